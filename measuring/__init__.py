@@ -1,0 +1,1 @@
+"""Pure statistics, the same offline and live."""

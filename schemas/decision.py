@@ -1,0 +1,66 @@
+"""What a model says of a post, and the two messages that carry it: the flag and the audit."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from schemas.post import Instant
+
+
+class Span(BaseModel):
+    """The stretch `text[start:end]`, in Unicode code points, that drove a class's score."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True, frozen=True)
+
+    start: int
+    end: int
+    class_: str = Field(alias="class")
+
+
+class Opinion(BaseModel):
+    """One model's scores for one post."""
+
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    model: str = Field(description="The model's version.")
+    score: float = Field(description="From 0 to 1: abusive at all.")
+    scores: dict[str, float] = Field(description="From 0 to 1, for each class.")
+    thresholds: dict[str, float] = Field(description="A class that is turned off has none.")
+    classes: list[str] = Field(description="Those whose score reached their threshold.")
+
+
+class Decision(Opinion):
+    """What `score` and the Python API give for a post."""
+
+    flagged: bool
+    unreadable: bool = Field(description="The model could not read it, so its score says little.")
+    evidence: list[Span]
+
+
+class StreamDecision(Opinion):
+    """What flags and audits share."""
+
+    format: Literal[1] = 1
+    id: str = Field(description="Digests the source topic, the post's id and its text.")
+    post_id: str
+    decided_at: Instant
+    chance: float = Field(description="The chance that this post had of being drawn for audit.")
+    shadow: Opinion | None = Field(None, description="The shadow model's view, if there is one.")
+    text: str | None = Field(None, description="Absent where the settings leave text out.")
+
+
+class Flag(StreamDecision):
+    """A post that a moderator should see. A redelivery keeps its id."""
+
+    audited: bool = Field(description="Whether it was also drawn for audit.")
+    evidence: list[Span] = []
+    author: str | None = None
+    target: str | None = None
+    thread: str | None = None
+    created_at: Instant = Field(description="The post's own time, or else its Kafka timestamp.")
+
+
+class Audit(StreamDecision):
+    """A post drawn at random, flagged or not. Verdicts on audits give the error rates."""
+
+    flagged: bool

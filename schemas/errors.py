@@ -1,0 +1,29 @@
+"""Errors that a user can mend."""
+
+from importlib import import_module
+from types import ModuleType
+
+from pydantic import ValidationError
+
+
+class UpstanderError(Exception):
+    """One sentence that names the cause and the mend. It never holds a post's text or a secret."""
+
+
+def explain(error: ValidationError) -> str:
+    """Say which field is wrong and why, without the value, which may be a post or a secret."""
+    first = error.errors(include_input=False, include_url=False)[0]
+    reason = first["msg"].removeprefix("Value error, ")
+    field = ".".join(str(part) for part in first["loc"])
+    return f"{field}: {reason}" if field else reason
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a library that comes with an extra, or name the command that installs it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError:
+        raise UpstanderError(
+            f"This needs {module.partition('.')[0]}, which is not installed; "
+            f"run `pip install '.[{extra}]'` in your clone of Upstander."
+        ) from None

@@ -1,0 +1,1 @@
+"""The Faust apps, and everything else that talks to Kafka."""

@@ -1,0 +1,1 @@
+"""From tables to bundles: reading, recipes, models, comparison and reports."""

@@ -1,0 +1,1 @@
+"""Flags bullying and abuse, and measures how often it is wrong."""
