@@ -1,0 +1,153 @@
+"""Error figures from labelled posts. A figure with nothing to divide by is None, never 0."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """
+    >>> Confusion.of(abusive=[1, 1, 0, 0, 0], flagged=[1, 0, 1, 0, 0]).recall
+    0.5
+    """
+
+    caught: float = 0
+    false_alarms: float = 0
+    missed: float = 0
+    passed: float = 0
+
+    @classmethod
+    def of(cls, abusive: ArrayLike, flagged: ArrayLike, weights: ArrayLike | None = None) -> Self:
+        cells = 2 * np.asarray(flagged, dtype=bool) + np.asarray(abusive, dtype=bool)
+        counts = np.bincount(cells, None if weights is None else np.asarray(weights), minlength=4)
+        passed, missed, false_alarms, caught = counts.tolist()
+        return cls(caught, false_alarms, missed, passed)
+
+    def __add__(self, other: "Confusion") -> "Confusion":
+        return Confusion(
+            self.caught + other.caught,
+            self.false_alarms + other.false_alarms,
+            self.missed + other.missed,
+            self.passed + other.passed,
+        )
+
+    @property
+    def abusive(self) -> float:
+        return self.caught + self.missed
+
+    @property
+    def harmless(self) -> float:
+        return self.false_alarms + self.passed
+
+    @property
+    def flagged(self) -> float:
+        return self.caught + self.false_alarms
+
+    @property
+    def posts(self) -> float:
+        return self.abusive + self.harmless
+
+    @property
+    def precision(self) -> float | None:
+        return ratio(self.caught, self.flagged)
+
+    @property
+    def overturn_rate(self) -> float | None:
+        return ratio(self.false_alarms, self.flagged)
+
+    @property
+    def recall(self) -> float | None:
+        return ratio(self.caught, self.abusive)
+
+    @property
+    def false_alarm_rate(self) -> float | None:
+        return ratio(self.false_alarms, self.harmless)
+
+    @property
+    def prevalence(self) -> float | None:
+        return ratio(self.abusive, self.posts)
+
+    @property
+    def flag_rate(self) -> float | None:
+        return ratio(self.flagged, self.posts)
+
+    @property
+    def accuracy(self) -> float | None:
+        return ratio(self.caught + self.passed, self.posts)
+
+    @property
+    def f1(self) -> float | None:
+        return ratio(2 * self.caught, self.abusive + self.flagged)
+
+    def at_base_rate(self, base_rate: float) -> "Confusion":
+        """The same recall and false-alarm rate, on traffic of which `base_rate` is abusive."""
+        up = ratio(base_rate * self.posts, self.abusive) or 0
+        down = ratio((1 - base_rate) * self.posts, self.harmless) or 0
+        return Confusion(
+            self.caught * up, self.false_alarms * down, self.missed * up, self.passed * down
+        )
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Every distinct way to cut the scores, from flagging nothing to flagging everything."""
+
+    thresholds: NDArray[np.float64]
+    caught: NDArray[np.float64]
+    false_alarms: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, abusive: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None) -> Self:
+        truth = np.asarray(abusive, dtype=bool)
+        weight = np.ones(len(truth)) if weights is None else np.asarray(weights, dtype=float)
+        negated, step = np.unique(-np.asarray(scores, dtype=float), return_inverse=True)
+        levels = -negated
+        # A threshold lies halfway between neighbouring scores, and strictly above the lower one.
+        above = np.concatenate([[1.0], levels])[:-1]
+        between = np.maximum((above + levels) / 2, np.nextafter(levels, np.inf))
+        return cls(
+            np.concatenate([between, levels[-1:] if len(levels) else [1.0]]),
+            np.cumsum(np.bincount(step + 1, weight * truth, minlength=1), dtype=float),
+            np.cumsum(np.bincount(step + 1, weight * ~truth, minlength=1), dtype=float),
+        )
+
+    @property
+    def abusive(self) -> float:
+        return float(self.caught[-1])
+
+    @property
+    def harmless(self) -> float:
+        return float(self.false_alarms[-1])
+
+
+def roc_auc(abusive: ArrayLike, scores: ArrayLike) -> float | None:
+    from sklearn.metrics import roc_auc_score
+
+    return float(roc_auc_score(abusive, scores)) if _has_both_kinds(abusive) else None
+
+
+def average_precision(abusive: ArrayLike, scores: ArrayLike) -> float | None:
+    from sklearn.metrics import average_precision_score
+
+    return float(average_precision_score(abusive, scores)) if _has_both_kinds(abusive) else None
+
+
+def recall_at(abusive: ArrayLike, scores: ArrayLike, false_alarm_rate: float) -> float | None:
+    """The best recall of any threshold whose false-alarm rate on these posts is within the limit."""
+    if not _has_both_kinds(abusive):
+        return None
+    sweep = Sweep.of(abusive, scores)
+    within = sweep.false_alarms / sweep.harmless <= false_alarm_rate
+    return float(sweep.caught[within][-1] / sweep.abusive)
+
+
+def _has_both_kinds(abusive: ArrayLike) -> bool:
+    truth = np.asarray(abusive, dtype=bool)
+    return bool(truth.any() and not truth.all())

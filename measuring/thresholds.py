@@ -1,0 +1,180 @@
+"""Thresholds from a target: a false-alarm rate, a recall, a precision, a review budget, or F1."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import bdtr
+
+from measuring.figures import Confusion, Sweep
+from schemas.errors import UpstanderError
+
+ALL = "all"
+CONFIDENCE = 0.95
+FEW_POSTS = 30
+
+Kind: TypeAlias = Literal["false_alarm_rate", "recall", "precision", "budget", "f1"]
+
+
+@dataclass(frozen=True)
+class Target:
+    """What thresholds must achieve: for each class, or `overall`, for all classes together.
+
+    `value` is a share, or for a budget, flags per thousand posts. `base_rate` is the share of
+    real traffic that is abusive; without it, the sample's own is taken.
+    """
+
+    kind: Kind = "f1"
+    value: float = 0.0
+    overall: bool = False
+    base_rate: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind == "budget" and not 0 < self.value <= 1000:
+            raise UpstanderError("A budget is flags per thousand posts: above 0, up to 1000.")
+        if self.kind == "false_alarm_rate" and not 0 < self.value < 1:
+            raise UpstanderError("A false-alarm target lies between 0 and 1; write 1% as 0.01.")
+        if self.kind in ("recall", "precision") and not 0 < self.value <= 1:
+            raise UpstanderError(f"A {self.kind} target is above 0, up to 1; write 90% as 0.9.")
+        if self.base_rate is not None and not 0 < self.base_rate < 1:
+            raise UpstanderError("A base rate lies between 0 and 1; write 3% as 0.03.")
+
+    def __str__(self) -> str:
+        share = f"{self.value * 100:g}%"
+        aim = {
+            "false_alarm_rate": f"a false-alarm rate of at most {share}",
+            "recall": f"a recall of at least {share}",
+            "precision": f"a precision of at least {share}",
+            "budget": f"at most {self.value:g} flags per thousand posts",
+            "f1": "the best F1",
+        }[self.kind]
+        traffic = (
+            f", where {self.base_rate * 100:g}% of posts are abusive" if self.base_rate else ""
+        )
+        return f"{aim} {'overall' if self.overall else 'for each class'}{traffic}"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Thresholds, with what they do to the sample that chose them, by class and for `ALL`."""
+
+    thresholds: dict[str, float]
+    outcomes: dict[str, Confusion]
+    guaranteed: bool
+    notes: list[str]
+
+
+def choose_thresholds(
+    target: Target,
+    classes: Sequence[str],
+    scores: ArrayLike,
+    truth: ArrayLike,
+    *,
+    abusive: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+) -> Choice:
+    """Choose from held-out `scores` and `truth`, both posts by classes.
+
+    A class that cannot meet the target gets no threshold, and a note says why. An overall target
+    gives all classes one threshold, so that the posts most likely to be abusive get the flags.
+    `abusive` is needed only where a post can be abusive in none of these classes. A false-alarm
+    target is guaranteed only on a uniform sample, which is one without `weights`.
+    """
+    score, true = np.asarray(scores, dtype=float), np.asarray(truth, dtype=bool)
+    any_class = true.any(axis=1) if abusive is None else np.asarray(abusive, dtype=bool)
+    columns = {name: (true[:, at], score[:, at]) for at, name in enumerate(classes)}
+    cuts = {ALL: (any_class, score.max(axis=1))} if target.overall else columns
+
+    thresholds: dict[str, float] = {}
+    notes: list[str] = []
+    guaranteed = target.kind == "false_alarm_rate" and weights is None
+    for name, (positive, column) in cuts.items():
+        subject = "Overall" if target.overall else f"For {name}"
+        base_rate = _base_rate(target, positive, any_class, weights)
+        threshold = _cut(target, Sweep.of(positive, column, weights), base_rate, weights is None)
+        if threshold is None:
+            notes.append(f"{subject}, no threshold meets the target on these posts.")
+        else:
+            thresholds |= dict.fromkeys(classes if target.overall else [name], threshold)
+        if shortage := _shortage(target, positive):
+            notes.append(f"{subject}, the data is too thin: {shortage}.")
+            guaranteed = False
+
+    flags = {
+        name: column >= thresholds.get(name, math.inf) for name, (_, column) in columns.items()
+    }
+    outcomes = {ALL: Confusion.of(any_class, np.any(list(flags.values()), axis=0), weights)}
+    outcomes |= {name: Confusion.of(columns[name][0], flags[name], weights) for name in classes}
+    return Choice(thresholds, outcomes, guaranteed, notes)
+
+
+def harmless_posts_needed(false_alarm_rate: float) -> int:
+    """
+    >>> harmless_posts_needed(0.01)
+    299
+    """
+    return math.ceil(math.log(1 - CONFIDENCE) / math.log1p(-false_alarm_rate))
+
+
+def false_alarms_allowed(harmless: int, false_alarm_rate: float) -> int:
+    """The order-statistic rule of Neyman-Pearson classification (Tong, Feng and Li, 2018).
+
+    A threshold that flags k of the sample's harmless posts exceeds the rate on fresh ones with
+    the chance that a binomial count is k or less. Too small a sample allows none.
+    """
+    counts = np.arange(math.ceil(harmless * false_alarm_rate))
+    safe = np.count_nonzero(bdtr(counts, harmless, false_alarm_rate) <= 1 - CONFIDENCE)
+    return max(int(safe) - 1, 0)
+
+
+def _cut(target: Target, sweep: Sweep, base_rate: float, uniform: bool) -> float | None:
+    if not sweep.harmless or (not sweep.abusive and target.kind in ("recall", "precision", "f1")):
+        return None
+    recall = sweep.caught / (sweep.abusive or 1)
+    false_alarm_rate = sweep.false_alarms / sweep.harmless
+    caught = base_rate * recall
+    flagged = caught + (1 - base_rate) * false_alarm_rate
+    slack = 1e-12  # so that rounding never fails a target that is met exactly
+
+    match target.kind:
+        case "false_alarm_rate" if uniform:
+            meets = sweep.false_alarms <= false_alarms_allowed(int(sweep.harmless), target.value)
+        case "false_alarm_rate":
+            meets = false_alarm_rate <= target.value + slack
+        case "budget":
+            meets = flagged <= target.value / 1000 + slack
+        case "precision":
+            meets = (caught > 0) & (caught >= (target.value - slack) * flagged)
+        case "recall":
+            return float(sweep.thresholds[np.argmax(recall >= target.value - slack)])
+        case "f1":
+            return float(sweep.thresholds[np.argmax(caught / (base_rate + flagged))])
+    reachable = np.flatnonzero(meets & (sweep.thresholds <= 1))
+    return float(sweep.thresholds[reachable[-1]]) if len(reachable) else None
+
+
+def _base_rate(
+    target: Target,
+    positive: NDArray[np.bool_],
+    abusive: NDArray[np.bool_],
+    weights: ArrayLike | None,
+) -> float:
+    """A class's share of real traffic, taking its share of all abuse from the sample."""
+    sample = Confusion.of(abusive, positive, weights)
+    if target.base_rate is None:
+        return sample.flag_rate or 0
+    return target.base_rate * (sample.recall or 0)
+
+
+def _shortage(target: Target, positive: NDArray[np.bool_]) -> str | None:
+    abusive, harmless = int(positive.sum()), int((~positive).sum())
+    if target.kind == "false_alarm_rate":
+        needed = harmless_posts_needed(target.value)
+        if harmless < needed:
+            return f"this target needs {needed:,} harmless posts, and there are {harmless:,}"
+    elif min(abusive, harmless) < FEW_POSTS:
+        return f"{abusive:,} abusive and {harmless:,} harmless posts, where each needs {FEW_POSTS}"
+    return None

@@ -1,0 +1,40 @@
+"""What a moderator says of a post."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from schemas.post import Name
+
+ClassName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+
+
+class Verdict(BaseModel):
+    """Names a decision by `id`, or a post's latest by `post_id`. A later verdict replaces it."""
+
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    format: Literal[1] = 1
+    id: Name | None = Field(None, description="The id of a flag or an audit.")
+    post_id: Name | None = Field(None, description="Used where there is no `id`.")
+    classes: list[ClassName] = Field(
+        [], max_length=100, description="The kinds of abuse in the post. None: it is not abusive."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misspelt_classes(cls, fields: Any) -> Any:
+        # {"class": "insult"} must not pass for "not abusive".
+        if (
+            isinstance(fields, dict)
+            and "classes" not in fields
+            and fields.keys() - cls.model_fields
+        ):
+            raise ValueError("a verdict with fields of your own needs `classes`, even if empty")
+        return fields
+
+    @model_validator(mode="after")
+    def _name_something(self) -> Self:
+        if not self.id and not self.post_id:
+            raise ValueError("a verdict needs an `id` or a `post_id`")
+        return self
