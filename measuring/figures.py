@@ -140,7 +140,7 @@ def average_precision(abusive: ArrayLike, scores: ArrayLike) -> float | None:
 
 
 def recall_at(abusive: ArrayLike, scores: ArrayLike, false_alarm_rate: float) -> float | None:
-    """The best recall of any threshold whose false-alarm rate on these posts is within the limit."""
+    """The best recall of any threshold that keeps these posts within the false-alarm rate."""
     if not _has_both_kinds(abusive):
         return None
     sweep = Sweep.of(abusive, scores)
