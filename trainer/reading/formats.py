@@ -1,0 +1,68 @@
+"""Opens a file as a table, going by its content rather than its name."""
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from schemas.errors import UpstanderError, import_extra
+from trainer.reading import names
+from trainer.reading.layout import Layout
+from trainer.reading.records import as_cell, of_records
+from trainer.reading.table import Row, Table, open_bytes, under_header
+from trainer.reading.text_files import open_text
+
+_PARQUET = b"PAR1"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def open_table(path: Path, layout: Layout) -> Table:
+    if not path.exists():
+        raise UpstanderError(f"There is no file {path}; check the path.")
+    if not path.is_file():
+        raise UpstanderError(f"{path} is a folder or a pipe; name a saved file of posts.")
+    try:
+        with open_bytes(path) as file:
+            magic = file.read(4)
+        if magic == _PARQUET:
+            return of_records(lambda: _parquet_records(path))
+        if magic in _WORKBOOKS:
+            return _workbook(path, layout)
+        return open_text(path, layout)
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or "it is damaged or cut short"
+        raise UpstanderError(f"{path} can't be read ({reason}); check the file.") from None
+
+
+def _parquet_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    parquet = import_extra("pyarrow.parquet", "files")
+    try:
+        with open_bytes(path) as file:
+            batches = parquet.ParquetFile(file).iter_batches(batch_size=2048)
+            yield from enumerate((row for batch in batches for row in batch.to_pylist()), start=1)
+    except ValueError:
+        raise UpstanderError(f"{path} is a damaged Parquet file; export it again.") from None
+
+
+def _workbook(path: Path, layout: Layout) -> Table:
+    calamine = import_extra("python_calamine", "files")
+    try:
+        with open_bytes(path) as file:
+            book = calamine.CalamineWorkbook.from_filelike(file)
+        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    except calamine.CalamineError:
+        raise UpstanderError(
+            f"{path} is not a workbook that can be opened; unpack it, or save it as .xlsx or .csv."
+        ) from None
+    filled = [name for name, sheet in sheets.items() if sheet.height > 1] or list(sheets)[:1]
+    chosen = names.matches(list(sheets), layout.sheet) if layout.sheet else filled
+    if len(chosen) != 1:
+        raise UpstanderError(
+            f"{path} has the sheets {names.listed(filled)}; pick one with --sheet."
+        )
+
+    def grid() -> Iterator[Row]:
+        for line, values in enumerate(sheets[chosen[0]].iter_rows(), start=1):
+            yield line, [as_cell(value) for value in values]
+
+    return under_header(grid, layout.named)

@@ -1,0 +1,30 @@
+"""What a user may say about a file. Whatever is left unsaid is found where that is plain."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Column names match in any letter case. Lists may hold `q*` patterns and `q1..q22` ranges."""
+
+    text: str | None = None
+    id: str | None = None
+    author: str | None = None
+    target: str | None = None
+    thread: str | None = None
+    time: str | None = None
+    labels: tuple[str, ...] = ()
+    benign: tuple[str, ...] = ()
+    label_rule: str | None = None
+    weight: str | None = None
+    group: str | None = None
+    features: tuple[str, ...] = ()
+    encoding: str | None = None
+    sheet: str | None = None
+    day_first: bool | None = None
+
+    @property
+    def named(self) -> list[str]:
+        """The columns that the user named, by which a header row can be recognised."""
+        single = (self.text, self.id, self.author, self.target, self.thread, self.time, self.group)
+        return [name for name in (*single, *self.labels, *self.features) if name]

@@ -1,0 +1,76 @@
+"""Column names: those that people usually choose, and matching the ones that a user types."""
+
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from schemas.errors import UpstanderError
+
+TEXT = (
+    *("text", "commenttext", "tweettext", "posttext", "messagetext", "fulltext", "comment"),
+    *("tweet", "post", "message", "body", "content", "utterance", "sentence", "phrase"),
+)
+LABEL = ("label", "labels", "class", "classes", "verdict")
+ID = ("id", "postid", "commentid", "tweetid", "messageid")
+AUTHOR = ("author", "authorid", "sender", "senderid", "username")
+TARGET = ("target", "targetid", "recipient", "recipientid")
+THREAD = ("thread", "threadid", "conversation", "conversationid")
+TIME = ("createdat", "timestamp", "postedat", "datetime", "date", "time")
+WEIGHT = ("sampleweight",)
+USUAL = frozenset((*TEXT, *LABEL, *ID, *AUTHOR, *TARGET, *THREAD, *TIME))
+
+_MOST_LISTED = 30
+_LONGEST_SHOWN = 50
+
+
+def key(name: str) -> str:
+    """What `Created At`, `created_at` and `createdAt` share."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def usual(columns: Iterable[str], names: Sequence[str]) -> list[str]:
+    """The columns that bear one of these names, in the names' order."""
+    found = [column for column in columns if key(column) in names]
+    return sorted(found, key=lambda column: names.index(key(column)))
+
+
+def matches(columns: Sequence[str], name: str) -> list[str]:
+    """The column of exactly this name, or else those that differ only in case and punctuation."""
+    if name in columns:
+        return [name]
+    alike = [column for column in columns if column.casefold() == name.strip().casefold()]
+    return alike or [column for column in columns if key(column) == key(name)]
+
+
+def find(columns: Sequence[str], name: str) -> str:
+    found = matches(columns, name)
+    if len(found) > 1:
+        raise UpstanderError(f"'{name}' could be {listed(found, 'or')}; spell it as the file does.")
+    if not found:
+        raise UpstanderError(f"There is no column '{name}'; the file has {listed(columns)}.")
+    return found[0]
+
+
+def expand(columns: Sequence[str], patterns: Iterable[str]) -> list[str]:
+    """The columns meant by names, `a,b` lists, `q*` patterns and `q1..q22` ranges."""
+    found: list[str] = []
+    for pattern in patterns:
+        for part in [pattern] if pattern in columns else pattern.split(","):
+            found += _expand_one(columns, part.strip())
+    return list(dict.fromkeys(found))
+
+
+def listed(names: Iterable[str], last: str = "and") -> str:
+    """Names for a message. They come from a file, so they are cut short and kept printable."""
+    shown = [repr(name[:_LONGEST_SHOWN]) for name in names]
+    if len(shown) > _MOST_LISTED:
+        shown[_MOST_LISTED:] = [f"{len(shown) - _MOST_LISTED:,} more"]
+    return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def _expand_one(columns: Sequence[str], part: str) -> list[str]:
+    if ".." in part and part not in columns:
+        first, last = sorted(columns.index(find(columns, end)) for end in part.split("..", 1))
+        return list(columns[first : last + 1])
+    fitting = [column for column in columns if fnmatchcase(column.casefold(), part.casefold())]
+    return fitting if "*" in part and fitting else [find(columns, part)]

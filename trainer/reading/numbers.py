@@ -1,0 +1,84 @@
+"""Numbers as people write them. A column's convention is settled by all of its values together."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from schemas.errors import UpstanderError
+from schemas.post import FeatureValue
+
+_MISSING = re.compile(r"|na|n/a|nan|null|[-+]?inf(inity)?|[-?.]|#[\w/]+[!?]?", re.IGNORECASE)
+_SHAPES = {
+    point: re.compile(
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{point}]\d*)?|[{point}]\d+)"
+        r"(?:[eE][-+]?\d+)?"
+    )
+    for point, group in (".,", ",.")
+}
+_MOST_CODES = 20  # answers such as 0, 1, 2 and "3 or more" are categories, not a damaged measure
+
+
+def is_missing(cell: str) -> bool:
+    return _MISSING.fullmatch(cell) is not None
+
+
+def parse(cell: str, point: str = ".") -> float | None:
+    """The cell as a number with this decimal mark, if it is one."""
+    cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+    if not _SHAPES[point].fullmatch(cell):
+        return None
+    number = float(re.sub(rf"[^\d{point}eE+-]", "", cell).replace(point, "."))
+    return number if math.isfinite(number) else None
+
+
+class ValueColumn:
+    """Sees a whole column, settles what it holds, then reads its cells."""
+
+    def __init__(self, name: str, *, decimal_comma_likely: bool) -> None:
+        self._name = name
+        self._decimal_comma_likely = decimal_comma_likely
+        self._only: dict[str, str] = {}  # a cell that only this decimal mark can read
+        self._either: str | None = None  # a cell that the two marks read differently
+        self._numbers: set[str] = set()
+        self._words: set[str] = set()
+        self._point = "."
+
+    def see(self, cells: Iterable[str]) -> None:
+        for cell in cells:
+            if is_missing(cell):
+                continue
+            by_point, by_comma = (0, 0) if cell.isdecimal() else (parse(cell), parse(cell, ","))
+            kind = self._words if by_point is None and by_comma is None else self._numbers
+            if len(kind) <= _MOST_CODES:
+                kind.add(cell)
+            if by_point is None and by_comma is not None:
+                self._only.setdefault(",", cell)
+            elif by_comma is None and by_point is not None:
+                self._only.setdefault(".", cell)
+            elif by_point != by_comma and ("," in cell or self._decimal_comma_likely):
+                self._either = self._either or cell
+
+    def settle(self) -> None:
+        if len(self._numbers) > _MOST_CODES >= len(self._words) > 0:
+            raise UpstanderError(
+                f"The column {self._name!r} holds numbers, but also {min(self._words)[:30]!r}; "
+                "make that cell a number or empty."
+            )
+        if self._words:
+            return
+        if len(self._only) > 1 or (self._either and not self._only):
+            example = " and ".join(map(repr, self._only.values())) or repr(self._either)
+            raise UpstanderError(
+                f"It isn't plain which is the decimal mark in the column {self._name!r}, as in "
+                f"{example}; save it with a decimal point and no thousands separator."
+            )
+        self._point = next(iter(self._only), ".")
+
+    def read(self, cell: str) -> FeatureValue:
+        if cell.isdecimal() and len(cell) < 300:
+            return float(cell)
+        if is_missing(cell):
+            return None
+        number = parse(cell, self._point)
+        return cell if number is None else number

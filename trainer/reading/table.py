@@ -1,0 +1,88 @@
+"""What every format is read as: named columns, and rows of text that can be streamed again."""
+
+import gzip
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from statistics import median_low
+from typing import IO, TypeAlias, cast
+
+from schemas.errors import UpstanderError
+from trainer.reading import names
+
+Row: TypeAlias = tuple[int, list[str]]  # its line in the file, and its cells
+
+_MOST_TITLE_ROWS = 30
+_SAMPLE_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    rows: Callable[[], Iterator[Row]]
+    notes: tuple[str, ...] = ()
+    decimal_comma_likely: bool = False
+
+    def sample(self) -> dict[str, list[str]]:
+        """Each column's first values, leaving out blanks."""
+        rows = [cells for _, cells in islice(self.rows(), _SAMPLE_ROWS)]
+        return {
+            column: [cells[place] for cells in rows if place < len(cells) and cells[place]]
+            for place, column in enumerate(self.columns)
+        }
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    with path.open("rb") as file:
+        zipped = file.read(2) == b"\x1f\x8b"
+    return cast("IO[bytes]", gzip.open(path)) if zipped else path.open("rb")
+
+
+def under_header(grid: Callable[[], Iterator[Row]], expected: Collection[str]) -> Table:
+    """Find the header in a grid of cells, below any title rows."""
+
+    def filled() -> Iterator[Row]:
+        for line, cells in grid():
+            if any(stripped := [cell.strip() for cell in cells]):
+                yield line, stripped
+
+    top = [cells for _, cells in islice(filled(), _SAMPLE_ROWS)]
+    if not top:
+        raise UpstanderError("The file is empty; export it again.")
+    start = _header_place(top, names.USUAL | {names.key(name) for name in expected})
+    notes = (f"Skipped {start} title row{'s' * (start > 1)} above the header.",) if start else ()
+    return Table(_distinct(top[start]), lambda: islice(filled(), start + 1, None), notes)
+
+
+def _header_place(top: list[list[str]], known: Collection[str]) -> int:
+    """The row that names most of the columns we know, or else the first full row."""
+    widths = [sum(map(bool, cells)) for cells in top]
+    full = median_low(widths[len(widths) // 2 :])
+    repeats = Counter(cell for cells in {tuple(cells) for cells in top} for cell in set(cells))
+
+    def merit(place: int) -> tuple[int, bool]:
+        cells = top[place]
+        recognised = sum(names.key(cell) in known and repeats[cell] == 1 for cell in cells)
+        unnamed_index = not cells[0] and widths[place] > 1  # as pandas and R write
+        return recognised * (widths[place] >= min(full, 2)), widths[place] + unnamed_index >= full
+
+    place = max(range(min(len(top), _MOST_TITLE_ROWS)), key=merit)
+    if not merit(place)[0] and any(map(_is_number, top[place])):
+        raise UpstanderError("The file has no header; add a first row that names its columns.")
+    return place
+
+
+def _is_number(cell: str) -> bool:
+    return cell.replace(".", "", 1).isdigit()
+
+
+def _distinct(header: list[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    columns = []
+    for place, cell in enumerate(header, start=1):
+        seen[cell] += 1
+        repeated = f"{cell} ({seen[cell]})" if seen[cell] > 1 else cell
+        columns.append(repeated if cell else f"(unnamed {place})")
+    return columns
