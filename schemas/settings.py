@@ -1,0 +1,88 @@
+"""Every setting, from flags, then `UPSTANDER_*` variables, then one TOML file."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, ValidationError, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from schemas.connection_settings import ConnectionSettings
+from schemas.errors import UpstanderError, explain
+from schemas.feed import CommaList, Feed
+from schemas.measuring_settings import MeasuringSettings
+
+OUR_TOPICS = ("flags", "audits", "verdicts", "incidents", "dead-letters")
+
+
+class Settings(MeasuringSettings, ConnectionSettings):
+    """Built directly, it reads nothing from the environment: see `load_settings`."""
+
+    model_config = {"extra": "forbid", "frozen": True, "hide_input_in_errors": True}
+
+    post_topics: CommaList = Field(("posts",), description="The topics that hold posts.")
+    prefix: str = Field(
+        "upstander",
+        pattern=r"^[A-Za-z0-9._-]{1,200}$",
+        description="Names our topics, consumer groups and Redis keys.",
+    )
+    feed: Feed = Field(Feed(), description="Where a message keeps each part of a post.")
+    feeds: dict[str, Feed] = Field({}, description="The same by topic, for those that differ.")
+    include_text: bool = Field(True, description="Whether flags and audits carry the post's text.")
+    batch_size: int = Field(2000, ge=1, description="The most messages in a batch.")
+    batch_wait_ms: float = Field(10, ge=0, le=1000, description="How long a batch waits to fill.")
+    session_timeout_seconds: float = Field(
+        15, ge=1, description="How long a dead process keeps its partitions."
+    )
+    metrics_host: str = Field("127.0.0.1", description="Where metrics and health are served.")
+    metrics_port: int | None = Field(
+        None,
+        ge=0,
+        le=65535,
+        description="Unset: the first free port from 9464 (worker) or 9480 (monitor).",
+    )
+
+    def topic(self, name: str) -> str:
+        """The full name of one of `OUR_TOPICS`."""
+        return f"{self.prefix}.{name}"
+
+    def feed_of(self, topic: str) -> Feed:
+        return self.feeds.get(topic, self.feed)
+
+    @model_validator(mode="after")
+    def _posts_come_from_elsewhere(self) -> Self:
+        if own := set(self.post_topics) & {self.topic(name) for name in OUR_TOPICS}:
+            raise ValueError(f"post_topics: {own.pop()} is one of our own output topics")
+        return self
+
+
+class _Environment(Settings, BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="UPSTANDER_", env_nested_delimiter="__", env_ignore_empty=True
+    )
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """Merge the three sources. A flag that is None was not given."""
+    try:
+        from_file = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
+    except OSError as error:
+        raise UpstanderError(f"Can't read the settings in {config}: {error.strerror}.") from None
+    except ValueError as error:
+        raise UpstanderError(f"{config} is not valid TOML: {error}.") from None
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Settings(**_merged(from_file, EnvSettingsSource(_Environment)()) | given)
+    except ValidationError as error:
+        raise UpstanderError(f"A setting is wrong: {explain(error)}.") from None
+    except SettingsError as error:
+        raise UpstanderError(f"A setting is wrong: {error}.") from None
+
+
+def _merged(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
+    nested = {
+        name: _merged(lower[name], value)
+        for name, value in upper.items()
+        if isinstance(value, dict) and isinstance(lower.get(name), dict)
+    }
+    return lower | upper | nested

@@ -1,0 +1,57 @@
+"""The command line: it names the commands, and tells their errors in one sentence."""
+
+import logging
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from schemas.errors import UpstanderError
+from upstander.terminal import err, inert
+
+_COMMANDS = {
+    "Try it": ("demo", "score"),
+    "Models": ("train", "evaluate", "compare", "tune", "models"),
+    "The stream": ("topics", "worker", "monitor", "replay", "doctor", "dead_letters"),
+    "Moderation": ("review", "estimates", "export", "forget"),
+}
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Flags bullying and abuse in a Kafka stream, and measures how often it is wrong.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+    )
+    for panel, names in _COMMANDS.items():
+        for name in names:
+            if not find_spec(f"upstander.commands.{name}"):
+                continue
+            command = getattr(import_module(f"upstander.commands.{name}"), name)
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name.replace("_", "-"), rich_help_panel=panel)
+            else:
+                app.command(rich_help_panel=panel)(command)
+    return app
+
+
+def main() -> None:
+    _log_our_own_lines_only()
+    try:
+        build_app()(prog_name="upstander")
+    except UpstanderError as error:
+        err.print(inert(str(error)))
+        sys.exit(1)
+
+
+def _log_our_own_lines_only() -> None:
+    """Faust and the Kafka clients can quote a message or a credential in theirs."""
+    logging.basicConfig(handlers=[logging.NullHandler()])
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    ours = logging.getLogger("streamer")
+    ours.addHandler(handler)
+    ours.setLevel(logging.INFO)
