@@ -1,0 +1,1 @@
+"""Kafka and Redis on loopback, for the demo, the tests and the benchmarks."""

@@ -1,0 +1,162 @@
+"""One node of Apache Kafka: its own image where Docker answers, else its jars on Java."""
+
+import os
+import re
+import shlex
+import socket
+import struct
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from schemas.errors import UpstanderError
+from streamer.services.runners import (
+    LOOPBACK,
+    Container,
+    Process,
+    Runner,
+    docker_answers,
+    free_port,
+    require_program,
+    start_until,
+)
+
+VERSION = "4.4.0"
+
+_ARTIFACTS = (
+    ("org.apache.kafka", "kafka_2.13", VERSION),
+    ("org.apache.logging.log4j", "log4j-slf4j-impl", "2.25.5"),
+)
+_SINGLE_NODE = {
+    "process.roles": "broker,controller",
+    "node.id": "1",
+    "controller.listener.names": "CONTROLLER",
+    "inter.broker.listener.name": "PLAINTEXT",
+    "offsets.topic.replication.factor": "1",
+    "offsets.topic.num.partitions": "1",
+    "transaction.state.log.replication.factor": "1",
+    "transaction.state.log.min.isr": "1",
+    "transaction.state.log.num.partitions": "1",
+    "group.initial.rebalance.delay.ms": "0",
+    "group.min.session.timeout.ms": "1000",
+    "broker.session.timeout.ms": "4000",
+    "broker.heartbeat.interval.ms": "500",
+    "log.cleaner.backoff.ms": "1000",
+    "auto.create.topics.enable": "false",
+}
+
+
+@dataclass(frozen=True)
+class Kafka:
+    runner: Runner
+    ports: Mapping[str, int]  # by security protocol
+
+    def address(self, protocol: str = "PLAINTEXT") -> str:
+        return f"{LOOPBACK}:{self.ports[protocol]}"
+
+    def start(self) -> None:
+        start_until(self.runner, self._answers, "Kafka")
+
+    def _answers(self) -> bool:
+        # Docker accepts connections before the server does, so ask for its API versions.
+        request = struct.pack(">ihhih", 10, 18, 0, 0, 0)
+        try:
+            with socket.create_connection((LOOPBACK, self.ports["PLAINTEXT"]), 2) as connection:
+                connection.sendall(request)
+                return bool(connection.recv(1))
+        except OSError:
+            return False
+
+
+@contextmanager
+def run_kafka(
+    secure_protocols: Sequence[str] = (),
+    properties: Mapping[str, str] | None = None,
+    scram_users: Mapping[str, str] | None = None,
+) -> Iterator[Kafka]:
+    """Run a broker with a plain listener, and one for each secure protocol, until the block ends."""
+    contained = docker_answers()
+    ports = {protocol: free_port() for protocol in ("PLAINTEXT", *secure_protocols)}
+    with TemporaryDirectory(prefix="upstander-kafka-") as name:
+        folder = Path(name)
+        settings = {
+            **_SINGLE_NODE,
+            **_listeners(ports, bind="0.0.0.0" if contained else LOOPBACK),
+            "log.dirs": folder / "data",
+            **(properties or {}),
+        }
+        lines = (f"{key}={value}\n" for key, value in settings.items())
+        (folder / "server.properties").write_text("".join(lines))
+        command = _command("/opt/kafka/libs" if contained else str(_jars()), scram_users or {})
+        runner: Runner = (
+            Container(f"apache/kafka:{VERSION}", command, folder, list(ports.values()))
+            if contained
+            else Process(command, folder)
+        )
+        kafka = Kafka(runner, ports)
+        try:
+            kafka.start()
+            yield kafka
+        finally:
+            runner.kill()
+
+
+def _listeners(ports: Mapping[str, int], bind: str) -> dict[str, str]:
+    controller = f"{LOOPBACK}:{free_port()}"
+
+    def on(host: str) -> str:
+        return ",".join(f"{protocol}://{host}:{port}" for protocol, port in ports.items())
+
+    protocols = ",".join(f"{protocol}:{protocol}" for protocol in ports)
+    return {
+        "listeners": f"{on(bind)},CONTROLLER://{controller}",
+        "advertised.listeners": on(LOOPBACK),
+        "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",
+        "controller.quorum.voters": f"1@{controller}",
+    }
+
+
+def _command(jars: str, scram_users: Mapping[str, str]) -> list[str]:
+    java = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{jars}/*"]
+    prepare = [*java, "kafka.tools.StorageTool", "format", "-c", "server.properties"]
+    prepare += ["--cluster-id", "dXBzdGFuZGVyLXN0YWNrMQ"]
+    for user, password in scram_users.items():
+        for mechanism in ("SCRAM-SHA-256", "SCRAM-SHA-512"):
+            prepare += ["--add-scram", f"{mechanism}=[name={user},password={password}]"]
+    serve = [*java, "kafka.Kafka", "server.properties"]
+    return ["sh", "-c", f"[ -d data ] || {shlex.join(prepare)} && exec {shlex.join(serve)}"]
+
+
+def _jars() -> Path:
+    """The folder of Kafka's jars, fetched from Maven Central the first time."""
+    require_program("java", apt="default-jre-headless", brew="openjdk")
+    banner = subprocess.run(["java", "-version"], capture_output=True, text=True).stderr
+    if not (major := re.search(r'version "(\d+)', banner)) or int(major[1]) < 17:
+        raise UpstanderError("Kafka needs Java 17 or later; install it, and put it first on PATH.")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "upstander"
+    jars = cache / f"kafka-{VERSION}"
+    if not jars.is_dir():
+        cache.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=cache) as scratch:
+            _fetch_jars(Path(scratch)).rename(jars)
+    return jars
+
+
+def _fetch_jars(folder: Path) -> Path:
+    require_program("mvn", apt="maven", brew="maven")
+    print(f"Fetching Apache Kafka {VERSION} from Maven Central", file=sys.stderr)
+    coordinates = "<groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>".format
+    dependencies = "".join(f"<dependency>{coordinates(*one)}</dependency>" for one in _ARTIFACTS)
+    (folder / "pom.xml").write_text(
+        f"<project><modelVersion>4.0.0</modelVersion>{coordinates('local', 'kafka', '1')}"
+        f"<dependencies>{dependencies}</dependencies></project>"
+    )
+    copy = ["mvn", "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=jars"]
+    maven = subprocess.run(copy, cwd=folder, capture_output=True, text=True)
+    if maven.returncode:
+        raise UpstanderError(f"Maven could not fetch Kafka; it said: {maven.stdout[:1000]}")
+    return folder / "jars"
