@@ -1,0 +1,64 @@
+"""What the transport hands to an agent, and what it takes back."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeAlias
+
+
+class Partition(NamedTuple):
+    topic: str
+    partition: int
+
+
+class Record(Protocol):
+    """A Kafka message as aiokafka and kafka-python both give it."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int  # milliseconds
+    value: bytes | None
+
+
+@dataclass(frozen=True)
+class Slice:
+    """All that Kafka still holds of one partition from `start` up to, but not including, `end`."""
+
+    partition: Partition
+    start: int
+    end: int
+    records: Sequence[Record]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A slice for each partition that this process owns. Any of them may be empty."""
+
+    slices: Sequence[Slice]
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for one in self.slices for record in one.records]
+
+
+class Rewind(Exception):
+    """Raised by a handler to drop its batch, and go on from these offsets in these partitions."""
+
+    def __init__(self, offsets: Mapping[Partition, int]) -> None:
+        self.offsets = offsets
+
+
+class Output(NamedTuple):
+    """A message to produce. Its key chooses the partition."""
+
+    topic: str
+    key: bytes
+    value: bytes
+    origin: Record | None = None
+
+
+Deliver: TypeAlias = Callable[[Sequence[Output]], Awaitable[list[Output]]]
+"""Returns once the broker has confirmed each output, or refused it for good; gives the refused."""
+
+Handler: TypeAlias = Callable[[Batch, Deliver], Awaitable[None]]
+"""When it returns, the batch may be committed."""

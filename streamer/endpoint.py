@@ -1,0 +1,113 @@
+"""One HTTP endpoint for each process: /metrics, /healthz and /readyz."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, make_wsgi_app
+from prometheus_client.exposition import ThreadingWSGIServer
+
+from schemas.errors import UpstanderError
+from schemas.settings import Settings
+from streamer.batches import Partition
+
+log = logging.getLogger(__name__)
+
+_DEFAULT_PORTS = {"worker": range(9464, 9480), "monitor": range(9480, 9496)}
+_OTHER_PORTS = range(9496, 9512)
+_STUCK_SECONDS = 15
+_HUNG_SECONDS = 120
+
+
+class Vitals:
+    """What every Faust app of ours says of itself."""
+
+    def __init__(self, metrics: CollectorRegistry) -> None:
+        ProcessCollector(registry=metrics)
+        self.delivery_retries = Counter(
+            "upstander_delivery_retries",
+            "Sends to Kafka that failed and were repeated.",
+            registry=metrics,
+        )
+        self._lag = Gauge(
+            "upstander_consumer_lag",
+            "Messages that wait in a partition of this process.",
+            ["topic", "partition"],
+            registry=metrics,
+        )
+        ready = Gauge("upstander_ready", "1 while /readyz answers 200.", registry=metrics)
+        ready.set_function(self.ready)
+        self._partitions: set[Partition] = set()
+        self._connected = False
+        self._reported_at = time.monotonic()
+        self._busy_since: float | None = None
+
+    def report(self, lag: Mapping[Partition, int] | None, *, joined: bool) -> None:
+        """Take the latest lag, which is None where the broker did not answer."""
+        self._reported_at = time.monotonic()
+        self._connected = joined and lag is not None
+        if lag is not None:
+            for lost in self._partitions - lag.keys():
+                self._lag.remove(*lost)
+            for partition, waiting in lag.items():
+                self._lag.labels(*partition).set(waiting)
+            self._partitions = set(lag)
+
+    @contextmanager
+    def handling(self) -> Iterator[None]:
+        self._busy_since = time.monotonic()
+        yield
+        self._busy_since = None
+
+    def healthy(self) -> bool:
+        """The event loop turns. A restart would not mend Kafka or Redis, so neither counts."""
+        return time.monotonic() - self._reported_at < _HUNG_SECONDS
+
+    def ready(self) -> bool:
+        """It is in its group, the broker answers, and no batch is stuck."""
+        now = time.monotonic()
+        return self._connected and now - (self._busy_since or now) < _STUCK_SECONDS
+
+
+@contextmanager
+def serve_endpoint(
+    settings: Settings, role: str, metrics: CollectorRegistry, vitals: Vitals
+) -> Iterator[None]:
+    checks = {"/healthz": vitals.healthy, "/readyz": vitals.ready}
+    exposition: WSGIApplication = make_wsgi_app(metrics)
+
+    def route(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
+        if (check := checks.get(request["PATH_INFO"])) is None:
+            return exposition(request, respond)
+        status = "200 OK" if check() else "503 Service Unavailable"
+        respond(status, [("Content-Type", "text/plain")])
+        return [f"{status}\n".encode()]
+
+    with _listen(settings, role, route) as server:
+        threading.Thread(target=server.serve_forever, args=[0.2], daemon=True).start()
+        log.info("Metrics are at http://%s:%d/metrics.", settings.metrics_host, server.server_port)
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
+class _Unlogged(WSGIRequestHandler):
+    def log_message(self, *_: Any) -> None:
+        pass
+
+
+def _listen(settings: Settings, role: str, route: WSGIApplication) -> WSGIServer:
+    chosen = settings.metrics_port
+    for port in _DEFAULT_PORTS.get(role, _OTHER_PORTS) if chosen is None else [chosen]:
+        with suppress(OSError):
+            return make_server(settings.metrics_host, port, route, ThreadingWSGIServer, _Unlogged)
+    raise UpstanderError(
+        f"Can't serve metrics at {settings.metrics_host}:{port}; "
+        "set UPSTANDER_METRICS_PORT to a free port."
+    )

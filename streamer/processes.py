@@ -1,0 +1,103 @@
+"""Workers and monitors as child processes, for the demo, replays, tests and benchmarks."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+from urllib.request import ProxyHandler, build_opener
+
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
+from pydantic import SecretStr
+from pydantic_core import to_jsonable_python
+
+from schemas.errors import UpstanderError
+from schemas.settings import Settings
+from streamer.services.runners import LOOPBACK, free_port
+
+_direct = build_opener(ProxyHandler({}))
+
+
+def environment(settings: Settings) -> dict[str, str]:
+    """This process's variables, with exactly these settings. Unlike flags, they are private."""
+    variables = {name: os.environ[name] for name in os.environ if name[:10].upper() != "UPSTANDER_"}
+    for name in settings.model_fields_set:
+        value = getattr(settings, name)
+        if isinstance(value, SecretStr):
+            value = value.get_secret_value()
+        elif isinstance(value, tuple):
+            value = ",".join(value)
+        if (value := to_jsonable_python(value)) is not None:
+            text = value if isinstance(value, str) else json.dumps(value)
+            variables[f"UPSTANDER_{name.upper()}"] = text
+    return variables
+
+
+class Child:
+    """One running command, with metrics on a port of its own and its output in a file."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        arguments: Sequence[str],
+        log: Path,
+        program: Sequence[str] = ("-P", "-m", "upstander"),
+    ) -> None:
+        self.name, self.port, self._log = arguments[0], free_port(), log
+        own = settings.model_copy(update={"metrics_host": LOOPBACK, "metrics_port": self.port})
+        with log.open("wb") as output:
+            self.process = subprocess.Popen(
+                [sys.executable, *program, *arguments],
+                env=environment(own),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> int:
+        """Ask it to end, insist if it won't, and give its exit code."""
+        self.process.terminate()
+        try:
+            return self.process.wait(15)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            return self.process.wait()
+
+    def check(self) -> None:
+        """Raise its last words, if it has ended."""
+        if self.process.poll() is not None:
+            last = self.log().strip().rpartition("\n")[2]
+            raise UpstanderError(f"The {self.name} ended early: {last}")
+
+    def log(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    def get(self, path: str) -> str | None:
+        """A page of its endpoint, or None where that does not answer with 200."""
+        try:
+            with _direct.open(f"http://{LOOPBACK}:{self.port}{path}", timeout=5) as response:
+                return str(response.read().decode())
+        except OSError:
+            return None
+
+    def ready(self) -> bool:
+        self.check()
+        return self.get("/readyz") is not None
+
+    def samples(self) -> list[Sample]:
+        families = text_string_to_metric_families(self.get("/metrics") or "")
+        return [sample for family in families for sample in family.samples]
+
+    def metric(self, name: str, labels: Mapping[str, str] | None = None) -> float:
+        """The sum of the samples that have this name and these labels."""
+        wanted = (labels or {}).items()
+        return sum(s.value for s in self.samples() if s.name == name and wanted <= s.labels.items())

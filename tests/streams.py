@@ -1,0 +1,109 @@
+"""A platform for the stream tests and benchmarks: it sends posts, and runs our commands."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+from confluent_kafka import Producer
+
+from schemas.settings import Settings
+from streamer import cluster
+from streamer.processes import Child, environment
+from streamer.topics import create_topics, our_topics
+
+
+def eventually(condition, patience=180):
+    """Wait for a true value, and give it. The limit only keeps a failing test from hanging."""
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return value
+
+
+def as_bytes(message):
+    return json.dumps(message).encode() if isinstance(message, dict) else message
+
+
+class Platform:
+    def __init__(self, settings, folder):
+        self.settings = settings
+        self.folder = folder
+        self.children = []
+        self._cleanup = ExitStack()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for child in self.children:
+            child.process.kill()
+            child.process.wait()
+        self._cleanup.close()
+
+    @property
+    def posts_topic(self):
+        return self.settings.post_topics[0]
+
+    def changed(self, **changes):
+        given = {name: getattr(self.settings, name) for name in self.settings.model_fields_set}
+        return Settings(**given | changes)
+
+    def create_topics(self, partitions=3):
+        topics = [*self.settings.post_topics, *our_topics(self.settings)]
+        create_topics(self.settings, topics, partitions=partitions)
+
+    def producer(self, **options):
+        """Not the client that the product uses, so that a shared fault can't hide."""
+        broker = ",".join(self.settings.broker)
+        defaults = {"bootstrap.servers": broker, "message.max.bytes": 8_000_000, "log_level": 0}
+        return Producer(defaults | {"enable.idempotence": True} | options)
+
+    def send(self, messages, topic=None, **options):
+        """Send dicts as JSON, and bytes or None as they are, to the partitions in turn."""
+        topic = topic or self.posts_topic
+        producer, errors = self.producer(**options), []
+        partitions = len(producer.list_topics(topic).topics[topic].partitions)
+        for number, message in enumerate(messages):
+            producer.produce(
+                topic,
+                as_bytes(message),
+                partition=number % partitions,
+                on_delivery=lambda error, _: error and errors.append(error),
+            )
+            if number % 20_000 == 19_999:
+                producer.flush()
+        assert producer.flush(180) == 0
+        assert not errors
+
+    def read(self, name):
+        """Every message in one of our topics, such as "flags"."""
+        records = cluster.read_topics(self.settings, [self.settings.topic(name)])
+        return [json.loads(record.value) for record in records]
+
+    def run(self, *arguments, stdin=None, **changes):
+        """Run an `upstander` command to its end."""
+        command = [sys.executable, "-m", "upstander", *map(str, arguments)]
+        variables = environment(self.changed(**changes))
+        return subprocess.run(command, env=variables, input=stdin, capture_output=True, text=True)
+
+    def start(self, *arguments, program=("-m", "upstander"), wait=True, **changes):
+        """Start a worker or a monitor, with these settings changed, and wait until it is ready."""
+        log = self.folder / f"{arguments[0]}-{len(self.children)}.log"
+        settings = self.changed(**{"session_timeout_seconds": 6} | changes)
+        child = Child(settings, [*map(str, arguments)], log, program)
+        self.children.append(child)
+        if wait:
+            eventually(child.ready)
+        return child
+
+    def backlog(self, role="worker", topics=None):
+        """How many offsets the group has yet to commit."""
+        with cluster.reader(self.settings, f"{self.settings.prefix}.{role}") as consumer:
+            waiting = cluster.unread(consumer, topics or self.settings.post_topics)
+        return sum(map(len, waiting.values()))
+
+    def drain(self, role="worker", topics=None):
+        eventually(lambda: self.backlog(role, topics) == 0)
