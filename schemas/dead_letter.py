@@ -1,0 +1,34 @@
+"""A message that could not be moderated, kept so that it can be tried again."""
+
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from schemas.post import Instant
+
+Reason: TypeAlias = Literal[
+    "too_large",
+    "invalid_encoding",
+    "invalid_json",
+    "invalid_post",
+    "scoring_failed",
+    "undeliverable",
+]
+
+
+class DeadLetter(BaseModel):
+    """A message that could not be moderated: why, where it came from, and what it held."""
+
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    format: Literal[1] = 1
+    reason: Reason
+    detail: str
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int = Field(description="The message's Kafka timestamp, in milliseconds.")
+    failed_at: Instant
+    size: int = Field(description="The message's length in bytes.")
+    payload: str = Field(description="The message, in base64.")
+    cut: bool = Field(description="Whether the payload was cut to fit the topic.")

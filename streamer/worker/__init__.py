@@ -1,0 +1,1 @@
+"""The worker: posts in; flags, audits and dead letters out."""

@@ -1,0 +1,67 @@
+"""Writing dead letters."""
+
+import logging
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from schemas.dead_letter import DeadLetter, Reason
+from schemas.errors import UpstanderError
+from schemas.post import MAX_POST_BYTES
+from streamer.batches import Deliver, Output, Record
+
+log = logging.getLogger(__name__)
+
+_LONGEST_DETAIL = 200
+
+
+@dataclass(frozen=True)
+class Failure:
+    record: Record
+    reason: Reason
+    detail: str
+    room: int = 2 * MAX_POST_BYTES  # for the payload, in bytes
+
+    def output(self, topic: str) -> Output:
+        record, message = self.record, self.record.value or b""
+        letter = DeadLetter(
+            reason=self.reason,
+            detail=self.detail[:_LONGEST_DETAIL],
+            topic=record.topic,
+            partition=record.partition,
+            offset=record.offset,
+            timestamp=record.timestamp,
+            failed_at=datetime.now(UTC),
+            size=len(message),
+            payload=b64encode(message[: self.room]).decode(),
+            cut=len(message) > self.room,
+        )
+        key = f"{record.topic}:{record.partition}:{record.offset}"
+        return Output(topic, key.encode(), letter.model_dump_json().encode(), record)
+
+    def halved(self) -> "Failure":
+        return replace(self, room=min(self.room, len(self.record.value or b"")) // 2)
+
+
+async def bury(failures: Sequence[Failure], topic: str, deliver: Deliver) -> None:
+    """Deliver a dead letter for each failure, halving its payload until the topic takes it."""
+    first = failures[0]
+    log.warning(
+        "%d to the dead letters; the first is %s, at offset %d of %s partition %d.",
+        len(failures),
+        first.reason,
+        first.record.offset,
+        first.record.topic,
+        first.record.partition,
+    )
+    while failures:
+        refused = {one.key for one in await deliver(sent := [f.output(topic) for f in failures])}
+        failures = [
+            one for one, output in zip(failures, sent, strict=True) if output.key in refused
+        ]
+        if any(failure.room == 0 for failure in failures):
+            raise UpstanderError(
+                f"{topic} refuses even an empty dead letter; raise its max.message.bytes."
+            )
+        failures = [failure.halved() for failure in failures]

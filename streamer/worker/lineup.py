@@ -1,0 +1,111 @@
+"""The models that a worker serves, kept in step with the registry by a thread of their own."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+from scoring.scorer import Scorer
+
+from schemas.errors import UpstanderError
+from schemas.registry import RegistryState
+from scoring.redis_client import RedisUnavailable
+from scoring.registry import Registry
+from scoring.served import ServedModel
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_REFUSAL_SECONDS = 5.0  # then a refused bundle is tried again, as it may have been mended
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """A batch is judged by one lineup from start to end."""
+
+    live: ServedModel
+    shadow: ServedModel | None = None
+    published_at: datetime | None = None
+
+
+def warm(model: ServedModel) -> ServedModel:
+    """Run every step once, so that a model that can't score fails before it gets a post."""
+    every_class = dict.fromkeys(model.scorer.classes, 0.0)
+    model.scorer.judge(["A first post."], thresholds=every_class).decisions()
+    return model
+
+
+class Follower:
+    """Scoring only reads `lineup`, so it never waits for Redis. No failure takes a model away."""
+
+    def __init__(self, registry: Registry, live: ServedModel) -> None:
+        self.lineup = Lineup(live)
+        self.registry_up = True
+        self.refusals = 0
+        self._registry = registry
+        self._refused_at: dict[str, float] = {}
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        stop = threading.Event()
+
+        def follow() -> None:
+            while not stop.wait(_POLL_SECONDS):
+                self.refresh()
+
+        self.refresh()
+        threading.Thread(target=follow, daemon=True).start()
+        try:
+            yield
+        finally:
+            stop.set()
+
+    def refresh(self) -> None:
+        try:
+            state = self._registry.state()
+            if state.live is None:
+                raise UpstanderError("The registry has lost its live model; promote it again.")
+            self._adopt(state, state.live)
+        except UpstanderError as error:
+            if self.registry_up:
+                log.warning("Carrying on with %s. %s", self.lineup.live.scorer.version, error)
+            self.registry_up = False
+        else:
+            if not self.registry_up:
+                log.info("The registry is back.")
+            self.registry_up = True
+
+    def _adopt(self, state: RegistryState, version: str) -> None:
+        old = self.lineup
+        live = (
+            self._serve(state, version) or self._serve(state, old.live.scorer.version) or old.live
+        )
+        shadow = self._serve(state, state.shadow) if state.shadow else None
+        if shadow and shadow.scorer is live.scorer:
+            shadow = None
+        published = state.models.get(live.scorer.version)
+        self.lineup = Lineup(live, shadow, published.published_at if published else None)
+        if live != old.live:
+            log.info("Serving %s, with thresholds %s.", live.scorer.version, live.thresholds)
+
+    def _serve(self, state: RegistryState, version: str) -> ServedModel | None:
+        if (published := state.models.get(version)) is None:
+            return None
+        for loaded in (self.lineup.live, self.lineup.shadow):
+            if loaded and loaded.scorer.version == version:
+                return ServedModel(loaded.scorer, published.thresholds)
+        if time.monotonic() < self._refused_at.get(version, -_REFUSAL_SECONDS) + _REFUSAL_SECONDS:
+            return None
+        try:
+            return warm(ServedModel(Scorer(self._registry.fetch(version)), published.thresholds))
+        except RedisUnavailable:
+            raise
+        except Exception as error:
+            why = error if isinstance(error, UpstanderError) else type(error).__name__
+            log.error("Refused the model %s: %s", version, why)
+            self.refusals += 1
+            self._refused_at[version] = time.monotonic()
+            return None

@@ -1,0 +1,104 @@
+"""Flags and audits, as bytes.
+
+They are built as dicts, which is several times as fast as building `Flag` and `Audit`. The tests
+hold them to those contracts.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_json
+from scoring.judgement import Judgement
+
+from measuring.audits import chances, drawn
+from schemas.post import Post
+from schemas.settings import Settings
+from streamer.batches import Output, Record
+from streamer.decoding import post_id
+
+_LAST_MILLISECOND = 253_402_300_799_000  # of the year 9999
+
+
+@dataclass(frozen=True)
+class Judged:
+    """Row by row: messages, the posts in them, and what each model made of those."""
+
+    records: Sequence[Record]
+    posts: Sequence[Post]
+    live: Judgement
+    shadow: Judgement | None
+
+
+def decision_id(post: Post, record: Record) -> bytes:
+    """The same for a redelivery, and new for an edit."""
+    name = post_id(post, record)
+    return sha256(f"{record.topic} {len(name)} {name}{post.text}".encode()).digest()[:16]
+
+
+def posted_at(post: Post, record: Record) -> datetime:
+    if post.created_at:
+        return post.created_at
+    if 0 <= record.timestamp <= _LAST_MILLISECOND:
+        return datetime.fromtimestamp(record.timestamp / 1000, UTC)
+    return datetime.now(UTC)
+
+
+def flags_and_audits(judged: Judged, settings: Settings) -> list[Output]:
+    live = judged.live
+    chance, audited = np.zeros(len(judged.posts)), np.zeros(len(judged.posts), dtype=bool)
+    ids: list[bytes] = []
+    if settings.audit_rate:
+        ids = list(map(decision_id, judged.posts, judged.records))
+        chance = chances(settings.audit_rate, live, judged.shadow)
+        audited = drawn(ids, chance)
+
+    rows = np.flatnonzero(live.flagged | audited).tolist()
+    shadows = _opinions(judged.shadow, rows) if judged.shadow else None
+    flags_topic, audits_topic = settings.topic("flags"), settings.topic("audits")
+    now = datetime.now(UTC).isoformat()
+    outputs = []
+    for row, opinion in zip(rows, _opinions(live, rows), strict=True):
+        post, record = judged.posts[row], judged.records[row]
+        name = post_id(post, record)
+        decision = {
+            "format": 1,
+            "id": (ids[row] if ids else decision_id(post, record)).hex(),
+            "post_id": name,
+            **opinion,
+            "decided_at": now,
+            "chance": chance.item(row),
+        }
+        if shadows:
+            decision["shadow"] = next(shadows)
+        if settings.include_text:
+            decision["text"] = post.text
+        flagged = bool(opinion["classes"])
+        if audited.item(row):
+            audit = to_json(decision | {"flagged": flagged})
+            outputs.append(Output(audits_topic, name.encode(), audit, record))
+        if flagged:
+            decision["audited"] = audited.item(row)
+            decision["evidence"] = [
+                {"start": start, "end": end, "class": kind} for start, end, kind in live.spans(row)
+            ]
+            decision["author"], decision["target"] = post.author, post.target
+            decision["thread"], decision["created_at"] = post.thread, posted_at(post, record)
+            outputs.append(Output(flags_topic, name.encode(), to_json(decision), record))
+    return outputs
+
+
+def _opinions(judgement: Judgement, rows: list[int]) -> Iterator[dict[str, Any]]:
+    names, thresholds = judgement.classes, dict(judgement.thresholds)
+    columns = (judgement.score, judgement.scores, judgement.over)
+    for score, scores, over in zip(*(column[rows].tolist() for column in columns), strict=True):
+        yield {
+            "model": judgement.model,
+            "classes": [name for name, passed in zip(names, over, strict=True) if passed],
+            "score": score,
+            "scores": dict(zip(names, scores, strict=True)),
+            "thresholds": thresholds,
+        }

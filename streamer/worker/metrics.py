@@ -1,0 +1,143 @@
+"""What a worker tells Prometheus. It counts once a batch, and no label comes from a post."""
+
+from collections import Counter as Tally
+from collections.abc import Callable, Iterator, Sequence
+from typing import get_args
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+from scoring.judgement import Judgement
+
+from measuring.drift import BINS, RecentTraffic, score_counts
+from schemas.dead_letter import Reason
+from streamer.worker.lineup import Follower, Lineup
+
+_BATCH_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class WorkerMetrics(Collector):
+    def __init__(self, lineup: Callable[[], Lineup], follower: Follower | None = None) -> None:
+        self.registry = CollectorRegistry()
+        self._lineup, self._follower = lineup, follower
+        self._score_counts, self._score_sum = np.zeros(BINS, dtype=np.int64), 0.0
+        self._recent, self._recent_model = RecentTraffic(), ""
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"upstander_{name}", meaning, labels, registry=self.registry)
+
+        self._posts = counter("posts", "Posts that were scored.")
+        self._flagged = counter("flagged_posts", "Posts that reached any class's threshold.")
+        self._flags = counter("flags", "Posts that reached this class's threshold.", "class")
+        self._unreadable = counter("unreadable_posts", "Posts that the model could not read.")
+        self._audits = counter("audits", "Posts that were sent for audit.")
+        self._dead = counter("dead_letters", "Messages that became dead letters.", "reason")
+        self._tombstones = counter("tombstones", "Messages with no value, which are skipped.")
+        self._shadow_flagged = counter("shadow_flagged_posts", "Posts that the shadow would flag.")
+        self._shadow_missed = counter("shadow_failed_posts", "Posts that the shadow did not score.")
+        self._batch_seconds = Histogram(
+            "upstander_batch_seconds",
+            "From a batch's arrival until the broker has confirmed its outputs.",
+            buckets=_BATCH_SECONDS,
+            registry=self.registry,
+        )
+        for reason in get_args(Reason):
+            self._dead.labels(reason)
+        for name in lineup().live.scorer.classes:
+            self._flags.labels(name)
+        self.registry.register(self)
+
+    def count_scored(
+        self, live: Judgement, shadow: Judgement | None, *, shadow_expected: bool
+    ) -> None:
+        self._posts.inc(len(live.score))
+        self._flagged.inc(np.count_nonzero(live.flagged))
+        self._unreadable.inc(np.count_nonzero(live.unreadable))
+        for name, count in zip(live.classes, live.over.sum(axis=0).tolist(), strict=True):
+            self._flags.labels(name).inc(count)
+        if shadow is not None:
+            self._shadow_flagged.inc(np.count_nonzero(shadow.flagged))
+        elif shadow_expected:
+            self._shadow_missed.inc(len(live.score))
+        self._score_counts += score_counts(live.score)
+        self._score_sum += float(live.score.sum())
+        if live.model != self._recent_model:
+            self._recent, self._recent_model = RecentTraffic(), live.model
+        self._recent.add(live.score, live.words, live.unknown_words)
+
+    def count_batch(
+        self, *, audits: int, dead_letters: Sequence[Reason], tombstones: int, seconds: float
+    ) -> None:
+        self._audits.inc(audits)
+        self._tombstones.inc(tombstones)
+        for reason, count in Tally(dead_letters).items():
+            self._dead.labels(reason).inc(count)
+        self._batch_seconds.observe(seconds)
+
+    def collect(self) -> Iterator[Metric]:
+        lineup = self._lineup()
+        yield self._score_histogram()
+        yield from _models(lineup)
+        yield from self._drift(lineup)
+        if self._follower:
+            yield GaugeMetricFamily(
+                "upstander_registry_up",
+                "1 while Redis answers and names a live model.",
+                self._follower.registry_up,
+            )
+            yield CounterMetricFamily(
+                "upstander_refused_bundles",
+                "Attempts to load a corrupt or newer bundle.",
+                self._follower.refusals,
+            )
+
+    def _score_histogram(self) -> Metric:
+        bounds = [*(f"{(n + 1) / BINS:g}" for n in range(BINS - 1)), "+Inf"]
+        buckets = list(zip(bounds, self._score_counts.cumsum().tolist(), strict=True))
+        meaning = "The live model's overall scores."
+        return HistogramMetricFamily("upstander_score", meaning, buckets, self._score_sum)
+
+    def _drift(self, lineup: Lineup) -> Iterator[Metric]:
+        scorer = lineup.live.scorer
+        recent = self._recent if scorer.version == self._recent_model else RecentTraffic()
+        reference = scorer.bundle.card.reference
+        gauges = {
+            "unknown_word_share": (
+                recent.unknown_word_share(),
+                "Recent words that the model does not know.",
+            ),
+            "reference_unknown_word_share": (
+                reference and reference.unknown_word_share,
+                "The same on its validation rows.",
+            ),
+            "score_drift": (
+                reference and recent.score_drift(reference.score_shares),
+                "The stability index of recent scores against the validation rows'.",
+            ),
+        }
+        for name, (value, meaning) in gauges.items():
+            if value is not None:
+                yield GaugeMetricFamily(f"upstander_{name}", meaning, value)
+
+
+def _models(lineup: Lineup) -> Iterator[Metric]:
+    models = GaugeMetricFamily(
+        "upstander_model_info", "The models being served.", labels=["model", "role"]
+    )
+    for role, model in (("live", lineup.live), ("shadow", lineup.shadow)):
+        if model:
+            models.add_metric([model.scorer.version, role], 1)
+    yield models
+    thresholds = GaugeMetricFamily(
+        "upstander_threshold", "The thresholds in force.", labels=["class"]
+    )
+    for name, threshold in lineup.live.thresholds.items():
+        thresholds.add_metric([name], threshold)
+    yield thresholds
+    if lineup.published_at:
+        yield GaugeMetricFamily(
+            "upstander_model_published_timestamp_seconds",
+            "When the live model was first published.",
+            lineup.published_at.timestamp(),
+        )
