@@ -1,0 +1,103 @@
+"""A model as data: a JSON card and arrays in safetensors, named by a digest of both."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from pydantic import ValidationError
+from safetensors import SafetensorError
+
+from schemas.card import FORMAT, ModelCard
+from schemas.errors import UpstanderError, explain
+from scoring.layout import check_arrays
+
+STARTER = Path(__file__).with_name("starter")
+CARD, ARRAYS = "card.json", "arrays.safetensors"
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    card: ModelCard
+    arrays: Mapping[str, NDArray[Any]] = field(repr=False)
+    version: str
+    # The card as it was written. A later release may add fields, and the version must not move.
+    _written: Mapping[str, Any] = field(repr=False)
+
+    @classmethod
+    def build(cls, card: ModelCard, arrays: Mapping[str, NDArray[Any]]) -> "Bundle":
+        arrays = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+        check_arrays(card, arrays)
+        written = json.loads(card.model_dump_json())
+        return cls(card, arrays, _digest(written, arrays), written)
+
+    def with_card(self, **changes: Any) -> "Bundle":
+        return Bundle.build(ModelCard.model_validate(dict(self.card) | changes), self.arrays)
+
+    def to_files(self) -> dict[str, bytes]:
+        card = json.dumps({"version": self.version, **self._written}, indent=2, ensure_ascii=False)
+        return {ARRAYS: safetensors.numpy.save(dict(self.arrays)), CARD: f"{card}\n".encode()}
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> "Bundle":
+        try:
+            written = dict(json.loads(files[CARD]))
+            if written["format"] > FORMAT or written["cleaning"]["version"] > FORMAT:
+                raise UpstanderError("The model was made by a newer Upstander; upgrade to load it.")
+            version = written.pop("version")
+            arrays = safetensors.numpy.load(files[ARRAYS])
+        except (KeyError, TypeError, ValueError, RecursionError, SafetensorError):
+            raise UpstanderError("The model's files are damaged; train or copy it again.") from None
+        if _digest(written, arrays) != version:
+            raise UpstanderError(
+                "The model's files do not match their digest, so they were edited or damaged; "
+                "train or copy it again."
+            )
+        try:
+            card = ModelCard.model_validate(written)
+        except ValidationError as error:
+            raise UpstanderError(
+                f"The model's card is not valid ({explain(error)}); "
+                "upgrade Upstander or train the model again."
+            ) from None
+        check_arrays(card, arrays)
+        return cls(card, arrays, version, written)
+
+    def save(self, folder: str | Path) -> None:
+        """Write both files aside first, so that a full disk leaves an earlier model whole."""
+        folder = Path(folder)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            for name, content in self.to_files().items():
+                (folder / f"{name}.part").write_bytes(content)
+            for name in (ARRAYS, CARD):
+                (folder / f"{name}.part").replace(folder / name)
+        except OSError as error:
+            raise UpstanderError(
+                f"The model cannot be written to {folder} ({error.strerror}); name another folder."
+            ) from None
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Bundle":
+        try:
+            files = {name: (Path(folder) / name).read_bytes() for name in (CARD, ARRAYS)}
+        except OSError as error:
+            raise UpstanderError(
+                f"{error.filename} cannot be read ({error.strerror}); "
+                "name a folder that `upstander train` wrote."
+            ) from None
+        return cls.from_files(files)
+
+
+def _digest(card: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> str:
+    """Of the content, not of the files, so neither line ends nor a library's layout can move it."""
+    shapes = {name: [array.dtype.name, array.shape] for name, array in arrays.items()}
+    digest = hashlib.sha256(json.dumps([card, shapes], sort_keys=True).encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].data)
+    return digest.hexdigest()[:12]

@@ -1,0 +1,121 @@
+"""What kind each character is, and which Latin letter it looks like."""
+
+import html
+import re
+import sys
+import unicodedata
+from functools import lru_cache
+
+import numpy as np
+from anyascii import anyascii
+from confusable_homoglyphs.confusables import confusables_data
+
+from scoring.compiled import Codes, Kinds
+
+# In this order: from INVISIBLE on they can stand in a word, and from DIGIT on they make one.
+(UNSEEN, SPACE, OTHER, PAUSE, STOP, EMOJI, HASH) = range(7)
+(INVISIBLE, APOSTROPHE, BANG, SYMBOL, DIGIT, LATIN, FOREIGN) = range(7, 14)
+
+_PUNCTUATION = (
+    dict.fromkeys(",;:()–—、", PAUSE)
+    | dict.fromkeys(".?\n…。؟", STOP)
+    | dict.fromkeys("'’‘`´ʼ", APOSTROPHE)
+    | dict.fromkeys("@$*|€", SYMBOL)
+    | {"!": BANG, "#": HASH}
+)
+# Blank letters, variation selectors and skin tones. Unicode's format characters join them below.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\uffa0\ufe00-\ufe0f"
+    "\U0001f3fb-\U0001f3ff\U000e0000-\U000e0fff]"
+)
+_BOXED_LETTER = re.compile("[\u249c-\u24e9\U0001f110-\U0001f189\U0001f1e6-\U0001f1ff]")
+_DECORATION = re.compile(
+    "[\u0300-\u036f\u0488\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]"
+)
+_ENTITY = re.compile(r"&(?:amp;){0,2}(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z]{2,8});")
+_LINE_BREAK = re.compile(r"<br ?/?>")
+_PADDING = "\u200b"
+_NORMALISED_AT_ONCE = 256  # normalising takes quadratic time on a run of combining marks
+
+
+def kind_of(character: str) -> int:
+    if character in _PUNCTUATION:
+        return _PUNCTUATION[character]
+    if character.isspace():
+        return SPACE
+    if character.isascii() and character.isalnum():
+        return DIGIT if character.isdigit() else LATIN
+    category = unicodedata.category(character)
+    if category in ("Cc", "Cf") or _BLANK.match(character):
+        return INVISIBLE
+    if category[0] in "LMN" or _BOXED_LETTER.match(character):
+        return FOREIGN
+    # An emoji that is newer than this Python is unassigned to it.
+    if category == "So" or "\U0001f000" <= character <= "\U0001faff":
+        return EMOJI
+    return _PUNCTUATION.get(unicodedata.normalize("NFKC", character), OTHER)
+
+
+# Filled as characters are met: all of Unicode would take a second at every start.
+_KINDS = np.zeros(sys.maxunicode + 1, np.uint8)
+_KINDS[:128] = [kind_of(chr(code)) for code in range(128)]
+
+
+def kinds_of(codes: Codes) -> Kinds:
+    kinds = _KINDS.take(codes)
+    if kinds.all():
+        return kinds
+    for code in np.unique(codes[kinds == UNSEEN]).tolist():
+        _KINDS[code] = kind_of(chr(code))
+    return _KINDS.take(codes)
+
+
+def code_points(text: str) -> Codes:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
+def without_markup(text: str) -> str:
+    """Decode HTML entities and line breaks, padded so that every character keeps its place."""
+    text = _ENTITY.sub(_decoded, text)
+    return _LINE_BREAK.sub(lambda tag: "\n".ljust(len(tag[0])), text)
+
+
+def _decoded(entity: re.Match[str]) -> str:
+    character = html.unescape(f"&{entity[1]};")
+    return character.rjust(len(entity[0]), _PADDING) if len(character) == 1 else entity[0]
+
+
+def unstyled(text: str) -> str:
+    """Drop invisible characters, and turn bold, wide, boxed or struck letters into plain ones."""
+    if text.isascii() and text.isprintable() and "`" not in text:
+        return text
+    text = "".join(map(_plain, text))
+    starts = range(0, len(text), _NORMALISED_AT_ONCE)
+    parts = (unicodedata.normalize("NFKC", text[at : at + _NORMALISED_AT_ONCE]) for at in starts)
+    return _DECORATION.sub("", "".join(parts))
+
+
+@lru_cache(maxsize=4096)
+def _plain(character: str) -> str:
+    if _BOXED_LETTER.match(character):
+        return anyascii(character).strip("()")
+    return {INVISIBLE: "", APOSTROPHE: "'"}.get(kind_of(character), character)
+
+
+@lru_cache(maxsize=4096)
+def look_alike(character: str) -> str:
+    """The unaccented Latin letter that Unicode says a character can pass for, or else itself."""
+    if character.isascii():
+        return character
+    if is_latin(character):
+        return anyascii(character)
+    base = unicodedata.normalize("NFD", character)[0]
+    for form in (base, base.upper(), base.lower()):
+        for twin in (entry["c"] for entry in confusables_data.get(form, ())):
+            if len(twin) == 1 and twin.isascii() and twin.isalpha():
+                return "1" if twin == "l" else twin  # a bare stroke may be an i or an l
+    return character
+
+
+def is_latin(character: str) -> bool:
+    return unicodedata.name(character, "").startswith("LATIN")

@@ -1,0 +1,135 @@
+"""Cuts a batch of posts into chunks: words as they were typed, links, mentions and emoji."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from scoring.cleaning.characters import (
+    APOSTROPHE,
+    BANG,
+    DIGIT,
+    EMOJI,
+    FOREIGN,
+    HASH,
+    INVISIBLE,
+    LATIN,
+    PAUSE,
+    SPACE,
+    STOP,
+)
+from scoring.cleaning.words import CLAUSE, SENTENCE
+from scoring.compiled import Codes, Flags, Indices, Kinds, compiled
+
+# A PLAIN chunk needs only lower-casing. An ODD one may be in disguise, and gets a closer look.
+LINK, MENTION, ODD, PLAIN, NOTHING = range(5)
+
+FEWEST_SPACED_LETTERS = 3
+WIDEST_SPACING = 4
+_LOWER = 0x20
+_AT, _UNDERSCORE, _DOT, _COLON, _SLASH, _A, _H, _P, _S, _T, _W = map(ord, "@_.:/ahpstw")
+
+
+class Chunks(NamedTuple):
+    starts: Indices
+    ends: Indices
+    forms: Kinds
+    opens: Kinds  # 0, CLAUSE or SENTENCE
+    first: Indices  # each post's first chunk, and then their number
+    latin: Flags  # whether each post has more ASCII letters than half its other letters
+
+
+@compiled
+def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
+    """Post `n` starts at `bounds[n]`, and a line end follows each, so no scan can overrun."""
+    starts, ends = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
+    forms, opens = np.empty(len(codes), np.uint8), np.empty(len(codes), np.uint8)
+    first, latin = np.empty(len(bounds), np.int64), np.empty(len(bounds) - 1, np.bool_)
+    count = first[0] = 0
+    for post in range(len(latin)):
+        at, opening, singles, balance = bounds[post], SENTENCE, 0, 0
+        while at < bounds[post + 1]:
+            if kinds[at] < EMOJI or kinds[at] == APOSTROPHE:
+                if kinds[at] == STOP and (codes[at] != _DOT or kinds[at + 1] < DIGIT):
+                    opening = SENTENCE
+                elif kinds[at] == PAUSE:
+                    opening = max(opening, CLAUSE)
+                at += 1
+                continue
+            end, form, letters = _chunk_at(codes, kinds, at)
+            if form == NOTHING:
+                for skipped in range(at, end):
+                    if kinds[skipped] == BANG:
+                        opening = SENTENCE
+                at = end
+                continue
+            balance += letters
+            if end - at > 1 or kinds[at] == EMOJI:
+                singles = 0
+            elif singles and at - ends[count - 1] <= WIDEST_SPACING:
+                singles += 1
+            else:
+                singles = 1
+            if singles < FEWEST_SPACED_LETTERS:
+                starts[count], forms[count], opens[count] = at, form, opening
+                count += 1
+            elif singles == FEWEST_SPACED_LETTERS:  # "i d i": from here on they are one chunk
+                count -= FEWEST_SPACED_LETTERS - 2
+                forms[count - 1] = ODD
+            ends[count - 1] = at = end
+            opening = 0
+        first[post + 1], latin[post] = count, balance > 0
+    return Chunks(starts[:count], ends[:count], forms[:count], opens[:count], first, latin)
+
+
+@compiled
+def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int]:
+    """Its end, its form, and twice its ASCII letters less its other letters."""
+    if kinds[start] == EMOJI:
+        return start + 1, PLAIN, 0
+
+    end = start + 1
+    if codes[start] == _AT:
+        lower_case = True
+        while DIGIT <= kinds[end] <= LATIN or codes[end] == _UNDERSCORE:
+            lower_case &= codes[end] >= _A or kinds[end] == DIGIT
+            end += 1
+        if not lower_case:  # or else it could be "@nnoying"
+            return end, MENTION, 0
+
+    seen, letters, stretched = 1 << kinds[start], 0, False
+    end = stop = start + (kinds[start] == HASH)
+    seen_so_far = seen
+    while kinds[stop] >= INVISIBLE:
+        kind = kinds[stop]
+        seen_so_far |= 1 << kind
+        if kind == LATIN:
+            letters += 2
+            letter = codes[stop] | _LOWER
+            if letter == codes[stop + 1] | _LOWER and kinds[stop + 1] == LATIN:
+                stretched |= letter == codes[stop + 2] | _LOWER
+        elif kind == FOREIGN:
+            letters -= 1
+        stop += 1
+        if kind > BANG:
+            end, seen = stop, seen_so_far
+    if end == start + (kinds[start] == HASH):
+        return stop, NOTHING, 0
+
+    if (codes[end] == _COLON or codes[end] == _DOT) and _opens_link(codes, start, end):
+        while kinds[end] != SPACE and codes[end] != ord("\n"):
+            end += 1
+        return end, LINK, 0
+    plain = seen == 1 << DIGIT or (seen & ~(1 << APOSTROPHE) == 1 << LATIN and not stretched)
+    return end, PLAIN if plain else ODD, letters
+
+
+@compiled
+def _opens_link(codes: Codes, start: int, end: int) -> bool:
+    """Whether the chunk is the `www` before a dot, or the `http` or `https` before `:/`."""
+    if end - start == 3 and codes[end] == _DOT:
+        return bool(codes[start] == codes[start + 1] == codes[start + 2] == _W)
+    return bool(
+        (end - start == 4 or (end - start == 5 and codes[start + 4] == _S))
+        and (codes[start], codes[start + 1], codes[start + 2], codes[start + 3]) == (_H, _T, _T, _P)
+        and (codes[end], codes[end + 1]) == (_COLON, _SLASH)
+    )

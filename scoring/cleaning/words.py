@@ -1,0 +1,47 @@
+"""A batch of cleaned posts, as arrays that compiled loops can read."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from scoring.compiled import Codes, Flags, Indices, Keys, Kinds
+
+CLAUSE, SENTENCE = 1, 2
+
+
+@dataclass(frozen=True)
+class Words:
+    """Every array but `letters` and `first` has one entry for each word."""
+
+    letters: Codes
+    spellings: Indices  # where it starts and ends in `letters`
+    spans: Indices  # where it starts and ends in its post's original text
+    keys: Keys
+    opens: Kinds  # 0, CLAUSE or SENTENCE
+    spoken: Flags  # not a number, an emoji, a link or a mention
+    first: Indices  # each post's first word, and then their number
+
+    def __len__(self) -> int:
+        """The number of posts."""
+        return len(self.first) - 1
+
+    def spell(self, word: int) -> str:
+        start, end = self.spellings[word]
+        return self.letters[start:end].tobytes().decode("utf-32-le", "surrogatepass")
+
+    def lists(self) -> list[list[str]]:
+        letters = self.letters.tobytes().decode("utf-32-le", "surrogatepass")
+        words = [letters[start:end] for start, end in self.spellings.tolist()]
+        return [words[start:end] for start, end in pairwise(self.first.tolist())]
+
+    def part(self, start: int, stop: int) -> "Words":
+        """The posts from `start` up to `stop`."""
+        first = self.first[start : stop + 1]
+        own = slice(first[0], first[-1])
+        arrays = (self.spellings, self.spans, self.keys, self.opens, self.spoken)
+        spellings, spans, keys, opens, spoken = (array[own] for array in arrays)
+        return Words(self.letters, spellings, spans, keys, opens, spoken, first - first[0])
+
+    def sum_by_post(self, flags: Flags) -> Indices:
+        return np.diff(np.concatenate([[0], flags.cumsum()])[self.first])

@@ -1,0 +1,26 @@
+"""What the compiled loops share: their decorator and the types of their arrays."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Codes: TypeAlias = NDArray[np.uint32]
+Flags: TypeAlias = NDArray[np.bool_]
+Floats: TypeAlias = NDArray[np.float32]
+Indices: TypeAlias = NDArray[np.int64]
+Keys: TypeAlias = NDArray[np.uint64]
+Kinds: TypeAlias = NDArray[np.uint8]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile at the first call. Without fast-math, sums keep their order and results their bits."""
+    jit = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # nowhere to write, as in a read-only container
+        jit.enable_caching()
+    return cast(_Function, jit)

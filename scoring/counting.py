@@ -1,0 +1,106 @@
+"""Counts the terms of training posts, so that a vocabulary can be chosen from them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix, vstack
+
+from schemas.terms import Terms, Weighting
+from scoring.cleaning import Words
+from scoring.compiled import Indices, Keys
+from scoring.keys import KeyTable
+from scoring.terms import occurrences_of, spell_terms
+from scoring.weighing import Found, Rows, weigh
+from scoring.windows import windows_of
+
+FEWEST_POSTS = 2  # a term from a single post could identify someone
+_POSTS_AT_ONCE = 4096
+_NO_IDF = np.empty(0, np.float32)
+
+
+@dataclass(frozen=True)
+class TermCounts:
+    words: Words
+    terms: Terms
+    keys: Keys
+    matrix: csr_matrix  # posts x terms
+
+    @property
+    def posts(self) -> Indices:
+        """How many posts hold each term."""
+        return np.bincount(self.matrix.indices, minlength=len(self.keys))
+
+    def select(self, columns: Sequence[int] | NDArray[Any]) -> "TermCounts":
+        return replace(self, keys=self.keys[columns], matrix=self.matrix[:, columns])
+
+    def names(self, columns: Sequence[int] | NDArray[Any] | None = None) -> list[str]:
+        """The terms spelled out, with a space between the words of a run."""
+        return spell_terms(self.words, self.terms, *self.examples(columns))
+
+    def examples(
+        self, columns: Sequence[int] | NDArray[Any] | None = None
+    ) -> tuple[Indices, Indices]:
+        """For each term, a word that has it, and the term's rank among that word's terms."""
+        keys = self.keys if columns is None else self.keys[columns]
+        table = KeyTable(keys)
+        places, ranks = np.zeros((2, len(keys)), np.int64)
+        for start, part in parts_of(self.words):
+            occurrences = occurrences_of(part, self.terms)
+            found = table.find(occurrences.keys)
+            hits = np.flatnonzero(found >= 0)
+            word = occurrences.first.searchsorted(hits, "right") - 1
+            places[found[hits]] = self.words.first[start] + word
+            ranks[found[hits]] = hits - occurrences.first[word]
+        return places, ranks
+
+
+def count_terms(words: Words, terms: Terms, min_posts: int = FEWEST_POSTS) -> TermCounts:
+    """Count the terms that at least `min_posts` posts hold. Copies of a post count as one."""
+    if min_posts < FEWEST_POSTS:
+        raise ValueError(f"A term must be in at least {FEWEST_POSTS} posts.")
+    original = _first_copies(words)
+    part_keys, part_posts = [], []
+    for start, part in parts_of(words):
+        keys = _distinct(occurrences_of(part, terms).keys)
+        counts = _counts(part, terms, KeyTable(keys), len(keys))
+        part_keys.append(keys)
+        originals = counts[original[start : start + len(part)]]
+        part_posts.append(np.bincount(originals.indices, minlength=len(keys)))
+    keys, places = np.unique(np.concatenate(part_keys), return_inverse=True)
+    keys = keys[np.bincount(places, np.concatenate(part_posts)) >= min_posts]
+    table = KeyTable(keys)
+    matrix = vstack([_counts(part, terms, table, len(keys)) for _, part in parts_of(words)])
+    return TermCounts(words, terms, keys, matrix)
+
+
+def parts_of(words: Words) -> Iterator[tuple[int, Words]]:
+    """Runs of posts that are small enough to list every term of, each with its first post."""
+    for start in range(0, max(len(words), 1), _POSTS_AT_ONCE):
+        yield start, words.part(start, start + _POSTS_AT_ONCE)
+
+
+def as_matrix(rows: Rows, width: int) -> csr_matrix:
+    matrix = csr_matrix((rows.values, rows.columns, rows.first), (len(rows.first) - 1, width))
+    return matrix.sorted_indices()
+
+
+def _counts(words: Words, terms: Terms, table: KeyTable, width: int) -> csr_matrix:
+    occurrences = occurrences_of(words, terms)
+    found = Found(table.find(occurrences.keys), occurrences.first)
+    return as_matrix(weigh(found, windows_of(words, None), Weighting(), _NO_IDF), width)
+
+
+def _distinct(keys: Keys) -> Keys:
+    """Several times as fast as `np.unique`, which hashes."""
+    keys = np.sort(keys)
+    return np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1]))
+
+
+def _first_copies(words: Words) -> NDArray[np.bool_]:
+    posts = (words.keys[start:end].tobytes() for start, end in pairwise(words.first.tolist()))
+    firsts: dict[bytes, int] = {}
+    return np.array([firsts.setdefault(post, row) == row for row, post in enumerate(posts)], bool)

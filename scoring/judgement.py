@@ -1,0 +1,60 @@
+"""What a model says of a batch, in columns: only posts that matter need become objects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from schemas.decision import Decision, Span
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    model: str
+    classes: tuple[str, ...]
+    thresholds: Mapping[str, float]
+    score: NDArray[np.float64]
+    scores: NDArray[np.float64]  # posts x classes
+    over: NDArray[np.bool_]  # posts x classes
+    unreadable: NDArray[np.bool_]
+    words: int
+    unknown_words: int
+    evidence: NDArray[np.int64]  # rows of post, class, start and end, sorted in that order
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    @cached_property
+    def flagged(self) -> NDArray[np.bool_]:
+        return np.asarray(self.over.any(axis=1))
+
+    def spans(self, row: int) -> list[tuple[int, int, str]]:
+        """The start, end and class of each stretch of the post's text that drove a flag."""
+        first, spans = self._spans
+        return spans[first[row] : first[row + 1]]
+
+    def decisions(self) -> list[Decision]:
+        columns = (self.score, self.scores, self.over, self.unreadable)
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        return [
+            Decision(
+                model=self.model,
+                score=score,
+                scores=dict(zip(self.classes, scores, strict=True)),
+                thresholds=dict(self.thresholds),
+                classes=list(compress(self.classes, over)),
+                flagged=any(over),
+                unreadable=unreadable,
+                evidence=[Span(start=a, end=b, class_=name) for a, b, name in self.spans(row)],
+            )
+            for row, (score, scores, over, unreadable) in enumerate(rows)
+        ]
+
+    @cached_property
+    def _spans(self) -> tuple[list[int], list[tuple[int, int, str]]]:
+        _, classes, starts, ends = self.evidence.T.tolist()
+        first = self.evidence[:, 0].searchsorted(np.arange(len(self) + 1)).tolist()
+        return first, list(zip(starts, ends, map(self.classes.__getitem__, classes), strict=True))

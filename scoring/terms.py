@@ -1,0 +1,105 @@
+"""Lists the keys of the terms in cleaned posts: word n-grams, character n-grams or contexts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from schemas.terms import Terms
+from scoring.cleaning.words import SENTENCE, Words
+from scoring.compiled import Codes, Flags, Indices, Keys, Kinds, compiled
+from scoring.context import NOBODY, contexts_of, describe
+from scoring.keys import SEED, extend, mix
+
+_SPACE = np.uint32(ord(" "))
+
+
+class Occurrences(NamedTuple):
+    """The terms in reading order. A run of words belongs to its last word, shortest run first."""
+
+    keys: Keys
+    first: Indices  # each word's first term, and then their number
+
+
+def occurrences_of(words: Words, terms: Terms, skipped: Flags | None = None) -> Occurrences:
+    if skipped is None:
+        skipped = np.zeros(len(words.keys), np.bool_)
+    if terms.unit == "word":
+        return _word_ngrams(words.keys, words.opens, skipped, *terms.ngrams)
+    if terms.unit == "char":
+        return _char_ngrams(words.letters, words.spellings, skipped, *terms.ngrams)
+    return _in_context(words.keys, contexts_of(words), skipped)
+
+
+def spell_terms(words: Words, terms: Terms, places: Indices, ranks: Indices) -> list[str]:
+    """Spell, for each word in `places`, the one of its terms that has that rank."""
+    shortest, longest = terms.ngrams
+    contexts = contexts_of(words) if terms.unit == "context" else ()
+    names = []
+    for word, rank in zip(places.tolist(), ranks.tolist(), strict=True):
+        if terms.unit == "word":
+            names.append(" ".join(map(words.spell, range(word + 1 - shortest - rank, word + 1))))
+        elif terms.unit == "context":
+            names.append(f"{words.spell(word)} ({describe(int(contexts[word]))})")
+        else:
+            padded = f" {words.spell(word)} "
+            start = 0
+            while rank >= (sizes := min(longest, len(padded) - start) - shortest + 1):
+                start, rank = start + 1, rank - sizes
+            names.append(padded[start : start + shortest + rank])
+    return names
+
+
+@compiled
+def _word_ngrams(
+    words: Keys, opens: Kinds, skipped: Flags, shortest: int, longest: int
+) -> Occurrences:
+    keys = np.empty(len(words) * (longest - shortest + 1), np.uint64)
+    first = np.empty(len(words) + 1, np.int64)
+    count = sentence = first[0] = 0
+    for word in range(len(words)):
+        if opens[word] == SENTENCE:
+            sentence = word
+        key = words[word]
+        for size in range(1, 1 if skipped[word] else min(longest, word - sentence + 1) + 1):
+            if size > 1:
+                key = mix(extend(mix(key), words[word - size + 1]))
+            if size >= shortest:
+                keys[count] = key
+                count += 1
+        first[word + 1] = count
+    return Occurrences(keys[:count], first)
+
+
+@compiled
+def _char_ngrams(
+    letters: Codes, spellings: Indices, skipped: Flags, shortest: int, longest: int
+) -> Occurrences:
+    room = 0
+    for word in range(len(spellings)):
+        room += 0 if skipped[word] else spellings[word, 1] - spellings[word, 0] + 2
+    keys = np.empty(room * (longest - shortest + 1), np.uint64)
+    first = np.empty(len(spellings) + 1, np.int64)
+    count = first[0] = 0
+    for word in range(len(spellings)):
+        before, after = spellings[word, 0] - 1, spellings[word, 1]
+        for start in range(before, before if skipped[word] else after + 1):
+            key = SEED
+            for at in range(start, min(start + longest, after + 1)):
+                key = extend(key, letters[at] if before < at < after else _SPACE)
+                if at - start + 1 >= shortest:
+                    keys[count] = mix(key)
+                    count += 1
+        first[word + 1] = count
+    return Occurrences(keys[:count], first)
+
+
+@compiled
+def _in_context(words: Keys, contexts: Kinds, skipped: Flags) -> Occurrences:
+    keys, first = np.empty(len(words), np.uint64), np.empty(len(words) + 1, np.int64)
+    count = first[0] = 0
+    for word in range(len(words)):
+        if contexts[word] != NOBODY and not skipped[word]:
+            keys[count] = mix(extend(words[word], np.uint32(contexts[word])))
+            count += 1
+        first[word + 1] = count
+    return Occurrences(keys[:count], first)
