@@ -35,6 +35,9 @@ class ConnectionSettings(BaseModel):
     ) = Field(None, description="`PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.")
     kafka_username: str | None = Field(None, description="For SASL.")
     kafka_password: SecretStr | None = Field(None, description="For SASL.")
+    kafka_version: str | None = Field(
+        None, pattern=r"^\d+\.\d+$", description="Such as `2.1`, for a broker that can't be asked."
+    )
     redis: SecretStr | None = Field(None, description="A `redis://` URL, or `rediss://` for TLS.")
     redis_password: SecretStr | None = Field(None, description="If it is not in the URL.")
     redis_ca_file: FilePath | None = Field(None, description="Trust this CA, not the system's.")

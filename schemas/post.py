@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 MAX_POST_BYTES = 1_000_000
 MAX_NAME_LENGTH = 1_000
@@ -17,6 +17,14 @@ Instant: TypeAlias = Annotated[
 ]
 
 
+def _at_most_milliseconds(written: Any) -> Any:
+    """pydantic reads seconds and milliseconds since 1970. Some platforms count finer."""
+    for _ in range(2):
+        if type(written) is int and written > 10**14:
+            written //= 1000
+    return written
+
+
 class Post(BaseModel):
     """One thing that somebody wrote. Only the text is required."""
 
@@ -27,8 +35,8 @@ class Post(BaseModel):
     author: Name | None = None
     target: Name | None = Field(None, description="The person whom the post is addressed to.")
     thread: Name | None = None
-    created_at: Instant | None = Field(
-        None, description="ISO 8601, or seconds or milliseconds since 1970. UTC unless it says."
+    created_at: Annotated[Instant, BeforeValidator(_at_most_milliseconds)] | None = Field(
+        None, description="ISO 8601, or seconds to nanoseconds since 1970. UTC unless it says."
     )
     features: dict[str, FeatureValue] | None = Field(
         None, description="Extra columns, for a model that was trained with them."

@@ -26,6 +26,6 @@ class Change(BaseModel):
     format: Literal[1] = 1
     at: Instant
     by: str
-    action: Literal["publish", "promote", "rollback", "shadow", "thresholds"]
+    action: Literal["publish", "promote", "rollback", "shadow", "thresholds", "remove"]
     model: str | None
     detail: str = ""

@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import ConfigDict, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from schemas.connection_settings import ConnectionSettings
@@ -18,7 +18,7 @@ OUR_TOPICS = ("flags", "audits", "verdicts", "incidents", "dead-letters")
 class Settings(MeasuringSettings, ConnectionSettings):
     """Built directly, it reads nothing from the environment: see `load_settings`."""
 
-    model_config = {"extra": "forbid", "frozen": True, "hide_input_in_errors": True}
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     post_topics: CommaList = Field(("posts",), description="The topics that hold posts.")
     prefix: str = Field(

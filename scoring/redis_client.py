@@ -55,8 +55,9 @@ def redis_errors() -> Iterator[None]:
             "Redis refused the password; check UPSTANDER_REDIS and UPSTANDER_REDIS_PASSWORD."
         ) from None
     except (redis.ConnectionError, redis.TimeoutError) as error:
+        why = str(error).rstrip(".")
         raise RedisUnavailable(
-            f"Can't reach Redis ({str(error).rstrip('.')}); check UPSTANDER_REDIS, and that it runs."
+            f"Can't reach Redis ({why}); check UPSTANDER_REDIS, and that it runs."
         ) from None
     except redis.RedisError as error:
         # The server's own words may quote the command, and so a password.

@@ -142,6 +142,18 @@ class Registry:
 
         self._transact(edit)
 
+    def remove(self, version: str) -> None:
+        def edit(state: RegistryState, transaction: Pipeline) -> Change:
+            if version in (state.live, state.shadow):
+                raise UpstanderError(f"{version} is being served; replace it first.")
+            if state.models.pop(version, None) is None:
+                raise _unpublished(version)
+            state.earlier = [one for one in state.earlier if one != version]
+            transaction.delete(self._bundle_key + version)
+            return self._change("remove", version)
+
+        self._transact(edit)
+
     def _transact(self, edit: Callable[[RegistryState, Pipeline], Change]) -> Change:
         def attempt(transaction: Pipeline) -> Change:
             state = self._read_state(transaction)

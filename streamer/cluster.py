@@ -96,6 +96,8 @@ def unread(consumer: KafkaConsumer, topics: Sequence[str]) -> dict[Partition, ra
 @contextmanager
 def _client(kind: type, settings: ConnectionSettings, **options: Any) -> Iterator[Any]:
     where = ",".join(settings.broker)
+    if settings.kafka_version:
+        options["api_version"] = tuple(map(int, settings.kafka_version.split(".")))
     try:
         client = kind(**client_options(settings), bootstrap_timeout_ms=_CONNECT_MS, **options)
     except errors.KafkaError:

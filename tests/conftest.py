@@ -22,7 +22,7 @@ def no_settings_from_outside():
 
 @pytest.fixture(scope="session")
 def addresses():
-    """Real Kafka and Redis. TEST_BROKER and TEST_REDIS name a running `make stack`, to save time."""
+    """Real Kafka and Redis. TEST_BROKER and TEST_REDIS may name a running `make stack`."""
     if "TEST_BROKER" in os.environ:
         yield {"broker": os.environ["TEST_BROKER"], "redis": os.environ["TEST_REDIS"]}
     else:

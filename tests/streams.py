@@ -4,14 +4,17 @@ import json
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import contextmanager
 
 from confluent_kafka import Producer
+from confluent_kafka import admin as kafka_admin
 
 from schemas.settings import Settings
 from streamer import cluster
 from streamer.processes import Child, environment
 from streamer.topics import create_topics, our_topics
+
+USER, PASSWORD = "moderation", "correct-horse-battery"
 
 
 def eventually(condition, patience=180):
@@ -32,7 +35,6 @@ class Platform:
         self.settings = settings
         self.folder = folder
         self.children = []
-        self._cleanup = ExitStack()
 
     def __enter__(self):
         return self
@@ -41,7 +43,6 @@ class Platform:
         for child in self.children:
             child.process.kill()
             child.process.wait()
-        self._cleanup.close()
 
     @property
     def posts_topic(self):
@@ -60,6 +61,42 @@ class Platform:
         broker = ",".join(self.settings.broker)
         defaults = {"bootstrap.servers": broker, "message.max.bytes": 8_000_000, "log_level": 0}
         return Producer(defaults | {"enable.idempotence": True} | options)
+
+    def admin(self):
+        broker = ",".join(self.settings.broker)
+        return kafka_admin.AdminClient({"bootstrap.servers": broker, "log_level": 0})
+
+    def configure(self, topic, **config):
+        """Change a topic's settings; an underscore stands for a dot."""
+        change = kafka_admin.AlterConfigOpType.SET
+        wanted = {name.replace("_", "."): str(value) for name, value in config.items()}
+        entries = [
+            kafka_admin.ConfigEntry(*one, incremental_operation=change) for one in wanted.items()
+        ]
+        resource, admin = (
+            kafka_admin.ConfigResource("topic", topic, incremental_configs=entries),
+            self.admin(),
+        )
+        admin.incremental_alter_configs([resource])[resource].result()
+        eventually(lambda: wanted.items() <= self.config(topic).items())
+
+    def config(self, topic):
+        resource, admin = kafka_admin.ConfigResource("topic", topic), self.admin()
+        entries = admin.describe_configs([resource])[resource].result()
+        return {name: entry.value for name, entry in entries.items()}
+
+    @contextmanager
+    def read_only(self, topic):
+        """Have a broker with an authorizer reject every produce to the topic."""
+        rule = ("topic", topic, "literal", "User:*", "*", "read", "allow")
+        binding, matching = kafka_admin.AclBinding(*rule), kafka_admin.AclBindingFilter(*rule)
+        admin = self.admin()
+        admin.create_acls([binding])[binding].result()
+        eventually(lambda: admin.describe_acls(matching).result())
+        try:
+            yield
+        finally:
+            admin.delete_acls([matching])[matching].result()
 
     def send(self, messages, topic=None, **options):
         """Send dicts as JSON, and bytes or None as they are, to the partitions in turn."""

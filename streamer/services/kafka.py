@@ -78,7 +78,7 @@ def run_kafka(
     properties: Mapping[str, str] | None = None,
     scram_users: Mapping[str, str] | None = None,
 ) -> Iterator[Kafka]:
-    """Run a broker with a plain listener, and one for each secure protocol, until the block ends."""
+    """Run a broker until the block ends. It listens in plain text, and for each protocol."""
     contained = docker_answers()
     ports = {protocol: free_port() for protocol in ("PLAINTEXT", *secure_protocols)}
     with TemporaryDirectory(prefix="upstander-kafka-") as name:

@@ -56,10 +56,9 @@ async def bury(failures: Sequence[Failure], topic: str, deliver: Deliver) -> Non
         first.record.partition,
     )
     while failures:
-        refused = {one.key for one in await deliver(sent := [f.output(topic) for f in failures])}
-        failures = [
-            one for one, output in zip(failures, sent, strict=True) if output.key in refused
-        ]
+        refused = await deliver([failure.output(topic) for failure in failures])
+        origins = {id(output.origin) for output in refused}
+        failures = [failure for failure in failures if id(failure.record) in origins]
         if any(failure.room == 0 for failure in failures):
             raise UpstanderError(
                 f"{topic} refuses even an empty dead letter; raise its max.message.bytes."

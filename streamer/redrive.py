@@ -1,0 +1,105 @@
+"""Listing dead letters, and trying them again.
+
+They are moderated here, not sent back to the platform's topic: its other consumers would see them
+twice, and a post without an id would get a new one. The group PREFIX.redrive marks how far we are.
+"""
+
+import asyncio
+from base64 import b64decode
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
+from pydantic import ValidationError
+
+from schemas.dead_letter import DeadLetter
+from schemas.errors import UpstanderError
+from schemas.settings import Settings
+from scoring.served import ServedModel
+from streamer import cluster
+from streamer.batches import Output, Partition, Record
+from streamer.outbox import Outbox
+from streamer.worker.lineup import Lineup
+from streamer.worker.metrics import WorkerMetrics
+from streamer.worker.moderation import moderate
+
+_BATCH = 200
+
+
+@dataclass
+class _Restored:
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    value: bytes | None
+
+
+def waiting_letters(settings: Settings) -> Iterator[DeadLetter | None]:
+    """Those that no redrive has dealt with. None stands for one that this release can't read."""
+    with cluster.reader(settings, _group(settings)) as consumer:
+        waiting = cluster.unread(consumer, [settings.topic("dead-letters")])
+        yield from map(_letter, cluster.read(consumer, waiting))
+
+
+def redrive(settings: Settings, model: ServedModel) -> Counter[str]:
+    """Moderate each waiting letter's post. One that is not `mended` is `kept`, at the topic's end."""
+    with (
+        cluster.reader(settings, _group(settings)) as consumer,
+        cluster.reader(settings) as origins,
+    ):
+        waiting = cluster.unread(consumer, [settings.topic("dead-letters")])
+        outcomes = asyncio.run(_redrive(cluster.read(consumer, waiting), origins, settings, model))
+        ends = {TopicPartition(*one): OffsetAndMetadata(span.stop) for one, span in waiting.items()}
+        if outcomes:
+            consumer.commit(ends)
+    return outcomes
+
+
+async def _redrive(
+    letters: Iterator[Record], origins: KafkaConsumer, settings: Settings, model: ServedModel
+) -> Counter[str]:
+    outcomes: Counter[str] = Counter()
+    lineup = Lineup(model)
+    metrics = WorkerMetrics(lambda: lineup)
+    async with Outbox(settings) as outbox:
+        while batch := list(islice(letters, _BATCH)):
+            restored, unrestored = [], []
+            for record in batch:
+                letter = _letter(record)
+                if original := letter and _original(letter, origins):
+                    restored.append(original)
+                else:
+                    unrestored.append(Output(record.topic, b"kept", record.value or b""))
+            failures = await moderate(restored, lineup, settings, outbox.deliver, metrics)
+            if await outbox.deliver(unrestored):
+                raise UpstanderError(
+                    "A dead letter no longer fits its topic; raise the limit again."
+                )
+            kept = len(failures) + len(unrestored)
+            outcomes.update(mended=len(batch) - kept, kept=kept)
+    return outcomes
+
+
+def _original(letter: DeadLetter, origins: KafkaConsumer) -> Record | None:
+    """The message as it was: from the letter or, if that was cut, from where it came."""
+    if not letter.cut:
+        payload = b64decode(letter.payload)
+        return _Restored(letter.topic, letter.partition, letter.offset, letter.timestamp, payload)
+    partition = Partition(letter.topic, letter.partition)
+    if letter.offset not in cluster.extents(origins, [letter.topic]).get(partition, ()):
+        return None
+    return next(cluster.read(origins, {partition: range(letter.offset, letter.offset + 1)}), None)
+
+
+def _letter(record: Record) -> DeadLetter | None:
+    try:
+        return DeadLetter.model_validate_json(record.value or b"")
+    except ValidationError:
+        return None
+
+
+def _group(settings: Settings) -> str:
+    return f"{settings.prefix}.redrive"

@@ -1,0 +1,32 @@
+"""Stand-ins that need nothing but pip. They are for the demo, never for a measurement."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from confluent_kafka import Producer
+from fakeredis import TcpFakeServer
+
+from streamer.services.runners import LOOPBACK
+
+
+@contextmanager
+def embedded_broker(topics: Sequence[str]) -> Iterator[str]:
+    """librdkafka's mock cluster, which lives as long as its client. It gives its address."""
+    client = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    for topic in topics:
+        client.list_topics(topic, timeout=10)  # asking about a topic is what creates it
+    (broker,) = client.list_topics(timeout=10).brokers.values()
+    yield f"{broker.host}:{broker.port}"
+
+
+@contextmanager
+def embedded_redis() -> Iterator[str]:
+    """fakeredis behind a socket. It gives its URL."""
+    with TcpFakeServer((LOOPBACK, 0)) as server:
+        server.daemon_threads, server.block_on_close = True, False
+        threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
+        try:
+            yield f"redis://{LOOPBACK}:{server.server_address[1]}/0"
+        finally:
+            server.shutdown()

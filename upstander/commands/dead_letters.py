@@ -1,0 +1,56 @@
+"""`upstander dead-letters`"""
+
+import json
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from upstander.options import ModelOption, with_settings
+from upstander.terminal import err, inert, out
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
+
+
+@with_settings
+def dead_letters(
+    settings: "Settings",
+    redrive: Annotated[
+        bool,
+        typer.Option("--redrive", help="Moderate them again, with today's settings and model."),
+    ] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="List them whole, as JSON lines.")
+    ] = False,
+    model: ModelOption = None,
+) -> None:
+    """List the messages that could not be moderated, or try them again after a fix."""
+    if redrive:
+        _redrive(settings, model)
+    else:
+        _list(settings, as_json=as_json)
+
+
+def _list(settings: "Settings", *, as_json: bool) -> None:
+    from streamer.redrive import waiting_letters
+
+    reasons: Counter[str] = Counter()
+    for letter in waiting_letters(settings):
+        reasons[letter.reason if letter else "in a form that this release can't read"] += 1
+        if letter and as_json:
+            print(json.dumps(letter.model_dump(mode="json")))
+        elif letter:
+            origin = f"{letter.topic}:{letter.partition}:{letter.offset}"
+            when = f"{letter.failed_at:%Y-%m-%d %H:%M:%S}"
+            out.print(inert(f"{when}  {origin}  {letter.reason}  {letter.detail}"))
+    tally = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+    err.print(f"Waiting: {tally}." if reasons else "No dead letters are waiting.")
+
+
+def _redrive(settings: "Settings", model: str | None) -> None:
+    from scoring.served import load_model
+    from streamer.redrive import redrive
+
+    outcomes = redrive(settings, load_model(settings, model))
+    out.print(f"{outcomes['mended']:,} moderated; {outcomes['kept']:,} still waiting.")

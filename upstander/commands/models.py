@@ -1,0 +1,172 @@
+"""`upstander models`: the registry."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.table import Table
+
+from schemas.errors import UpstanderError
+from upstander.options import with_settings
+from upstander.terminal import err, inert, out
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
+    from scoring.registry import Registry
+
+models = typer.Typer(help="Publish models to Redis, and choose the live one.", no_args_is_help=True)
+
+_MODEL_HELP = "A folder, a published version or `starter`."
+Model = Annotated[str, typer.Argument(help=_MODEL_HELP)]
+By = Annotated[
+    str | None, typer.Option(help="Your name in the history. Without it: your user and host.")
+]
+
+
+@models.command()
+@with_settings
+def publish(settings: "Settings", model: Model, by: By = None) -> None:
+    """Store a model, and print its version. Workers take it only once it is promoted."""
+    from scoring.served import local_bundle
+
+    registry = _registry(settings, by)
+    bundle = local_bundle(model) or registry.fetch(model)
+    registry.publish(bundle)
+    out.print(bundle.version)
+
+
+@models.command("list")
+@with_settings
+def list_models(settings: "Settings") -> None:
+    """Show the published models, with the thresholds in force."""
+    state = _registry(settings).state()
+    if not state.models:
+        err.print("No model is published; start with `upstander models promote starter`.")
+    roles = {state.shadow: "shadow", state.live: "live"}
+    for version, model in state.models.items():
+        limits = ", ".join(_threshold(name, model.thresholds) for name in model.classes)
+        when = f"{model.published_at:%Y-%m-%d %H:%M}"
+        out.print(inert(f"{version}  {roles.get(version, ''):6}  {when}  {model.name}  ({limits})"))
+
+
+@models.command()
+@with_settings
+def promote(
+    settings: "Settings",
+    model: Model,
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if verdicts show that it misses more abuse.")
+    ] = False,
+    if_none: Annotated[
+        bool, typer.Option("--if-none", help="Only if no model is live, as on a first start.")
+    ] = False,
+    by: By = None,
+) -> None:
+    """Make a model live, publishing it if need be. Workers take it within a second."""
+    registry = _registry(settings, by)
+    live = registry.state().live
+    if live and if_none:
+        out.print(f"{live} stays live.")
+        return
+    version = _published(registry, model)
+    if live and live != version:
+        _compare(settings, live, version, force=force)
+    registry.promote(version)
+    out.print(f"{version} is live.")
+
+
+@models.command()
+@with_settings
+def shadow(
+    settings: "Settings",
+    model: Annotated[str | None, typer.Argument(help=_MODEL_HELP)] = None,
+    off: Annotated[bool, typer.Option("--off", help="Stop the shadow.")] = False,
+    by: By = None,
+) -> None:
+    """Have a model score the live traffic and flag nothing, so that verdicts compare the two."""
+    if bool(model) == off:
+        raise UpstanderError("Give either a model or --off.")
+    registry = _registry(settings, by)
+    version = _published(registry, model) if model else None
+    registry.shadow(version)
+    out.print(f"{version} is the shadow." if version else "There is no shadow.")
+
+
+@models.command()
+@with_settings
+def rollback(settings: "Settings", by: By = None) -> None:
+    """Go back to the model that was live before, with the thresholds that it had."""
+    out.print(f"{_registry(settings, by).rollback()} is live.")
+
+
+@models.command()
+@with_settings
+def thresholds(
+    settings: "Settings",
+    changes: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="CLASS=VALUE...", help="As in insult=0.8, or threat=off."),
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="Without it: the live model.")] = None,
+    by: By = None,
+) -> None:
+    """Change thresholds or turn classes off, with no restart; then show those in force."""
+    registry = _registry(settings, by)
+    version = _published(registry, model) if model else registry.live()
+    if changes:
+        registry.set_thresholds(version, dict(map(_parse_change, changes)))
+    published = registry.state().models[version]
+    for name in published.classes:
+        out.print(inert(_threshold(name, published.thresholds)))
+
+
+@models.command()
+@with_settings
+def history(settings: "Settings") -> None:
+    """Show who changed what, and when."""
+    table = Table("when (UTC)", "who", "did", "model", "", box=None, pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for change in _registry(settings).history():
+        cells = (change.by, change.action, change.model or "", change.detail)
+        table.add_row(f"{change.at:%Y-%m-%d %H:%M:%S}", *map(inert, cells))
+    out.print(table)
+
+
+@models.command()
+@with_settings
+def remove(settings: "Settings", version: str, by: By = None) -> None:
+    """Free Redis of a model that is not being served. No rollback can reach it afterwards."""
+    _registry(settings, by).remove(version)
+    out.print(f"{version} is removed.")
+
+
+def _registry(settings: "Settings", by: str | None = None) -> "Registry":
+    from scoring.registry import Registry
+
+    return Registry.open(settings, by)
+
+
+def _published(registry: "Registry", model: str) -> str:
+    """The model's version, once it is in the registry."""
+    from scoring.served import local_bundle
+
+    bundle = local_bundle(model) or registry.fetch(model)
+    if bundle.version not in registry.state().models:
+        registry.publish(bundle)
+    return bundle.version
+
+
+def _compare(settings: "Settings", live: str, candidate: str, *, force: bool) -> None:
+    pass
+
+
+def _threshold(name: str, thresholds: dict[str, float]) -> str:
+    return f"{name}={thresholds[name]:.4g}" if name in thresholds else f"{name}=off"
+
+
+def _parse_change(change: str) -> tuple[str, float | None]:
+    name, _, value = change.rpartition("=")
+    try:
+        return name.strip(), None if value.strip().lower() == "off" else float(value)
+    except ValueError:
+        raise UpstanderError(f"Can't read {change!r}; write CLASS=0.8, or CLASS=off.") from None

@@ -1,0 +1,90 @@
+"""The Python API. The command line imports this too, so the scorer is loaded only on demand."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from schemas.decision import Decision
+    from schemas.post import Features
+    from scoring.judgement import Judgement
+    from scoring.served import ServedModel
+
+_BATCH = 4096
+
+
+class Moderator:
+    """Judges posts exactly as a worker with the same model does.
+
+    >>> moderator = Moderator.load("starter")
+    >>> [one.flagged for one in moderator.judge(["Lovely photo!", "You are a worthless idiot."])]
+    [False, True]
+    """
+
+    def __init__(self, model: ServedModel) -> None:
+        self._model = model
+
+    @classmethod
+    def load(cls, path: str | Path | None = None) -> Self:
+        """Load a folder, a published version or "starter".
+
+        With none: the registry's live model where Redis is configured, else the starter.
+        """
+        from schemas.settings import load_settings
+        from scoring.served import load_model
+
+        config = os.environ.get("UPSTANDER_CONFIG")
+        return cls(load_model(load_settings(Path(config) if config else None), path))
+
+    @property
+    def version(self) -> str:
+        return self._model.scorer.version
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The columns of `scores`."""
+        return tuple(self._model.scorer.classes)
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """A class that is turned off has none."""
+        return dict(self._model.thresholds)
+
+    def scores(
+        self, texts: Iterable[str], features: Iterable[Features | None] | None = None
+    ) -> NDArray[np.floating]:
+        """An array of posts by classes, each from 0 to 1."""
+        import numpy as np
+
+        parts = [batch.scores for batch in self._judge(texts, features, evidence=False)]
+        return np.concatenate(parts) if parts else np.empty((0, len(self.classes)))
+
+    def judge(
+        self, texts: Iterable[str], features: Iterable[Features | None] | None = None
+    ) -> list[Decision]:
+        """A decision for each post. `features` are for a model that takes extra columns."""
+        batches = self._judge(texts, features, evidence=True)
+        return [decision for batch in batches for decision in batch.decisions()]
+
+    def _judge(
+        self, texts: Iterable[str], features: Iterable[Features | None] | None, *, evidence: bool
+    ) -> Iterator[Judgement]:
+        if isinstance(texts, str):
+            raise TypeError("Pass a list of posts; one string would be judged letter by letter.")
+        rows = (
+            ((text, None) for text in texts)
+            if features is None
+            else zip(texts, features, strict=True)
+        )
+        while batch := list(islice(rows, _BATCH)):
+            some_texts, some_features = zip(*batch, strict=True)
+            if wrong := [type(text).__name__ for text in some_texts if not isinstance(text, str)]:
+                raise TypeError(f"Each post must be a string, and one is a {wrong[0]}.")
+            yield self._model.judge(some_texts, some_features, evidence=evidence)
