@@ -1,7 +1,7 @@
 """Thresholds from a target: a false-alarm rate, a recall, a precision, a review budget, or F1."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -84,7 +84,7 @@ def choose_thresholds(
     target is guaranteed only on a uniform sample, which is one without `weights`.
     """
     score, true = np.asarray(scores, dtype=float), np.asarray(truth, dtype=bool)
-    any_class = true.any(axis=1) if abusive is None else np.asarray(abusive, dtype=bool)
+    any_class = np.asarray(true.any(axis=1) if abusive is None else abusive, dtype=bool)
     columns = {name: (true[:, at], score[:, at]) for at, name in enumerate(classes)}
     cuts = {ALL: (any_class, score.max(axis=1))} if target.overall else columns
 
@@ -103,12 +103,22 @@ def choose_thresholds(
             notes.append(f"{subject}, the data is too thin: {shortage}.")
             guaranteed = False
 
-    flags = {
-        name: column >= thresholds.get(name, math.inf) for name, (_, column) in columns.items()
-    }
-    outcomes = {ALL: Confusion.of(any_class, np.any(list(flags.values()), axis=0), weights)}
-    outcomes |= {name: Confusion.of(columns[name][0], flags[name], weights) for name in classes}
-    return Choice(thresholds, outcomes, guaranteed, notes)
+    found = outcomes(thresholds, classes, score, true, any_class, weights)
+    return Choice(thresholds, found, guaranteed, notes)
+
+
+def outcomes(
+    thresholds: Mapping[str, float],
+    classes: Sequence[str],
+    scores: NDArray[np.float64],
+    truth: NDArray[np.bool_],
+    abusive: NDArray[np.bool_],
+    weights: ArrayLike | None,
+) -> dict[str, Confusion]:
+    """What thresholds do to a sample, for `ALL` and for each class."""
+    over = scores >= np.array([thresholds.get(name, math.inf) for name in classes])
+    each = {name: Confusion.of(truth[:, n], over[:, n], weights) for n, name in enumerate(classes)}
+    return {ALL: Confusion.of(abusive, over.any(axis=1), weights)} | each
 
 
 def harmless_posts_needed(false_alarm_rate: float) -> int:

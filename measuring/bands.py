@@ -1,0 +1,107 @@
+"""Score bands, and the sums that each keeps. Sums are integers, so their order never matters."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, Self, TypeAlias
+
+from measuring.thresholds import ALL
+from schemas.decision import Opinion
+
+# A position runs from 0 to 1 up to the threshold, and on to 2 at the highest score.
+_EDGES_BELOW = (0.15, 0.5)
+_EDGES_ABOVE = (1.3, 1.6, 1.85)
+
+# These numbers are stored: they, and the edges, are part of the ledger's format.
+UNFLAGGED = range(3)
+FLAGGED_FOR_ANOTHER_CLASS = range(3, 6)
+FLAGGED = range(6, 10)
+FLAGGED_WITH_AUDITS_OFF = 10
+WEIGHT_UNIT = 1_000
+
+
+def position(score: float, threshold: float) -> float:
+    if score < threshold:
+        return score / threshold
+    return 1 + (score - threshold) / max(1 - threshold, 1e-9)
+
+
+def positions(scores: Mapping[str, float], thresholds: Mapping[str, float]) -> dict[str, float]:
+    """Where a post stands for each class that is on, and for `ALL`, in its highest class."""
+    each = {name: position(scores.get(name, 0), cut) for name, cut in thresholds.items()}
+    return each | {ALL: max(each.values(), default=0)}
+
+
+def band(at: float, *, post_flagged: bool, class_flagged: bool) -> int:
+    if class_flagged:
+        return FLAGGED[bisect_right(_EDGES_ABOVE, at)]
+    return (FLAGGED_FOR_ANOTHER_CLASS if post_flagged else UNFLAGGED)[
+        bisect_right(_EDGES_BELOW, at)
+    ]
+
+
+def bands_of(opinion: Opinion, chance: float) -> dict[str, int | None]:
+    """A post's band for `ALL` and for each of the model's classes; None where it can't count."""
+    bands: dict[str, int | None] = dict.fromkeys(opinion.scores)
+    flagged = bool(opinion.classes)
+    if not chance:
+        return bands | dict.fromkeys([ALL, *opinion.classes], FLAGGED_WITH_AUDITS_OFF)
+    for name, at in positions(opinion.scores, opinion.thresholds).items():
+        over = flagged if name == ALL else name in opinion.classes
+        bands[name] = band(at, post_flagged=flagged, class_flagged=over)
+    return bands
+
+
+class Tally(NamedTuple):
+    """One band's flags and audits. An audit weighs 1 / its chance, in `WEIGHT_UNIT`s."""
+
+    posts: int = 0
+    reviewed: int = 0
+    abusive: int = 0
+    # Every audit, reviewed or not: these measure how many unflagged posts there were.
+    audits: int = 0
+    size: int = 0
+    size_variance: int = 0
+    # Reviewed audits: these speak for the posts that nobody reviewed.
+    reviewed_audits: int = 0
+    abusive_audits: int = 0
+    weight: int = 0
+    abusive_weight: int = 0
+    squared_weight: int = 0
+
+    @classmethod
+    def of(cls, audit_chance: float | None, abusive: bool | None) -> Self:
+        """One post: `audit_chance` is None unless it was drawn, `abusive` until it is reviewed."""
+        reviewed, found = int(abusive is not None), int(bool(abusive))
+        if audit_chance is None:
+            return cls(1, reviewed, found)
+        weight = round(WEIGHT_UNIT / audit_chance)
+        squared = round(WEIGHT_UNIT / audit_chance**2)
+        return cls(
+            posts=1,
+            reviewed=reviewed,
+            abusive=found,
+            audits=1,
+            size=weight,
+            size_variance=squared - weight,
+            reviewed_audits=reviewed,
+            abusive_audits=found,
+            weight=reviewed * weight,
+            abusive_weight=found * weight,
+            squared_weight=reviewed * squared,
+        )
+
+    @classmethod
+    def total(cls, tallies: Iterable["Tally"]) -> Self:
+        return cls(*map(sum, zip(*tallies, strict=True)))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether some posts could have given these sums."""
+        counted = self.reviewed <= self.posts and self.reviewed_audits <= self.audits
+        return counted and self.posts > 0 and min(self) >= 0
+
+    def times(self, count: int) -> "Tally":
+        return Tally(*(count * value for value in self))
+
+
+Bands: TypeAlias = Mapping[int, Tally]

@@ -1,0 +1,80 @@
+"""The live model against its shadow, on the same verdicts and at the same false-alarm rate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from measuring.bands import positions
+from measuring.estimates import FEWEST_VERDICTS, Interval
+from measuring.figures import Confusion
+from measuring.thresholds import ALL
+from measuring.weighting import ReviewedAudit
+from schemas.decision import Opinion
+
+_DRAWS = 1_000
+
+
+@dataclass(frozen=True)
+class ShadowComparison:
+    """`live` and `shadow` are at their own thresholds.
+
+    `gain` is the shadow's recall less the live model's, with the shadow's thresholds moved together
+    until it has the live model's false-alarm rate. Each of its bounds holds with 95% confidence.
+    """
+
+    verdicts: int
+    live: Confusion
+    shadow: Confusion
+    gain: Interval
+
+    @property
+    def worse(self) -> bool:
+        return self.gain.high < 0
+
+    @property
+    def better(self) -> bool:
+        return self.gain.low > 0
+
+
+def compare(audits: Sequence[ReviewedAudit], live: str, shadow: str) -> ShadowComparison | None:
+    """None where there are too few verdicts. The interval is a paired Bayesian bootstrap."""
+    abusive = np.array([bool(audit.ruling.classes) for audit in audits], dtype=bool)
+    if min(abusive.sum(), (~abusive).sum()) < FEWEST_VERDICTS:
+        return None
+    weights = np.array([audit.weight for audit in audits])
+    opinions = [[audit.opinions[model] for audit in audits] for model in (live, shadow)]
+    flagged = [np.array([bool(opinion.classes) for opinion in each]) for each in opinions]
+    ranks = [_ranks(each) for each in opinions]
+
+    def gain(weight: NDArray[np.float64]) -> float:
+        rate = weight[flagged[0] & ~abusive].sum() / weight[~abusive].sum()
+        before, after = (_recall_at(rate, rank, abusive, weight) for rank in ranks)
+        return round(after - before, 9)
+
+    random = np.random.default_rng(0)
+    draws = [gain(weights * random.standard_exponential(len(weights))) for _ in range(_DRAWS)]
+    low, high = np.quantile(draws, [0.05, 0.95]).tolist()
+    guess = gain(weights)
+    return ShadowComparison(
+        len(audits),
+        Confusion.of(abusive, flagged[0], weights),
+        Confusion.of(abusive, flagged[1], weights),
+        Interval(guess, min(low, guess), max(high, guess)),
+    )
+
+
+def _ranks(opinions: Sequence[Opinion]) -> NDArray[np.intp]:
+    """1 for the posts that the model would flag first. Ties share a rank."""
+    at = np.array([positions(opinion.scores, opinion.thresholds)[ALL] for opinion in opinions])
+    return np.unique(-at, return_inverse=True)[1] + 1
+
+
+def _recall_at(
+    rate: float, ranks: NDArray[np.intp], abusive: NDArray[np.bool_], weight: NDArray[np.float64]
+) -> float:
+    caught = np.bincount(ranks, weight * abusive).cumsum()
+    false_alarms = np.bincount(ranks, weight * ~abusive).cumsum()
+    slack = 1e-12  # so that rounding can't stop just short of a step in the curve
+    return float(np.interp(rate + slack, false_alarms / false_alarms[-1], caught / caught[-1]))

@@ -1,0 +1,61 @@
+"""A window's sums as counts and estimates, by model and class."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from measuring.bands import FLAGGED, Bands, Tally
+from measuring.estimates import Interval, estimate
+from measuring.joining import UNMATCHED, Cell
+from measuring.thresholds import ALL
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Decisions, each counted once. An audited flag is among both the flags and the audits."""
+
+    flags: int = 0
+    audits: int = 0
+    verdicts: int = 0
+    audit_verdicts: int = 0
+
+    @classmethod
+    def of(cls, bands: Bands) -> "Counts":
+        total = Tally.total(bands.values())
+        flags = sum(tally.posts for band, tally in bands.items() if band >= FLAGGED.start)
+        return cls(flags, total.audits, total.reviewed, total.reviewed_audits)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`estimates[class][figure]`, with `ALL` first. One with too few verdicts is absent."""
+
+    counts: Counts
+    estimates: dict[str, dict[str, Interval]]
+
+
+def summarise(totals: Mapping[Cell, Tally]) -> dict[str, Summary]:
+    """A summary for each model, and under `ALL`, for all of them together."""
+    cells: dict[str, list[tuple[Cell, Tally]]] = defaultdict(list)
+    for cell, tally in sorted(totals.items()):
+        cells[cell.model].append((cell, tally))
+    each = {model: _summary(own) for model, own in cells.items()}
+    together = next(iter(each.values())) if len(each) == 1 else _summary(sorted(totals.items()))
+    return {ALL: together} | each
+
+
+def _summary(cells: list[tuple[Cell, Tally]]) -> Summary:
+    classes: dict[str, dict[int, Tally]] = {ALL: {}}
+    for cell, tally in cells:
+        bands = classes.setdefault(cell.class_, {})
+        bands[cell.band] = Tally.total([tally, bands.get(cell.band, Tally())])
+    # Where moderators use other names than the model's, every class would look always wrong.
+    names = Tally.total(classes.pop(UNMATCHED, {}).values())
+    comparable = names.abusive <= names.reviewed / 2
+    return Summary(
+        Counts.of(classes[ALL]),
+        {
+            name: estimate(bands) if comparable or name == ALL else {}
+            for name, bands in classes.items()
+        },
+    )

@@ -1,0 +1,56 @@
+"""Questions that commands put to the ledger. They need no running monitor."""
+
+from measuring.shadow import ShadowComparison, compare
+from measuring.summary import Summary, summarise
+from measuring.weighting import ReviewedAudit, reviewed_audits
+from schemas.errors import UpstanderError
+from schemas.settings import Settings
+from scoring.redis_client import open_redis, redis_errors
+from streamer import cluster
+from streamer.monitor.ledger import Ledger
+from streamer.monitor.news import monitored_topics
+from streamer.monitor.progress import Progress
+
+
+def current_estimates(settings: Settings, *, settled: bool = True) -> dict[str, Summary]:
+    """By model, and under `ALL` for all together. Unless `settled`, the newest decisions count."""
+    with redis_errors():
+        ledger = whole_ledger(settings)
+        return summarise(ledger.totals(ledger.window(settled=settled)))
+
+
+def backlog(settings: Settings) -> int:
+    """How many flags, audits and verdicts the ledger has yet to take in."""
+    with cluster.reader(settings) as consumer:
+        held = cluster.extents(consumer, monitored_topics(settings))
+    with redis_errors():
+        done = Progress(open_redis(settings), settings).offsets()
+    return sum(len(range(max(span.start, done.get(at, 0)), span.stop)) for at, span in held.items())
+
+
+def audits_scored_by(settings: Settings, *models: str) -> list[ReviewedAudit]:
+    """The window's reviewed audits that all these models scored, whether live or in shadow."""
+    with redis_errors():
+        ledger = whole_ledger(settings)
+        return reviewed_audits(
+            [
+                entry
+                for entry in ledger.audits(ledger.window(settled=False))
+                if entry.sighting and set(models) <= {one.model for one in entry.sighting.opinions}
+            ]
+        )
+
+
+def compare_shadow(settings: Settings, live: str, shadow: str) -> ShadowComparison | None:
+    """None where too few of the posts that both models scored have verdicts."""
+    return compare(audits_scored_by(settings, live, shadow), live, shadow)
+
+
+def whole_ledger(settings: Settings) -> Ledger:
+    redis = open_redis(settings)
+    if Progress(redis, settings).rebuilding():
+        raise UpstanderError(
+            "The ledger is being rebuilt from Kafka; keep `upstander monitor` running, "
+            "and try again when it has caught up."
+        )
+    return Ledger(redis, settings)

@@ -1,0 +1,87 @@
+"""What still waits for a verdict. It reads Kafka alone, so it works while the monitor is down."""
+
+import heapq
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+from kafka import KafkaConsumer, KafkaProducer
+
+from measuring.joining import milliseconds
+from schemas.decision import Audit, Flag
+from schemas.settings import Settings
+from schemas.verdict import Verdict
+from streamer import cluster
+from streamer.monitor.ledger import horizon
+from streamer.monitor.news import monitored_topics
+from streamer.monitor.recent import Recent
+from streamer.topics import create_topics
+
+Item: TypeAlias = Flag | Audit
+_HELD = 2_000
+
+
+class ReviewQueue:
+    def __init__(
+        self, settings: Settings, consumer: KafkaConsumer, producer: KafkaProducer
+    ) -> None:
+        self._settings, self._consumer, self._producer = settings, consumer, producer
+        self._since = time.time() - horizon(settings)
+        self._verdicts = self._recent("verdicts")
+        self._done: set[str] = set()
+        self._posts_judged_at: dict[str, int] = {}
+
+    def audits(self) -> Iterator[Item]:
+        """In random order, so that those that get reviewed are a fair sample of them all."""
+        return self._waiting("audits", lambda _: random.random())
+
+    def flags(self) -> Iterator[Item]:
+        """The highest score first."""
+        return self._waiting("flags", lambda flag: flag.score)
+
+    def give(self, item: Item, classes: list[str]) -> None:
+        """Return once the broker has the verdict."""
+        verdict = Verdict(id=item.id, post_id=item.post_id, classes=classes)
+        topic, value = self._settings.topic("verdicts"), verdict.model_dump_json().encode()
+        self._producer.send(topic, key=item.post_id.encode(), value=value).get(timeout=60)
+
+    def _waiting(self, name: str, priority: Callable[[Item], float]) -> Iterator[Item]:
+        """Hold a bounded number at a time, and skip any that a colleague has just reviewed."""
+        while True:
+            self._read_verdicts()
+            batches = self._recent(name).read()
+            items: Iterator[Item] = (one for news in batches for one in news.flags or news.audits)
+            held = heapq.nlargest(_HELD, filter(self._waits, items), priority)
+            for item in held:
+                self._read_verdicts()
+                if self._waits(item):
+                    self._done.add(item.id)
+                    yield item
+            if len(held) < _HELD:
+                return
+
+    def _waits(self, item: Item) -> bool:
+        judged_at = self._posts_judged_at.get(item.post_id, -1)
+        return item.id not in self._done and judged_at < milliseconds(item)
+
+    def _read_verdicts(self) -> None:
+        for news in self._verdicts.read():
+            for verdict, ruling in news.verdicts:
+                if verdict.id:
+                    self._done.add(verdict.id)
+                elif post := verdict.post_id:
+                    self._posts_judged_at[post] = max(
+                        ruling.time, self._posts_judged_at.get(post, 0)
+                    )
+
+    def _recent(self, name: str) -> Recent:
+        return Recent(self._consumer, self._settings, [name], self._since)
+
+
+@contextmanager
+def review_queue(settings: Settings) -> Iterator[ReviewQueue]:
+    create_topics(settings, monitored_topics(settings))
+    with cluster.reader(settings) as consumer, cluster.producer(settings) as producer:
+        yield ReviewQueue(settings, consumer, producer)

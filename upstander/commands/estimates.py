@@ -1,0 +1,49 @@
+"""`upstander estimates`"""
+
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from upstander.options import with_settings
+from upstander.terminal import err, out
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
+
+
+@with_settings
+def estimates(
+    settings: "Settings",
+    unsettled: Annotated[
+        bool, typer.Option("--unsettled", help="Also count decisions that have yet to settle.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object, by model.")] = False,
+) -> None:
+    """Show the live error rates from the monitor's ledger, and any shadow beside the live model."""
+    from measuring.thresholds import ALL
+    from scoring.registry import Registry
+    from streamer.monitor.queries import compare_shadow, current_estimates
+    from upstander.error_tables import NOT_ENOUGH, estimates_table, shadow_table
+
+    summaries = current_estimates(settings, settled=not unsettled)
+    if as_json:
+        out.print(json.dumps({model: asdict(summary) for model, summary in summaries.items()}))
+        return
+    if len(summaries) == 1:
+        err.print(
+            "The window holds no decisions; check that `upstander monitor` runs"
+            + ("." if unsettled else ", or pass --unsettled to count the newest too.")
+        )
+        return
+    for model, summary in summaries.items():
+        if model != ALL or len(summaries) > 2:
+            title = "All models" if model == ALL else f"Model {model}"
+            out.print(estimates_table(summary, title=title), "", soft_wrap=False)
+    state = Registry.open(settings).state()
+    if state.live and state.shadow:
+        if comparison := compare_shadow(settings, state.live, state.shadow):
+            out.print(shadow_table(comparison, state.live, state.shadow), soft_wrap=False)
+        else:
+            out.print(f"The shadow {state.shadow}: {NOT_ENOUGH}.")

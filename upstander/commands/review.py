@@ -1,0 +1,85 @@
+"""`upstander review`"""
+
+import re
+import sys
+from collections.abc import Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.padding import Padding
+
+from upstander.options import with_settings
+from upstander.terminal import err, inert, out
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
+    from streamer.monitor.review_queue import Item
+
+_OTHER_ABUSE = "other"
+
+
+@with_settings
+def review(
+    settings: "Settings",
+    audits: Annotated[bool, typer.Option(help="Review the random audits first.")] = True,
+    flags: Annotated[bool, typer.Option(help="Then the flags, the highest score first.")] = True,
+) -> None:
+    """Review posts in the terminal, and write the verdicts.
+
+    An audit is shown without the model's opinion, which would sway the verdict. Each verdict is
+    saved as it is given, so stop whenever you like.
+    """
+    from streamer.monitor.review_queue import review_queue
+
+    given = 0
+    with review_queue(settings) as queue:
+        for item in chain(queue.audits() if audits else (), queue.flags() if flags else ()):
+            _show(item)
+            try:
+                classes = _ask(list(item.scores))
+            except (EOFError, KeyboardInterrupt):
+                break
+            if classes is not None:
+                queue.give(item, classes)
+                given += 1
+        else:
+            err.print("\nNothing more waits for review.")
+    out.print(f"\nSaved {given:,} verdict{'s' * (given != 1)}.")
+
+
+def _show(item: "Item") -> None:
+    from schemas.decision import Flag
+
+    text = inert("(no text here; look the post up by its id)" if item.text is None else item.text)
+    if isinstance(item, Flag):
+        heading = f"Flag for {', '.join(item.classes)} ({item.score:.2f}), post {item.post_id}"
+        for span in item.evidence if item.text else ():
+            text.stylize("bold red", span.start, span.end)
+    else:
+        heading = f"Audit, post {item.post_id}"
+    out.print()
+    out.print(inert(heading), style="bold")
+    out.print(Padding(text, (1, 4), expand=False), soft_wrap=False)
+
+
+def _ask(model_classes: Sequence[str]) -> list[str] | None:
+    """The classes that the reviewer finds, or None to skip. Quitting raises `EOFError`."""
+    classes = list(dict.fromkeys([*model_classes, *[_OTHER_ABUSE] * (len(model_classes) > 1)]))
+    numbered = {str(number): name for number, name in enumerate(classes, start=1)}
+    choices = numbered | {name.casefold(): name for name in classes if not name.isdecimal()}
+    menu = "  ".join(f"{number} {name}" for number, name in numbered.items())
+    while True:
+        out.print(inert(f"0 not abusive  {menu}  s skip  q quit > "), end="")
+        line = sys.stdin.readline()
+        answer = line.strip().casefold()
+        if not line or answer in ("q", "quit"):
+            raise EOFError
+        if answer in ("s", "skip"):
+            return None
+        if answer in ("0", "n", "no", "not abusive"):
+            return []
+        words = [answer] if answer in choices else re.split(r"[\s,]+", answer)
+        if all(word in choices for word in words):
+            return list(dict.fromkeys(choices[word] for word in words))
+        err.print("Type 0, or one or more of the classes' numbers or names.")

@@ -1,0 +1,186 @@
+"""`upstander tune`"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from schemas.errors import UpstanderError
+from upstander.commands import target_options as aim
+from upstander.commands.file_options import LABELS, with_layout
+from upstander.options import ModelOption, with_settings
+from upstander.terminal import err, inert, out
+
+if TYPE_CHECKING:
+    from measuring.thresholds import Choice, Target
+    from measuring.tuning import Sample
+    from schemas.settings import Settings
+    from scoring.served import ServedModel
+    from trainer.reading import Layout
+
+_OTHER_RATES = (0.001, 0.005, 0.01, 0.02, 0.05)
+
+
+@with_settings
+@with_layout(LABELS)
+def tune(
+    settings: "Settings",
+    layout: "Layout",
+    file: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[FILE]",
+            help="Labelled posts that the model was not trained on. Without it: the ledger's audits.",
+        ),
+    ] = None,
+    model: ModelOption = None,
+    classes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--class", help="Tune only this class; repeat for more. Else all that are on."
+        ),
+    ] = None,
+    apply: Annotated[
+        bool, typer.Option("--apply", help="Put the thresholds in force, through the registry.")
+    ] = False,
+    save: Annotated[
+        Path | None, typer.Option("--out", help="Save the model with them, to a new folder.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False,
+    false_alarm_rate: aim.FalseAlarmRate = None,
+    recall: aim.Recall = None,
+    precision: aim.Precision = None,
+    budget: aim.Budget = None,
+    overall: aim.Overall = False,
+    base_rate: aim.BaseRate = None,
+) -> None:
+    """Choose thresholds from a target, and show what they give up.
+
+    With no target, it takes the `false_alarm_target` setting for all classes together. Nothing
+    changes without --apply or --out.
+    """
+    from measuring.thresholds import Target
+    from scoring.registry import Registry
+    from scoring.served import load_model
+
+    target = aim.target_from(false_alarm_rate, recall, precision, budget, overall, base_rate)
+    if target is None or target.kind == "f1":
+        target = Target("false_alarm_rate", settings.false_alarm_target, True, base_rate)
+    registry = Registry.open(settings) if apply else None
+    served = load_model(settings, model)
+    tuned = _classes_to_tune(served, classes or [], target)
+    sample = _from_file(file, layout, served) if file else _from_ledger(settings, served)
+    choice = sample.choose(target, tuned)
+    thresholds = {**served.thresholds, **choice.thresholds}
+
+    if as_json:
+        result = {"model": served.scorer.version, "thresholds": thresholds}
+        out.print(json.dumps(result | {"guaranteed": choice.guaranteed, "notes": choice.notes}))
+    else:
+        _show(sample, target, choice, tuned, served.thresholds)
+    if unmet := [name for name in tuned if name not in choice.thresholds]:
+        raise UpstanderError(
+            f"No threshold meets the target for {', '.join(unmet)}, so nothing was changed; "
+            "ease the target, or choose the other classes with --class."
+        )
+    if registry:
+        registry.set_thresholds(served.scorer.version, choice.thresholds)
+        err.print(f"These thresholds are now in force for {served.scorer.version}.")
+    if save:
+        served.scorer.bundle.with_card(thresholds=thresholds).save(save)
+        err.print(inert(f"Saved the model with these thresholds to {save}."))
+
+
+def _classes_to_tune(served: "ServedModel", asked: list[str], target: "Target") -> list[str]:
+    known = {name.casefold(): name for name in served.scorer.classes}
+    if unknown := [name for name in asked if name.casefold() not in known]:
+        raise UpstanderError(
+            f"The model has no class {unknown[0]!r}; choose from {', '.join(known.values())}."
+        )
+    tuned = [known[name.casefold()] for name in asked]
+    if target.overall:  # every class that is on shares the target
+        tuned += served.thresholds
+    return list(dict.fromkeys(tuned or served.thresholds or known.values()))
+
+
+def _from_file(path: Path, layout: "Layout", served: "ServedModel") -> "Sample":
+    import numpy as np
+
+    from measuring.tuning import Sample
+    from trainer.reading import PostFile
+
+    card = served.scorer.bundle.card
+    features = [column.name for column in card.columns]
+    file = PostFile(path, layout, labelled=True, features=features, needs_text=bool(card.blocks))
+    scores, labels, weights = [], [], []
+    for batch in file.batches():
+        texts, values = [post.text for post in batch.posts], [post.features for post in batch.posts]
+        scores.append(served.judge(texts, values, evidence=False).scores)
+        labels += batch.labels
+        weights += batch.weights
+    for note in file.notes:
+        err.print(inert(note))
+    if not labels:
+        raise UpstanderError(f"No row of {path} has a label; check --label-column.")
+    uniform = len(set(weights)) == 1
+    return Sample.of(card.classes, np.vstack(scores), labels, None if uniform else weights)
+
+
+def _from_ledger(settings: "Settings", served: "ServedModel") -> "Sample":
+    import numpy as np
+
+    from measuring.tuning import Sample
+    from streamer.monitor.queries import audits_scored_by
+
+    if settings.redis is None:
+        raise UpstanderError("Name a labelled file, or set UPSTANDER_REDIS to use the ledger.")
+    version, classes = served.scorer.version, served.scorer.classes
+    if not (audits := audits_scored_by(settings, version)):
+        raise UpstanderError(
+            f"Too few of the audits that {version} scored have verdicts; "
+            "give more with `upstander review`, or name a labelled file."
+        )
+    scores = [[audit.opinions[version].scores[name] for name in classes] for audit in audits]
+    labels, weights = [one.ruling.classes for one in audits], [one.weight for one in audits]
+    return Sample.of(classes, np.array(scores), labels, weights)
+
+
+def _show(
+    sample: "Sample", target: "Target", choice: "Choice", tuned: list[str], now: Mapping[str, float]
+) -> None:
+    from measuring.thresholds import ALL
+    from upstander.error_tables import outcomes_table
+
+    chosen = {**now, **choice.thresholds}
+    before, after = (sample.outcomes(each, target.base_rate) for each in (now, chosen))
+    rows = {f"{ALL}, now": before[ALL], f"{ALL}, tuned": after[ALL]}
+    for name in tuned:
+        if name in after:
+            rows |= {f"{name}, now": before[name], f"{name}, tuned": after[name]}
+    others = {}
+    for rate in _OTHER_RATES:
+        other = sample.choose(
+            replace(target, kind="false_alarm_rate", value=rate, overall=True),
+            list(chosen or tuned),
+        )
+        if other.thresholds and not other.notes:
+            others[f"{rate:.1%}"] = sample.outcomes(other.thresholds, target.base_rate)[ALL]
+
+    out.print(f"For {target}, on {len(sample.abusive):,} posts:", style="bold")
+    for name, threshold in choice.thresholds.items():
+        was = f"{now[name]:.4f}" if name in now else "off"
+        out.print(inert(f"  {name}: {threshold:.4f} (now {was})"))
+    out.print(outcomes_table("thresholds", rows), soft_wrap=False)
+    if others:
+        out.print(outcomes_table("other overall targets", others), soft_wrap=False)
+    for note in choice.notes:
+        out.print(inert(note))
+    out.print(
+        "The target holds with 95% confidence, if these posts are a uniform sample of your traffic "
+        "that the model was not trained on."
+        if choice.guaranteed
+        else "These thresholds are approximate: on other posts, they may miss the target."
+    )
