@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from measuring.figures import Confusion
 from measuring.thresholds import ALL, Choice, Target, choose_thresholds, outcomes
-from schemas.errors import UpstanderError
 
 
 @dataclass(frozen=True)
@@ -44,11 +43,6 @@ class Sample:
 
     def choose(self, target: Target, classes: Sequence[str]) -> Choice:
         """Thresholds for these classes."""
-        if not target.overall and not self.names_classes:
-            raise UpstanderError(
-                f"The labels don't use the model's classes ({', '.join(self.classes)}); "
-                "pass --overall for one threshold on all of them."
-            )
         columns = [self.classes.index(name) for name in classes]
         return choose_thresholds(
             target,

@@ -1,68 +1,47 @@
 """The monitor, put together."""
 
-import asyncio
 import logging
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import partial
 
-from measuring.joining import Ruling
 from schemas.settings import Settings
-from scoring.redis_client import RedisUnavailable, open_redis, redis_errors
-from streamer.batches import Batch, Deliver, Output, Rewind
+from scoring.redis_client import open_redis, redis_errors
+from streamer.batches import Batch, Deliver, Rewind
+from streamer.incidents.archive import Archive
+from streamer.incidents.desk import IncidentDesk, sightings_of
 from streamer.monitor.ledger import Ledger
 from streamer.monitor.metrics import MonitorMetrics
 from streamer.monitor.news import News, decode, monitored_topics
 from streamer.monitor.progress import Progress
+from streamer.patience import despite_redis_outages
 from streamer.serving import serve
 from streamer.topics import create_topics
 
 log = logging.getLogger(__name__)
-
-Listener: TypeAlias = Callable[[News, Mapping[str, Ruling | None]], Sequence[Output]]
-"""Gets a batch, and the verdict that now stands for each decision in it or judged by it.
-
-It gives messages to deliver. It must be idempotent: a batch comes again after any failure, and all
-batches do after Redis has lost state.
-"""
 
 
 @dataclass(frozen=True)
 class Monitor:
     settings: Settings
     ledger: Ledger
+    desk: IncidentDesk
     progress: Progress
     metrics: MonitorMetrics
-    listeners: Sequence[Listener] = ()
 
     async def handle(self, batch: Batch, deliver: Deliver) -> None:
-        """Take in one batch, waiting for Redis for as long as it takes."""
         news = decode(batch.records, self.settings)
-        warned = False
-        while True:
-            try:
-                await self._take(batch, news, deliver)
-            except RedisUnavailable as error:
-                if not warned:
-                    log.warning("%s The monitor waits for it.", error)
-                warned = True
-                await asyncio.sleep(1)
-            except Rewind:
-                log.warning("Redis has lost state; it is being rebuilt from Kafka.")
-                raise
-            else:
-                return self.metrics.count(news)
+        try:
+            await despite_redis_outages(partial(self._take, batch, news, deliver))
+        except Rewind:
+            log.warning("Redis has lost state; it is being rebuilt from Kafka.")
+            raise
+        self.metrics.count(news)
 
     async def _take(self, batch: Batch, news: News, deliver: Deliver) -> None:
-        """The ledger, then the listeners, then their outputs; only then is progress recorded."""
-        with redis_errors(), self.progress.advancing(batch.slices):
-            if news.flags or news.audits or news.verdicts:
-                rulings = self.ledger.record(news)
-                outputs = [one for listener in self.listeners for one in listener(news, rulings)]
-                for refused in await deliver(outputs) if outputs else ():
-                    log.error(
-                        "%s refused a message of %d bytes.", refused.topic, len(refused.value)
-                    )
+        """The ledger, then the incidents; only then is progress recorded. Both are idempotent."""
+        with self.progress.advancing(batch.slices):
+            self.ledger.record(news)
+            await self.desk.take(sightings_of(news.flags, self.settings), news.verdicts, deliver)
 
 
 def run_monitor(settings: Settings) -> None:
@@ -70,9 +49,10 @@ def run_monitor(settings: Settings) -> None:
     with redis_errors():
         redis.ping()
     topics = monitored_topics(settings)
-    create_topics(settings, topics)
+    create_topics(settings, [*topics, settings.topic("incidents"), settings.topic("forgotten")])
     ledger, progress = Ledger(redis, settings), Progress(redis, settings)
     metrics = MonitorMetrics(settings, ledger, progress)
-    monitor = Monitor(settings, ledger, progress, metrics)
+    desk = IncidentDesk(Archive.of_flags(redis, settings), settings, metrics.registry)
+    monitor = Monitor(settings, ledger, desk, progress, metrics)
     with metrics.refreshing():
         serve(settings, "monitor", topics, monitor.handle, metrics.registry)

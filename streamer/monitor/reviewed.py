@@ -24,7 +24,7 @@ class ReviewedPost:
 
 
 class ReviewedPosts:
-    """Each decision in the window that has a verdict, once. The counts are whole after a reading."""
+    """Each decision in the window that has a verdict, once. Read it before its counts."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

@@ -33,7 +33,7 @@ def tune(
         Path | None,
         typer.Argument(
             metavar="[FILE]",
-            help="Labelled posts that the model was not trained on. Without it: the ledger's audits.",
+            help="Labelled posts that the model was not trained on. Else the ledger's audits.",
         ),
     ] = None,
     model: ModelOption = None,
@@ -71,8 +71,14 @@ def tune(
         target = Target("false_alarm_rate", settings.false_alarm_target, True, base_rate)
     registry = Registry.open(settings) if apply else None
     served = load_model(settings, model)
-    tuned = _classes_to_tune(served, classes or [], target)
+    named = _named_classes(served, classes or [])
     sample = _from_file(file, layout, served) if file else _from_ledger(settings, served)
+    if not (target.overall or sample.names_classes):
+        err.print("The labels don't use the model's classes, so the target is for all together.")
+        target = replace(target, overall=True)
+    if target.overall:  # every class that is on shares the target
+        named += served.thresholds
+    tuned = list(dict.fromkeys(named or served.thresholds or served.scorer.classes))
     choice = sample.choose(target, tuned)
     thresholds = {**served.thresholds, **choice.thresholds}
 
@@ -94,16 +100,13 @@ def tune(
         err.print(inert(f"Saved the model with these thresholds to {save}."))
 
 
-def _classes_to_tune(served: "ServedModel", asked: list[str], target: "Target") -> list[str]:
+def _named_classes(served: "ServedModel", asked: list[str]) -> list[str]:
     known = {name.casefold(): name for name in served.scorer.classes}
     if unknown := [name for name in asked if name.casefold() not in known]:
         raise UpstanderError(
             f"The model has no class {unknown[0]!r}; choose from {', '.join(known.values())}."
         )
-    tuned = [known[name.casefold()] for name in asked]
-    if target.overall:  # every class that is on shares the target
-        tuned += served.thresholds
-    return list(dict.fromkeys(tuned or served.thresholds or known.values()))
+    return [known[name.casefold()] for name in asked]
 
 
 def _from_file(path: Path, layout: "Layout", served: "ServedModel") -> "Sample":

@@ -1,0 +1,92 @@
+"""Streams with known truth, reviewed as moderators really do: from the top down, never finished."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+from scipy.stats import norm
+
+from measuring import audits
+from measuring.bands import Bands, Tally, band, position
+from measuring.figures import Confusion
+
+
+@dataclass(frozen=True)
+class Platform:
+    """A platform and its model. Each of its streams is another week of traffic."""
+
+    prevalence: float
+    separation: float  # between abusive and harmless posts' scores, in standard deviations
+    false_alarm_rate: float
+    sharpness: float  # 1 is calibrated; more is overconfident
+    reach: float  # the share of flags that moderators get to
+    posts: int
+    audit_rate: float
+    audits_answered: float = 1.0
+    confirm_only: bool = False  # moderators report the abuse they find, and no overturned flag
+
+    @classmethod
+    def draw(cls, seed: int, posts: int, audit_rate: float) -> "Platform":
+        random = np.random.default_rng([seed, 0])
+        return cls(
+            prevalence=random.uniform(0.01, 0.10),
+            separation=random.uniform(2.0, 3.2),
+            false_alarm_rate=random.uniform(0.005, 0.03),
+            sharpness=random.uniform(0.7, 1.5),
+            reach=random.uniform(0.2, 0.8),
+            posts=posts,
+            audit_rate=audit_rate,
+        )
+
+    def score(self, signal: NDArray[np.float64]) -> NDArray[np.float64]:
+        odds = logit(self.prevalence) + self.separation * (signal - self.separation / 2)
+        return expit(self.sharpness * odds)
+
+
+@dataclass(frozen=True)
+class Batch:
+    scores: NDArray[np.float64]
+    thresholds: dict[str, float]
+    classes: tuple[str, ...] = ("abuse",)
+
+
+@dataclass(frozen=True)
+class Stream:
+    truth: Confusion
+    naive: Confusion  # the reviewed posts, counted as they are
+    bands: Bands
+
+
+def stream(platform: Platform, seed: int) -> Stream:
+    random = np.random.default_rng([seed, 1])
+    abusive = random.random(platform.posts) < platform.prevalence
+    scores = platform.score(random.standard_normal(platform.posts) + platform.separation * abusive)
+    threshold = float(platform.score(norm.isf(platform.false_alarm_rate)))
+    flagged = scores >= threshold
+
+    chance = audits.chances(platform.audit_rate, Batch(scores[:, None], {"abuse": threshold}))
+    audited = random.random(platform.posts) < chance
+    reached = scores >= np.quantile(scores[flagged], 1 - platform.reach)
+    if platform.confirm_only:
+        reached &= abusive
+    reviewed = reached | (audited & (random.random(platform.posts) < platform.audits_answered))
+
+    seen = flagged | audited
+    alike: Counter[tuple[int, float | None, bool | None]] = Counter()
+    columns = (scores, flagged, chance, audited, abusive, reviewed)
+    for score, flag, odds, drawn, truth, known in zip(
+        *(column[seen].tolist() for column in columns), strict=True
+    ):
+        at = band(position(score, threshold), post_flagged=flag, class_flagged=flag)
+        alike[at, odds if drawn else None, truth if known else None] += 1
+    tallies = defaultdict(list)
+    for (at, odds, verdict), count in alike.items():
+        tally = Tally.of(odds, verdict)
+        tallies[at].append(tally.times(count) if count > 1 else tally)
+    return Stream(
+        truth=Confusion.of(abusive, flagged),
+        naive=Confusion.of(abusive[reviewed], flagged[reviewed]),
+        bands={at: Tally.total(each) for at, each in tallies.items()},
+    )

@@ -1,0 +1,222 @@
+"""Writes dashboards/upstander.json. Run `python deploy/grafana/generate.py` after a change here."""
+
+from itertools import count
+from pathlib import Path
+
+from grafana_foundation_sdk.builders import common, dashboard, heatmap, prometheus, stat, timeseries
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models.common import (
+    BigValueGraphMode,
+    BigValueTextMode,
+    DataSourceRef,
+)
+from grafana_foundation_sdk.models.dashboard import (
+    DashboardCursorSync,
+    DynamicConfigValue,
+    Threshold,
+    ThresholdsMode,
+)
+from grafana_foundation_sdk.models.heatmap import HeatmapColorMode
+from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+OUTPUT = Path(__file__).with_name("dashboards") / "upstander.json"
+PROMETHEUS = DataSourceRef(type_val="prometheus", uid="prometheus")
+NOT_ENOUGH = "not enough verdicts"
+LIVE = 'and on (model) upstander_model_info{role="live"}'
+BOUNDS = ("low", "estimate", "high")
+SHARE = "percentunit"
+FIGURES = {
+    "false_alarm_rate": ("False-alarm rate", "Flagged harmless posts ÷ all harmless posts."),
+    "recall": ("Recall", "Flagged abusive posts ÷ all abusive posts."),
+    "precision": ("Precision", "Abusive posts ÷ flagged posts."),
+    "overturn_rate": ("Overturn rate", "Harmless posts ÷ flagged posts."),
+    "prevalence": ("Prevalence", "Abusive posts ÷ all posts."),
+}
+
+
+def rate(counter, by=""):
+    return f"sum{f' by ({by}) ' if by else ''}(rate(upstander_{counter}[2m]))"
+
+
+def share_of_posts(counter):
+    return f"{rate(counter)} / {rate('posts_total')}"
+
+
+def quantile(share):
+    return f"histogram_quantile({share}, {rate('batch_seconds_bucket', 'le')})"
+
+
+def bounds(figure):
+    """The live model's overall figure. Every monitor gives the same, so any one will do."""
+    return {
+        bound: f'max(upstander_{figure}{{class="all", bound="{bound}"}} {LIVE})' for bound in BOUNDS
+    }
+
+
+def filled(panel, title, queries, unit, width, about, *, instant):
+    panel.title(title).description(about).datasource(PROMETHEUS).unit(unit).span(width)
+    for letter, (legend, expression) in zip("ABCDEF", queries.items(), strict=False):
+        query = prometheus.Dataquery().ref_id(letter).expr(expression).legend_format(legend)
+        panel.with_target(query.instant() if instant else query.range())
+    return panel
+
+
+def number(title, queries, unit="short", width=4, about="", colours=(("text", None),)):
+    steps = [Threshold(color=colour, value=start) for colour, start in colours]
+    named = len(queries) > 1
+    return (
+        filled(stat.Panel(), title, queries, unit, width, about, instant=True)
+        .height(4)
+        .graph_mode(BigValueGraphMode.NONE)
+        .text_mode(BigValueTextMode.VALUE_AND_NAME if named else BigValueTextMode.VALUE)
+        .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
+        .thresholds(dashboard.ThresholdsConfig().mode(ThresholdsMode.ABSOLUTE).steps(steps))
+    )
+
+
+def graph(title, queries, unit="short", width=8, about=""):
+    panel = filled(timeseries.Panel(), title, queries, unit, width, about, instant=False)
+    return panel.height(7).min(0).legend(common.VizLegendOptions().show_legend(True))
+
+
+def ready(title, own_metric):
+    query = f"sum(upstander_ready and on (instance) upstander_{own_metric}) or vector(0)"
+    return number(title, {"ready": query}, colours=(("red", None), ("green", 1)))
+
+
+def running():
+    dead_letters = "round(sum(increase(upstander_dead_letters_total[1d])))"
+    age = "time() - max(upstander_estimates_timestamp_seconds > 0)"
+    models = {"{{role}} {{model}}": "count by (role, model) (upstander_model_info)"}
+    return [
+        ready("Workers ready", "posts_total"),
+        ready("Monitors ready", "ledger_up"),
+        number("Posts a second", {"posts": rate("posts_total")}),
+        number(
+            "Dead letters, last day",
+            {"all": dead_letters},
+            colours=(("green", None), ("orange", 1)),
+        ),
+        number(
+            "Age of the estimates",
+            {"age": age},
+            "s",
+            about="It grows while Redis is down or is being rebuilt.",
+            colours=(("green", None), ("orange", 300)),
+        ),
+        number("Models", models).text_mode(BigValueTextMode.NAME),
+        graph(
+            "Throughput",
+            {
+                "posts": rate("posts_total"),
+                "dead: {{reason}}": rate("dead_letters_total", "reason"),
+            },
+            "cps",
+        ),
+        graph("Messages waiting", {"{{topic}}": "sum by (topic) (upstander_consumer_lag)"}),
+        graph("Time for a batch", {"median": quantile(0.5), "p99": quantile(0.99)}, "s"),
+    ]
+
+
+def flagging():
+    shares = {
+        "flagged": share_of_posts("flagged_posts_total"),
+        "shadow would flag": share_of_posts("shadow_flagged_posts_total"),
+        "audited": share_of_posts("audits_total"),
+    }
+    colours = heatmap.HeatmapColorOptions().mode(HeatmapColorMode.SCHEME)
+    scores = prometheus.Dataquery().ref_id("A").expr(rate("score_bucket", "le"))
+    return [
+        graph("Flags a minute", {"{{class}}": f"60 * {rate('flags_total', 'class')}"}),
+        graph("Share of posts", shares, SHARE),
+        heatmap.Panel()
+        .title("Scores")
+        .datasource(PROMETHEUS)
+        .span(8)
+        .height(7)
+        .calculate(False)
+        .color(colours.scheme("Oranges").fill("dark-orange").exponent(0.5).steps(64))
+        .with_target(scores.format(PromQueryFormat.HEATMAP).legend_format("{{le}}")),
+    ]
+
+
+def with_interval(figure, **more):
+    title, about = FIGURES[figure]
+    edge = [
+        DynamicConfigValue("custom.lineWidth", 0),
+        DynamicConfigValue("color", {"mode": "fixed", "fixedColor": "blue"}),
+    ]
+    fill = [
+        DynamicConfigValue("custom.fillBelowTo", "low"),
+        DynamicConfigValue("custom.fillOpacity", 20),
+    ]
+    return (
+        graph(f"{title}, with its 95% interval", bounds(figure) | more, SHARE, about=about)
+        .override_by_name("low", edge)
+        .override_by_name("high", edge + fill)
+    )
+
+
+def by_class(figure):
+    query = f'max by (class, model) (upstander_{figure}{{bound="estimate"}})'
+    return graph(f"{FIGURES[figure][0]} by class and model", {"{{class}} {{model}}": query}, SHARE)
+
+
+def how_wrong():
+    main = ("false_alarm_rate", "recall", "precision")
+    behind = {
+        "audits": f"max(upstander_window_audits {LIVE})",
+        "reviewed audits": f"max(upstander_window_audit_verdicts {LIVE})",
+        "all verdicts": f"max(upstander_window_verdicts {LIVE})",
+    }
+    panels = [
+        *(number(title, bounds(name), SHARE, 8, about) for name, (title, about) in FIGURES.items()),
+        number("Behind these figures", behind, width=8, about="In the settled window."),
+        with_interval("false_alarm_rate", target="max(upstander_false_alarm_target)"),
+        with_interval("recall"),
+        with_interval("precision"),
+        *map(by_class, main),
+    ]
+    return [panel.no_value(NOT_ENOUGH) for panel in panels]
+
+
+def drifting():
+    words = {
+        "recent posts": "avg(upstander_unknown_word_share)",
+        "validation rows": "avg(upstander_reference_unknown_word_share)",
+    }
+    return [
+        graph(
+            "Score drift",
+            {"stability index": "avg(upstander_score_drift)"},
+            about="Recent scores against the model's validation rows. A rise of 0.25 is a shift.",
+        ),
+        graph("Words that the model does not know", words, SHARE),
+        graph("Unreadable posts", {"share": share_of_posts("unreadable_posts_total")}, SHARE),
+    ]
+
+
+def render():
+    board = (
+        dashboard.Dashboard("Upstander")
+        .uid("upstander")
+        .refresh("30s")
+        .time("now-24h", "now")
+        .tooltip(DashboardCursorSync.CROSSHAIR)
+    )
+    rows = {
+        "Is it running?": running(),
+        "What is it flagging?": flagging(),
+        "How often is it wrong?": how_wrong(),
+        "Is it drifting?": drifting(),
+    }
+    ids = count(1)
+    for title, panels in rows.items():
+        board.with_row(dashboard.Row(title).id(next(ids)))
+        for panel in panels:
+            board.with_panel(panel.id(next(ids)))
+    return JSONEncoder(sort_keys=True, indent=2).encode(board.build()) + "\n"
+
+
+if __name__ == "__main__":
+    OUTPUT.write_text(render())

@@ -1,0 +1,152 @@
+# promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 5m
+
+tests:
+  - name: a ready monitor does not stand in for a worker
+    interval: 5m
+    input_series:
+      - { series: 'upstander_posts_total{instance="w"}', values: 0+10x12 }
+      - { series: 'upstander_ready{instance="w"}', values: 1x5 0x6 }
+      - { series: 'upstander_ledger_up{instance="m"}', values: 1x12 }
+      - { series: 'upstander_ready{instance="m"}', values: 1x12 }
+    alert_rule_test:
+      - { eval_time: 25m, alertname: UpstanderNoWorker }
+      - { eval_time: 60m, alertname: UpstanderNoMonitor }
+      - eval_time: 60m
+        alertname: UpstanderNoWorker
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: No worker is ready. Posts wait in Kafka, and nothing is flagged.
+
+  - name: a monitor without Redis
+    interval: 5m
+    input_series:
+      - { series: 'upstander_ledger_up{instance="m"}', values: 0x6 }
+      - { series: 'upstander_ready{instance="m"}', values: 1x6 }
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: UpstanderNoMonitor
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: No monitor is ready with Redis. Error rates and incidents are delayed.
+
+  - name: lag that lasts, and not a burst
+    interval: 5m
+    input_series:
+      - series: upstander_consumer_lag{topic="posts", partition="0"}
+        values: 0 50000 0 0 6000x4
+      - series: upstander_consumer_lag{topic="posts", partition="1"}
+        values: 0 0 0 0 6000x4
+    alert_rule_test:
+      - { eval_time: 5m, alertname: UpstanderLag }
+      - eval_time: 35m
+        alertname: UpstanderLag
+        exp_alerts:
+          - exp_labels: { severity: warning, topic: posts }
+            exp_annotations:
+              summary: Over 10,000 messages wait in posts. Add workers or monitors.
+
+  - name: new dead letters and invalid verdicts, and not old ones
+    interval: 5m
+    input_series:
+      - { series: 'upstander_dead_letters_total{reason="invalid_json"}', values: 0 0 1x8 }
+      - { series: 'upstander_monitor_invalid_messages_total{topic="verdicts"}', values: 0 0 1x8 }
+    alert_rule_test:
+      - { eval_time: 45m, alertname: UpstanderDeadLetters }
+      - { eval_time: 45m, alertname: UpstanderInvalidVerdicts }
+      - eval_time: 15m
+        alertname: UpstanderDeadLetters
+        exp_alerts:
+          - exp_labels: { severity: warning, reason: invalid_json }
+            exp_annotations:
+              summary: Messages were not scored (invalid_json). See `upstander dead-letters`.
+      - eval_time: 15m
+        alertname: UpstanderInvalidVerdicts
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The monitor skipped verdicts that it could not read. Its log says where and why.
+
+  - name: a worker cut off from the registry
+    interval: 5m
+    input_series:
+      - { series: 'upstander_registry_up{instance="a"}', values: 1x10 }
+      - { series: 'upstander_registry_up{instance="b"}', values: 1x4 0x5 }
+    alert_rule_test:
+      - { eval_time: 30m, alertname: UpstanderModelNotFollowed }
+      - eval_time: 50m
+        alertname: UpstanderModelNotFollowed
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: A worker can't get the live model, and serves its last. Run `upstander doctor`.
+
+  - name: false alarms surely over the target, in the live model only, once for all monitors
+    interval: 5m
+    input_series:
+      - { series: upstander_false_alarm_target, values: 0.01x24 }
+      - { series: 'upstander_model_info{model="new", role="live"}', values: 1x24 }
+      - series: upstander_false_alarm_rate{class="all", bound="estimate", model="new"}
+        values: 0.03x24
+      - series: upstander_false_alarm_rate{class="all", bound="low", model="new", instance="a"}
+        values: 0.008x11 0.02x12
+      - series: upstander_false_alarm_rate{class="all", bound="low", model="new", instance="b"}
+        values: 0.008x11 0.02x12
+      - series: upstander_false_alarm_rate{class="all", bound="low", model="old"}
+        values: 0.05x24
+    alert_rule_test:
+      - { eval_time: 55m, alertname: UpstanderFalseAlarmsOverTarget }
+      - eval_time: 2h
+        alertname: UpstanderFalseAlarmsOverTarget
+        exp_alerts:
+          - exp_labels: { severity: warning, class: all, model: new }
+            exp_annotations:
+              summary: At least 2% of harmless posts are flagged (all). See `upstander tune`.
+
+  - name: recall surely below what the last model reached
+    interval: 5m
+    input_series:
+      - { series: 'upstander_model_info{model="new", role="live"}', values: 1x24 }
+      - { series: 'upstander_recall{class="all", bound="low", model="old"}', values: 0.7x2 }
+      - series: upstander_recall{class="all", bound="high", model="new"}
+        values: 0.75x11 0.6x12
+    alert_rule_test:
+      - { eval_time: 55m, alertname: UpstanderRecallFalling }
+      - eval_time: 2h
+        alertname: UpstanderRecallFalling
+        exp_alerts:
+          - exp_labels: { severity: warning, class: all, model: new }
+            exp_annotations:
+              summary: >-
+                Recall (all) is at most 60%, and was higher within two weeks. Retrain, or roll back.
+
+  - name: a day with no verdict, but not the first day
+    interval: 1h
+    input_series:
+      - { series: 'upstander_monitor_messages_total{topic="audits"}', values: 0+5x72 }
+      - { series: 'upstander_monitor_messages_total{topic="verdicts"}', values: 0x21 4+4x8 36x40 }
+    alert_rule_test:
+      - { eval_time: 20h, alertname: UpstanderNoVerdicts }
+      - { eval_time: 40h, alertname: UpstanderNoVerdicts }
+      - eval_time: 60h
+        alertname: UpstanderNoVerdicts
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: No verdict came for a day, so the error rates go stale. Run `upstander review`.
+
+  - name: a model that turns 90 days old at minute 30
+    interval: 5m
+    input_series:
+      - { series: upstander_model_published_timestamp_seconds, values: -7774200x12 }
+    alert_rule_test:
+      - { eval_time: 25m, alertname: UpstanderStaleModel }
+      - eval_time: 35m
+        alertname: UpstanderStaleModel
+        exp_alerts:
+          - exp_labels: { severity: info }
+            exp_annotations:
+              summary: The live model is over 90 days old. Retrain it on `upstander export`.

@@ -1,0 +1,93 @@
+"""Flags, audits and verdicts as a worker and moderators would send them, with known truth."""
+
+import json
+import random
+import time
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+from measuring.figures import Confusion
+from streamer.monitor.news import decode
+
+THRESHOLDS = {"insult": 0.5, "threat": 0.5}
+
+
+def opinion(score, model="m1", threat=0.0):
+    scores = {"insult": score, "threat": threat}
+    classes = [name for name in scores if scores[name] >= THRESHOLDS[name]]
+    return {
+        "model": model,
+        "score": max(score, threat),
+        "scores": scores,
+        "thresholds": THRESHOLDS,
+        "classes": classes,
+    }
+
+
+def decision(name, score=0.9, *, at=None, chance=0.5, audited=False, model="m1", **more):
+    """One message that passes both as a flag and as an audit."""
+    at = time.time() - 5 if at is None else at
+    return {
+        "id": f"id-{name}",
+        "post_id": name,
+        "text": f"secret words of {name}",
+        "author": "secret-author",
+        "decided_at": at,
+        "created_at": at,
+        "chance": chance,
+        "audited": audited,
+        "flagged": score >= 0.5,
+        **opinion(score, model),
+        **more,
+    }
+
+
+def news(settings, flags=(), audits=(), verdicts=()):
+    """A verdict's `at` stands for its Kafka timestamp."""
+    records = [
+        SimpleNamespace(
+            topic=settings.topic(name),
+            partition=0,
+            offset=0,
+            timestamp=int(message.get("at", time.time()) * 1000),
+            value=json.dumps(message).encode(),
+        )
+        for name, messages in (("flags", flags), ("audits", audits), ("verdicts", verdicts))
+        for message in messages
+    ]
+    decoded = decode(records, settings)
+    assert not decoded.invalid
+    return decoded
+
+
+@dataclass
+class Traffic:
+    flags: list = field(default_factory=list)
+    audits: list = field(default_factory=list)
+    verdicts: list = field(default_factory=list)
+    truth: Confusion = field(default_factory=Confusion)
+
+    def send(self, platform):
+        for name in ("verdicts", "audits", "flags"):
+            platform.send(getattr(self, name), platform.settings.topic(name))
+
+
+def traffic(posts, chance=0.3, *, model="m1", shadow=None, name="p"):
+    """Moderators answer every audit, and the flags over 0.8. `shadow` maps truth to a score."""
+    draw, made, now = random.Random(0), Traffic(), time.time()
+    for number in range(posts):
+        abusive = draw.random() < 0.2
+        score = draw.betavariate(4, 2) if abusive else draw.betavariate(1, 4)
+        audited = draw.random() < chance
+        message = decision(
+            f"{name}{number}", score, at=now - 5, chance=chance, audited=audited, model=model
+        )
+        if shadow:
+            message["shadow"] = opinion(shadow(abusive, score), "m2")
+        made.truth += Confusion.of([abusive], [score >= 0.5])
+        made.flags += [message] * (score >= 0.5)
+        made.audits += [message] * audited
+        if audited or score > 0.8:
+            key = "id" if number % 2 else "post_id"
+            made.verdicts.append({key: message[key], "classes": ["Insult"] * abusive, "at": now})
+    return made

@@ -1,0 +1,103 @@
+"""The dashboard and the alert rules, against Prometheus itself."""
+
+import json
+import math
+import random
+import re
+import runpy
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+
+from scoring.bundle import STARTER, Bundle
+from scoring.registry import Registry
+from streamer.services.runners import LOOPBACK, Process, free_port, require_program, start_until
+from tests.streams import eventually
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+DASHBOARD = (DEPLOY / "grafana/dashboards/upstander.json").read_text()
+KIND = ["thanks for the recipe", "see you at the game tonight", "what a lovely garden"]
+RUDE = ["you are a stupid idiot", "shut up you worthless moron"]
+
+
+@pytest.fixture(autouse=True)
+def installed():
+    require_program("prometheus", apt="prometheus", brew="prometheus")
+
+
+@contextmanager
+def prometheus(folder, ports):
+    """Scrapes these ports each second. Gives a function from a query to its values."""
+    targets = [{"targets": [f"{LOOPBACK}:{port}" for port in ports]}]
+    scrapes = [{"job_name": "all", "scrape_interval": "1s", "static_configs": targets}]
+    (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": scrapes}))
+    address = f"{LOOPBACK}:{free_port()}"
+    server = Process(
+        [
+            "prometheus",
+            f"--config.file={folder}/prometheus.yml",
+            f"--storage.tsdb.path={folder}/data",
+            f"--web.listen-address={address}",
+        ],
+        folder,
+    )
+
+    def values(query):
+        url = f"http://{address}/api/v1/query?{urlencode({'query': query})}"
+        with suppress(OSError), build_opener(ProxyHandler({})).open(url) as response:
+            found = [float(one["value"][1]) for one in json.load(response)["data"]["result"]]
+            return [value for value in found if math.isfinite(value)]
+
+    start_until(server, lambda: values("vector(1)"), "Prometheus")
+    try:
+        yield values
+    finally:
+        server.kill()
+
+
+@pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")  # provisioning files take version 1
+def test_the_committed_dashboard_is_the_generated_one():
+    assert runpy.run_path(DEPLOY / "grafana/generate.py")["render"]() == DASHBOARD
+
+
+@pytest.mark.parametrize("check", ["check config prometheus.yml", "test rules alerts_test.yml"])
+def test_promtool_passes(check):
+    done = subprocess.run(
+        ["promtool", *check.split()], cwd=DEPLOY / "prometheus", capture_output=True
+    )
+    assert done.returncode == 0, done.stderr.decode()
+
+
+def test_every_dashboard_query_and_alert_metric_has_data_from_a_live_worker_and_monitor(platform):
+    registry, starter = Registry.open(platform.settings), Bundle.load(STARTER)
+    registry.publish(starter)
+    registry.promote(starter.version)
+    children = [
+        platform.start(role, wait=False, audit_rate=0.5, settle_seconds=1)
+        for role in ("worker", "monitor")
+    ]
+    panels = json.loads(DASHBOARD)["panels"]
+    queries = [target["expr"] for panel in panels for target in panel.get("targets", [])]
+    queries += set(re.findall(r"upstander_\w+", (DEPLOY / "prometheus/alerts.yml").read_text()))
+    assert len(queries) > 50
+
+    with prometheus(platform.folder, [child.port for child in children]) as values:
+        eventually(lambda: all(child.ready() for child in children) and values("sum(up) == 2"))
+        texts = random.Random(0).choices(KIND + RUDE, k=600)
+        posts = [
+            {"id": number, "text": text, "author": f"u{number % 9}", "target": "v"}
+            for number, text in enumerate(texts)
+        ]
+        verdicts = [
+            {"post_id": p["id"], "classes": ["insult"] * (p["text"] in RUDE)} for p in posts
+        ]
+        platform.send(posts)
+        platform.send(verdicts, platform.settings.topic("verdicts"))
+        eventually(lambda: values('upstander_recall{class="all"}'))
+        with suppress(AssertionError):
+            eventually(lambda: all(map(values, queries)), patience=60)
+        assert [query for query in queries if not values(query)] == []

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from measuring.joining import Ruling
+from measuring.shadow import compare
+from measuring.weighting import ReviewedAudit
+from schemas.decision import Opinion
+from tests.decisions import opinion
+
+
+def audits(live, shadow, posts=600, seed=0):
+    """Each model is a function of the truth and of noise: its own, and some that both share."""
+    random = np.random.default_rng(seed)
+    return [
+        ReviewedAudit(
+            {
+                name: Opinion(**opinion(expit(model(abusive, shared, random.normal())), name))
+                for name, model in (("live", live), ("shadow", shadow))
+            },
+            Ruling(0, 0, 0, ("insult",) * abusive),
+            1 if abusive else 5,
+        )
+        for abusive, shared in zip(
+            (random.random(posts) < 0.3).tolist(), random.normal(size=posts), strict=True
+        )
+    ]
+
+
+def good(abusive, shared, own):
+    return 3 * abusive + shared - 2
+
+
+def poor(abusive, shared, own):
+    return abusive + shared - 2
+
+
+def test_a_worse_model_is_found_and_a_better_one_too():
+    assert compare(audits(good, poor), "live", "shadow").worse
+    assert compare(audits(poor, good), "live", "shadow").better
+
+
+def test_a_lower_threshold_does_not_hide_a_worse_model():
+    found = compare(audits(good, lambda *post: poor(*post) + 3), "live", "shadow")
+    assert found.shadow.recall > found.live.recall
+    assert found.worse
+
+
+def test_a_model_that_flags_everything_is_worse():
+    assert compare(audits(good, lambda *_: 5), "live", "shadow").worse
+
+
+@pytest.mark.parametrize("shift", [0, -1.5])
+def test_the_same_ranking_is_no_worse_whatever_its_threshold(shift):
+    found = compare(audits(good, lambda *post: good(*post) + shift), "live", "shadow")
+    assert (found.gain.low, found.gain.high) == (0, 0)
+
+
+def test_an_equally_good_model_is_seldom_refused():
+    def noisy(abusive, shared, own):
+        return 3 * abusive + 0.8 * shared + 0.6 * own - 2
+
+    found = [compare(audits(noisy, noisy, 300, seed), "live", "shadow") for seed in range(40)]
+    assert sum(one.worse for one in found) <= 4
+
+
+def test_too_few_verdicts_give_no_comparison():
+    assert compare(audits(good, poor, posts=12), "live", "shadow") is None
+    assert compare([], "live", "shadow") is None

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from benchmarks.error_rates import target_exceeded
+from measuring.figures import Confusion
+from measuring.thresholds import Target, choose_thresholds, false_alarms_allowed
+from measuring.tuning import Sample
+from schemas.errors import UpstanderError
+
+CLASSES = ["a", "b", "c", "d"]
+
+
+def sample(posts=6000):
+    random = np.random.default_rng(0)
+    truth = random.random((posts, 4)) < 0.05
+    return expit(random.standard_normal(truth.shape) + 3 * truth - 2), truth
+
+
+@pytest.mark.parametrize(("harmless", "classes"), [(299, 1), (2000, 4)])
+def test_a_one_percent_target_is_seldom_exceeded_on_fresh_posts(harmless, classes):
+    assert 0.005 < target_exceeded(harmless, classes, classes > 1, samples=2000) <= 0.065
+
+
+def test_the_order_statistic_rule():
+    assert [false_alarms_allowed(n, 0.01) for n in (0, 299, 472, 473, 1000)] == [0, 0, 0, 1, 4]
+
+
+@pytest.mark.parametrize(("harmless", "guaranteed"), [(298, False), (299, True)])
+def test_too_few_harmless_posts_give_a_note_and_no_guarantee(harmless, guaranteed):
+    scores = np.linspace(0, 0.9, harmless + 50)[:, None]
+    truth = np.arange(harmless + 50)[:, None] >= harmless
+    choice = choose_thresholds(Target("false_alarm_rate", 0.01), ["a"], scores, truth)
+    assert choice.guaranteed == guaranteed
+    assert any("299" in note for note in choice.notes) != guaranteed
+
+
+def test_an_overall_target_is_shared_among_the_classes():
+    each, shared = (
+        choose_thresholds(Target("false_alarm_rate", 0.01, overall), CLASSES, *sample())
+        for overall in (False, True)
+    )
+    assert each.outcomes["all"].false_alarm_rate > 0.025
+    assert 0.005 < shared.outcomes["all"].false_alarm_rate < 0.01
+
+
+@pytest.mark.parametrize(
+    ("target", "figure", "low", "high"),
+    [
+        (Target("recall", 0.9), "recall", 0.9, 0.905),
+        (Target("precision", 0.8), "precision", 0.8, 0.81),
+        (Target("budget", 20), "flag_rate", 0.0199, 0.02),
+    ],
+)
+def test_a_target_is_met_with_nothing_to_spare(target, figure, low, high):
+    outcomes = choose_thresholds(target, CLASSES, *sample()).outcomes
+    assert all(low <= getattr(outcomes[name], figure) <= high for name in CLASSES)
+
+
+def test_precision_holds_at_the_stated_base_rate_and_not_the_samples():
+    scores, truth = sample()
+    labels = [[name for name, on in zip(CLASSES, row, strict=True) if on] for row in truth]
+    posts = Sample.of(CLASSES, scores, labels, None)
+    choice = posts.choose(Target("precision", 0.7, overall=True, base_rate=0.02), CLASSES)
+    assert choice.outcomes["all"].precision > 0.9
+    assert 0.7 <= posts.outcomes(choice.thresholds, 0.02)["all"].precision < 0.73
+
+
+def test_best_f1_beats_every_other_threshold():
+    scores, truth = sample(500)
+    best = choose_thresholds(Target(), CLASSES, scores, truth).outcomes["a"].f1
+    assert best == max(Confusion.of(truth[:, 0], scores[:, 0] >= cut).f1 for cut in scores[:, 0])
+
+
+def test_weights_count_and_give_no_guarantee():
+    scores, truth = [[0.9], [0.7], [0.6], [0.1]], [[1], [0], [1], [0]]
+    target = Target("false_alarm_rate", 0.01)
+    choice = choose_thresholds(target, ["a"], scores, truth, weights=[1, 1, 1, 500])
+    assert choice.thresholds == {"a": 0.35}
+    assert not choice.guaranteed
+
+
+def test_a_class_that_cannot_meet_the_target_gets_no_threshold():
+    choice = choose_thresholds(Target("precision", 0.9), ["a"], [[0.9], [0.5]], [[0], [1]])
+    assert choice.thresholds == {}
+    assert "no threshold meets" in choice.notes[0]
+
+
+def test_a_percentage_in_place_of_a_share_is_refused():
+    with pytest.raises(UpstanderError, match=r"write 90% as 0\.9"):
+        Target("recall", 90)

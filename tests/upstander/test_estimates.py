@@ -1,0 +1,35 @@
+from scoring.redis_client import open_redis
+from streamer.monitor.ledger import Ledger
+from streamer.monitor.queries import compare_shadow
+from tests.decisions import news, traffic
+from tests.streams import Platform
+from upstander.error_tables import shadow_table
+from upstander.terminal import out
+
+
+def record(settings, made):
+    ledger = Ledger(open_redis(settings), settings)
+    ledger.record(news(settings, made.flags, made.audits, made.verdicts))
+
+
+def test_each_model_is_shown_and_a_thin_figure_says_so(settings, tmp_path):
+    record(settings, traffic(800))
+    record(settings, traffic(10, model="m2", name="q"))
+    platform = Platform(settings, tmp_path)
+    assert "--unsettled" in platform.run("estimates").stderr
+    together, first, second = platform.run("estimates", "--unsettled").stdout.split("Model m")
+    assert "% to " in together
+    assert "% to " in first
+    assert ("%" in second.replace("95%", ""), second.count("not enough verdicts")) == (False, 5)
+
+
+def test_a_shadow_is_compared_on_the_posts_that_both_models_scored(settings):
+    both = traffic(800, shadow=lambda abusive, score: score / 2 if abusive else score)
+    record(settings, both)
+    record(settings, traffic(300, name="before"))
+    comparison = compare_shadow(settings, "m1", "m2")
+    assert (comparison.verdicts, comparison.worse) == (len(both.audits), True)
+    assert compare_shadow(settings, "m1", "m3") is None
+    with out.capture() as shown:
+        out.print(shadow_table(comparison, "m1", "m2"))
+    assert "It is lower, with 95% confidence." in shown.get()

@@ -1,0 +1,50 @@
+import csv
+
+import pytest
+
+from scoring.redis_client import open_redis
+from streamer.monitor.ledger import Ledger
+from streamer.monitor.queries import current_estimates
+from tests.decisions import decision, news, traffic
+from trainer.reading import PostFile
+
+
+def record(platform, flags=(), audits=(), verdicts=()):
+    settings = platform.settings
+    Ledger(open_redis(settings), settings).record(news(settings, flags, audits, verdicts))
+
+
+@pytest.mark.parametrize("name", ["reviewed.jsonl", "reviewed.csv"])
+def test_the_trainer_reads_an_export_whose_weights_give_the_live_prevalence(platform, name):
+    made, path = traffic(1500), platform.folder / name
+    made.send(platform)
+    record(platform, made.flags, made.audits, made.verdicts)
+    assert platform.run("export", path).returncode == 0
+
+    file = PostFile(path, labelled=True)
+    [rows] = file.batches(5000)
+    assert (len(rows.posts), file.classes) == (len(made.verdicts), ("insult",))
+    assert all(post.text == f"secret words of {post.id}" for post in rows.posts)
+    abusive = sum(weight for weight, label in zip(rows.weights, rows.labels, strict=True) if label)
+    live = current_estimates(platform.settings, settled=False)["all"].estimates["all"]
+    assert abusive / sum(rows.weights) == pytest.approx(live["prevalence"].estimate, rel=1e-3)
+
+
+def test_missing_rows_are_counted_and_no_cell_is_a_formula(platform):
+    kept = [decision("formula", text="=1+1"), decision("silent", text=None)]
+    flags = [*kept, decision("expired"), decision("expired-too")]
+    platform.send(kept, platform.settings.topic("flags"))
+    record(platform, flags, verdicts=[{"id": flag["id"], "classes": []} for flag in flags])
+    done = platform.run("export", platform.folder / "out.csv")
+    assert "2 reviewed posts that have expired" in done.stderr
+    assert "1 reviewed posts whose flags carry no text" in done.stderr
+    with (platform.folder / "out.csv").open() as table:
+        assert [row["text"] for row in csv.DictReader(table)] == ["'=1+1"]
+
+
+def test_an_empty_export_leaves_an_earlier_one_alone(platform):
+    path = platform.folder / "out.jsonl"
+    path.write_text("earlier")
+    done = platform.run("export", path)
+    assert (done.returncode, path.read_text()) == (1, "earlier")
+    assert "no reviewed post" in done.stderr

@@ -1,0 +1,44 @@
+import re
+
+from streamer.monitor.review_queue import review_queue
+from tests.decisions import decision
+
+
+def test_audits_come_first_and_blind_then_flags_by_score_and_nothing_twice(platform):
+    topic = platform.settings.topic
+    both = decision("both", 0.6, audited=True)
+    flags = [decision("low", 0.7), decision("high", 0.99), decision("done"), both]
+    platform.send([*flags, *flags], topic("flags"))
+    platform.send([both], topic("audits"))
+    platform.send([{"post_id": "done", "classes": []}], topic("verdicts"))
+
+    session = platform.run("review", stdin="0\nwhat\n1, THREAT\ns\n")
+    assert re.findall(r"^(?:Audit|Flag).*", session.stdout, re.MULTILINE) == [
+        "Audit, post both",
+        "Flag for insult (0.99), post high",
+        "Flag for insult (0.70), post low",
+    ]
+    assert "Saved 2 verdicts." in session.stdout
+    given = {one["id"]: one["classes"] for one in platform.read("verdicts") if "id" in one}
+    assert given == {"id-both": [], "id-high": ["insult", "threat"]}
+    assert re.findall(r"post (\w+)", platform.run("review", stdin="").stdout) == ["low"]
+
+
+def test_a_post_cannot_style_or_control_the_terminal(platform):
+    hostile = "[red]x[/red] \x1b]0;title\x07\x1b[2J\x9b \u202e :smile:\nAudit, post forged"
+    flag = decision("p", text=hostile, post_id="\x1b[31m[b]")
+    platform.send([flag], platform.settings.topic("flags"))
+    shown = platform.run("review", stdin="q\n").stdout
+    assert "[red]x[/red]" in shown
+    assert ":smile:" in shown
+    assert not re.search("[\x1b\x07\x9b\u202e]|\nAudit", shown)
+
+
+def test_what_a_colleague_reviews_meanwhile_is_skipped(platform):
+    flags = [decision("first", 0.9), decision("second", 0.8), decision("third", 0.7)]
+    platform.send(flags, platform.settings.topic("flags"))
+    with review_queue(platform.settings) as queue:
+        waiting = queue.flags()
+        assert next(waiting).post_id == "first"
+        platform.send([{"id": "id-second", "classes": []}], platform.settings.topic("verdicts"))
+        assert [flag.post_id for flag in waiting] == ["third"]

@@ -1,0 +1,100 @@
+import json
+import random
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from schemas.errors import UpstanderError
+from scoring.bundle import STARTER, Bundle
+from scoring.redis_client import open_redis
+from scoring.registry import Registry
+from scoring.scorer import Scorer
+from streamer.monitor.ledger import Ledger
+from tests.decisions import news, traffic
+from upstander.cli import build_app
+
+WORDS = ["you", "we", "game", "film", "dog", "is", "so", "not", "good", "bad", "odd", "slow"]
+
+
+@pytest.fixture(scope="module")
+def starter():
+    return Bundle.load(STARTER)
+
+
+@pytest.fixture
+def harmless():
+    draw = random.Random(0)
+    return [" ".join(draw.choices(WORDS, k=6)) for _ in range(600)]
+
+
+@pytest.fixture
+def labelled(tmp_path, harmless):
+    rows = [*(f"{text},no" for text in harmless), *(f"you stupid idiot {w},yes" for w in WORDS * 3)]
+    (tmp_path / "posts.csv").write_text("\n".join(["text,label", *rows]))
+    return tmp_path / "posts.csv"
+
+
+@pytest.fixture
+def registry(settings, starter):
+    registry = Registry.open(settings)
+    registry.publish(starter)
+    registry.promote(starter.version)
+    return registry
+
+
+def run(*arguments, settings=None):
+    if settings:
+        arguments += ("--redis", settings.redis.get_secret_value(), "--prefix", settings.prefix)
+    return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_a_saved_model_meets_the_target_on_the_file(labelled, harmless, tmp_path):
+    done = run("tune", labelled, "--false-alarm-rate", "5%", "--out", tmp_path / "tuned")
+    assert "holds with 95% confidence" in done.stdout
+    assert "for all together" in done.stderr
+    flagged = Scorer(Bundle.load(tmp_path / "tuned")).judge(harmless).flagged
+    assert 0.02 < np.mean(flagged) < 0.05
+
+
+def test_only_apply_changes_the_registry_and_a_class_that_is_off_stays_off(
+    labelled, settings, registry, starter
+):
+    def in_force():
+        return registry.state().models[starter.version].thresholds
+
+    registry.set_thresholds(starter.version, {"threat": None})
+    before = in_force()
+    chosen = json.loads(run("tune", labelled, "--json", settings=settings).stdout)["thresholds"]
+    assert in_force() == before != chosen
+    run("tune", labelled, "--apply", settings=settings)
+    assert in_force() == chosen
+    assert chosen.keys() == before.keys()
+
+
+def test_thresholds_from_the_ledger_are_called_approximate(settings, registry, starter):
+    with pytest.raises(UpstanderError, match="Too few of the audits"):
+        run("tune", settings=settings)
+    made = traffic(2000, model=starter.version)
+    for audit in made.audits:
+        audit["scores"] = dict.fromkeys(starter.card.classes, 0) | audit["scores"]
+    Ledger(open_redis(settings), settings).record(news(settings, [], made.audits, made.verdicts))
+    done = run(
+        "tune", "--false-alarm-rate", 0.05, "--class", "Insult", "--apply", settings=settings
+    )
+    assert "approximate" in done.stdout
+    threshold = registry.state().models[starter.version].thresholds["insult"]
+    assert (1 - threshold) ** 4 == pytest.approx(0.05, abs=0.025)  # harmless scores are Beta(1, 4)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--recall", "0.9", "--budget", "5"], "only one of"),
+        (["--class", "spam"], "no class 'spam'"),
+        (["--apply"], "needs Redis"),
+    ],
+)
+def test_a_wrong_request_gets_its_cause(labelled, options, cause):
+    with pytest.raises(UpstanderError, match=cause):
+        run("tune", labelled, *options)
