@@ -19,7 +19,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def compiled(function: _Function) -> _Function:
-    """Compile at the first call. Without fast-math, sums keep their order and results their bits."""
+    """Compile at the first call. Without fast-math, sums keep their order."""
     jit = numba.njit(function, nogil=True, error_model="numpy")
     with suppress(RuntimeError):  # nowhere to write, as in a read-only container
         jit.enable_caching()

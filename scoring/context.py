@@ -17,7 +17,7 @@ NEGATED, AIMED_AT_READER = 8, 16
 CONTEXTS = 32
 _SUBJECT_NAMES = ("", "I", "you", "they", "it")
 
-_NEGATION, _TURN = 5, 6
+NEGATION, TURN = 5, 6
 NEGATION_REACH, AIM_REACH = 5, 2
 ROLES = {
     word: role
@@ -27,10 +27,10 @@ ROLES = {
             urself yourselves y'all yall""",
         OTHERS: "he she they he's hes she's shes they're theyre him her them his their",
         THING: "it it's its that's thats this",
-        _NEGATION: """not never no nobody noone nor neither cannot ain't aint aren't arent isn't
+        NEGATION: """not never no nobody noone nor neither cannot ain't aint aren't arent isn't
             isnt wasn't wasnt weren't werent don't dont doesn't doesnt didn't didnt won't wont
             wouldn't wouldnt shouldn't shouldnt can't cant couldn't couldnt haven't havent""",
-        _TURN: "but just only and because cause cuz",
+        TURN: "but just only and because cause cuz",
     }.items()
     for word in words.split()
 }
@@ -65,9 +65,9 @@ def _follow(roles: Kinds, opens: Kinds) -> Kinds:
             negated_for, clause = 0, word
         contexts[word] = subject | (NEGATED if negated_for > 0 else 0)
         negated_for -= 1
-        if role == _NEGATION:
+        if role == NEGATION:
             negated_for = NEGATION_REACH
-        elif role == _TURN:
+        elif role == TURN:
             negated_for = 0
         elif role != NOBODY:
             subject = role

@@ -114,9 +114,10 @@ class Scorer:
         logits = np.nan_to_num(logits).clip(
             -1e30, 1e30
         )  # a column's huge value can overflow a deep head
+        chances: NDArray[np.float64]
         if card.head.output == "softmax":
             odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-            chances: NDArray[np.float64] = odds / odds.cumsum(axis=1)[:, -1:]
+            chances = odds / odds.cumsum(axis=1)[:, -1:]
             chances[:, -1] = 1 - chances[:, -1]
             return chances
         chances = 1 / (1 + np.exp(-logits.clip(-700, 700)))

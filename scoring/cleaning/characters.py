@@ -12,16 +12,18 @@ from confusable_homoglyphs.confusables import confusables_data
 
 from scoring.compiled import Codes, Kinds
 
-# In this order: from INVISIBLE on they can stand in a word, and from DIGIT on they make one.
-(UNSEEN, SPACE, OTHER, PAUSE, STOP, EMOJI, HASH) = range(7)
-(INVISIBLE, APOSTROPHE, BANG, SYMBOL, DIGIT, LATIN, FOREIGN) = range(7, 14)
+# The order matters. DOT to EMOJI may be put inside a word to hide it, and what is from INVISIBLE
+# on belongs to a word. A word cannot end before SYMBOL.
+(UNSEEN, SPACE, OTHER, PAUSE, STOP, DOT, DASH, EMOJI, HASH) = range(9)
+(INVISIBLE, APOSTROPHE, BANG, SYMBOL, DIGIT, LATIN, FOREIGN) = range(9, 16)
 
 _PUNCTUATION = (
     dict.fromkeys(",;:()–—、", PAUSE)
-    | dict.fromkeys(".?\n…。؟", STOP)
+    | dict.fromkeys("?\n…。؟", STOP)
+    | dict.fromkeys("-_~+^/·•", DASH)
     | dict.fromkeys("'’‘`´ʼ", APOSTROPHE)
     | dict.fromkeys("@$*|€", SYMBOL)
-    | {"!": BANG, "#": HASH}
+    | {".": DOT, "!": BANG, "#": HASH}
 )
 # Blank letters, variation selectors and skin tones. Unicode's format characters join them below.
 _BLANK = re.compile(
@@ -34,7 +36,7 @@ _DECORATION = re.compile(
 )
 _ENTITY = re.compile(r"&(?:amp;){0,2}(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z]{2,8});")
 _LINE_BREAK = re.compile(r"<br ?/?>")
-_PADDING = "\u200b"
+_PADDING = "\u2060"
 _NORMALISED_AT_ONCE = 256  # normalising takes quadratic time on a run of combining marks
 
 
@@ -111,7 +113,7 @@ def look_alike(character: str) -> str:
         return anyascii(character)
     base = unicodedata.normalize("NFD", character)[0]
     for form in (base, base.upper(), base.lower()):
-        for twin in (entry["c"] for entry in confusables_data.get(form, ())):
+        for twin in (_DECORATION.sub("", entry["c"]) for entry in confusables_data.get(form, ())):
             if len(twin) == 1 and twin.isascii() and twin.isalpha():
                 return "1" if twin == "l" else twin  # a bare stroke may be an i or an l
     return character

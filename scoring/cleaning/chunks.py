@@ -8,6 +8,7 @@ from scoring.cleaning.characters import (
     APOSTROPHE,
     BANG,
     DIGIT,
+    DOT,
     EMOJI,
     FOREIGN,
     HASH,
@@ -16,6 +17,7 @@ from scoring.cleaning.characters import (
     PAUSE,
     SPACE,
     STOP,
+    SYMBOL,
 )
 from scoring.cleaning.words import CLAUSE, SENTENCE
 from scoring.compiled import Codes, Flags, Indices, Kinds, compiled
@@ -26,7 +28,8 @@ LINK, MENTION, ODD, PLAIN, NOTHING = range(5)
 FEWEST_SPACED_LETTERS = 3
 WIDEST_SPACING = 4
 _LOWER = 0x20
-_AT, _UNDERSCORE, _DOT, _COLON, _SLASH, _A, _H, _P, _S, _T, _W = map(ord, "@_.:/ahpstw")
+_AT, _UNDERSCORE, _NEWLINE, _A, _H, _W = map(ord, "@_\nahw")
+_HTTP, _HTTPS, _WWW = (np.array([*map(ord, start)]) for start in ("http://", "https://", "www."))
 
 
 class Chunks(NamedTuple):
@@ -49,7 +52,7 @@ def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
         at, opening, singles, balance = bounds[post], SENTENCE, 0, 0
         while at < bounds[post + 1]:
             if kinds[at] < EMOJI or kinds[at] == APOSTROPHE:
-                if kinds[at] == STOP and (codes[at] != _DOT or kinds[at + 1] < DIGIT):
+                if kinds[at] == STOP or (kinds[at] == DOT and kinds[at + 1] < DIGIT):
                     opening = SENTENCE
                 elif kinds[at] == PAUSE:
                     opening = max(opening, CLAUSE)
@@ -87,7 +90,14 @@ def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int]:
     if kinds[start] == EMOJI:
         return start + 1, PLAIN, 0
 
-    end = start + 1
+    end, initial = start + 1, codes[start] | _LOWER
+    if (initial == _W and _reads(codes, start, _WWW)) or (
+        initial == _H and (_reads(codes, start, _HTTP) or _reads(codes, start, _HTTPS))
+    ):
+        while kinds[end] != SPACE and codes[end] != _NEWLINE:
+            end += 1
+        return end, LINK, 0
+
     if codes[start] == _AT:
         lower_case = True
         while DIGIT <= kinds[end] <= LATIN or codes[end] == _UNDERSCORE:
@@ -96,40 +106,36 @@ def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int]:
         if not lower_case:  # or else it could be "@nnoying"
             return end, MENTION, 0
 
-    seen, letters, stretched = 1 << kinds[start], 0, False
-    end = stop = start + (kinds[start] == HASH)
-    seen_so_far = seen
-    while kinds[stop] >= INVISIBLE:
-        kind = kinds[stop]
-        seen_so_far |= 1 << kind
+    seen = seen_so_far = 1 << kinds[start]  # a bit for each kind
+    letters, stretched = 0, False
+    end, at = start, start + (kinds[start] == HASH)
+    while True:
+        kind = kinds[at]
         if kind == LATIN:
             letters += 2
-            letter = codes[stop] | _LOWER
-            if letter == codes[stop + 1] | _LOWER and kinds[stop + 1] == LATIN:
-                stretched |= letter == codes[stop + 2] | _LOWER
+            letter = codes[at] | _LOWER
+            stretched |= letter == codes[at + 1] | _LOWER and letter == codes[at + 2] | _LOWER
         elif kind == FOREIGN:
             letters -= 1
-        stop += 1
-        if kind > BANG:
-            end, seen = stop, seen_so_far
-    if end == start + (kinds[start] == HASH):
-        return stop, NOTHING, 0
-
-    if (codes[end] == _COLON or codes[end] == _DOT) and _opens_link(codes, start, end):
-        while kinds[end] != SPACE and codes[end] != ord("\n"):
-            end += 1
-        return end, LINK, 0
+        elif kind < INVISIBLE and not (  # a divider between letters, as in "lo-ser", is kept
+            DOT <= kind <= EMOJI
+            and min(kinds[at - 1], kinds[at + 1]) >= SYMBOL
+            and max(kinds[at - 1], kinds[at + 1]) >= LATIN
+        ):
+            break
+        seen_so_far |= 1 << kind
+        at += 1
+        if kind >= SYMBOL:
+            end, seen = at, seen_so_far
+    if end == start:
+        return at, NOTHING, 0
     plain = seen == 1 << DIGIT or (seen & ~(1 << APOSTROPHE) == 1 << LATIN and not stretched)
     return end, PLAIN if plain else ODD, letters
 
 
 @compiled
-def _opens_link(codes: Codes, start: int, end: int) -> bool:
-    """Whether the chunk is the `www` before a dot, or the `http` or `https` before `:/`."""
-    if end - start == 3 and codes[end] == _DOT:
-        return bool(codes[start] == codes[start + 1] == codes[start + 2] == _W)
-    return bool(
-        (end - start == 4 or (end - start == 5 and codes[start + 4] == _S))
-        and (codes[start], codes[start + 1], codes[start + 2], codes[start + 3]) == (_H, _T, _T, _P)
-        and (codes[end], codes[end + 1]) == (_COLON, _SLASH)
-    )
+def _reads(codes: Codes, start: int, expected: Indices) -> bool:
+    at = 0
+    while at < len(expected) and codes[start + at] | _LOWER == expected[at]:
+        at += 1
+    return at == len(expected)

@@ -41,7 +41,7 @@ def clean(texts: Sequence[str], cleaning: Cleaning) -> Words:
 
     respelled = code_points("\n".join(readings))
     letters = np.concatenate([codes, respelled])
-    room = len(chunks.forms) + np.count_nonzero(respelled == _SPACE)
+    room = len(chunks.forms) + int(np.count_nonzero(respelled == _SPACE))
     line_ends = len(codes) + np.flatnonzero(respelled == _NEWLINE)
     lines = np.concatenate([[len(codes)], line_ends + 1])
     spellings, spans, keys, opens, first = _gather(letters, kinds, bounds, chunks, lines, room)

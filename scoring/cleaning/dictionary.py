@@ -14,14 +14,16 @@ _STROKES = str.maketrans("l", "i")
 _VOWELS = str.maketrans("aeiou", "*****")
 _STRETCH = re.compile(r"(\D)\1{2,}")
 _REPEAT = re.compile(r"(.)\1+")
-_QUANTITY = re.compile(r"[$€]?\d+(?:st|nd|rd|th|am|pm|[a-z]?s|[a-z])|[A-Z]\d+|\W*[\d\W]+")
+_QUANTITY = re.compile(
+    r"[$€]?\d+(?:th|am|pm|ms|[a-z]|(?<=1)st|(?<=2)nd|(?<=3)rd)|[A-Z]\d+|[$€]?[\d*|!]+[$€]?|[$€*|]+"
+)
 # The words that people star out, which are seldom the commonest words that fit.
 _STARRED = """
     fuck shit bitch cunt dick ass cock pussy slut whore twat fag faggot nigger nigga retard rape
     damn piss crap kill die idiot loser fat fucking fucked fucker fucks fuckin asshole assholes
     bitches bastard bullshit shitty dumbass dickhead motherfucker retarded faggots niggers wanker
 """
-_LONGEST_WORD = 16
+LONGEST_WORD = 16
 _UNKNOWN_WORD_COST, _UNKNOWN_LETTER_COST = 10.0, 1.9
 
 
@@ -40,8 +42,9 @@ class Dictionary:
     def __len__(self) -> int:
         return len(self._costs)
 
-    def __contains__(self, word: str) -> bool:
-        return word in self._costs
+    def cost(self, word: str) -> float:
+        """How unlikely the word is, as a negative logarithm."""
+        return self._costs.get(word) or _UNKNOWN_WORD_COST + _UNKNOWN_LETTER_COST * len(word)
 
     def find(self, typed: str) -> str | None:
         """The word that this is or stands for. "45s", "1st" and "A55" stand for none."""
@@ -55,11 +58,17 @@ class Dictionary:
             return self._behind_stars(letters)
         if letters in self._costs:
             return letters
-        if ("1" in text or "|" in text) and (word := self._with_strokes(letters)):
-            return word
+        if "1" in text or "|" in text:  # an i or an l
+            word = self._by_strokes.get(letters.translate(_STROKES))
+            if word:
+                return word
         if (shorter := unstretched(letters)) == letters:
             return None
-        return shorter if shorter in self._costs else self._by_squeezed.get(_squeezed(letters))
+        # "asssss" is "ass" though "as" is commoner, but "youuuu" is not the rare "youu".
+        commonest = self._by_squeezed.get(_squeezed(letters))
+        if commonest and shorter in self._costs and self.cost(shorter) < self.cost(commonest) + 5:
+            return shorter
+        return commonest
 
     def split(self, text: str) -> list[str]:
         """The likeliest words that were glued together to make this, by dynamic programming."""
@@ -69,7 +78,7 @@ class Dictionary:
         costs, starts = [0.0], [0]
         for end in range(1, len(text) + 1):
             lowest, best = math.inf, 0
-            for start in range(max(0, end - _LONGEST_WORD), end):
+            for start in range(max(0, end - LONGEST_WORD), end):
                 own = cost_of(text[start:end])
                 cost = costs[start] + (
                     own or _UNKNOWN_WORD_COST + _UNKNOWN_LETTER_COST * (end - start)
@@ -83,9 +92,6 @@ class Dictionary:
             words.append(text[starts[end] : end])
             end = starts[end]
         return words[::-1]
-
-    def _with_strokes(self, letters: str) -> str | None:
-        return self._by_strokes.get(letters.translate(_STROKES))
 
     def _behind_stars(self, text: str) -> str | None:
         if text.startswith("*") and text.endswith("*"):  # *emphasis*

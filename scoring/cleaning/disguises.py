@@ -1,17 +1,19 @@
 """Sees through look-alike letters, digits for letters, spacing, stretching and hashtags."""
 
 import re
-from itertools import groupby
+from functools import lru_cache
 
 from schemas.cleaning import Language
-from scoring.cleaning.characters import APOSTROPHE, DIGIT, is_latin, kind_of, look_alike
+from scoring.cleaning.characters import APOSTROPHE, DIGIT, EMOJI, is_latin, kind_of, look_alike
 from scoring.cleaning.dictionary import LEET, Dictionary, english, unstretched
 from scoring.cleaning.steps import lower_case
 
 _ASCII_PIECE = re.compile(r"[a-z0-9]+(?:'+[a-z0-9]+)*")
 _LETTER = r"(?:[^\W_]|[@$€])"
-_SPACED = re.compile(rf"{_LETTER}(?:(?:[^\w@$€]|_)++{_LETTER}){{2,}}+")
+_SPACED = re.compile(rf"{_LETTER}(?:(?!'+{_LETTER})(?:[^\w@$€]|_)++{_LETTER}){{2,}}+")
 _SPACING = re.compile(r"((?:[^\w@$€]|_)+)")
+_DIVIDERS = re.compile(r"[^\w@$€']|_")
+_DOUBT = 6.0
 _DIGITS_IN_A_WORD = re.compile(r"(?<=[^\W\d])[013457]{1,2}(?=[^\W\d])")
 
 
@@ -25,19 +27,25 @@ class Unmasker:
 
     def is_word(self, handle: str) -> bool:
         """Whether what looks like a mention is a word, such as "@nnoying"."""
-        return handle[1:] not in self._dictionary and bool(self._dictionary.find(handle))
+        word = self._dictionary.find(handle)
+        return word is not None and self._dictionary.cost(word) < self._dictionary.cost(handle[1:])
 
     def read(self, text: str, latin: bool, *, glued: bool) -> list[str]:
         """The words of a chunk. It is `glued` if invisible characters may stand for spaces."""
-        if _SPACED.fullmatch(text) and any(map(str.isalpha, text)):
-            return self._spaced(text, latin)
+        if _SPACED.fullmatch(letters := text.strip("*| ")) and any(map(str.isalpha, text)):
+            return self._spaced(letters, latin)
         if text.startswith("#"):
             text, glued = text[1:], True
         if word := self._find(text, latin):
             return [word]
         if latin and not text.isascii() and any(map(is_latin, text)):
             text = "".join(letter if is_latin(letter) else look_alike(letter) for letter in text)
-        words = [self._mend(piece, latin) for piece in pieces_of(self._lower(text))]
+        pieces = pieces_of(lowered := self._lower(text))
+        if pieces != [lowered]:  # perhaps "lo-ser", or "**l0ser**"
+            if word := self._undivided(text, pieces, latin):
+                return [word]
+            pieces = [self._find(piece, latin) or piece for piece in pieces]
+        words = [self._mended(piece) for piece in pieces]
         return [part for word in words for part in self._dictionary.split(word)] if glued else words
 
     def _find(self, text: str, latin: bool) -> str | None:
@@ -45,10 +53,15 @@ class Unmasker:
             text = "".join(map(look_alike, text))
         return self._dictionary.find(text)
 
-    def _mend(self, piece: str, latin: bool) -> str:
+    def _undivided(self, text: str, pieces: list[str], latin: bool) -> str | None:
+        """ "lo-ser" is one word, but "pen.Is" is two."""
+        word, cost = self._find(_DIVIDERS.sub("", text), latin), self._dictionary.cost
+        return word if word and cost(word) + _DOUBT < sum(map(cost, pieces)) else None
+
+    def _mended(self, piece: str) -> str:
         if self._guesses_digits:
             piece = _DIGITS_IN_A_WORD.sub(lambda digits: digits[0].translate(LEET), piece)
-        return (piece.isalpha() and self._find(piece, latin)) or unstretched(piece)
+        return unstretched(piece)
 
     def _spaced(self, text: str, latin: bool) -> list[str]:
         """Trust wider gaps to part the words if that gives words, and else the dictionary."""
@@ -62,16 +75,22 @@ class Unmasker:
         if not (self._dictionary and latin):
             return pieces_of(self._lower(" ".join(typed)))
         letters = "".join(map(look_alike, "".join(typed))).lower()
+        if 2 * sum(map(str.isalpha, letters)) >= len(letters):
+            letters = letters.translate(LEET)
         return [word for piece in pieces_of(letters) for word in self._dictionary.split(piece)]
 
 
 def pieces_of(text: str) -> list[str]:
-    """The runs of letters and digits in lower-case text, with the apostrophes inside them."""
+    """The emoji of lower-case text, and its runs of letters and digits with inner apostrophes."""
     if text.isascii():
         return _ASCII_PIECE.findall(text)
-    runs = ("".join(run).strip("'") for kept, run in groupby(text, _belongs_in_a_word) if kept)
-    return [run for run in runs if run]
+    pieces = (piece.strip("'") for piece in "".join(map(_set_apart, text)).split())
+    return [piece for piece in pieces if piece]
 
 
-def _belongs_in_a_word(character: str) -> bool:
-    return character.isalpha() or (kind := kind_of(character)) >= DIGIT or kind == APOSTROPHE
+@lru_cache(maxsize=4096)
+def _set_apart(character: str) -> str:
+    kind = kind_of(character)
+    if kind == EMOJI:
+        return f" {character} "
+    return character if kind >= DIGIT or kind == APOSTROPHE else " "

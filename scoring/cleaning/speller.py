@@ -5,14 +5,14 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from schemas.cleaning import Cleaning
-from scoring.cleaning.characters import EMOJI, kind_of, unstyled
+from scoring.cleaning.characters import unstyled
 from scoring.cleaning.disguises import Unmasker, pieces_of
 from scoring.cleaning.steps import lower_case, word_steps
 
 LINK_MARK, MENTION_MARK = "@link", "@user"
 REMEMBERED = 2**16
 _LONGEST_REMEMBERED = 40
-_HANDLE = re.compile(r"@[a-z0-9]+(?:'s)?")
+_HANDLE = re.compile(r"@[a-z0-9]+(?![^\W_])(?! )")
 
 
 class Speller:
@@ -27,28 +27,29 @@ class Speller:
 
     @property
     def changes_plain_words(self) -> bool:
-        cleaning = self._cleaning
-        return bool(self._steps) or cleaning.language == "turkish" or cleaning.emoji == "drop"
+        return bool(self._steps) or self._cleaning.language == "turkish"
 
     def read(self, chunk: str, latin: bool) -> str:
         """Its words, with a space between. `latin` says that its post is in Latin letters."""
         return (self._remembered if len(chunk) <= _LONGEST_REMEMBERED else self._read)(chunk, latin)
 
     def _read(self, chunk: str, latin: bool) -> str:
-        if len(chunk) == 1 and kind_of(chunk) == EMOJI:
-            return chunk if self._cleaning.emoji == "keep" else ""
-        text = unstyled(chunk)
+        text, marks = unstyled(chunk), []
         if text.startswith("#") and self._cleaning.hashtags == "drop":
             return ""
-        if _HANDLE.fullmatch(text) and not (self._unmasker and self._unmasker.is_word(text)):
-            return self.mention
+        if (handle := _HANDLE.match(text)) and not (
+            self._unmasker and self._unmasker.is_word(text)
+        ):
+            text, marks = text[handle.end() :], self.mention.split()
+            if not text:
+                return self.mention
         if self._unmasker:
             words = self._unmasker.read(text, latin, glued="\u200b" in chunk)
         else:
             words = pieces_of(self._lower(text))
         for step in self._steps:
             words = [result for word in words for result in step(word).split()]
-        return " ".join(words)
+        return " ".join(marks + words)
 
 
 @lru_cache(maxsize=4)  # a live model, a shadow and those they replace

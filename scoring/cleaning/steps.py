@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from schemas.cleaning import Cleaning, Language
+from scoring.cleaning.characters import EMOJI, kind_of
 
 Step: TypeAlias = Callable[[str], str]
 
@@ -32,6 +33,8 @@ def word_steps(cleaning: Cleaning) -> list[Step]:
         import contractions
 
         steps.append(lambda word: str(contractions.fix(word)).lower())
+    if cleaning.emoji == "drop":
+        steps.append(lambda word: "" if kind_of(word[0]) == EMOJI else word)
     if cleaning.numbers == "drop":
         steps.append(lambda word: "" if word.isdigit() else word)
     if stop_words := frozenset(stop_words_of(cleaning)):

@@ -39,9 +39,15 @@ class Words:
         """The posts from `start` up to `stop`."""
         first = self.first[start : stop + 1]
         own = slice(first[0], first[-1])
-        arrays = (self.spellings, self.spans, self.keys, self.opens, self.spoken)
-        spellings, spans, keys, opens, spoken = (array[own] for array in arrays)
-        return Words(self.letters, spellings, spans, keys, opens, spoken, first - first[0])
+        return Words(
+            self.letters,
+            self.spellings[own],
+            self.spans[own],
+            self.keys[own],
+            self.opens[own],
+            self.spoken[own],
+            first - first[0],
+        )
 
     def sum_by_post(self, flags: Flags) -> Indices:
         return np.diff(np.concatenate([[0], flags.cumsum()])[self.first])

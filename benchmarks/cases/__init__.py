@@ -1,0 +1,29 @@
+"""Model-written, model-labelled sentences with the right result, by kind of complaint."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import NamedTuple
+
+_FOLDER = Path(__file__).parent
+
+
+class Case(NamedTuple):
+    kind: str
+    flagged: bool
+    text: str
+
+
+def behaviour_cases() -> list[Case]:
+    lines = (_FOLDER / "behaviour.jsonl").read_text("utf-8").splitlines()
+    return [Case(**json.loads(line)) for line in lines]
+
+
+def fresh_cases() -> list[Case]:
+    sides = tomllib.loads((_FOLDER / "fresh.toml").read_text("utf-8"))
+    return [
+        Case(kind, side == "abusive", text)
+        for side, kinds in sides.items()
+        for kind, texts in kinds.items()
+        for text in texts.splitlines()
+    ]

@@ -1,0 +1,26 @@
+"""A small model, trained on the fresh cases, for tests that need any model at all."""
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.cases import fresh_cases
+from schemas.cleaning import Cleaning
+from schemas.terms import Terms, Weighting
+from scoring.assembly import Dense, assemble
+from scoring.blocks import matrix, vocabulary_block
+from scoring.cleaning import clean
+from scoring.counting import count_terms
+
+POSTS = [case.text for case in fresh_cases()]
+ABUSIVE = np.array([case.flagged for case in fresh_cases()])
+TF_IDF = Weighting(tf="log", idf="smooth", norm="l2")
+
+
+def small_bundle(posts=POSTS, abusive=ABUSIVE, cleaning=None, **card):
+    cleaning = cleaning or Cleaning()
+    words = clean(posts, cleaning)
+    blocks = [vocabulary_block(count_terms(words, Terms(ngrams=(1, 2))), TF_IDF)]
+    fitted = LogisticRegression(C=10).fit(matrix(words, blocks), abusive)
+    card = {"name": "small", "classes": ("abusive",), "thresholds": {"abusive": 0.5}} | card
+    head = Dense([(fitted.coef_.T, fitted.intercept_)], "sigmoid")
+    return assemble(head, blocks, cleaning=cleaning, **card)

@@ -1,0 +1,145 @@
+"""Scoring written plainly, one post at a time, to check the compiled loops against."""
+
+import math
+import re
+from collections import Counter
+
+import numpy as np
+
+from scoring import context
+from scoring.assembly import blocks_of
+from scoring.cleaning.characters import kind_of, without_markup
+from scoring.cleaning.speller import speller_for
+from scoring.cleaning.words import CLAUSE, SENTENCE
+
+# One letter for each kind of character, so that the grammar of chunks is a regular expression.
+KINDS = "? o,;.-E#i'!$9aф"
+DIVIDER = r"(?:(?<=[aф])[-.E](?=[$9aф])|(?<=[$9])[-.E](?=[aф]))"
+WORD = re.compile(rf"(?!')#?(?:[i'!$9aф]|{DIVIDER})*[$9aф]|E")
+LINK = re.compile(r"(?ai:https?://|www\.)\S*")
+MENTION = re.compile(r"@[a-z0-9]*[A-Z_][A-Za-z0-9_]*")
+
+
+def chunks_of(text):
+    """Each chunk as [start, end, its mark or None, the kinds in the gap before it]."""
+    kinds = "".join(KINDS[kind_of(character)] for character in text)
+    chunks, at, last, singles = [], 0, 0, 0
+    while at < len(text):
+        link, mention = LINK.match(text, at), MENTION.match(text, at)
+        match = link or mention or WORD.match(kinds, at)
+        if not match:
+            at += 1
+            continue
+        single = len(match[0]) == 1 and kinds[at] != "E"
+        singles = (singles + 1 if at - last <= 4 else 1) if single else 0
+        mark = "link" if link else "mention" if mention else None
+        chunks.append([at, match.end(), mark, kinds[last:at], kinds[at]])
+        if singles >= 3:
+            del chunks[-2 if singles == 3 else -1 :]
+            chunks[-1][1] = match.end()
+        at = last = match.end()
+    return chunks, kinds
+
+
+def words_of(text, cleaning):
+    """Each word as (spelling, start, end, what it opens). Every chunk takes the slow path."""
+    text, speller = without_markup(text), speller_for(cleaning)
+    chunks, kinds = chunks_of(text)
+    typed = "".join(kinds[start:end] for start, end, mark, *_ in chunks if not mark)
+    latin = 2 * typed.count("a") > typed.count("ф")
+    words, opens = [], SENTENCE
+    for start, end, mark, gap, initial in chunks:
+        if re.search(r"[;!]|\.(?![9aф])", gap + initial.replace("!", "o")):
+            opens = SENTENCE
+        elif "," in gap:
+            opens = max(opens, CLAUSE)
+        reading = getattr(speller, mark) if mark else speller.read(text[start:end], latin)
+        for word in reading.split():
+            words.append((word, start, end, opens))
+            opens = 0
+    return words
+
+
+def contexts_of(words):
+    roles = [context.ROLES.get(word[0]) for word in words]
+    contexts = []
+    for at in range(len(words)):
+        sentence = max(i for i in range(at + 1) if words[i][3] == SENTENCE)
+        clause = max(i for i in range(at + 1) if words[i][3])
+        subjects = [role for role in roles[sentence:at] if role and role <= context.THING]
+        nearby = roles[max(clause, at - context.NEGATION_REACH) : at]
+        turns = [role for role in nearby if role in (context.NEGATION, context.TURN)]
+        ahead = range(at + 1, min(len(words), at + 1 + context.AIM_REACH))
+        aimed = any(
+            roles[i] == context.READER and not any(word[3] for word in words[at + 1 : i + 1])
+            for i in ahead
+        )
+        contexts.append(
+            (subjects[-1] if subjects else context.NOBODY)
+            + context.NEGATED * (turns[-1:] == [context.NEGATION])
+            + context.AIMED_AT_READER * aimed
+        )
+    return contexts
+
+
+def terms_of(words, terms):
+    """For each word, the names of its terms."""
+    sizes = range(terms.ngrams[0], terms.ngrams[1] + 1)
+    if terms.unit == "context":
+        pairs = zip(words, contexts_of(words), strict=True)
+        return [[f"{word[0]} ({context.describe(c)})"] if c else [] for word, c in pairs]
+    if terms.unit == "char":
+        padded = [f" {word[0]} " for word in words]
+        return [[p[i : i + n] for n in sizes for i in range(len(p) - n + 1)] for p in padded]
+    runs = [[words[at + 1 - n : at + 1] for n in sizes if n <= at + 1] for at in range(len(words))]
+    return [
+        [" ".join(w[0] for w in run) for run in own if all(w[3] != SENTENCE for w in run[1:])]
+        for own in runs
+    ]
+
+
+def windows_of(words, longest):
+    windows, start = [(0, len(words))], 0
+    while longest and len(words) > longest and start < len(words):
+        ends = (i for i in range(start + 3, len(words)) if words[i][3] == SENTENCE)
+        end = next(ends, len(words))
+        if end - start > longest:
+            windows.append((start, start + longest))
+            start += longest - longest // 3
+        else:
+            windows.append((min(start, end - 3), end))
+            start = end
+    return windows
+
+
+def inputs_of(names, length, block, vocabulary):
+    weighting, values = block.card.weighting, np.zeros(block.card.size)
+    for name, count in Counter(name for name in names if name in vocabulary).items():
+        tf = {"count": count, "presence": 1, "log": 1 + math.log(count), "log1p": math.log1p(count)}
+        values[vocabulary[name]] = tf[weighting.tf]
+    if weighting.idf:
+        values *= block.idf
+    norms = {None: 1, "l1": values.sum(), "l2": np.linalg.norm(values), "length": length**0.5}
+    values /= norms[weighting.norm] or 1
+    return values @ block.vectors if block.card.dimensions else values
+
+
+def scores_of(text, bundle, vocabularies):
+    """The classes' scores under a dense sigmoid head, given each block's terms by name."""
+    words, blocks = words_of(text, bundle.card.cleaning), blocks_of(bundle)
+    terms = [terms_of(words, block.card.terms) for block in blocks]
+    known = [any(name in vocabularies[0] for name in names) for names in terms[0]]
+    scores = []
+    for start, end in windows_of(words, bundle.card.window):
+        inputs = []
+        for block, own, vocabulary in zip(blocks, terms, vocabularies, strict=True):
+            read = [at for at in range(start, end) if not (block.card.fallback and known[at])]
+            names = [name for at in read for name in own[at]]
+            inputs.append(inputs_of(names, end - start, block, vocabulary))
+        values = np.concatenate(inputs)
+        for layer in range(len(bundle.card.head.hidden) + 1):
+            values = np.maximum(values, 0) if layer else values
+            values = values @ bundle.arrays[f"layer{layer}.weights"]
+            values += bundle.arrays[f"layer{layer}.bias"]
+        scores.append(1 / (1 + np.exp(-values)))
+    return np.max(scores, axis=0)

@@ -1,0 +1,81 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.cases import fresh_cases
+from schemas.cleaning import Cleaning
+from schemas.terms import Terms, Weighting
+from scoring.assembly import Dense, assemble
+from scoring.blocks import vector_block, vocabulary_block
+from scoring.cleaning import clean
+from scoring.counting import count_terms
+from scoring.scorer import Scorer
+from tests.scoring import reference
+
+POSTS = [case.text for case in fresh_cases()]
+FRAGMENTS = [
+    *"aiosAIl105 .,!?'’-_*@#$&;\n\x00\u200b\u0301\ud800😀🏽іоｉİ½ﷺ",
+    *["you", "not", "I", "but", "idiot", "ooo", "http://", "www.", "&amp;", "&#39;", "<br>", " "],
+]
+any_text = st.text(st.characters(), max_size=30)
+awkward_text = st.lists(st.sampled_from(FRAGMENTS) | any_text.map(lambda t: t[:1])).map("".join)
+dense_text = st.lists(st.sampled_from(FRAGMENTS), min_size=10, max_size=60).map("".join)
+prose = st.lists(st.sampled_from(" ".join(POSTS).split()), max_size=40).map(" ".join)
+CLEANINGS = [
+    Cleaning(),
+    Cleaning(unmask=False, links="drop", mentions="drop", hashtags="drop"),
+    Cleaning(language="turkish", stop_words=True, numbers="drop", emoji="drop"),
+    Cleaning(expand_contractions=True, squeeze_repeats=True, stemmer="porter"),
+]
+
+
+@pytest.mark.parametrize("cleaning", CLEANINGS)
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(texts=st.lists(any_text | awkward_text | dense_text, max_size=4))
+def test_any_strings_are_cleaned_as_the_reference_cleans_them(cleaning, texts):
+    words = clean(texts, cleaning)
+    for post, (text, spellings) in enumerate(zip(texts, words.lists(), strict=True)):
+        own = words.part(post, post + 1)
+        found = list(zip(spellings, *own.spans.T.tolist(), own.opens.tolist(), strict=True))
+        assert found == reference.words_of(text, cleaning)
+
+
+@pytest.fixture(scope="module")
+def model():
+    """Every kind of term and of weighting, under a random MLP."""
+    words, draw = clean(POSTS, Cleaning()), np.random.default_rng(0)
+    kinds = [
+        (Terms(), Weighting(tf="log", idf="smooth", norm="l2")),
+        (Terms(ngrams=(2, 3)), Weighting(tf="presence")),
+        (Terms(unit="context"), Weighting(tf="log1p", idf="plain", norm="length")),
+        (Terms(unit="char", ngrams=(1, 3)), Weighting(norm="l1")),
+        (Terms(unit="char", ngrams=(3, 5)), Weighting(norm="l2")),
+    ]
+    counts = [count_terms(words, terms) for terms, _ in kinds]
+    blocks = [vocabulary_block(own, kind[1]) for own, kind in zip(counts, kinds, strict=True)]
+    blocks[-1] = replace(blocks[-1], card=blocks[-1].card.model_copy(update={"fallback": True}))
+    names = [own.names() for own in (*counts, counts[0])]
+    blocks.append(vector_block(names[0], draw.normal(size=(len(names[0]), 5))))
+    shapes = [(sum(block.width for block in blocks), 9), (9, 4), (4, 2)]
+    layers = [(draw.normal(0, 0.5, shape), draw.normal(0, 0.5, shape[1])) for shape in shapes]
+    card = {"name": "random", "classes": ("a", "b"), "thresholds": {"a": 0.5}, "window": 8}
+    scorer = Scorer(assemble(Dense(layers, "sigmoid"), blocks, **card))
+    return scorer, [{name: column for column, name in enumerate(own)} for own in names]
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(texts=st.lists(prose | st.sampled_from(POSTS) | dense_text, min_size=1, max_size=4))
+def test_scores_are_those_of_the_reference(model, texts):
+    scorer, vocabularies = model
+    expected = [reference.scores_of(text, scorer.bundle, vocabularies) for text in texts]
+    np.testing.assert_allclose(scorer.judge(texts).scores, expected, atol=1e-5)
+
+
+def test_a_post_gets_the_same_bits_and_evidence_in_any_batch(model):
+    scorer, _ = model
+    together = scorer.judge(POSTS * 12, thresholds={"a": 0, "b": 0})  # more than one run of posts
+    alone = [scorer.judge([post], thresholds={"a": 0, "b": 0}).decisions()[0] for post in POSTS]
+    assert together.decisions() == alone * 12

@@ -1,0 +1,146 @@
+import pytest
+from pydantic import ValidationError
+
+from schemas.cleaning import Cleaning
+from scoring.cleaning import clean
+from scoring.cleaning.words import SENTENCE
+
+
+def read(text, **settings):
+    return " ".join(clean([text], Cleaning(**settings)).lists()[0])
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        "STUPID",
+        "stu\u200bp\u00adi\u200dd",
+        "st\u202eu\x00pid",
+        "ѕtuріd",  # Cyrillic
+        "sτυρid",  # Greek
+        "ｓｔｕｐｉｄ",
+        "𝐬𝐭𝐮𝐩𝐢𝐝",
+        "ⓢⓣⓤⓟⓘⓓ",
+        "🆂🆃🆄🅿🅸🅳",
+        "ꜱᴛᴜᴘɪᴅ",
+        "s̶t̶u̶p̶i̶d̶",
+        "stúpîd",
+        "5tup1d",
+        "$tup!d",
+        "st*pid",
+        "s t u p i d",
+        "s.t.u.p.i.d.",
+        "s - t - u - p - i - d",
+        "s_t_u_p_i_d",
+        "s*t*u*p*i*d",
+        "s\nt\nu\np\ni\nd",
+        "ѕ t u р 1 d",
+        "stu-pid",
+        "stu😂pid",
+        "stuuuuupiiiid",
+        "5tuuuup1d",
+        "#stupid",
+        "#Stup1d",
+        "&#115;tup&#x69;d",
+        "&quot;stupid&quot;",
+        "**stupid**",
+    ],
+)
+def test_a_disguised_word_reads_as_the_plain_one(disguise):
+    assert read(f"so very {disguise} today") == "so very stupid today"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("ug1y 1itt1e id1ot", "ugly little idiot"),
+        ("@ss 4ss @$$ a$$hole @nnoying", "ass ass ass asshole annoying"),
+        ("f**k this sh*t, b****", "fuck this shit bitch"),
+        ("youuuu asssss, goooood", "you ass good"),
+        ("you are a l o s e r", "you are a loser"),
+        ("y o u a r e u g l y", "you are ugly"),
+        ("y.o.u'r.e a f.o.o.l", "you're a fool"),
+        ("g o  a w a y", "go away"),
+        ("#nobodylikesyou #Go_Away", "nobody likes you go away"),
+        ("you\u200bare\u200bugly", "you are ugly"),
+        ("don&#039;t DON’T &amp; don&amp;#39;t", "don't don't don't"),
+        ("one<br>two", "one two"),
+        ("ok👍🏽👍 yes😂no", "ok 👍 👍 yes 😂 no"),
+        ("@Some_One @bob, see https://a.b/c?d and WWW.a.b", "@user @user see @link and @link"),
+    ],
+)
+def test_reads_what_a_person_would(text, words):
+    assert read(text) == words
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Bus 455, gate 8008, $5, 45s, 1st, A55", "bus 455 gate 8008 5 45s 1st a55"),
+        ("my pen is here, the pen.Is it?", "my pen is here the pen is it"),
+        ("Harshita of Scunthorpe, #scunthorpe", "harshita of scunthorpe scunthorpe"),
+        ("well-known and/or not", "well known and or not"),
+        ("Но он не сор", "но он не сор"),
+        ("Καλό ταξίδι", "καλό ταξίδι"),
+        ("İstanbul'da şık", "istanbul'da şık"),
+        ("วันนี้ नमस्ते", "วันนี้ नमस्ते"),
+    ],
+)
+def test_innocent_text_keeps_its_meaning(text, words):
+    assert read(text) == words
+
+
+def test_composed_and_decomposed_accents_read_alike():
+    assert read("s\u0327ık c\u0327ocuk", language="turkish") == "şık çocuk"
+
+
+@pytest.mark.parametrize(
+    ("settings", "text", "words"),
+    [
+        ({"unmask": False}, "l0ser i d i o t", "l0ser i d i o t"),
+        ({"links": "drop", "mentions": "drop"}, "@bob @Sue_ hi http://a.b", "hi"),
+        ({"hashtags": "drop"}, "hi #there", "hi"),
+        ({"numbers": "drop"}, "4 cats b4 2024", "cats b4"),
+        ({"emoji": "drop"}, "hi 😂 there😂you", "hi there you"),
+        ({"single_letters": "drop"}, "a cat I saw", "cat saw"),
+        ({"squeeze_repeats": True}, "good goooood 100", "god god 100"),
+        ({"expand_contractions": True}, "You’re sure I can't", "you are sure i cannot"),
+        ({"stop_words": True}, "you're the cat that didn't sit", "cat sit"),
+        ({"stop_words": ["Cat"]}, "the cat sat", "the sat"),
+        ({"stemmer": "porter"}, "running ponies generously", "run poni gener"),
+        ({"stemmer": "snowball"}, "running generously", "run generous"),
+        ({"stemmer": "snowball", "language": "german"}, "Katzen laufen", "katz lauf"),
+        ({"stemmer": "snowball", "language": "russian"}, "Красивые книги", "красив книг"),
+        ({"language": "turkish"}, "IŞIK İYİ KIZ", "ışık iyi kız"),
+        ({"language": "turkish"}, "s a l a k apt4l çoooook", "salak aptal çook"),
+        ({"language": "turkish", "stop_words": True}, "kedi ve köpek İÇİN", "kedi köpek"),
+    ],
+)
+def test_each_option(settings, text, words):
+    assert read(text, **settings) == words
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"language": "turkish", "stemmer": "snowball"},
+        {"language": "german", "stemmer": "porter"},
+        {"language": "german", "expand_contractions": True},
+        {"language": "other", "stop_words": True},
+    ],
+)
+def test_a_step_that_the_language_lacks_is_refused(settings):
+    with pytest.raises(ValidationError):
+        Cleaning(**settings)
+
+
+def test_words_point_at_the_original_text():
+    text = "😀 &lt;3 You i d i o t, l\u200boser!"
+    words = clean(["before", text], Cleaning()).part(1, 2)
+    typed = [text[start:end] for start, end in words.spans]
+    assert typed == ["😀", "3", "You", "i d i o t", "l\u200boser"]
+
+
+def test_a_dropped_word_hands_on_the_start_of_its_sentence():
+    words = clean(["Cats sleep. The dogs bark"], Cleaning(stop_words=True))
+    assert (words.opens == SENTENCE).tolist() == [True, False, True, False]
