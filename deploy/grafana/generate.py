@@ -124,15 +124,17 @@ def flagging():
         "shadow would flag": share_of_posts("shadow_flagged_posts_total"),
         "audited": share_of_posts("audits_total"),
     }
+    incidents = "round(sum by (kind) (increase(upstander_incidents_total[1h])))"
     colours = heatmap.HeatmapColorOptions().mode(HeatmapColorMode.SCHEME)
     scores = prometheus.Dataquery().ref_id("A").expr(rate("score_bucket", "le"))
     return [
-        graph("Flags a minute", {"{{class}}": f"60 * {rate('flags_total', 'class')}"}),
-        graph("Share of posts", shares, SHARE),
+        graph("Flags a minute", {"{{class}}": f"60 * {rate('flags_total', 'class')}"}, width=12),
+        graph("Share of posts", shares, SHARE, 12),
+        graph("Incidents opened in an hour", {"{{kind}}": incidents}, width=12),
         heatmap.Panel()
         .title("Scores")
         .datasource(PROMETHEUS)
-        .span(8)
+        .span(12)
         .height(7)
         .calculate(False)
         .color(colours.scheme("Oranges").fill("dark-orange").exponent(0.5).steps(64))

@@ -13,3 +13,6 @@ scrape_configs:
   - job_name: monitor
     dns_sd_configs:
       - { names: [monitor], type: A, port: 9480, refresh_interval: 10s }
+  - job_name: flooding # optional; with no such service there are no targets
+    dns_sd_configs:
+      - { names: [flooding], type: A, port: 9496 }

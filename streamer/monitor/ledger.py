@@ -50,8 +50,7 @@ class Ledger:
         self._settle = settings.settle_seconds
         self._kept = int(self._horizon) + 2 * HOUR  # past the last of a decision's buckets
 
-    def record(self, news: News) -> dict[str, Ruling | None]:
-        """Take in a batch, and give the verdict that now stands for each decision it touched."""
+    def record(self, news: News) -> None:
         oldest = (self._clock() - self._horizon - HOUR) * 1000
         decisions: list[Flag | Audit] = [*news.flags, *news.audits]
         seen = [
@@ -60,13 +59,10 @@ class Ledger:
             if (sighting := Sighting.of(decision)).time >= oldest
         ]
         given = [one for one in news.verdicts if not 0 <= one.ruling.time < oldest]
-        rulings: dict[str, Ruling | None] = {}
         for start in range(0, max(len(seen), len(given)), _AT_ONCE):
             part = slice(start, start + _AT_ONCE)
-            while (entries := self._attempt(seen[part], given[part])) is None:
+            while not self._attempt(seen[part], given[part]):
                 pass  # another monitor wrote first
-            rulings |= {name: entry.ruling for name, entry in entries.items()}
-        return rulings
 
     def window(self, *, settled: bool = True) -> range:
         """The seconds that the estimates cover; unless `settled`, up to the present too."""
@@ -102,9 +98,7 @@ class Ledger:
         for start in range(0, len(names), _AT_ONCE):
             yield from self.entries(names[start : start + _AT_ONCE]).values()
 
-    def _attempt(
-        self, seen: list[tuple[str, str, Sighting]], given: list[Given]
-    ) -> dict[str, Entry] | None:
+    def _attempt(self, seen: list[tuple[str, str, Sighting]], given: list[Given]) -> bool:
         by_id = [(verdict.id, ruling) for verdict, ruling in given if verdict.id]
         by_post = [(_digest(one.post_id or ""), ruling) for one, ruling in given if not one.id]
 
@@ -129,8 +123,7 @@ class Ledger:
 
         changes = {name: (decisions.before[name], entries[name]) for name in decisions.changed()}
         commands = [*self._sum_up(changes.values()), *self._index(changes)]
-        done = commit(self._redis, [*posts.swaps(), *decisions.swaps()], self._kept, commands)
-        return entries if done else None
+        return commit(self._redis, [*posts.swaps(), *decisions.swaps()], self._kept, commands)
 
     def _sum_up(self, changes: Iterable[tuple[Entry, Entry]]) -> Iterator[Command]:
         """Take each entry out of the sums as it was, and put it in as it is."""

@@ -3,7 +3,7 @@
 import heapq
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
 
@@ -37,9 +37,10 @@ class ReviewQueue:
         """In random order, so that those that get reviewed are a fair sample of them all."""
         return self._waiting("audits", lambda _: random.random())
 
-    def flags(self) -> Iterator[Item]:
-        """The highest score first."""
-        return self._waiting("flags", lambda flag: flag.score)
+    def flags(self, urgent: Sequence[str] = ()) -> Iterator[Item]:
+        """Those of the `urgent` posts first, in that order; then the highest score first."""
+        ranks = {post_id: rank for rank, post_id in enumerate(reversed(urgent), start=2)}
+        return self._waiting("flags", lambda flag: ranks.get(flag.post_id, flag.score))
 
     def give(self, item: Item, classes: list[str]) -> None:
         """Return once the broker has the verdict."""

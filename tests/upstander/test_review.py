@@ -1,7 +1,10 @@
 import re
 
+from scoring.redis_client import open_redis
+from streamer.incidents.archive import Archive
+from streamer.incidents.desk import sightings_of
 from streamer.monitor.review_queue import review_queue
-from tests.decisions import decision
+from tests.decisions import decision, news
 
 
 def test_audits_come_first_and_blind_then_flags_by_score_and_nothing_twice(platform):
@@ -42,3 +45,16 @@ def test_what_a_colleague_reviews_meanwhile_is_skipped(platform):
         assert next(waiting).post_id == "first"
         platform.send([{"id": "id-second", "classes": []}], platform.settings.topic("verdicts"))
         assert [flag.post_id for flag in waiting] == ["third"]
+
+
+def test_flags_of_an_open_incident_come_before_higher_scores(platform):
+    settings = platform.settings
+    piled = [decision(f"pile{n}", 0.6, author=f"u{n}", target="kim") for n in range(8)]
+    flags = [decision("lone", 0.99), *piled]
+    platform.send(flags, settings.topic("flags"))
+    arrivals = list(sightings_of(news(settings, flags).flags, settings))
+    Archive.of_flags(open_redis(settings), settings).add(arrivals)
+    shown = platform.run("review", stdin="s\n" * 9).stdout
+    assert shown.startswith("Incidents: 1 pile-on.")
+    assert re.findall(r"post (pile|lone)", shown) == ["pile"] * 8 + ["lone"]
+    assert shown.count("8 people to kim") == 9

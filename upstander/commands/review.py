@@ -13,17 +13,19 @@ from upstander.options import with_settings
 from upstander.terminal import err, inert, out
 
 if TYPE_CHECKING:
+    from schemas.incident import Incident
     from schemas.settings import Settings
     from streamer.monitor.review_queue import Item
 
 _OTHER_ABUSE = "other"
+_DOSSIERS = 200
 
 
 @with_settings
 def review(
     settings: "Settings",
     audits: Annotated[bool, typer.Option(help="Review the random audits first.")] = True,
-    flags: Annotated[bool, typer.Option(help="Then the flags, the highest score first.")] = True,
+    flags: Annotated[bool, typer.Option(help="Then flags: in incidents, then by score.")] = True,
 ) -> None:
     """Review posts in the terminal, and write the verdicts.
 
@@ -31,11 +33,20 @@ def review(
     saved as it is given, so stop whenever you like.
     """
     from streamer.monitor.review_queue import review_queue
+    from upstander.incident_views import incident_summary
+
+    if incidents := _open_incidents(settings):
+        out.print(incident_summary(incidents))
+    incident_of: dict[str, Incident] = {}
+    for incident in incidents:
+        for post_id in incident.post_ids:
+            incident_of.setdefault(post_id, incident)
 
     given = 0
     with review_queue(settings) as queue:
-        for item in chain(queue.audits() if audits else (), queue.flags() if flags else ()):
-            _show(item)
+        waiting = queue.audits() if audits else (), queue.flags([*incident_of]) if flags else ()
+        for item in chain(*waiting):
+            _show(item, incident_of.get(item.post_id))
             try:
                 classes = _ask(list(item.scores))
             except (EOFError, KeyboardInterrupt):
@@ -48,8 +59,27 @@ def review(
     out.print(f"\nSaved {given:,} verdict{'s' * (given != 1)}.")
 
 
-def _show(item: "Item") -> None:
+def _open_incidents(settings: "Settings") -> list["Incident"]:
+    """The gravest first. Reviewing goes on without them if Redis is away."""
+    from scoring.redis_client import RedisUnavailable, open_redis, redis_errors
+    from streamer.incidents.archive import Archive
+    from upstander.incident_views import gravest_first
+
+    if settings.redis is None:
+        return []
+    try:
+        with redis_errors():
+            redis = open_redis(settings)
+            archives = Archive.of_flags(redis, settings), Archive.of_flooding(redis, settings)
+            return gravest_first(one for each in archives for one in each.open_incidents(_DOSSIERS))
+    except RedisUnavailable as error:
+        err.print(inert(f"Incidents are not shown. {error}"))
+        return []
+
+
+def _show(item: "Item", incident: "Incident | None") -> None:
     from schemas.decision import Flag
+    from upstander.incident_views import incident_line
 
     text = inert("(no text here; look the post up by its id)" if item.text is None else item.text)
     if isinstance(item, Flag):
@@ -60,6 +90,8 @@ def _show(item: "Item") -> None:
         heading = f"Audit, post {item.post_id}"
     out.print()
     out.print(inert(heading), style="bold")
+    if incident and isinstance(item, Flag):
+        out.print(incident_line(incident))
     out.print(Padding(text, (1, 4), expand=False), soft_wrap=False)
 
 

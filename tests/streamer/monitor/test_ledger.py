@@ -84,7 +84,8 @@ def test_a_later_verdict_replaces_an_earlier_one_however_each_names_the_post(led
     now = time.time()
     record(verdicts=[{"post_id": "p", "classes": [], "at": now + 2}])
     record(verdicts=[{"id": "id-p", "classes": ["insult"], "at": now + 1}])
-    assert record(flags=[decision("p")])["id-p"].classes == ()
+    record(flags=[decision("p")])
+    assert classes(ledger, "id-p") == ()
     record(verdicts=[{"id": "id-p", "classes": ["threat"], "at": now + 3}])
     assert classes(ledger, "id-p") == ("threat",)
 

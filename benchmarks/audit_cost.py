@@ -1,0 +1,67 @@
+"""What audits cost the worker, on real Kafka.
+
+Two workers, with audits off and at the default rate, take the same posts at the same time, so a
+busy machine slows both alike.
+"""
+
+import signal
+from statistics import median
+
+import psutil
+
+from benchmarks.monitor import platform_on
+from benchmarks.unseen import labelled_sets, ordinary_tweets
+from streamer.services.stack import run_stack
+from tests.streams import eventually
+from upstander.terminal import out
+
+POSTS, ROUNDS = 100_000, 15
+
+
+def measure(off, on) -> None:
+    texts = [*ordinary_tweets("report"), *labelled_sets("report")["formspring"].text]
+    posts = [{"id": f"p{n}", "text": texts[n % len(texts)], "author": "u"} for n in range(POSTS)]
+    shared = {"post_topics": off.settings.post_topics, "session_timeout_seconds": 120}
+    workers = [
+        off.start("worker", "--model", "starter", audit_rate=0, **shared),
+        on.start("worker", "--model", "starter", **shared),
+    ]
+
+    def spent() -> list[float]:
+        return [sum(psutil.Process(one.process.pid).cpu_times()[:2]) for one in workers]
+
+    speeds = []
+    for done in range(ROUNDS + 1):
+        # They are paused while the posts are sent, so that every batch is full.
+        for worker in workers:
+            worker.process.send_signal(signal.SIGSTOP)
+        off.send(posts)
+        before = spent()
+        for worker in workers:
+            worker.process.send_signal(signal.SIGCONT)
+        for worker in workers:
+            total = (done + 1) * POSTS
+            eventually(lambda one=worker, n=total: one.metric("upstander_posts_total") >= n)
+        speeds.append([POSTS / (now - then) for now, then in zip(spent(), before, strict=True)])
+    del speeds[0]  # the warm-up
+
+    costs = sorted(1 - with_audits / without for without, with_audits in speeds)
+    without, with_audits = map(median, zip(*speeds, strict=True))
+    flagged, audited = (
+        workers[1].metric(f"upstander_{name}_total") / total for name in ("flagged_posts", "audits")
+    )
+    out.print(f"{flagged:.1%} of posts are flagged, and {audited:.2%} audited.")
+    out.print(f"Posts a CPU-second: {without:,.0f} without audits, {with_audits:,.0f} with them.")
+    out.print(
+        f"Audits cost {median(costs):.1%} in the median of {ROUNDS} rounds "
+        f"({costs[0]:.1%} to {costs[-1]:.1%})."
+    )
+
+
+def main() -> None:
+    with run_stack() as stack, platform_on(stack, "off") as off, platform_on(stack, "on") as on:
+        measure(off, on)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,129 @@
+"""The monitor on real Kafka and Redis: Formspring with a kill halfway, then its speed and size."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from benchmarks import CORPORA
+from measuring.summary import summarise
+from measuring.thresholds import ALL
+from schemas.decision import Audit, Flag
+from schemas.settings import Settings
+from scoring.redis_client import open_redis
+from streamer.monitor.ledger import Ledger
+from streamer.monitor.news import TOPICS
+from streamer.monitor.queries import backlog
+from streamer.replay.referee import Referee
+from streamer.services.stack import run_stack
+from streamer.worker.messages import decision_id
+from tests.decisions import decision
+from tests.streams import Platform, eventually
+from trainer.reading import Layout, PostFile
+from upstander.error_tables import estimates_table
+from upstander.terminal import out
+
+FLAGS, ROUNDS = 50_000, 6
+
+
+@contextmanager
+def platform_on(stack, prefix: str) -> Iterator[Platform]:
+    addresses = {"broker": stack.kafka.address(), "redis": stack.redis.url}
+    settings = Settings(**addresses, prefix=prefix, post_topics=[f"{prefix}.posts"])
+    with TemporaryDirectory() as folder, Platform(settings, Path(folder)) as platform:
+        platform.create_topics()
+        yield platform
+
+
+def ledger_of(platform: Platform) -> Ledger:
+    return Ledger(open_redis(platform.settings), platform.settings)
+
+
+def final_sums(platform: Platform) -> dict:
+    eventually(lambda: backlog(platform.settings) == 0)
+    ledger = ledger_of(platform)
+    return ledger.totals(ledger.window(settled=False))
+
+
+def formspring(calm: Platform, killed: Platform) -> None:
+    """The same flags, audits and verdicts go to a monitor that lives and to one that is killed."""
+    layout = Layout(text="post", label_rule="2 of ans1,ans2,ans3 = yes")
+    file = PostFile(CORPORA / "formspring/formspring_data.csv", layout, labelled=True)
+    [rows] = file.batches(file.rows)
+    calm.send({"id": post.id, "text": post.text} for post in rows.posts)
+    with calm.start("worker", "--model", "starter", audit_rate=0.1):
+        calm.drain()
+
+    referee = Referee([])
+    messages = {name: calm.read(name) for name in ("flags", "audits")}
+    for kind, name in ((Flag, "flags"), (Audit, "audits")):
+        for message in messages[name]:
+            referee.see(kind(**message))
+    ids = (decision_id(calm.posts_topic, post.id, post.text).hex() for post in rows.posts)
+    verdicts = referee.verdicts(zip(ids, rows.labels, strict=True))
+    messages["verdicts"] = [verdict.model_dump() for verdict in verdicts]
+    calm.send(messages["verdicts"], calm.settings.topic("verdicts"))
+    for name in TOPICS:
+        killed.send(messages[name], killed.settings.topic(name))
+
+    with calm.start("monitor"):
+        expected = final_sums(calm)
+    total = sum(map(len, messages.values()))
+    victim = killed.start("monitor", batch_size=5, wait=False)
+    eventually(lambda: victim.metric("upstander_monitor_messages_total") >= total / 2)
+    victim.process.kill()
+    left = backlog(killed.settings)
+    with killed.start("monitor"):
+        found = final_sums(killed)
+
+    title = f"Formspring, {len(rows.posts):,} posts"
+    out.print(estimates_table(summarise(found)[ALL], referee.truth(), title), soft_wrap=False)
+    differing = sum(found.get(cell) != expected.get(cell) for cell in found | expected)
+    out.print(
+        f"Killed with {left:,} of {total:,} messages left: {differing} of {len(expected)} bands' "
+        "sums differ from those of the monitor that was not killed."
+    )
+    assert left and not differing
+
+
+def load(platform: Platform) -> None:
+    """Flags with five classes, spread over a week, of which 1% are audited and reviewed."""
+    redis, monitor = open_redis(platform.settings), platform.start("monitor")
+    process, empty = psutil.Process(monitor.process.pid), redis.info()["used_memory"]
+    classes = ["insult", "threat", "identity_attack", "sexual_harassment", "profanity"]
+    for done in range(ROUNDS):
+        now, flags = time.time(), []
+        for number in range(done * FLAGS, (done + 1) * FLAGS):
+            age = 4_000 + 590_000 * (1 - number / (ROUNDS * FLAGS))
+            flag = decision(str(number), 0.5 + number % 499 / 1000, at=now - age, chance=0.01)
+            flag["id"], flag["audited"] = f"{number:032x}", number % 100 == 0
+            flag["scores"] = dict.fromkeys(classes, number % 47 / 100) | {"insult": flag["score"]}
+            flags.append(flag | {"thresholds": dict.fromkeys(classes[:4], 0.5)})
+        verdicts = [{"id": flag["id"], "classes": ["insult"]} for flag in flags if flag["audited"]]
+        before = sum(process.cpu_times()[:2])
+        platform.send(flags, platform.settings.topic("flags"))
+        platform.send(verdicts, platform.settings.topic("verdicts"))
+        eventually(lambda: time.sleep(1) or backlog(platform.settings) == 0, patience=600)
+        speed = FLAGS / (sum(process.cpu_times()[:2]) - before)
+        started, ledger, held = time.process_time(), ledger_of(platform), (done + 1) * FLAGS
+        summarise(ledger.totals(ledger.window()))
+        out.print(
+            f"{held:,} flags: {speed:,.0f} a CPU-second, {process.memory_info().rss / 1e6:.0f} MB "
+            f"in the monitor, {(redis.info()['used_memory'] - empty) / held:.0f} bytes each in "
+            f"Redis, {(time.process_time() - started) * 1000:.0f} ms to refresh the estimates"
+        )
+
+
+def main() -> None:
+    with run_stack() as stack:
+        with platform_on(stack, "calm") as calm, platform_on(stack, "killed") as killed:
+            formspring(calm, killed)
+        with platform_on(stack, "load") as platform:
+            load(platform)
+
+
+if __name__ == "__main__":
+    main()
