@@ -10,12 +10,13 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from schemas.connection_settings import ConnectionSettings
 from schemas.errors import UpstanderError, explain
 from schemas.feed import CommaList, Feed
+from schemas.incident_settings import IncidentSettings
 from schemas.measuring_settings import MeasuringSettings
 
-OUR_TOPICS = ("flags", "audits", "verdicts", "incidents", "dead-letters")
+OUR_TOPICS = ("flags", "audits", "verdicts", "incidents", "dead-letters", "forgotten")
 
 
-class Settings(MeasuringSettings, ConnectionSettings):
+class Settings(IncidentSettings, MeasuringSettings, ConnectionSettings):
     """Built directly, it reads nothing from the environment: see `load_settings`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)

@@ -1,6 +1,7 @@
 """From a Kafka message, in a platform's own shape, to a post."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from schemas.post import MAX_POST_BYTES, Post
 from streamer.batches import Record
 
 _OPTIONAL_PARTS = ("id", "author", "target", "thread", "created_at", "features")
+_LAST_MILLISECOND = 253_402_300_799_000  # of the year 9999
 
 
 class NotAPost(Exception):
@@ -41,6 +43,14 @@ def decoder(feed: Feed) -> Callable[[bytes], Post]:
 
 def post_id(post: Post, record: Record) -> str:
     return post.id or f"{record.topic}:{record.partition}:{record.offset}"
+
+
+def posted_at(post: Post, record: Record) -> datetime:
+    if post.created_at:
+        return post.created_at
+    if 0 <= record.timestamp <= _LAST_MILLISECOND:
+        return datetime.fromtimestamp(record.timestamp / 1000, UTC)
+    return datetime.now(UTC)
 
 
 def _plain_text(message: bytes) -> Post:

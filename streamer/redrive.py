@@ -45,7 +45,7 @@ def waiting_letters(settings: Settings) -> Iterator[DeadLetter | None]:
 
 
 def redrive(settings: Settings, model: ServedModel) -> Counter[str]:
-    """Moderate each waiting letter's post. One that is not `mended` is `kept`, at the topic's end."""
+    """Moderate each waiting letter's post. One that is not `mended` is `kept`, as a new letter."""
     with (
         cluster.reader(settings, _group(settings)) as consumer,
         cluster.reader(settings) as origins,

@@ -41,8 +41,13 @@ def create_topics(
     }
     with cluster.admin(settings) as admin:
         replicas = replicas or min(3, len(admin.describe_cluster()["brokers"]))
-        shape = {"num_partitions": partitions, "replication_factor": replicas, "configs": limits}
-        answer = admin.create_topics(dict.fromkeys(missing, shape), raise_errors=False)
+        usual = {"num_partitions": partitions, "replication_factor": replicas, "configs": limits}
+        # One digest for each forgotten person, which must outlast every flag that names them.
+        lasting = usual | {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}}
+        shapes = {
+            name: lasting if name == settings.topic("forgotten") else usual for name in missing
+        }
+        answer = admin.create_topics(shapes, raise_errors=False)
         for topic in answer["topics"]:
             if topic["error_code"] not in (0, TopicAlreadyExistsError.errno):
                 reason = topic["error_message"] or for_code(topic["error_code"]).__name__

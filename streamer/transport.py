@@ -28,6 +28,7 @@ from streamer.batches import Batch, Partition, Record, Slice
 from streamer.connection import client_options
 
 log = logging.getLogger(__name__)
+_faust_log = logging.getLogger("faust")  # which is never shown: its lines can quote a post
 
 _IDLE_SECONDS = 0.5  # an agent gets a batch this often, even an empty one
 _FINISH_SECONDS = 4.0  # for the batch in hand, at a rebalance or a stop
@@ -67,6 +68,7 @@ class Work:
 class _Thread(driver.AIOKafkaConsumerThread):
     """Its coroutines run on the consumer's own thread, where heartbeats go on during scoring."""
 
+    logger = _faust_log
     progress: Progress | None = None
 
     @property
@@ -152,6 +154,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
 
 class BatchConsumer(driver.Consumer):
+    logger = _faust_log
     _thread: _Thread
     _work: Work | None = None
 
@@ -227,6 +230,8 @@ class WorkSchema(faust.Schema):  # type: ignore[type-arg]
 
 class BatchApp(faust.App):
     """A Faust app with no tables, web server, files or producer of its own."""
+
+    logger = _faust_log
 
     class BootStrategy(faust.App.BootStrategy):  # type: ignore[name-defined, misc]
         enable_kafka_producer = False

@@ -13,7 +13,7 @@ from upstander.terminal import err, inert
 _COMMANDS = {
     "Try it": ("demo", "score"),
     "Models": ("train", "evaluate", "compare", "tune", "models"),
-    "The stream": ("topics", "worker", "monitor", "replay", "doctor", "dead_letters"),
+    "The stream": ("topics", "worker", "monitor", "flooding", "replay", "doctor", "dead_letters"),
     "Moderation": ("review", "estimates", "export", "forget"),
 }
 

@@ -12,15 +12,13 @@ from typing import Any
 
 import numpy as np
 from pydantic_core import to_json
-from scoring.judgement import Judgement
 
 from measuring.audits import chances, drawn
 from schemas.post import Post
 from schemas.settings import Settings
+from scoring.judgement import Judgement
 from streamer.batches import Output, Record
-from streamer.decoding import post_id
-
-_LAST_MILLISECOND = 253_402_300_799_000  # of the year 9999
+from streamer.decoding import post_id, posted_at
 
 
 @dataclass(frozen=True)
@@ -33,18 +31,9 @@ class Judged:
     shadow: Judgement | None
 
 
-def decision_id(post: Post, record: Record) -> bytes:
+def decision_id(topic: str, post_id: str, text: str) -> bytes:
     """The same for a redelivery, and new for an edit."""
-    name = post_id(post, record)
-    return sha256(f"{record.topic} {len(name)} {name}{post.text}".encode()).digest()[:16]
-
-
-def posted_at(post: Post, record: Record) -> datetime:
-    if post.created_at:
-        return post.created_at
-    if 0 <= record.timestamp <= _LAST_MILLISECOND:
-        return datetime.fromtimestamp(record.timestamp / 1000, UTC)
-    return datetime.now(UTC)
+    return sha256(f"{topic} {len(post_id)} {post_id}{text}".encode()).digest()[:16]
 
 
 def flags_and_audits(judged: Judged, settings: Settings) -> list[Output]:
@@ -52,7 +41,10 @@ def flags_and_audits(judged: Judged, settings: Settings) -> list[Output]:
     chance, audited = np.zeros(len(judged.posts)), np.zeros(len(judged.posts), dtype=bool)
     ids: list[bytes] = []
     if settings.audit_rate:
-        ids = list(map(decision_id, judged.posts, judged.records))
+        ids = [
+            decision_id(record.topic, post.id or post_id(post, record), post.text)
+            for post, record in zip(judged.posts, judged.records, strict=True)
+        ]
         chance = chances(settings.audit_rate, live, judged.shadow)
         audited = drawn(ids, chance)
 
@@ -66,7 +58,7 @@ def flags_and_audits(judged: Judged, settings: Settings) -> list[Output]:
         name = post_id(post, record)
         decision = {
             "format": 1,
-            "id": (ids[row] if ids else decision_id(post, record)).hex(),
+            "id": (ids[row] if ids else decision_id(record.topic, name, post.text)).hex(),
             "post_id": name,
             **opinion,
             "decided_at": now,

@@ -157,7 +157,25 @@ def _published(registry: "Registry", model: str) -> str:
 
 
 def _compare(settings: "Settings", live: str, candidate: str, *, force: bool) -> None:
-    pass
+    """Show what verdicts say of the two, and refuse a candidate that they show to be worse."""
+    from streamer.monitor.queries import compare_shadow
+    from upstander.error_tables import shadow_table
+
+    try:
+        comparison = compare_shadow(settings, live, candidate)
+    except UpstanderError:
+        if not force:
+            raise
+        return
+    if comparison is None:
+        err.print("Too few verdicts compare it with the live model; `models shadow` gathers them.")
+        return
+    out.print(shadow_table(comparison, live, candidate), soft_wrap=False)
+    if comparison.worse and not force:
+        raise UpstanderError(
+            f"{candidate} misses more abuse than the live model at an equal false-alarm rate; "
+            "pass --force to promote it anyway."
+        )
 
 
 def _threshold(name: str, thresholds: dict[str, float]) -> str:

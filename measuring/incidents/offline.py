@@ -1,0 +1,55 @@
+"""The incidents in a file: the monitor's casebook, on a shelf in memory."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from measuring.incidents.casebook import Casebook, Dossier
+from measuring.incidents.rules import flag_rules, flooding_rule
+from measuring.incidents.sightings import (
+    FLAG_MEMORY,
+    Sighting,
+    Subject,
+    flooding_memory,
+    person,
+    subject_of,
+)
+from schemas.incident import Incident
+from schemas.incident_settings import IncidentSettings
+from schemas.post import Post
+
+
+class IncidentFinder:
+    """Posts with no time count as written at one moment, and so can't be told to flood."""
+
+    def __init__(self, settings: IncidentSettings, *, flooding: bool = False) -> None:
+        self._settings, self._flooding, self._now = settings, flooding, time.time()
+        self._flagged: dict[Subject, list[Sighting]] = defaultdict(list)
+        self._all: dict[Subject, list[Sighting]] = defaultdict(list)
+
+    def add(self, posts: Sequence[Post], classes: Sequence[Collection[str]]) -> None:
+        """Take in posts that have ids, each with the classes that it was flagged for."""
+        for post, flagged_for in zip(posts, classes, strict=True):
+            floods = self._flooding and post.created_at is not None
+            if not (flagged_for or floods):
+                continue
+            author, target = (person(name, self._settings) for name in (post.author, post.target))
+            if subject := subject_of(author, target, post.thread):
+                at, name = post.created_at.timestamp() if post.created_at else 0.0, str(post.id)
+                sighting = Sighting(at, name, name, author, self._now)
+                if flagged_for:
+                    self._flagged[subject].append(sighting._replace(threat="threat" in flagged_for))
+                if floods and author:
+                    self._all[subject].append(sighting)
+
+    def incidents(self) -> list[Incident]:
+        found = []
+        for arrivals, rules, memory in (
+            (self._flagged, flag_rules(self._settings), FLAG_MEMORY),
+            (self._all, [flooding_rule(self._settings)], flooding_memory(self._settings)),
+        ):
+            dossiers: dict[str, Dossier] = defaultdict(Dossier)
+            casebook = Casebook(lambda _, shelf=dossiers: shelf, rules, memory, self._now)
+            casebook.add(arrivals)
+            found += casebook.conclude()
+        return found

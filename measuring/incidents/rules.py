@@ -1,0 +1,104 @@
+"""Which runs of posts are incidents. The answer depends only on the set of posts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from measuring.incidents.sightings import Sighting
+from schemas.incident import Kind, Severity
+from schemas.incident_settings import IncidentSettings
+
+_USUAL_WINDOWS = 12
+_USUAL_RANK = 3  # the fourth busiest: above the daily peak, and not raised by one attack
+_HIGH_MULTIPLE = 3
+
+
+@dataclass(frozen=True)
+class Rule:
+    kind: Kind
+    limit: int
+    seconds: float
+
+    @property
+    def about_one_author(self) -> bool:
+        return self.kind in ("repeated_harassment", "flooding")
+
+    @property
+    def reach(self) -> float:
+        """How long after a post it can still bear on an incident."""
+        return self.seconds * (2 if self.about_one_author else _USUAL_WINDOWS + 3)
+
+    def counted(self, sighting: Sighting) -> Hashable:
+        """A pile-on counts people, and the others count posts."""
+        return sighting.author if self.kind == "pile_on" else sighting.post_id
+
+
+def flag_rules(settings: IncidentSettings) -> tuple[Rule, ...]:
+    return (
+        Rule("repeated_harassment", settings.repeated_posts, settings.repeated_seconds),
+        Rule("pile_on", settings.pile_on_authors, settings.pile_on_seconds),
+        Rule("anonymous_burst", settings.anonymous_posts, settings.anonymous_seconds),
+    )
+
+
+def flooding_rule(settings: IncidentSettings) -> Rule:
+    return Rule("flooding", settings.flooding_posts, settings.flooding_seconds)
+
+
+def episodes(rule: Rule, posts: Sequence[Sighting], *, in_thread: bool) -> list[Sequence[Sighting]]:
+    """The runs of posts, which are in order of time, that meet the rule.
+
+    A run is made of every window that reaches the limit. Runs less than a window apart are one.
+    A crowd needs twice the limit in a thread, where it need not share a victim, and always needs
+    twice the usual number on top, so that a popular account's everyday flags open nothing.
+    """
+    limit = rule.limit * (2 if in_thread and not rule.about_one_author else 1)
+    usual = _usual(rule, posts) if not rule.about_one_author else lambda _: 0
+    runs: list[list[int]] = []
+    inside: Counter[Hashable] = Counter()
+    first = 0
+    for last, post in enumerate(posts):
+        inside[rule.counted(post)] += 1
+        while post.at - posts[first].at > rule.seconds:
+            leaving = rule.counted(posts[first])
+            inside[leaving] -= 1
+            if not inside[leaving]:
+                del inside[leaving]
+            first += 1
+        if len(inside) >= limit + 2 * usual(int(posts[first].at // rule.seconds)):
+            if runs and posts[first].at - posts[runs[-1][1]].at <= rule.seconds:
+                runs[-1][1] = last
+            else:
+                runs.append([first, last])
+    return [posts[first : last + 1] for first, last in runs]
+
+
+def is_mutual(rule: Rule, episode: Sequence[Sighting], replies: Sequence[Sighting]) -> bool:
+    """A victim who snaps back once is still a victim: it takes half as many flags in return."""
+    since, until = episode[0].at - rule.seconds, episode[-1].at + rule.seconds
+    returned = sum(since <= reply.at <= until for reply in replies)
+    return returned >= max(2, len(episode) / 2)
+
+
+def severity(rule: Rule, episode: Sequence[Sighting], *, mutual: bool) -> Severity:
+    large = len(set(map(rule.counted, episode))) >= _HIGH_MULTIPLE * rule.limit
+    if any(post.threat for post in episode):
+        return "high"
+    if mutual or rule.kind == "flooding":
+        return "medium" if large else "low"
+    return "high" if large else "medium"
+
+
+def _usual(rule: Rule, posts: Sequence[Sighting]) -> Callable[[int], int]:
+    """For a window on the clock's grid: the count that was ordinary in those before it."""
+    windows: dict[int, set[Hashable]] = defaultdict(set)
+    for post in posts:
+        windows[int(post.at // rule.seconds)].add(rule.counted(post))
+
+    @cache
+    def usual(window: int) -> int:
+        before = (len(windows.get(window - back - 1, ())) for back in range(_USUAL_WINDOWS))
+        return sorted(before, reverse=True)[_USUAL_RANK]
+
+    return usual

@@ -1,0 +1,85 @@
+"""Erasing a person from Redis for good.
+
+Kafka's flags still name them, so each erasure is also written to PREFIX.forgotten, as a digest and
+a time. Whoever is about to write incident state first makes sure that Redis knows of them all.
+"""
+
+import time
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+from redis import Redis
+
+from measuring.incidents.sightings import digest
+from schemas.errors import UpstanderError
+from schemas.incident import Incident
+from schemas.settings import Settings
+from scoring.redis_client import open_redis, redis_errors
+from streamer import cluster
+from streamer.incidents.archive import Archive, key_prefix
+from streamer.topics import create_topics
+
+_RECHECK_SECONDS = 300  # a flush is seen at once; this is for a Redis restored from a backup
+
+
+class Erasure(BaseModel):
+    format: Literal[1] = 1
+    digest: str
+    at: float
+
+
+def forget(settings: Settings, user: str) -> None:
+    """Erase all that was written by or to this person until now. Later posts count as anyone's."""
+    redis, topic = open_redis(settings), settings.topic("forgotten")
+    erasure = Erasure(digest=digest(user), at=time.time())
+    with redis_errors():
+        redis.ping()
+        create_topics(settings, [topic])
+        with cluster.producer(settings) as producer:
+            producer.send(topic, erasure.model_dump_json().encode(), erasure.digest.encode()).get()
+        _erase(redis, settings, {erasure.digest: erasure.at})
+
+
+def recall_erasures(redis: Redis, settings: Settings) -> None:
+    """Carry out again any erasure that Redis has lost, or that was cut short."""
+    checked = f"{key_prefix(settings)}erasures-checked"
+    if redis.exists(checked):
+        return
+    records = cluster.read_topics(settings, [settings.topic("forgotten")])
+    try:
+        erasures = [Erasure.model_validate_json(one.value) for one in records if one.value]
+    except ValidationError:
+        raise UpstanderError(
+            f"{settings.topic('forgotten')} holds a message that this release can't read; upgrade."
+        ) from None
+    times = {one.digest: one.at for one in sorted(erasures, key=lambda one: one.at)}
+    if times and redis.get(_done_key(settings)) != _fingerprint(times):
+        _erase(redis, settings, times)
+        redis.set(_done_key(settings), _fingerprint(times))
+    redis.set(checked, "", ex=_RECHECK_SECONDS)
+
+
+def _erase(redis: Redis, settings: Settings, times: dict[str, float]) -> None:
+    archives = Archive.of_flags(redis, settings), Archive.of_flooding(redis, settings)
+    redis.mset({archives[0].forgotten_prefix + name: at for name, at in times.items()})
+    for archive in archives:
+        if naming_them := [
+            name
+            for name, message in archive.outgoing().items()
+            if _names_any(Incident.model_validate_json(message), times)
+        ]:
+            archive.confirm(naming_them)
+        archive.strike_the_forgotten()
+
+
+def _names_any(incident: Incident, times: dict[str, float]) -> bool:
+    people = filter(None, [incident.target, *incident.authors])
+    return any(incident.first_at.timestamp() <= times.get(digest(one), -1) for one in people)
+
+
+def _done_key(settings: Settings) -> str:
+    return f"{key_prefix(settings)}erasures-done"
+
+
+def _fingerprint(times: dict[str, float]) -> bytes:
+    return digest(repr(times)).encode()

@@ -1,0 +1,178 @@
+from collections import defaultdict
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from measuring.incidents import sightings as memory
+from measuring.incidents.casebook import Casebook, Dossier
+from measuring.incidents.rules import flag_rules
+from measuring.incidents.sightings import FLAG_MEMORY, Sighting, Subject
+from measuring.joining import Ruling
+from schemas.incident_settings import DAY, HOUR, IncidentSettings
+
+NOW = 1_800_000_000.0
+VICTIM = Subject("victim")
+
+
+def flag(at, author="bully", to=VICTIM, **fields):
+    name = f"{author}>{to.target}@{at}"
+    return to, Sighting(at, name, name, author, NOW)._replace(**fields)
+
+
+class Stream:
+    """A casebook fed round by round, with the latest message of each incident."""
+
+    def __init__(self):
+        self.dossiers, self.latest, self.now = defaultdict(Dossier), {}, NOW
+
+    def round(self, change):
+        rules = flag_rules(IncidentSettings())
+        casebook = Casebook(lambda _: self.dossiers, rules, FLAG_MEMORY, self.now)
+        change(casebook)
+        sent = casebook.conclude()
+        self.latest |= {one.id: one for one in sent}
+        return sent
+
+    def add(self, *flags):
+        arrivals = defaultdict(list)
+        for subject, sighting in flags:
+            arrivals[subject].append(sighting)
+        return self.round(lambda casebook: casebook.add(arrivals))
+
+    def rule(self, flagged, classes=(), at=NOW + 60):
+        subject, sighting = flagged
+        rulings = [(sighting.post_id, Ruling(int(at * 1000), 0, 0, classes))]
+        return self.round(lambda casebook: casebook.rule(subject.key, rulings))
+
+    def open(self):
+        unordered = {"id", "supersedes", "opened_at", "updated_at"}
+        found = (one for one in self.latest.values() if one.status == "open")
+        return sorted(one.model_dump_json(exclude=unordered) for one in found)
+
+
+@pytest.fixture
+def stream():
+    return Stream()
+
+
+def test_it_opens_once_and_keeps_its_id_as_it_grows_either_way(stream):
+    assert stream.add(flag(7 * DAY), flag(8 * DAY)) == []
+    (opened,) = stream.add(flag(9 * DAY))
+    assert (opened.kind, opened.authors, opened.posts) == ("repeated_harassment", ["bully"], 3)
+    assert (opened.severity, opened.mutual, opened.target) == ("medium", False, "victim")
+    assert stream.add(flag(9 * DAY)) == []
+
+    (grown,) = stream.add(flag(6 * DAY), flag(10 * DAY, threat=True))
+    assert (grown.id, grown.opened_at, grown.severity) == (opened.id, opened.opened_at, "high")
+    assert (grown.first_at.timestamp(), grown.last_at.timestamp()) == (6 * DAY, 10 * DAY)
+    assert grown.updated_at > opened.updated_at
+
+
+def test_posts_too_far_apart_and_edits_of_one_post_open_nothing(stream):
+    assert stream.add(*(flag(n * 4 * DAY) for n in range(5))) == []
+    assert stream.add(*(flag(0, "editor", id=f"edit {n}") for n in range(5))) == []
+
+
+def test_a_pile_on_counts_people_and_a_thread_needs_twice_as_many(stream):
+    assert stream.add(*(flag(n, f"a{n % 4}") for n in range(8))) == []
+    (pile_on,) = stream.add(flag(9, "fifth"))
+    assert (pile_on.kind, len(pile_on.authors), pile_on.posts) == ("pile_on", 5, 9)
+
+    thread = Subject(None, "match")
+    assert stream.add(*(flag(n, f"a{n}", thread) for n in range(9))) == []
+    assert [one.thread for one in stream.add(flag(9, "a9", thread))] == ["match"]
+
+
+def test_a_popular_account_needs_more_than_its_usual_crowd(stream):
+    stream.add(*(flag(n * HOUR, f"a{n}") for n in range(4 * 24)))
+    assert stream.add(*(flag(n * HOUR, f"a{n}") for n in range(4 * 24, 5 * 24))) == []
+    (attack,) = stream.add(*(flag(5 * DAY + n, f"b{n}") for n in range(20)))
+    assert attack.kind == "pile_on"
+    assert attack.first_at.timestamp() > 4.7 * DAY
+
+
+def test_posts_with_no_author_are_neither_one_person_nor_many(stream):
+    (burst,) = stream.add(*(flag(n, None) for n in range(20)))
+    assert (burst.kind, burst.authors, burst.posts) == ("anonymous_burst", [], 20)
+
+
+def test_trading_insults_is_mutual_and_one_retort_is_not(stream):
+    stream.add(*(flag(n) for n in range(4)))
+    assert stream.add(flag(5, "victim", Subject("bully"))) == []
+    (mutual,) = stream.add(retort := flag(6, "victim", Subject("bully")))
+    assert (mutual.authors, mutual.mutual, mutual.severity) == (["bully"], True, "low")
+    assert [one.mutual for one in stream.rule(retort)] == [False]
+
+
+def test_an_overturned_flag_leaves_and_a_later_verdict_brings_it_back(stream):
+    flags = [flag(n) for n in range(4)]
+    (opened,) = stream.add(*flags)
+    assert [(one.id, one.posts, one.status) for one in stream.rule(flags[0])] == [
+        (opened.id, 3, "open")
+    ]
+    (dismissed,) = stream.rule(flags[1])
+    assert (dismissed.status, dismissed.post_ids) == ("dismissed", opened.post_ids[2:])
+    assert stream.rule(flags[1], ("insult",), at=NOW) == []
+    (again,) = stream.rule(flags[1], ("insult",), at=NOW + 120)
+    assert (again.id, again.status, again.posts) == (opened.id, "open", 3)
+
+
+def test_a_post_edited_after_it_was_cleared_counts_again(stream):
+    flags = [flag(n) for n in range(3)]
+    stream.add(*flags)
+    stream.rule(flags[0])
+    assert [one.status for one in stream.add(flag(0, id="edit", seen_at=NOW + 90))] == ["open"]
+
+
+def test_a_late_post_joins_two_incidents_under_the_earlier_id(stream):
+    (later,) = stream.add(*(flag(10 * DAY + n) for n in range(3)))
+    (earlier,) = stream.add(*(flag(n) for n in range(3)))
+    joined, absorbed = stream.add(bridge := flag(5 * DAY))
+    assert (joined.id, joined.supersedes, joined.posts) == (earlier.id, [later.id], 7)
+    assert (absorbed.id, absorbed.status) == (later.id, "superseded")
+
+    parted = {(one.id, one.status, one.posts, *one.supersedes) for one in stream.rule(bridge)}
+    assert parted == {(earlier.id, "open", 3), (later.id, "open", 3)}
+
+
+def test_old_posts_expire_without_a_word(stream):
+    stream.add(*(flag(n) for n in range(3)))
+    stream.now += FLAG_MEMORY.seconds + 1
+    assert stream.add(flag(40 * DAY, seen_at=stream.now)) == []
+    (dossier,) = (one for one in stream.dossiers.values() if one.sightings)
+    assert (len(dossier.sightings), dossier.incidents) == (1, [])
+
+
+def test_a_crowded_dossier_stays_bounded_and_keeps_the_same_posts_in_any_order(monkeypatch):
+    monkeypatch.setattr(memory, "MOST_KEPT", 1_000)
+    flags = [flag(n * 7, "loud" if n % 2 else f"a{n}") for n in range(6_000)]
+    kept = []
+    for order in (flags, flags[::-1], flags[::3] + flags[1::3] + flags[2::3]):
+        stream = Stream()
+        for start in range(0, len(order), 500):
+            stream.add(*order[start : start + 500])
+        kept.append(stream.dossiers[VICTIM.key].sightings)
+    assert 800 <= len(kept[0]) <= 1_000
+    assert kept[0] == kept[1] == kept[2]
+
+
+people = st.sampled_from(["a", "b", "c", "d", "e", "f", None])
+times = st.integers(0, 12).map(lambda n: n * HOUR) | st.integers(0, 12).map(lambda n: n * 2 * DAY)
+flags = st.builds(flag, times, people, st.sampled_from([Subject("a"), Subject("b")])).filter(
+    lambda one: one[0].target != one[1].author
+)
+
+
+@given(st.lists(flags, min_size=25, max_size=70), st.data())
+def test_order_repeats_and_batching_change_nothing(flags, data):
+    overturned = data.draw(st.lists(st.sampled_from(flags), max_size=5))
+    at_once, piecemeal = Stream(), Stream()
+    at_once.add(*flags)
+    for one in overturned:
+        at_once.rule(one)
+    for one in data.draw(st.permutations(flags + flags[:5])):
+        piecemeal.add(one)
+        if one in overturned:
+            piecemeal.rule(one)
+    assert piecemeal.open() == at_once.open()

@@ -1,0 +1,19 @@
+"""`upstander flooding`"""
+
+from typing import TYPE_CHECKING
+
+from upstander.options import with_settings
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
+
+
+@with_settings
+def flooding(settings: "Settings") -> None:
+    """Watch every post for one author's burst at one target or thread, until stopped.
+
+    It is optional. The monitor finds the other incidents, from flags alone.
+    """
+    from streamer.incidents.flooding import run_flooding
+
+    run_flooding(settings)

@@ -1,0 +1,23 @@
+"""`upstander forget`"""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from upstander.options import with_settings
+from upstander.terminal import out
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
+
+
+@with_settings
+def forget(
+    settings: "Settings",
+    user: Annotated[str, typer.Argument(help="As posts name them, as author or target.")],
+) -> None:
+    """Erase a person from Redis, so that no redelivery or rebuild brings them back."""
+    from streamer.incidents import forgetting
+
+    forgetting.forget(settings, user)
+    out.print("Erased from Redis. Kafka keeps its messages until their topics' retention ends.")
