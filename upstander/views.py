@@ -4,8 +4,10 @@ from collections.abc import Iterable
 
 from rich.text import Text
 
-from schemas.decision import Decision, Span
+from schemas.decision import Decision, Flag, Span
 from upstander.terminal import inert
+
+_FLAG = Text("flag  ", "bold red")
 
 
 def highlighted(text: str, evidence: Iterable[Span]) -> Text:
@@ -17,9 +19,16 @@ def highlighted(text: str, evidence: Iterable[Span]) -> Text:
 
 def decision_line(text: str, decision: Decision) -> Text:
     if decision.flagged:
-        outcome = Text("flag  ", "bold red")
-    else:
-        outcome = Text("unread", "yellow") if decision.unreadable else Text("ok    ", "green")
+        return _line(_FLAG, text, decision)
+    outcome = Text("unread", "yellow") if decision.unreadable else Text("ok    ", "green")
+    return _line(outcome, text, decision)
+
+
+def flag_line(flag: Flag) -> Text:
+    return _line(_FLAG, f"(post {flag.post_id})" if flag.text is None else flag.text, flag)
+
+
+def _line(outcome: Text, text: str, decision: Decision | Flag) -> Text:
     line = Text.assemble(outcome, f" {decision.score:.2f}  ", highlighted(text, decision.evidence))
     if decision.classes:
         line.append("  ").append(inert(f"({', '.join(decision.classes)})"))

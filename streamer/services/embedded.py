@@ -1,5 +1,6 @@
 """Stand-ins that need nothing but pip. They are for the demo, never for a measurement."""
 
+import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,7 +8,10 @@ from contextlib import contextmanager
 from confluent_kafka import Producer
 from fakeredis import TcpFakeServer
 
+from streamer.services.redis import run_redis
 from streamer.services.runners import LOOPBACK
+
+EMBEDDED_KAFKA_VERSION = "2.1"  # the mock can't be asked for its own
 
 
 @contextmanager
@@ -21,8 +25,18 @@ def embedded_broker(topics: Sequence[str]) -> Iterator[str]:
 
 
 @contextmanager
-def embedded_redis() -> Iterator[str]:
-    """fakeredis behind a socket. It gives its URL."""
+def passing_redis() -> Iterator[tuple[str, str]]:
+    """A Redis for one run: `redis-server` if there is one. It gives its URL, and which it is."""
+    if shutil.which("redis-server"):
+        with run_redis() as server:
+            yield server.url, "redis-server"
+    else:
+        with _fake_redis() as url:
+            yield url, "fakeredis"
+
+
+@contextmanager
+def _fake_redis() -> Iterator[str]:
     with TcpFakeServer((LOOPBACK, 0)) as server:
         server.daemon_threads, server.block_on_close = True, False
         threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()

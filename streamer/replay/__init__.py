@@ -1,0 +1,1 @@
+"""Sending history through the stream."""

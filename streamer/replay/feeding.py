@@ -1,0 +1,87 @@
+"""Writing posts to a topic as its platform would, at a chosen pace."""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from kafka import KafkaProducer
+
+from schemas.feed import Feed
+from schemas.post import Post
+from schemas.settings import Settings
+from streamer import cluster
+
+_BURST = 1_000
+_NAP_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Pace:
+    """With neither, as fast as can be."""
+
+    rate: float | None = None  # posts a second
+    speed: float | None = None  # by the posts' own times: 1 is as it happened
+
+    def schedule(self, posts: Iterable[Post]) -> Iterator[tuple[float, Post]]:
+        """Each post, with the seconds from the start at which it is due."""
+        origin = None
+        for number, post in enumerate(posts):
+            if self.speed and post.created_at:
+                origin = origin or post.created_at
+                yield (post.created_at - origin).total_seconds() / self.speed, post
+            else:
+                yield (number / self.rate if self.rate else 0.0), post
+
+
+def feed_posts(
+    settings: Settings, posts: Iterable[Post], pace: Pace, between: Callable[[int], None]
+) -> int:
+    """Send to the first post topic. `between` is told the count so far whenever we pause."""
+    topic = settings.post_topics[0]
+    feed, sent = settings.feed_of(topic), 0
+    burst: list[bytes] = []
+    with cluster.producer(settings, linger_ms=5, batch_size=256_000) as producer:
+        started = time.monotonic()
+        for due, post in pace.schedule(posts):
+            while (early := started + due - time.monotonic()) > 0 or len(burst) == _BURST:
+                sent += send_all(producer, topic, burst)
+                burst.clear()
+                between(sent)
+                time.sleep(_NAP_SECONDS if early > 0 else 0)
+            burst.append(encode(post, feed))
+        return sent + send_all(producer, topic, burst)
+
+
+def send_all(producer: KafkaProducer, topic: str, messages: Iterable[bytes]) -> int:
+    """Return, with their count, once the broker has confirmed them all."""
+    sends = [producer.send(topic, message) for message in messages]
+    producer.flush()
+    for send in sends:
+        send.get()
+    return len(sends)
+
+
+def encode(post: Post, feed: Feed) -> bytes:
+    """The message that this feed's mapping reads as this post."""
+    if feed.format == "text":
+        return post.text.encode()
+    message: dict[str, Any] = {}
+    for part, value in post.model_dump(mode="json", exclude_none=True).items():
+        if path := feed.text[-1] if part == "text" else getattr(feed, part):
+            first, *rest = path.split(".")
+            message[first] = _placed(value, rest, message.get(first))
+    return json.dumps(message, ensure_ascii=False).encode()
+
+
+def _placed(value: Any, steps: list[str], holder: Any) -> Any:
+    if not steps:
+        return value
+    step, *rest = steps
+    if not step.isdecimal():
+        return (holder or {}) | {step: _placed(value, rest, (holder or {}).get(step))}
+    items = list(holder or [])
+    items += [None] * (int(step) + 1 - len(items))
+    items[int(step)] = _placed(value, rest, items[int(step)])
+    return items

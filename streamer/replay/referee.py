@@ -1,0 +1,59 @@
+"""Playing the moderator from a file's labels, and working out the truth from all of them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from measuring.figures import Confusion
+from measuring.joining import Ruling, classes_found
+from measuring.thresholds import ALL
+from schemas.decision import Audit, Flag
+from schemas.verdict import Verdict
+
+_SHARE_OF_FLAGS_REVIEWED = 0.5
+
+
+class _Flagged(NamedTuple):
+    score: float
+    classes: list[str]
+
+
+class Referee:
+    """Like a real team, it reviews every audit, and flags from the top down without finishing."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._classes = classes
+        self._flags: dict[str, _Flagged] = {}
+        self._audits: set[str] = set()
+        self._outcomes: dict[str, Counter[tuple[bool, bool]]] = defaultdict(Counter)
+
+    @property
+    def flags(self) -> int:
+        return len(self._flags)
+
+    def see(self, decision: Flag | Audit) -> bool:
+        """Note a decision, and say whether it is a flag that we had not seen."""
+        if isinstance(decision, Audit):
+            self._audits.add(decision.id)
+            return False
+        is_new = decision.id not in self._flags
+        self._flags[decision.id] = _Flagged(decision.score, decision.classes)
+        return is_new
+
+    def verdicts(self, labels: Iterator[tuple[str, Collection[str]]]) -> Iterator[Verdict]:
+        """Go through each decision's id and its true classes, once all have been seen."""
+        queue = sorted(self._flags, key=lambda name: -self._flags[name].score)
+        reviewed = self._audits.union(queue[: int(len(queue) * _SHARE_OF_FLAGS_REVIEWED)])
+        for name, classes in labels:
+            found = classes_found(Ruling(0, 0, 0, tuple(classes)), self._classes)
+            flagged = {ALL, *self._flags[name].classes} if name in self._flags else set()
+            for each in (ALL, *self._classes):
+                self._outcomes[each][each in found, each in flagged] += 1
+            if name in reviewed:
+                yield Verdict(id=name, classes=list(classes))
+
+    def truth(self) -> dict[str, Confusion]:
+        return {
+            name: Confusion.of(*zip(*counts, strict=True), weights=list(counts.values()))
+            for name, counts in self._outcomes.items()
+        }

@@ -1,0 +1,91 @@
+"""A whole deployment under a fresh prefix, which leaves nothing behind."""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from schemas.errors import UpstanderError
+from schemas.feed import Feed
+from schemas.settings import Settings
+from scoring.redis_client import open_redis, redis_errors
+from scoring.registry import Registry
+from scoring.served import ServedModel
+from streamer import cluster
+from streamer.processes import Child
+from streamer.topics import create_topics, our_topics
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    settings: Settings
+    children: dict[str, Child]
+
+    def wait_until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            for child in self.children.values():
+                child.check()
+            time.sleep(0.1)
+
+
+def apart(settings: Settings) -> Settings:
+    """The same servers and limits, with topics, groups and keys that nobody else reads."""
+    prefix = f"{settings.prefix[:150]}-replay-{secrets.token_hex(4)}"
+    own = {"prefix": prefix, "post_topics": (f"{prefix}.posts",), "feed": Feed(), "feeds": {}}
+    return settings.model_copy(update=own)
+
+
+def all_topics(settings: Settings) -> list[str]:
+    return [*settings.post_topics, *our_topics(settings)]
+
+
+@contextmanager
+def sandbox(settings: Settings, model: ServedModel, roles: Sequence[str]) -> Iterator[Sandbox]:
+    """Run these commands on settings from `apart`, with this model live."""
+    with ExitStack() as undo:
+        registry, bundle = Registry.open(settings), model.scorer.bundle
+        registry.publish(bundle)
+        undo.callback(_tidy, _delete_keys, settings)
+        in_force = {name: model.thresholds.get(name) for name in bundle.card.classes}
+        registry.set_thresholds(bundle.version, in_force)
+        registry.promote(bundle.version)
+        # The short retention is for a replay that is killed before it can tidy.
+        if create_topics(settings, all_topics(settings), partitions=1, retention_days=2):
+            undo.callback(_tidy, _delete_topics, settings, roles)
+        logs = Path(undo.enter_context(TemporaryDirectory()))
+        children = {
+            role: undo.enter_context(Child(settings, [role], logs / f"{role}.log"))
+            for role in roles
+        }
+        for child in children.values():
+            undo.callback(child.process.terminate)  # so that they all stop at once
+        running = Sandbox(settings, children)
+        running.wait_until(lambda: all(child.ready() for child in children.values()))
+        yield running
+
+
+def _tidy(step: Callable[..., None], settings: Settings, *arguments: object) -> None:
+    try:
+        step(settings, *arguments)
+    except UpstanderError as error:
+        log.warning("Some of what is named %s is left. %s", settings.prefix, error)
+
+
+def _delete_topics(settings: Settings, roles: Sequence[str]) -> None:
+    with cluster.admin(settings) as admin:
+        admin.delete_groups([f"{settings.prefix}.{role}" for role in roles])
+        admin.delete_topics(all_topics(settings))
+
+
+def _delete_keys(settings: Settings) -> None:
+    with redis_errors(), open_redis(settings) as redis:
+        keys = redis.scan_iter(f"{settings.prefix}:*", count=1_000)
+        while some := list(islice(keys, 1_000)):
+            redis.unlink(*some)

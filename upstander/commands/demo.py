@@ -1,0 +1,63 @@
+"""`upstander demo`"""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from upstander.commands.file_options import LABELS, PEOPLE, TIMES, with_layout
+from upstander.options import with_settings
+from upstander.terminal import err, inert, out
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
+    from trainer.reading import Layout
+
+SAMPLE = Path(__file__).parents[1] / "sample" / "model-labelled-posts.csv"
+_SECONDS_OF_POSTS = 5
+
+
+@with_settings
+@with_layout(LABELS, PEOPLE, TIMES)
+def demo(
+    settings: "Settings",
+    layout: "Layout",
+    file: Annotated[
+        Path | None, typer.Option("--input", help="Your own posts, in place of the sample.")
+    ] = None,
+    model: Annotated[str, typer.Option(help="A folder, a version or `starter`.")] = "starter",
+) -> None:
+    """Watch the whole flow: posts, flags, verdicts, incidents and error rates.
+
+    It starts a broker and a Redis of its own unless you name yours, and leaves nothing behind.
+    """
+    from schemas.connection_settings import ConnectionSettings
+    from scoring.served import load_model
+    from streamer.replay.feeding import Pace
+    from streamer.replay.sandbox import all_topics, apart
+    from streamer.services.embedded import EMBEDDED_KAFKA_VERSION, embedded_broker
+    from upstander import replaying
+    from upstander.views import flag_line
+
+    served = load_model(settings, model)
+    posts = replaying.open_history(file or SAMPLE, layout, served)
+    about = "posts" if file else "made-up, model-labelled posts"
+    err.print(inert(f"Model: {served.scorer.bundle.card.name}. Input: {posts.rows:,} {about}."))
+    settings = apart(settings)
+    with ExitStack() as services:
+        if "broker" not in settings.model_fields_set:
+            broker = services.enter_context(embedded_broker(all_topics(settings)))
+            plain = ConnectionSettings(broker=(broker,), kafka_version=EMBEDDED_KAFKA_VERSION)
+            own = {name: value for name, value in plain if not name.startswith("redis")}
+            settings = settings.model_copy(update=own)
+            err.print("Kafka: librdkafka's embedded broker, started for this run.")
+        done = replaying.replay_file(
+            settings,
+            served,
+            posts,
+            Pace(rate=posts.rows / _SECONDS_OF_POSTS),
+            flooding=posts.time_column is not None,
+            on_flag=lambda flag: out.print(flag_line(flag)),
+        )
+    replaying.show_outcome(done, posts, by_class=False)

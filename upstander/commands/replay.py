@@ -1,0 +1,75 @@
+"""`upstander replay`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from schemas.errors import UpstanderError
+from upstander.commands.file_options import LABELS, PEOPLE, TIMES, with_layout
+from upstander.options import ModelOption, with_settings
+from upstander.terminal import err, inert, out
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
+    from trainer.reading import Layout
+
+
+@with_settings
+@with_layout(LABELS, PEOPLE, TIMES)
+def replay(
+    settings: "Settings",
+    layout: "Layout",
+    file: Annotated[Path, typer.Argument(help="A file of posts, with or without labels.")],
+    rate: Annotated[float | None, typer.Option(min=0.001, help="Posts a second.")] = None,
+    speed: Annotated[
+        float | None,
+        typer.Option(min=0.001, help="Follow the file's times: 60 is an hour a minute."),
+    ] = None,
+    flooding: Annotated[bool, typer.Option("--flooding", help="Look for flooding too.")] = False,
+    live: Annotated[
+        bool,
+        typer.Option(
+            "--live", help="Only feed the real post topic. Moderators will see the flags."
+        ),
+    ] = False,
+    model: ModelOption = None,
+) -> None:
+    """Send old posts through Kafka, a worker and a monitor, apart from the live ones.
+
+    With labels it plays the moderator, and prints the live estimates beside the truth. Its topics,
+    groups and keys have a prefix of their own, and are deleted when it ends.
+    """
+    if rate and speed:
+        raise UpstanderError("Give --rate or --speed, not both.")
+    if live and (model or flooding):
+        raise UpstanderError("--live feeds the running workers; drop --model and --flooding.")
+    from scoring.served import load_model
+    from streamer.replay.feeding import Pace, feed_posts
+    from streamer.replay.sandbox import apart
+    from streamer.topics import require_post_topics
+    from upstander import replaying
+
+    served, pace = load_model(settings, model), Pace(rate, speed)
+    posts = replaying.open_history(file, layout, served, labels=not live)
+    if speed and not posts.time_column:
+        raise UpstanderError("--speed needs the posts' times; name them with --time-column.")
+    with replaying.progress_bar() as bar:
+        task = bar.add_task("Posts", total=posts.rows)
+
+        def advance(sent: int) -> None:
+            bar.update(task, completed=sent)
+
+        if live:
+            require_post_topics(settings)
+            sent = feed_posts(settings, replaying.history_of(posts).posts(), pace, advance)
+        else:
+            done = replaying.replay_file(
+                apart(settings), served, posts, pace, flooding=flooding, on_progress=advance
+            )
+    if live:
+        for note in posts.notes:
+            err.print(inert(note))
+        out.print(inert(f"Sent {sent:,} posts to {settings.post_topics[0]}."))
+    else:
+        replaying.show_outcome(done, posts, by_class=len(served.thresholds) > 1)
