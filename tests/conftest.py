@@ -1,12 +1,9 @@
 import os
-import uuid
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
-from schemas.settings import Settings
-from streamer.services.stack import run_stack
-from tests.streams import Platform
+from tests.streams import Platform, fresh_settings, real_services
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -22,19 +19,14 @@ def no_settings_from_outside():
 
 @pytest.fixture(scope="session")
 def addresses():
-    """Real Kafka and Redis. TEST_BROKER and TEST_REDIS may name a running `make stack`."""
-    if "TEST_BROKER" in os.environ:
-        yield {"broker": os.environ["TEST_BROKER"], "redis": os.environ["TEST_REDIS"]}
-    else:
-        with run_stack() as stack:
-            yield {"broker": stack.kafka.address(), "redis": stack.redis.url}
+    with real_services() as found:
+        yield found
 
 
 @pytest.fixture
 def settings(addresses):
     """The real services, under a prefix that no other test uses."""
-    prefix = f"test-{uuid.uuid4().hex[:8]}"
-    return Settings(**addresses, prefix=prefix, post_topics=[f"{prefix}.posts"])
+    return fresh_settings(addresses)
 
 
 @pytest.fixture

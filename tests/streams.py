@@ -1,9 +1,11 @@
 """A platform for the stream tests and benchmarks: it sends posts, and runs our commands."""
 
 import json
+import os
 import subprocess
 import sys
 import time
+import uuid
 from contextlib import contextmanager
 
 from confluent_kafka import Producer
@@ -12,12 +14,32 @@ from confluent_kafka import admin as kafka_admin
 from schemas.settings import Settings
 from streamer import cluster
 from streamer.processes import Child, environment
+from streamer.services.stack import run_stack
 from streamer.topics import create_topics, our_topics
 
 USER, PASSWORD = "moderation", "correct-horse-battery"
+WITH_PERMISSIONS = {
+    "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+    "allow.everyone.if.no.acl.found": "true",
+}
 
 
-def eventually(condition, patience=180):
+@contextmanager
+def real_services():
+    """Kafka's and Redis's addresses. TEST_BROKER and TEST_REDIS may name a running `make stack`."""
+    if "TEST_BROKER" in os.environ:
+        yield {"broker": os.environ["TEST_BROKER"], "redis": os.environ["TEST_REDIS"]}
+    else:
+        with run_stack() as stack:
+            yield {"broker": stack.kafka.address(), "redis": stack.redis.url}
+
+
+def fresh_settings(addresses):
+    prefix = f"test-{uuid.uuid4().hex[:8]}"
+    return Settings(**addresses, prefix=prefix, post_topics=[f"{prefix}.posts"])
+
+
+def eventually(condition, patience=120):
     """Wait for a true value, and give it. The limit only keeps a failing test from hanging."""
     deadline = time.monotonic() + patience
     while not (value := condition()):

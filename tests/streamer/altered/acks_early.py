@@ -1,0 +1,13 @@
+"""A worker with the fault that the suite exists to catch: it acknowledges before it delivers."""
+
+from streamer import serving
+from upstander.cli import main
+
+
+async def acknowledge_first(work, handler, deliver):
+    work.acknowledge()
+    await handler(work.batch, deliver)
+
+
+serving._handle = acknowledge_first
+main()

@@ -1,0 +1,169 @@
+"""Incidents on real Kafka and Redis."""
+
+import json
+import time
+
+import pytest
+
+from measuring.incidents.offline import IncidentFinder
+from schemas.incident import Incident
+from schemas.post import Post
+from scoring.redis_client import open_redis
+from streamer.incidents.archive import Archive
+from streamer.incidents.forgetting import forget
+from streamer.monitor.queries import backlog
+from tests.promise import CRUEL, KIND, start_worker
+from tests.streams import eventually
+from upstander import Moderator
+
+START = 1_777_593_600  # the start of a day
+
+
+def post(name, seconds, author, target, text=CRUEL[0]):
+    return {
+        "id": name,
+        "text": text,
+        "author": author,
+        "target": target,
+        "created_at": START + seconds,
+    }
+
+
+EPISODES = [
+    *(post(f"r{n}", n * 600, "bully-anna", "victim-ben") for n in range(8)),
+    *(post(f"p{n}", n * 400 + 1, f"crowd-{n}", "victim-cleo") for n in range(12)),
+    *(post(f"a{n}", n * 800 + 2, "None", "victim-dev") for n in range(6)),
+    *(post(f"m{n}", n * 600 + 3, *["rival-x", "rival-y"][:: (-1) ** n]) for n in range(8)),
+    *(post(f"k{n}", n * 100 + 4, f"friend-{n}", "victim-ben", KIND[0]) for n in range(40)),
+]
+EPISODES.sort(key=lambda one: one["created_at"])
+
+
+def essence(incidents):
+    timeless = (one.model_dump(exclude={"opened_at", "updated_at"}) for one in incidents)
+    return {one["id"]: one for one in timeless if one["status"] == "open"}
+
+
+def offline(posts, settings, **options):
+    finder = IncidentFinder(settings, **options)
+    decisions = Moderator.load("starter").judge([one["text"] for one in posts])
+    finder.add([Post(**one) for one in posts], [one.classes for one in decisions])
+    return essence(finder.incidents())
+
+
+def announced(platform):
+    platform.drain()
+    eventually(lambda: backlog(platform.settings) == 0)
+    messages = sorted(
+        map(Incident.model_validate, platform.read("incidents")), key=lambda one: one.updated_at
+    )
+    return essence({one.id: one for one in messages}.values())
+
+
+def our_keys(settings):
+    return list(open_redis(settings).scan_iter(f"{settings.prefix}:*", 10_000))
+
+
+def flush(settings):
+    open_redis(settings).delete(*our_keys(settings))
+
+
+def all_that_redis_holds(settings):
+    redis = open_redis(settings)
+    readers = {
+        b"string": redis.get,
+        b"hash": redis.hgetall,
+        b"zset": lambda key: redis.zrange(key, 0, -1),
+    }
+    return str([(key, readers[redis.type(key)](key)) for key in our_keys(settings)])
+
+
+@pytest.fixture
+def running(platform):
+    start_worker(platform)
+    return platform
+
+
+def test_killing_the_monitor_mid_episode_gives_the_same_incidents(running):
+    expected = offline(EPISODES, running.settings)
+    assert sorted((one["kind"], one["mutual"]) for one in expected.values()) == [
+        ("anonymous_burst", False),
+        ("pile_on", False),
+        ("repeated_harassment", False),
+        ("repeated_harassment", True),
+        ("repeated_harassment", True),
+    ]
+    half = len(EPISODES) // 2
+    monitor = running.start("monitor", session_timeout_seconds=3)
+    running.send(EPISODES[:half])
+    assert announced(running)
+    running.send(EPISODES[half : half + 10])
+    monitor.process.kill()
+
+    running.start("monitor", wait=False)
+    running.start("monitor")
+    running.send(EPISODES[:half:-1] + EPISODES[:5])
+    assert announced(running) == expected
+
+    flush(running.settings)
+    assert announced(running) == expected
+    archive = Archive.of_flags(open_redis(running.settings), running.settings)
+    assert essence(archive.open_incidents(100)) == expected
+
+
+def test_overturned_flags_leave_whenever_the_verdict_comes(running):
+    verdicts = running.settings.topic("verdicts")
+    monitor = running.start("monitor")
+    running.send([{"post_id": "r0", "classes": []}], verdicts)
+    assert announced(running) == {}
+    running.send(EPISODES)
+    announced(running)
+    (flag,) = (one for one in running.read("flags") if one["post_id"] == "p3")
+    running.send(
+        [{"id": flag["id"], "classes": []}, {"post_id": "p4", "classes": ["insult"]}], verdicts
+    )
+
+    standing = [one for one in EPISODES if one["id"] not in ("r0", "p3")]
+    assert announced(running) == offline(standing, running.settings)
+    assert monitor.metric("upstander_incidents_total") == 5
+    redis = open_redis(running.settings)
+    lasting = [key for key in our_keys(running.settings) if redis.ttl(key) == -1]
+    assert lasting == []
+    assert "idiot" not in all_that_redis_holds(running.settings)
+
+
+def test_the_forgotten_stay_out_of_redis_through_redelivery_and_rebuild(running):
+    running.start("monitor")
+    running.send(EPISODES)
+    announced(running)
+    people = ["bully-anna", "crowd-7", "victim-dev"]
+    assert all(name in all_that_redis_holds(running.settings) for name in people)
+    assert running.run("forget", people[0]).returncode == 0
+    for name in people[1:]:
+        forget(running.settings, name)
+
+    others = [one for one in EPISODES if not {one["author"], one["target"]} & set(people)]
+    archive = Archive.of_flags(open_redis(running.settings), running.settings)
+    for upset in (lambda: None, lambda: running.send(EPISODES), lambda: flush(running.settings)):
+        upset()
+        announced(running)
+        assert not [name for name in people if name in all_that_redis_holds(running.settings)]
+        assert essence(archive.open_incidents(100)) == offline(others, running.settings)
+    assert not [name for name in people if name in json.dumps(running.read("forgotten"))]
+
+    now = time.time() + 1 - START
+    running.send(post(f"new{n}", now + n, people[0], "victim-ben") for n in range(3))
+    assert ["new0", "new1", "new2"] in [one["post_ids"] for one in announced(running).values()]
+
+
+def test_flooding_needs_no_flag_and_no_worker(platform):
+    burst = [post(f"f{n}", n * 3, "pest", "victim-ben", KIND[0]) for n in range(15)]
+    chat = [post(f"c{n}", n * 30, "friend", "victim-ben", KIND[0]) for n in range(15)]
+    platform.send([*burst[::-1], b"not a post", *chat, *burst[:3]])
+    platform.start("flooding")
+    platform.drain("flooding")
+    latest = {one["id"]: Incident(**one) for one in platform.read("incidents")}
+    assert essence(latest.values()) == offline(burst + chat, platform.settings, flooding=True)
+    assert [(one.kind, one.authors, one.posts) for one in latest.values()] == [
+        ("flooding", ["pest"], 15)
+    ]

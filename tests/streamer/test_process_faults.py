@@ -1,0 +1,65 @@
+"""Workers die, freeze, come and go."""
+
+import signal
+
+from tests.promise import assert_nothing_lost, make_posts, start_worker
+from tests.streams import eventually
+
+SMALL_BATCHES = {"batch_size": 10, "session_timeout_seconds": 3}
+
+
+def at_work(worker):
+    eventually(lambda: worker.metric("upstander_posts_total"))
+    return worker
+
+
+def partitions_of(worker):
+    return sum(sample.name == "upstander_consumer_lag" for sample in worker.samples())
+
+
+def test_killed_mid_batch_again_and_again(platform):
+    platform.send(posts := make_posts(30_000))
+    for _ in range(3):
+        worker = start_worker(platform, **SMALL_BATCHES)
+        before = platform.backlog()
+        eventually(lambda: platform.backlog() < before)  # noqa: B023
+        worker.process.kill()
+        worker.process.wait()
+        assert platform.backlog() > 0
+    start_worker(platform)
+    assert_nothing_lost(platform, posts)
+
+
+def test_sigterm_drains_commits_and_exits_0(platform):
+    platform.send(posts := make_posts(15_000))
+    assert at_work(start_worker(platform, **SMALL_BATCHES)).stop() == 0
+    assert 0 < platform.backlog() == len(posts) - len(platform.read("audits"))
+    start_worker(platform)
+    assert assert_nothing_lost(platform, posts).duplicated == 0
+
+
+def test_frozen_worker_wakes_after_a_rebalance(platform):
+    frozen = start_worker(platform, **SMALL_BATCHES)
+    platform.send(posts := make_posts(9_000))
+    at_work(frozen).process.send_signal(signal.SIGSTOP)
+    other = start_worker(platform)
+    platform.drain()
+    frozen.process.send_signal(signal.SIGCONT)
+    eventually(lambda: partitions_of(frozen) and 0 < partitions_of(other) < 3)
+    assert other.stop() == 0
+    platform.send(later := make_posts(300, "later"))
+    assert_nothing_lost(platform, posts + later)
+    assert frozen.stop() == 0
+
+
+def test_workers_join_and_leave_under_load(platform):
+    platform.send(posts := make_posts(45_000))
+    first = at_work(start_worker(platform, batch_size=3))
+    second = at_work(start_worker(platform, batch_size=3))
+    assert first.stop() == 0
+    third = at_work(start_worker(platform, batch_size=3))
+    assert second.stop() == 0
+    assert platform.backlog() > 0
+    start_worker(platform)
+    assert third.stop() == 0
+    assert_nothing_lost(platform, posts)

@@ -1,0 +1,133 @@
+"""TLS and SASL, on the real servers."""
+
+import asyncio
+import socket
+import threading
+
+import pytest
+from aiokafka.errors import KafkaError
+
+from schemas.errors import UpstanderError
+from schemas.settings import Settings
+from scoring.registry import Registry
+from streamer import cluster
+from streamer.outbox import Outbox
+from streamer.services.redis import run_redis
+from streamer.services.runners import free_port
+from streamer.topics import missing_topics
+from streamer.transport import BatchApp
+from tests.promise import assert_nothing_lost, make_posts, start_worker
+from tests.streams import PASSWORD, USER
+
+LOGIN = {"kafka_username": USER, "kafka_password": PASSWORD}
+TLS_HANDSHAKE = b"\x16\x03"
+
+
+def by_sasl(kafka, pki, mechanism="SCRAM-SHA-512"):
+    address = kafka.address("SASL_SSL")
+    return {"broker": address, "kafka_ca_file": pki.ca, "kafka_sasl": mechanism, **LOGIN}
+
+
+def by_certificate(kafka, pki):
+    ours = {"kafka_cert_file": pki.client_cert, "kafka_key_file": pki.client_key}
+    return {"broker": kafka.address("SSL"), "kafka_ca_file": pki.ca, **ours}
+
+
+@pytest.mark.parametrize("way", ["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN", "mutual TLS"])
+def test_every_client_works_over_tls(guarded, guarded_kafka, pki, way):
+    mutual = way == "mutual TLS"
+    secure = by_certificate(guarded_kafka, pki) if mutual else by_sasl(guarded_kafka, pki, way)
+    settings = guarded.changed(**secure)
+    with cluster.admin(settings) as admin:
+        assert guarded.posts_topic in admin.list_topics()
+    with cluster.producer(settings) as producer:
+        producer.send(guarded.posts_topic, b"not a post").get()
+    assert len(list(cluster.read_topics(settings, settings.post_topics))) == 1
+
+    guarded.send(posts := make_posts(90))
+    worker = start_worker(guarded, **secure)
+    assert_nothing_lost(guarded, posts)
+    assert PASSWORD not in worker.log() + worker.get("/metrics")
+
+
+@pytest.mark.parametrize("fault", ["password", "authority", "host name", "no certificate"])
+def test_wrong_credentials_give_one_sentence_and_no_secret(guarded, guarded_kafka, pki, fault):
+    sasl = by_sasl(guarded_kafka, pki)
+    wrong = {
+        "password": sasl | {"kafka_password": f"{PASSWORD}-not"},
+        "authority": sasl | {"kafka_ca_file": pki.other_ca},
+        "host name": sasl | {"broker": sasl["broker"].replace("127.0.0.1", "localhost")},
+        "no certificate": {"broker": guarded_kafka.address("SSL"), "kafka_ca_file": pki.ca},
+    }
+    result = guarded.run("topics", "create", **wrong[fault])
+    assert result.returncode == 1
+    assert result.stderr.startswith("Can't connect to Kafka")
+    assert result.stderr.count("\n") == 1
+    assert PASSWORD not in result.stderr
+
+
+async def open_outbox(settings):
+    async with Outbox(settings):
+        pass
+
+
+async def open_faust_consumer(settings):
+    app = BatchApp(settings, "group")
+    consumer = app.consumer._thread._create_consumer(asyncio.get_running_loop())
+    try:
+        await consumer.start()
+    finally:
+        await consumer.stop()
+
+
+@pytest.mark.parametrize("sasl", [{}, {"kafka_sasl": "PLAIN", **LOGIN}], ids=["alone", "with SASL"])
+@pytest.mark.parametrize(
+    "connect",
+    [
+        lambda settings: missing_topics(settings, ["posts"]),
+        lambda settings: asyncio.run(open_outbox(settings)),
+        lambda settings: asyncio.run(open_faust_consumer(settings)),
+    ],
+    ids=["kafka-python", "producer", "Faust"],
+)
+def test_asking_for_tls_never_ends_in_plain_text(connect, sasl, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_MS", 1_000)
+    openings = []
+
+    def listen():
+        while True:
+            try:
+                with server.accept()[0] as connection:
+                    openings.append(connection.recv(2))
+            except OSError:
+                return
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=listen, daemon=True).start()
+        broker = f"127.0.0.1:{server.getsockname()[1]}"
+        with pytest.raises((UpstanderError, KafkaError)):
+            connect(Settings(broker=broker, kafka_tls=True, **sasl))
+    assert set(openings) - {b""} == {TLS_HANDSHAKE}
+
+
+def test_redis_with_a_password_over_tls(pki):
+    port = free_port()
+    options = ["--requirepass", PASSWORD, "--tls-port", str(port), "--tls-auth-clients", "no"]
+    options += ["--tls-cert-file", str(pki.server_cert), "--tls-key-file", str(pki.server_key)]
+    right = {
+        "redis": f"rediss://127.0.0.1:{port}",
+        "redis_password": PASSWORD,
+        "redis_ca_file": pki.ca,
+    }
+    with run_redis(options) as server:
+        assert Registry.open(Settings(**right)).state().live is None
+        for wrong in (
+            {"redis_password": f"{PASSWORD}-not"},
+            {"redis_ca_file": pki.other_ca},
+            {"redis": f"rediss://localhost:{port}"},
+            {"redis": f"rediss://:{PASSWORD}/x@127.0.0.1:{port}"},
+            {"redis": f"rediss://127.0.0.1:{server.port}"},
+        ):
+            with pytest.raises(UpstanderError) as refusal:
+                Registry.open(Settings(**right | wrong)).state()
+            assert PASSWORD not in str(refusal.value)

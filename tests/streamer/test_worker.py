@@ -1,0 +1,110 @@
+"""The worker when nothing goes wrong."""
+
+import json
+from datetime import datetime
+
+import psutil
+
+from schemas.decision import Audit, Flag
+from scoring.bundle import STARTER, Bundle
+from tests.promise import CRUEL, KIND, flagged_offline, make_posts, start_worker
+from tests.streams import eventually
+
+
+def test_flags_are_those_of_offline_scoring_and_the_metrics_add_up(platform):
+    platform.send(posts := make_posts(3_000))
+    worker = platform.start("worker", "--model", "starter", audit_rate=0.1)
+    platform.drain()
+
+    flags, audits, offline = platform.read("flags"), platform.read("audits"), flagged_offline(posts)
+    assert sorted(flag["post_id"] for flag in flags) == sorted(offline)
+    for flag in flags:
+        decision = offline[flag["post_id"]].model_dump(exclude={"flagged", "unreadable"})
+        assert decision.items() <= flag.items()
+        assert flag.keys() == Flag.model_validate(flag).model_dump(exclude={"shadow"}).keys()
+    for audit in audits:
+        assert audit.keys() == Audit.model_validate(audit).model_dump(exclude={"shadow"}).keys()
+    drawn = {audit["id"] for audit in audits if audit["flagged"]}
+    assert drawn == {flag["id"] for flag in flags if flag["audited"]}
+    assert 0.06 < (len(audits) - len(drawn)) / (len(posts) - len(flags)) < 0.14
+
+    assert worker.metric("upstander_posts_total") == len(posts)
+    assert worker.metric("upstander_score_count") == len(posts)
+    assert worker.metric("upstander_flagged_posts_total") == len(flags)
+    assert worker.metric("upstander_flags_total") == sum(len(flag["classes"]) for flag in flags)
+    assert worker.metric("upstander_audits_total") == len(audits)
+    assert worker.metric("upstander_model_info", {"model": flags[0]["model"], "role": "live"}) == 1
+    eventually(lambda: worker.metric("upstander_consumer_lag") == 0)
+    loaded = " ".join(library.path for library in psutil.Process(worker.process.pid).memory_maps())
+    assert "numba" in loaded
+    assert not [name for name in ("torch", "pandas", "matplotlib") if f"/{name}/" in loaded]
+
+
+def test_ids_follow_the_topic_the_post_and_its_text(platform):
+    other = f"{platform.settings.prefix}.chat"
+    platform.settings = platform.changed(
+        post_topics=[platform.posts_topic, other], feeds={other: {"text": "record.body", "id": "n"}}
+    )
+    platform.create_topics()
+    post = {"id": "7", "text": CRUEL[0], "author": "u1", "created_at": 1777629600}
+    platform.send([post, post, post | {"text": CRUEL[1]}, {"text": CRUEL[0]}])
+    platform.send([{"n": 7, "record": {"body": CRUEL[0]}}], topic=other)
+    start_worker(platform, include_text=False)
+    platform.drain()
+
+    flags = platform.read("flags")
+    assert sorted(one["post_id"] for one in flags) == [*"7777", f"{platform.posts_topic}:0:1"]
+    assert len({flag["id"] for flag in flags}) == 4
+    times = {datetime.fromisoformat(flag["created_at"]) for flag in flags if flag["author"]}
+    assert {time.timestamp() for time in times} == {1777629600}
+    assert "idiot" not in json.dumps(flags + platform.read("audits"))
+
+
+def test_models_and_thresholds_change_without_a_restart(platform, tmp_path):
+    starter = Bundle.load(STARTER)
+    first = starter.card.classes[0]
+    eager = starter.with_card(name="eager", thresholds={first: 0.0})
+    eager.save(tmp_path / "eager")
+    platform.run("models", "promote", "starter")
+    worker = platform.start("worker")
+
+    def flag_after(*command, until, text=KIND[0]):
+        assert platform.run("models", *command).returncode == 0
+        eventually(until)
+        platform.send([{"id": (name := str(command)), "text": text}])
+        platform.drain()
+        return next((flag for flag in platform.read("flags") if flag["post_id"] == name), None)
+
+    def serves(bundle, role="live"):
+        labels = {"model": bundle.version, "role": role}
+        return lambda: worker.metric("upstander_model_info", labels)
+
+    flag = flag_after("shadow", tmp_path / "eager", until=serves(eager, "shadow"), text=CRUEL[0])
+    assert (flag["model"], flag["shadow"]["model"]) == (starter.version, eager.version)
+    platform.send([{"id": "only the shadow would flag this", "text": KIND[0]}])
+    platform.drain()
+    assert len(platform.read("flags")) == 1
+
+    flag = flag_after("promote", eager.version, until=serves(eager))
+    assert (flag["model"], flag["thresholds"]) == (eager.version, {first: 0.0})
+
+    def all_off():
+        return not any(sample.name == "upstander_threshold" for sample in worker.samples())
+
+    assert flag_after("thresholds", f"{first}=off", until=all_off, text=CRUEL[0]) is None
+    flag = flag_after("rollback", until=serves(starter), text=CRUEL[0])
+    assert (flag["model"], flag["thresholds"]) == (starter.version, starter.card.thresholds)
+
+
+def test_dead_letters_are_redriven_once_the_mapping_is_mended(platform):
+    platform.send([{"body": CRUEL[0]}, b"never a post"])
+    start_worker(platform)
+    platform.drain()
+    assert platform.run("doctor", "--model", "starter").returncode == 1
+
+    redrive = ("dead-letters", "--redrive", "--model", "starter")
+    assert platform.run(*redrive, feed={"text": "body"}).stdout == "1 moderated; 1 still waiting.\n"
+    assert [flag["post_id"] for flag in platform.read("flags")] == [f"{platform.posts_topic}:0:0"]
+    waiting = platform.run("dead-letters", "--json").stdout.splitlines()
+    assert [json.loads(line)["reason"] for line in waiting] == ["invalid_json"]
+    assert platform.backlog() == 0
