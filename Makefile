@@ -1,0 +1,47 @@
+# Each target does its own set-up, in a virtual environment inside this folder.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint format stack bench soak reference
+
+demo: .venv/base
+	@$(BIN)/upstander demo $(ARGS)
+
+test: .venv/dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+stack: .venv/stack
+	@$(BIN)/python -m streamer.services.stack
+
+bench: .venv/bench
+	$(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks.starter
+
+soak: .venv/dev
+	$(BIN)/python -m benchmarks.soak
+
+reference: .venv/dev
+	$(BIN)/python -m docs.generate
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Upstander needs Python 3.11 or later; run make with PYTHON=python3.11.")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/base: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv --editable .
+	@touch $@
+
+.venv/stack .venv/dev .venv/bench: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv --editable '.[$(@F)]'
+	@touch $@

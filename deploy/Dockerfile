@@ -1,0 +1,19 @@
+# The worker, the monitor and the commands, with no torch. Build it from the project's root.
+FROM python:3.11.13-slim-bookworm AS build
+COPY . /source
+RUN python -m venv /opt/upstander && /opt/upstander/bin/pip install --no-cache-dir /source
+
+FROM python:3.11.13-slim-bookworm
+RUN useradd --uid 10001 --create-home upstander
+COPY --from=build /opt/upstander /opt/upstander
+ENV PATH=/opt/upstander/bin:$PATH \
+    PYTHONUNBUFFERED=1 \
+    NUMBA_CACHE_DIR=/home/upstander/compiled \
+    UPSTANDER_METRICS_HOST=0.0.0.0 \
+    UPSTANDER_METRICS_PORT=9464
+USER 10001
+WORKDIR /home/upstander
+# Compile the scorer now, so that a start on a like processor need not.
+RUN upstander score "A first post."
+ENTRYPOINT ["upstander"]
+CMD ["worker"]

@@ -1,0 +1,144 @@
+# A whole deployment on one machine. Put REDIS_PASSWORD and GRAFANA_PASSWORD in .env, then:
+#   docker compose up --detach --build --scale worker=3
+name: upstander
+
+x-upstander: &upstander
+  build:
+    context: .
+    dockerfile: deploy/Dockerfile
+  init: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  environment: &settings
+    UPSTANDER_BROKER: kafka:19092
+    UPSTANDER_REDIS: redis://redis:6379/0
+    UPSTANDER_REDIS_PASSWORD: ${REDIS_PASSWORD:?put REDIS_PASSWORD in .env}
+    UPSTANDER_POST_TOPICS: ${UPSTANDER_POST_TOPICS:-posts}
+    UPSTANDER_PREFIX: ${UPSTANDER_PREFIX:-upstander}
+  # Any other UPSTANDER_* setting may go in this file.
+  env_file:
+    - path: upstander.env
+      required: false
+
+x-service: &service
+  <<: *upstander
+  restart: unless-stopped
+  stop_grace_period: 15s
+  depends_on:
+    topics: {condition: service_completed_successfully}
+    model: {condition: service_completed_successfully}
+  healthcheck:
+    test:
+      - CMD
+      - python
+      - -c
+      - import os, urllib.request as web; web.urlopen(f"http://127.0.0.1:{os.environ['UPSTANDER_METRICS_PORT']}/readyz")
+    interval: 10s
+    timeout: 5s
+    start_period: 60s
+
+services:
+  kafka:
+    image: apache/kafka:4.2.0
+    restart: unless-stopped
+    ports: ["127.0.0.1:9092:9092"]
+    volumes: ["kafka:/var/lib/kafka/data"]
+    environment:
+      KAFKA_NODE_ID: "1"
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_LISTENERS: HOST://:9092,INSIDE://:19092,CONTROLLER://:19093
+      KAFKA_ADVERTISED_LISTENERS: HOST://127.0.0.1:9092,INSIDE://kafka:19092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: HOST:PLAINTEXT,INSIDE:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_INTER_BROKER_LISTENER_NAME: INSIDE
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:19093
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
+      KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: "0"
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: "1"
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: "1"
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: "1"
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:19092", --list]
+      interval: 15s
+      timeout: 15s
+      start_period: 60s
+
+  redis:
+    image: redis:7.4.2
+    restart: unless-stopped
+    user: redis
+    ports: ["127.0.0.1:6379:6379"]
+    volumes: ["redis:/data"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?put REDIS_PASSWORD in .env}
+    command: [sh, -c, 'exec redis-server --appendonly yes --requirepass "$$REDISCLI_AUTH"']
+    healthcheck:
+      test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
+      interval: 5s
+      timeout: 3s
+
+  topics:
+    <<: *upstander
+    command: [topics, create]
+    restart: on-failure:5
+    depends_on:
+      kafka: {condition: service_healthy}
+
+  model:
+    <<: *upstander
+    command: [models, promote, starter, --if-none, --by, docker-compose]
+    restart: on-failure:5
+    depends_on:
+      redis: {condition: service_healthy}
+
+  worker:
+    <<: *service
+    command: [worker]
+    environment: {<<: *settings, UPSTANDER_METRICS_PORT: "9464"}
+
+  monitor:
+    <<: *service
+    command: [monitor]
+    environment: {<<: *settings, UPSTANDER_METRICS_PORT: "9480"}
+
+  flooding:
+    <<: *service
+    command: [flooding]
+    environment: {<<: *settings, UPSTANDER_METRICS_PORT: "9496"}
+    profiles: [flooding]
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    restart: unless-stopped
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    healthcheck:
+      test: [CMD, wget, -qO-, "http://127.0.0.1:9090/-/ready"]
+      interval: 10s
+      timeout: 3s
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    restart: unless-stopped
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+      - grafana:/var/lib/grafana
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?put GRAFANA_PASSWORD in .env}
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+    depends_on:
+      prometheus: {condition: service_healthy}
+    healthcheck:
+      test: [CMD, wget, -qO-, "http://127.0.0.1:3000/api/health"]
+      interval: 10s
+      timeout: 3s
+      start_period: 30s
+
+volumes:
+  kafka:
+  redis:
+  prometheus:
+  grafana:
