@@ -99,7 +99,7 @@ def choose_thresholds(
             notes.append(f"{subject}, no threshold meets the target on these posts.")
         else:
             thresholds |= dict.fromkeys(classes if target.overall else [name], threshold)
-        if shortage := _shortage(target, positive):
+        if shortage := _shortage(target, positive, column >= (threshold or math.inf)):
             notes.append(f"{subject}, the data is too thin: {shortage}.")
             guaranteed = False
 
@@ -179,7 +179,9 @@ def _base_rate(
     return target.base_rate * (sample.recall or 0)
 
 
-def _shortage(target: Target, positive: NDArray[np.bool_]) -> str | None:
+def _shortage(
+    target: Target, positive: NDArray[np.bool_], flagged: NDArray[np.bool_]
+) -> str | None:
     abusive, harmless = int(positive.sum()), int((~positive).sum())
     if target.kind == "false_alarm_rate":
         needed = harmless_posts_needed(target.value)
@@ -187,4 +189,6 @@ def _shortage(target: Target, positive: NDArray[np.bool_]) -> str | None:
             return f"this target needs {needed:,} harmless posts, and there are {harmless:,}"
     elif min(abusive, harmless) < FEW_POSTS:
         return f"{abusive:,} abusive and {harmless:,} harmless posts, where each needs {FEW_POSTS}"
+    elif target.kind in ("precision", "budget") and 0 < flagged.sum() < FEW_POSTS:
+        return f"the threshold rests on only {flagged.sum()} flagged posts"
     return None

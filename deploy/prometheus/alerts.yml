@@ -72,6 +72,15 @@ groups:
         annotations:
           summary: No verdict came for a day, so the error rates go stale. Run `upstander review`.
 
+      - alert: UpstanderAuditsUnreviewed
+        expr: |
+          sum(max by (model) (upstander_window_audit_verdicts))
+            / (sum(max by (model) (upstander_window_audits)) >= 100) < 0.5
+        for: 1d
+        labels: { severity: info }
+        annotations:
+          summary: Most audits have no verdict. Review them first, or lower the audit rate.
+
       - alert: UpstanderInvalidVerdicts
         expr: sum(increase(upstander_monitor_invalid_messages_total{topic="verdicts"}[15m])) > 0
         labels: { severity: warning }

@@ -138,6 +138,20 @@ tests:
             exp_annotations:
               summary: No verdict came for a day, so the error rates go stale. Run `upstander review`.
 
+  - name: audits that pile up for a day
+    interval: 5m
+    input_series:
+      - { series: 'upstander_window_audits{model="m"}', values: 200x700 }
+      - { series: 'upstander_window_audit_verdicts{model="m"}', values: 150x350 50x350 }
+    alert_rule_test:
+      - { eval_time: 40h, alertname: UpstanderAuditsUnreviewed }
+      - eval_time: 56h
+        alertname: UpstanderAuditsUnreviewed
+        exp_alerts:
+          - exp_labels: { severity: info }
+            exp_annotations:
+              summary: Most audits have no verdict. Review them first, or lower the audit rate.
+
   - name: a model that turns 90 days old at minute 30
     interval: 5m
     input_series:

@@ -86,6 +86,11 @@ def test_a_class_that_cannot_meet_the_target_gets_no_threshold():
     assert "no threshold meets" in choice.notes[0]
 
 
+def test_a_precision_that_rests_on_a_handful_of_flags_gets_a_note():
+    choice = choose_thresholds(Target("precision", 0.99), CLASSES, *sample(900))
+    assert any("rests on only" in note for note in choice.notes)
+
+
 def test_a_percentage_in_place_of_a_share_is_refused():
     with pytest.raises(UpstanderError, match=r"write 90% as 0\.9"):
         Target("recall", 90)

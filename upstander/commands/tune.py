@@ -32,7 +32,7 @@ def tune(
     file: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[FILE]",
+            metavar="FILE",
             help="Labelled posts that the model was not trained on. Else the ledger's audits.",
         ),
     ] = None,
@@ -96,7 +96,9 @@ def tune(
         registry.set_thresholds(served.scorer.version, choice.thresholds)
         err.print(f"These thresholds are now in force for {served.scorer.version}.")
     if save:
-        served.scorer.bundle.with_card(thresholds=thresholds).save(save)
+        bundle = served.scorer.bundle
+        note = f"The thresholds were tuned for {target}; any figures are from before that."
+        bundle.with_card(thresholds=thresholds, notes=(*bundle.card.notes, note)).save(save)
         err.print(inert(f"Saved the model with these thresholds to {save}."))
 
 
@@ -174,11 +176,12 @@ def _show(
 
     out.print(f"For {target}, on {len(sample.abusive):,} posts:", style="bold")
     for name, threshold in choice.thresholds.items():
-        was = f"{now[name]:.4f}" if name in now else "off"
-        out.print(inert(f"  {name}: {threshold:.4f} (now {was})"))
+        was = f"{now[name]:.6g}" if name in now else "off"
+        out.print(inert(f"  {name}: {threshold:.6g} (now {was})"))
     out.print(outcomes_table("thresholds", rows), soft_wrap=False)
     if others:
-        out.print(outcomes_table("other overall targets", others), soft_wrap=False)
+        out.print("Other false-alarm targets would give:")
+        out.print(outcomes_table("overall target", others), soft_wrap=False)
     for note in choice.notes:
         out.print(inert(note))
     out.print(
