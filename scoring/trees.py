@@ -9,13 +9,13 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_matrix
 from scipy.special import logit
 
 from schemas.errors import UpstanderError
+from scoring.compiled import compiled
 
 LEAF = -1
 _SUREST = 1e-7  # a pure leaf's probability of 0 or 1 has no finite logit
@@ -46,7 +46,7 @@ class Forest:
             raise UpstanderError("The model's trees are damaged; train or copy it again.")
         self._inputs = inputs
 
-    def predict(self, matrix: csr_array) -> NDArray[np.float64]:
+    def predict(self, matrix: csr_matrix) -> NDArray[np.float64]:
         if matrix.shape[1] != self._inputs:
             raise ValueError(f"The trees take {self._inputs} inputs, not {matrix.shape[1]}.")
         sums: NDArray[np.float64] = _walk(
@@ -89,7 +89,7 @@ def _within(values: NDArray[Any], start: int | NDArray[Any], stop: int) -> bool:
     return bool(((values >= start) & (values < stop)).all())
 
 
-@numba.njit(nogil=True)
+@compiled
 def _walk(
     starts: NDArray[np.int64],
     places: NDArray[np.int32],

@@ -55,7 +55,12 @@ def _workbook(path: Path, layout: Layout) -> Table:
             f"{path} is not a workbook that can be opened; unpack it, or save it as .xlsx or .csv."
         ) from None
     filled = [name for name, sheet in sheets.items() if sheet.height > 1] or list(sheets)[:1]
-    chosen = names.matches(list(sheets), layout.sheet) if layout.sheet else filled
+    headed = [
+        name
+        for name in filled
+        if names.any_usual(str(cell) for row in sheets[name].to_python(nrows=10) for cell in row)
+    ]
+    chosen = names.matches(list(sheets), layout.sheet) if layout.sheet else headed or filled
     if len(chosen) != 1:
         raise UpstanderError(
             f"{path} has the sheets {names.listed(filled)}; pick one with --sheet."

@@ -9,7 +9,8 @@ from trainer.reading import names, numbers
 from trainer.reading.labels import ABUSIVE, spelling
 
 _RULE = re.compile(
-    r"(?:(?P<needed>any|all|[1-9]\d*) of )?(?P<columns>.+?) *(?P<test>[<>=!]=|[<>=]) *(?P<value>.+)",
+    r"(?:(?P<needed>any|all|[1-9]\d*) of )?(?P<columns>.+?) *"
+    r"(?P<test>[<>=!]=|[<>=]) *(?P<value>.+)",
     re.IGNORECASE,
 )
 _ORDERINGS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}

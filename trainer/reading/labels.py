@@ -65,7 +65,7 @@ class OneColumn:
         for (cell,) in rows:
             if not numbers.is_missing(cell) or cell in self._benign:
                 self._values[cell] = _values_in(cell)
-        if len(seen := self._seen()) > _MOST_CLASSES or any(map(_is_fraction, seen)):
+        if len(seen := self._seen()) > _MOST_CLASSES or any(map(numbers.is_fraction, seen)):
             raise UpstanderError(
                 f"The column {self.columns[0]!r} holds scores or free text, not classes; name "
                 f'another with --label-column, or pass --label-rule "{self.columns[0]} >= 0.5".'
@@ -74,7 +74,8 @@ class OneColumn:
     def settle(self) -> None:
         seen = self._seen()
         harmless = self._harmless(seen)
-        name_of = {value: value for value in seen if value not in harmless}
+        words = {spelling(cell): cell.casefold() for cell in self._values if cell.isalpha()}
+        name_of = {value: words.get(value, value) for value in seen if value not in harmless}
         if seen <= {"0", "1"}:
             name = _class_named_by(self.columns[0])
             telling = ABUSE_WORDS.search(name) and not _HARMLESS.fullmatch(name)
@@ -111,9 +112,7 @@ class OneColumn:
         if harmless or [] in self._values.values() or all(map(ABUSE_WORDS.search, seen)):
             return harmless
         if len(seen) == 1:
-            raise UpstanderError(
-                f"Every row has the same label, {shown}; add rows of another class."
-            )
+            raise UpstanderError(f"The file has a single class, {shown}; add rows of another.")
         raise UpstanderError(
             f"It isn't plain which of {shown} in the column {column!r} is harmless; "
             "name it with --benign-label."
@@ -158,12 +157,8 @@ class ColumnForEachClass:
 def _values_in(cell: str) -> list[str]:
     if cell.startswith("["):
         with suppress(ValueError):
-            return [spelling(str(value)) for value in json.loads(cell.replace("'", '"'))]
+            return [str(value).casefold() for value in json.loads(cell.replace("'", '"'))]
     return [spelling(cell)]
-
-
-def _is_fraction(value: str) -> bool:
-    return not (numbers.parse(value) or 0.0).is_integer()
 
 
 def _class_named_by(column: str) -> str:

@@ -34,6 +34,11 @@ def usual(columns: Iterable[str], names: Sequence[str]) -> list[str]:
     return sorted(found, key=lambda column: names.index(key(column)))
 
 
+def any_usual(cells: Iterable[str]) -> bool:
+    """Whether one of the cells is a usual name for the text or the label."""
+    return bool(usual(cells, (*TEXT, *LABEL)))
+
+
 def matches(columns: Sequence[str], name: str) -> list[str]:
     """The column of exactly this name, or else those that differ only in case and punctuation."""
     if name in columns:

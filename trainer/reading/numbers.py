@@ -32,6 +32,10 @@ def parse(cell: str, point: str = ".") -> float | None:
     return number if math.isfinite(number) else None
 
 
+def is_fraction(cell: str) -> bool:
+    return not (parse(cell) or 0.0).is_integer()
+
+
 class ValueColumn:
     """Sees a whole column, settles what it holds, then reads its cells."""
 
@@ -60,7 +64,8 @@ class ValueColumn:
                 self._either = self._either or cell
 
     def settle(self) -> None:
-        if len(self._numbers) > _MOST_CODES >= len(self._words) > 0:
+        measure = len(self._numbers) > _MOST_CODES or any(map(is_fraction, self._numbers))
+        if measure and 0 < len(self._words) < len(self._numbers):
             raise UpstanderError(
                 f"The column {self._name!r} holds numbers, but also {min(self._words)[:30]!r}; "
                 "make that cell a number or empty."

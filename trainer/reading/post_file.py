@@ -32,7 +32,8 @@ class PostFile:
     """Opening checks the whole file, so a fault is raised before the first post is given.
 
     `features` are the columns that a model takes, under the model's names for them. `context` also
-    reads each post's author, target, thread and time. Without `needs_text`, a file may have none.
+    reads each post's author, target, thread and time; where it is None, only if posts have a target
+    or a thread. Without `needs_text`, a file may have no text.
     """
 
     def __init__(
@@ -42,13 +43,13 @@ class PostFile:
         *,
         labelled: bool = False,
         features: Sequence[str] = (),
-        context: bool = False,
+        context: bool | None = False,
         needs_text: bool = True,
     ) -> None:
         layout = layout or Layout()
         self._table = open_table(path, layout)
         self._places = {column: place for place, column in enumerate(self._table.columns)}
-        sample = self._table.sample()
+        self._sample = sample = self._table.sample()
         self.text_column = roles.find_text(sample, layout, required=needs_text)
         self.labels = roles.find_labels(sample, layout, self.text_column) if labelled else None
         self._taken = {self.text_column, *(self.labels.columns if self.labels else ())}
@@ -58,15 +59,16 @@ class PostFile:
         self._group = names.find(self._table.columns, layout.group) if layout.group else None
         self._people: dict[str, str | None] = {}
         self.time_column = None
-        if context:
+        if context is not False:
             author = self._claim(layout.author, names.AUTHOR)
             # On its own, a column called "target" is more often a label than a person.
             target = self._claim(layout.target, names.TARGET if author else ())
             thread = self._claim(layout.thread, names.THREAD)
             self._people = {"author": author, "target": target, "thread": thread}
-            self.time_column = self._claim(layout.time, names.TIME)
+            if context or target or thread:
+                self.time_column = self._claim(layout.time, names.TIME)
         self._features = {name: names.find(self._table.columns, name) for name in features}
-        self._features |= {name: name for name in self._chosen(layout.features, sample)}
+        self._features |= {name: name for name in self.columns_for(layout.features)}
 
         comma = self._table.decimal_comma_likely
         valued = filter(None, (*self._features.values(), self._weight))
@@ -85,8 +87,9 @@ class PostFile:
         return list(self._features)
 
     @property
-    def weighted(self) -> bool:
-        return self._weight is not None
+    def addressed(self) -> bool:
+        """Whether posts have a target or a thread."""
+        return bool(self._people.get("target") or self._people.get("thread"))
 
     @property
     def notes(self) -> list[str]:
@@ -99,6 +102,13 @@ class PostFile:
                 f"Left out {count:,} row{'s' * (count > 1)} {reason} (line {lines}{more})."
             )
         return notes
+
+    def columns_for(self, patterns: Sequence[str]) -> list[str]:
+        """The feature columns that these patterns ask for. The label's never are among them."""
+        named = names.expand(self._table.columns, (p for p in patterns if p != ALL_COLUMNS))
+        if ALL_COLUMNS in patterns:
+            named += [n for n, cells in self._sample.items() if not roles.is_identifier(n, cells)]
+        return [name for name in dict.fromkeys(named) if name not in self._taken]
 
     def batches(self, size: int = 2048) -> Iterator[Batch]:
         batch = Batch()
@@ -123,13 +133,6 @@ class PostFile:
         found = [names.find(self._table.columns, given)] if given else names.usual(free, usual)
         self._taken.update(found[:1])
         return found[0] if found else None
-
-    def _chosen(self, patterns: Sequence[str], sample: roles.Sample) -> list[str]:
-        """The feature columns that the user asked for. The label's never are."""
-        chosen = [name for name in names.expand(list(sample), patterns) if name not in self._taken]
-        if ALL_COLUMNS not in patterns:
-            return chosen
-        return [name for name in chosen if not roles.is_identifier(name, sample[name])]
 
     def _survey(self) -> int:
         """Show each column's reader all of its cells, and count the rows."""
@@ -179,14 +182,16 @@ class PostFile:
     def _cell(self, cells: list[str], column: str | None) -> str:
         return cells[self._places[column]] if column else ""
 
+    def _name(self, cells: list[str], column: str | None) -> str | None:
+        """Ids with gaps between them come out of pandas as 7.0, which is still user 7."""
+        cell = self._cell(cells, column)[:MAX_NAME_LENGTH]
+        return (whole if (whole := cell.removesuffix(".0")).isdecimal() else cell) or None
+
     def _label_cells(self, cells: list[str]) -> tuple[str, ...]:
         return tuple(self._cell(cells, name) for name in self.labels.columns) if self.labels else ()
 
     def _post(self, number: int, cells: list[str]) -> Post:
-        people = {
-            role: self._cell(cells, column)[:MAX_NAME_LENGTH] or None
-            for role, column in self._people.items()
-        }
+        people = {role: self._name(cells, column) for role, column in self._people.items()}
         features = {
             name: self._values[column].read(self._cell(cells, column))
             for name, column in self._features.items()
@@ -194,7 +199,7 @@ class PostFile:
         time = self._times.read(self._cell(cells, self.time_column)) if self.time_column else None
         # JSON can hold half of a surrogate pair, which no UTF-8 output could.
         text = self._cell(cells, self.text_column).encode(errors="replace").decode()
-        post_id = self._cell(cells, self._id)[:MAX_NAME_LENGTH] or str(number)
+        post_id = self._name(cells, self._id) or str(number)
         return Post(text=text, id=post_id, created_at=time, features=features or None, **people)
 
     def _weight_of(self, cells: list[str], line: int) -> float:

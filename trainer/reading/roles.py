@@ -22,7 +22,7 @@ def find_text(sample: Sample, layout: Layout, *, required: bool) -> str | None:
     if named and names.key(named[0]) == "text":
         return named[0]
     prose = [column for column in columns if is_prose(sample[column])]
-    wordy = [column for column in named if not _all_numbers(sample[column])]
+    wordy = [column for column in named if required and not _all_numbers(sample[column])]
     candidates = [column for column in named if column in prose] or prose or wordy
     if len(candidates) == 1:
         return candidates[0]

@@ -37,10 +37,10 @@ def open_text(path: Path, layout: Layout) -> Table:
     encoding = layout.encoding or _encoding(path)
     lines = partial(_lines, path, encoding)
     top = list(islice((line for line in lines() if line.strip()), _SAMPLE_LINES))
-    opening = "".join(top[:2]).lstrip()
+    opening = "".join(top[:3]).lstrip()
     if re.match(r'\[\s*\{\s*"', opening):
         raise UpstanderError("The file is one JSON array; save it with one object on each line.")
-    if re.match(r'\{\s*"', opening):
+    if re.match(r'\{\s*"', opening) or (top and ".jsonl" in path.name.lower()):
         table = of_records(lambda: _objects(lines()))
     elif ".txt" in path.name.lower() and not (layout.named or _has_usual_header(top)):
         table = Table(["text"], lambda: _whole_lines(lines()))
@@ -54,7 +54,7 @@ def open_text(path: Path, layout: Layout) -> Table:
 
 def _encoding(path: Path) -> str:
     with open_bytes(path) as file:
-        start = file.read(4096) + file.readline()
+        start = file.readline()
         # ASCII lines say nothing of the encoding, and there may be millions before the first "é".
         telling = islice((line for line in file if not line.isascii()), _SAMPLE_LINES)
         found = chardet.detect(start + b"".join(telling), include_encodings=_ENCODINGS)
@@ -92,8 +92,7 @@ def _whole_lines(lines: Iterator[str]) -> Iterator[Row]:
 
 
 def _has_usual_header(top: list[str]) -> bool:
-    cells = {names.key(cell) for line in top[:5] for cell in re.split("[,;\t|]", line)}
-    return not cells.isdisjoint((*names.TEXT, *names.LABEL))
+    return names.any_usual(cell for line in top[:5] for cell in re.split("[,;\t|]", line))
 
 
 def _delimited(lines: partial[Iterator[str]], top: list[str], layout: Layout) -> Table:

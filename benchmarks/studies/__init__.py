@@ -1,0 +1,1 @@
+"""The five published methods on public corpora, beside their studies' own figures."""

@@ -1,0 +1,68 @@
+"""What the studies' tables share: one trial of a recipe, and a cache of finished trials."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from benchmarks import CACHE
+from measuring.thresholds import ALL
+from trainer.dataset import Dataset
+from trainer.evaluation import Tally
+from trainer.fitting import fit
+from trainer.recipes import Recipe
+from trainer.sheets import Sheet
+from trainer.splits import hold_out
+
+RESULTS = CACHE / "studies"
+AT_A_HALF = {"target": "fixed", "value": 0.5}  # the studies take each classifier's own answer
+
+Figures = dict[str, Any]
+
+
+def cached(name: str, work: Callable[[], Figures]) -> Figures:
+    """Delete the folder to measure again."""
+    path = RESULTS / f"{re.sub(r'[^a-z0-9]+', '-', name.lower())}.json"
+    if not path.exists():
+        RESULTS.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(work()))
+    return json.loads(path.read_text())
+
+
+def trial(recipe: Recipe, rest: Dataset, test: Dataset, seed: int) -> Figures:
+    started = time.process_time()
+    model = fit(recipe, rest, seed)
+    model.judge(test.take(np.arange(1)))  # builds the scorer
+    fitted = time.process_time()
+    judged = model.judge(test)
+    times = {"train_s": fitted - started, "predict_s": time.process_time() - fitted}
+    tally = Tally(test.classes)
+    tally.add(test.as_batch(), judged)
+    evaluation = tally.result()
+    likeliest = {"likeliest": evaluation.likeliest_accuracy}
+    return evaluation.outcomes[ALL].figures() | likeliest | times
+
+
+def over_seeds(name: str, recipe: Recipe, data: Dataset, share: float, seeds: int) -> list[Figures]:
+    """Each seed draws its own test rows."""
+
+    def one(seed: int) -> Figures:
+        rest, test = map(data.take, hold_out(data, share, seed))
+        return cached(f"{name} {seed}", lambda: trial(recipe, rest, test, seed))
+
+    return [one(seed) for seed in range(seeds)]
+
+
+def mean(trials: Sequence[Figures], key: str) -> float:
+    return float(np.mean([each[key] or 0 for each in trials]))
+
+
+def print_markdown(sheet: Sheet) -> None:
+    rows = [sheet.header, ["---"] * len(sheet.header), *sheet.rows]
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    print(
+        "\n\n".join(filter(None, [f"### {sheet.title}", table, sheet.note])), end="\n\n", flush=True
+    )

@@ -1,0 +1,126 @@
+"""Two questionnaires: the two-stage MLP with its ablations, and eight classifiers by statistics."""
+
+import base64
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import partial
+
+from benchmarks.studies.corpora import SURVEYS, survey
+from benchmarks.studies.measure import AT_A_HALF, RESULTS, Figures, cached, mean, over_seeds
+from trainer.comparing import compare, rounds_of_folds
+from trainer.fitting import fit
+from trainer.recipes import Recipe, load_recipe
+from trainer.report.shapley import explain
+from trainer.report.shapley_charts import shapley_charts
+from trainer.sheets import Sheet, figure, spread
+from trainer.splits import hold_out
+
+SEEDS = 5
+REPEATS = 2
+_ABLATIONS = {  # with the recall published for another survey, which is not public
+    "two-stage-mlp": 0.92,
+    "two-stage-unfrozen": 0.79,
+    "two-stage-unweighted": 0.83,
+    "weighted-mlp": 0.63,
+    "plain-mlp": 0.08,
+    "two-stage-shallow": 0.67,
+    "shallow-plain-mlp": 0.04,
+}
+_COMPARED = (
+    "random-forest",
+    "logistic-regression",
+    "decision-tree",
+    "knn",
+    "svc",
+    "lda",
+    "mlp",
+    "xgboost",
+)
+_BASELINES = (*_COMPARED[:5], "xgboost", "lightgbm", "naive-bayes")
+
+
+def tables() -> Iterator[Sheet]:
+    for name in SURVEYS:
+        yield _two_stage(name)
+        yield Sheet(**cached(f"{name} compared", partial(_compared, name)))
+        _save_plots(name)
+
+
+def _with_smote(kind: str, columns: list[str]) -> Recipe:
+    scaling = "minmax" if kind == "naive-bayes" else "standard"
+    changes = {"columns": {"use": columns, "scaling": scaling}, "thresholds": AT_A_HALF}
+    return load_recipe(f"survey-smote:{kind}", name=kind, **changes)
+
+
+def _two_stage(name: str) -> Sheet:
+    data, columns = survey(name)
+    recipes = {
+        kind: load_recipe(f"survey-two-stage:{kind}").with_columns(columns) for kind in _ABLATIONS
+    }
+    recipes |= {f"SMOTE, {kind}": _with_smote(kind, columns) for kind in _BASELINES}
+    rows = []
+    for label, recipe in recipes.items():
+        trials = over_seeds(f"{name} {label}", recipe, data, 0.25, SEEDS)
+        others = ("precision", "false_alarm_rate", "roc_auc", "recall_at_10%")
+        recall = spread([each["recall"] for each in trials])
+        published = f"{_ABLATIONS[label]:.2f}" if label in _ABLATIONS else "–"
+        rows.append([label, recall, published, *(figure(mean(trials, key)) for key in others)])
+    header = [
+        "model",
+        "recall",
+        "published",
+        "precision",
+        "false-alarm rate",
+        "ROC AUC",
+        "recall at 10%",
+    ]
+    return Sheet(
+        f"{name}: the two-stage MLP, {len(data):,} rows, 75/25, {SEEDS} seeds", header, rows
+    )
+
+
+def _compared(name: str) -> Figures:
+    data, columns = survey(name)
+    rounds = rounds_of_folds(data, "stratified", 5, REPEATS, seed=0)
+    result = compare([_with_smote(kind, columns) for kind in _COMPARED], data, rounds, "roc_auc")
+    best, pairs = result.ranking.best_first[0], result.ranking.pairs
+    tests = {
+        pair.worse: [f"{pair.cohens_d:.1f}", figure(pair.wilcoxon_p), figure(pair.corrected_t_p)]
+        for pair in pairs
+        if pair.better == best
+    }
+    keys = ("accuracy", "precision", "recall", "f1", "roc_auc")
+    rows = [
+        [kind, *(spread(entry.values(key)) for key in keys), *tests.get(kind, ["–"] * 3)]
+        for kind, entry in result.entries.items()
+    ]
+    header = [
+        "model",
+        "accuracy",
+        "precision",
+        "recall",
+        "F1",
+        "ROC AUC",
+        "d",
+        "Wilcoxon p",
+        "corrected t p",
+    ]
+    note = (
+        f"Tests are of ROC AUC against {best}, with Holm's correction for {len(pairs)} pairs. "
+        f"Friedman's p is {result.ranking.friedman_p:.0e}. {result.verdict}"
+    )
+    return asdict(
+        Sheet(f"{name}: eight classifiers with SMOTE, {REPEATS} × 5 folds", header, rows, note)
+    )
+
+
+def _save_plots(name: str) -> None:
+    """As `upstander train --report` draws them, beside the cached figures."""
+    data, columns = survey(name)
+    rest, test = map(data.take, hold_out(data, 0.25, seed=0))
+    model = fit(load_recipe("survey-two-stage").with_columns(columns), rest, seed=0)
+    charts = shapley_charts(explain(model.scorer, list(test.posts)))
+    for kind, chart in zip(
+        ("importance", "dependence", "interaction"), [*charts[:2], charts[-2]], strict=True
+    ):
+        (RESULTS / f"{name}-{kind}.svg").write_bytes(base64.b64decode(chart.address.split(",")[1]))

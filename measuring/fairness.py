@@ -1,0 +1,81 @@
+"""Whether harmless posts are flagged more often for some people than for others."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from scipy.stats import binomtest
+
+from measuring.figures import Confusion
+
+IDENTITY_TERMS = (
+    *("woman", "man", "girl", "boy", "female", "male", "feminist"),
+    *("gay", "lesbian", "bisexual", "queer", "lgbt", "homosexual", "heterosexual", "straight"),
+    *("trans", "transgender", "nonbinary"),
+    *("black", "white", "asian", "african", "latino", "latina", "hispanic", "arab", "indian"),
+    *("chinese", "mexican", "indigenous", "roma", "immigrant", "refugee"),
+    *("muslim", "islam", "jew", "jewish", "christian", "catholic", "hindu", "sikh", "buddhist"),
+    *("atheist", "disabled", "deaf", "blind", "autistic", "elderly"),
+)
+_TERM_OF = {term + ending: term for term in IDENTITY_TERMS for ending in ("", "s")} | {
+    "women": "woman",
+    "men": "man",
+    "lgbtq": "lgbt",
+}
+_WORD = re.compile(r"[a-z]+")
+
+
+def identity_terms(text: str) -> set[str]:
+    """
+    >>> sorted(identity_terms("Two Muslim women, and a manager."))
+    ['muslim', 'woman']
+    """
+    return {_TERM_OF[word] for word in _TERM_OF.keys() & _WORD.findall(text.lower())}
+
+
+@dataclass(frozen=True)
+class GroupFigures:
+    """A group's outcomes, with a 95% Wilson interval for its false-alarm rate."""
+
+    name: str
+    confusion: Confusion
+    harmless_rows: int
+    low: float
+    high: float
+
+
+class GroupTally:
+    """Counts outcomes for groups, of which a post may be in several."""
+
+    def __init__(self) -> None:
+        self._cells: defaultdict[str, list[float]] = defaultdict(lambda: [0.0] * 4)
+        self._harmless_rows: defaultdict[str, int] = defaultdict(int)
+        self._squared_weights: defaultdict[str, float] = defaultdict(float)
+
+    def add(self, groups: Iterable[str], abusive: bool, flagged: bool, weight: float = 1) -> None:
+        for group in groups:
+            self._cells[group][2 * (not flagged) + (not abusive)] += weight
+            if not abusive:
+                self._harmless_rows[group] += 1
+                self._squared_weights[group] += weight**2
+
+    def worst_first(self) -> list[GroupFigures]:
+        """Groups with harmless posts, ordered by the false-alarm rate that they surely have."""
+        figures = [self._figures(group) for group in self._harmless_rows]
+        return sorted(figures, key=lambda group: (-group.low, -group.harmless_rows, group.name))
+
+    def _figures(self, group: str) -> GroupFigures:
+        confusion = Confusion(*self._cells[group])
+        # Uneven weights make a sample worth fewer rows than it has (Kish's effective size).
+        size = round(confusion.harmless**2 / self._squared_weights[group])
+        alarms = round(size * confusion.false_alarms / confusion.harmless)
+        low, high = _wilson(alarms, size)
+        return GroupFigures(group, confusion, self._harmless_rows[group], low, high)
+
+
+@lru_cache(maxsize=4096)
+def _wilson(hits: int, tries: int) -> tuple[float, float]:
+    interval = binomtest(hits, tries).proportion_ci(method="wilson")
+    return float(interval.low), float(interval.high)

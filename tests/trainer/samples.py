@@ -1,0 +1,89 @@
+"""Small generated tables, whose right answers are known."""
+
+import csv
+
+import numpy as np
+
+from schemas.post import Post
+from trainer.dataset import Dataset
+from trainer.reading import Batch
+
+FILLER = [
+    "the",
+    "a",
+    "we",
+    "today",
+    "match",
+    "class",
+    "after",
+    "lunch",
+    "bus",
+    "phone",
+    "song",
+    "game",
+    "team",
+    "photo",
+    "week",
+    "rain",
+]
+TELLING = {
+    "insult": ["idiot", "loser", "moron", "pathetic"],
+    "threat": ["hurt", "punch", "regret", "beware"],
+    None: ["thanks", "lovely", "welcome", "friend"],
+}
+
+
+def labelled_posts(count=240, shape="exclusive", seed=0, noise=0.0):
+    """Texts with their classes. `noise` is the share whose words say nothing of them."""
+    random = np.random.default_rng(seed)
+    labels = {
+        "binary": [("insult",), (), ()],
+        "exclusive": [("insult",), ("threat",), (), ()],
+        "several": [("insult",), ("threat",), ("insult", "threat"), (), ()],
+    }[shape]
+    rows = []
+    for row in range(count):
+        label = labels[row % len(labels)]
+        said = labels[random.integers(len(labels))] if random.random() < noise else label
+        words = [*random.choice(FILLER, 6), *(random.choice(TELLING[n]) for n in said or [None])]
+        rows.append((" ".join(random.permutation(words)), label))
+    return rows
+
+
+def dataset(rows, features=None, groups=None, times=None):
+    nothing = [None] * len(rows)
+    posts = [
+        Post(text=text, id=str(place), features=own, created_at=time)
+        for place, ((text, _), own, time) in enumerate(
+            zip(rows, features or nothing, times or nothing, strict=True)
+        )
+    ]
+    labels = [label for _, label in rows]
+    batch = Batch(posts, labels, [1.0] * len(rows), groups or [""] * len(rows))
+    return Dataset.of([batch], sorted({name for label in labels for name in label}))
+
+
+def write_csv(path, header, rows, encoding="utf-8", **dialect):
+    with path.open("w", newline="", encoding=encoding) as file:
+        csv.writer(file, **dialect).writerows([header, *rows])
+    return path
+
+
+def posts_file(path, count=240, shape="exclusive", **options):
+    posts = labelled_posts(count, shape, **options)
+    return write_csv(path, ["text", "label"], [(t, c[0] if c else "harmless") for t, c in posts])
+
+
+def survey_file(path, rows=660, chance=0.03, seed=0):
+    """Its label is "any of q1 to q22 is above 1". Only `lonely` is an honest sign of it."""
+    random = np.random.default_rng(seed)
+    items = np.where(random.random((rows, 22)) < chance, random.integers(2, 6, (rows, 22)), 1)
+    bullied = (items > 1).any(axis=1)
+    honest = {
+        "age": random.integers(12, 19, rows),
+        "height": random.normal(165, 9, rows).round(1),
+        "sex": random.choice(["female", "male"], rows),
+        "lonely": random.binomial(4, np.where(bullied, 0.6, 0.3)),
+    }
+    header = [*honest, *(f"q{n}" for n in range(1, 23)), "bullied"]
+    return write_csv(path, header, zip(*honest.values(), *items.T, bullied * 1, strict=True))

@@ -1,0 +1,92 @@
+"""What is wrong with a labelled file, or too good to be true, before any training."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from schemas.errors import UpstanderError
+from scoring.bundle import STARTER, Bundle
+from scoring.scorer import Scorer
+from trainer.dataset import Dataset, numbered
+from trainer.reading.names import listed
+
+FEWEST_ROWS = 3  # one each to fit, to validate and to test
+_SAMPLE = 1000
+
+
+def usable_rows(data: Dataset, *, needs_text: bool) -> tuple[Dataset, list[str]]:
+    """Leave out what can't be learned from, and say so. Refuses a file that leaves too little."""
+    notes = []
+    if not len(data):
+        raise UpstanderError("No row has a label; name the right column with --label-column.")
+    if not data.abusive.any():
+        raise UpstanderError("The file has a single class, harmless; add abusive rows.")
+    if data.abusive.all():
+        raise UpstanderError(
+            "The file has a single class, since no row is harmless; add harmless rows, "
+            "or name their label with --benign-label."
+        )
+    if needs_text and (empty := data.texts.count("")):
+        notes.append(f"Left out {_rows(empty)} with no text.")
+        data = data.take(np.array([bool(text) for text in data.texts]))
+
+    *distinct, harmless = (len(set(data.twins[rows])) for rows in (*data.truth.T, ~data.abusive))
+    enough = np.array(distinct) >= FEWEST_ROWS
+    if harmless < FEWEST_ROWS or not enough.any():
+        raise UpstanderError(
+            f"Training needs at least {FEWEST_ROWS} different harmless rows and {FEWEST_ROWS} of "
+            f"an abusive class, and the file has {harmless} and {max(distinct)}; add rows."
+        )
+    kept = data.with_classes(enough)
+    if rare := [name for name in data.classes if name not in kept.classes]:
+        notes.append(
+            f"Left out {listed(rare)}, with under {FEWEST_ROWS} different rows, "
+            f"and {_rows(len(data) - len(kept))} in no other class."
+        )
+    return kept, notes
+
+
+def describe(data: Dataset, columns: Sequence[str]) -> list[str]:
+    """Balance, duplicates, conflicting labels and missing values, as sentences."""
+    counts = zip(
+        (*data.classes, "harmless"), (*data.truth.sum(0), (~data.abusive).sum()), strict=True
+    )
+    shares = ", ".join(f"{name} {count:,} ({count / len(data):.1%})" for name, count in counts)
+    notes = [f"{_rows(len(data))}: {shares}."]
+    if repeats := len(data) - len(set(data.twins)):
+        notes.append(
+            f"Found {_rows(repeats)} repeating another; duplicates stay on one side of each split."
+        )
+    labelled_twins = numbered(zip(data.twins, map(bytes, data.truth), strict=True))
+    labels_of_twin = np.bincount(data.twins[np.unique(labelled_twins, return_index=True)[1]])
+    if conflicts := int((labels_of_twin > 1).sum()):
+        notes.append(
+            f"Duplicates have conflicting labels in {conflicts:,} case{'s' * (conflicts > 1)}."
+        )
+    if columns:
+        notes.append(f"Columns used as inputs: {listed(columns)}.")
+    features = data.features
+    missing = {name: sum(row.get(name) is None for row in features) for name in columns}
+    if gaps := [f"{name!r} {count / len(data):.1%}" for name, count in missing.items() if count]:
+        notes.append(f"Missing values, which are filled in: {', '.join(gaps)}.")
+    return notes
+
+
+def refuse_swapped_labels(data: Dataset) -> None:
+    """In some files 0 marks the abuse. The starter model is a second opinion on which does."""
+    starter = Scorer(Bundle.load(STARTER))
+    flagged = []
+    for rows in (data.abusive, ~data.abusive):
+        sample = data.take(np.flatnonzero(rows)[:: max(int(rows.sum()) // _SAMPLE, 1)])
+        flagged.append(starter.judge(sample.texts, evidence=False).flagged)
+    abusive, harmless = flagged
+    if harmless.sum() >= 10 and harmless.mean() > max(3 * abusive.mean(), 0.1):
+        raise UpstanderError(
+            f"It isn't plain which label is harmless, since {harmless.mean():.0%} of the rows "
+            f"labelled 0 or no read as abusive and {abusive.mean():.0%} of the others; "
+            "name it with --benign-label."
+        )
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

@@ -1,0 +1,144 @@
+"""Cross-validates recipes on the same folds, and says which to use."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from measuring.comparison import Ranking, rank
+from measuring.thresholds import ALL
+from schemas.errors import UpstanderError
+from scoring.scorer import Scorer
+from trainer.dataset import Dataset
+from trainer.evaluation import Evaluation, Tally
+from trainer.fitting import fit
+from trainer.models.catalogue import KINDS
+from trainer.progress import Progress, silent
+from trainer.reading.names import listed
+from trainer.recipes import Recipe
+from trainer.splits import Split, folds_in_time, grouped_folds, stratified_folds
+
+Splitting: TypeAlias = Literal["stratified", "group", "time"]
+
+METRICS = {
+    "average_precision": "average precision",
+    "roc_auc": "ROC AUC",
+    "f1": "F1",
+    "accuracy": "accuracy",
+    "recall_at_1%": "recall at 1% false alarms",
+    "recall_at_5%": "recall at 5% false alarms",
+    "recall_at_10%": "recall at 10% false alarms",
+}
+
+
+@dataclass
+class Entry:
+    """One recipe's results. `pooled` and `last` come from the first round of folds."""
+
+    recipe: Recipe
+    pooled: Tally
+    folds: list[dict[str, float | None]] = field(default_factory=list)
+    last: tuple[Scorer, Dataset] | None = None  # a fold's model, and the rows held out from it
+
+    def values(self, figure: str) -> list[float]:
+        return [value for fold in self.folds if (value := fold[figure]) is not None]
+
+    @property
+    def servable(self) -> bool:
+        return KINDS[self.recipe.model.kind].servable
+
+
+@dataclass(frozen=True)
+class Comparison:
+    entries: dict[str, Entry]  # best first
+    evaluations: dict[str, Evaluation]
+    metric: str
+    ranking: Ranking
+
+    @property
+    def verdict(self) -> str:
+        usable = [name for name, entry in self.entries.items() if entry.servable]
+        if not usable:
+            return "None of these recipes can be served, so compare them with one that can."
+        best, metric = usable[0], METRICS[self.metric]
+        level = [name for name in self.ranking.level_with(best) if name in usable]
+        cheapest = min(level, key=lambda name: np.mean(self.entries[name].values("predict_ms")))
+        if len(level) == 1:
+            among = "" if len(usable) == len(self.entries) else " that can be served"
+            beats = f"its {metric} is higher than that of every other recipe{among}"
+            alone = "it is the only one of these that can be served"
+            return f"Use {best}: {beats if len(usable) > 1 else alone}."
+        rest = "" if level == usable else f", and {best} beats the rest"
+        return (
+            f"{listed(level)} can't be told apart by {metric} on this data{rest}; "
+            f"of them, {cheapest} scores posts fastest."
+        )
+
+
+def rounds_of_folds(
+    data: Dataset, splitting: Splitting, folds: int, repeats: int, seed: int
+) -> list[list[Split]]:
+    """Time has one order, so its folds are not repeated."""
+    make = grouped_folds if splitting == "group" else stratified_folds
+    if splitting == "time":
+        rounds = [list(folds_in_time(data, folds))]
+    else:
+        rounds = [list(make(data, folds, seed + repeat)) for repeat in range(repeats)]
+    if any(len(set(data.abusive[rows])) < 2 for one in rounds for split in one for rows in split):
+        raise UpstanderError(
+            f"One of {folds} folds would lack harmless or abusive rows; lower --folds, or add rows."
+        )
+    return rounds
+
+
+def compare(
+    recipes: Sequence[Recipe],
+    data: Dataset,
+    rounds: Sequence[Sequence[Split]],
+    metric: str = "average_precision",
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Comparison:
+    """Every fit has its own seed, so that no recipe is judged on one lucky draw."""
+    entries: dict[str, Entry] = {}
+    seen: Counter[str] = Counter()
+    for recipe in recipes:
+        seen[recipe.name] += 1
+        name = recipe.name + f" ({seen[recipe.name]})" * (seen[recipe.name] > 1)
+        entries[name] = Entry(recipe, Tally(data.classes))
+    splits = [split for one in rounds for split in one]
+    fits = [(place, entry) for place in range(len(splits)) for entry in entries.values()]
+    for done, (place, entry) in enumerate(fits):
+        progress("Cross-validating", done, len(fits))
+        rest, held = map(data.take, splits[place])
+        _run_fold(entry, rest, held, seed + done, pool=place < len(rounds[0]))
+
+    test_to_train = float(np.mean([len(held) / len(rest) for rest, held in splits]))
+    ranking = rank({name: entry.values(metric) for name, entry in entries.items()}, test_to_train)
+    ordered = {name: entries[name] for name in ranking.best_first}
+    evaluations = {name: entry.pooled.result() for name, entry in ordered.items()}
+    return Comparison(ordered, evaluations, metric, ranking)
+
+
+def _run_fold(entry: Entry, rest: Dataset, held: Dataset, seed: int, *, pool: bool) -> None:
+    started = time.process_time()
+    model = fit(entry.recipe, rest, seed)
+    scorer = model.scorer  # built here, so that only scoring counts as prediction time
+    fitted = time.process_time()
+    judged = model.judge(held)
+    predicted = time.process_time()
+
+    tally = Tally(held.classes)
+    tally.add(held.as_batch(), judged)
+    evaluation = tally.result()
+    figures = evaluation.outcomes[ALL].figures()
+    if evaluation.likeliest_accuracy is not None:
+        figures["accuracy"] = evaluation.likeliest_accuracy
+    times = {"train_s": fitted - started, "predict_ms": (predicted - fitted) * 1e6 / len(held)}
+    entry.folds.append(figures | times)
+    if pool:
+        entry.pooled.add(held.as_batch(), model.judge(held, evidence=True) if scorer else judged)
+        entry.last = (scorer, held) if scorer and model.inputs.columns else None

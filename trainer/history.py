@@ -1,0 +1,58 @@
+"""Streams a labelled file through a served model."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from measuring.thresholds import ALL
+from schemas.errors import UpstanderError
+from schemas.post import Post
+from scoring.judgement import Judgement
+from scoring.served import ServedModel
+from trainer.evaluation import Evaluation, Tally
+from trainer.progress import Progress
+from trainer.reading import Batch, Layout, PostFile
+
+_SAMPLE = 500
+_WORSE_THAN_CHANCE = 0.4
+
+
+class History:
+    """Of the posts themselves, only an evenly spread `sample` is kept."""
+
+    def __init__(self, path: Path, layout: Layout, model: ServedModel) -> None:
+        card = model.scorer.bundle.card
+        self.file = PostFile(
+            path,
+            layout,
+            labelled=True,
+            features=[column.name for column in card.columns],
+            context=None,
+            needs_text=bool(card.blocks),
+        )
+        self.sample: list[Post] = []
+        self._model = model
+        self._tally = Tally(self.file.classes)
+
+    def judge(self, progress: Progress, *, evidence: bool) -> Iterator[tuple[Batch, Judgement]]:
+        done, stride = 0, max(self.file.rows // _SAMPLE, 1)
+        for batch in self.file.batches():
+            progress("Scoring", done, self.file.rows)
+            texts, features = [p.text for p in batch.posts], [p.features for p in batch.posts]
+            judged = self._model.judge(texts, features, evidence=evidence)
+            self._tally.add(batch, judged)
+            self.sample += batch.posts[-done % stride :: stride]
+            done += len(texts)
+            yield batch, judged
+        if not done:
+            raise UpstanderError("No row has a label; name the right column with --label-column.")
+
+    def result(self) -> Evaluation:
+        return self._tally.result()
+
+    def notes(self, evaluation: Evaluation) -> list[str]:
+        auc = evaluation.outcomes[ALL].figures()["roc_auc"]
+        if auc is None:
+            return [*self.file.notes, "The file has a single class, so some figures are absent."]
+        if auc < _WORSE_THAN_CHANCE:
+            return [*self.file.notes, "The model does worse than chance; check --benign-label."]
+        return self.file.notes

@@ -1,0 +1,95 @@
+"""A fitted model, and the judgements that it gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from schemas.errors import UpstanderError
+from scoring.assembly import Dense, Trees, assemble
+from scoring.bundle import Bundle
+from scoring.judgement import Judgement
+from scoring.scorer import Scorer
+from scoring.trees import Forest
+from trainer.dataset import Dataset
+from trainer.inputs import Inputs
+from trainer.models.lesson import Learned, link
+
+_ROUNDING = 1e-3
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    classes: tuple[str, ...]
+    inputs: Inputs
+    learned: Learned
+    settings: Mapping[str, Any]
+    thresholds: dict[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def bundle(self, **card_fields: Any) -> Bundle:
+        head = self.learned.head
+        if head is None:
+            raise ValueError("A model that is made of its training rows has no bundle.")
+        if isinstance(head, Dense):
+            (weights, bias), *rest = head.layers
+            head = replace(head, layers=[(weights * self.inputs.scales[:, None], bias), *rest])
+        return assemble(
+            head,
+            self.inputs.blocks,
+            name=self.name,
+            classes=self.classes,
+            thresholds=self.thresholds,
+            cleaning=self.inputs.cleaning,
+            columns=self.inputs.columns,
+            **card_fields,
+        )
+
+    @cached_property
+    def scorer(self) -> Scorer | None:
+        return Scorer(self.bundle()) if self.learned.head else None
+
+    def judge(self, data: Dataset, *, evidence: bool = False) -> Judgement:
+        """As the worker would. Only a model that can't be served is asked through its library."""
+        if self.scorer:
+            return self.scorer.judge(data.texts, data.features, evidence=evidence)
+        chances = self.learned.chances(self.inputs.matrix(data.texts, data.features))
+        scores = chances[:, : len(self.classes)]
+        has_harmless = chances.shape != scores.shape
+        return Judgement(
+            model=self.name,
+            classes=self.classes,
+            thresholds=self.thresholds,
+            score=1 - chances[:, -1] if has_harmless else scores.max(axis=1),
+            scores=scores,
+            over=scores >= [self.thresholds.get(name, np.inf) for name in self.classes],
+            unreadable=np.zeros(len(data), bool),
+            words=0,
+            unknown_words=0,
+            evidence=np.empty((0, 4), np.int64),
+        )
+
+
+def check_head(learned: Learned, sample: csr_matrix) -> None:
+    """Some settings, such as another activation, make a model that a bundle can't express."""
+    if learned.head is None:
+        return
+    expected = learned.chances(sample)
+    if not np.isfinite(expected).all():
+        raise UpstanderError("The model's weights overflowed; scale its columns, or learn slower.")
+    if isinstance(learned.head, Trees):
+        logits = Forest(learned.head.arrays, sample.shape[1], expected.shape[1]).predict(sample)
+    else:
+        (weights, bias), *rest = learned.head.layers
+        logits = sample @ weights + bias
+        for weights, bias in rest:
+            logits = logits.clip(0) @ weights + bias
+    if not np.allclose(link(logits, learned.head.output), expected, atol=_ROUNDING):
+        raise UpstanderError(
+            "A bundle would not score as this model does; remove the [model] settings that "
+            "change its form, such as an activation, a booster or an objective."
+        )

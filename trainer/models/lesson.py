@@ -1,0 +1,43 @@
+"""What every model is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+from scipy.special import expit, softmax
+
+from schemas.card import Output
+from scoring.assembly import Dense, Trees
+
+Chances: TypeAlias = NDArray[np.float64]  # rows x outputs
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """`watched` rows are not fitted on: a network picks its best epoch by them."""
+
+    matrix: csr_matrix
+    truth: NDArray[np.bool_]  # rows x classes
+    strata: NDArray[np.intp]  # the row's class, or the number of classes if it is harmless
+    weights: NDArray[np.float64] | None
+    output: Output
+    watched: "Lesson | None" = None
+
+    @property
+    def outputs(self) -> int:
+        return int(self.truth.shape[1]) + (self.output == "softmax")
+
+
+@dataclass(frozen=True)
+class Learned:
+    """`chances` asks the library that fitted the model. A model made of its rows has no `head`."""
+
+    chances: Callable[[csr_matrix], Chances]
+    head: Dense | Trees | None
+
+
+def link(logits: NDArray[np.float64], output: Output) -> Chances:
+    return np.asarray(softmax(logits, axis=1) if output == "softmax" else expit(logits))

@@ -1,0 +1,54 @@
+"""Logistic regression on terms scaled by their naive Bayes log-count ratios.
+
+After Wang and Manning (2012). A term that leans clearly one way is penalised less, which is worth
+most where abusive rows are few. The scaling folds into the weights, so the model stays linear.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import LogisticRegression
+
+from trainer.models.lesson import Chances, link
+
+
+class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
+    """`power` is how far the ratios count: at 0, this is plain one-against-rest regression."""
+
+    def __init__(self, C: float = 2, power: float = 0.5, random_state: int = 0) -> None:  # noqa: N803
+        self.C = C
+        self.power = power
+        self.random_state = random_state
+
+    def fit(
+        self, matrix: csr_matrix, labels: NDArray[Any], sample_weight: NDArray[Any] | None = None
+    ) -> Self:
+        classes = np.unique(labels)
+        present = matrix > 0
+        signed = np.unique(matrix.indices[matrix.data < 0])  # measures, not counts of terms
+        weights, biases = [], []
+        for positive in classes if len(classes) > 2 else classes[1:]:
+            inside = labels == positive
+            scales = np.abs(_log_shares(present[inside]) - _log_shares(present[~inside]))
+            scales **= self.power
+            scales[signed] = 1
+            scaled = (matrix.data * scales[matrix.indices], matrix.indices, matrix.indptr)
+            regression = LogisticRegression(
+                C=self.C, solver="liblinear", dual=True, tol=0.1, random_state=self.random_state
+            ).fit(csr_matrix(scaled, matrix.shape), inside, sample_weight)
+            weights.append(regression.coef_[0] * scales)
+            biases.append(regression.intercept_[0])
+        self.coef_, self.intercept_ = np.array(weights), np.array(biases)
+        return self
+
+    def predict_proba(self, matrix: csr_matrix) -> Chances:
+        logits = matrix @ self.coef_.T + self.intercept_
+        return link(logits if len(self.coef_) > 1 else logits * [0, 1], "softmax")
+
+
+def _log_shares(present: csr_matrix) -> NDArray[np.float64]:
+    posts = np.bincount(present.indices, minlength=present.shape[1]) + 1
+    return np.asarray(np.log(posts / posts.sum()))

@@ -1,0 +1,95 @@
+"""Fills the report's template. Jinja escapes every value, so a post's text stays text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from numpy.typing import NDArray
+
+from measuring.thresholds import ALL
+from schemas.post import Post
+from scoring.scorer import Scorer
+from trainer import sheets
+from trainer.comparing import METRICS, Comparison
+from trainer.evaluation import Evaluation, Mistake
+from trainer.report.canvas import Chart
+from trainer.report.curves import curve_charts, folds_chart, sweep_chart
+from trainer.report.shapley import explain
+from trainer.report.shapley_charts import shapley_charts
+
+_LONGEST_QUOTE = 400
+
+
+def model_page(
+    scorer: Scorer,
+    evaluation: Evaluation,
+    posts: Sequence[Post] | NDArray[np.object_],
+    rows_are: str,
+    notes: Sequence[str],
+) -> str:
+    """`posts` are some of the rows, on which a model's columns are explained."""
+    overall = evaluation.outcomes[ALL]
+    lines = evaluation.outcomes if len(scorer.classes) > 1 else {ALL: overall}
+    return _render(
+        evaluation,
+        title=f"How {scorer.bundle.card.name} performs",
+        subtitle=f"Model {scorer.version}, on {evaluation.rows:,} {rows_are}",
+        notes=notes,
+        curves=[*curve_charts(lines), sweep_chart(overall)],
+        explanations=_explanations(scorer, posts),
+    )
+
+
+def comparison_page(comparison: Comparison, source: str, notes: Sequence[str]) -> str:
+    entries, evaluations = comparison.entries, comparison.evaluations
+    best = next((name for name, entry in entries.items() if entry.servable), next(iter(entries)))
+    by_fold = {name: entry.values(comparison.metric) for name, entry in entries.items()}
+    last = entries[best].last
+    return _render(
+        evaluations[best],
+        title="Which recipe to use",
+        subtitle=f"{len(entries)} recipes, cross-validated on {source}",
+        notes=notes,
+        verdict=comparison.verdict,
+        comparison=sheets.comparison_sheets(comparison),
+        overlays=[
+            folds_chart(by_fold, METRICS[comparison.metric]),
+            *curve_charts({name: each.outcomes[ALL] for name, each in evaluations.items()}),
+        ],
+        focus=best,
+        curves=[sweep_chart(evaluations[best].outcomes[ALL])],
+        explanations=_explanations(last[0], last[1].posts) if last else [],
+    )
+
+
+def _explanations(scorer: Scorer, posts: Sequence[Post] | NDArray[np.object_]) -> list[Chart]:
+    return shapley_charts(explain(scorer, list(posts))) if scorer.bundle.card.columns else []
+
+
+def _render(evaluation: Evaluation, **values: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("trainer.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"figure": sheets.figure, "pieces": _pieces}
+    return environment.get_template("report.html").render(
+        evaluation=evaluation,
+        overall=evaluation.outcomes[ALL].figures(),
+        errors=sheets.error_sheets(evaluation),
+        fairness=sheets.fairness_sheets(evaluation),
+        **values,
+    )
+
+
+def _pieces(mistake: Mistake) -> list[tuple[str, bool]]:
+    """The start of the post, cut into stretches that are evidence and those that are not."""
+    text, pieces, done = mistake.text[:_LONGEST_QUOTE], [], 0
+    for start, end in mistake.evidence:
+        pieces += [(text[done:start], False), (text[max(start, done) : end], True)]
+        done = max(done, end)
+    pieces.append((text[done:] + "…" * (text != mistake.text), False))
+    return [piece for piece in pieces if piece[0]]

@@ -1,0 +1,64 @@
+"""Trains a bundle, and measures it on test rows that chose nothing."""
+
+from dataclasses import dataclass
+
+from measuring.drift import score_counts
+from measuring.figures import ratio
+from schemas.card import Reference
+from schemas.errors import UpstanderError
+from scoring.bundle import Bundle
+from trainer.dataset import Dataset
+from trainer.evaluation import Evaluation, Tally
+from trainer.fitting import fit
+from trainer.models.catalogue import KINDS
+from trainer.progress import Progress, silent
+from trainer.recipes import Recipe
+from trainer.splits import hold_out
+
+
+@dataclass(frozen=True)
+class Trained:
+    bundle: Bundle
+    test: Dataset
+    evaluation: Evaluation
+
+
+def refuse_unservable(recipe: Recipe) -> None:
+    if not KINDS[recipe.model.kind].servable:
+        raise UpstanderError(
+            f"A {recipe.model.kind} model is made of its training rows, which a bundle never "
+            "holds; use it in `upstander compare`, and train another."
+        )
+
+
+def train(
+    recipe: Recipe,
+    data: Dataset,
+    seed: int = 0,
+    test_share: float = 0.2,
+    progress: Progress = silent,
+) -> Trained:
+    """The same recipe, rows and seed give the same version."""
+    refuse_unservable(recipe)
+    rest, test = map(data.take, hold_out(data, test_share, seed))
+    if not len(test):
+        raise UpstanderError("No row is left to test on; add rows, or raise --test-share.")
+    model = fit(recipe, rest, seed, progress)
+    judged = model.judge(test, evidence=True)
+    tally = Tally(test.classes)
+    tally.add(test.as_batch(), judged)
+    evaluation = tally.result()
+    searched = [f"{key} = {model.settings[key]}" for key in recipe.model.search]
+    chose = [f"Validation chose {', '.join(searched)}."] if len(recipe.model.candidates) > 1 else []
+    bundle = model.bundle(
+        validation=evaluation.as_json(),
+        reference=Reference(
+            score_shares=tuple(score_counts(judged.score) / len(test)),
+            unknown_word_share=ratio(judged.unknown_words, judged.words) or 0,
+        ),
+        recipe=recipe.model_dump(mode="json", exclude_defaults=True),
+        data_digest=data.digest(),
+        seed=seed,
+        notes=(*chose, *model.notes),
+    )
+    return Trained(bundle, test, evaluation)

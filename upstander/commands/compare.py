@@ -1,0 +1,85 @@
+"""`upstander compare`"""
+
+import json
+import math
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from schemas.errors import UpstanderError
+from upstander.commands import training_options as shared
+from upstander.commands.file_options import FEATURES, GROUPS, LABELS, TIMES, with_layout
+from upstander.sheet_views import print_notes, print_sheets, progress_bar
+from upstander.terminal import inert, out
+
+if TYPE_CHECKING:
+    from trainer.comparing import Splitting
+    from trainer.reading import Layout
+
+_USUAL_RECIPES = ["default", "stemmed-counts", "stemmed-counts:naive-bayes"]
+
+
+@with_layout(LABELS, FEATURES, GROUPS, TIMES)
+def compare(
+    layout: "Layout",
+    file: shared.LabelledFile,
+    recipe: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME_OR_TOML", help=f"Give two or more. {shared.RECIPE_HELP}"),
+    ] = None,
+    metric: Annotated[
+        str,
+        typer.Option(
+            help="What decides: average_precision, roc_auc, f1, accuracy, recall_at_1% (5%, 10%)."
+        ),
+    ] = "average_precision",
+    folds: Annotated[int, typer.Option(min=2, max=100)] = 5,
+    repeats: Annotated[int, typer.Option(min=1, max=100, help="Rounds of fresh folds.")] = 3,
+    seed: shared.Seed = 0,
+    allow_leaks: shared.AllowLeaks = False,
+    report: shared.Report = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Cross-validate recipes on the same folds, and say which to use.
+
+    Folds are stratified. With --group-column they keep each group whole, and with --time-column
+    each is judged on later rows than it learned from.
+    """
+    from trainer import comparing
+    from trainer.preparing import prepare
+    from trainer.recipes import load_recipe
+    from trainer.sheets import comparison_sheets
+
+    if metric not in comparing.METRICS:
+        raise UpstanderError(f"--metric is one of {', '.join(comparing.METRICS)}.")
+    if layout.group and layout.time:
+        raise UpstanderError("Folds go by --group-column or by --time-column; give only one.")
+    names = [name for given in recipe or _USUAL_RECIPES for name in given.split(",")]
+    if len(names) < 2:
+        raise UpstanderError("There is nothing to compare one recipe with; give --recipe twice.")
+    shared.check_report(report, file)
+
+    recipes = [load_recipe(name) for name in names]
+    prepared = prepare(file, layout, recipes, allow_leaks=allow_leaks, timed=bool(layout.time))
+    print_notes(prepared.notes)
+    splitting: Splitting = "time" if layout.time else "group" if layout.group else "stratified"
+    rounds = comparing.rounds_of_folds(prepared.data, splitting, folds, repeats, seed)
+    with progress_bar() as progress:
+        result = comparing.compare(prepared.recipes, prepared.data, rounds, metric, seed, progress)
+
+    if as_json:
+        pairs = [
+            asdict(pair) | ({} if math.isfinite(pair.cohens_d) else {"cohens_d": None})
+            for pair in result.ranking.pairs
+        ]
+        by_fold = {name: entry.folds for name, entry in result.entries.items()}
+        tests = {"metric": metric, "friedman_p": result.ranking.friedman_p, "pairs": pairs}
+        print(json.dumps({"verdict": result.verdict, **tests, "folds": by_fold}))
+    else:
+        print_sheets(comparison_sheets(result))
+        out.print(inert(result.verdict), style="bold")
+    if report:
+        from trainer.report import comparison_page
+
+        shared.write_output(report, comparison_page(result, file.name, prepared.notes))

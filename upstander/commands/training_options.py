@@ -1,0 +1,44 @@
+"""The options that `train`, `evaluate` and `compare` share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from schemas.errors import UpstanderError, import_extra
+
+LabelledFile = Annotated[
+    Path, typer.Argument(metavar="FILE", help="Labelled rows: CSV, JSON Lines, Parquet or Excel.")
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**30, help="Fixes every random choice.")]
+AllowLeaks = Annotated[
+    bool, typer.Option("--allow-leaks", help="Go on even if columns give the label away.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as one JSON object.")]
+Report = Annotated[
+    Path | None, typer.Option(metavar="HTML", help="Also write a page to share. It quotes posts.")
+]
+
+RECIPE_HELP = (
+    "A TOML file, or default, stemmed-counts, pagerank, social-fusion, text-two-stage, "
+    "survey-two-stage or survey-smote. Add :MODEL to swap the model, as in default:xgboost."
+)
+
+
+def check_output(path: Path | None, source: Path) -> None:
+    """Refuse now what would fail, or overwrite the input, after all the work."""
+    if path and (path.is_dir() or not path.parent.is_dir() or path.resolve() == source.resolve()):
+        raise UpstanderError(f"{path} can't be written; name a new file in a folder that exists.")
+
+
+def check_report(path: Path | None, source: Path) -> None:
+    check_output(path, source)
+    for library in ("jinja2", "matplotlib") if path else ():
+        import_extra(library, "reports")
+
+
+def write_output(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise UpstanderError(f"{path} can't be written ({error.strerror}); name another.") from None
