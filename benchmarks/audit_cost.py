@@ -9,10 +9,9 @@ from statistics import median
 
 import psutil
 
-from benchmarks.monitor import platform_on
+from benchmarks.services import fresh_platform
 from benchmarks.unseen import labelled_sets, ordinary_tweets
-from streamer.services.stack import run_stack
-from tests.streams import eventually
+from tests.streams import eventually, real_services
 from upstander.terminal import out
 
 POSTS, ROUNDS = 100_000, 15
@@ -59,7 +58,7 @@ def measure(off, on) -> None:
 
 
 def main() -> None:
-    with run_stack() as stack, platform_on(stack, "off") as off, platform_on(stack, "on") as on:
+    with real_services() as where, fresh_platform(where) as off, fresh_platform(where) as on:
         measure(off, on)
 
 

@@ -1,41 +1,28 @@
 """The monitor on real Kafka and Redis: Formspring with a kill halfway, then its speed and size."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import psutil
 
 from benchmarks import CORPORA
+from benchmarks.services import fresh_platform
 from measuring.summary import summarise
 from measuring.thresholds import ALL
 from schemas.decision import Audit, Flag
-from schemas.settings import Settings
 from scoring.redis_client import open_redis
 from streamer.monitor.ledger import Ledger
 from streamer.monitor.news import TOPICS
 from streamer.monitor.queries import backlog
 from streamer.replay.referee import Referee
-from streamer.services.stack import run_stack
+from streamer.services.redis import run_redis
 from streamer.worker.messages import decision_id
 from tests.decisions import decision
-from tests.streams import Platform, eventually
+from tests.streams import Platform, eventually, real_services
 from trainer.reading import Layout, PostFile
 from upstander.error_tables import estimates_table
 from upstander.terminal import out
 
 FLAGS, ROUNDS = 50_000, 6
-
-
-@contextmanager
-def platform_on(stack, prefix: str) -> Iterator[Platform]:
-    addresses = {"broker": stack.kafka.address(), "redis": stack.redis.url}
-    settings = Settings(**addresses, prefix=prefix, post_topics=[f"{prefix}.posts"])
-    with TemporaryDirectory() as folder, Platform(settings, Path(folder)) as platform:
-        platform.create_topics()
-        yield platform
 
 
 def ledger_of(platform: Platform) -> Ledger:
@@ -118,10 +105,11 @@ def load(platform: Platform) -> None:
 
 
 def main() -> None:
-    with run_stack() as stack:
-        with platform_on(stack, "calm") as calm, platform_on(stack, "killed") as killed:
+    with real_services() as addresses:
+        with fresh_platform(addresses) as calm, fresh_platform(addresses) as killed:
             formspring(calm, killed)
-        with platform_on(stack, "load") as platform:
+        # A Redis of its own, so that all of its memory is this ledger's.
+        with run_redis() as redis, fresh_platform(addresses | {"redis": redis.url}) as platform:
             load(platform)
 
 

@@ -1,8 +1,7 @@
 """Which posts are audited. A post's chance and its draw depend on that post alone."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,19 +36,6 @@ def chances(rate: float, live: Scored, shadow: Scored | None = None) -> NDArray[
     multiple = (FAR + (NEAR - FAR) * nearness * nearness) * np.where(flagged, FLAGGED, 1.0)
     odds = rate * multiple
     return odds / (odds + (1 - rate))
-
-
-def draw(keys: Iterable[str], chance: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Draw each post by a hash of its key, its id joined to its text, so a redelivery draws alike.
-
-    The decision's id digests the same, but working that out for every post would cost the worker
-    three times as much as a CRC does.
-    """
-    lots = np.fromiter(map(crc32, map(str.encode, keys)), np.uint32, len(chance))
-    # A CRC is linear, so similar keys need mixing (MurmurHash3's last step) to fall evenly.
-    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
-        lots = (lots ^ (lots >> shift)) * np.uint32(factor)
-    return np.asarray(lots < chance * 2.0**32)
 
 
 def drawn(digests: Sequence[bytes], chance: NDArray[np.float64]) -> NDArray[np.bool_]:
