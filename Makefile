@@ -25,6 +25,7 @@ stack: .venv/stack
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks.audit_cost
 	$(BIN)/python -m benchmarks.starter
 
 soak: .venv/dev

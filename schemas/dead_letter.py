@@ -23,8 +23,8 @@ class DeadLetter(BaseModel):
 
     format: Literal[1] = 1
     reason: Reason
-    detail: str
-    topic: str
+    detail: str = Field(description="Which field or limit. It never quotes the text.")
+    topic: str = Field(description="With the partition and offset: where it came from.")
     partition: int
     offset: int
     timestamp: int = Field(description="The message's Kafka timestamp, in milliseconds.")

@@ -53,7 +53,9 @@ class Flag(StreamDecision):
     """A post that a moderator should see. A redelivery keeps its id."""
 
     audited: bool = Field(description="Whether it was also drawn for audit.")
-    evidence: list[Span] = []
+    evidence: list[Span] = Field(
+        [], description="`start`, `end` and `class` of the words that drove it, in code points."
+    )
     author: str | None = None
     target: str | None = None
     thread: str | None = None

@@ -1,6 +1,9 @@
 """Every setting, from flags, then `UPSTANDER_*` variables, then one TOML file."""
 
+import os
+import re
 import tomllib
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
@@ -65,6 +68,7 @@ class _Environment(Settings, BaseSettings):
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     """Merge the three sources. A flag that is None was not given."""
+    _refuse_misspelt_variables()
     try:
         from_file = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
     except OSError as error:
@@ -78,6 +82,19 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         raise UpstanderError(f"A setting is wrong: {explain(error)}.") from None
     except SettingsError as error:
         raise UpstanderError(f"A setting is wrong: {error}.") from None
+
+
+def _refuse_misspelt_variables() -> None:
+    """UPSTANDER_KAFKA_SSL=true must not leave a connection in plain text."""
+    known = [name.upper() for name in (*Settings.model_fields, "config")]
+    for variable in filter(None, map(re.compile(r"UPSTANDER_(\w+?)(__.*)?").fullmatch, os.environ)):
+        name = variable[1]
+        # Kubernetes makes the likes of UPSTANDER_REDIS_PORT for any service that is so named.
+        if name not in known and not re.search(r"(^|_)(SERVICE|PORT)(_|$)", name):
+            for meant in get_close_matches(name, known, n=1, cutoff=0.7):
+                raise UpstanderError(
+                    f"{variable[0]} is not a setting; did you mean UPSTANDER_{meant}?"
+                )
 
 
 def _merged(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from itertools import count
 
 from scoring.redis_client import RedisUnavailable, redis_errors
 
@@ -12,11 +11,13 @@ log = logging.getLogger(__name__)
 
 async def despite_redis_outages(step: Callable[[], Awaitable[None]]) -> None:
     """Repeat an idempotent step until Redis lets it finish."""
-    for attempt in count():
+    warned = False
+    while True:
         try:
             with redis_errors():
                 return await step()
         except RedisUnavailable as error:
-            if attempt == 0:
+            if not warned:
                 log.warning("%s Waiting for it.", error)
+            warned = True
             await asyncio.sleep(1)

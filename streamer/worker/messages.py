@@ -7,11 +7,11 @@ hold them to those contracts.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from hashlib import sha256
 from typing import Any
 
 import numpy as np
 from pydantic_core import to_json
+from xxhash import xxh3_128_digest
 
 from measuring.audits import chances, drawn
 from schemas.post import Post
@@ -32,8 +32,8 @@ class Judged:
 
 
 def decision_id(topic: str, post_id: str, text: str) -> bytes:
-    """The same for a redelivery, and new for an edit."""
-    return sha256(f"{topic} {len(post_id)} {post_id}{text}".encode()).digest()[:16]
+    """The same for a redelivery, and new for an edit. Audits need it of every post, so it is fast."""
+    return xxh3_128_digest(f"{topic} {len(post_id)} {post_id}{text}".encode())
 
 
 def flags_and_audits(judged: Judged, settings: Settings) -> list[Output]:

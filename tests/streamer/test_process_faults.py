@@ -5,7 +5,7 @@ import signal
 from tests.promise import assert_nothing_lost, make_posts, start_worker
 from tests.streams import eventually
 
-SMALL_BATCHES = {"batch_size": 10, "session_timeout_seconds": 3}
+SMALL_BATCHES = {"batch_size": 5, "session_timeout_seconds": 3}
 
 
 def at_work(worker):
@@ -18,7 +18,7 @@ def partitions_of(worker):
 
 
 def test_killed_mid_batch_again_and_again(platform):
-    platform.send(posts := make_posts(30_000))
+    platform.send(posts := make_posts(18_000))
     for _ in range(3):
         worker = start_worker(platform, **SMALL_BATCHES)
         before = platform.backlog()
@@ -31,7 +31,7 @@ def test_killed_mid_batch_again_and_again(platform):
 
 
 def test_sigterm_drains_commits_and_exits_0(platform):
-    platform.send(posts := make_posts(15_000))
+    platform.send(posts := make_posts(9_000))
     assert at_work(start_worker(platform, **SMALL_BATCHES)).stop() == 0
     assert 0 < platform.backlog() == len(posts) - len(platform.read("audits"))
     start_worker(platform)
@@ -40,7 +40,7 @@ def test_sigterm_drains_commits_and_exits_0(platform):
 
 def test_frozen_worker_wakes_after_a_rebalance(platform):
     frozen = start_worker(platform, **SMALL_BATCHES)
-    platform.send(posts := make_posts(9_000))
+    platform.send(posts := make_posts(6_000))
     at_work(frozen).process.send_signal(signal.SIGSTOP)
     other = start_worker(platform)
     platform.drain()
@@ -53,11 +53,11 @@ def test_frozen_worker_wakes_after_a_rebalance(platform):
 
 
 def test_workers_join_and_leave_under_load(platform):
-    platform.send(posts := make_posts(45_000))
-    first = at_work(start_worker(platform, batch_size=3))
-    second = at_work(start_worker(platform, batch_size=3))
+    platform.send(posts := make_posts(24_000))
+    first = at_work(start_worker(platform, batch_size=1))
+    second = at_work(start_worker(platform, batch_size=1))
     assert first.stop() == 0
-    third = at_work(start_worker(platform, batch_size=3))
+    third = at_work(start_worker(platform, batch_size=1))
     assert second.stop() == 0
     assert platform.backlog() > 0
     start_worker(platform)

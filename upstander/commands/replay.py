@@ -42,14 +42,19 @@ def replay(
     """
     if rate and speed:
         raise UpstanderError("Give --rate or --speed, not both.")
-    if live and (model or flooding):
-        raise UpstanderError("--live feeds the running workers; drop --model and --flooding.")
+    if live and flooding:
+        raise UpstanderError(
+            "--live only feeds the post topic; run `upstander flooding` beside it."
+        )
+    from scoring.registry import Registry
     from scoring.served import load_model
     from streamer.replay.feeding import Pace, feed_posts
     from streamer.replay.sandbox import apart
     from streamer.topics import require_post_topics
     from upstander import replaying
 
+    if live and not model and settings.redis and not Registry.open(settings).state().live:
+        model = "starter"  # here a model only says which extra columns to send
     served, pace = load_model(settings, model), Pace(rate, speed)
     posts = replaying.open_history(file, layout, served, labels=not live)
     if speed and not posts.time_column:

@@ -1,0 +1,82 @@
+"""The front door: help, score, errors and the Python API."""
+
+import doctest
+import json
+import subprocess
+import sys
+
+import pytest
+
+from streamer import cluster
+from streamer.services.runners import free_port
+from tests.promise import CRUEL, KIND
+from upstander import Moderator, moderator
+
+
+def test_help_imports_nothing_heavy():
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "upstander", "--help"],
+        capture_output=True,
+        text=True,
+    )
+    imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert "dead-letters" in run.stdout
+    assert "typer" in imported
+    assert not imported & {"numpy", "sklearn", "torch", "faust", "kafka", "redis", "numba"}
+
+
+def test_score_gives_the_same_lines_for_arguments_a_file_and_the_api(upstander, tmp_path):
+    texts = [CRUEL[0], KIND[0], "NA"]
+    (file := tmp_path / "posts.csv").write_text("\n".join(["text", *texts]))
+    _, typed, _ = upstander("score", "--json", *texts)
+    _, read, _ = upstander("score", "--json", "--input", file)
+    decisions = Moderator.load().judge(texts)
+    expected = [{"id": str(n), **one.model_dump()} for n, one in enumerate(decisions, 1)]
+    assert typed == read
+    assert [json.loads(line) for line in typed.splitlines()] == expected
+    assert [one.flagged for one in decisions] == [True, False, False]
+
+
+def test_a_post_has_no_power_over_the_terminal(upstander):
+    code, shown, _ = upstander("score", "[red]you idiot[/] :smile: \x1b[2J\x9b1m\u202e\n\udcff")
+    assert code == 0
+    assert "[red]you idiot[/] :smile: \ufffd[2J\ufffd1m\ufffd \ufffd" in shown
+
+
+def test_the_api_gives_posts_by_classes_and_refuses_a_bare_string():
+    model = Moderator.load()
+    scores = model.scores(text for text in CRUEL)
+    assert scores.tolist() == [list(one.scores.values()) for one in model.judge(CRUEL)]
+    assert model.scores([]).shape == (0, len(model.classes))
+    for wrong in ("one post", [float("nan")]):
+        with pytest.raises(TypeError):
+            model.judge(wrong)
+    assert doctest.testmod(moderator) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("score --input {folder}/missing.csv", "missing.csv"),
+        ("score --input {folder}/harmless.csv --text-column body", "body"),
+        ("score hello --model {folder}/nowhere", "nowhere"),
+        ("score", "--input"),
+        ("train {folder}/harmless.csv --out {folder}/model", "single class"),
+        ("topics create --broker 127.0.0.1:{closed}", "Can't connect to Kafka"),
+        ("worker --broker 127.0.0.1:{closed}", "Can't connect to Kafka"),
+        ("models list --redis redis://:secret@127.0.0.1:{closed}", "Can't reach Redis"),
+        ("monitor --redis redis://:secret@127.0.0.1:{closed}", "Can't reach Redis"),
+        ("score hello --redis redis://:secret@127.0.0.1:{closed}", "Can't reach Redis"),
+        ("models list --redis secret.example", "Redis URL"),
+        ("models list", "UPSTANDER_REDIS"),
+        ("worker --config {folder}/harmless.csv", "TOML"),
+    ],
+)
+def test_an_error_is_one_sentence(upstander, tmp_path, monkeypatch, command, cause):
+    monkeypatch.setattr(cluster, "_CONNECT_MS", 300)
+    rows = "".join(f"nice post {n},0\n" for n in range(60))
+    (tmp_path / "harmless.csv").write_text(f"text,label\n{rows}")
+    code, results, message = upstander(*command.format(folder=tmp_path, closed=free_port()).split())
+    assert (code, results, message.count("\n")) == (1, "", 1)
+    assert cause in message
+    assert "secret" not in message

@@ -1,0 +1,35 @@
+from scoring.bundle import STARTER, Bundle
+from scoring.redis_client import open_redis
+from scoring.registry import Registry
+from streamer.monitor.ledger import Ledger
+from tests.decisions import news, traffic
+
+
+def test_promote_refuses_a_shadow_that_verdicts_show_to_be_worse(settings, upstander, tmp_path):
+    def models(*arguments):
+        where = ["--redis", settings.redis.get_secret_value(), "--prefix", settings.prefix]
+        return upstander("models", *arguments, *where)
+
+    live = Bundle.load(STARTER)
+    (rival := live.with_card(name="rival")).save(tmp_path)
+    assert models("publish", tmp_path)[:2] == (0, f"{rival.version}\n")
+    models("promote", "starter", "--by", "day shift")
+    assert models("promote", rival.version, "--if-none")[1] == f"{live.version} stays live.\n"
+    models("shadow", rival.version)
+    listed = [line.split()[:2] for line in models("list")[1].splitlines()]
+    assert listed == [[rival.version, "shadow"], [live.version, "live"]]
+
+    made = traffic(800, model=live.version, shadow=lambda abusive, score: score / (1 + abusive))
+    for message in made.flags + made.audits:
+        message["shadow"]["model"] = rival.version
+    Ledger(open_redis(settings), settings).record(
+        news(settings, made.flags, made.audits, made.verdicts)
+    )
+    code, shown, reason = models("promote", rival.version)
+    assert (code, "--force" in reason, "(shadow)" in shown) == (1, True, True)
+    assert Registry.open(settings).live() == live.version
+
+    assert models("promote", rival.version, "--force")[0] == 0
+    state = Registry.open(settings).state()
+    assert (state.live, state.shadow) == (rival.version, None)
+    assert "day shift" in models("history")[1]

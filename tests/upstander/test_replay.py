@@ -1,0 +1,109 @@
+"""`replay` and `demo`."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from schemas.feed import Feed
+from schemas.post import Post
+from scoring.redis_client import open_redis
+from streamer import cluster
+from streamer.decoding import decoder
+from streamer.replay.feeding import Pace, encode
+from tests.promise import flagged_offline, make_posts
+from tests.streams import eventually
+
+NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
+
+
+@pytest.fixture
+def history(tmp_path):
+    """Every third post is cruel. The labels disagree on every tenth."""
+    posts = make_posts(300)
+    rows = (one | {"label": (n % 3 == 0) != (n % 10 == 0)} for n, one in enumerate(posts))
+    (file := tmp_path / "history.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert len(flagged_offline(posts)) == 100
+    return file
+
+
+def leftovers(settings):
+    with cluster.admin(settings) as admin:
+        names = [*admin.list_topics(), *(group["group_id"] for group in admin.list_groups())]
+    keys = open_redis(settings).keys(f"{settings.prefix}*")
+    return keys + [name for name in names if name.startswith(f"{settings.prefix}-")]
+
+
+def test_a_replay_gives_estimates_beside_the_truth_and_leaves_nothing(platform, history):
+    done = platform.run("replay", history, "--model", "starter", audit_rate=1)
+    assert "300 posts, 100 flags, 0 dead letters." in done.stdout
+    rows = [line.split() for line in done.stdout.splitlines()]
+    recall, precision = (
+        next(row for row in rows if row[:1] == [name]) for name in ("recall", "precision")
+    )
+    assert (recall[1], recall[-1]) == ("81.8%", "81.8%")  # 90 of 110
+    assert (precision[1], precision[-1]) == ("90.0%", "90.0%")
+    assert platform.read("flags") == []
+    assert platform.backlog() == 0
+    eventually(lambda: not leftovers(platform.settings))
+
+
+def test_an_interrupted_replay_leaves_nothing(platform, history):
+    replay = platform.start("replay", history, "--model", "starter", "--rate", 1, wait=False)
+    eventually(lambda: f"{platform.settings.prefix}-" in str(leftovers(platform.settings)))
+    eventually(lambda: any(str(name).endswith(".worker") for name in leftovers(platform.settings)))
+    replay.process.send_signal(signal.SIGTERM)
+    assert replay.process.wait() != 0
+    eventually(lambda: not leftovers(platform.settings))
+
+
+def test_a_live_replay_feeds_the_real_topic_in_its_own_shape(platform, history):
+    platform.run("replay", history, "--live", feed={"text": "record.body"})
+    sent = [
+        json.loads(one.value)
+        for one in cluster.read_topics(platform.settings, [platform.posts_topic])
+    ]
+    expected = [{"id": one["id"], "record": {"body": one["text"]}} for one in make_posts(300)]
+    assert sorted(sent, key=lambda one: int(one["id"][1:])) == expected
+    assert platform.read("verdicts") == []
+
+
+def test_any_mapping_reads_back_what_was_written():
+    feed = Feed(
+        text="title,record.body", id="record.id", author="people.0.id", target="people.1.id"
+    )
+    post = Post(text="hi", id="1", author="a", target="b", created_at=NOON, features={"n": 2})
+    decoded = decoder(feed)(encode(post, feed))
+    assert decoded.model_dump(include=set(Post.model_fields)) == post.model_dump()
+
+
+def test_the_three_paces():
+    posts = [Post(text="", created_at=NOON + timedelta(minutes=n)) for n in (0, 1, 5)]
+    dues = [
+        [due for due, _ in pace.schedule(posts)] for pace in (Pace(), Pace(rate=2), Pace(speed=60))
+    ]
+    assert dues == [[0, 0, 0], [0, 0.5, 1], [0, 1, 5]]
+
+
+def test_the_demo_needs_nothing_but_python(tmp_path):
+    no_programs = os.environ | {"PATH": str(tmp_path)}
+    command = [sys.executable, "-m", "upstander", "demo"]
+    done = subprocess.run(command, env=no_programs, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "fakeredis" in done.stderr
+    flags = sum(line.startswith("flag ") for line in done.stdout.splitlines())
+    assert f"254 posts, {flags} flags, 0 dead letters." in done.stdout
+    for shown in (
+        "pile-on",
+        "repeated harassment",
+        "anonymous burst",
+        "flooding",
+        "false-alarm rate",
+    ):
+        assert shown in done.stdout
+    assert "not enough verdicts" not in done.stdout
+    assert list(tmp_path.iterdir()) == []
