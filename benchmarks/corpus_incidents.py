@@ -1,0 +1,75 @@
+"""The incidents in two public corpora, from the starter's flags and from the raters' labels."""
+
+import html
+import re
+from collections.abc import Callable, Collection, Sequence
+
+from benchmarks import CORPORA
+from measuring.incidents.offline import IncidentFinder
+from schemas.incident import Incident
+from schemas.incident_settings import IncidentSettings
+from schemas.post import Post
+from trainer.reading import Layout, PostFile
+from upstander import Moderator
+
+CONDA = Layout(
+    text="utterance", id="Id", author="playerId", thread="matchId", time="chatTime",
+    labels=("intentClass",), benign=("O", "A"),
+)  # fmt: skip
+FORMSPRING = Layout(
+    text="ques", author="asker", target="userid", label_rule="2 of ans1,ans2,ans3 = yes"
+)
+
+
+def read(
+    pattern: str, layout: Layout, plain: Callable[[str], str]
+) -> tuple[list[Post], list[bool]]:
+    files = sorted(CORPORA.glob(pattern))
+    batches = [
+        one
+        for file in files
+        for one in PostFile(file, layout, labelled=True, context=True).batches()
+    ]
+    posts = [
+        post.model_copy(update={"text": plain(post.text)}) for one in batches for post in one.posts
+    ]
+    return posts, [bool(classes) for one in batches for classes in one.labels]
+
+
+def find(posts: Sequence[Post], classes: Sequence[Collection[str]]) -> list[Incident]:
+    finder = IncidentFinder(IncidentSettings(), flooding=True)
+    finder.add(posts, classes)
+    return finder.incidents()
+
+
+def people(incident: Incident) -> tuple[str | None, ...]:
+    one_author = incident.kind in ("repeated_harassment", "flooding")
+    return incident.target, incident.thread, *(incident.authors if one_author else ())
+
+
+def compare(name: str, posts: list[Post], labels: list[bool]) -> None:
+    decisions = Moderator.load("starter").judge(post.text for post in posts)
+    ours = find(posts, [one.classes for one in decisions])
+    theirs = find(posts, [["abusive"] * label for label in labels])
+    abusive = {post.id for post, label in zip(posts, labels, strict=True) if label}
+    flags = sum(one.flagged for one in decisions)
+    print(f"\n{name}: {len(posts):,} posts, {len(abusive):,} rated abusive, {flags:,} flagged.\n")
+    print("| kind | from flags | from labels | in both | posts in ours that are rated abusive |")
+    print("|---|---|---|---|---|")
+    for kind in sorted({one.kind for one in ours + theirs}):
+        found, rated = ([one for one in side if one.kind == kind] for side in (ours, theirs))
+        both = sum(people(one) in set(map(people, rated)) for one in found)
+        held = [post for one in found for post in one.post_ids]
+        share = f"{sum(post in abusive for post in held) / len(held):.0%}" if held else ""
+        by_labels = ("", "") if kind == "flooding" else (len(rated), both)  # it needs no flags
+        print(f"| {kind} | {len(found)} | {by_labels[0]} | {by_labels[1]} | {share} |")
+
+
+def main() -> None:
+    compare("CONDA", *read("conda/*.csv", CONDA, lambda text: text.replace(" [SEPA] ", "\n")))
+    plain = lambda text: html.unescape(re.sub("<br>", " ", text))  # noqa: E731
+    compare("Formspring", *read("formspring/*.csv", FORMSPRING, plain))
+
+
+if __name__ == "__main__":
+    main()

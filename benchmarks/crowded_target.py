@@ -1,0 +1,39 @@
+"""How large is the incident state of a target who gets a million flagged posts from as many people?"""
+
+import time
+
+from measuring.incidents.sightings import Sighting, Subject
+from scoring.redis_client import open_redis
+from streamer.incidents.archive import Archive
+from tests.streams import fresh_settings, real_services
+
+POSTS, DAYS, BATCH = 1_000_000, 10, 2_000
+
+
+def main() -> None:
+    with real_services() as addresses:
+        settings = fresh_settings(addresses)
+        redis, target, now = open_redis(settings), Subject("celebrity"), time.time()
+        archive = Archive.of_flags(redis, settings)
+        print("| posts | keys | MB | CPU-seconds so far |\n|---|---|---|---|")
+        for start in range(0, POSTS, BATCH):
+            numbers = range(start, start + BATCH)
+            archive.add(
+                [
+                    (target, Sighting(n * DAYS * 86_400 / POSTS, f"p{n}", f"{n:032}", f"u{n}", now))
+                    for n in numbers
+                ]
+            )
+            if outgoing := archive.outgoing():
+                archive.confirm(outgoing)
+            if numbers.stop % 250_000 == 0:
+                keys = list(redis.scan_iter(f"{settings.prefix}:*", 10_000))
+                size = sum(map(redis.memory_usage, keys)) / 2**20
+                print(
+                    f"| {numbers.stop:,} | {len(keys):,} | {size:.1f} | {time.process_time():.0f} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()

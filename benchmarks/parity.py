@@ -1,0 +1,65 @@
+"""Is a model, published and served through real Kafka, the same as `upstander score --input`?
+
+    python -m benchmarks.parity [MODEL FILE]
+
+With no arguments: both SOSNet models on all of SOSNet.
+"""
+
+import json
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from benchmarks.services import RECIPES, SOSNET, fresh_platform, sosnet_model
+from tests.streams import real_services
+
+
+def compare(addresses: Mapping[str, str], model: Path, file: Path) -> bool:
+    with fresh_platform(addresses) as platform:
+
+        def run(*arguments: object) -> str:
+            done = platform.run(*arguments)
+            return done.stdout if done.returncode == 0 else sys.exit(done.stderr)
+
+        run("models", "promote", run("models", "publish", model).strip())
+        worker = platform.start("worker")
+        run("replay", file, "--live")
+        platform.drain()
+        flags = platform.read("flags")
+        offline = [
+            json.loads(line) for line in run("score", "--input", file, "--json").splitlines()
+        ]
+
+        def essence(name: str, decision: dict[str, object]) -> str:
+            return json.dumps([name, *(decision[key] for key in ("classes", "scores", "evidence"))])
+
+        expected = [one for one in offline if one["flagged"]]
+        same = sorted(essence(one["id"], one) for one in expected) == sorted(
+            essence(one["post_id"], one) for one in flags
+        )
+        counts = {
+            "posts": len(offline),
+            "flagged_posts": len(expected),
+            "flags": sum(len(one["classes"]) for one in expected),
+            "unreadable_posts": sum(one["unreadable"] for one in offline),
+            "audits": len(platform.read("audits")),
+            "dead_letters": 0,
+        }
+        adds_up = all(worker.metric(f"upstander_{name}_total") == n for name, n in counts.items())
+    print(
+        f"{model.name}: {len(offline):,} posts; {len(flags):,} flags live and {len(expected):,} "
+        f"offline; same posts, scores and evidence: {same}; metrics add up: {adds_up}"
+    )
+    return same and adds_up
+
+
+def main() -> None:
+    given = [(Path(sys.argv[1]), Path(sys.argv[2]))] if len(sys.argv) > 1 else []
+    with real_services() as addresses:
+        pairs = given or [(sosnet_model(kind), SOSNET) for kind in RECIPES]
+        results = [compare(addresses, model, file) for model, file in pairs]
+    sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    main()
