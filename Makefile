@@ -39,10 +39,13 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
+# uv is far quicker, but only pip reads pip's settings, such as a private index.
+install = $(BIN)/uv pip install --quiet --python .venv -e $(1) || $(BIN)/python -m pip install -e $(1)
+
 .venv/base: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python .venv --editable .
+	@echo "Installing into .venv" && $(call install,.)
 	@touch $@
 
 .venv/stack .venv/dev .venv/bench: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python .venv --editable '.[$(@F)]'
+	@echo "Installing into .venv, with the $(@F) extra" && $(call install,'.[$(@F)]')
 	@touch $@

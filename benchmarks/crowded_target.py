@@ -1,4 +1,4 @@
-"""How large is the incident state of a target who gets a million flagged posts from as many people?"""
+"""How large does the incident state grow for a target who is insulted by a million people?"""
 
 import time
 
@@ -29,9 +29,9 @@ def main() -> None:
             if numbers.stop % 250_000 == 0:
                 keys = list(redis.scan_iter(f"{settings.prefix}:*", 10_000))
                 size = sum(map(redis.memory_usage, keys)) / 2**20
+                spent = time.process_time()
                 print(
-                    f"| {numbers.stop:,} | {len(keys):,} | {size:.1f} | {time.process_time():.0f} |",
-                    flush=True,
+                    f"| {numbers.stop:,} | {len(keys):,} | {size:.1f} | {spent:.0f} |", flush=True
                 )
 
 

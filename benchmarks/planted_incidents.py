@@ -2,9 +2,9 @@
 
     python -m benchmarks.planted_incidents [FIRST_SEED]
 
-The texts are Formspring's, which the starter never trained on, and the starter flags them. Who wrote
-to whom, and when, is made up. The default limits were chosen on seeds from 0 and on one half of
-the texts; the figures come from seeds from 100 and the other half.
+The texts are Formspring's, which the starter never trained on, and the starter flags them. Who
+wrote to whom, and when, is made up. The default limits were chosen on seeds from 0 and on one half
+of the texts; the figures come from seeds from 100 and the other half.
 """
 
 import math
@@ -139,8 +139,9 @@ def report(title: str, counts: Counter[str]) -> None:
         print(f"| {name} | {planted} | {found:.1%} | {opened} | {real:.1%} |")
     one_sided = (total("real") - counts["real_mutual"]) / (total("opened") - counts["mutual"])
     print(
-        f"\n{counts['mutual']} incidents are marked mutual; of the others, {one_sided:.1%} are real. "
-        f"{counts['posts']:,} posts gave {counts['flags']:,} flags and {total('opened'):,} incidents."
+        f"\n{counts['mutual']} incidents are marked mutual; of the rest, {one_sided:.1%} are real. "
+        f"{counts['posts']:,} posts gave {counts['flags']:,} flags "
+        f"and {total('opened'):,} incidents."
     )
 
 
@@ -157,9 +158,7 @@ def main() -> None:
     caught, alarms = (
         sum(bool(classes[text]) for text in pool) / len(pool) for pool in (abusive, harmless)
     )
-    print(
-        f"On these texts the starter's recall is {caught:.1%}, and its false-alarm rate {alarms:.1%}."
-    )
+    print(f"The starter's recall here is {caught:.1%}, and its false-alarm rate {alarms:.1%}.")
     by_starter, by_labels = Counter(), Counter()
     for seed in range(first, first + STREAMS):
         stream = Stream(seed, abusive, harmless)

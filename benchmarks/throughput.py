@@ -161,7 +161,7 @@ def main() -> None:
         )
         by_linear, its_rival, by_mlp, mlps_rival, _ = speeds.values()
         print(
-            f"\nOurs to textbook: {by_linear / its_rival:.1f} (linear), {by_mlp / mlps_rival:.1f} (MLP)."
+            f"\nOurs to textbook: {by_linear / its_rival:.1f} and {by_mlp / mlps_rival:.1f} times."
         )
 
         print(f"\n## {MIXED_POSTS:,} of them, with the starter flagging {FLAGGED_SHARE:.0%}")

@@ -1,10 +1,10 @@
 """What a platform sends us."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 MAX_POST_BYTES = 1_000_000
 MAX_NAME_LENGTH = 1_000
@@ -41,3 +41,9 @@ class Post(BaseModel):
     features: dict[str, FeatureValue] | None = Field(
         None, description="Extra columns, for a model that was trained with them."
     )
+
+    @field_validator("created_at")
+    @classmethod
+    def _not_a_placeholder(cls, time: datetime | None) -> datetime | None:
+        """Go and .NET write the year 1 or 9999 for a time that is not set."""
+        return time if time and MINYEAR < time.year < MAXYEAR else None

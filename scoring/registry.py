@@ -6,7 +6,7 @@ import socket
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Self, cast
+from typing import Any, Self, cast
 
 from pydantic import ValidationError
 from redis import Redis
@@ -155,7 +155,7 @@ class Registry:
         self._transact(edit)
 
     def _transact(self, edit: Callable[[RegistryState, Pipeline], Change]) -> Change:
-        def attempt(transaction: Pipeline) -> Change:
+        def attempt(transaction: Pipeline) -> Any:  # redis-py's stubs allow no other result
             state = self._read_state(transaction)
             transaction.multi()
             change = edit(state, transaction)

@@ -14,7 +14,7 @@ from schemas.post import MAX_POST_BYTES, Post
 from streamer.batches import Record
 
 _OPTIONAL_PARTS = ("id", "author", "target", "thread", "created_at", "features")
-_LAST_MILLISECOND = 253_402_300_799_000  # of the year 9999
+_LAST_MILLISECOND = 253_370_000_000_000  # in the year 9998
 
 
 class NotAPost(Exception):

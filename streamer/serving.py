@@ -60,7 +60,7 @@ async def _run(
     outbox = Outbox(settings, on_retry=vitals.delivery_retries.inc)
 
     @app.agent(app.topic(*topics, schema=WorkSchema()), name=role)  # type: ignore[arg-type]
-    async def agent(stream: faust.StreamT[Work]) -> None:
+    async def agent(stream: faust.Stream[Work]) -> None:
         async for work in stream.noack():
             try:
                 with vitals.handling():

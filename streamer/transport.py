@@ -20,6 +20,7 @@ from typing import Any
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
@@ -233,7 +234,7 @@ class BatchApp(faust.App):
 
     logger = _faust_log
 
-    class BootStrategy(faust.App.BootStrategy):  # type: ignore[name-defined, misc]
+    class BootStrategy(BootStrategy):
         enable_kafka_producer = False
 
     def __init__(self, settings: Settings, group: str) -> None:

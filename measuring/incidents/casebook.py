@@ -25,20 +25,20 @@ class Dossier(NamedTuple):
     incidents: Sequence[Incident] = ()
 
 
-Shelf: TypeAlias = Callable[[Iterable[str]], dict[str, Dossier]]
+Loader: TypeAlias = Callable[[Iterable[str]], dict[str, Dossier]]
 """Gives one and the same dict each time, now with these keys in it. The casebook changes it."""
 
 
 class Casebook:
     """One round of changes: `add`, `rule` and `strike` as needed, then `conclude` once."""
 
-    def __init__(self, shelf: Shelf, rules: Sequence[Rule], memory: Memory, now: float) -> None:
-        self._shelf, self._rules, self._memory, self._now = shelf, rules, memory, now
+    def __init__(self, load: Loader, rules: Sequence[Rule], memory: Memory, now: float) -> None:
+        self._load, self._rules, self._memory, self._now = load, rules, memory, now
         # By dossier and author: the times of the posts that changed.
         self._stirred: dict[str, dict[str | None, list[float]]] = defaultdict(dict)
 
     def add(self, arrivals: Mapping[Subject, Sequence[Sighting]]) -> None:
-        dossiers = self._shelf(subject.key for subject in arrivals)
+        dossiers = self._load(subject.key for subject in arrivals)
         for subject, sightings in arrivals.items():
             old = dossiers[subject.key]
             kept, floor = keep([*old.sightings, *sightings], old.floor, self._memory, self._now)
@@ -48,7 +48,7 @@ class Casebook:
 
     def rule(self, key: str, rulings: Iterable[tuple[str, Ruling]]) -> None:
         """Take in verdicts, each with the id of a post in this dossier."""
-        dossiers = self._shelf([key])
+        dossiers = self._load([key])
         old, latest = dossiers[key], dict(dossiers[key].rulings)
         for post_id, ruling in rulings:
             latest[post_id] = max(ruling, latest.get(post_id, ruling))
@@ -59,7 +59,7 @@ class Casebook:
 
     def strike(self, key: str, unwanted: Unwanted) -> None:
         """Erase the posts to or from some people, and every incident that names one of them."""
-        dossiers = self._shelf([key])
+        dossiers = self._load([key])
         old = dossiers[key]
         if not (gone := {one for one in old.sightings if one.involves(old.subject, unwanted)}):
             return
@@ -87,7 +87,7 @@ class Casebook:
         """A flag from A to B can make B's incident against A mutual."""
         if not any(rule.kind == "repeated_harassment" for rule in self._rules):
             return
-        dossiers = self._shelf(())
+        dossiers = self._load(())
         sides = [
             (Subject(author).key, target, list(times))
             for key, authors in self._stirred.items()
@@ -95,13 +95,13 @@ class Casebook:
             for author, times in authors.items()
             if author
         ]
-        self._shelf(key for key, _, _ in sides)
+        self._load(key for key, _, _ in sides)
         for key, author, times in sides:
             if any(incident.authors == [author] for incident in dossiers[key].incidents):
                 self._stirred[key].setdefault(author, []).extend(times)
 
     def _reconsider(self, key: str) -> Iterator[Incident]:
-        dossiers = self._shelf([key])
+        dossiers = self._load([key])
         now = datetime.fromtimestamp(self._now, UTC)
         forgotten_by = now - timedelta(seconds=self._memory.seconds)
         known = {one.id: one for one in dossiers[key].incidents if one.updated_at > forgotten_by}
@@ -148,7 +148,7 @@ class Casebook:
         if rule.kind != "repeated_harassment" or subject.target is None:
             return []
         key = Subject(author).key
-        theirs = self._shelf([key])[key]
+        theirs = self._load([key])[key]
         returned = (one for one in theirs.sightings if one.author == subject.target)
         return standing(returned, theirs.rulings)
 

@@ -1,13 +1,14 @@
-"""The incidents in a file: the monitor's casebook, on a shelf in memory."""
+"""The incidents in a file: the monitor's casebook, with its dossiers in memory."""
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from measuring.incidents.casebook import Casebook, Dossier
-from measuring.incidents.rules import flag_rules, flooding_rule
+from measuring.incidents.rules import Rule, flag_rules, flooding_rule
 from measuring.incidents.sightings import (
     FLAG_MEMORY,
+    Memory,
     Sighting,
     Subject,
     flooding_memory,
@@ -43,13 +44,16 @@ class IncidentFinder:
                     self._all[subject].append(sighting)
 
     def incidents(self) -> list[Incident]:
-        found = []
-        for arrivals, rules, memory in (
-            (self._flagged, flag_rules(self._settings), FLAG_MEMORY),
-            (self._all, [flooding_rule(self._settings)], flooding_memory(self._settings)),
-        ):
-            dossiers: dict[str, Dossier] = defaultdict(Dossier)
-            casebook = Casebook(lambda _, shelf=dossiers: shelf, rules, memory, self._now)
-            casebook.add(arrivals)
-            found += casebook.conclude()
-        return found
+        settings = self._settings
+        return [
+            *self._find(self._flagged, flag_rules(settings), FLAG_MEMORY),
+            *self._find(self._all, [flooding_rule(settings)], flooding_memory(settings)),
+        ]
+
+    def _find(
+        self, arrivals: Mapping[Subject, list[Sighting]], rules: Sequence[Rule], memory: Memory
+    ) -> list[Incident]:
+        dossiers: dict[str, Dossier] = defaultdict(Dossier)
+        casebook = Casebook(lambda _: dossiers, rules, memory, self._now)
+        casebook.add(arrivals)
+        return casebook.conclude()

@@ -9,80 +9,59 @@ Under `PREFIX:incidents:1:`, where SHELF is `flags` or `flooding`:
     forgotten:DIGEST     when a person was forgotten
 """
 
-import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from typing import NamedTuple, Self, TypeVar, cast
+from typing import Self, TypeVar, cast
 
-from pydantic import TypeAdapter
 from redis import Redis
 
-from measuring.incidents.casebook import Casebook, Dossier
-from measuring.incidents.rules import Rule, flag_rules, flooding_rule
+from measuring.incidents.rules import flag_rules, flooding_rule
 from measuring.incidents.sightings import (
     FLAG_MEMORY,
-    Memory,
     Sighting,
     Subject,
-    Unwanted,
-    digest,
     flooding_memory,
 )
 from measuring.joining import Ruling
 from schemas.incident import Incident
 from schemas.settings import Settings
 from schemas.verdict import Verdict
-from streamer.monitor.documents import Command, Documents, commit
+from streamer.incidents.round import Round, Shelf
 
 T = TypeVar("T")
 
 _AT_ONCE = 2_000
 
 
-class Lead(NamedTuple):
-    """Takes a verdict to the dossiers that hold its post, or keeps it until one does."""
-
-    places: tuple[tuple[str, str], ...] = ()  # a dossier's key, and the post's id
-    ruling: Ruling | None = None
-
-
-_DOSSIER, _LEAD = TypeAdapter(Dossier), TypeAdapter(Lead)
-_TIME: TypeAdapter[float | None] = TypeAdapter(float | None)
-
-
 def key_prefix(settings: Settings) -> str:
     return f"{settings.prefix}:incidents:1:"
 
 
-class Archive:
-    """Each change is one compare-and-set, tried again if another process wrote first."""
+def forgotten_prefix(settings: Settings) -> str:
+    return f"{key_prefix(settings)}forgotten:"
 
-    def __init__(
-        self, redis: Redis, settings: Settings, shelf: str, rules: Sequence[Rule], memory: Memory
-    ) -> None:
-        self.redis, self.rules, self.memory = redis, rules, memory
-        self.prefix = f"{key_prefix(settings)}{shelf}:"
-        self.forgotten_prefix = f"{key_prefix(settings)}forgotten:"
-        self.takes_verdicts = shelf == "flags"
+
+class Archive(Shelf):
+    """Each change is one compare-and-set, tried again if another process wrote first."""
 
     @classmethod
     def of_flags(cls, redis: Redis, settings: Settings) -> Self:
-        return cls(redis, settings, "flags", flag_rules(settings), FLAG_MEMORY)
+        prefixes = f"{key_prefix(settings)}flags:", forgotten_prefix(settings)
+        return cls(redis, *prefixes, flag_rules(settings), FLAG_MEMORY, takes_verdicts=True)
 
     @classmethod
     def of_flooding(cls, redis: Redis, settings: Settings) -> Self:
-        return cls(
-            redis, settings, "flooding", [flooding_rule(settings)], flooding_memory(settings)
-        )
+        prefixes = f"{key_prefix(settings)}flooding:", forgotten_prefix(settings)
+        rules, memory = [flooding_rule(settings)], flooding_memory(settings)
+        return cls(redis, *prefixes, rules, memory, takes_verdicts=False)
 
     def add(self, arrivals: Sequence[tuple[Subject, Sighting]]) -> None:
         for start in range(0, len(arrivals), _AT_ONCE):
-            self._change(_Round.add, arrivals[start : start + _AT_ONCE])
+            self._change(Round.add, arrivals[start : start + _AT_ONCE])
 
     def rule(self, verdicts: Sequence[tuple[Verdict, Ruling]]) -> None:
         for start in range(0, len(verdicts), _AT_ONCE):
-            self._change(_Round.rule, verdicts[start : start + _AT_ONCE])
+            self._change(Round.rule, verdicts[start : start + _AT_ONCE])
 
     def strike_the_forgotten(self) -> None:
         """Go through every dossier. It is rare, so no index of who is in which is kept."""
@@ -91,7 +70,7 @@ class Archive:
             key.decode().removeprefix(prefix) for key in self.redis.scan_iter(f"{prefix}*", 1000)
         )
         while some := list(islice(keys, 100)):
-            self._change(_Round.strike, some)
+            self._change(Round.strike, some)
 
     def outgoing(self) -> dict[bytes, bytes]:
         """The messages to deliver, oldest first, each under the name that `confirm` takes."""
@@ -104,121 +83,12 @@ class Archive:
     def open_incidents(self, dossiers: int) -> list[Incident]:
         """Those in the dossiers that changed last."""
         keys = cast(list[bytes], self.redis.zrevrange(f"{self.prefix}recent", 0, dossiers - 1))
-        found = _Round(self).dossiers.load(key.decode() for key in keys).values()
+        found = Round(self).dossiers.load(key.decode() for key in keys).values()
         return [one for dossier in found for one in dossier.incidents if one.status == "open"]
 
-    def _change(self, step: "Callable[[_Round, Sequence[T]], None]", items: Sequence[T]) -> None:
+    def _change(self, step: Callable[[Round, Sequence[T]], None], items: Sequence[T]) -> None:
         while True:
-            attempt = _Round(self)
+            attempt = Round(self)
             step(attempt, items)
             if attempt.commit():
                 return
-
-
-class _Round:
-    def __init__(self, archive: Archive) -> None:
-        self._archive, self._now = archive, time.time()
-        redis, prefix = archive.redis, archive.prefix
-        self.dossiers = Documents(redis, f"{prefix}dossier:", _DOSSIER, Dossier())
-        self._leads = Documents(redis, f"{prefix}lead:", _LEAD, Lead())
-        self._forgotten = Documents(redis, archive.forgotten_prefix, _TIME, None)
-        self._casebook = Casebook(self.dossiers.load, archive.rules, archive.memory, self._now)
-
-    def add(self, arrivals: Sequence[tuple[Subject, Sighting]]) -> None:
-        unwanted = self._unwanted(name for to, one in arrivals for name in (to.target, one.author))
-        by_subject = defaultdict(list)
-        for subject, sighting in arrivals:
-            if not sighting.involves(subject, unwanted):
-                by_subject[subject].append(sighting)
-        self._casebook.add(by_subject)
-        self._follow(self._mend_leads())
-
-    def rule(self, verdicts: Sequence[tuple[Verdict, Ruling]]) -> None:
-        names = [_by_flag(one.id) if one.id else _by_post(one.post_id or "") for one, _ in verdicts]
-        leads = self._leads.load(names)
-        for name, (_, ruling) in zip(names, verdicts, strict=True):
-            leads[name] = leads[name]._replace(ruling=max(ruling, leads[name].ruling or ruling))
-        self._follow(names)
-
-    def strike(self, keys: Sequence[str]) -> None:
-        dossiers = self.dossiers.load(keys)
-        people = [dossiers[key].subject.target for key in keys]
-        people += (one.author for key in keys for one in dossiers[key].sightings)
-        unwanted = self._unwanted(people)
-        for key in keys:
-            self._casebook.strike(key, unwanted)
-        self._mend_leads()
-
-    def commit(self) -> bool:
-        archive = self._archive
-        commands = [*self._announce(self._casebook.conclude()), *self._drop_the_empty()]
-        swaps = [*self.dossiers.swaps(), *self._leads.swaps(), *self._forgotten.swaps()]
-        return commit(archive.redis, swaps, archive.memory.seconds, commands)
-
-    def _unwanted(self, people: Iterable[str | None]) -> Unwanted:
-        """A test of whether one of these people was forgotten at or after a given time."""
-        digests = {name: digest(name) for name in set(people) if name}
-        times = self._forgotten.load(digests.values())
-        until = {name: at for name, key in digests.items() if (at := times[key]) is not None}
-        return lambda name, when: name in until and when <= until[name]
-
-    def _mend_leads(self) -> list[str]:
-        """Give each sighting that was kept its leads, and take them from those that were not."""
-        if not self._archive.takes_verdicts:
-            return []
-        moves = []
-        for key in self.dossiers.changed():
-            after = set(self.dossiers.after[key].sightings)
-            flags, posts = {one.id for one in after}, {one.post_id for one in after}
-            for one in after.symmetric_difference(self.dossiers.before[key].sightings):
-                place = key, one.post_id
-                moves.append((_by_flag(one.id), place, one.id in flags))
-                moves.append((_by_post(one.post_id), place, one.post_id in posts))
-        leads = self._leads.load(name for name, _, _ in moves)
-        for name, place, kept in moves:
-            places = {*leads[name].places, place} if kept else set(leads[name].places) - {place}
-            leads[name] = leads[name]._replace(places=tuple(sorted(places)))
-        return [name for name, _, kept in moves if kept]
-
-    def _follow(self, names: Iterable[str]) -> None:
-        by_dossier = defaultdict(list)
-        for places, ruling in (self._leads.after[name] for name in names):
-            if ruling:
-                for key, post_id in places:
-                    by_dossier[key].append((post_id, ruling))
-        self.dossiers.load(by_dossier)
-        for key, rulings in by_dossier.items():
-            self._casebook.rule(key, rulings)
-
-    def _announce(self, incidents: Sequence[Incident]) -> Iterator[Command]:
-        outgoing, recent = (f"{self._archive.prefix}{name}" for name in ("outgoing", "recent"))
-        for one in incidents:
-            yield (
-                "HSET",
-                outgoing,
-                f"{one.updated_at.timestamp():.6f} {one.id}",
-                one.model_dump_json(),
-            )
-            yield "ZADD", recent, int(self._now), Subject(one.target, one.thread).key
-        if incidents:
-            kept = self._archive.memory.seconds
-            yield "ZREMRANGEBYSCORE", recent, "-inf", int(self._now) - kept
-            yield from (("EXPIRE", key, kept) for key in (outgoing, recent))
-
-    def _drop_the_empty(self) -> Iterator[Command]:
-        prefix = self._archive.prefix
-        for key in self.dossiers.changed():
-            if not self.dossiers.after[key].sightings:
-                yield "DEL", f"{prefix}dossier:{key}"
-                yield "ZREM", f"{prefix}recent", key
-        for name in self._leads.changed():
-            if self._leads.after[name] == Lead():
-                yield "DEL", f"{prefix}lead:{name}"
-
-
-def _by_flag(flag_id: str) -> str:
-    return digest(f"flag {flag_id}")
-
-
-def _by_post(post_id: str) -> str:
-    return digest(f"post {post_id}")

@@ -16,7 +16,7 @@ from schemas.incident import Incident
 from schemas.settings import Settings
 from scoring.redis_client import open_redis, redis_errors
 from streamer import cluster
-from streamer.incidents.archive import Archive, key_prefix
+from streamer.incidents.archive import Archive, forgotten_prefix, key_prefix
 from streamer.topics import create_topics
 
 _RECHECK_SECONDS = 300  # a flush is seen at once; this is for a Redis restored from a backup
@@ -60,9 +60,8 @@ def recall_erasures(redis: Redis, settings: Settings) -> None:
 
 
 def _erase(redis: Redis, settings: Settings, times: dict[str, float]) -> None:
-    archives = Archive.of_flags(redis, settings), Archive.of_flooding(redis, settings)
-    redis.mset({archives[0].forgotten_prefix + name: at for name, at in times.items()})
-    for archive in archives:
+    redis.mset({forgotten_prefix(settings) + name: at for name, at in times.items()})
+    for archive in (Archive.of_flags(redis, settings), Archive.of_flooding(redis, settings)):
         if naming_them := [
             name
             for name, message in archive.outgoing().items()

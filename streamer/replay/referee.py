@@ -54,6 +54,11 @@ class Referee:
 
     def truth(self) -> dict[str, Confusion]:
         return {
-            name: Confusion.of(*zip(*counts, strict=True), weights=list(counts.values()))
+            name: Confusion(
+                caught=counts[True, True],
+                false_alarms=counts[False, True],
+                missed=counts[True, False],
+                passed=counts[False, False],
+            )
             for name, counts in self._outcomes.items()
         }

@@ -32,7 +32,7 @@ class Judged:
 
 
 def decision_id(topic: str, post_id: str, text: str) -> bytes:
-    """The same for a redelivery, and new for an edit. Audits need it of every post, so it is fast."""
+    """The same for a redelivery, and new for an edit. Fast, as the audit draw needs them all."""
     return xxh3_128_digest(f"{topic} {len(post_id)} {post_id}{text}".encode())
 
 

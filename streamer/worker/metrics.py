@@ -8,10 +8,10 @@ import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
-from scoring.judgement import Judgement
 
 from measuring.drift import BINS, RecentTraffic, score_counts
 from schemas.dead_letter import Reason
+from scoring.judgement import Judgement
 from streamer.worker.lineup import Follower, Lineup
 
 _BATCH_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -52,12 +52,12 @@ class WorkerMetrics(Collector):
         self, live: Judgement, shadow: Judgement | None, *, shadow_expected: bool
     ) -> None:
         self._posts.inc(len(live.score))
-        self._flagged.inc(np.count_nonzero(live.flagged))
-        self._unreadable.inc(np.count_nonzero(live.unreadable))
+        self._flagged.inc(live.flagged.sum().item())
+        self._unreadable.inc(live.unreadable.sum().item())
         for name, count in zip(live.classes, live.over.sum(axis=0).tolist(), strict=True):
             self._flags.labels(name).inc(count)
         if shadow is not None:
-            self._shadow_flagged.inc(np.count_nonzero(shadow.flagged))
+            self._shadow_flagged.inc(shadow.flagged.sum().item())
         elif shadow_expected:
             self._shadow_missed.inc(len(live.score))
         self._score_counts += score_counts(live.score)
@@ -108,11 +108,11 @@ class WorkerMetrics(Collector):
                 "Recent words that the model does not know.",
             ),
             "reference_unknown_word_share": (
-                reference and reference.unknown_word_share,
+                reference.unknown_word_share if reference else None,
                 "The same on its validation rows.",
             ),
             "score_drift": (
-                reference and recent.score_drift(reference.score_shares),
+                recent.score_drift(reference.score_shares) if reference else None,
                 "The stability index of recent scores against the validation rows'.",
             ),
         }

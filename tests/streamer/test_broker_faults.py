@@ -17,11 +17,16 @@ def under_load(platform):
 
 
 def test_broker_restarts(guarded, guarded_kafka):
+    leaver = start_worker(guarded, batch_size=20, wait=False)
     worker, posts = under_load(guarded)
+    eventually(leaver.ready)
     guarded_kafka.runner.kill()
-    eventually(lambda: not worker.ready())
-    assert worker.get("/healthz")
-    guarded_kafka.start()
+    try:
+        eventually(lambda: not worker.ready())
+        assert worker.get("/healthz")
+        assert leaver.stop() == 0
+    finally:
+        guarded_kafka.start()
     guarded.send(later := make_posts(300, "later"))
     assert_nothing_lost(guarded, posts + later)
     assert worker.stop() == 0

@@ -78,5 +78,10 @@ def test_times_are_iso_or_epoch(written):
     assert decode({"text": "", "created_at": written})["created_at"] == MAY_DAY
 
 
+@pytest.mark.parametrize("unset", ["0001-01-01T00:00:00+01:00", "9999-12-31T23:59:59.999999Z"])
+def test_a_placeholder_is_no_time(unset):
+    assert decode({"text": "hi", "created_at": unset}) == {"text": "hi"}
+
+
 def test_a_plain_text_topic_takes_the_message_as_it_is():
     assert decoder(Feed(format="text"))('{"é": 007'.encode()).text == '{"é": 007'
