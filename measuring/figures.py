@@ -86,14 +86,6 @@ class Confusion:
     def f1(self) -> float | None:
         return ratio(2 * self.caught, self.abusive + self.flagged)
 
-    def at_base_rate(self, base_rate: float) -> "Confusion":
-        """The same recall and false-alarm rate, on traffic of which `base_rate` is abusive."""
-        up = ratio(base_rate * self.posts, self.abusive) or 0
-        down = ratio((1 - base_rate) * self.posts, self.harmless) or 0
-        return Confusion(
-            self.caught * up, self.false_alarms * down, self.missed * up, self.passed * down
-        )
-
 
 @dataclass(frozen=True)
 class Sweep:
@@ -127,23 +119,33 @@ class Sweep:
         return float(self.false_alarms[-1])
 
 
-def roc_auc(abusive: ArrayLike, scores: ArrayLike) -> float | None:
+def roc_auc(
+    abusive: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None
+) -> float | None:
     from sklearn.metrics import roc_auc_score
 
-    return float(roc_auc_score(abusive, scores)) if _has_both_kinds(abusive) else None
+    if not _has_both_kinds(abusive):
+        return None
+    return float(roc_auc_score(abusive, scores, sample_weight=weights))
 
 
-def average_precision(abusive: ArrayLike, scores: ArrayLike) -> float | None:
+def average_precision(
+    abusive: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None
+) -> float | None:
     from sklearn.metrics import average_precision_score
 
-    return float(average_precision_score(abusive, scores)) if _has_both_kinds(abusive) else None
+    if not _has_both_kinds(abusive):
+        return None
+    return float(average_precision_score(abusive, scores, sample_weight=weights))
 
 
-def recall_at(abusive: ArrayLike, scores: ArrayLike, false_alarm_rate: float) -> float | None:
+def recall_at(
+    abusive: ArrayLike, scores: ArrayLike, false_alarm_rate: float, weights: ArrayLike | None = None
+) -> float | None:
     """The best recall of any threshold that keeps these posts within the false-alarm rate."""
     if not _has_both_kinds(abusive):
         return None
-    sweep = Sweep.of(abusive, scores)
+    sweep = Sweep.of(abusive, scores, weights)
     within = sweep.false_alarms / sweep.harmless <= false_alarm_rate
     return float(sweep.caught[within][-1] / sweep.abusive)
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -26,6 +28,16 @@ def test_a_figure_with_nothing_to_divide_by_is_none():
     assert (harmless.precision, harmless.recall, harmless.false_alarm_rate) == (None, None, 0)
     for figure in (roc_auc, average_precision):
         assert figure([0, 0], [0.1, 0.2]) is None
+
+
+@pytest.mark.parametrize(
+    "figure", [roc_auc, average_precision, partial(recall_at, false_alarm_rate=0.3)]
+)
+def test_a_weight_counts_as_that_many_posts(figure):
+    abusive, scores, weights = [1, 0, 1, 0], [0.9, 0.7, 0.5, 0.1], [1, 2, 3, 9]
+    repeated = figure(np.repeat(abusive, weights), np.repeat(scores, weights))
+    assert figure(abusive, scores, weights=weights) == pytest.approx(repeated)
+    assert figure(abusive, scores) != pytest.approx(repeated)
 
 
 def test_recall_at_a_false_alarm_rate_never_splits_a_tie():

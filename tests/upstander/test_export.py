@@ -2,6 +2,7 @@ import csv
 
 import pytest
 
+from scoring.bundle import Bundle
 from scoring.redis_client import open_redis
 from streamer.monitor.ledger import Ledger
 from streamer.monitor.queries import current_estimates
@@ -48,3 +49,17 @@ def test_an_empty_export_leaves_an_earlier_one_alone(platform):
     done = platform.run("export", path)
     assert (done.returncode, path.read_text()) == (1, "earlier")
     assert "no reviewed post" in done.stderr
+
+
+def test_train_accepts_an_export(platform):
+    made, folder = traffic(800), platform.folder
+    for message in (*made.flags, *made.audits):
+        message["text"] = (
+            f"{'you fool' if message['score'] > 0.5 else 'nice day'} {message['post_id']}"
+        )
+    made.send(platform)
+    record(platform, made.flags, made.audits, made.verdicts)
+    platform.run("export", folder / "reviewed.jsonl")
+    trained = platform.run("train", folder / "reviewed.jsonl", "--out", folder / "next")
+    assert trained.returncode == 0, trained.stderr
+    assert Bundle.load(folder / "next").card.classes == ("insult",)
