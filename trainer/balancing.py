@@ -13,9 +13,7 @@ def balance(settings: Balancing, lesson: Lesson, seed: int) -> Lesson:
     if settings.method == "none":
         return lesson
     if settings.method == "class-weights":
-        weights = np.ones(len(lesson.strata)) if lesson.weights is None else lesson.weights
-        weights = weights / np.bincount(lesson.strata, weights)[lesson.strata]
-        return replace(lesson, weights=weights / weights.mean())
+        return replace(lesson, weights=lesson.row_weights(balanced=True))
     if (lesson.truth.sum(axis=1) > 1).any() or lesson.weights is not None:
         raise UpstanderError(
             f"{settings.method} needs unweighted rows that are each in one class; "

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from measuring.thresholds import ALL
 from schemas.errors import UpstanderError
 from scoring.bundle import STARTER, Bundle
 from scoring.scorer import Scorer
@@ -26,6 +27,8 @@ def usable_rows(data: Dataset, *, needs_text: bool) -> tuple[Dataset, list[str]]
             "The file has a single class, since no row is harmless; add harmless rows, "
             "or name their label with --benign-label."
         )
+    if ALL in data.classes:
+        raise UpstanderError(f"The class name {ALL!r} is kept for overall figures; rename it.")
     if needs_text and (empty := data.texts.count("")):
         notes.append(f"Left out {_rows(empty)} with no text.")
         data = data.take(np.array([bool(text) for text in data.texts]))

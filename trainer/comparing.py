@@ -13,13 +13,14 @@ from measuring.thresholds import ALL
 from schemas.errors import UpstanderError
 from scoring.scorer import Scorer
 from trainer.dataset import Dataset
-from trainer.evaluation import Evaluation, Tally
+from trainer.evaluation import Evaluation
 from trainer.fitting import fit
 from trainer.models.catalogue import KINDS
 from trainer.progress import Progress, silent
 from trainer.reading.names import listed
 from trainer.recipes import Recipe
 from trainer.splits import Split, folds_in_time, grouped_folds, stratified_folds
+from trainer.tally import Tally
 
 Splitting: TypeAlias = Literal["stratified", "group", "time"]
 
@@ -140,5 +141,6 @@ def _run_fold(entry: Entry, rest: Dataset, held: Dataset, seed: int, *, pool: bo
     times = {"train_s": fitted - started, "predict_ms": (predicted - fitted) * 1e6 / len(held)}
     entry.folds.append(figures | times)
     if pool:
-        entry.pooled.add(held.as_batch(), model.judge(held, evidence=True) if scorer else judged)
+        explained = model.with_reference(held).judge(held, evidence=True) if scorer else judged
+        entry.pooled.add(held.as_batch(), explained)
         entry.last = (scorer, held) if scorer and model.inputs.columns else None

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from measuring.figures import average_precision
-from measuring.thresholds import Target, choose_thresholds
+from measuring.thresholds import FEW_POSTS, Target, choose_thresholds
 from schemas.card import Output
 from schemas.errors import UpstanderError
 from trainer.augmentation import augment
@@ -24,6 +24,7 @@ from trainer.recipes import Recipe
 from trainer.splits import hold_out, stratified_folds
 
 _ENOUGH_VALIDATION_ROWS = 5000
+_ENOUGH_ROWS_TO_CHOOSE_BY = 100_000
 _WATCHED_SHARE = 0.1
 _EVEN = 0.5
 
@@ -56,6 +57,9 @@ def _cross_validate(
 ) -> tuple[dict[str, Any], Dataset, NDArray[np.float64]]:
     """The best of the recipe's settings, the rows that say so, and its scores for them."""
     candidates = recipe.model.candidates
+    if len(data) > 2 * _ENOUGH_ROWS_TO_CHOOSE_BY:
+        sample = data.take(hold_out(data, _ENOUGH_ROWS_TO_CHOOSE_BY / len(data), seed)[1])
+        data = sample if sample.truth.sum(axis=0).min() >= FEW_POSTS else data
     folds = round(1 / recipe.thresholds.validation)
     splits = [
         (rest, held)

@@ -8,9 +8,10 @@ from schemas.errors import UpstanderError
 from schemas.post import Post
 from scoring.judgement import Judgement
 from scoring.served import ServedModel
-from trainer.evaluation import Evaluation, Tally
+from trainer.evaluation import Evaluation
 from trainer.progress import Progress
 from trainer.reading import Batch, Layout, PostFile
+from trainer.tally import Tally
 
 _SAMPLE = 500
 _WORSE_THAN_CHANCE = 0.4

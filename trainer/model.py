@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from measuring.drift import score_counts
+from measuring.figures import ratio
+from schemas.card import Reference
 from schemas.errors import UpstanderError
 from scoring.assembly import Dense, Trees, assemble
 from scoring.bundle import Bundle
@@ -30,6 +33,16 @@ class Model:
     settings: Mapping[str, Any]
     thresholds: dict[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    reference: Reference | None = None
+
+    def with_reference(self, unseen: Dataset) -> Self:
+        """Record what ordinary traffic looks like, for drift and for telling unreadable posts."""
+        judged = self.judge(unseen)
+        reference = Reference(
+            score_shares=tuple(score_counts(judged.score) / len(unseen)),
+            unknown_word_share=ratio(judged.unknown_words, judged.words) or 0,
+        )
+        return replace(self, reference=reference)
 
     def bundle(self, **card_fields: Any) -> Bundle:
         head = self.learned.head
@@ -46,6 +59,7 @@ class Model:
             thresholds=self.thresholds,
             cleaning=self.inputs.cleaning,
             columns=self.inputs.columns,
+            reference=self.reference,
             **card_fields,
         )
 

@@ -2,18 +2,16 @@
 
 from dataclasses import dataclass
 
-from measuring.drift import score_counts
-from measuring.figures import ratio
-from schemas.card import Reference
 from schemas.errors import UpstanderError
 from scoring.bundle import Bundle
 from trainer.dataset import Dataset
-from trainer.evaluation import Evaluation, Tally
+from trainer.evaluation import Evaluation
 from trainer.fitting import fit
 from trainer.models.catalogue import KINDS
 from trainer.progress import Progress, silent
 from trainer.recipes import Recipe
 from trainer.splits import hold_out
+from trainer.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -43,19 +41,14 @@ def train(
     rest, test = map(data.take, hold_out(data, test_share, seed))
     if not len(test):
         raise UpstanderError("No row is left to test on; add rows, or raise --test-share.")
-    model = fit(recipe, rest, seed, progress)
-    judged = model.judge(test, evidence=True)
+    model = fit(recipe, rest, seed, progress).with_reference(test)
     tally = Tally(test.classes)
-    tally.add(test.as_batch(), judged)
+    tally.add(test.as_batch(), model.judge(test, evidence=True))
     evaluation = tally.result()
     searched = [f"{key} = {model.settings[key]}" for key in recipe.model.search]
     chose = [f"Validation chose {', '.join(searched)}."] if len(recipe.model.candidates) > 1 else []
     bundle = model.bundle(
         validation=evaluation.as_json(),
-        reference=Reference(
-            score_shares=tuple(score_counts(judged.score) / len(test)),
-            unknown_word_share=ratio(judged.unknown_words, judged.words) or 0,
-        ),
         recipe=recipe.model_dump(mode="json", exclude_defaults=True),
         data_digest=data.digest(),
         seed=seed,

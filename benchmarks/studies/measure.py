@@ -11,11 +11,11 @@ import numpy as np
 from benchmarks import CACHE
 from measuring.thresholds import ALL
 from trainer.dataset import Dataset
-from trainer.evaluation import Tally
 from trainer.fitting import fit
 from trainer.recipes import Recipe
 from trainer.sheets import Sheet
 from trainer.splits import hold_out
+from trainer.tally import Tally
 
 RESULTS = CACHE / "studies"
 AT_A_HALF = {"target": "fixed", "value": 0.5}  # the studies take each classifier's own answer

@@ -109,9 +109,10 @@ def test_the_encoding_is_found_however_late_the_first_accent_comes(opened):
     assert posts_of(opened(as_csv(rows).encode("cp1254")))[-1].text == late
 
 
-def test_a_post_that_opens_a_quotation_in_an_unquoted_file_swallows_no_row(opened):
-    file = opened('text\tlabel\n"oh really\t1\nfine\t0\nso "what" now\t0\n')
-    assert [post.text for post in posts_of(file)] == ['"oh really', "fine", 'so "what" now']
+@pytest.mark.parametrize("last", ['so "what" now', "he is 5'9\""])
+def test_a_post_that_opens_a_quotation_in_an_unquoted_file_swallows_no_row(opened, last):
+    file = opened(f'text\tlabel\n"oh really\t1\nfine\t0\n{last}\t0\n')
+    assert [post.text for post in posts_of(file)] == ['"oh really', "fine", last]
 
 
 @pytest.mark.parametrize(("name", "start"), [("posts.csv", "text\n"), ("posts.txt", "")])

@@ -16,6 +16,17 @@ from trainer.recipes import load_recipe
 from trainer.splits import hold_out
 from trainer.training import train
 
+WITHOUT_EXTRAS = """
+import sys
+class Absent:
+    def find_spec(name, *_):
+        if name in "torch pandas imblearn xgboost lightgbm gensim matplotlib pyarrow".split():
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent)
+from upstander.cli import main
+main()
+"""
+
 
 @pytest.mark.parametrize("recipe", ["default", "stemmed-counts", "pagerank", "text-two-stage"])
 def test_a_text_recipe_trains_a_model_that_tells_its_classes_apart(run, tmp_path, recipe):
@@ -56,21 +67,8 @@ def test_the_version_depends_on_the_rows_and_the_seed_and_not_on_the_saving(run,
 
 def test_the_default_recipe_needs_no_extra_and_another_process_gives_the_same_model(run, tmp_path):
     path = posts_file(tmp_path / "posts.csv", 60)
-    extras = [
-        "torch",
-        "pandas",
-        "imblearn",
-        "xgboost",
-        "lightgbm",
-        "gensim",
-        "matplotlib",
-        "jinja2",
-        "pyarrow",
-    ]
-    code = (
-        f"import sys; sys.modules |= dict.fromkeys({extras}); import upstander.cli as c; c.main()"
-    )
-    subprocess.run([sys.executable, "-c", code, "train", path, "--out", tmp_path / "a"], check=True)
+    command = [sys.executable, "-c", WITHOUT_EXTRAS, "train", path, "--out", tmp_path / "a"]
+    subprocess.run(command, check=True)
     run("train", path, "--out", tmp_path / "b")
     assert Bundle.load(tmp_path / "a").version == Bundle.load(tmp_path / "b").version
 

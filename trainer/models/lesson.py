@@ -30,6 +30,13 @@ class Lesson:
     def outputs(self) -> int:
         return int(self.truth.shape[1]) + (self.output == "softmax")
 
+    def row_weights(self, *, balanced: bool) -> NDArray[np.float64]:
+        """With a mean of 1. If `balanced`, every class weighs the same in all."""
+        weights = np.ones(len(self.strata)) if self.weights is None else self.weights
+        if balanced:
+            weights = weights / np.bincount(self.strata, weights)[self.strata]
+        return np.asarray(weights / weights.mean())
+
 
 @dataclass(frozen=True)
 class Learned:

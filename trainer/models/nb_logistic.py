@@ -27,13 +27,15 @@ class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
         self, matrix: csr_matrix, labels: NDArray[Any], sample_weight: NDArray[Any] | None = None
     ) -> Self:
         classes = np.unique(labels)
-        present = matrix > 0
+        present = csr_matrix(
+            (matrix.data > 0, matrix.indices, matrix.indptr), matrix.shape, np.float32
+        ).T
         signed = np.unique(matrix.indices[matrix.data < 0])  # measures, not counts of terms
         weights, biases = [], []
         for positive in classes if len(classes) > 2 else classes[1:]:
             inside = labels == positive
-            scales = np.abs(_log_shares(present[inside]) - _log_shares(present[~inside]))
-            scales **= self.power
+            ratios = _log_shares(present, inside) - _log_shares(present, ~inside)
+            scales = np.abs(ratios) ** self.power
             scales[signed] = 1
             scaled = (matrix.data * scales[matrix.indices], matrix.indices, matrix.indptr)
             regression = LogisticRegression(
@@ -49,6 +51,6 @@ class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
         return link(logits if len(self.coef_) > 1 else logits * [0, 1], "softmax")
 
 
-def _log_shares(present: csr_matrix) -> NDArray[np.float64]:
-    posts = np.bincount(present.indices, minlength=present.shape[1]) + 1
+def _log_shares(present: csr_matrix, rows: NDArray[np.bool_]) -> NDArray[np.float64]:
+    posts = (present @ rows).astype(np.float64) + 1
     return np.asarray(np.log(posts / posts.sum()))

@@ -96,10 +96,7 @@ def _second_stage(
     network.requires_grad_(not settings.freeze)
     network.rest[-1].requires_grad_(True)
     optimiser = _adam(network, settings.learning_rate, settings)
-    weights = np.ones(len(lesson.strata)) if lesson.weights is None else lesson.weights
-    if settings.class_weights:
-        weights = weights / np.bincount(lesson.strata, weights)[lesson.strata]
-    weights = weights / weights.mean()
+    weights = lesson.row_weights(balanced=settings.class_weights)
 
     best, best_epoch, kept = None, 0, network.state_dict()
     for epoch in range(settings.epochs):

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,8 @@ def _workbook(path: Path, layout: Layout) -> Table:
     try:
         with open_bytes(path) as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
+        sheets = {name: sheet(name) for name in book.sheet_names}
     except calamine.CalamineError:
         raise UpstanderError(
             f"{path} is not a workbook that can be opened; unpack it, or save it as .xlsx or .csv."

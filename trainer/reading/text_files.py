@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections import deque
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -98,16 +98,22 @@ def _has_usual_header(top: list[str]) -> bool:
 def _delimited(lines: partial[Iterator[str]], top: list[str], layout: Layout) -> Table:
     separator = _separator(top, layout)
     csv.field_size_limit(_LONGEST_CELL)
-    quoted = True
-    try:
-        deque(_cells(lines(), separator, quoted=True), maxlen=0)
-    except UpstanderError:
-        # Many exports never quote, so a quotation mark in them is just part of a post.
-        quoted = False
-        if len({line.count(separator) for line in lines() if separator in line}) > 1:
-            raise
+    quoted = _is_quoted(lines, separator)
     table = under_header(lambda: _cells(lines(), separator, quoted=quoted), layout.named)
     return replace(table, decimal_comma_likely=separator == ";")
+
+
+def _is_quoted(lines: partial[Iterator[str]], separator: str) -> bool:
+    """Many exports never quote, so a quotation mark in them is just part of a post."""
+    widths = Counter(line.count(separator) for line in lines() if line.strip())
+    try:
+        rows = sum(len(cells) > 1 for _, cells in _cells(lines(), separator, quoted=True))
+    except UpstanderError:
+        if len(widths.keys() - {0}) > 1:
+            raise
+        return False
+    # Two stray marks can pass for one quoted cell, but that cell would hold whole rows.
+    return not (separator == "\t" and len(widths) == 1 and rows < widths.total())
 
 
 def _separator(top: list[str], layout: Layout) -> str:

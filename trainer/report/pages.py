@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from numpy.typing import NDArray
 
 from measuring.thresholds import ALL
 from schemas.post import Post
@@ -24,7 +22,7 @@ _LONGEST_QUOTE = 400
 def model_page(
     scorer: Scorer,
     evaluation: Evaluation,
-    posts: Sequence[Post] | NDArray[np.object_],
+    posts: Sequence[Post],
     rows_are: str,
     notes: Sequence[str],
 ) -> str:
@@ -59,12 +57,12 @@ def comparison_page(comparison: Comparison, source: str, notes: Sequence[str]) -
         ],
         focus=best,
         curves=[sweep_chart(evaluations[best].outcomes[ALL])],
-        explanations=_explanations(last[0], last[1].posts) if last else [],
+        explanations=_explanations(last[0], list(last[1].posts)) if last else [],
     )
 
 
-def _explanations(scorer: Scorer, posts: Sequence[Post] | NDArray[np.object_]) -> list[Chart]:
-    return shapley_charts(explain(scorer, list(posts))) if scorer.bundle.card.columns else []
+def _explanations(scorer: Scorer, posts: Sequence[Post]) -> list[Chart]:
+    return shapley_charts(explain(scorer, posts)) if scorer.bundle.card.columns else []
 
 
 def _render(evaluation: Evaluation, **values: Any) -> str:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter
 from numpy.typing import NDArray
 
 from schemas.post import FeatureValue
@@ -49,9 +50,8 @@ def _scatter(shapley: Shapley, name: str, partner: str | None, axes: Axes) -> No
         places = places + np.random.default_rng(0).uniform(-0.18, 0.18, len(places))
         slant = 20 if sum(map(len, levels)) > 40 else 0
         axes.set_xticks(range(len(levels)), map(short, levels), rotation=slant)
-    elif np.nanmax(np.abs(places)) > 100 * max(np.nanmedian(np.abs(places)), 1):
-        axes.set_xscale("symlog")
-        axes.xaxis.set_major_formatter("{x:,.0f}")
+    elif np.nanmax(np.abs(places)) > 1000:
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.axhline(0, color=FAINT, linewidth=1)
     sides = _halves(shapley.values[partner]) if partner else {"": np.ones(len(places), bool)}
     for colour, (label, rows) in zip(COLOURS, sides.items(), strict=False):

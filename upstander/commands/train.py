@@ -77,6 +77,6 @@ def train(
 
         notes = [*prepared.notes, *bundle.card.notes]
         page = model_page(
-            Scorer(bundle), evaluation, trained.test.posts, f"test rows of {file.name}", notes
+            Scorer(bundle), evaluation, list(trained.test.posts), f"test rows of {file.name}", notes
         )
         shared.write_output(report, page)

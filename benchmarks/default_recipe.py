@@ -1,0 +1,113 @@
+"""The default recipe's accuracy on three corpora, and what training it costs.
+
+`python -m benchmarks.default_recipe [accuracy] [cost]`
+"""
+
+import csv
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.studies import corpora
+from benchmarks.studies.measure import cached, mean, over_seeds, print_markdown, trial
+from trainer.dataset import Dataset
+from trainer.recipes import load_recipe
+from trainer.sheets import Sheet
+from trainer.splits import stratified_folds
+
+SEEDS = 5
+
+
+def accuracy() -> Sheet:
+    default = load_recipe("default")
+    formspring = over_seeds("default formspring", default, corpora.formspring(), 0.3, SEEDS)
+    results = {
+        ("Formspring, any vote, 70/30", "F1", "0.530"): [each["f1"] for each in formspring],
+        ("Turkish with social columns, 5 folds", "accuracy", "0.910"): list(
+            map(_turkish, range(SEEDS))
+        ),
+    }
+    for name, data in _sosnets().items():
+        trials = over_seeds(f"default sosnet {name}", default, data, 0.2, SEEDS)
+        results[f"SOSNet's five classes, 80/20, {name}", "accuracy", "0.942"] = [
+            each["likeliest"] for each in trials
+        ]
+    rows = [
+        [name, figure, f"{np.mean(values):.4f}", f"{np.std(values, ddof=1) / SEEDS**0.5:.4f}", aim]
+        for (name, figure, aim), values in results.items()
+    ]
+    return Sheet(
+        f"Mean of seeds 0 to {SEEDS - 1}", ["data", "figure", "mean", "standard error", "aim"], rows
+    )
+
+
+def cost() -> Sheet:
+    """The whole `upstander train` command, on SOSNet and on ten times its rows."""
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name, path in {
+            "SOSNet": corpora.SOSNET,
+            "ten times the rows": _tenfold(Path(folder)),
+        }.items():
+            command = [Path(sys.executable).with_name("upstander"), "train", path, "--out", folder]
+            process = subprocess.Popen(
+                command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            )
+            _, status, usage = os.wait4(process.pid, 0)
+            if status:
+                sys.exit(f"Training on {name} failed.")
+            rows.append(
+                [name, f"{usage.ru_utime + usage.ru_stime:.0f}", f"{usage.ru_maxrss / 2**20:.2f}"]
+            )
+    return Sheet("Cost of training", ["data", "CPU-seconds", "peak GiB"], rows)
+
+
+def _turkish(seed: int) -> float:
+    data = corpora.turkish()
+    recipe = load_recipe("default").with_columns(list(load_recipe("social-fusion").columns.use))
+    trials = [
+        cached(
+            f"default turkish {seed} {fold}", partial(trial, recipe, *map(data.take, split), seed)
+        )
+        for fold, split in enumerate(stratified_folds(data, 5, seed))
+    ]
+    return mean(trials, "accuracy")
+
+
+def _sosnets() -> dict[str, Dataset]:
+    data = corpora.sosnet_in_five_classes()
+    return {
+        # The study splits rows blindly, so that duplicates can fall on both sides.
+        "published rows": replace(data, twins=np.arange(len(data))),
+        "duplicates removed": data.take(np.unique(data.twins, return_index=True)[1]),
+    }
+
+
+def _tenfold(folder: Path) -> Path:
+    """Copies would be too easy, so each new row joins halves of two tweets of one class."""
+    with corpora.SOSNET.open(newline="", encoding="utf-8") as file:
+        header, *rows = csv.reader(file)
+    random = np.random.default_rng(0)
+    by_label: dict[str, list[list[str]]] = {}
+    for text, label in rows:
+        by_label.setdefault(label, []).append(text.split())
+    with (folder / "tenfold.csv").open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(header)
+        for label, posts in by_label.items():
+            for first, second in random.integers(len(posts), size=(10 * len(posts), 2)):
+                start, end = posts[first], posts[second]
+                writer.writerow([" ".join(start[: len(start) // 2] + end[len(end) // 2 :]), label])
+    return folder / "tenfold.csv"
+
+
+if __name__ == "__main__":
+    for part in (accuracy, cost):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            print_markdown(part())
