@@ -10,7 +10,9 @@ from typing import Any
 from schemas.settings import Settings, load_settings
 
 
-def bare_loop(settings: Settings, judge: Callable[[Sequence[str]], Any] | None) -> None:
+def bare_loop(
+    settings: Settings, judge: Callable[[Sequence[str]], Any] | None, cut: float = 1
+) -> None:
     """confluent-kafka in batches. With no judge it decodes and produces nothing: the limit."""
     from confluent_kafka import Consumer, Producer
 
@@ -24,7 +26,7 @@ def bare_loop(settings: Settings, judge: Callable[[Sequence[str]], Any] | None) 
         if judge and messages:
             posts = [json.loads(message.value()) for message in messages]
             for post, score in zip(posts, judge([post["text"] for post in posts]), strict=True):
-                if score >= 0.5:
+                if score >= cut:
                     flag = {"post_id": post["id"], "score": score, "text": post["text"]}
                     producer.produce(flags, json.dumps(flag), post["id"])
             producer.flush()
@@ -98,10 +100,10 @@ def main() -> None:
     match sys.argv[1:]:
         case ["raw"]:
             bare_loop(settings, None)
-        case ["profanity-check"]:
+        case ["profanity-check", cut]:
             from profanity_check import predict_prob
 
-            bare_loop(settings, lambda texts: predict_prob(texts).tolist())
+            bare_loop(settings, lambda texts: predict_prob(texts).tolist(), float(cut))
         case ["textbook", folder]:
             textbook_worker(settings, folder)
 

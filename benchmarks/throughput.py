@@ -18,8 +18,10 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import Any, NamedTuple
 
+import numpy as np
 import psutil
 from confluent_kafka import Consumer, TopicPartition
+from profanity_check import predict_prob
 
 from benchmarks.services import fresh_platform, sosnet_model, tweets
 from streamer.processes import Child
@@ -165,13 +167,16 @@ def main() -> None:
         )
 
         print(f"\n## {MIXED_POSTS:,} of them, with the starter flagging {FLAGGED_SHARE:.0%}")
+        mixed = mixed_stream(posts)
+        # The rival flags as many, so that it has no more to produce than we have.
+        cut = np.quantile(predict_prob([post["text"] for post in mixed]), 1 - FLAGGED_SHARE)
         audited, rival = race(
             addresses,
             {
                 "our worker, evidence and audits": ours("starter"),
-                "bare loop, alt-profanity-check": Contender(["profanity-check"], rival=True),
+                "bare loop, alt-profanity-check": Contender(["profanity-check", cut], rival=True),
             },
-            mixed_stream(posts),
+            mixed,
         ).values()
         print(f"\nOurs to the bare loop: {audited / rival:.2f}.")
 
