@@ -28,15 +28,14 @@ class Outcomes:
 
     def figures(self) -> dict[str, float | None]:
         confusion, ranked = self.confusion, (self.truth, self.scores)
-        uneven = {"weights": self.weights} if np.ptp(self.weights) else {}
         ratios = ("precision", "recall", "false_alarm_rate", "f1", "accuracy")
         return {
             **{name: getattr(confusion, name) for name in ratios},
-            "roc_auc": roc_auc(*ranked, **uneven),
-            "average_precision": average_precision(*ranked, **uneven),
+            "roc_auc": roc_auc(*ranked, weights=self.weights),
+            "average_precision": average_precision(*ranked, weights=self.weights),
             "brier": float(np.average((self.scores - self.truth) ** 2, weights=self.weights)),
             **{
-                f"recall_at_{rate * 100:g}%": recall_at(*ranked, rate, **uneven)
+                f"recall_at_{rate * 100:g}%": recall_at(*ranked, rate, weights=self.weights)
                 for rate in FALSE_ALARM_RATES
             },
         }
