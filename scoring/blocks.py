@@ -33,13 +33,13 @@ class Block:
         return self.card.width
 
     def find(self, words: Words, skipped: Flags | None = None) -> Found:
-        keys, first = occurrences_of(words, self.card.terms, skipped)
+        keys, owners, first = occurrences_of(words, self.card.terms, skipped)
         if self.card.hashed:
-            return Found((keys % np.uint64(self.card.size)).view(np.int64), first)
-        return Found(self._table.find(keys), first)
+            return Found((keys % np.uint64(self.card.size)).view(np.int64), owners, first)
+        return Found(self._table.find(keys), owners, first)
 
     def weigh(self, found: Found, windows: Windows) -> Rows:
-        return weigh(found, windows, self.card.weighting, self.idf)
+        return weigh(found, windows, self.card.weighting, self.idf, self.card.size)
 
     def inputs(self, rows: Rows) -> csr_matrix:
         weighed = as_matrix(rows, self.card.size)
@@ -115,6 +115,6 @@ def _known(found: Found) -> Flags:
     known = np.empty(len(found.first) - 1, np.bool_)
     for word in range(len(known)):
         known[word] = False
-        for at in range(found.first[word], found.first[word + 1]):
-            known[word] |= found.columns[at] != MISSING
+    for at in range(len(found.columns)):
+        known[found.owners[at]] |= found.columns[at] != MISSING
     return known

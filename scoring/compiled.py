@@ -24,3 +24,14 @@ def compiled(function: _Function) -> _Function:
     with suppress(RuntimeError):  # nowhere to write, as in a read-only container
         jit.enable_caching()
     return cast(_Function, jit)
+
+
+def inlined(function: _Function) -> _Function:
+    """For a function that loops call with arrays: a real call would count their references."""
+    return cast(_Function, numba.njit(function, inline="always"))
+
+
+@inlined
+def between(start: int, stop: int) -> range:
+    """A range of unsigned numbers, which index without a test for counting from the end."""
+    return range(np.uint64(start), np.uint64(stop))

@@ -56,22 +56,16 @@ def _roles() -> tuple[KeyTable, Kinds]:
 @compiled
 def _follow(roles: Kinds, opens: Kinds) -> Kinds:
     contexts = np.empty(len(roles), np.uint8)
-    subject, negated_for, clause = NOBODY, 0, 0
+    subject = negated_for = 0
     for word in range(len(roles)):
         role = roles[word]
-        if opens[word] == SENTENCE:
-            subject = NOBODY
-        if opens[word] >= CLAUSE:
-            negated_for, clause = 0, word
-        contexts[word] = subject | (NEGATED if negated_for > 0 else 0)
-        negated_for -= 1
-        if role == NEGATION:
-            negated_for = NEGATION_REACH
-        elif role == TURN:
-            negated_for = 0
-        elif role != NOBODY:
-            subject = role
-        if role == READER:
-            for earlier in range(max(clause, word - AIM_REACH), word):
-                contexts[earlier] |= AIMED_AT_READER
+        subject *= opens[word] != SENTENCE
+        negated_for *= opens[word] < CLAUSE
+        contexts[word] = subject + NEGATED * (negated_for > 0)
+        negated_for = NEGATION_REACH if role == NEGATION else (negated_for - 1) * (role != TURN)
+        subject += ((role > NOBODY) & (role <= THING)) * (role - subject)
+    aimed_for = 0
+    for word in range(len(roles) - 1, -1, -1):
+        contexts[word] += AIMED_AT_READER * (aimed_for > 0)
+        aimed_for = (AIM_REACH if roles[word] == READER else aimed_for - 1) * (opens[word] < CLAUSE)
     return contexts

@@ -52,7 +52,7 @@ class TermCounts:
             occurrences = occurrences_of(part, self.terms)
             found = table.find(occurrences.keys)
             hits = np.flatnonzero(found >= 0)
-            word = occurrences.first.searchsorted(hits, "right") - 1
+            word = occurrences.owners[hits]
             places[found[hits]] = self.words.first[start] + word
             ranks[found[hits]] = hits - occurrences.first[word]
         return places, ranks
@@ -90,8 +90,8 @@ def as_matrix(rows: Rows, width: int) -> csr_matrix:
 
 def _counts(words: Words, terms: Terms, table: KeyTable, width: int) -> csr_matrix:
     occurrences = occurrences_of(words, terms)
-    found = Found(table.find(occurrences.keys), occurrences.first)
-    return as_matrix(weigh(found, windows_of(words, None), Weighting(), _NO_IDF), width)
+    found = Found(table.find(occurrences.keys), occurrences.owners, occurrences.first)
+    return as_matrix(weigh(found, windows_of(words, None), Weighting(), _NO_IDF, width), width)
 
 
 def _distinct(keys: Keys) -> Keys:

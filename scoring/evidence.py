@@ -7,8 +7,9 @@ import numpy as np
 
 from scoring.blocks import Block
 from scoring.cleaning import Words
-from scoring.compiled import Floats, Indices, compiled
+from scoring.compiled import Floats, Indices, between, compiled
 from scoring.keys import MISSING
+from scoring.lanes import LANES, dot
 from scoring.weighing import Found, Rows
 from scoring.windows import Windows
 
@@ -41,7 +42,8 @@ def strongest_spans(
     for block, found, rows, weights in blocks:
         terms = block.card.terms
         run = terms.ngrams[0] if terms.unit == "word" else 0
-        _add_pulls(pulls, questions, found, rows, weights, np.empty(len(weights), np.float32), run)
+        scratch = np.empty(len(weights) + 1, np.float32)
+        _add_pulls(pulls, questions, found, rows, weights, scratch, run)
     return _strongest(pulls, questions, words.spans)
 
 
@@ -56,20 +58,25 @@ def _add_pulls(
     shortest_run: int,
 ) -> None:
     """A term's pull is shared among its occurrences, and among the words of a run."""
-    for question, window in enumerate(questions.windows):
-        for entry in range(rows.first[window], rows.first[window + 1]):
-            column, slope = rows.columns[entry], np.float32(0)
-            for unit in range(weights.shape[1]):
-                slope += weights[column, unit] * questions.slopes[question, unit]
-            term_pulls[column] = slope * rows.values[entry] / rows.counts[entry]
-        own = questions.first[question]
-        for place in range(own, questions.first[question + 1]):
-            word = questions.starts[question] + place - own
-            for at in range(found.first[word], found.first[word + 1]):
-                if found.columns[at] != MISSING:
-                    run = shortest_run + at - found.first[word] if shortest_run else 1
-                    for sharer in range(max(own, place - run + 1), place + 1):
-                        pulls[sharer] += term_pulls[found.columns[at]] / run
+    windows, starts, first_pulls, slopes = questions
+    values, columns, first_entries, counts = rows
+    found_columns, owners, first_found = found
+    term_pulls[MISSING] = 0
+    for question in range(len(windows)):
+        window = windows[question]
+        for entry in between(first_entries[window], first_entries[window + 1]):
+            slope = np.float32(0)
+            for unit in range(0, weights.shape[1], LANES):
+                slope += dot(slopes, question, weights, columns[entry], unit)
+            term_pulls[columns[entry]] = slope * values[entry] / np.float32(counts[entry])
+        start, own = starts[question], first_pulls[question]
+        end = start + first_pulls[question + 1] - own
+        for at in between(first_found[start], first_found[end]):
+            word = owners[at]
+            run = shortest_run + np.int64(at) - first_found[word] if shortest_run else 1
+            share = term_pulls[found_columns[at]] / np.float32(run)
+            for earlier in range(run):
+                pulls[own + max(word - earlier - start, 0)] += share
 
 
 @compiled

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scoring.blocks import Block, side_by_side
 from scoring.bundle import Bundle
-from scoring.compiled import Floats, Indices, compiled
+from scoring.compiled import Floats, Indices, between, compiled
+from scoring.lanes import LANES, add_scaled, padded
 from scoring.layout import POINTERS, layer_arrays
 from scoring.trees import Forest
 from scoring.weighing import Rows
@@ -27,27 +27,27 @@ class DenseHead:
     """A linear model or an MLP."""
 
     def __init__(self, bundle: Bundle, blocks: Sequence[Block]) -> None:
-        (weights, self._bias), *self._layers = [
-            [_floats(bundle.arrays[name]) for name in layer_arrays(layer)]
-            for layer in range(len(bundle.card.head.hidden) + 1)
-        ]
-        self.term_weights, self._column_weights = _by_block(weights, blocks)
-        self._backwards = [_floats(weights.T) for weights, _ in self._layers]
-        self._class_axes = np.eye(bundle.card.outputs, dtype=np.float32)
+        first, self._bias = (padded(bundle.arrays[name]) for name in layer_arrays(0))
+        self.term_weights, self._column_weights = _by_block(first, blocks)
+        later = [layer_arrays(layer + 1) for layer in range(len(bundle.card.head.hidden))]
+        self._layers = [[padded(bundle.arrays[name]) for name in names] for names in later]
+        self._backwards = [padded(bundle.arrays[weights].T) for weights, _ in later]
+        self._outputs = bundle.card.outputs
+        self._class_axes = padded(np.eye(self._outputs))
         if bundle.card.head.output == "softmax":
-            self._class_axes[:, -1] -= 1  # a class gains by what "harmless" loses
+            self._class_axes[:, self._outputs - 1] -= 1  # a class gains what "harmless" loses
 
     def forward(self, rows: Sequence[Rows], columns: Floats) -> Pass:
-        values = np.tile(self._bias, (len(columns), 1))
+        values = self._bias[None].repeat(len(columns), axis=0)
         for own, weights in zip(rows, self.term_weights, strict=True):
             _add_sparse(values, own, weights)
         _add_dense(values, columns, self._column_weights)
         hidden = []
         for weights, bias in self._layers:
             hidden.append(np.maximum(values, 0, out=values))
-            values = np.tile(bias, (len(columns), 1))
+            values = bias[None].repeat(len(columns), axis=0)
             _add_dense(values, hidden[-1], weights)
-        return Pass(values.astype(np.float64), hidden)
+        return Pass(values[:, : self._outputs].astype(np.float64), hidden)
 
     def slopes(self, done: Pass, windows: Indices, classes: Indices) -> Floats:
         """How each class's logit, in its window, moves with the first layer's sums."""
@@ -65,8 +65,8 @@ class TreeHead:
     def __init__(self, bundle: Bundle, blocks: Sequence[Block]) -> None:
         self._blocks = blocks
         self._forest = Forest(bundle.arrays, bundle.card.inputs, bundle.card.outputs)
-        self._class_axes = np.eye(len(bundle.card.classes), dtype=np.float32)
-        self.term_weights, _ = _by_block(_floats(bundle.arrays[POINTERS]), blocks)
+        self._class_axes = padded(np.eye(len(bundle.card.classes)))
+        self.term_weights, _ = _by_block(padded(bundle.arrays[POINTERS]), blocks)
 
     def forward(self, rows: Sequence[Rows], columns: Floats) -> Pass:
         return Pass(self._forest.predict(side_by_side(self._blocks, rows, columns)))
@@ -86,24 +86,18 @@ def _by_block(weights: Floats, blocks: Sequence[Block]) -> tuple[list[Floats], F
     return parts, columns
 
 
-def _floats(array: NDArray[Any]) -> Floats:
-    return np.require(array, np.float32, ["C", "W", "A"])
-
-
 @compiled
 def _add_sparse(sums: Floats, rows: Rows, weights: Floats) -> None:
+    values, columns, first, _ = rows
     for window in range(len(sums)):
-        for entry in range(rows.first[window], rows.first[window + 1]):
-            value, column = rows.values[entry], rows.columns[entry]
-            for unit in range(sums.shape[1]):
-                sums[window, unit] += value * weights[column, unit]
+        for unit in range(0, sums.shape[1], LANES):
+            for entry in between(first[window], first[window + 1]):
+                add_scaled(sums, window, values[entry], weights, columns[entry], unit)
 
 
 @compiled
 def _add_dense(sums: Floats, inputs: Floats, weights: Floats) -> None:
     for window in range(len(sums)):
-        for column in range(inputs.shape[1]):
-            value = inputs[window, column]
-            if value:
-                for unit in range(sums.shape[1]):
-                    sums[window, unit] += value * weights[column, unit]
+        for unit in range(0, sums.shape[1], LANES):
+            for column in range(len(weights)):
+                add_scaled(sums, window, inputs[window, column], weights, column, unit)

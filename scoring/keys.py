@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from scoring.compiled import Indices, Keys, compiled
+from scoring.compiled import Codes, Indices, Keys, compiled, inlined
 
 SEED = np.uint64(0xCBF29CE484222325)
 MISSING = -1
@@ -12,6 +12,7 @@ _PRIME = np.uint64(0x100000001B3)
 _PLACE_BITS = np.uint64(24)
 _PLACE_MASK = np.uint64(2**24 - 1)
 _ONE = np.uint64(1)
+_NEWLINE = ord("\n")
 
 
 @compiled
@@ -30,25 +31,32 @@ def mix(key: np.uint64) -> np.uint64:
 
 def word_keys(words: Iterable[str]) -> Keys:
     """The keys that the cleaner gives to words that are already clean."""
-    keys = []
-    for word in words:
-        key = SEED
-        for letter in word:
-            key = np.uint64(extend(key, np.uint32(ord(letter))))
-        keys.append(mix(key))
-    return np.array(keys, np.uint64)
+    lines = "\n".join([*words, ""]).encode("utf-32-le", "surrogatepass")
+    return _line_keys(np.frombuffer(lines, np.uint32)).copy()
+
+
+@compiled
+def _line_keys(letters: Codes) -> Keys:
+    keys, key, count = np.empty(len(letters), np.uint64), SEED, 0
+    for letter in letters:
+        if letter == _NEWLINE:
+            keys[count], key, count = mix(key), SEED, count + 1
+        else:
+            key = extend(key, letter)
+    return keys[:count]
 
 
 class KeyTable:
     """Finds keys' places. A slot packs a key's top bits with its place: one read for a look-up."""
 
     def __init__(self, keys: Keys) -> None:
-        self._slots = np.zeros(1 << (2 * len(keys) + 1).bit_length(), np.uint64)
-        _fill(self._slots, np.array(keys))
+        room = max(2 * len(keys), 2047)  # mostly empty, so that a look-up seldom goes on
+        self.slots = np.zeros(1 << room.bit_length(), np.uint64)
+        _fill(self.slots, np.array(keys))
 
     def find(self, keys: Keys) -> Indices:
         """Each key's place among the table's keys, or MISSING."""
-        return _find(self._slots, keys)
+        return _find(self.slots, keys)
 
 
 @compiled
@@ -61,13 +69,24 @@ def _fill(slots: Keys, keys: Keys) -> None:
         slots[slot] = (keys[place] & ~_PLACE_MASK) | np.uint64(place + 1)
 
 
+@inlined
+def place_of(slots: Keys, key: np.uint64) -> int:
+    mask = np.uint64(len(slots) - 1)
+    slot = key & mask
+    while slots[slot] and (slots[slot] ^ key) >> _PLACE_BITS:
+        slot = (slot + _ONE) & mask
+    return int(np.int64(slots[slot] & _PLACE_MASK)) - 1
+
+
 @compiled
 def _find(slots: Keys, keys: Keys) -> Indices:
     places = np.empty(len(keys), np.int64)
-    mask = np.uint64(len(slots) - 1)
+    # The first slot settles most keys, and with no branch to wait on, those reads overlap.
+    unsettled, count = np.empty(len(keys), np.int64), 0
     for index in range(len(keys)):
-        slot = keys[index] & mask
-        while slots[slot] and (slots[slot] ^ keys[index]) >> _PLACE_BITS:
-            slot = (slot + _ONE) & mask
-        places[index] = np.int64(slots[slot] & _PLACE_MASK) - 1
+        slot = slots[keys[index] & np.uint64(len(slots) - 1)]
+        places[index], unsettled[count] = np.int64(slot & _PLACE_MASK) - 1, index
+        count += (slot != 0) & ((slot ^ keys[index]) >> _PLACE_BITS != 0)
+    for index in unsettled[:count]:
+        places[index] = place_of(slots, keys[index])
     return places

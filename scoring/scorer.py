@@ -19,7 +19,7 @@ from scoring.heads import DenseHead, TreeHead
 from scoring.judgement import Judgement
 from scoring.windows import highest, windows_of
 
-_CHARACTERS_AT_ONCE = 100_000  # keeps the working arrays in the processor's cache
+_CHARACTERS_AT_ONCE = 400_000  # bounds the working arrays, however large the batch is
 _READABLE = 0.5  # of the share of words that the model knew in its validation rows
 
 
@@ -39,7 +39,7 @@ class Scorer:
         head = DenseHead if bundle.card.head.kind == "dense" else TreeHead
         self._head = head(bundle, self._blocks)
         # Compile and build the tables now, so that the first real batch does not wait.
-        self.judge(["warm up"], thresholds=dict.fromkeys(self.classes, 0.0))
+        self.judge(["#warmup #2warmup"], thresholds=dict.fromkeys(self.classes, 0.0))
 
     def judge(
         self,
@@ -105,15 +105,13 @@ class Scorer:
             evidence = np.column_stack(
                 [first_post + posts[question], classes[question], starts, ends]
             )
-        counts = words.sum_by_post(words.spoken), words.sum_by_post(words.spoken & known)
+        counts = words.count_spoken(words.spoken), words.count_spoken(known)
         return _Part(scores, *counts, evidence)
 
     def _chances(self, logits: NDArray[np.float64]) -> NDArray[np.float64]:
         """Each class's score and then the overall one, as `schemas.card.Head` defines them."""
         card = self.bundle.card
-        logits = np.nan_to_num(logits).clip(
-            -1e30, 1e30
-        )  # a column's huge value can overflow a deep head
+        logits = np.fmin(np.fmax(logits, -1e30), 1e30)  # a column's huge value can overflow
         chances: NDArray[np.float64]
         if card.head.output == "softmax":
             odds = np.exp(logits - logits.max(axis=1, keepdims=True))

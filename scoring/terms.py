@@ -17,6 +17,7 @@ class Occurrences(NamedTuple):
     """The terms in reading order. A run of words belongs to its last word, shortest run first."""
 
     keys: Keys
+    owners: Indices  # the word that each belongs to
     first: Indices  # each word's first term, and then their number
 
 
@@ -53,21 +54,20 @@ def spell_terms(words: Words, terms: Terms, places: Indices, ranks: Indices) -> 
 def _word_ngrams(
     words: Keys, opens: Kinds, skipped: Flags, shortest: int, longest: int
 ) -> Occurrences:
-    keys = np.empty(len(words) * (longest - shortest + 1), np.uint64)
+    room = len(words) * (longest - shortest + 1) + 1
+    keys, owners = np.empty(room, np.uint64), np.empty(room, np.int64)
     first = np.empty(len(words) + 1, np.int64)
     count = sentence = first[0] = 0
     for word in range(len(words)):
-        if opens[word] == SENTENCE:
-            sentence = word
+        sentence = word if opens[word] == SENTENCE else sentence
         key = words[word]
-        for size in range(1, 1 if skipped[word] else min(longest, word - sentence + 1) + 1):
-            if size > 1:
-                key = mix(extend(mix(key), words[word - size + 1]))
-            if size >= shortest:
-                keys[count] = key
-                count += 1
+        for size in range(1, longest + 1):
+            # Written always and kept by counting it: a branch here would often be mispredicted.
+            keys[count], owners[count] = key, word
+            count += (shortest <= size) & (size <= word - sentence + 1) & (not skipped[word])
+            key = mix(extend(mix(key), words[max(word - size, 0)]))
         first[word + 1] = count
-    return Occurrences(keys[:count], first)
+    return Occurrences(keys[:count], owners[:count], first)
 
 
 @compiled
@@ -76,8 +76,9 @@ def _char_ngrams(
 ) -> Occurrences:
     room = 0
     for word in range(len(spellings)):
-        room += 0 if skipped[word] else spellings[word, 1] - spellings[word, 0] + 2
-    keys = np.empty(room * (longest - shortest + 1), np.uint64)
+        room += (spellings[word, 1] - spellings[word, 0] + 2) * (not skipped[word])
+    room *= longest - shortest + 1
+    keys, owners = np.empty(room, np.uint64), np.empty(room, np.int64)
     first = np.empty(len(spellings) + 1, np.int64)
     count = first[0] = 0
     for word in range(len(spellings)):
@@ -87,19 +88,19 @@ def _char_ngrams(
             for at in range(start, min(start + longest, after + 1)):
                 key = extend(key, letters[at] if before < at < after else _SPACE)
                 if at - start + 1 >= shortest:
-                    keys[count] = mix(key)
+                    keys[count], owners[count] = mix(key), word
                     count += 1
         first[word + 1] = count
-    return Occurrences(keys[:count], first)
+    return Occurrences(keys[:count], owners[:count], first)
 
 
 @compiled
 def _in_context(words: Keys, contexts: Kinds, skipped: Flags) -> Occurrences:
-    keys, first = np.empty(len(words), np.uint64), np.empty(len(words) + 1, np.int64)
+    keys, owners = np.empty(len(words), np.uint64), np.empty(len(words), np.int64)
+    first = np.empty(len(words) + 1, np.int64)
     count = first[0] = 0
     for word in range(len(words)):
-        if contexts[word] != NOBODY and not skipped[word]:
-            keys[count] = mix(extend(words[word], np.uint32(contexts[word])))
-            count += 1
+        keys[count], owners[count] = mix(extend(words[word], np.uint32(contexts[word]))), word
+        count += (contexts[word] != NOBODY) & (not skipped[word])
         first[word + 1] = count
-    return Occurrences(keys[:count], first)
+    return Occurrences(keys[:count], owners[:count], first)

@@ -78,13 +78,17 @@ def code_points(text: str) -> Codes:
 
 def without_markup(text: str) -> str:
     """Decode HTML entities and line breaks, padded so that every character keeps its place."""
-    text = _ENTITY.sub(_decoded, text)
-    return _LINE_BREAK.sub(lambda tag: "\n".ljust(len(tag[0])), text)
+    if "&" in text:
+        text = _ENTITY.sub(lambda entity: _decoded(entity[0], entity[1]), text)
+    if "<" in text:
+        text = _LINE_BREAK.sub(lambda tag: "\n".ljust(len(tag[0])), text)
+    return text
 
 
-def _decoded(entity: re.Match[str]) -> str:
-    character = html.unescape(f"&{entity[1]};")
-    return character.rjust(len(entity[0]), _PADDING) if len(character) == 1 else entity[0]
+@lru_cache(maxsize=1024)
+def _decoded(entity: str, name: str) -> str:
+    character = html.unescape(f"&{name};")
+    return character.rjust(len(entity), _PADDING) if len(character) == 1 else entity
 
 
 def unstyled(text: str) -> str:

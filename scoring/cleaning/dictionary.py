@@ -4,16 +4,27 @@ import math
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scoring.cleaning.characters import code_points
+from scoring.compiled import Codes, Indices, Keys, compiled
+from scoring.keys import MISSING, SEED, KeyTable, extend, mix, place_of, word_keys
 
 # The commonest first. Models depend on it, so it changes only with the cleaning's version.
 ENGLISH_WORDS = Path(__file__).with_name("english.txt")
 
-LEET = str.maketrans("0134578@$!|€96", "oieastbasiiegg")
-_STROKES = str.maketrans("l", "i")
-_VOWELS = str.maketrans("aeiou", "*****")
-_STRETCH = re.compile(r"(\D)\1{2,}")
-_REPEAT = re.compile(r"(.)\1+")
+# Every ASCII character is listed, because `str.translate` is slow to find that one is not.
+_ASCII = {code: code for code in range(128)}
+LEET = _ASCII | str.maketrans("0134578@$!|€96", "oieastbasiiegg")
+_STROKES = _ASCII | str.maketrans("l", "i")
+_VOWELS = _ASCII | str.maketrans("aeiou", "*****")
+_STRETCH = re.compile(r"(\D)\1\1+")
+_REPEAT = re.compile(r"(.)(?=\1)")
 _QUANTITY = re.compile(
     r"[$€]?\d+(?:th|am|pm|ms|[a-z]|(?<=1)st|(?<=2)nd|(?<=3)rd)|[A-Z]\d+|[$€]?[\d*|!]+[$€]?|[$€*|]+"
 )
@@ -27,10 +38,18 @@ LONGEST_WORD = 16
 _UNKNOWN_WORD_COST, _UNKNOWN_LETTER_COST = 10.0, 1.9
 
 
+class Lexicon(NamedTuple):
+    """The dictionary as compiled loops read it."""
+
+    slots: Keys
+    costs: NDArray[np.float64]
+
+
 class Dictionary:
     def __init__(self, words: Sequence[str]) -> None:
         # By Zipf's law, a word's improbability follows from its rank.
         self._costs = {word: math.log(10 * rank) for rank, word in enumerate(words, 1)}
+        self.lexicon = Lexicon(KeyTable(word_keys(words)).slots, np.array([*self._costs.values()]))
         rarest_first = words[::-1]  # so that the commonest word of each shape is kept
         lines = "\n".join(rarest_first)
         self._by_squeezed, self._by_strokes, self._by_consonants = (
@@ -51,9 +70,9 @@ class Dictionary:
         text = typed.lower()
         if text in self._costs:
             return text
-        if not text.isalpha() and _QUANTITY.fullmatch(typed):
-            return None
         letters = text.translate(LEET)
+        if letters != text and _QUANTITY.fullmatch(typed):
+            return None
         if "*" in letters:
             return self._behind_stars(letters)
         if letters in self._costs:
@@ -71,38 +90,22 @@ class Dictionary:
         return commonest
 
     def split(self, text: str) -> list[str]:
-        """The likeliest words that were glued together to make this, by dynamic programming."""
+        """The likeliest words that were glued together to make this."""
         if not (self._costs and text.isascii()) or text.isdigit():
             return [text]
-        cost_of = self._costs.get
-        costs, starts = [0.0], [0]
-        for end in range(1, len(text) + 1):
-            lowest, best = math.inf, 0
-            for start in range(max(0, end - LONGEST_WORD), end):
-                own = cost_of(text[start:end])
-                cost = costs[start] + (
-                    own or _UNKNOWN_WORD_COST + _UNKNOWN_LETTER_COST * (end - start)
-                )
-                if cost < lowest:
-                    lowest, best = cost, start
-            costs.append(lowest)
-            starts.append(best)
-        words, end = [], len(text)
-        while end:
-            words.append(text[starts[end] : end])
-            end = starts[end]
-        return words[::-1]
+        cuts = cuts_of(code_points(text).copy(), self.lexicon).tolist()
+        return [text[start:end] for start, end in pairwise(cuts)]
 
     def _behind_stars(self, text: str) -> str | None:
         if text.startswith("*") and text.endswith("*"):  # *emphasis*
             return None
-        candidates = [*self._starred, self._by_consonants.get(text.translate(_VOWELS), "")]
-        for word in candidates:
-            if len(word) == len(text) and all(
-                t in (w, "*") for t, w in zip(text, word, strict=True)
-            ):
-                return word
-        return None
+        commonest = self._by_consonants.get(text.translate(_VOWELS), "")
+        fitting = (word for word in (*self._starred, commonest) if len(word) == len(text))
+        return next((word for word in fitting if all(map(_may_stand_for, text, word))), None)
+
+
+def _may_stand_for(typed: str, letter: str) -> bool:
+    return typed in (letter, "*")
 
 
 def unstretched(text: str) -> str:
@@ -115,7 +118,30 @@ def _twice(run: re.Match[str]) -> str:
 
 
 def _squeezed(text: str) -> str:
-    return _REPEAT.sub(r"\1", text)
+    return _REPEAT.sub("", text)
+
+
+@compiled
+def cuts_of(letters: Codes, lexicon: Lexicon) -> Indices:
+    """Where the words start, and then the end, by dynamic programming from the last letter."""
+    slots, costs = lexicon
+    lowest, ends = np.empty(len(letters) + 1), np.empty(len(letters) + 1, np.int64)
+    lowest[-1] = 0
+    for start in range(len(letters) - 1, -1, -1):
+        key, lowest[start] = SEED, np.inf
+        for end in range(start + 1, min(start + LONGEST_WORD, len(letters)) + 1):
+            key = extend(key, letters[end - 1])
+            place = place_of(slots, mix(key))
+            unknown = _UNKNOWN_WORD_COST + _UNKNOWN_LETTER_COST * (end - start)
+            cost = lowest[end] + (unknown if place == MISSING else costs[place])
+            if cost < lowest[start]:
+                lowest[start], ends[start] = cost, end
+    cuts = np.empty(len(letters) + 1, np.int64)
+    count = cuts[0] = 0
+    while cuts[count] < len(letters):
+        cuts[count + 1] = ends[cuts[count]]
+        count += 1
+    return cuts[: count + 1]
 
 
 @cache

@@ -27,8 +27,8 @@ class Unmasker:
 
     def is_word(self, handle: str) -> bool:
         """Whether what looks like a mention is a word, such as "@nnoying"."""
-        word = self._dictionary.find(handle)
-        return word is not None and self._dictionary.cost(word) < self._dictionary.cost(handle[1:])
+        word, cost = handle.translate(LEET), self._dictionary.cost
+        return self._dictionary.find(handle) == word and cost(word) < cost(handle[1:])
 
     def read(self, text: str, latin: bool, *, glued: bool) -> list[str]:
         """The words of a chunk. It is `glued` if invisible characters may stand for spaces."""

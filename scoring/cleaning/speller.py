@@ -29,6 +29,16 @@ class Speller:
     def changes_plain_words(self) -> bool:
         return bool(self._steps) or self._cleaning.language == "turkish"
 
+    @property
+    def allows_shortcuts(self) -> bool:
+        cleaning = self._cleaning
+        usual = (cleaning.language, cleaning.unmask, cleaning.hashtags) == (
+            "english",
+            True,
+            "split",
+        )
+        return usual and not self._steps
+
     def read(self, chunk: str, latin: bool) -> str:
         """Its words, with a space between. `latin` says that its post is in Latin letters."""
         return (self._remembered if len(chunk) <= _LONGEST_REMEMBERED else self._read)(chunk, latin)

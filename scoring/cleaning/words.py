@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from scoring.compiled import Codes, Flags, Indices, Keys, Kinds
+from scoring.compiled import Codes, Flags, Indices, Keys, Kinds, compiled
 
 CLAUSE, SENTENCE = 1, 2
 
@@ -49,5 +49,17 @@ class Words:
             first - first[0],
         )
 
-    def sum_by_post(self, flags: Flags) -> Indices:
-        return np.diff(np.concatenate([[0], flags.cumsum()])[self.first])
+    def count_spoken(self, chosen: Flags) -> Indices:
+        """How many of each post's spoken words are among the chosen."""
+        return _count(self.spoken & chosen, self.first)
+
+
+@compiled
+def _count(flags: Flags, first: Indices) -> Indices:
+    counts = np.empty(len(first) - 1, np.int64)
+    for post in range(len(counts)):
+        count = 0
+        for word in range(first[post], first[post + 1]):
+            count += flags[word]
+        counts[post] = count
+    return counts

@@ -19,6 +19,7 @@ POSTS = [case.text for case in fresh_cases()]
 FRAGMENTS = [
     *"aiosAIl105 .,!?'’-_*@#$&;\n\x00\u200b\u0301\ud800😀🏽іоｉİ½ﷺ",
     *["you", "not", "I", "but", "idiot", "ooo", "http://", "www.", "&amp;", "&#39;", "<br>", " "],
+    *[" @", " #", "ss", "lo", "ser", " ", " "],
 ]
 any_text = st.text(st.characters(), max_size=30)
 awkward_text = st.lists(st.sampled_from(FRAGMENTS) | any_text.map(lambda t: t[:1])).map("".join)

@@ -1,0 +1,63 @@
+"""Reads the commonest odd chunks without Python: simple mentions, hashtags and hyphenated words.
+
+It gives exactly what the speller would, for English with disguises unmasked.
+"""
+
+import numpy as np
+
+from scoring.cleaning.characters import DASH, DIGIT, DOT, HASH, LATIN
+from scoring.cleaning.chunks import MENTION, ODD, PLAIN, Chunks
+from scoring.cleaning.dictionary import LEET, Lexicon, cuts_of
+from scoring.compiled import Codes, Indices, Kinds, compiled
+from scoring.keys import MISSING, SEED, extend, mix, place_of
+
+_AS_LETTERS = np.array([ord(chr(code).lower().translate(LEET)) for code in range(128)], np.uint32)
+_AT, _SPACE = map(ord, "@ ")
+
+
+@compiled
+def take_shortcuts(
+    codes: Codes, kinds: Kinds, chunks: Chunks, lexicon: Lexicon, readings: Indices
+) -> Codes:
+    """Write readings, which are to follow `codes`, and point their chunks at them."""
+    forms, slots = chunks.forms, lexicon.slots
+    written, size = np.empty(2 * len(codes), np.uint32), 0
+    for chunk in range(len(forms)):
+        if forms[chunk] != ODD:
+            continue
+        start, end = chunks.starts[chunk], chunks.ends[chunk]
+        is_handle, is_tag = codes[start] == _AT, kinds[start] == HASH
+        key, own = extend(SEED, _AS_LETTERS[_AT]) if is_handle else SEED, size
+        dividers, simple = 0, end - start > 1
+        for at in range(start + (is_handle or is_tag), end):
+            letter = _SPACE
+            if kinds[at] == LATIN or (is_handle and kinds[at] == DIGIT):
+                letter = _AS_LETTERS[codes[at]]
+                key = extend(key, _AS_LETTERS[codes[at]])
+                stretched = own > size + 1 and written[own - 1] == written[own - 2] == letter
+                simple &= is_handle or not stretched
+            else:
+                dividers += 1
+                simple &= DOT <= kinds[at] <= DASH and not (is_handle or is_tag)
+            written[own] = letter
+            own += 1
+        is_word = place_of(slots, mix(key)) != MISSING
+        is_spaced = dividers > 1 and 2 * dividers + 1 >= end - start
+        if not simple or is_spaced or (is_word and not is_tag):
+            continue  # perhaps "l.o.s.e.r", "@ss" or "lo-ser"
+        if is_handle:
+            forms[chunk] = MENTION
+            continue
+        if is_tag and not is_word:
+            cuts = cuts_of(written[size:own], lexicon)
+            own = size
+            for word in range(len(cuts) - 1):
+                for at in range(cuts[word], cuts[word + 1]):
+                    written[own] = _AS_LETTERS[codes[start + 1 + at]]
+                    own += 1
+                written[own] = _SPACE
+                own += 1
+        forms[chunk] = PLAIN
+        readings[chunk, 0], readings[chunk, 1] = len(codes) + size, len(codes) + own
+        size = own
+    return written[:size]

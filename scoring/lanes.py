@@ -1,0 +1,74 @@
+"""Arithmetic on eight numbers at a time.
+
+Numba vectorises only long loops, and a row of weights is short. Written as one vector operation,
+adding a row takes a third of the time. Each lane is plain IEEE arithmetic on any processor.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from scoring.compiled import Floats
+
+LANES = 8
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_MATRIX, _INDEX = types.float32[:, ::1], types.intp
+_CACHE_LINE = 64
+
+
+def padded(array: NDArray[Any]) -> Floats:
+    """With zeros after each row, up to a multiple of LANES, and starting on a cache line."""
+    width = array.shape[-1]
+    shape = (*array.shape[:-1], -(-width // LANES) * LANES)
+    memory = np.zeros(4 * math.prod(shape) + _CACHE_LINE, np.uint8)
+    result: Floats = np.ndarray(shape, np.float32, memory, -memory.ctypes.data % _CACHE_LINE)
+    result[..., :width] = array
+    return result
+
+
+@intrinsic
+def add_scaled(
+    _: Any, sums: Any, row: Any, scale: Any, weights: Any, source: Any, unit: Any
+) -> tuple[Any, Any]:
+    """`sums[row, unit : unit + LANES] += scale * weights[source, unit : unit + LANES]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        sums, row, scale, weights, source, unit = arguments
+        scales = _VECTOR(None)
+        for lane in range(LANES):
+            scales = builder.insert_element(scales, scale, ir.IntType(32)(lane))
+        added = builder.load(_lanes(context, builder, weights, source, unit), align=4)
+        target = _lanes(context, builder, sums, row, unit)
+        total = builder.fadd(builder.load(target, align=4), builder.fmul(scales, added))
+        builder.store(total, target, align=4)
+
+    return types.void(_MATRIX, _INDEX, types.float32, _MATRIX, _INDEX, _INDEX), generate
+
+
+@intrinsic
+def dot(_: Any, left: Any, row: Any, right: Any, source: Any, unit: Any) -> tuple[Any, Any]:
+    """`left[row, unit : unit + LANES] @ right[source, unit : unit + LANES]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, row, right, source, unit = arguments
+        places = (_lanes(context, builder, *own, unit) for own in ((left, row), (right, source)))
+        products = builder.fmul(*(builder.load(place, align=4) for place in places))
+        terms = [builder.extract_element(products, ir.IntType(32)(lane)) for lane in range(LANES)]
+        while len(terms) > 1:
+            half = len(terms) // 2
+            terms = [*map(builder.fadd, terms[:half], terms[half:])]
+        return terms[0]
+
+    return types.float32(_MATRIX, _INDEX, _MATRIX, _INDEX, _INDEX), generate
+
+
+def _lanes(context: Any, builder: Any, matrix: Any, row: Any, unit: Any) -> Any:
+    view = context.make_array(_MATRIX)(context, builder, matrix)
+    first = cgutils.get_item_pointer(context, builder, _MATRIX, view, [row, unit])
+    return builder.bitcast(first, _VECTOR.as_pointer())
