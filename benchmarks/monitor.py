@@ -22,7 +22,7 @@ from trainer.reading import Layout, PostFile
 from upstander.error_tables import estimates_table
 from upstander.terminal import out
 
-FLAGS, ROUNDS = 50_000, 6
+FLAGS, ROUNDS = 100_000, 10
 
 
 def ledger_of(platform: Platform) -> Ledger:
@@ -77,14 +77,14 @@ def formspring(calm: Platform, killed: Platform) -> None:
 
 
 def load(platform: Platform) -> None:
-    """Flags with five classes, spread over a week, of which 1% are audited and reviewed."""
+    """Each round fills the whole week with more flags, of which 1% are audited and reviewed."""
     redis, monitor = open_redis(platform.settings), platform.start("monitor")
     process, empty = psutil.Process(monitor.process.pid), redis.info()["used_memory"]
     classes = ["insult", "threat", "identity_attack", "sexual_harassment", "profanity"]
     for done in range(ROUNDS):
         now, flags = time.time(), []
         for number in range(done * FLAGS, (done + 1) * FLAGS):
-            age = 4_000 + 590_000 * (1 - number / (ROUNDS * FLAGS))
+            age = 4_000 + 590_000 * (1 - number % FLAGS / FLAGS)
             flag = decision(str(number), 0.5 + number % 499 / 1000, at=now - age, chance=0.01)
             flag["id"], flag["audited"] = f"{number:032x}", number % 100 == 0
             flag["scores"] = dict.fromkeys(classes, number % 47 / 100) | {"insult": flag["score"]}
