@@ -23,8 +23,8 @@ ROLES = {
     word: role
     for role, words in {
         WRITER: "i i'm im i've ive i'd i'll ill imma ima myself we we're we'll we've",
-        READER: """you u ya yu you're youre your ur you've youve you'll youll you'd yours yourself
-            urself yourselves y'all yall""",
+        READER: """you u ya yu youu yew you're youre your ur you've youve you'll youll you'd yours
+            yourself urself yourselves y'all yall""",
         OTHERS: "he she they he's hes she's shes they're theyre him her them his their",
         THING: "it it's its that's thats this",
         NEGATION: """not never no nobody noone nor neither cannot ain't aint aren't arent isn't

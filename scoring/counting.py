@@ -12,7 +12,7 @@ from scipy.sparse import csr_matrix, vstack
 from schemas.terms import Terms, Weighting
 from scoring.cleaning import Words
 from scoring.compiled import Indices, Keys
-from scoring.keys import KeyTable
+from scoring.keys import KeyTable, distinct_keys
 from scoring.terms import occurrences_of, spell_terms
 from scoring.weighing import Found, Rows, weigh
 from scoring.windows import windows_of
@@ -65,7 +65,7 @@ def count_terms(words: Words, terms: Terms, min_posts: int = FEWEST_POSTS) -> Te
     original = _first_copies(words)
     part_keys, part_posts = [], []
     for start, part in parts_of(words):
-        keys = _distinct(occurrences_of(part, terms).keys)
+        keys = distinct_keys(occurrences_of(part, terms).keys)
         counts = _counts(part, terms, KeyTable(keys), len(keys))
         part_keys.append(keys)
         originals = counts[original[start : start + len(part)]]
@@ -92,12 +92,6 @@ def _counts(words: Words, terms: Terms, table: KeyTable, width: int) -> csr_matr
     occurrences = occurrences_of(words, terms)
     found = Found(table.find(occurrences.keys), occurrences.owners, occurrences.first)
     return as_matrix(weigh(found, windows_of(words, None), Weighting(), _NO_IDF, width), width)
-
-
-def _distinct(keys: Keys) -> Keys:
-    """Several times as fast as `np.unique`, which hashes."""
-    keys = np.sort(keys)
-    return np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1]))
 
 
 def _first_copies(words: Words) -> NDArray[np.bool_]:

@@ -9,7 +9,7 @@ from scoring.blocks import Block
 from scoring.cleaning import Words
 from scoring.compiled import Floats, Indices, between, compiled
 from scoring.keys import MISSING
-from scoring.lanes import LANES, dot
+from scoring.lanes import dot
 from scoring.weighing import Found, Rows
 from scoring.windows import Windows
 
@@ -65,9 +65,7 @@ def _add_pulls(
     for question in range(len(windows)):
         window = windows[question]
         for entry in between(first_entries[window], first_entries[window + 1]):
-            slope = np.float32(0)
-            for unit in range(0, weights.shape[1], LANES):
-                slope += dot(slopes, question, weights, columns[entry], unit)
+            slope = dot(slopes, question, weights, columns[entry])
             term_pulls[columns[entry]] = slope * values[entry] / np.float32(counts[entry])
         start, own = starts[question], first_pulls[question]
         end = start + first_pulls[question + 1] - own

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from schemas.card import ModelCard
 from scoring.blocks import Block, side_by_side
 from scoring.bundle import Bundle
 from scoring.compiled import Floats, Indices, between, compiled
@@ -73,6 +74,24 @@ class TreeHead:
 
     def slopes(self, done: Pass, windows: Indices, classes: Indices) -> Floats:
         return self._class_axes[classes]
+
+
+def chances(logits: NDArray[np.float64], card: ModelCard) -> NDArray[np.float64]:
+    """Each class's score and then the overall one, as `schemas.card.Head` defines them."""
+    logits = np.fmin(np.fmax(logits, -1e30), 1e30)  # a column's huge value can overflow a head
+    scores = np.empty((len(logits), len(card.classes) + 1))
+    if card.head.output == "softmax":
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        scores[:] = odds / odds.cumsum(axis=1)[:, -1:]  # unlike a sum, always added in one order
+        scores[:, -1] = 1 - scores[:, -1]
+        return scores
+    scores[:, : card.outputs] = 1 / (1 + np.exp(-logits.clip(min=-700)))
+    if card.head.output == "sigmoid":
+        scores[:, -1] = scores[:, :-1].max(axis=1)
+    else:
+        counted = [*(name in card.thresholds for name in card.classes), True]
+        scores[:, -1] = scores[:, counted].max(axis=1)
+    return scores
 
 
 def _by_block(weights: Floats, blocks: Sequence[Block]) -> tuple[list[Floats], Floats]:

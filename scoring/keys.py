@@ -46,6 +46,12 @@ def _line_keys(letters: Codes) -> Keys:
     return keys[:count]
 
 
+def distinct_keys(keys: Keys) -> Keys:
+    """Several times as fast as `np.unique`."""
+    keys = np.sort(keys)
+    return np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1]))
+
+
 class KeyTable:
     """Finds keys' places. A slot packs a key's top bits with its place: one read for a look-up."""
 

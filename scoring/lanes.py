@@ -1,20 +1,23 @@
 """Arithmetic on eight numbers at a time.
 
 Numba vectorises only long loops, and a row of weights is short. Written as one vector operation,
-adding a row takes a third of the time. Each lane is plain IEEE arithmetic on any processor.
+adding a row takes half the time. Each lane is plain IEEE arithmetic on any processor.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import core, extending, types
 from numpy.typing import NDArray
 
 from scoring.compiled import Floats
+
+# Numba's low-level interface has no usable annotations.
+cgutils: Any = core.cgutils
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -52,20 +55,27 @@ def add_scaled(
 
 
 @intrinsic
-def dot(_: Any, left: Any, row: Any, right: Any, source: Any, unit: Any) -> tuple[Any, Any]:
-    """`left[row, unit : unit + LANES] @ right[source, unit : unit + LANES]`."""
+def dot(_: Any, left: Any, row: Any, right: Any, source: Any) -> tuple[Any, Any]:
+    """`left[row] @ right[source]`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left, row, right, source, unit = arguments
-        places = (_lanes(context, builder, *own, unit) for own in ((left, row), (right, source)))
-        products = builder.fmul(*(builder.load(place, align=4) for place in places))
-        terms = [builder.extract_element(products, ir.IntType(32)(lane)) for lane in range(LANES)]
+        left, row, right, source = arguments
+        width = builder.extract_value(context.make_array(_MATRIX)(context, builder, left).shape, 1)
+        sums = cgutils.alloca_once_value(builder, _VECTOR(None))
+        with cgutils.for_range_slice(builder, width.type(0), width, width.type(LANES)) as (unit, _):
+            places = [
+                _lanes(context, builder, *own, unit) for own in ((left, row), (right, source))
+            ]
+            products = builder.fmul(*(builder.load(place, align=4) for place in places))
+            builder.store(builder.fadd(builder.load(sums), products), sums)
+        lanes = builder.load(sums)
+        terms = [builder.extract_element(lanes, ir.IntType(32)(lane)) for lane in range(LANES)]
         while len(terms) > 1:
             half = len(terms) // 2
             terms = [*map(builder.fadd, terms[:half], terms[half:])]
         return terms[0]
 
-    return types.float32(_MATRIX, _INDEX, _MATRIX, _INDEX, _INDEX), generate
+    return types.float32(_MATRIX, _INDEX, _MATRIX, _INDEX), generate
 
 
 def _lanes(context: Any, builder: Any, matrix: Any, row: Any, unit: Any) -> Any:

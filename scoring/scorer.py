@@ -15,7 +15,7 @@ from scoring.cleaning import clean
 from scoring.columns import column_matrix
 from scoring.compiled import Indices
 from scoring.evidence import questions_for, strongest_spans
-from scoring.heads import DenseHead, TreeHead
+from scoring.heads import DenseHead, TreeHead, chances
 from scoring.judgement import Judgement
 from scoring.windows import highest, windows_of
 
@@ -91,7 +91,7 @@ class Scorer:
         found, known = find_all(words, blocks)
         rows = [block.weigh(own, windows) for block, own in zip(blocks, found, strict=True)]
         done = head.forward(rows, column_matrix(card.columns, features)[windows.posts])
-        window_scores = self._chances(done.logits)
+        window_scores = chances(done.logits, card)
         best = highest(window_scores, windows.posts, len(texts))
         scores = np.take_along_axis(window_scores, best, axis=0)
 
@@ -107,23 +107,6 @@ class Scorer:
             )
         counts = words.count_spoken(words.spoken), words.count_spoken(known)
         return _Part(scores, *counts, evidence)
-
-    def _chances(self, logits: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Each class's score and then the overall one, as `schemas.card.Head` defines them."""
-        card = self.bundle.card
-        logits = np.fmin(np.fmax(logits, -1e30), 1e30)  # a column's huge value can overflow
-        chances: NDArray[np.float64]
-        if card.head.output == "softmax":
-            odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-            chances = odds / odds.cumsum(axis=1)[:, -1:]
-            chances[:, -1] = 1 - chances[:, -1]
-            return chances
-        chances = 1 / (1 + np.exp(-logits.clip(-700, 700)))
-        if card.head.output == "sigmoid":
-            return np.column_stack([chances, chances.max(axis=1)])
-        abusive = [*(name in card.thresholds for name in self.classes), True]
-        chances[:, -1] = chances[:, abusive].max(axis=1)
-        return chances
 
 
 def _runs(texts: Sequence[str]) -> Iterator[tuple[int, int]]:

@@ -34,19 +34,19 @@ def occurrences_of(words: Words, terms: Terms, skipped: Flags | None = None) -> 
 def spell_terms(words: Words, terms: Terms, places: Indices, ranks: Indices) -> list[str]:
     """Spell, for each word in `places`, the one of its terms that has that rank."""
     shortest, longest = terms.ngrams
-    contexts = contexts_of(words) if terms.unit == "context" else ()
+    if terms.unit == "context":
+        contexts = map(describe, contexts_of(words)[places].tolist())
+        return list(map("{} ({})".format, words.spell(places), contexts))
+    if terms.unit == "word":
+        sizes = (shortest + ranks).tolist()
+        runs = [words.spell((places - earlier).clip(0)) for earlier in range(longest)]
+        return [" ".join(run[size - 1 :: -1]) for size, *run in zip(sizes, *runs, strict=True)]
     names = []
-    for word, rank in zip(places.tolist(), ranks.tolist(), strict=True):
-        if terms.unit == "word":
-            names.append(" ".join(map(words.spell, range(word + 1 - shortest - rank, word + 1))))
-        elif terms.unit == "context":
-            names.append(f"{words.spell(word)} ({describe(int(contexts[word]))})")
-        else:
-            padded = f" {words.spell(word)} "
-            start = 0
-            while rank >= (sizes := min(longest, len(padded) - start) - shortest + 1):
-                start, rank = start + 1, rank - sizes
-            names.append(padded[start : start + shortest + rank])
+    for word, rank in zip(words.spell(places), ranks.tolist(), strict=True):
+        padded, start = f" {word} ", 0
+        while rank >= (here := min(longest, len(padded) - start) - shortest + 1):
+            start, rank = start + 1, rank - here
+        names.append(padded[start : start + shortest + rank])
     return names
 
 

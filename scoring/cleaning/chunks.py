@@ -33,8 +33,7 @@ _HTTP, _HTTPS, _WWW = (np.array([*map(ord, start)]) for start in ("http://", "ht
 
 
 class Chunks(NamedTuple):
-    starts: Indices
-    ends: Indices
+    spans: Indices  # where each starts and ends
     forms: Kinds
     opens: Kinds  # 0, CLAUSE or SENTENCE
     first: Indices  # each post's first chunk, and then their number
@@ -44,7 +43,7 @@ class Chunks(NamedTuple):
 @compiled
 def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
     """Post `n` starts at `bounds[n]`, and a line end follows each, so no scan can overrun."""
-    starts, ends = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
+    spans = np.empty((len(codes), 2), np.int64)
     forms, opens = np.empty(len(codes), np.uint8), np.empty(len(codes), np.uint8)
     first, latin = np.empty(len(bounds), np.int64), np.empty(len(bounds) - 1, np.bool_)
     count = first[0] = 0
@@ -68,20 +67,20 @@ def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
             balance += letters
             if end - at > 1 or kinds[at] == EMOJI:
                 singles = 0
-            elif singles and at - ends[count - 1] <= WIDEST_SPACING:
+            elif singles and at - spans[count - 1, 1] <= WIDEST_SPACING:
                 singles += 1
             else:
                 singles = 1
             if singles < FEWEST_SPACED_LETTERS:
-                starts[count], forms[count], opens[count] = at, form, opening
+                spans[count, 0], forms[count], opens[count] = at, form, opening
                 count += 1
             elif singles == FEWEST_SPACED_LETTERS:  # "i d i": from here on they are one chunk
                 count -= FEWEST_SPACED_LETTERS - 2
                 forms[count - 1] = ODD
-            ends[count - 1] = at = end
+            spans[count - 1, 1] = at = end
             opening = 0
         first[post + 1], latin[post] = count, balance > 0
-    return Chunks(starts[:count], ends[:count], forms[:count], opens[:count], first, latin)
+    return Chunks(spans[:count], forms[:count], opens[:count], first, latin)
 
 
 @compiled

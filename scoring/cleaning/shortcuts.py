@@ -25,7 +25,7 @@ def take_shortcuts(
     for chunk in range(len(forms)):
         if forms[chunk] != ODD:
             continue
-        start, end = chunks.starts[chunk], chunks.ends[chunk]
+        start, end = readings[chunk, 0], readings[chunk, 1]
         is_handle, is_tag = codes[start] == _AT, kinds[start] == HASH
         key, own = extend(SEED, _AS_LETTERS[_AT]) if is_handle else SEED, size
         dividers, simple = 0, end - start > 1

@@ -1,6 +1,7 @@
 """The optional steps. Each turns a word into others, or into "" to drop it."""
 
 import re
+import sys
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -44,10 +45,7 @@ def word_steps(cleaning: Cleaning) -> list[Step]:
     if cleaning.single_letters == "drop":
         steps.append(lambda word: "" if len(word) == 1 and word.isalpha() else word)
     if cleaning.stemmer:
-        from nltk.stem import PorterStemmer, SnowballStemmer
-
-        porter = cleaning.stemmer == "porter"
-        stem = (PorterStemmer() if porter else SnowballStemmer(cleaning.language)).stem
+        stem = _stemmer("porter" if cleaning.stemmer == "porter" else cleaning.language)
         steps.append(lambda word: stem(word) if len(word) <= _LONGEST_STEMMED else word)
     return steps
 
@@ -66,3 +64,16 @@ def stop_words_of(cleaning: Cleaning) -> list[str]:
 
         words = set(get_stop_words(cleaning.language))
     return sorted(map(lower_case(cleaning.language), words))
+
+
+def _stemmer(name: str) -> Step:
+    """nltk imports scikit-learn, pandas and scipy.stats if it can, and they take 200 MB."""
+    hidden = [module for module in ("sklearn", "scipy.stats") if module not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None: "not installed"
+    try:
+        from nltk.stem import PorterStemmer, SnowballStemmer
+    finally:
+        for module in hidden:
+            del sys.modules[module]
+    stem: Step = (PorterStemmer() if name == "porter" else SnowballStemmer(name)).stem
+    return stem

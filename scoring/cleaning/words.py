@@ -26,13 +26,12 @@ class Words:
         """The number of posts."""
         return len(self.first) - 1
 
-    def spell(self, word: int) -> str:
-        start, end = self.spellings[word]
-        return self.letters[start:end].tobytes().decode("utf-32-le", "surrogatepass")
+    def spell(self, words: Indices | slice = slice(None)) -> list[str]:
+        letters = self.letters.tobytes().decode("utf-32-le", "surrogatepass")
+        return [letters[span] for span in map(slice, *self.spellings[words].T.tolist())]
 
     def lists(self) -> list[list[str]]:
-        letters = self.letters.tobytes().decode("utf-32-le", "surrogatepass")
-        words = [letters[start:end] for start, end in self.spellings.tolist()]
+        words = self.spell()
         return [words[start:end] for start, end in pairwise(self.first.tolist())]
 
     def part(self, start: int, stop: int) -> "Words":

@@ -54,7 +54,7 @@ def words_of(text, cleaning):
         elif "," in gap:
             opens = max(opens, CLAUSE)
         reading = getattr(speller, mark) if mark else speller.read(text[start:end], latin)
-        for word in reading.split():
+        for word in " ".join(map(speller.rewrite, reading.split())).split():
             words.append((word, start, end, opens))
             opens = 0
     return words
