@@ -13,6 +13,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from schemas.card import Reference
 from scoring.bundle import STARTER, Bundle
 from scoring.registry import Registry
 from streamer.services.runners import LOOPBACK, Process, free_port, require_program, start_until
@@ -73,7 +74,9 @@ def test_promtool_passes(check):
 
 
 def test_every_dashboard_query_and_alert_metric_has_data_from_a_live_worker_and_monitor(platform):
-    registry, starter = Registry.open(platform.settings), Bundle.load(STARTER)
+    reference = Reference(score_shares=[0.05] * 20, unknown_word_share=0.1)
+    registry = Registry.open(platform.settings)
+    starter = Bundle.load(STARTER).with_card(reference=reference)
     registry.publish(starter)
     registry.promote(starter.version)
     children = [
