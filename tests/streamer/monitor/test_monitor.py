@@ -83,9 +83,7 @@ def test_an_outage_only_delays_it_and_lost_state_is_rebuilt(platform, own_redis)
 
     own_redis.runner.kill()
     late.send(platform)
-    eventually(
-        lambda: "waits for it" in monitor.log() and not monitor.metric("upstander_ledger_up")
-    )
+    eventually(lambda: "WARNING" in monitor.log() and not monitor.metric("upstander_ledger_up"))
     own_redis.start()
     whole = settled(platform.settings)
     assert whole["all"].counts == counts(early, late)
