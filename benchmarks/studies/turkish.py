@@ -33,7 +33,7 @@ def tables() -> Iterator[Sheet]:
     rows = []
     for name, (changes, published) in _VARIANTS.items():
         recipe = load_recipe("social-fusion", thresholds=AT_A_HALF, **changes)
-        seeds = 3 if recipe.augmentation else SEEDS
+        seeds = 1 if recipe.augmentation else SEEDS
         rows.append(
             _row(name, over_seeds(f"turkish {name}", recipe, turkish(), 0.1, seeds), published)
         )

@@ -16,11 +16,21 @@ from trainer.models.lesson import Chances, link
 
 
 class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
-    """`power` is how far the ratios count: at 0, this is plain one-against-rest regression."""
+    """`power` scales terms by their ratios, and `blend` adds the ratios to the fitted weights.
 
-    def __init__(self, C: float = 2, power: float = 0.5, random_state: int = 0) -> None:  # noqa: N803
+    With both at 0, this is plain one-against-rest regression.
+    """
+
+    def __init__(
+        self,
+        C: float = 1.5,  # noqa: N803
+        power: float = 0.5,
+        blend: float = 0.5,
+        random_state: int = 0,
+    ) -> None:
         self.C = C
         self.power = power
+        self.blend = blend
         self.random_state = random_state
 
     def fit(
@@ -36,12 +46,13 @@ class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
             inside = labels == positive
             ratios = _log_shares(present, inside) - _log_shares(present, ~inside)
             scales = np.abs(ratios) ** self.power
-            scales[signed] = 1
+            scales[signed], ratios[signed] = 1, 0
             scaled = (matrix.data * scales[matrix.indices], matrix.indices, matrix.indptr)
             regression = LogisticRegression(
                 C=self.C, solver="liblinear", dual=True, tol=0.1, random_state=self.random_state
             ).fit(csr_matrix(scaled, matrix.shape), inside, sample_weight)
-            weights.append(regression.coef_[0] * scales)
+            [fitted] = regression.coef_
+            weights.append(fitted * scales + self.blend * np.abs(fitted).mean() * ratios)
             biases.append(regression.intercept_[0])
         self.coef_, self.intercept_ = np.array(weights), np.array(biases)
         return self
