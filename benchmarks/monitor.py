@@ -1,5 +1,6 @@
-"""The monitor on real Kafka and Redis: Formspring with a kill halfway, then its speed and size."""
+"""The monitor on real Kafka and Redis: Formspring with a kill halfway, or its speed and size."""
 
+import argparse
 import time
 
 import psutil
@@ -105,12 +106,17 @@ def load(platform: Platform) -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--load", action="store_true", help="Send a million flags instead.")
+    wants_load = parser.parse_args().load
     with real_services() as addresses:
-        with fresh_platform(addresses) as calm, fresh_platform(addresses) as killed:
-            formspring(calm, killed)
-        # A Redis of its own, so that all of its memory is this ledger's.
-        with run_redis() as redis, fresh_platform(addresses | {"redis": redis.url}) as platform:
-            load(platform)
+        if wants_load:
+            # A Redis of its own, so that all of its memory is this ledger's.
+            with run_redis() as redis, fresh_platform(addresses | {"redis": redis.url}) as platform:
+                load(platform)
+        else:
+            with fresh_platform(addresses) as calm, fresh_platform(addresses) as killed:
+                formspring(calm, killed)
 
 
 if __name__ == "__main__":
