@@ -3,7 +3,6 @@
 import logging
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -28,8 +27,6 @@ def build_app() -> typer.Typer:
     )
     for panel, names in _COMMANDS.items():
         for name in names:
-            if not find_spec(f"upstander.commands.{name}"):
-                continue
             command = getattr(import_module(f"upstander.commands.{name}"), name)
             if isinstance(command, typer.Typer):
                 app.add_typer(command, name=name.replace("_", "-"), rich_help_panel=panel)

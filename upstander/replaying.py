@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from pydantic import SecretStr
-from rich.progress import MofNCompleteColumn, Progress
 
 from measuring.thresholds import ALL
 from schemas.decision import Flag
@@ -20,6 +19,7 @@ from streamer.services.embedded import passing_redis
 from trainer.reading import Layout, PostFile
 from upstander.error_tables import estimates_table
 from upstander.incident_views import incident_summary
+from upstander.sheet_views import print_notes
 from upstander.terminal import err, inert, out
 
 _AUDITS_WANTED = 2_000
@@ -65,11 +65,6 @@ def history_of(file: PostFile) -> History:
     )
 
 
-def progress_bar() -> Progress:
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    return Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
-
-
 def replay_file(
     settings: Settings,
     model: ServedModel,
@@ -105,8 +100,7 @@ def replay_file(
 
 
 def show_outcome(done: Replayed, file: PostFile, *, by_class: bool) -> None:
-    for note in file.notes:
-        err.print(inert(note))
+    print_notes(file.notes)
     out.print(f"\n{done.posts:,} posts, {done.flags:,} flags, {done.dead_letters:,} dead letters.")
     if done.incidents:
         out.print()

@@ -8,7 +8,8 @@ import typer
 from schemas.errors import UpstanderError
 from upstander.commands.file_options import LABELS, PEOPLE, TIMES, with_layout
 from upstander.options import ModelOption, with_settings
-from upstander.terminal import err, inert, out
+from upstander.sheet_views import print_notes, progress_bar
+from upstander.terminal import inert, out
 
 if TYPE_CHECKING:
     from schemas.settings import Settings
@@ -59,22 +60,21 @@ def replay(
     posts = replaying.open_history(file, layout, served, labels=not live)
     if speed and not posts.time_column:
         raise UpstanderError("--speed needs the posts' times; name them with --time-column.")
-    with replaying.progress_bar() as bar:
-        task = bar.add_task("Posts", total=posts.rows)
+    if live:
+        require_post_topics(settings)
+    with progress_bar() as show:
 
         def advance(sent: int) -> None:
-            bar.update(task, completed=sent)
+            show("Sending posts", sent, posts.rows)
 
         if live:
-            require_post_topics(settings)
             sent = feed_posts(settings, replaying.history_of(posts).posts(), pace, advance)
         else:
             done = replaying.replay_file(
                 apart(settings), served, posts, pace, flooding=flooding, on_progress=advance
             )
     if live:
-        for note in posts.notes:
-            err.print(inert(note))
+        print_notes(posts.notes)
         out.print(inert(f"Sent {sent:,} posts to {settings.post_topics[0]}."))
     else:
         replaying.show_outcome(done, posts, by_class=len(served.thresholds) > 1)

@@ -10,7 +10,8 @@ import typer
 from schemas.errors import UpstanderError
 from upstander.commands.file_options import with_layout
 from upstander.options import ModelOption, with_settings
-from upstander.terminal import err, inert, out
+from upstander.sheet_views import print_notes
+from upstander.terminal import out
 
 if TYPE_CHECKING:
     from schemas.post import Post
@@ -59,5 +60,4 @@ def _read(file: Path, layout: "Layout", served: "ServedModel") -> Iterator[list[
     posts = PostFile(file, layout, features=columns, needs_text=bool(card.blocks))
     for batch in posts.batches():
         yield batch.posts
-    for note in posts.notes:
-        err.print(inert(note))
+    print_notes(posts.notes)

@@ -12,6 +12,7 @@ from schemas.errors import UpstanderError
 from upstander.commands import target_options as aim
 from upstander.commands.file_options import LABELS, with_layout
 from upstander.options import ModelOption, with_settings
+from upstander.sheet_views import print_notes
 from upstander.terminal import err, inert, out
 
 if TYPE_CHECKING:
@@ -126,8 +127,7 @@ def _from_file(path: Path, layout: "Layout", served: "ServedModel") -> "Sample":
         scores.append(served.judge(texts, values, evidence=False).scores)
         labels += batch.labels
         weights += batch.weights
-    for note in file.notes:
-        err.print(inert(note))
+    print_notes(file.notes)
     if not labels:
         raise UpstanderError(f"No row of {path} has a label; check --label-column.")
     uniform = len(set(weights)) == 1
