@@ -37,7 +37,7 @@ def identity_terms(text: str) -> set[str]:
 
 @dataclass(frozen=True)
 class GroupFigures:
-    """A group's outcomes, with a 95% Wilson interval for its false-alarm rate."""
+    """A group's outcomes, with an exact 95% interval for its false-alarm rate."""
 
     name: str
     confusion: Confusion
@@ -71,11 +71,11 @@ class GroupTally:
         # Uneven weights make a sample worth fewer rows than it has (Kish's effective size).
         size = round(confusion.harmless**2 / self._squared_weights[group])
         alarms = round(size * confusion.false_alarms / confusion.harmless)
-        low, high = _wilson(alarms, size)
+        low, high = _interval(alarms, size)
         return GroupFigures(group, confusion, self._harmless_rows[group], low, high)
 
 
 @lru_cache(maxsize=4096)
-def _wilson(hits: int, tries: int) -> tuple[float, float]:
-    interval = binomtest(hits, tries).proportion_ci(method="wilson")
+def _interval(hits: int, tries: int) -> tuple[float, float]:
+    interval = binomtest(hits, tries).proportion_ci()
     return float(interval.low), float(interval.high)

@@ -42,10 +42,9 @@ def usable_rows(data: Dataset, *, needs_text: bool) -> tuple[Dataset, list[str]]
         )
     kept = data.with_classes(enough)
     if rare := [name for name in data.classes if name not in kept.classes]:
-        notes.append(
-            f"Left out {listed(rare)}, with under {FEWEST_ROWS} different rows, "
-            f"and {_rows(len(data) - len(kept))} in no other class."
-        )
+        lost = len(data) - len(kept)
+        rows = f", and {_rows(lost)} in no other class" if lost else ""
+        notes.append(f"Left out {listed(rare)}, with under {FEWEST_ROWS} different rows{rows}.")
     return kept, notes
 
 

@@ -17,7 +17,6 @@ from trainer.evaluation import Evaluation
 from trainer.fitting import fit
 from trainer.models.catalogue import KINDS
 from trainer.progress import Progress, silent
-from trainer.reading.names import listed
 from trainer.recipes import Recipe
 from trainer.splits import Split, folds_in_time, grouped_folds, stratified_folds
 from trainer.tally import Tally
@@ -74,8 +73,8 @@ class Comparison:
             return f"Use {best}: {beats if len(usable) > 1 else alone}."
         rest = "" if level == usable else f", and {best} beats the rest"
         return (
-            f"{listed(level)} can't be told apart by {metric} on this data{rest}; "
-            f"of them, {cheapest} scores posts fastest."
+            f"{', '.join(level[:-1])} and {level[-1]} can't be told apart by {metric} "
+            f"on this data{rest}; of them, {cheapest} scores posts fastest."
         )
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from measuring.figures import average_precision
-from measuring.thresholds import FEW_POSTS, Target, choose_thresholds
+from measuring.thresholds import FEW_POSTS
 from schemas.card import Output
 from schemas.errors import UpstanderError
 from trainer.augmentation import augment
@@ -22,11 +22,11 @@ from trainer.models.lesson import Lesson
 from trainer.progress import Progress, silent
 from trainer.recipes import Recipe
 from trainer.splits import hold_out, stratified_folds
+from trainer.thresholding import thresholds_for
 
 _ENOUGH_VALIDATION_ROWS = 5000
 _ENOUGH_ROWS_TO_CHOOSE_BY = 100_000
 _WATCHED_SHARE = 0.1
-_EVEN = 0.5
 
 
 def fit(recipe: Recipe, data: Dataset, seed: int, progress: Progress = silent) -> Model:
@@ -49,7 +49,8 @@ def fit(recipe: Recipe, data: Dataset, seed: int, progress: Progress = silent) -
         [model] = _fit_each(recipe, [chosen], rest, seed, progress)
     if target is None:
         return replace(model, thresholds=dict.fromkeys(data.classes, settings.value))
-    return _with_thresholds(model, target, held, scores if refit else model.judge(held).scores)
+    thresholds, notes = thresholds_for(target, held, scores if refit else model.judge(held).scores)
+    return replace(model, thresholds=thresholds, notes=tuple(notes))
 
 
 def _cross_validate(
@@ -123,21 +124,3 @@ def _absent(data: Dataset) -> str | None:
     present = [*data.truth.sum(axis=0), not data.abusive.all()]
     names = (*data.classes, "harmless")
     return next((name for name, found in zip(names, present, strict=True) if not found), None)
-
-
-def _with_thresholds(
-    model: Model, target: Target, held: Dataset, scores: NDArray[np.float64]
-) -> Model:
-    choice = choose_thresholds(
-        target, held.classes, scores, held.truth, weights=held.uneven_weights
-    )
-    notes = [f"Thresholds aim at {target}, on {len(held):,} validation rows.", *choice.notes]
-    if target.kind == "false_alarm_rate":
-        sure = choice.guaranteed
-        notes.append(f"That target {'holds with 95% confidence' if sure else 'is approximate'}.")
-    thresholds = choice.thresholds
-    for name in [name for name in held.classes if name not in thresholds]:
-        if target.kind == "f1":
-            thresholds = thresholds | {name: _EVEN}
-        notes.append(f"So {name} {'gets 0.5' if target.kind == 'f1' else 'flags nothing'}.")
-    return replace(model, thresholds=thresholds, notes=tuple(notes))

@@ -73,11 +73,12 @@ class Tally:
             likeliest = np.zeros((len(outcomes), len(outcomes)))
             cells = np.c_[true, ~true.any(1)].argmax(1), np.c_[scores, 1 - score].argmax(1)
             np.add.at(likeliest, cells, weights)
+        others = label_of if len(self._labels) > 1 else {}  # a lone label is the overall figure
         terms = sorted(self._terms.items(), key=lambda item: (-item[1], item[0]))[:_TERMS]
         return Evaluation(
             outcomes,
             self._thresholds,
-            {name: Confusion.of(rows, flagged, weights) for name, rows in label_of.items()},
+            {name: Confusion.of(rows, flagged, weights) for name, rows in others.items()},
             likeliest,
             int(unreadable.sum()),
             self._identities.worst_first(),

@@ -19,7 +19,7 @@ def test_a_group_that_surely_suffers_ranks_above_one_unlucky_post():
         tally.add(["large"], abusive=False, flagged=post < 40)
     large, tiny = tally.worst_first()
     assert (large.name, large.confusion.false_alarm_rate, tiny.name) == ("large", 0.4, "tiny")
-    assert (large.low, large.high) == pytest.approx((0.3094, 0.4980), abs=1e-4)
+    assert (large.low, large.high) == pytest.approx((0.3033, 0.5028), abs=1e-4)
 
 
 def test_heavy_weights_do_not_narrow_an_interval():

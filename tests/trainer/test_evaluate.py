@@ -69,6 +69,7 @@ def test_false_alarms_are_counted_by_identity_term_and_by_group(evaluate, tmp_pa
         ("thanks to my muslim friend", "ok", "north"),
         ("lovely, welcome, thanks", "ok", "South"),
         ("gay loser", "slur", "South"),
+        ("thanks, friend", "sarcasm", "South"),
     ]
     path = write_csv(tmp_path / "history.csv", ["text", "label", "region"], rows)
     figures = evaluate(path, "--group-column", "Region")
@@ -80,7 +81,10 @@ def test_false_alarms_are_counted_by_identity_term_and_by_group(evaluate, tmp_pa
         "identity_terms": {"woman": 1, "muslim": 0.5},
         "groups": {"north": 0.5, "south": 0},
     }
-    assert (figures["classes"], figures["recall_of_other_labels"]) == ({}, {"slur": 1})
+    assert (figures["classes"], figures["recall_of_other_labels"]) == (
+        {},
+        {"slur": 1, "sarcasm": 0},
+    )
 
 
 def test_with_no_abusive_row_recall_is_absent_rather_than_zero(evaluate, tmp_path):

@@ -80,6 +80,14 @@ def test_the_default_recipe_trains_on_a_tiny_file(count, shape):
     assert trained.bundle.card.thresholds.keys() == set(data.classes)
 
 
+def test_a_class_of_a_few_rows_does_not_flood_the_flags():
+    rows = labelled_posts(600, "binary")
+    rows += [(text, ("rare",)) for text, label in labelled_posts(6, "binary", seed=2) if not label]
+    bundle = train(load_recipe("default"), dataset(rows)).bundle
+    fresh = dataset(labelled_posts(600, "binary", seed=1))
+    assert Scorer(bundle).judge(fresh.texts).flagged[~fresh.abusive].mean() < 0.01
+
+
 def test_test_rows_choose_nothing():
     data = dataset(labelled_posts(200, noise=0.3))
     posts = data.posts.copy()

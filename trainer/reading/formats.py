@@ -17,11 +17,15 @@ _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_table(path: Path, layout: Layout) -> Table:
+def require_file(path: Path) -> None:
     if not path.exists():
         raise UpstanderError(f"There is no file {path}; check the path.")
     if not path.is_file():
         raise UpstanderError(f"{path} is a folder or a pipe; name a saved file of posts.")
+
+
+def open_table(path: Path, layout: Layout) -> Table:
+    require_file(path)
     try:
         with open_bytes(path) as file:
             magic = file.read(4)

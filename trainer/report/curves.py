@@ -32,7 +32,7 @@ def curve_charts(lines: Mapping[str, Outcomes]) -> list[Chart]:
     return [chart(title, note, partial(draw, shown)) for title, note, draw in charts if shown]
 
 
-def sweep_chart(outcomes: Outcomes) -> Chart:
+def sweep_chart(outcomes: Outcomes, *, alone: bool = False) -> Chart:
     cuts = np.linspace(0.01, 0.99, 99)
     cells = [Confusion.of(outcomes.truth, outcomes.scores >= cut, outcomes.weights) for cut in cuts]
 
@@ -42,7 +42,8 @@ def sweep_chart(outcomes: Outcomes) -> Chart:
             axes.plot(cuts, np.array([getattr(cell, key) for cell in cells], float), label=name)
         _square(axes, "threshold on the overall score", "")
 
-    return chart("Threshold sweep", "What one threshold for all abuse would give.", draw)
+    caption = "What one threshold for all abuse would give."
+    return chart("Threshold sweep", caption, draw, (10.5 if alone else 5, 3.6))
 
 
 def folds_chart(figures: Mapping[str, Sequence[float]], metric: str) -> Chart:

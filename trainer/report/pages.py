@@ -56,7 +56,7 @@ def comparison_page(comparison: Comparison, source: str, notes: Sequence[str]) -
             *curve_charts({name: each.outcomes[ALL] for name, each in evaluations.items()}),
         ],
         focus=best,
-        curves=[sweep_chart(evaluations[best].outcomes[ALL])],
+        curves=[sweep_chart(evaluations[best].outcomes[ALL], alone=True)],
         explanations=_explanations(last[0], list(last[1].posts)) if last else [],
     )
 

@@ -46,6 +46,7 @@ def compare(
     Folds are stratified. With --group-column they keep each group whole, and with --time-column
     each is judged on later rows than it learned from.
     """
+    shared.check_paths(file, report)
     from trainer import comparing
     from trainer.preparing import prepare
     from trainer.recipes import load_recipe
@@ -58,7 +59,6 @@ def compare(
     names = [name for given in recipe or _USUAL_RECIPES for name in given.split(",")]
     if len(names) < 2:
         raise UpstanderError("There is nothing to compare one recipe with; give --recipe twice.")
-    shared.check_report(report, file)
 
     recipes = [load_recipe(name) for name in names]
     prepared = prepare(file, layout, recipes, allow_leaks=allow_leaks, timed=bool(layout.time))

@@ -33,14 +33,13 @@ def evaluate(
     flooding: Annotated[bool, typer.Option("--flooding", help="Look for flooding too.")] = False,
 ) -> None:
     """Measure a model on labelled history: its errors, whom they fall on, and the incidents."""
+    shared.check_paths(file, report, incidents)
     from measuring.incidents.offline import IncidentFinder
     from scoring.served import load_model
     from trainer import sheets
     from trainer.history import History
     from upstander.incident_views import incident_summary
 
-    shared.check_report(report, file)
-    shared.check_output(incidents, file)
     served = load_model(settings, model)
     history = History(file, layout, served)
     finder = IncidentFinder(settings, flooding=flooding)

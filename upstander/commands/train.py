@@ -41,6 +41,7 @@ def train(
     base_rate: targets.BaseRate = None,
 ) -> None:
     """Train a model on labelled rows, and measure it on rows that it never saw."""
+    shared.check_paths(file, report)
     from scoring.scorer import Scorer
     from trainer import sheets, training
     from trainer.preparing import prepare
@@ -48,7 +49,6 @@ def train(
 
     if any(path.is_file() for path in (out, *out.parents)):
         raise UpstanderError(f"{out} can't be a folder, since a file is in its way; name another.")
-    shared.check_report(report, file)
     chosen = load_recipe(recipe)
     training.refuse_unservable(chosen)
     if target := targets.target_from(

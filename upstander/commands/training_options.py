@@ -25,15 +25,17 @@ RECIPE_HELP = (
 )
 
 
-def check_output(path: Path | None, source: Path) -> None:
-    """Refuse now what would fail, or overwrite the input, after all the work."""
-    if path and (path.is_dir() or not path.parent.is_dir() or path.resolve() == source.resolve()):
-        raise UpstanderError(f"{path} can't be written; name a new file in a folder that exists.")
+def check_paths(source: Path, report: Path | None, *outputs: Path | None) -> None:
+    """Refuse at once what would otherwise fail, or overwrite the input, after all the work."""
+    from trainer.reading.formats import require_file
 
-
-def check_report(path: Path | None, source: Path) -> None:
-    check_output(path, source)
-    for library in ("jinja2", "matplotlib") if path else ():
+    require_file(source)
+    for path in filter(None, (report, *outputs)):
+        if path.is_dir() or not path.parent.is_dir() or path.resolve() == source.resolve():
+            raise UpstanderError(
+                f"{path} can't be written; name a new file in a folder that exists."
+            )
+    for library in ("jinja2", "matplotlib") if report else ():
         import_extra(library, "reports")
 
 
