@@ -55,6 +55,7 @@ class ModelCard(BaseModel):
     window: int | None = Field(
         64, ge=4, description="A post with more words is also scored sentence by sentence."
     )
+    by_sentence: bool = Field(False, description="Score every post by its sentences alone.")
     head: Head
     validation: dict[str, JsonValue] = {}
     reference: Reference | None = None

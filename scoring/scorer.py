@@ -87,7 +87,7 @@ class Scorer:
     ) -> _Part:
         card, blocks, head = self.bundle.card, self._blocks, self._head
         words = clean(texts, card.cleaning)
-        windows = windows_of(words, card.window)
+        windows = windows_of(words, card.window, by_sentence=card.by_sentence)
         found, known = find_all(words, blocks)
         rows = [block.weigh(own, windows) for block, own in zip(blocks, found, strict=True)]
         done = head.forward(rows, column_matrix(card.columns, features)[windows.posts])

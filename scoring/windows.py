@@ -8,41 +8,40 @@ from numpy.typing import NDArray
 from scoring.cleaning.words import SENTENCE, Words
 from scoring.compiled import Indices, Kinds, compiled
 
-SHORTEST = 3
+SHORTEST = 3  # a sentence with fewer words joins its neighbour
 
 
 class Windows(NamedTuple):
-    """Window `n` is the whole of post `n`. The parts of long posts come after those."""
+    """Window `n` is post `n`'s first. Posts' other windows come after all of those."""
 
     posts: Indices
     starts: Indices
     ends: Indices
 
 
-def windows_of(words: Words, longest: int | None) -> Windows:
-    """Whole posts, and the sentences of those with more than `longest` words."""
-    return _windows(words.first, words.opens, longest or len(words.keys))
+def windows_of(words: Words, longest: int | None, *, by_sentence: bool = False) -> Windows:
+    """Whole posts, and the sentences of those over `longest` words. Or else only sentences."""
+    return _windows(words.first, words.opens, longest or len(words.keys), by_sentence)
 
 
 @compiled
-def _windows(first: Indices, opens: Kinds, longest: int) -> Windows:
+def _windows(first: Indices, opens: Kinds, longest: int, by_sentence: bool) -> Windows:
     count = len(first) - 1
     room = count + len(opens)
-    posts, starts, ends = (
-        np.empty(room, np.int64),
-        np.empty(room, np.int64),
-        np.empty(room, np.int64),
-    )
+    posts, starts = np.empty(room, np.int64), np.empty(room, np.int64)
+    ends = np.empty(room, np.int64)
     for post in range(len(first) - 1):
         start, stop = first[post], first[post + 1]
         posts[post], starts[post], ends[post] = post, start, stop
-        if stop - start <= longest:
+        if stop - start <= longest and not by_sentence:
             continue
-        for end in range(start + SHORTEST, stop + 1):
-            sentence_ends = end == stop or (opens[end] == SENTENCE and end - start >= SHORTEST)
+        for end in range(start + 1, stop + 1):
+            long_enough = end - start >= SHORTEST and stop - end >= SHORTEST
+            sentence_ends = end == stop or (long_enough and opens[end] == SENTENCE)
             if sentence_ends or end - start == longest:
-                posts[count], starts[count], ends[count] = post, min(start, end - SHORTEST), end
-                count += 1
+                window = post if by_sentence and start == first[post] else count
+                posts[window], starts[window], ends[window] = post, start, end
+                count += window == count
                 # The parts of a run-on sentence overlap, so that no phrase is only seen in halves.
                 start = end if sentence_ends else end - longest // 3
     return Windows(posts[:count], starts[:count], ends[:count])

@@ -5,7 +5,10 @@ import tomllib
 from pathlib import Path
 from typing import NamedTuple
 
-_FOLDER = Path(__file__).parent
+from benchmarks import CORPORA
+
+BEHAVIOUR = CORPORA.parent / "cases" / "behaviour.jsonl"
+FRESH = Path(__file__).with_name("fresh.toml")
 
 
 class Case(NamedTuple):
@@ -15,12 +18,12 @@ class Case(NamedTuple):
 
 
 def behaviour_cases() -> list[Case]:
-    lines = (_FOLDER / "behaviour.jsonl").read_text("utf-8").splitlines()
+    lines = BEHAVIOUR.read_text("utf-8").splitlines()
     return [Case(**json.loads(line)) for line in lines]
 
 
 def fresh_cases() -> list[Case]:
-    sides = tomllib.loads((_FOLDER / "fresh.toml").read_text("utf-8"))
+    sides = tomllib.loads(FRESH.read_text("utf-8"))
     return [
         Case(kind, side == "abusive", text)
         for side, kinds in sides.items()

@@ -35,6 +35,7 @@ _STARRED = """
     bitches bastard bullshit shitty dumbass dickhead motherfucker retarded faggots niggers wanker
 """
 LONGEST_WORD = 16
+_RARER = 5.0
 _UNKNOWN_WORD_COST, _UNKNOWN_LETTER_COST = 10.0, 1.9
 
 
@@ -85,7 +86,7 @@ class Dictionary:
             return None
         # "asssss" is "ass" though "as" is commoner, but "youuuu" is not the rare "youu".
         commonest = self._by_squeezed.get(_squeezed(letters))
-        if commonest and shorter in self._costs and self.cost(shorter) < self.cost(commonest) + 5:
+        if commonest and self._costs.get(shorter, math.inf) < self.cost(commonest) + _RARER:
             return shorter
         return commonest
 

@@ -13,7 +13,7 @@ _LETTER = r"(?:[^\W_]|[@$€])"
 _SPACED = re.compile(rf"{_LETTER}(?:(?!'+{_LETTER})(?:[^\w@$€]|_)++{_LETTER}){{2,}}+")
 _SPACING = re.compile(r"((?:[^\w@$€]|_)+)")
 _DIVIDERS = re.compile(r"[^\w@$€']|_")
-_DOUBT = 6.0
+_DOUBT = 6.0  # as a cost: one word must be about 400 times as likely as its pieces
 _DIGITS_IN_A_WORD = re.compile(r"(?<=[^\W\d])[013457]{1,2}(?=[^\W\d])")
 
 
@@ -54,7 +54,7 @@ class Unmasker:
         return self._dictionary.find(text)
 
     def _undivided(self, text: str, pieces: list[str], latin: bool) -> str | None:
-        """ "lo-ser" is one word, but "pen.Is" is two."""
+        """The one word that it is, if that is far likelier: "lo-ser", but not "pen.Is"."""
         word, cost = self._find(_DIVIDERS.sub("", text), latin), self._dictionary.cost
         return word if word and cost(word) + _DOUBT < sum(map(cost, pieces)) else None
 

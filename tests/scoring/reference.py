@@ -98,18 +98,17 @@ def terms_of(words, terms):
     ]
 
 
-def windows_of(words, longest):
-    windows, start = [(0, len(words))], 0
-    while longest and len(words) > longest and start < len(words):
-        ends = (i for i in range(start + 3, len(words)) if words[i][3] == SENTENCE)
+def windows_of(words, card):
+    whole, longest = [(0, len(words))], card.window
+    if not words or (len(words) <= longest and not card.by_sentence):
+        return whole
+    parts, start = [], 0
+    while start < len(words):
+        ends = (i for i in range(start + 3, len(words) - 2) if words[i][3] == SENTENCE)
         end = next(ends, len(words))
-        if end - start > longest:
-            windows.append((start, start + longest))
-            start += longest - longest // 3
-        else:
-            windows.append((min(start, end - 3), end))
-            start = end
-    return windows
+        parts.append((start, min(end, start + longest)))
+        start = start + longest - longest // 3 if end - start > longest else end
+    return parts if card.by_sentence else whole + parts
 
 
 def inputs_of(names, length, block, vocabulary):
@@ -130,7 +129,7 @@ def scores_of(text, bundle, vocabularies):
     terms = [terms_of(words, block.card.terms) for block in blocks]
     known = [any(name in vocabularies[0] for name in names) for names in terms[0]]
     scores = []
-    for start, end in windows_of(words, bundle.card.window):
+    for start, end in windows_of(words, bundle.card):
         inputs = []
         for block, own, vocabulary in zip(blocks, terms, vocabularies, strict=True):
             read = [at for at in range(start, end) if not (block.card.fallback and known[at])]

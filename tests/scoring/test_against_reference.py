@@ -44,8 +44,8 @@ def test_any_strings_are_cleaned_as_the_reference_cleans_them(cleaning, texts):
         assert found == reference.words_of(text, cleaning)
 
 
-@pytest.fixture(scope="module")
-def model():
+@pytest.fixture(scope="module", params=[False, True], ids=["whole posts", "by sentence"])
+def model(request):
     """Every kind of term and of weighting, under a random MLP."""
     words, draw = clean(POSTS, Cleaning()), np.random.default_rng(0)
     kinds = [
@@ -63,11 +63,11 @@ def model():
     shapes = [(sum(block.width for block in blocks), 9), (9, 4), (4, 2)]
     layers = [(draw.normal(0, 0.5, shape), draw.normal(0, 0.5, shape[1])) for shape in shapes]
     card = {"name": "random", "classes": ("a", "b"), "thresholds": {"a": 0.5}, "window": 8}
-    scorer = Scorer(assemble(Dense(layers, "sigmoid"), blocks, **card))
+    scorer = Scorer(assemble(Dense(layers, "sigmoid"), blocks, by_sentence=request.param, **card))
     return scorer, [{name: column for column, name in enumerate(own)} for own in names]
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=100, deadline=None, derandomize=True)
 @given(texts=st.lists(prose | st.sampled_from(POSTS) | dense_text, min_size=1, max_size=4))
 def test_scores_are_those_of_the_reference(model, texts):
     scorer, vocabularies = model

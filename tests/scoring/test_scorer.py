@@ -54,7 +54,8 @@ def test_evidence_is_only_for_flags_and_only_when_asked_for(scorer):
 
 @pytest.mark.parametrize(
     "filler",
-    ["word ", "a", "a ", "a.", "ab-", "#ab", "@a", "l0l ", "&amp;", "&", "\u0301\u0323", "\u200b", "'", "😀", "\ud800", "я"],
+    ["word ", "a", "a ", "a.", "ab-", "#ab", "@a", "l0l ", "&amp;",
+     "&", "\u0301\u0323", "\u200b", "'", "😀", "\ud800", "я"],
     ids=ascii,
 )  # fmt: skip
 def test_abuse_is_found_at_the_end_of_the_largest_post(scorer, filler):

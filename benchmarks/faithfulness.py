@@ -1,0 +1,25 @@
+"""Whether evidence is what drove a score: removing it should matter more than removing others."""
+
+import random
+import re
+
+import numpy as np
+
+from scoring.scorer import Scorer
+
+_WORD = re.compile(r"\S+")
+
+
+def score_drops(scorer: Scorer, texts: list[str], draw: random.Random) -> dict[str, float]:
+    """The mean fall in flagged posts' scores without their evidence, or as many random words."""
+    judgement = scorer.judge(texts)
+    rows = np.flatnonzero(judgement.flagged)
+    versions: dict[str, list[str]] = {"the evidence": [], "as many random words": []}
+    for row in rows:
+        words, spans = list(_WORD.finditer(texts[row])), judgement.spans(row)
+        evidence = [w for w in words if any(a < w.end() and w.start() < b for a, b, _ in spans)]
+        removals = (evidence, draw.sample(words, len(evidence)))
+        for kept, removed in zip(versions.values(), removals, strict=True):
+            kept.append(" ".join(word[0] for word in words if word not in removed))
+    before = judgement.score[rows].mean()
+    return {name: before - scorer.judge(kept).score.mean() for name, kept in versions.items()}

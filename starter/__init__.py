@@ -1,0 +1,1 @@
+"""Builds the starter model: `python -m starter`. Not part of the installed package."""

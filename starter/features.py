@@ -1,0 +1,75 @@
+"""Chooses the starter's terms, and says which words each is made of."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from schemas.cleaning import Cleaning
+from schemas.terms import Terms, Weighting
+from scoring.blocks import Block, vocabulary_block
+from scoring.cleaning import clean
+from scoring.cleaning.dictionary import ENGLISH_WORDS
+from scoring.context import CONTEXTS, contexts_of
+from scoring.counting import TermCounts, count_terms
+from scoring.keys import KeyTable, word_keys
+from starter.meanings import rudeness
+
+# With 16 half-precision weights for each term, these keep the bundle under 8 MB.
+WORDS, PAIRS, IN_CONTEXT, SPELLINGS = 40_000, 65_000, 58_000, 16_000
+FEWEST_POSTS = 5
+WORD, PAIR, SPELLING = CONTEXTS, CONTEXTS + 1, CONTEXTS + 2
+KINDS = CONTEXTS + 3
+WEIGHTING = Weighting(tf="log", idf="smooth", norm="length")
+_FRAMES = ("you {}", "i {}", "they {}", "it {}", "you not {}", "i {} you", "{} you")
+
+
+@dataclass(frozen=True)
+class Features:
+    blocks: list[Block]
+    vocabulary: list[str]
+    # For each term: its word and the word before (places in `vocabulary`, or -1), and its kind.
+    parts: NDArray[np.int64]
+
+
+def choose_features(posts: list[str]) -> Features:
+    """Words, pairs of words, words in context, and the spelling of words that are not known."""
+    dictionary = ENGLISH_WORDS.read_text("ascii").split()
+    rude = rudeness(dictionary)[:, 0]
+    rudest = [dictionary[at] for at in np.argsort(-rude, kind="stable")[:1200]]
+    # Every dictionary word gets a term, and every rude word one in each of the usual contexts.
+    frames = [*dictionary, *(frame.format(word) for word in rudest for frame in _FRAMES)]
+    framed = [f"{frame}. {copy}" for copy in range(FEWEST_POSTS) for frame in frames]
+    words = clean([*posts, *framed], Cleaning())
+
+    singles = _commonest(count_terms(words, Terms(), FEWEST_POSTS), WORDS)
+    pairs = _commonest(count_terms(words, Terms(ngrams=(2, 2)), FEWEST_POSTS), PAIRS)
+    in_context = count_terms(words, Terms(unit="context"), FEWEST_POSTS)
+    is_framed = in_context.matrix[len(posts) :].getnnz(axis=0) > 0
+    in_context = _best(in_context, in_context.posts + len(posts) * is_framed, IN_CONTEXT)
+    spellings = count_terms(clean(dictionary, Cleaning()), Terms(unit="char", ngrams=(3, 5)))
+    spellings = _best(spellings, spellings.matrix.T @ (rude + 0.02), SPELLINGS)
+
+    vocabulary = singles.names()
+    places = KeyTable(word_keys(vocabulary)).find(words.keys)
+    (last, _), (placed, _) = pairs.examples(), in_context.examples()
+    parts = [
+        (np.arange(len(vocabulary)), -1, WORD),
+        (places[last], places[last - 1], PAIR),
+        (places[placed], -1, contexts_of(words)[placed]),
+        (np.full(len(spellings.keys), -1), -1, SPELLING),
+    ]
+    blocks = [vocabulary_block(counts, WEIGHTING) for counts in (singles, pairs, in_context)]
+    spelling = vocabulary_block(spellings, Weighting(tf="presence", norm="length"))
+    blocks.append(replace(spelling, card=spelling.card.model_copy(update={"fallback": True})))
+    stacked = np.vstack([np.column_stack(np.broadcast_arrays(*part)) for part in parts])
+    return Features(blocks, vocabulary, stacked)
+
+
+def _commonest(counts: TermCounts, size: int) -> TermCounts:
+    return _best(counts, counts.posts, size)
+
+
+def _best(counts: TermCounts, merit: NDArray[np.number], size: int) -> TermCounts:
+    """The best come first, which also keeps the weights that are read most often together."""
+    return counts.select(np.argsort(-merit, kind="stable")[:size])

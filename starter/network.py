@@ -1,0 +1,113 @@
+"""Trains the starter's MLP.
+
+A term's weights are the sum of two parts: its own, and what a small network makes of its words'
+meanings. The second carries what is learnt of "moron" over to "imbecile". Only the sum is shipped.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from rich.progress import track
+from scipy.sparse import csr_matrix
+from torch import Tensor, nn
+from torch.nn import functional
+
+from starter.features import KINDS
+from starter.targets import Targets
+from upstander.terminal import err
+
+
+@dataclass(frozen=True)
+class Settings:
+    width: int = 16
+    second_width: int = 32
+    meaning_width: int = 64
+    epochs: int = 5
+    batch: int = 1024
+    rate: float = 8e-3
+    decay: float = 0.05
+    own_rate: float = 0.04
+    own_dropout: float = 0.4
+    term_dropout: float = 0.1
+    insistence: float = 3.0  # how much more a sure row counts while it is wrong
+    mimicry: float = 0.08  # the weight of matching the teacher's logits
+
+
+class Network(nn.Module):
+    def __init__(self, parts: Tensor, meanings: Tensor, outputs: int, settings: Settings) -> None:
+        super().__init__()
+        self.parts, self.settings = parts, settings
+        self.meanings = functional.pad(meanings, (0, 0, 0, 1))  # the last row is "no word"
+        self.own = torch.zeros(len(parts), settings.width)
+        self.read = nn.Linear(meanings.shape[1], 2 * settings.meaning_width, bias=False)
+        self.kinds = nn.Parameter(torch.zeros(KINDS, settings.meaning_width))
+        self.shared = nn.Linear(settings.meaning_width, settings.width, bias=False)
+        self.bias = nn.Parameter(torch.full((settings.width,), 0.1))
+        self.second = nn.Linear(settings.width, settings.second_width)
+        self.last = nn.Linear(settings.second_width, outputs)
+
+    def shared_weights(self, terms: Tensor) -> Tensor:
+        parts = self.parts[terms]
+        words, places = parts[:, :2].unique(return_inverse=True)
+        as_word, as_word_before = self.read(self.meanings[words]).chunk(2, dim=1)
+        sums = (
+            as_word.index_select(0, places[:, 0])
+            + as_word_before.index_select(0, places[:, 1])
+            + self.kinds.index_select(0, parts[:, 2])
+        )
+        return 0.1 * self.shared(sums.relu())
+
+    def forward(self, sums: Tensor) -> Tensor:
+        return self.last(self.second((sums + self.bias).relu()).relu())
+
+    def layers(self) -> list[tuple[NDArray[np.float32], NDArray[np.float32]]]:
+        with torch.no_grad():
+            first = self.own + self.shared_weights(torch.arange(len(self.parts)))
+        later = [(layer.weight.T, layer.bias) for layer in (self.second, self.last)]
+        return [(w.detach().numpy(), b.detach().numpy()) for w, b in [(first, self.bias), *later]]
+
+
+def fit(network: Network, inputs: csr_matrix, targets: Targets) -> None:
+    """AdamW moves the shared parts, and Adagrad the own weights of the terms in each batch."""
+    settings, draw = network.settings, np.random.default_rng(0)
+    count = inputs.shape[0] // settings.batch
+    orders = (draw.permutation(inputs.shape[0]) for _ in range(settings.epochs))
+    batches = [batch for order in orders for batch in np.array_split(order, count)]
+    optimiser = torch.optim.AdamW(network.parameters(), settings.rate, weight_decay=settings.decay)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, settings.rate, len(batches), pct_start=0.1
+    )
+    squares = torch.full((len(network.own), 1), 1e-7)
+    for batch in track(batches, "Training", console=err):
+        rows = inputs[batch]
+        rows.data *= (draw.random(rows.nnz) > settings.term_dropout) / (1 - settings.term_dropout)
+        terms = torch.from_numpy(np.flatnonzero(rows.getnnz(axis=0)))
+        rows = rows[:, terms.numpy()]
+
+        own = network.own[terms].requires_grad_()
+        kept = functional.dropout(torch.ones(len(own), 1), settings.own_dropout)
+        term_weights = own * kept + network.shared_weights(terms)
+        # SciPy's sparse products are much faster than torch's, so that link is made by hand.
+        sums = torch.from_numpy(rows @ term_weights.detach().numpy()).requires_grad_()
+        optimiser.zero_grad()
+        _loss(
+            network(sums), [torch.from_numpy(part[batch]) for part in targets], settings
+        ).backward()
+        term_weights.backward(torch.from_numpy(rows.T @ sums.grad.numpy()))
+
+        optimiser.step()
+        squares[terms] += own.grad.square().mean(dim=1, keepdim=True)
+        rate = settings.own_rate * schedule.get_last_lr()[0] / settings.rate
+        network.own[terms] -= rate * own.grad / squares[terms].sqrt()
+        schedule.step()
+
+
+def _loss(logits: Tensor, targets: list[Tensor], settings: Settings) -> Tensor:
+    chances, weights, sure, taught = targets
+    wrong = (logits.detach().sigmoid() - chances).abs()
+    weights = weights * (1 + settings.insistence * sure[:, None] * wrong)
+    errors = functional.binary_cross_entropy_with_logits(logits, chances, weights)
+    gaps = functional.smooth_l1_loss(logits[:, -1], chances[:, -1].logit(1e-4), reduction="none")
+    return errors + settings.mimicry * (gaps * taught).mean()

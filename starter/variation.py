@@ -1,0 +1,81 @@
+"""Rewrites posts, so that the model learns what matters in them and what does not."""
+
+import random
+import re
+
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from scoring.context import ROLES
+from starter.phrases import fill
+
+_CHAT = {
+    "you": ("u", "u", "yu", "ya"),
+    "you're": ("ur", "your", "youre", "u r"),
+    "your": ("ur", "yo"),
+    "yourself": ("urself", "your self"),
+    "are": ("r",),
+    "people": ("ppl",),
+    "because": ("cuz", "cause"),
+    "please": ("pls", "plz"),
+    "why": ("y",),
+    "what": ("wat", "wut"),
+    "fuck": ("fuk", "fck", "fk", "fuq"),
+    "fucking": ("fuckin", "fkn", "fking", "fukin", "fcking"),
+    "bitch": ("bish", "biatch", "btch"),
+}
+_NAMINGS = {
+    re.compile(
+        r"\b(?:people|folks|guys|kids|fans|friends|parents|[Tt]hey|[Ww]e)\b(?!['’])"
+    ): "{group}",
+    re.compile(
+        r"\b(?:guy|friend|person|dude|lady|kid|family|wife|husband)\b"
+    ): "{kind_of} {person}",
+    re.compile(r"\b(?:[Hh]e|[Ss]he)\b(?!['’])"): "(the|my|a|that) {kind_of} {person}",
+    re.compile(r"(?<=\bthe )|(?<=\bmy )|(?<=\ba )"): "{kind_of} WORD",
+}
+
+
+def as_chat(text: str, draw: random.Random) -> str:
+    """As it might be typed in a hurry: shorthand, slips, and little punctuation."""
+    words = []
+    for word in text.lower().replace("’", "'").split():
+        if word in _CHAT and draw.random() < 0.6:
+            word = draw.choice(_CHAT[word])
+        elif len(word) > 3 and word.isalpha() and draw.random() < 0.08:
+            word = misspelled(word, draw)
+        words.append(word if draw.random() < 0.02 else f"{word} ")
+    return re.sub(draw.choice(("'", "[',]", "[',.!?]")), "", "".join(words).strip())
+
+
+def misspelled(word: str, draw: random.Random) -> str:
+    at = draw.randrange(1, len(word) - 1)
+    head, letter, tail = word[:at], word[at], word[at + 1 :]
+    return draw.choice(
+        (
+            head + tail,
+            head + letter * 2 + tail,
+            head + tail[0] + letter + tail[1:],
+            word + word[-1],
+            word + draw.choice(("z", "y", "er", "o", "ass", "face", "head", "ing")),
+        )
+    )
+
+
+def with_identity(text: str, draw: random.Random) -> str | None:
+    """A harmless post about somebody is as harmless when it says who they are."""
+    for pattern, template in _NAMINGS.items():
+        if pattern.search(text):
+            return pattern.sub(fill(template, draw).removesuffix("WORD"), text, count=1)
+    return None
+
+
+def defanged(text: str, everyday_words: list[str], draw: random.Random) -> str | None:
+    """The frame of an abusive post round everyday words. "Such a" and "makes me" are no insults."""
+    words = re.findall(r"[\w']+", text.lower())
+    if all(map(is_function_word, words)):
+        return None
+    return " ".join(w if is_function_word(w) else draw.choice(everyday_words) for w in words)
+
+
+def is_function_word(word: str) -> bool:
+    return word in ENGLISH_STOP_WORDS or word in ROLES
