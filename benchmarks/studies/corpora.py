@@ -11,7 +11,7 @@ from trainer.reading import Layout
 from trainer.recipes import load_recipe
 
 SOSNET = CORPORA / "sosnet/cyberbullying_tweets.csv"
-SURVEY_ROWS = 5000  # of the larger survey: a kernel SVM's cost grows with their square
+SURVEY_ROWS = 3000  # a random sample of each: a kernel SVM's cost grows with their square
 SURVEYS = {
     "onharassment": ("onharassment/onharassment.csv", "rep_offender"),
     "gshs-argentina": ("gshs-argentina/gshs_2018.csv", "Cyber_bullied_in_past_12_months"),

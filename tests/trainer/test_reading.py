@@ -121,6 +121,11 @@ def test_commas_in_a_single_column_are_part_of_the_posts(opened, name, start):
     assert [(post.id, post.text) for post in posts] == [("1", "well, hello"), ("2", "no, thanks")]
 
 
+def test_a_post_that_reads_like_a_column_s_name_is_not_the_header(opened):
+    file = opened("said,mark\nhow are you,0\nmessage,0\ngo away now,1\n")
+    assert [post.text for post in posts_of(file)] == ["how are you", "message", "go away now"]
+
+
 def test_no_row_is_left_out_without_a_count_and_a_reason(opened):
     file = opened("text,label\nhello,0\nwell, no,1\nunsure,\nidiot,1\nfine,0\n", labelled=True)
     assert [post.id for post in posts_of(file)] == ["1", "4", "5"]

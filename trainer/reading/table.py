@@ -62,14 +62,22 @@ def _header_place(top: list[list[str]], known: Collection[str]) -> int:
     full = median_low(widths[len(widths) // 2 :])
     repeats = Counter(cell for cells in {tuple(cells) for cells in top} for cell in set(cells))
 
-    def merit(place: int) -> tuple[int, bool]:
-        cells = top[place]
-        recognised = sum(names.key(cell) in known and repeats[cell] == 1 for cell in cells)
-        unnamed_index = not cells[0] and widths[place] > 1  # as pandas and R write
-        return recognised * (widths[place] >= min(full, 2)), widths[place] + unnamed_index >= full
+    def recognised(cells: list[str]) -> int:
+        return sum(names.key(cell) in known and repeats[cell] == 1 for cell in cells)
 
-    place = max(range(min(len(top), _MOST_TITLE_ROWS)), key=merit)
-    if not merit(place)[0] and any(map(_is_number, top[place])):
+    # pandas and R leave the header's first cell empty, above their row numbers.
+    first = next(
+        place
+        for place, cells in enumerate(top)
+        if widths[place] + (not cells[0] and widths[place] > 1) >= full
+    )
+    wordy = [
+        place
+        for place, cells in enumerate(top[:_MOST_TITLE_ROWS])
+        if widths[place] >= min(full, 2) and not any(map(_is_number, cells))
+    ]
+    place = max([first, *wordy], key=lambda place: recognised(top[place]))
+    if not recognised(top[place]) and any(map(_is_number, top[place])):
         raise UpstanderError("The file has no header; add a first row that names its columns.")
     return place
 

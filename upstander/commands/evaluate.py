@@ -1,7 +1,6 @@
 """`upstander evaluate`"""
 
 import json
-from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -46,8 +45,7 @@ def evaluate(
     with progress_bar() as progress:
         for batch, judged in history.judge(progress, evidence=bool(report)):
             if history.file.addressed:
-                flags = [list(compress(judged.classes, row)) for row in judged.over.tolist()]
-                finder.add(batch.posts, flags)
+                finder.add(batch.posts, judged)
     evaluation, found = history.result(), finder.incidents()
     notes = history.notes(evaluation)
     if history.file.addressed and not history.file.time_column:
