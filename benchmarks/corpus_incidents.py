@@ -2,15 +2,22 @@
 
 import html
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
+from types import MappingProxyType
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from benchmarks import CORPORA
+from measuring.audits import Scored
 from measuring.incidents.offline import IncidentFinder
 from schemas.incident import Incident
 from schemas.incident_settings import IncidentSettings
 from schemas.post import Post
+from schemas.settings import Settings
+from scoring.served import load_model
 from trainer.reading import Layout, PostFile
-from upstander import Moderator
 
 CONDA = Layout(
     text="utterance", id="Id", author="playerId", thread="matchId", time="chatTime",
@@ -36,9 +43,21 @@ def read(
     return posts, [bool(classes) for one in batches for classes in one.labels]
 
 
-def find(posts: Sequence[Post], classes: Sequence[Collection[str]]) -> list[Incident]:
+class Ratings(NamedTuple):
+    """The raters' labels, in the shape of a model's scores."""
+
+    scores: NDArray[np.float64]
+    classes = ("abusive",)
+    thresholds = MappingProxyType({"abusive": 0.5})
+
+    @classmethod
+    def of(cls, labels: Sequence[bool]) -> Self:
+        return cls(np.array(labels, dtype=float)[:, None])
+
+
+def find(posts: Sequence[Post], judged: Scored) -> list[Incident]:
     finder = IncidentFinder(IncidentSettings(), flooding=True)
-    finder.add(posts, classes)
+    finder.add(posts, judged)
     return finder.incidents()
 
 
@@ -48,11 +67,10 @@ def people(incident: Incident) -> tuple[str | None, ...]:
 
 
 def compare(name: str, posts: list[Post], labels: list[bool]) -> None:
-    decisions = Moderator.load("starter").judge(post.text for post in posts)
-    ours = find(posts, [one.classes for one in decisions])
-    theirs = find(posts, [["abusive"] * label for label in labels])
+    judged = load_model(Settings(), "starter").judge([post.text for post in posts], evidence=False)
+    ours, theirs = find(posts, judged), find(posts, Ratings.of(labels))
     abusive = {post.id for post, label in zip(posts, labels, strict=True) if label}
-    flags = sum(one.flagged for one in decisions)
+    flags = judged.flagged.sum()
     print(f"\n{name}: {len(posts):,} posts, {len(abusive):,} rated abusive, {flags:,} flagged.\n")
     print("| kind | from flags | from labels | in both | posts in ours that are rated abusive |")
     print("|---|---|---|---|---|")

@@ -2,25 +2,31 @@
 
     python -m benchmarks.planted_incidents [FIRST_SEED]
 
-The texts are Formspring's, which the starter never trained on, and the starter flags them. Who
-wrote to whom, and when, is made up. The default limits were chosen on seeds from 0 and on one half
-of the texts; the figures come from seeds from 100 and the other half.
+The abusive texts are Formspring's, and the harmless ones TweetEval's or Formspring's. The starter,
+which trained on neither, flags them. Who wrote to whom, and when, is made up. The default limits
+were chosen on seeds from 0 and one half of the texts; the figures are from seeds from 100 and the
+other half.
 """
 
 import math
 import random
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from benchmarks.unseen import labelled_sets
-from measuring.incidents.offline import IncidentFinder
+import pandas as pd
+
+from benchmarks import CORPORA
+from benchmarks.corpus_incidents import Ratings, find
+from benchmarks.unseen import labelled_sets, ordinary_tweets
+from measuring.audits import Scored
 from schemas.incident import Incident, Kind
-from schemas.incident_settings import DAY, HOUR, IncidentSettings
+from schemas.incident_settings import DAY, HOUR
 from schemas.post import Post
-from upstander import Moderator
+from schemas.settings import Settings
+from scoring.served import load_model
 
 STREAMS, DAYS, USERS = 20, 14, 5_000
 START = 1_777_593_600
@@ -106,18 +112,9 @@ class Stream:
                 self._post(at, self._draw.random() < 1 / 3, pair[turn % 2], pair[1 - turn % 2])
 
 
-def tally(
-    stream: Stream, classes: Mapping[str, Collection[str]] | None, settings: IncidentSettings
-) -> Counter[str]:
-    """With no `classes`, every abusive post is flagged and no other."""
-    flags = [
-        classes[post.text] if classes else ["insult"] * (post.id in stream.abusive)
-        for post in stream.posts
-    ]
-    finder = IncidentFinder(settings, flooding=True)
-    finder.add(stream.posts, flags)
-    incidents = finder.incidents()
-    counts = Counter(posts=len(flags), flags=sum(map(bool, flags)))
+def tally(stream: Stream, judged: Scored, flags: int) -> Counter[str]:
+    incidents = find(stream.posts, judged)
+    counts = Counter(posts=len(stream.posts), flags=flags)
     for episode in stream.episodes:
         found = any(one.kind == episode.kind and episode.is_in(one) for one in incidents)
         counts.update({f"planted {episode.kind}": 1, f"found {episode.kind}": found})
@@ -145,27 +142,32 @@ def report(title: str, counts: Counter[str]) -> None:
     )
 
 
-def pools(half: str) -> tuple[list[str], list[str], dict[str, list[str]]]:
+def formspring(half: str) -> tuple[list[str], list[str]]:
+    """Abusive by two of three raters, and harmless by all three. The rest is neither."""
     posts = labelled_sets(half)["formspring"]
-    decisions = Moderator.load("starter").judge(posts.text)
-    classes = {text: one.classes for text, one in zip(posts.text, decisions, strict=True)}
-    return list(posts.text[posts.abusive]), list(posts.text[~posts.abusive]), classes
+    answers = pd.read_csv(CORPORA / "formspring/formspring_data.csv", sep="\t")
+    doubted = (answers[["ans1", "ans2", "ans3"]] == "Yes").any(axis=1)[posts.index]
+    return list(posts.text[posts.abusive]), list(posts.text[~doubted])
 
 
 def main() -> None:
     first = int(sys.argv[1]) if len(sys.argv) > 1 else 100
-    abusive, harmless, classes = pools("report" if first >= 100 else "develop")
-    caught, alarms = (
-        sum(bool(classes[text]) for text in pool) / len(pool) for pool in (abusive, harmless)
-    )
-    print(f"The starter's recall here is {caught:.1%}, and its false-alarm rate {alarms:.1%}.")
-    by_starter, by_labels = Counter(), Counter()
-    for seed in range(first, first + STREAMS):
-        stream = Stream(seed, abusive, harmless)
-        by_starter.update(tally(stream, classes, IncidentSettings()))
-        by_labels.update(tally(stream, None, IncidentSettings()))
-    report("With the starter's flags", by_starter)
-    report("With the raters' labels as flags, to show the rules alone", by_labels)
+    half, starter = "report" if first >= 100 else "develop", load_model(Settings(), "starter")
+    abusive, questions = formspring(half)
+    by_labels = Counter()
+    for name, harmless in {"TweetEval": ordinary_tweets(half), "Formspring": questions}.items():
+        by_starter = Counter()
+        for seed in range(first, first + STREAMS):
+            stream = Stream(seed, abusive, harmless)
+            judged = starter.judge([post.text for post in stream.posts], evidence=False)
+            by_starter.update(tally(stream, judged, int(judged.flagged.sum())))
+            if harmless is questions:
+                ratings = Ratings.of([post.id in stream.abusive for post in stream.posts])
+                by_labels.update(tally(stream, ratings, len(stream.abusive)))
+        caught, alarms = (starter.judge(pool).flagged.mean() for pool in (abusive, harmless))
+        errors = f"recall {caught:.1%}, false-alarm rate {alarms:.1%}"
+        report(f"The starter's flags, with harmless posts from {name} ({errors})", by_starter)
+    report("The raters' labels as flags, to show the rules alone", by_labels)
 
 
 if __name__ == "__main__":

@@ -13,17 +13,17 @@ class IncidentSettings(BaseModel):
     )
     repeated_seconds: float = Field(7 * DAY, ge=1, le=14 * DAY, description="Within this time.")
     pile_on_authors: int = Field(
-        5, ge=2, le=100, description="A pile-on: flags from this many authors."
+        4, ge=2, le=60, description="A pile-on: flags from this many authors."
     )
-    pile_on_seconds: float = Field(6 * HOUR, ge=1, le=DAY, description="Within this time.")
+    pile_on_seconds: float = Field(12 * HOUR, ge=1, le=DAY, description="Within this time.")
     anonymous_posts: int = Field(
-        3, ge=2, le=100, description="An anonymous burst: this many flags with no author."
+        3, ge=2, le=60, description="An anonymous burst: this many flags with no author."
     )
     anonymous_seconds: float = Field(DAY, ge=1, le=DAY, description="Within this time.")
     flooding_posts: int = Field(
-        10, ge=2, le=50, description="Flooding: this many posts of any kind from one author."
+        10, ge=2, le=25, description="Flooding: this many posts of any kind from one author."
     )
-    flooding_seconds: float = Field(60, ge=1, le=HOUR, description="Within this time.")
+    flooding_seconds: float = Field(120, ge=1, le=HOUR, description="Within this time.")
     anonymous_authors: CommaList = Field(
         ("none", "null", "anonymous", "[deleted]"),
         description="What a platform writes for no author, in any letter case.",

@@ -1,9 +1,11 @@
 """The incidents in a file: the monitor's casebook, with its dossiers in memory."""
 
+import math
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
+from measuring.audits import Scored
 from measuring.incidents.casebook import Casebook, Dossier
 from measuring.incidents.rules import Rule, flag_rules, flooding_rule
 from measuring.incidents.sightings import (
@@ -28,18 +30,21 @@ class IncidentFinder:
         self._flagged: dict[Subject, list[Sighting]] = defaultdict(list)
         self._all: dict[Subject, list[Sighting]] = defaultdict(list)
 
-    def add(self, posts: Sequence[Post], classes: Sequence[Collection[str]]) -> None:
-        """Take in posts that have ids, each with the classes that it was flagged for."""
-        for post, flagged_for in zip(posts, classes, strict=True):
+    def add(self, posts: Sequence[Post], judged: Scored) -> None:
+        """Take in posts that have ids, with their scores."""
+        limits = [judged.thresholds.get(name, math.inf) for name in judged.classes]
+        flags = (judged.scores >= limits).any(axis=1).tolist()
+        for post, row, flagged in zip(posts, judged.scores, flags, strict=True):
             floods = self._flooding and post.created_at is not None
-            if not (flagged_for or floods):
+            if not (flagged or floods):
                 continue
             author, target = (person(name, self._settings) for name in (post.author, post.target))
             if subject := subject_of(author, target, post.thread):
                 at, name = post.created_at.timestamp() if post.created_at else 0.0, str(post.id)
                 sighting = Sighting(at, name, name, author, self._now)
-                if flagged_for:
-                    self._flagged[subject].append(sighting._replace(threat="threat" in flagged_for))
+                if flagged:
+                    scores = dict(zip(judged.classes, row.tolist(), strict=True))
+                    self._flagged[subject].append(sighting.scored(scores, judged.thresholds))
                 if floods and author:
                     self._all[subject].append(sighting)
 

@@ -12,6 +12,8 @@ from schemas.incident_settings import IncidentSettings
 _USUAL_WINDOWS = 12
 _USUAL_RANK = 3  # the fourth busiest: above the daily peak, and not raised by one attack
 _HIGH_MULTIPLE = 3
+# Multiples of the limit: a crowd in a thread need not share a victim, and chat is quick.
+_IN_A_THREAD = {"repeated_harassment": 1, "pile_on": 3, "anonymous_burst": 3, "flooding": 2}
 
 
 @dataclass(frozen=True)
@@ -50,35 +52,38 @@ def episodes(rule: Rule, posts: Sequence[Sighting], *, in_thread: bool) -> list[
     """The runs of posts, which are in order of time, that meet the rule.
 
     A run is made of every window that reaches the limit. Runs less than a window apart are one.
-    A crowd needs twice the limit in a thread, where it need not share a victim, and always needs
-    twice the usual number on top, so that a popular account's everyday flags open nothing.
+    A crowd needs twice the usual number on top, so that a popular account's everyday flags open
+    nothing. A thread gathers everyone's false alarms, so there only firm flags make a crowd.
     """
-    limit = rule.limit * (2 if in_thread and not rule.about_one_author else 1)
-    usual = _usual(rule, posts) if not rule.about_one_author else lambda _: 0
+    limit = rule.limit * (_IN_A_THREAD[rule.kind] if in_thread else 1)
+    only_firm = in_thread and not rule.about_one_author
+    places = [place for place, post in enumerate(posts) if post.firm or not only_firm]
+    counting = [posts[place] for place in places]
+    usual = _usual(rule, counting) if not rule.about_one_author else lambda _: 0
     runs: list[list[int]] = []
     inside: Counter[Hashable] = Counter()
     first = 0
-    for last, post in enumerate(posts):
+    for last, post in enumerate(counting):
         inside[rule.counted(post)] += 1
-        while post.at - posts[first].at > rule.seconds:
-            leaving = rule.counted(posts[first])
+        while post.at - counting[first].at > rule.seconds:
+            leaving = rule.counted(counting[first])
             inside[leaving] -= 1
             if not inside[leaving]:
                 del inside[leaving]
             first += 1
-        if len(inside) >= limit + 2 * usual(int(posts[first].at // rule.seconds)):
-            if runs and posts[first].at - posts[runs[-1][1]].at <= rule.seconds:
+        if len(inside) >= limit + 2 * usual(int(counting[first].at // rule.seconds)):
+            if runs and counting[first].at - counting[runs[-1][1]].at <= rule.seconds:
                 runs[-1][1] = last
             else:
                 runs.append([first, last])
-    return [posts[first : last + 1] for first, last in runs]
+    return [posts[places[first] : places[last] + 1] for first, last in runs]
 
 
 def is_mutual(rule: Rule, episode: Sequence[Sighting], replies: Sequence[Sighting]) -> bool:
-    """A victim who snaps back once is still a victim: it takes half as many flags in return."""
+    """A victim who snaps back once is still a victim: it takes a third as many in return."""
     since, until = episode[0].at - rule.seconds, episode[-1].at + rule.seconds
     returned = sum(since <= reply.at <= until for reply in replies)
-    return returned >= max(2, len(episode) / 2)
+    return returned >= max(2, len(episode) / 3)
 
 
 def severity(rule: Rule, episode: Sequence[Sighting], *, mutual: bool) -> Severity:

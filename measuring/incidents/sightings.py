@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import groupby
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
+from measuring.bands import positions
 from measuring.joining import Ruling
+from measuring.thresholds import ALL
 from schemas.incident_settings import DAY, HOUR, IncidentSettings
 
 MOST_KEPT = 20_000
 MOST_FROM_ONE_AUTHOR = 50  # in a slot
+_FIRM = 1.5  # a position halfway from the threshold to the highest score
 
 Unwanted: TypeAlias = Callable[[str | None, float], bool]
 """Whether a person's posts from this time are to be forgotten."""
@@ -35,6 +38,11 @@ class Sighting(NamedTuple):
     author: str | None
     seen_at: float  # when it was decided
     threat: bool = False
+    firm: bool = True  # its score was well clear of the threshold
+
+    def scored(self, scores: Mapping[str, float], thresholds: Mapping[str, float]) -> Self:
+        reached = positions(scores, thresholds)
+        return self._replace(threat=reached.get("threat", 0) >= 1, firm=reached[ALL] >= _FIRM)
 
     def involves(self, subject: Subject, unwanted: Unwanted) -> bool:
         when = min(self.at, self.seen_at)
@@ -108,10 +116,15 @@ def standing(sightings: Iterable[Sighting], rulings: Mapping[str, Ruling]) -> li
     for sighting in sightings:
         versions[sighting.post_id].append(sighting)
     return [
-        flags[0]._replace(threat=True) if any(one.threat for one in flags[1:]) else flags[0]
+        flags[0] if len(flags) == 1 else _at_its_worst(flags)
         for post_id, flags in versions.items()
         if post_id not in rulings or not _overturns(rulings[post_id], flags)
     ]
+
+
+def _at_its_worst(flags: list[Sighting]) -> Sighting:
+    threat, firm = any(one.threat for one in flags), any(one.firm for one in flags)
+    return flags[0]._replace(threat=threat, firm=firm)
 
 
 def _overturns(ruling: Ruling, flags: list[Sighting]) -> bool:
@@ -120,8 +133,8 @@ def _overturns(ruling: Ruling, flags: list[Sighting]) -> bool:
     return not ruling.classes and not min(seen) <= ruling.time / 1000 < max(seen)
 
 
-def _by_decision(sighting: Sighting) -> tuple[float, float, bool]:
-    return sighting.seen_at, sighting.at, sighting.threat
+def _by_decision(sighting: Sighting) -> tuple[float, float, bool, bool]:
+    return sighting.seen_at, sighting.at, sighting.threat, sighting.firm
 
 
 def _earliest(slot: Iterable[Sighting], most: int) -> list[Sighting]:

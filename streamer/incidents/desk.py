@@ -57,5 +57,5 @@ def sightings_of(flags: Sequence[Flag], settings: Settings) -> Iterator[tuple[Su
         author, target = person(flag.author, settings), person(flag.target, settings)
         if subject := subject_of(author, target, flag.thread):
             at, seen_at = flag.created_at.timestamp(), flag.decided_at.timestamp()
-            threat = "threat" in flag.classes
-            yield subject, Sighting(at, flag.post_id, flag.id, author, seen_at, threat)
+            sighting = Sighting(at, flag.post_id, flag.id, author, seen_at)
+            yield subject, sighting.scored(flag.scores, flag.thresholds)

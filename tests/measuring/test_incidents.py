@@ -74,14 +74,20 @@ def test_posts_too_far_apart_and_edits_of_one_post_open_nothing(stream):
     assert stream.add(*(flag(0, "editor", id=f"edit {n}") for n in range(5))) == []
 
 
-def test_a_pile_on_counts_people_and_a_thread_needs_twice_as_many(stream):
-    assert stream.add(*(flag(n, f"a{n % 4}") for n in range(8))) == []
-    (pile_on,) = stream.add(flag(9, "fifth"))
-    assert (pile_on.kind, len(pile_on.authors), pile_on.posts) == ("pile_on", 5, 9)
+def test_a_pile_on_counts_people(stream):
+    assert stream.add(*(flag(n, f"a{n % 3}") for n in range(6))) == []
+    (pile_on,) = stream.add(flag(9, "fourth", firm=False))
+    assert (pile_on.kind, len(pile_on.authors), pile_on.posts) == ("pile_on", 4, 7)
 
+
+def test_a_crowd_in_a_thread_takes_firm_flags_and_three_times_as_many(stream):
     thread = Subject(None, "match")
-    assert stream.add(*(flag(n, f"a{n}", thread) for n in range(9))) == []
-    assert [one.thread for one in stream.add(flag(9, "a9", thread))] == ["match"]
+    assert (
+        stream.add(*(flag(n + 0.5, f"borderline {n}", thread, firm=False) for n in range(5))) == []
+    )
+    assert stream.add(*(flag(n, f"a{n}", thread) for n in range(11))) == []
+    (pile_on,) = stream.add(flag(11, "a11", thread))
+    assert (pile_on.kind, pile_on.thread, pile_on.posts) == ("pile_on", "match", 17)
 
 
 def test_a_popular_account_needs_more_than_its_usual_crowd(stream):
@@ -89,7 +95,7 @@ def test_a_popular_account_needs_more_than_its_usual_crowd(stream):
     assert stream.add(*(flag(n * HOUR, f"a{n}") for n in range(4 * 24, 5 * 24))) == []
     (attack,) = stream.add(*(flag(5 * DAY + n, f"b{n}") for n in range(20)))
     assert attack.kind == "pile_on"
-    assert attack.first_at.timestamp() > 4.7 * DAY
+    assert attack.first_at.timestamp() > 4.4 * DAY
 
 
 def test_posts_with_no_author_are_neither_one_person_nor_many(stream):
@@ -159,7 +165,8 @@ def test_a_crowded_dossier_stays_bounded_and_keeps_the_same_posts_in_any_order(m
 
 people = st.sampled_from(["a", "b", "c", "d", "e", "f", None])
 times = st.integers(0, 12).map(lambda n: n * HOUR) | st.integers(0, 12).map(lambda n: n * 2 * DAY)
-flags = st.builds(flag, times, people, st.sampled_from([Subject("a"), Subject("b")])).filter(
+subjects = st.sampled_from([Subject("a"), Subject("b"), Subject(None, "thread")])
+flags = st.builds(flag, times, people, subjects, firm=st.booleans()).filter(
     lambda one: one[0].target != one[1].author
 )
 

@@ -9,12 +9,12 @@ from measuring.incidents.offline import IncidentFinder
 from schemas.incident import Incident
 from schemas.post import Post
 from scoring.redis_client import open_redis
+from scoring.served import load_model
 from streamer.incidents.archive import Archive
 from streamer.incidents.forgetting import forget
 from streamer.monitor.queries import backlog
 from tests.promise import CRUEL, KIND, start_worker
 from tests.streams import eventually
-from upstander import Moderator
 
 START = 1_777_593_600  # the start of a day
 
@@ -46,8 +46,8 @@ def essence(incidents):
 
 def offline(posts, settings, **options):
     finder = IncidentFinder(settings, **options)
-    decisions = Moderator.load("starter").judge([one["text"] for one in posts])
-    finder.add([Post(**one) for one in posts], [one.classes for one in decisions])
+    judged = load_model(settings, "starter").judge([one["text"] for one in posts])
+    finder.add([Post(**one) for one in posts], judged)
     return essence(finder.incidents())
 
 
