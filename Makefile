@@ -1,6 +1,8 @@
 # Each target does its own set-up, in a virtual environment inside this folder.
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start many processes, and without bytecode each takes three times as long to load.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint format stack bench soak reference
 
