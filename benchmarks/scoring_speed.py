@@ -45,7 +45,7 @@ def main() -> None:
             "fastText": fasttext,
         }.items():
             rates.setdefault(name, []).append(rate(score, posts))
-    sample = random.Random(0).sample(posts, BERT_SAMPLE)
+    sample = sorted(random.Random(0).sample(posts, BERT_SAMPLE), key=len)  # so it pads little
     rates[f"toxic-bert, on {BERT_SAMPLE} posts"] = [
         rate(peers.toxic_bert_as_detoxify_runs_it, sample)
     ]

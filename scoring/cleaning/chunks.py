@@ -48,7 +48,8 @@ def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
     first, latin = np.empty(len(bounds), np.int64), np.empty(len(bounds) - 1, np.bool_)
     count = first[0] = 0
     for post in range(len(latin)):
-        at, opening, singles, balance = bounds[post], SENTENCE, 0, 0
+        at, opening, balance = bounds[post], SENTENCE, 0
+        singles = last_opening = 0
         while at < bounds[post + 1]:
             if kinds[at] < EMOJI or kinds[at] == APOSTROPHE:
                 if kinds[at] == STOP or (kinds[at] == DOT and kinds[at + 1] < DIGIT):
@@ -67,9 +68,11 @@ def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
             balance += letters
             if end - at > 1 or kinds[at] == EMOJI:
                 singles = 0
-            elif singles and at - spans[count - 1, 1] <= WIDEST_SPACING:
+            elif not singles or at - spans[count - 1, 1] > WIDEST_SPACING:
+                singles = 1
+            elif singles == 1 or opening == last_opening:
                 singles += 1
-            else:
+            elif singles >= FEWEST_SPACED_LETTERS:  # the full stop in "u g l y. b y e" ends a run
                 singles = 1
             if singles < FEWEST_SPACED_LETTERS:
                 spans[count, 0], forms[count], opens[count] = at, form, opening
@@ -78,7 +81,7 @@ def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
                 count -= FEWEST_SPACED_LETTERS - 2
                 forms[count - 1] = ODD
             spans[count - 1, 1] = at = end
-            opening = 0
+            last_opening, opening = opening, 0
         first[post + 1], latin[post] = count, balance > 0
     return Chunks(spans[:count], forms[:count], opens[:count], first, latin)
 

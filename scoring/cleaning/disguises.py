@@ -74,7 +74,7 @@ class Unmasker:
             return found
         if not (self._dictionary and latin):
             return pieces_of(self._lower(" ".join(typed)))
-        letters = "".join(map(look_alike, "".join(typed))).lower()
+        letters = unstretched("".join(map(look_alike, "".join(typed))).lower())
         if 2 * sum(map(str.isalpha, letters)) >= len(letters):
             letters = letters.translate(LEET)
         return [word for piece in pieces_of(letters) for word in self._dictionary.split(piece)]

@@ -20,22 +20,32 @@ LINK = re.compile(r"(?ai:https?://|www\.)\S*")
 MENTION = re.compile(r"@[a-z0-9]*[A-Z_][A-Za-z0-9_]*")
 
 
+def opening_after(gap, initial):
+    if re.search(r"[;!]|\.(?![9aф])", gap + initial.replace("!", "o")):
+        return SENTENCE
+    return CLAUSE if "," in gap else 0
+
+
 def chunks_of(text):
-    """Each chunk as [start, end, its mark or None, the kinds in the gap before it]."""
+    """Each chunk as [start, end, its mark or None, what it opens]."""
     kinds = "".join(KINDS[kind_of(character)] for character in text)
-    chunks, at, last, singles = [], 0, 0, 0
+    chunks, at, last, run = [], 0, 0, []
     while at < len(text):
         link, mention = LINK.match(text, at), MENTION.match(text, at)
         match = link or mention or WORD.match(kinds, at)
         if not match:
             at += 1
             continue
-        single = len(match[0]) == 1 and kinds[at] != "E"
-        singles = (singles + 1 if at - last <= 4 else 1) if single else 0
-        mark = "link" if link else "mention" if mention else None
-        chunks.append([at, match.end(), mark, kinds[last:at], kinds[at]])
-        if singles >= 3:
-            del chunks[-2 if singles == 3 else -1 :]
+        opens = opening_after(kinds[last:at], kinds[at])
+        if len(match[0]) > 1 or kinds[at] == "E":
+            run = []
+        elif at - last > 4 or (len(run) > 2 and opens != run[-1]):
+            run = [opens]
+        else:  # single letters make a run while the same punctuation stands between them
+            run = [*(run[1:] if len(run) == 2 and opens != run[-1] else run), opens]
+        chunks.append([at, match.end(), "link" if link else "mention" if mention else None, opens])
+        if len(run) >= 3:
+            del chunks[-2 if len(run) == 3 else -1 :]
             chunks[-1][1] = match.end()
         at = last = match.end()
     return chunks, kinds
@@ -48,11 +58,8 @@ def words_of(text, cleaning):
     typed = "".join(kinds[start:end] for start, end, mark, *_ in chunks if not mark)
     latin = 2 * typed.count("a") > typed.count("ф")
     words, opens = [], SENTENCE
-    for start, end, mark, gap, initial in chunks:
-        if re.search(r"[;!]|\.(?![9aф])", gap + initial.replace("!", "o")):
-            opens = SENTENCE
-        elif "," in gap:
-            opens = max(opens, CLAUSE)
+    for start, end, mark, opening in chunks:
+        opens = max(opens, opening)
         reading = getattr(speller, mark) if mark else speller.read(text[start:end], latin)
         for word in " ".join(map(speller.rewrite, reading.split())).split():
             words.append((word, start, end, opens))

@@ -141,6 +141,12 @@ def test_words_point_at_the_original_text():
     assert typed == ["😀", "3", "You", "i d i o t", "l\u200boser"]
 
 
+def test_spaced_words_keep_their_sentences():
+    words = clean(["So do I. n i c e d a y. b y e"], Cleaning())
+    assert words.lists() == [["so", "do", "i", "nice", "day", "bye"]]
+    assert (words.opens == SENTENCE).tolist() == [True, False, False, True, False, True]
+
+
 def test_a_dropped_word_hands_on_the_start_of_its_sentence():
     words = clean(["Cats sleep. The dogs bark"], Cleaning(stop_words=True))
     assert (words.opens == SENTENCE).tolist() == [True, False, True, False]
