@@ -10,7 +10,7 @@ demo: .venv/base
 	@$(BIN)/upstander demo $(ARGS)
 
 test: .venv/dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -220,7 +220,7 @@ def test_times_that_nothing_needs_cannot_stop_a_run(opened):
         ('text,label\nok,0\n"open, and,1\nb,0\n', Layout(), "line 3 has a quotation mark"),
         ('{"text": "a", "label": 0}\n{"text": "b', Layout(), "Line 2 is not a whole JSON"),
         ('[\n{\n"text": "a"}]', Layout(), "one JSON array"),
-        (gzip.compress(b"text,label\n" * 999)[:-20], Layout(), "damaged or cut short"),
+        (gzip.compress(b"text,label\n" * 999, mtime=0)[:-20], Layout(), "damaged or cut short"),
         (b"PK\x03\x04junk", Layout(), "not a workbook"),
         (b"PAR1junk", Layout(), "damaged Parquet"),
         (b"text,label\ncaf\xe9,0\n", Layout(encoding="utf-8"), "not utf-8 text"),
