@@ -13,7 +13,7 @@ from trainer.recipes.recipe import Recipe
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 
-def load_recipe(name: str, **changes: Any) -> Recipe:
+def load_recipe(name: str, /, **changes: Any) -> Recipe:
     """`name` is a shipped recipe or a TOML file, with `:MODEL` after it to swap the model."""
     source, _, kind = (name, "", "") if Path(name).is_file() else name.partition(":")
     settings = _merged(_settings(source), {"model": {"kind": kind}} if kind else {})
