@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
+from zlib import crc32
 
 import numba
 import numpy as np
@@ -16,10 +18,13 @@ Keys: TypeAlias = NDArray[np.uint64]
 Kinds: TypeAlias = NDArray[np.uint8]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_SOURCES = crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))))
 
 
 def compiled(function: _Function) -> _Function:
     """Compile at the first call. Without fast-math, sums keep their order."""
+    # Numba checks only a function's own file, and would keep stale copies of those that it calls.
+    function.__qualname__ += f"_{_SOURCES:08x}"
     jit = numba.njit(function, nogil=True, error_model="numpy")
     with suppress(RuntimeError):  # nowhere to write, as in a read-only container
         jit.enable_caching()

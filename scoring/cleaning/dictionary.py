@@ -36,7 +36,9 @@ _STARRED = """
 """
 LONGEST_WORD = 16
 _RARER = 5.0
-_UNKNOWN_WORD_COST, _UNKNOWN_LETTER_COST = 7.0, 2.6
+# What a word outside the dictionary costs, and each of its letters. A hashtag is often a name,
+# which must not be cut up into rude words, so there a long stranger comes cheaper.
+_STRANGER, STRANGER_IN_A_TAG = (7.0, 2.6), (10.0, 1.9)
 
 
 class Lexicon(NamedTuple):
@@ -64,7 +66,7 @@ class Dictionary:
 
     def cost(self, word: str) -> float:
         """How unlikely the word is, as a negative logarithm."""
-        return self._costs.get(word) or _UNKNOWN_WORD_COST + _UNKNOWN_LETTER_COST * len(word)
+        return self._costs.get(word) or _STRANGER[0] + _STRANGER[1] * len(word)
 
     def find(self, typed: str) -> str | None:
         """The word that this is or stands for. "45s", "1st" and "A55" stand for none."""
@@ -90,11 +92,11 @@ class Dictionary:
             return shorter
         return commonest
 
-    def split(self, text: str) -> list[str]:
+    def split(self, text: str, stranger: tuple[float, float] = _STRANGER) -> list[str]:
         """The likeliest words that were glued together to make this."""
         if not (self._costs and text.isascii()) or text.isdigit():
             return [text]
-        cuts = cuts_of(code_points(text).copy(), self.lexicon).tolist()
+        cuts = cuts_of(code_points(text).copy(), self.lexicon, stranger).tolist()
         return [text[start:end] for start, end in pairwise(cuts)]
 
     def _behind_stars(self, text: str) -> str | None:
@@ -123,7 +125,7 @@ def _squeezed(text: str) -> str:
 
 
 @compiled
-def cuts_of(letters: Codes, lexicon: Lexicon) -> Indices:
+def cuts_of(letters: Codes, lexicon: Lexicon, stranger: tuple[float, float]) -> Indices:
     """Where the words start, and then the end, by dynamic programming from the last letter."""
     slots, costs = lexicon
     lowest, ends = np.empty(len(letters) + 1), np.empty(len(letters) + 1, np.int64)
@@ -133,7 +135,7 @@ def cuts_of(letters: Codes, lexicon: Lexicon) -> Indices:
         for end in range(start + 1, min(start + LONGEST_WORD, len(letters)) + 1):
             key = extend(key, letters[end - 1])
             place = place_of(slots, mix(key))
-            unknown = _UNKNOWN_WORD_COST + _UNKNOWN_LETTER_COST * (end - start)
+            unknown = stranger[0] + stranger[1] * (end - start)
             cost = lowest[end] + (unknown if place == MISSING else costs[place])
             if cost < lowest[start]:
                 lowest[start], ends[start] = cost, end

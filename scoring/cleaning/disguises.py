@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from schemas.cleaning import Language
 from scoring.cleaning.characters import APOSTROPHE, DIGIT, EMOJI, is_latin, kind_of, look_alike
-from scoring.cleaning.dictionary import LEET, Dictionary, english, unstretched
+from scoring.cleaning.dictionary import LEET, STRANGER_IN_A_TAG, Dictionary, english, unstretched
 from scoring.cleaning.steps import lower_case
 
 _ASCII_PIECE = re.compile(r"[a-z0-9]+(?:'+[a-z0-9]+)*")
@@ -46,7 +46,9 @@ class Unmasker:
                 return [word]
             pieces = [self._find(piece, latin) or piece for piece in pieces]
         words = [self._mended(piece) for piece in pieces]
-        return [part for word in words for part in self._dictionary.split(word)] if glued else words
+        if not glued:
+            return words
+        return [part for word in words for part in self._dictionary.split(word, STRANGER_IN_A_TAG)]
 
     def _find(self, text: str, latin: bool) -> str | None:
         if not text.isascii() and (latin or all(map(is_latin, filter(str.isalpha, text)))):

@@ -7,7 +7,7 @@ import numpy as np
 
 from scoring.cleaning.characters import DASH, DIGIT, DOT, HASH, LATIN
 from scoring.cleaning.chunks import MENTION, ODD, PLAIN, Chunks
-from scoring.cleaning.dictionary import LEET, Lexicon, cuts_of
+from scoring.cleaning.dictionary import LEET, STRANGER_IN_A_TAG, Lexicon, cuts_of
 from scoring.compiled import Codes, Indices, Kinds, compiled
 from scoring.keys import MISSING, SEED, extend, mix, place_of
 
@@ -49,7 +49,7 @@ def take_shortcuts(
             forms[chunk] = MENTION
             continue
         if is_tag and not is_word:
-            cuts = cuts_of(written[size:own], lexicon)
+            cuts = cuts_of(written[size:own], lexicon, STRANGER_IN_A_TAG)
             own = size
             for word in range(len(cuts) - 1):
                 for at in range(cuts[word], cuts[word + 1]):

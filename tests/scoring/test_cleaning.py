@@ -79,6 +79,7 @@ def test_reads_what_a_person_would(text, words):
         ("Bus 455, gate 8008, $5, 45s, 1st, A55", "bus 455 gate 8008 5 45s 1st a55"),
         ("my pen is here, the pen.Is it?", "my pen is here the pen is it"),
         ("Harshita of Scunthorpe, #scunthorpe", "harshita of scunthorpe scunthorpe"),
+        ("#Scunthorpe2026", "scunthorpe2026"),
         ("well-known and/or not", "well known and or not"),
         ("Но он не сор", "но он не сор"),
         ("Καλό ταξίδι", "καλό ταξίδι"),
