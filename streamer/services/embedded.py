@@ -1,9 +1,12 @@
 """Stand-ins that need nothing but pip. They are for the demo, never for a measurement."""
 
+import os
 import shutil
+import socket
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from confluent_kafka import Producer
 from fakeredis import TcpFakeServer
@@ -35,9 +38,24 @@ def passing_redis() -> Iterator[tuple[str, str]]:
             yield url, "fakeredis"
 
 
+class _FakeServer(TcpFakeServer):
+    def get_request(self) -> tuple[socket.socket, Any]:
+        connection, address = super().get_request()
+        return _PatientSocket(fileno=connection.detach()), address
+
+
+class _PatientSocket(socket.socket):
+    """fakeredis makes its sockets non-blocking, and then fails on a reply as large as a bundle."""
+
+    def sendall(self, data: Any, flags: int = 0, /) -> None:
+        self.setblocking(True)
+        super().sendall(data, flags)
+        os.set_blocking(self.fileno(), False)
+
+
 @contextmanager
 def _fake_redis() -> Iterator[str]:
-    with TcpFakeServer((LOOPBACK, 0)) as server:
+    with _FakeServer((LOOPBACK, 0)) as server:
         server.daemon_threads, server.block_on_close = True, False
         threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
         try:
