@@ -21,9 +21,10 @@ def toxic_bert(texts: Sequence[str]) -> NDArray[np.floating]:
     return teacher.scores(texts)[:, 0]
 
 
-def toxic_bert_as_detoxify_runs_it(texts: Sequence[str]) -> None:
+def toxic_bert_uncached(texts: Sequence[str], precision: torch.dtype) -> None:
+    """Detoxify runs it in float32. Some processors are much faster in bfloat16."""
     for start in range(0, len(texts), DETOXIFY_BATCH):
-        teacher.predict(texts[start : start + DETOXIFY_BATCH], torch.float32)
+        teacher.predict(texts[start : start + DETOXIFY_BATCH], precision)
 
 
 def alt_profanity_check(texts: Sequence[str]) -> NDArray[np.floating]:

@@ -4,6 +4,7 @@ import random
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import pandas as pd
 import torch
@@ -32,7 +33,6 @@ def main() -> None:
     file = CORPORA / "sosnet/cyberbullying_tweets.csv"
     posts = pd.read_csv(file, keep_default_na=False).tweet_text.tolist()
     bundle, fasttext = Bundle.load(STARTER), peers.trained_fasttext()
-    peers.toxic_bert_as_detoxify_runs_it(["load it"])
 
     rates: dict[str, list[float]] = {}
     for _ in range(ROUNDS):  # in turns, so that a busy moment falls on all alike
@@ -46,9 +46,10 @@ def main() -> None:
         }.items():
             rates.setdefault(name, []).append(rate(score, posts))
     sample = sorted(random.Random(0).sample(posts, BERT_SAMPLE), key=len)  # so it pads little
-    rates[f"toxic-bert, on {BERT_SAMPLE} posts"] = [
-        rate(peers.toxic_bert_as_detoxify_runs_it, sample)
-    ]
+    for precision in (torch.float32, torch.bfloat16):
+        toxic_bert = partial(peers.toxic_bert_uncached, precision=precision)
+        toxic_bert(["load it"])
+        rates[f"toxic-bert, {precision}, on {BERT_SAMPLE} posts"] = [rate(toxic_bert, sample)]
 
     medians = pd.Series({name: statistics.median(own) for name, own in rates.items()})
     flagged = scorer.judge(posts).flagged.mean()
