@@ -1,5 +1,6 @@
 """The models that a worker serves, kept in step with the registry by a thread of their own."""
 
+import ctypes
 import logging
 import threading
 import time
@@ -8,12 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from scoring.scorer import Scorer
-
 from schemas.errors import UpstanderError
 from schemas.registry import RegistryState
 from scoring.redis_client import RedisUnavailable
 from scoring.registry import Registry
+from scoring.scorer import Scorer
 from scoring.served import ServedModel
 
 log = logging.getLogger(__name__)
@@ -29,6 +29,10 @@ class Lineup:
     live: ServedModel
     shadow: ServedModel | None = None
     published_at: datetime | None = None
+
+    @property
+    def versions(self) -> list[str]:
+        return [model.scorer.version for model in (self.live, self.shadow) if model]
 
 
 def warm(model: ServedModel) -> ServedModel:
@@ -64,6 +68,7 @@ class Follower:
             stop.set()
 
     def refresh(self) -> None:
+        before = self.lineup.versions
         try:
             state = self._registry.state()
             if state.live is None:
@@ -77,6 +82,8 @@ class Follower:
             if not self.registry_up:
                 log.info("The registry is back.")
             self.registry_up = True
+        if self.lineup.versions != before:
+            _release_freed_memory()
 
     def _adopt(self, state: RegistryState, version: str) -> None:
         old = self.lineup
@@ -109,3 +116,9 @@ class Follower:
             self.refusals += 1
             self._refused_at[version] = time.monotonic()
             return None
+
+
+def _release_freed_memory() -> None:
+    """Loading a bundle makes several copies of it, whose room glibc keeps unless it is asked."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
