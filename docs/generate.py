@@ -1,0 +1,92 @@
+"""Writes the JSON Schemas and the tables of docs/reference.md from the code: `make reference`."""
+
+import json
+import re
+from pathlib import Path
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from schemas.dead_letter import DeadLetter
+from schemas.decision import Audit, Flag
+from schemas.feed import Feed
+from schemas.incident import Incident
+from schemas.post import Post
+from schemas.settings import Settings
+from schemas.verdict import Verdict
+
+DOCS = Path(__file__).parent
+MESSAGES = {
+    "post": Post,
+    "flag": Flag,
+    "audit": Audit,
+    "verdict": Verdict,
+    "incident": Incident,
+    "dead-letter": DeadLetter,
+}
+
+
+def generated() -> dict[Path, str]:
+    """Each file as it should be."""
+    files = {
+        DOCS / "schemas" / f"{name}.json": json.dumps(_schema(model), indent=2) + "\n"
+        for name, model in MESSAGES.items()
+    }
+    tables = {"settings": _settings_table(Settings), "feed": _settings_table(Feed)}
+    tables |= {name: _message_table(model) for name, model in MESSAGES.items()}
+    page = DOCS / "reference.md"
+    files[page] = re.sub(
+        r"<!-- (\S+) -->\n.*?<!-- end -->",
+        lambda found: f"<!-- {found[1]} -->\n{tables[found[1]]}\n<!-- end -->",
+        page.read_text("utf-8"),
+        flags=re.DOTALL,
+    )
+    return files
+
+
+def _schema(model: type[BaseModel]) -> dict[str, object]:
+    schema = model.model_json_schema()
+    if model is Post:  # pydantic's schema leaves out the numbers that it takes for these
+        for name in ("id", "author", "target", "thread", "created_at"):
+            schema["properties"][name]["anyOf"].append({"type": "number"})
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def _settings_table(model: type[BaseModel]) -> str:
+    rows = (
+        f"| `{name}` | {_default(field)} | {field.description or ''} |"
+        for name, field in model.model_fields.items()
+    )
+    return "\n".join(["| setting | default | meaning |", "|---|---|---|", *rows])
+
+
+def _default(field: FieldInfo) -> str:
+    match field.default:
+        case None | dict() | BaseModel():
+            return ""
+        case tuple(items):
+            return f"`{','.join(items)}`"
+        case value:
+            return f"`{value if isinstance(value, str) else json.dumps(value)}`"
+
+
+def _message_table(model: type[BaseModel]) -> str:
+    rows = (
+        f"| `{name}` | {_type(field)} | {field.get('description', '')} |"
+        for name, field in _schema(model)["properties"].items()
+    )
+    return "\n".join(["| field | type | meaning |", "|---|---|---|", *rows])
+
+
+def _type(field: dict) -> str:
+    if "anyOf" in field:
+        return " or ".join(map(_type, field["anyOf"]))
+    if choices := field.get("enum") or ("const" in field and [field["const"]]):
+        return ", ".join(f"`{choice}`" for choice in choices)
+    return "time" if field.get("format") == "date-time" else field.get("type", "object")
+
+
+if __name__ == "__main__":
+    for path, content in generated().items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(content, "utf-8")
