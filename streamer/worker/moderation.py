@@ -4,10 +4,9 @@ import logging
 import time
 from collections.abc import Sequence
 
-from scoring.judgement import Judgement
-
 from schemas.post import Post
 from schemas.settings import Settings
+from scoring.judgement import Judgement
 from scoring.served import ServedModel
 from streamer.batches import Deliver, Output, Record
 from streamer.decoding import NotAPost, decoder
