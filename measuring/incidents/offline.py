@@ -33,7 +33,7 @@ class IncidentFinder:
     def add(self, posts: Sequence[Post], judged: Scored) -> None:
         """Take in posts that have ids, with their scores."""
         limits = [judged.thresholds.get(name, math.inf) for name in judged.classes]
-        flags = (judged.scores >= limits).any(axis=1).tolist()
+        flags = [any(row) for row in (judged.scores >= limits).tolist()]
         for post, row, flagged in zip(posts, judged.scores, flags, strict=True):
             floods = self._flooding and post.created_at is not None
             if not (flagged or floods):
