@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-BINS = 20
+from schemas.card import SCORE_BINS
+
 HALF_LIFE_POSTS = 20_000
 FEWEST_POSTS = 200
 _EMPTY_BIN = 0.001
@@ -13,8 +14,8 @@ _EMPTY_BIN = 0.001
 
 def score_counts(scores: ArrayLike) -> NDArray[np.intp]:
     """How many scores fall in each of the equal bins from 0 to 1."""
-    bins = (np.asarray(scores) * BINS).astype(np.intp)
-    return np.bincount(np.minimum(bins, BINS - 1), minlength=BINS)
+    bins = (np.asarray(scores) * SCORE_BINS).astype(np.intp)
+    return np.bincount(np.minimum(bins, SCORE_BINS - 1), minlength=SCORE_BINS)
 
 
 def stability_index(expected: ArrayLike, seen: ArrayLike) -> float:
@@ -29,7 +30,7 @@ class RecentTraffic:
     """One model's scores and unknown words, with older posts fading. Start afresh on a swap."""
 
     def __init__(self) -> None:
-        self._counts = np.zeros(BINS)
+        self._counts = np.zeros(SCORE_BINS)
         self._words = self._unknown_words = 0.0
 
     def add(self, scores: NDArray[np.floating], words: int, unknown_words: int) -> None:

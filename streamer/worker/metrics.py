@@ -9,7 +9,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from measuring.drift import BINS, RecentTraffic, score_counts
+from measuring.drift import RecentTraffic, score_counts
+from schemas.card import SCORE_BINS
 from schemas.dead_letter import Reason
 from scoring.judgement import Judgement
 from streamer.worker.lineup import Follower, Lineup
@@ -21,7 +22,7 @@ class WorkerMetrics(Collector):
     def __init__(self, lineup: Callable[[], Lineup], follower: Follower | None = None) -> None:
         self.registry = CollectorRegistry()
         self._lineup, self._follower = lineup, follower
-        self._score_counts, self._score_sum = np.zeros(BINS, dtype=np.int64), 0.0
+        self._score_counts, self._score_sum = np.zeros(SCORE_BINS, dtype=np.int64), 0.0
         self._recent, self._recent_model = RecentTraffic(), ""
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
@@ -93,7 +94,7 @@ class WorkerMetrics(Collector):
             )
 
     def _score_histogram(self) -> Metric:
-        bounds = [*(f"{(n + 1) / BINS:g}" for n in range(BINS - 1)), "+Inf"]
+        bounds = [*(f"{(n + 1) / SCORE_BINS:g}" for n in range(SCORE_BINS - 1)), "+Inf"]
         buckets = list(zip(bounds, self._score_counts.cumsum().tolist(), strict=True))
         meaning = "The live model's overall scores."
         return HistogramMetricFamily("upstander_score", meaning, buckets, self._score_sum)
