@@ -4,10 +4,10 @@ import numpy as np
 
 from benchmarks.studies import corpora
 from benchmarks.studies.measure import print_markdown
-from measuring.comparison import SIGNIFICANCE
-from trainer.comparing import compare, rounds_of_folds
-from trainer.recipes import load_recipe
-from trainer.sheets import Sheet
+from upstander.measuring.comparison import SIGNIFICANCE
+from upstander.trainer.comparing import compare, rounds_of_folds
+from upstander.trainer.recipes import load_recipe
+from upstander.trainer.sheets import Sheet
 
 ROWS = 600
 _FIXED = {"target": "fixed", "value": 0.5}  # average precision decides, and needs no threshold

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks import CORPORA
-from measuring.audits import Scored
-from measuring.incidents.offline import IncidentFinder
-from schemas.incident import Incident
-from schemas.incident_settings import IncidentSettings
-from schemas.post import Post
-from schemas.settings import Settings
-from scoring.served import load_model
-from trainer.reading import Layout, PostFile
+from upstander.measuring.audits import Scored
+from upstander.measuring.incidents.offline import IncidentFinder
+from upstander.schemas.incident import Incident
+from upstander.schemas.incident_settings import IncidentSettings
+from upstander.schemas.post import Post
+from upstander.schemas.settings import Settings
+from upstander.scoring.registry.loading import load_model
+from upstander.trainer.reading import Layout, PostFile
 
 CONDA = Layout(
     text="utterance", id="Id", author="playerId", thread="matchId", time="chatTime",

@@ -2,10 +2,10 @@
 
 import time
 
-from measuring.incidents.sightings import Sighting, Subject
-from scoring.redis_client import open_redis
-from streamer.incidents.archive import Archive
 from tests.streams import fresh_settings, real_services
+from upstander.measuring.incidents.sightings import Sighting, Subject
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.streamer.incidents.archive import Archive
 
 POSTS, DAYS, BATCH = 1_000_000, 10, 2_000
 

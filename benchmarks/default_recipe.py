@@ -16,10 +16,10 @@ import numpy as np
 
 from benchmarks.studies import corpora
 from benchmarks.studies.measure import cached, mean, over_seeds, print_markdown, trial
-from trainer.dataset import Dataset
-from trainer.recipes import load_recipe
-from trainer.sheets import Sheet
-from trainer.splits import stratified_folds
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.recipes import load_recipe
+from upstander.trainer.sheets import Sheet
+from upstander.trainer.splits import stratified_folds
 
 SEEDS = 5
 

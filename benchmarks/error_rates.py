@@ -9,9 +9,9 @@ from scipy.special import expit, logit
 from scipy.stats import norm
 
 from benchmarks.simulated_streams import Platform, stream
-from measuring.bands import Tally
-from measuring.estimates import estimate
-from measuring.thresholds import Target, choose_thresholds
+from upstander.measuring.bands import Tally
+from upstander.measuring.estimates import estimate
+from upstander.measuring.thresholds import Target, choose_thresholds
 from upstander.terminal import out
 
 FIGURES = ("false_alarm_rate", "recall", "precision")

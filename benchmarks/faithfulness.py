@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 
-from scoring.scorer import Scorer
+from upstander.scoring.classifier import Classifier
 
 _WORD = re.compile(r"\S+")
 
 
-def score_drops(scorer: Scorer, texts: list[str], draw: random.Random) -> dict[str, float]:
+def score_drops(scorer: Classifier, texts: list[str], draw: random.Random) -> dict[str, float]:
     """The mean fall in flagged posts' scores without their evidence, or as many random words."""
     judgement = scorer.judge(texts)
     rows = np.flatnonzero(judgement.flagged)

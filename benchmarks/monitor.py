@@ -7,21 +7,21 @@ import psutil
 
 from benchmarks import CORPORA
 from benchmarks.services import fresh_platform
-from measuring.summary import summarise
-from measuring.thresholds import ALL
-from schemas.decision import Audit, Flag
-from scoring.redis_client import open_redis
-from streamer.monitor.ledger import Ledger
-from streamer.monitor.news import TOPICS
-from streamer.monitor.queries import backlog
-from streamer.replay.referee import Referee
-from streamer.services.redis import run_redis
-from streamer.worker.messages import decision_id
 from tests.decisions import decision
 from tests.streams import Platform, eventually, real_services
-from trainer.reading import Layout, PostFile
 from upstander.error_tables import estimates_table
+from upstander.measuring.summary import summarise
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.decision import Audit, Flag
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.streamer.monitor.ledger import Ledger
+from upstander.streamer.monitor.news import TOPICS
+from upstander.streamer.monitor.queries import backlog
+from upstander.streamer.replay.referee import Referee
+from upstander.streamer.services.redis import run_redis
+from upstander.streamer.worker.messages import decision_id
 from upstander.terminal import out
+from upstander.trainer.reading import Layout, PostFile
 
 FLAGS, ROUNDS = 100_000, 10
 

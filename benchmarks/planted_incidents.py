@@ -21,12 +21,12 @@ import pandas as pd
 from benchmarks import CORPORA
 from benchmarks.corpus_incidents import Ratings, find
 from benchmarks.unseen import labelled_sets, ordinary_tweets
-from measuring.audits import Scored
-from schemas.incident import Incident, Kind
-from schemas.incident_settings import DAY, HOUR
-from schemas.post import Post
-from schemas.settings import Settings
-from scoring.served import load_model
+from upstander.measuring.audits import Scored
+from upstander.schemas.incident import Incident, Kind
+from upstander.schemas.incident_settings import DAY, HOUR
+from upstander.schemas.post import Post
+from upstander.schemas.settings import Settings
+from upstander.scoring.registry.loading import load_model
 
 STREAMS, DAYS, USERS = 20, 14, 5_000
 START = 1_777_593_600

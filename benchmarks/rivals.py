@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from schemas.settings import Settings, load_settings
+from upstander.schemas.settings import Settings, load_settings
 
 
 def bare_loop(
@@ -68,8 +68,8 @@ def _pipeline_like(folder: str) -> Any:
     from sklearn.pipeline import make_pipeline, make_union
 
     from benchmarks.services import SOSNET
-    from scoring.bundle import Bundle
-    from trainer.reading import PostFile
+    from upstander.scoring.bundles.bundle import Bundle
+    from upstander.trainer.reading import PostFile
 
     card = Bundle.load(folder).card
     stem = PorterStemmer().stem if card.cleaning.stemmer else str

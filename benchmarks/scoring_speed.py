@@ -11,9 +11,9 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from benchmarks import CORPORA, peers
-from scoring.bundle import STARTER, Bundle
-from scoring.cleaning.speller import speller_for
-from scoring.scorer import Scorer
+from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.cleaning.speller import speller_for
 from upstander.terminal import out
 
 ROUNDS = 7
@@ -37,7 +37,7 @@ def main() -> None:
     rates: dict[str, list[float]] = {}
     for _ in range(ROUNDS):  # in turns, so that a busy moment falls on all alike
         speller_for.cache_clear()
-        scorer = Scorer(bundle)
+        scorer = Classifier(bundle)
         for name, score in {
             "starter, cold cache, with evidence": scorer.judge,
             "starter, warm cache, with evidence": scorer.judge,

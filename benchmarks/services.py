@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import CACHE, CORPORA
-from schemas.post import Post
 from tests.streams import Platform, fresh_settings
-from trainer.reading import PostFile
+from upstander.schemas.post import Post
+from upstander.trainer.reading import PostFile
 
 SOSNET = CORPORA / "sosnet" / "cyberbullying_tweets.csv"
 RECIPES = {"linear": "stemmed-counts", "MLP": "text-two-stage"}

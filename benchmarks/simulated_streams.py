@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 from scipy.stats import norm
 
-from measuring import audits
-from measuring.bands import Bands, Tally, band, position
-from measuring.figures import Confusion
+from upstander.measuring import audits
+from upstander.measuring.bands import Bands, Tally, band, position
+from upstander.measuring.figures import Confusion
 
 
 @dataclass(frozen=True)

@@ -19,15 +19,15 @@ import psutil
 from confluent_kafka.admin import NewPartitions
 
 from benchmarks.services import fresh_platform
-from scoring.bundle import STARTER, Bundle
-from scoring.redis_client import open_redis
-from scoring.registry import Registry
-from streamer.processes import Child
-from streamer.services.kafka import Kafka, run_kafka
-from streamer.services.redis import RedisServer, run_redis
-from streamer.services.runners import docker_answers
 from tests.promise import make_posts, outcome
 from tests.streams import WITH_PERMISSIONS, Platform, as_bytes, eventually
+from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.scoring.registry.store import Registry
+from upstander.streamer.processes import Child
+from upstander.streamer.services.kafka import Kafka, run_kafka
+from upstander.streamer.services.redis import RedisServer, run_redis
+from upstander.streamer.services.runners import docker_answers
 
 POSTS_A_SECOND = 500
 CALM_SECONDS = 4

@@ -14,9 +14,9 @@ from benchmarks.cases import Case, behaviour_cases, fresh_cases
 from benchmarks.evasions import DISGUISES, disguised
 from benchmarks.faithfulness import score_drops
 from benchmarks.unseen import half_of, labelled_sets, ordinary_tweets
-from measuring.figures import recall_at, roc_auc
-from scoring.bundle import STARTER, Bundle
-from scoring.scorer import Scorer
+from upstander.measuring.figures import recall_at, roc_auc
+from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.classifier import Classifier
 from upstander.terminal import out
 
 PEERS: dict[str, Callable[[Sequence[str]], np.ndarray]] = {
@@ -30,7 +30,7 @@ def show(title: str, table: pd.DataFrame | pd.Series) -> None:
     out.print(f"\n{title}\n{table.to_string(float_format='{:.3f}'.format)}")
 
 
-def ranking(scorer: Scorer, sets: dict[str, pd.DataFrame]) -> None:
+def ranking(scorer: Classifier, sets: dict[str, pd.DataFrame]) -> None:
     models = {"starter": lambda texts: scorer.judge(texts).score, **PEERS}
     areas, recalls = pd.DataFrame(), pd.DataFrame()
     for model, score in models.items():
@@ -42,12 +42,12 @@ def ranking(scorer: Scorer, sets: dict[str, pd.DataFrame]) -> None:
     show("Recall at 1% false alarms", recalls.assign(mean=recalls.mean(axis=1)))
 
 
-def flags_of(scorer: Scorer, texts: list[str]) -> pd.DataFrame:
+def flags_of(scorer: Classifier, texts: list[str]) -> pd.DataFrame:
     theirs = {name: score(texts) >= PEER_THRESHOLD for name, score in PEERS.items()}
     return pd.DataFrame({"starter": scorer.judge(texts).flagged, **theirs})
 
 
-def at_default_thresholds(scorer: Scorer, sets: dict[str, pd.DataFrame]) -> None:
+def at_default_thresholds(scorer: Classifier, sets: dict[str, pd.DataFrame]) -> None:
     rows = {"ordinary tweets flagged": flags_of(scorer, ordinary_tweets("report")).mean()}
     for name, posts in sets.items():
         flags, abusive = flags_of(scorer, posts.text.tolist()), posts.abusive.to_numpy()
@@ -56,7 +56,7 @@ def at_default_thresholds(scorer: Scorer, sets: dict[str, pd.DataFrame]) -> None
     show(f"At default thresholds (the peers at {PEER_THRESHOLD})", pd.DataFrame(rows).T)
 
 
-def by_kind(scorer: Scorer, title: str, cases: list[Case]) -> None:
+def by_kind(scorer: Classifier, title: str, cases: list[Case]) -> None:
     table = pd.DataFrame(cases)
     right = flags_of(scorer, table.text.tolist()).eq(table.flagged, axis=0).assign(of=True)
     counts = right.groupby(table.kind, sort=False).sum()
@@ -64,14 +64,14 @@ def by_kind(scorer: Scorer, title: str, cases: list[Case]) -> None:
     show(title, counts)
 
 
-def under_disguise(scorer: Scorer, abuse: list[str]) -> None:
+def under_disguise(scorer: Classifier, abuse: list[str]) -> None:
     versions = {"plain": abuse} | {name: [disguised(t, name) for t in abuse] for name in DISGUISES}
     recalls = {name: scorer.judge(texts).flagged.mean() for name, texts in versions.items()}
     show(f"Recall on {len(abuse)} abusive Formspring posts in disguise", pd.Series(recalls))
 
 
 def main() -> None:
-    scorer, sets = Scorer(Bundle.load(STARTER)), labelled_sets("report")
+    scorer, sets = Classifier(Bundle.load(STARTER)), labelled_sets("report")
     out.print(f"The starter model {scorer.version}, on the reporting half of each set")
     ranking(scorer, sets)
     at_default_thresholds(scorer, sets)

@@ -24,9 +24,9 @@ from confluent_kafka import Consumer, TopicPartition
 from profanity_check import predict_prob
 
 from benchmarks.services import fresh_platform, sosnet_model, tweets
-from streamer.processes import Child
 from tests.streams import Platform, as_bytes, real_services
 from upstander import Moderator
+from upstander.streamer.processes import Child
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 MIXED_POSTS, FLAGGED_SHARE = 300_000, 0.05

@@ -7,13 +7,13 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from schemas.dead_letter import DeadLetter
-from schemas.decision import Audit, Flag
-from schemas.feed import Feed
-from schemas.incident import Incident
-from schemas.post import Post
-from schemas.settings import Settings
-from schemas.verdict import Verdict
+from upstander.schemas.dead_letter import DeadLetter
+from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.feed import Feed
+from upstander.schemas.incident import Incident
+from upstander.schemas.post import Post
+from upstander.schemas.settings import Settings
+from upstander.schemas.verdict import Verdict
 
 DOCS = Path(__file__).parent
 MESSAGES = {

@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self, TypeAlias
 
-from measuring.thresholds import ALL
-from schemas.decision import Opinion
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.decision import Opinion
 
 # A position runs from 0 to 1 up to the threshold, and on to 2 at the highest score.
 _EDGES_BELOW = (0.15, 0.5)

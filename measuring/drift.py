@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from schemas.card import SCORE_BINS
+from upstander.schemas.card import SCORE_BINS
 
 HALF_LIFE_POSTS = 20_000
 FEWEST_POSTS = 200

@@ -13,7 +13,14 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from measuring.bands import FLAGGED, FLAGGED_WITH_AUDITS_OFF, UNFLAGGED, WEIGHT_UNIT, Bands, Tally
+from upstander.measuring.bands import (
+    FLAGGED,
+    FLAGGED_WITH_AUDITS_OFF,
+    UNFLAGGED,
+    WEIGHT_UNIT,
+    Bands,
+    Tally,
+)
 
 FIGURES = ("false_alarm_rate", "recall", "precision", "overturn_rate", "prevalence")
 FEWEST_VERDICTS = 10

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from scipy.stats import binomtest
 
-from measuring.figures import Confusion
+from upstander.measuring.figures import Confusion
 
 IDENTITY_TERMS = (
     *("woman", "man", "girl", "boy", "female", "male", "feminist"),

@@ -4,9 +4,9 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from typing import NamedTuple, Self
 
-from measuring.bands import Tally, bands_of
-from measuring.thresholds import ALL
-from schemas.decision import Audit, Flag, Opinion
+from upstander.measuring.bands import Tally, bands_of
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.decision import Audit, Flag, Opinion
 
 # Not a class: among abusive verdicts, it counts those that name none of the model's classes.
 UNMATCHED = ""

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from measuring.bands import positions
-from measuring.estimates import FEWEST_VERDICTS, Interval
-from measuring.figures import Confusion
-from measuring.thresholds import ALL
-from measuring.weighting import ReviewedAudit
-from schemas.decision import Opinion
+from upstander.measuring.bands import positions
+from upstander.measuring.estimates import FEWEST_VERDICTS, Interval
+from upstander.measuring.figures import Confusion
+from upstander.measuring.thresholds import ALL
+from upstander.measuring.weighting import ReviewedAudit
+from upstander.schemas.decision import Opinion
 
 _DRAWS = 1_000
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from measuring.bands import FLAGGED, Bands, Tally
-from measuring.estimates import Interval, estimate
-from measuring.joining import UNMATCHED, Cell
-from measuring.thresholds import ALL
+from upstander.measuring.bands import FLAGGED, Bands, Tally
+from upstander.measuring.estimates import Interval, estimate
+from upstander.measuring.joining import UNMATCHED, Cell
+from upstander.measuring.thresholds import ALL
 
 
 @dataclass(frozen=True)

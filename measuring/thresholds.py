@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import bdtr
 
-from measuring.figures import Confusion, Sweep
-from schemas.errors import UpstanderError
+from upstander.measuring.figures import Confusion, Sweep
+from upstander.schemas.errors import UpstanderError
 
 ALL = "all"
 CONFIDENCE = 0.95

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from measuring.figures import Confusion
-from measuring.thresholds import ALL, Choice, Target, choose_thresholds, outcomes
+from upstander.measuring.figures import Confusion
+from upstander.measuring.thresholds import ALL, Choice, Target, choose_thresholds, outcomes
 
 
 @dataclass(frozen=True)

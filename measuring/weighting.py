@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from measuring.bands import UNFLAGGED, WEIGHT_UNIT, Tally
-from measuring.estimates import best_guesses
-from measuring.joining import Cell, Entry, Ruling, Sighting
-from measuring.thresholds import ALL
-from schemas.decision import Opinion
+from upstander.measuring.bands import UNFLAGGED, WEIGHT_UNIT, Tally
+from upstander.measuring.estimates import best_guesses
+from upstander.measuring.joining import Cell, Entry, Ruling, Sighting
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.decision import Opinion
 
 _LEAST_COVERED = 0.8
 

@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-from schemas.cleaning import Cleaning
-from schemas.columns import Column
-from schemas.terms import BlockCard
+from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.columns import Column
+from upstander.schemas.terms import BlockCard
 
 FORMAT = 1
 SCORE_BINS = 20
@@ -40,7 +40,9 @@ class Reference(BaseModel):
     unknown_word_share: Share
 
 
-class ModelCard(BaseModel):
+class ModelInfo(BaseModel):
+    """What is known of any kind of model: what it takes and gives, and where it came from."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     format: Literal[1] = 1
@@ -49,14 +51,7 @@ class ModelCard(BaseModel):
     thresholds: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = Field(
         description="A class with none is scored but flags nothing."
     )
-    cleaning: Cleaning = Cleaning()
-    blocks: tuple[BlockCard, ...]
     columns: tuple[Column, ...] = ()
-    window: int | None = Field(
-        64, ge=4, description="A post with more words is also scored sentence by sentence."
-    )
-    by_sentence: bool = Field(False, description="Score every post by its sentences alone.")
-    head: Head
     validation: dict[str, JsonValue] = {}
     reference: Reference | None = None
     recipe: dict[str, JsonValue] = {}
@@ -64,6 +59,27 @@ class ModelCard(BaseModel):
     seed: int = 0
     credits: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def reads_text(self) -> bool:
+        """False for a model of columns alone."""
+        return True
+
+
+class ModelCard(ModelInfo):
+    """Adds how the model computes its scores, which only scoring and training need to know."""
+
+    cleaning: Cleaning = Cleaning()
+    blocks: tuple[BlockCard, ...]
+    window: int | None = Field(
+        64, ge=4, description="A post with more words is also scored sentence by sentence."
+    )
+    by_sentence: bool = Field(False, description="Score every post by its sentences alone.")
+    head: Head
+
+    @property
+    def reads_text(self) -> bool:
+        return bool(self.blocks)
 
     @property
     def inputs(self) -> int:
@@ -78,8 +94,8 @@ class ModelCard(BaseModel):
     def _is_consistent(self) -> Self:
         if len(set(self.classes)) < len(self.classes):
             raise ValueError("a class is named twice")
-        if strangers := self.thresholds.keys() - set(self.classes):
-            raise ValueError(f"there is a threshold for '{min(strangers)}', which is not a class")
+        if unknown := self.thresholds.keys() - set(self.classes):
+            raise ValueError(f"there is a threshold for '{min(unknown)}', which is not a class")
         if self.blocks and self.blocks[0].fallback:
             raise ValueError("the first block cannot be a fallback")
         return self

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from schemas.feed import CommaList
+from upstander.schemas.feed import CommaList
 
 
 def _upper(value: Any) -> Any:

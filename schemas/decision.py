@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from schemas.post import Instant
+from upstander.schemas.post import Instant
 
 
 class Span(BaseModel):

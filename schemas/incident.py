@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from schemas.post import Instant
+from upstander.schemas.post import Instant
 
 MOST_LISTED = 500
 

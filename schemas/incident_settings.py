@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from schemas.feed import CommaList
+from upstander.schemas.feed import CommaList
 
 HOUR, DAY = 3_600, 86_400
 

@@ -10,11 +10,11 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from schemas.connection_settings import ConnectionSettings
-from schemas.errors import UpstanderError, explain
-from schemas.feed import CommaList, Feed
-from schemas.incident_settings import IncidentSettings
-from schemas.measuring_settings import MeasuringSettings
+from upstander.schemas.connection_settings import ConnectionSettings
+from upstander.schemas.errors import UpstanderError, explain
+from upstander.schemas.feed import CommaList, Feed
+from upstander.schemas.incident_settings import IncidentSettings
+from upstander.schemas.measuring_settings import MeasuringSettings
 
 OUR_TOPICS = ("flags", "audits", "verdicts", "incidents", "dead-letters", "forgotten")
 

@@ -1,14 +1,17 @@
 """What a model says of a batch, in columns: only posts that matter need become objects."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
+from itertools import accumulate, compress
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.decision import Decision, Span
+from upstander.schemas.decision import Decision, Span
+
+_BY_POST = ("score", "scores", "over", "unreadable")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,24 @@ class Judgement:
     words: int
     unknown_words: int
     evidence: NDArray[np.int64]  # rows of post, class, start and end, sorted in that order
+
+    @staticmethod
+    def concatenate(parts: Sequence["Judgement"]) -> "Judgement":
+        """One classifier's judgements of consecutive runs of posts, as one."""
+        if len(parts) == 1:
+            return parts[0]
+        firsts = accumulate(map(len, parts), initial=0)
+        shifts = (np.array([first, 0, 0, 0]) for first in firsts)
+        by_post: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in _BY_POST
+        }
+        return replace(
+            parts[0],
+            **by_post,
+            words=sum(part.words for part in parts),
+            unknown_words=sum(part.unknown_words for part in parts),
+            evidence=np.concatenate([part.evidence + next(shifts) for part in parts]),
+        )
 
     def __len__(self) -> int:
         return len(self.score)

@@ -7,11 +7,6 @@ import numpy as np
 import pandas as pd
 import torch
 
-from schemas.cleaning import Cleaning
-from scoring.assembly import Dense, assemble
-from scoring.blocks import matrix
-from scoring.bundle import STARTER, Bundle
-from scoring.cleaning import clean
 from starter import card
 from starter.calibration import calibrated, figures, reference
 from starter.features import Features, choose_features
@@ -20,6 +15,11 @@ from starter.lessons import lessons
 from starter.meanings import meanings
 from starter.network import Network, Settings, fit
 from starter.targets import targets_for
+from upstander.schemas.cleaning import Cleaning
+from upstander.scoring.bundles.assembly import Dense, assemble
+from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.cleaning import clean
+from upstander.scoring.features.blocks import matrix
 from upstander.terminal import out
 
 SEED = 0

@@ -7,13 +7,13 @@ from pydantic import JsonValue
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
-from measuring.drift import score_counts
-from measuring.figures import roc_auc
-from schemas.card import Reference
-from scoring.bundle import Bundle
-from scoring.layout import layer_arrays
-from scoring.scorer import Scorer
 from starter.labels import OUTPUTS
+from upstander.measuring.drift import score_counts
+from upstander.measuring.figures import roc_auc
+from upstander.schemas.card import Reference
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.layout import layer_arrays
+from upstander.scoring.classifier import Classifier
 
 
 def calibrated(bundle: Bundle, posts: pd.DataFrame) -> Bundle:
@@ -41,7 +41,7 @@ def figures(bundle: Bundle, posts: pd.DataFrame) -> dict[str, JsonValue]:
 
 
 def reference(bundle: Bundle, texts: list[str]) -> Reference:
-    judgement = Scorer(bundle).judge(texts)
+    judgement = Classifier(bundle).judge(texts)
     return Reference(
         score_shares=tuple((score_counts(judgement.score) / len(texts)).round(5)),
         unknown_word_share=round(judgement.unknown_words / judgement.words, 5),
@@ -49,7 +49,7 @@ def reference(bundle: Bundle, texts: list[str]) -> Reference:
 
 
 def _scores(bundle: Bundle, posts: pd.DataFrame) -> pd.DataFrame:
-    judgement = Scorer(bundle).judge(posts.text.tolist(), evidence=False)
+    judgement = Classifier(bundle).judge(posts.text.tolist(), evidence=False)
     return pd.DataFrame(np.column_stack([judgement.scores, judgement.score]), posts.index, OUTPUTS)
 
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.cleaning import Cleaning
-from schemas.terms import Terms, Weighting
-from scoring.blocks import Block, vocabulary_block
-from scoring.cleaning import clean
-from scoring.cleaning.dictionary import ENGLISH_WORDS
-from scoring.context import CONTEXTS, contexts_of
-from scoring.counting import TermCounts, count_terms
-from scoring.keys import KeyTable, word_keys
 from starter.meanings import rudeness
+from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.terms import Terms, Weighting
+from upstander.scoring.cleaning import clean
+from upstander.scoring.cleaning.dictionary import ENGLISH_WORDS
+from upstander.scoring.features.blocks import Block, vocabulary_block
+from upstander.scoring.features.context import CONTEXTS, contexts_of
+from upstander.scoring.features.counting import TermCounts, count_terms
+from upstander.scoring.kernels.keys import KeyTable, word_keys
 
 # With 16 half-precision weights for each term, these keep the bundle under 8 MB.
 WORDS, PAIRS, IN_CONTEXT, SPELLINGS = 40_000, 65_000, 58_000, 16_000

@@ -11,15 +11,15 @@ import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer
 
 from benchmarks.cases import behaviour_cases, fresh_cases
-from schemas.cleaning import Cleaning
-from scoring.cleaning import clean
-from scoring.cleaning.dictionary import ENGLISH_WORDS
 from starter import teacher
 from starter.corpora import SENTENCE, public_posts
 from starter.labels import CLASSES, labelled
 from starter.meanings import rudeness
 from starter.phrases import fill, identity_words, written_posts
 from starter.variation import as_chat, defanged, is_function_word, misspelled, with_identity
+from upstander.schemas.cleaning import Cleaning
+from upstander.scoring.cleaning import clean
+from upstander.scoring.cleaning.dictionary import ENGLISH_WORDS
 
 LONGEST_POST = 700  # characters; a longer one's label says little about any of its words
 NEAR_COPY = 0.65  # the share of two posts' words that both have

@@ -5,8 +5,8 @@ import re
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from scoring.context import ROLES
 from starter.phrases import fill
+from upstander.scoring.features.context import ROLES
 
 _CHAT = {
     "you": ("u", "u", "yu", "ya"),

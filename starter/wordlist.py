@@ -9,9 +9,9 @@ from collections import Counter
 
 from transformers import AutoTokenizer
 
-from scoring.cleaning.dictionary import ENGLISH_WORDS, LONGEST_WORD
 from starter import teacher
 from starter.corpora import public_posts
+from upstander.scoring.cleaning.dictionary import ENGLISH_WORDS, LONGEST_WORD
 
 _NOT_PROSE = re.compile(r"https?://\S+|[@#]\w+")
 _WORD = re.compile(r"(?<![\w*$@'])[a-z]+(?:'[a-z]+)?(?![\w*$@])")

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
-from schemas.errors import UpstanderError
-from schemas.settings import Settings
-from scoring.registry import Registry
-from scoring.served import load_model
-from streamer import cluster
-from streamer.decoding import NotAPost, decoder
-from streamer.topics import missing_topics, our_topics, require_post_topics
-from streamer.worker.lineup import warm
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.settings import Settings
+from upstander.scoring.registry.loading import load_model
+from upstander.scoring.registry.store import Registry
+from upstander.streamer import cluster
+from upstander.streamer.decoding import NotAPost, decoder
+from upstander.streamer.topics import missing_topics, our_topics, require_post_topics
 
 _LATEST = 50  # messages from each partition
 _PARTS = ("id", "author", "target", "thread", "created_at", "features")
@@ -99,8 +98,8 @@ def _redis(settings: Settings) -> str:
 
 
 def _model(settings: Settings, model: str | None) -> str:
-    served = warm(load_model(settings, model))
+    served = load_model(settings, model)
     if not served.thresholds:
         raise UpstanderError("Every class is off; see `upstander models thresholds`.")
-    name = served.scorer.bundle.card.name
-    return f"{name} ({served.scorer.version}) loads, and flags {', '.join(served.thresholds)}."
+    name = served.info.name
+    return f"{name} ({served.version}) loads, and flags {', '.join(served.thresholds)}."

@@ -6,10 +6,10 @@ from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 
-from schemas.connection_settings import ConnectionSettings
-from schemas.errors import UpstanderError
-from streamer.batches import Partition, Record
-from streamer.connection import MAX_OUTPUT_BYTES, client_options
+from upstander.schemas.connection_settings import ConnectionSettings
+from upstander.schemas.errors import UpstanderError
+from upstander.streamer.batches import Partition, Record
+from upstander.streamer.connection import MAX_OUTPUT_BYTES, client_options
 
 _CONNECT_MS = 5_000
 _MOST_EMPTY_POLLS = 60

@@ -3,8 +3,8 @@
 import ssl
 from typing import Any
 
-from schemas.connection_settings import ConnectionSettings
-from schemas.errors import UpstanderError
+from upstander.schemas.connection_settings import ConnectionSettings
+from upstander.schemas.errors import UpstanderError
 
 # Room for the largest post with JSON's worst escaping, which is six bytes for one.
 MAX_OUTPUT_BYTES = 8 * 2**20

@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import AliasPath, Field, ValidationError, create_model
 
-from schemas.dead_letter import Reason
-from schemas.errors import explain
-from schemas.feed import Feed
-from schemas.post import MAX_POST_BYTES, Post
-from streamer.batches import Record
+from upstander.schemas.dead_letter import Reason
+from upstander.schemas.errors import explain
+from upstander.schemas.feed import Feed
+from upstander.schemas.post import MAX_POST_BYTES, Post
+from upstander.streamer.batches import Record
 
 _OPTIONAL_PARTS = ("id", "author", "target", "thread", "created_at", "features")
 _LAST_MILLISECOND = 253_370_000_000_000  # in the year 9998

@@ -12,9 +12,9 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
 
-from schemas.errors import UpstanderError
-from schemas.settings import Settings
-from streamer.batches import Partition
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.settings import Settings
+from upstander.streamer.batches import Partition
 
 log = logging.getLogger(__name__)
 

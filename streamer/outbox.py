@@ -9,9 +9,9 @@ from typing import Self
 from aiokafka import AIOKafkaProducer, errors
 from murmurhash2 import murmurhash2
 
-from schemas.connection_settings import ConnectionSettings
-from streamer.batches import Output
-from streamer.connection import client_options
+from upstander.schemas.connection_settings import ConnectionSettings
+from upstander.streamer.batches import Output
+from upstander.streamer.connection import client_options
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from prometheus_client.samples import Sample
 from pydantic import SecretStr
 from pydantic_core import to_jsonable_python
 
-from schemas.errors import UpstanderError
-from schemas.settings import Settings
-from streamer.services.runners import LOOPBACK, free_port
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.settings import Settings
+from upstander.streamer.services.runners import LOOPBACK, free_port
 
 _direct = build_opener(ProxyHandler({}))
 

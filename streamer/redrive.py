@@ -14,16 +14,16 @@ from itertools import islice
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 from pydantic import ValidationError
 
-from schemas.dead_letter import DeadLetter
-from schemas.errors import UpstanderError
-from schemas.settings import Settings
-from scoring.served import ServedModel
-from streamer import cluster
-from streamer.batches import Output, Partition, Record
-from streamer.outbox import Outbox
-from streamer.worker.lineup import Lineup
-from streamer.worker.metrics import WorkerMetrics
-from streamer.worker.moderation import moderate
+from upstander.schemas.dead_letter import DeadLetter
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.settings import Settings
+from upstander.scoring.classifier import Classifier
+from upstander.streamer import cluster
+from upstander.streamer.batches import Output, Partition, Record
+from upstander.streamer.outbox import Outbox
+from upstander.streamer.worker.lineup import Lineup
+from upstander.streamer.worker.metrics import WorkerMetrics
+from upstander.streamer.worker.moderation import moderate
 
 _BATCH = 200
 
@@ -44,7 +44,7 @@ def waiting_letters(settings: Settings) -> Iterator[DeadLetter | None]:
         yield from map(_letter, cluster.read(consumer, waiting))
 
 
-def redrive(settings: Settings, model: ServedModel) -> Counter[str]:
+def redrive(settings: Settings, model: Classifier) -> Counter[str]:
     """Moderate each waiting letter's post. One that is not `mended` is `kept`, as a new letter."""
     with (
         cluster.reader(settings, _group(settings)) as consumer,
@@ -59,7 +59,7 @@ def redrive(settings: Settings, model: ServedModel) -> Counter[str]:
 
 
 async def _redrive(
-    letters: Iterator[Record], origins: KafkaConsumer, settings: Settings, model: ServedModel
+    letters: Iterator[Record], origins: KafkaConsumer, settings: Settings, model: Classifier
 ) -> Counter[str]:
     outcomes: Counter[str] = Counter()
     lineup = Lineup(model)

@@ -12,12 +12,12 @@ import faust
 from aiokafka.errors import KafkaError
 from prometheus_client import CollectorRegistry
 
-from schemas.errors import UpstanderError
-from schemas.settings import Settings
-from streamer.batches import Deliver, Handler, Rewind
-from streamer.endpoint import Vitals, serve_endpoint
-from streamer.outbox import Outbox
-from streamer.transport import BatchApp, BatchConsumer, Work, WorkSchema
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.settings import Settings
+from upstander.streamer.batches import Deliver, Handler, Rewind
+from upstander.streamer.endpoint import Vitals, serve_endpoint
+from upstander.streamer.outbox import Outbox
+from upstander.streamer.transport import BatchApp, BatchConsumer, Work, WorkSchema
 
 log = logging.getLogger(__name__)
 

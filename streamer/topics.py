@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from kafka.errors import TopicAlreadyExistsError, for_code
 
-from schemas.errors import UpstanderError
-from schemas.settings import OUR_TOPICS, Settings
-from streamer import cluster
-from streamer.connection import MAX_OUTPUT_BYTES
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.settings import OUR_TOPICS, Settings
+from upstander.streamer import cluster
+from upstander.streamer.connection import MAX_OUTPUT_BYTES
 
 PARTITIONS = 6
 RETENTION_DAYS = 30

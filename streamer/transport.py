@@ -24,9 +24,9 @@ from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
-from schemas.settings import Settings
-from streamer.batches import Batch, Partition, Record, Slice
-from streamer.connection import client_options
+from upstander.schemas.settings import Settings
+from upstander.streamer.batches import Batch, Partition, Record, Slice
+from upstander.streamer.connection import client_options
 
 log = logging.getLogger(__name__)
 _faust_log = logging.getLogger("faust")  # which is never shown: its lines can quote a post

@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
-from measuring.figures import Confusion
-from streamer.monitor.news import decode
+from upstander.measuring.figures import Confusion
+from upstander.streamer.monitor.news import decode
 
 THRESHOLDS = {"insult": 0.5, "threat": 0.5}
 

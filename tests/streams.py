@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from confluent_kafka import Producer
 from confluent_kafka import admin as kafka_admin
 
-from schemas.settings import Settings
-from streamer import cluster
-from streamer.processes import Child, environment
-from streamer.services.stack import run_stack
-from streamer.topics import create_topics, our_topics
+from upstander.schemas.settings import Settings
+from upstander.streamer import cluster
+from upstander.streamer.processes import Child, environment
+from upstander.streamer.services.stack import run_stack
+from upstander.streamer.topics import create_topics, our_topics
 
 USER, PASSWORD = "moderation", "correct-horse-battery"
 WITH_PERMISSIONS = {

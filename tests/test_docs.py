@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from docs.generate import generated
-from schemas.settings import Settings
+from upstander.schemas.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

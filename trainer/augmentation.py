@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from schemas.errors import UpstanderError, import_extra
-from trainer.progress import Progress
-from trainer.recipes.recipe import Augmentation
+from upstander.schemas.errors import UpstanderError, import_extra
+from upstander.trainer.progress import Progress
+from upstander.trainer.recipes.recipe import Augmentation
 
 _BATCH = 32
 _CONTEXT_WORDS = 20  # on either side of the gap

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from schemas.errors import UpstanderError, import_extra
-from trainer.models.lesson import Lesson
-from trainer.recipes.recipe import Balancing
+from upstander.schemas.errors import UpstanderError, import_extra
+from upstander.trainer.models.lesson import Lesson
+from upstander.trainer.recipes.recipe import Balancing
 
 
 def balance(settings: Balancing, lesson: Lesson, seed: int) -> Lesson:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from measuring.thresholds import ALL
-from schemas.errors import UpstanderError
-from scoring.bundle import STARTER, Bundle
-from scoring.scorer import Scorer
-from trainer.dataset import Dataset, numbered
-from trainer.reading.names import listed
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.errors import UpstanderError
+from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.classifier import Classifier
+from upstander.trainer.dataset import Dataset, numbered
+from upstander.trainer.reading.names import listed
 
 FEWEST_ROWS = 3  # one each to fit, to validate and to test
 _SAMPLE = 1000
@@ -76,7 +76,7 @@ def describe(data: Dataset, columns: Sequence[str]) -> list[str]:
 
 def refuse_swapped_labels(data: Dataset) -> None:
     """In some files 0 marks the abuse. The starter model is a second opinion on which does."""
-    starter = Scorer(Bundle.load(STARTER))
+    starter = Classifier(Bundle.load(STARTER))
     flagged = []
     for rows in (data.abusive, ~data.abusive):
         sample = data.take(np.flatnonzero(rows)[:: max(int(rows.sum()) // _SAMPLE, 1)])

@@ -8,18 +8,18 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from measuring.comparison import Ranking, rank
-from measuring.thresholds import ALL
-from schemas.errors import UpstanderError
-from scoring.scorer import Scorer
-from trainer.dataset import Dataset
-from trainer.evaluation import Evaluation
-from trainer.fitting import fit
-from trainer.models.catalogue import KINDS
-from trainer.progress import Progress, silent
-from trainer.recipes import Recipe
-from trainer.splits import Split, folds_in_time, grouped_folds, stratified_folds
-from trainer.tally import Tally
+from upstander.measuring.comparison import Ranking, rank
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.errors import UpstanderError
+from upstander.scoring.classifier import Classifier
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.evaluation import Evaluation
+from upstander.trainer.fitting import fit
+from upstander.trainer.models.catalogue import KINDS
+from upstander.trainer.progress import Progress, silent
+from upstander.trainer.recipes import Recipe
+from upstander.trainer.splits import Split, folds_in_time, grouped_folds, stratified_folds
+from upstander.trainer.tally import Tally
 
 Splitting: TypeAlias = Literal["stratified", "group", "time"]
 
@@ -41,7 +41,7 @@ class Entry:
     recipe: Recipe
     pooled: Tally
     folds: list[dict[str, float | None]] = field(default_factory=list)
-    last: tuple[Scorer, Dataset] | None = None  # a fold's model, and the rows held out from it
+    last: tuple[Classifier, Dataset] | None = None  # a fold's model, and the rows held out from it
 
     def values(self, figure: str) -> list[float]:
         return [value for fold in self.folds if (value := fold[figure]) is not None]

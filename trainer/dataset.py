@@ -11,8 +11,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.post import Features, Post
-from trainer.reading import Batch
+from upstander.schemas.post import Features, Post
+from upstander.trainer.reading import Batch
 
 Rows: TypeAlias = NDArray[np.intp]
 

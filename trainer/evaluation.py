@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from measuring.fairness import GroupFigures
-from measuring.figures import Confusion, average_precision, recall_at, roc_auc
-from measuring.thresholds import ALL
+from upstander.measuring.fairness import GroupFigures
+from upstander.measuring.figures import Confusion, average_precision, recall_at, roc_auc
+from upstander.measuring.thresholds import ALL
 
 FALSE_ALARM_RATES = (0.01, 0.05, 0.1)
 

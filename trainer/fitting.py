@@ -8,21 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from measuring.figures import average_precision
-from measuring.thresholds import FEW_POSTS
-from schemas.card import Output
-from schemas.errors import UpstanderError
-from trainer.augmentation import augment
-from trainer.balancing import balance
-from trainer.dataset import Dataset, numbered
-from trainer.inputs import Inputs, fit_inputs
-from trainer.model import Model, check_head
-from trainer.models.catalogue import KINDS
-from trainer.models.lesson import Lesson
-from trainer.progress import Progress, silent
-from trainer.recipes import Recipe
-from trainer.splits import hold_out, stratified_folds
-from trainer.thresholding import thresholds_for
+from upstander.measuring.figures import average_precision
+from upstander.measuring.thresholds import FEW_POSTS
+from upstander.schemas.card import Output
+from upstander.schemas.errors import UpstanderError
+from upstander.trainer.augmentation import augment
+from upstander.trainer.balancing import balance
+from upstander.trainer.dataset import Dataset, numbered
+from upstander.trainer.inputs import Inputs, fit_inputs
+from upstander.trainer.model import Model, check_head
+from upstander.trainer.models.catalogue import KINDS
+from upstander.trainer.models.lesson import Lesson
+from upstander.trainer.progress import Progress, silent
+from upstander.trainer.recipes import Recipe
+from upstander.trainer.splits import hold_out, stratified_folds
+from upstander.trainer.thresholding import thresholds_for
 
 _ENOUGH_VALIDATION_ROWS = 5000
 _ENOUGH_ROWS_TO_CHOOSE_BY = 100_000

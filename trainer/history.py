@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring.thresholds import ALL
-from schemas.errors import UpstanderError
-from schemas.post import Post
-from scoring.judgement import Judgement
-from scoring.served import ServedModel
-from trainer.evaluation import Evaluation
-from trainer.progress import Progress
-from trainer.reading import Batch, Layout, PostFile
-from trainer.tally import Tally
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.post import Post
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.judgement import Judgement
+from upstander.trainer.evaluation import Evaluation
+from upstander.trainer.progress import Progress
+from upstander.trainer.reading import Batch, Layout, PostFile
+from upstander.trainer.tally import Tally
 
 _SAMPLE = 500
 _WORSE_THAN_CHANCE = 0.4
@@ -20,15 +20,15 @@ _WORSE_THAN_CHANCE = 0.4
 class History:
     """Of the posts themselves, only an evenly spread `sample` is kept."""
 
-    def __init__(self, path: Path, layout: Layout, model: ServedModel) -> None:
-        card = model.scorer.bundle.card
+    def __init__(self, path: Path, layout: Layout, model: Classifier) -> None:
+        card = model.info
         self.file = PostFile(
             path,
             layout,
             labelled=True,
             features=[column.name for column in card.columns],
             context=None,
-            needs_text=bool(card.blocks),
+            needs_text=card.reads_text,
         )
         self.sample: list[Post] = []
         self._model = model

@@ -8,18 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from schemas.cleaning import Cleaning
-from schemas.columns import CategoryColumn, Column, NumberColumn
-from schemas.errors import UpstanderError, import_extra
-from schemas.post import Features, FeatureValue
-from scoring.blocks import Block, hashing_block, matrix, vector_block, vocabulary_block
-from scoring.cleaning import Words, clean
-from scoring.columns import as_category, as_numbers, column_matrix
-from scoring.counting import TermCounts, count_terms
-from trainer.dataset import Dataset
-from trainer.models.catalogue import KINDS
-from trainer.recipes.recipe import Columns, Feature, Recipe
-from trainer.selection import best, select
+from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.columns import CategoryColumn, Column, NumberColumn
+from upstander.schemas.errors import UpstanderError, import_extra
+from upstander.schemas.post import Features, FeatureValue
+from upstander.scoring.cleaning import Words, clean
+from upstander.scoring.features.blocks import (
+    Block,
+    hashing_block,
+    matrix,
+    vector_block,
+    vocabulary_block,
+)
+from upstander.scoring.features.columns import as_category, as_numbers, column_matrix
+from upstander.scoring.features.counting import TermCounts, count_terms
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.models.catalogue import KINDS
+from upstander.trainer.recipes.recipe import Columns, Feature, Recipe
+from upstander.trainer.selection import best, select
 
 _FEWEST_ROWS_OF_A_VALUE = 3  # a rarer answer could identify someone
 _MOST_VALUES = 200

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.tree import DecisionTreeClassifier
 
-from scoring.columns import column_matrix
-from trainer.dataset import Dataset
-from trainer.inputs import fit_columns
-from trainer.recipes.recipe import Columns
-from trainer.splits import stratified_folds
+from upstander.scoring.features.columns import column_matrix
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.inputs import fit_columns
+from upstander.trainer.recipes.recipe import Columns
+from upstander.trainer.splits import stratified_folds
 
 ALL_BUT_PERFECT = 0.97
 _MOST_ROWS = 20_000

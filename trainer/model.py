@@ -8,18 +8,18 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from measuring.drift import score_counts
-from measuring.figures import ratio
-from schemas.card import Reference
-from schemas.errors import UpstanderError
-from scoring.assembly import Dense, Trees, assemble
-from scoring.bundle import Bundle
-from scoring.judgement import Judgement
-from scoring.scorer import Scorer
-from scoring.trees import Forest
-from trainer.dataset import Dataset
-from trainer.inputs import Inputs
-from trainer.models.lesson import Learned, link
+from upstander.measuring.drift import score_counts
+from upstander.measuring.figures import ratio
+from upstander.schemas.card import Reference
+from upstander.schemas.errors import UpstanderError
+from upstander.scoring.bundles.assembly import Dense, Trees, assemble
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.trees import Forest
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.judgement import Judgement
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.inputs import Inputs
+from upstander.trainer.models.lesson import Learned, link
 
 _ROUNDING = 1e-3
 
@@ -64,8 +64,8 @@ class Model:
         )
 
     @cached_property
-    def scorer(self) -> Scorer | None:
-        return Scorer(self.bundle()) if self.learned.head else None
+    def scorer(self) -> Classifier | None:
+        return Classifier(self.bundle()) if self.learned.head else None
 
     def judge(self, data: Dataset, *, evidence: bool = False) -> Judgement:
         """As the worker would. Only a model that can't be served is asked through its library."""

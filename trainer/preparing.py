@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from schemas.errors import UpstanderError
-from trainer.checks import describe, refuse_swapped_labels, usable_rows
-from trainer.dataset import Dataset
-from trainer.leaks import leaking_columns
-from trainer.reading import Layout, PostFile
-from trainer.reading.names import listed
-from trainer.recipes import Recipe
+from upstander.schemas.errors import UpstanderError
+from upstander.trainer.checks import describe, refuse_swapped_labels, usable_rows
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.leaks import leaking_columns
+from upstander.trainer.reading import Layout, PostFile
+from upstander.trainer.reading.names import listed
+from upstander.trainer.recipes import Recipe
 
 
 @dataclass(frozen=True)

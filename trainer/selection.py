@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.feature_selection import chi2
 
-from schemas.terms import Terms, Weighting
-from scoring.blocks import matrix, vocabulary_block
-from scoring.cleaning import Words
-from scoring.counting import TermCounts, count_terms
-from trainer.dataset import Dataset
-from trainer.recipes.recipe import Selection
+from upstander.schemas.terms import Terms, Weighting
+from upstander.scoring.cleaning import Words
+from upstander.scoring.features.blocks import matrix, vocabulary_block
+from upstander.scoring.features.counting import TermCounts, count_terms
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.recipes.recipe import Selection
 
 _ROUNDS = 200
 

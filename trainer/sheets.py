@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from measuring.fairness import GroupFigures
-from measuring.thresholds import ALL
-from trainer.comparing import METRICS, Comparison
-from trainer.evaluation import FALSE_ALARM_RATES, Evaluation
+from upstander.measuring.fairness import GroupFigures
+from upstander.measuring.thresholds import ALL
+from upstander.trainer.comparing import METRICS, Comparison
+from upstander.trainer.evaluation import FALSE_ALARM_RATES, Evaluation
 
 _USUAL = {
     "precision": "precision",

@@ -6,8 +6,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.errors import UpstanderError
-from trainer.dataset import Dataset, Rows, numbered
+from upstander.schemas.errors import UpstanderError
+from upstander.trainer.dataset import Dataset, Rows, numbered
 
 Split: TypeAlias = tuple[Rows, Rows]  # the rows to fit on, and the rows held out
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from measuring.fairness import GroupTally, identity_terms
-from measuring.figures import Confusion
-from measuring.thresholds import ALL
-from scoring.judgement import Judgement
-from trainer.dataset import truth_matrix
-from trainer.evaluation import Evaluation, Mistake, Outcomes
-from trainer.reading import Batch
+from upstander.measuring.fairness import GroupTally, identity_terms
+from upstander.measuring.figures import Confusion
+from upstander.measuring.thresholds import ALL
+from upstander.scoring.judgement import Judgement
+from upstander.trainer.dataset import truth_matrix
+from upstander.trainer.evaluation import Evaluation, Mistake, Outcomes
+from upstander.trainer.reading import Batch
 
 _MISTAKES = 10
 _TERMS = 24

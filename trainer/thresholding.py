@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from measuring.thresholds import Target, choose_thresholds
-from trainer.dataset import Dataset
+from upstander.measuring.thresholds import Target, choose_thresholds
+from upstander.trainer.dataset import Dataset
 
 _FEWEST_FOR_F1 = 10
 

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from schemas.errors import UpstanderError
-from scoring.bundle import Bundle
-from trainer.dataset import Dataset
-from trainer.evaluation import Evaluation
-from trainer.fitting import fit
-from trainer.models.catalogue import KINDS
-from trainer.progress import Progress, silent
-from trainer.recipes import Recipe
-from trainer.splits import hold_out
-from trainer.tally import Tally
+from upstander.schemas.errors import UpstanderError
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.evaluation import Evaluation
+from upstander.trainer.fitting import fit
+from upstander.trainer.models.catalogue import KINDS
+from upstander.trainer.progress import Progress, silent
+from upstander.trainer.recipes import Recipe
+from upstander.trainer.splits import hold_out
+from upstander.trainer.tally import Tally
 
 
 @dataclass(frozen=True)

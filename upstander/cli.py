@@ -6,7 +6,7 @@ from importlib import import_module
 
 import typer
 
-from schemas.errors import UpstanderError
+from upstander.schemas.errors import UpstanderError
 from upstander.terminal import err, inert
 
 _COMMANDS = {

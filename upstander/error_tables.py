@@ -7,11 +7,11 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from measuring.estimates import FIGURES, Interval
-from measuring.figures import Confusion
-from measuring.shadow import ShadowComparison
-from measuring.summary import Summary
-from measuring.thresholds import ALL
+from upstander.measuring.estimates import FIGURES, Interval
+from upstander.measuring.figures import Confusion
+from upstander.measuring.shadow import ShadowComparison
+from upstander.measuring.summary import Summary
+from upstander.measuring.thresholds import ALL
 from upstander.terminal import inert
 
 NOT_ENOUGH = "not enough verdicts"

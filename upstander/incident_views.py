@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from schemas.incident import Incident
+from upstander.schemas.incident import Incident
 from upstander.terminal import inert
 
 _COLOURS = {"high": "bold red", "medium": "yellow", "low": "cyan"}  # the gravest first

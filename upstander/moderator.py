@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from schemas.decision import Decision
-    from schemas.post import Features
-    from scoring.judgement import Judgement
-    from scoring.served import ServedModel
+    from upstander.schemas.decision import Decision
+    from upstander.schemas.post import Features
+    from upstander.scoring.classifier import Classifier
+    from upstander.scoring.judgement import Judgement
 
 _BATCH = 4096
 
@@ -28,7 +28,7 @@ class Moderator:
     [False, True]
     """
 
-    def __init__(self, model: ServedModel) -> None:
+    def __init__(self, model: Classifier) -> None:
         self._model = model
 
     @classmethod
@@ -37,20 +37,20 @@ class Moderator:
 
         With none: the registry's live model where Redis is configured, else the starter.
         """
-        from schemas.settings import load_settings
-        from scoring.served import load_model
+        from upstander.schemas.settings import load_settings
+        from upstander.scoring.registry.loading import load_model
 
         config = os.environ.get("UPSTANDER_CONFIG")
         return cls(load_model(load_settings(Path(config) if config else None), path))
 
     @property
     def version(self) -> str:
-        return self._model.scorer.version
+        return self._model.version
 
     @property
     def classes(self) -> tuple[str, ...]:
         """The columns of `scores`."""
-        return tuple(self._model.scorer.classes)
+        return tuple(self._model.classes)
 
     @property
     def thresholds(self) -> dict[str, float]:

@@ -43,7 +43,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        from schemas.settings import load_settings
+        from upstander.schemas.settings import load_settings
 
         flags = {setting.name: arguments.pop(setting.name) for setting in _SETTINGS}
         command(load_settings(**flags), **arguments)

@@ -8,28 +8,26 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from measuring.thresholds import ALL
-from schemas.decision import Flag
-from schemas.errors import UpstanderError
-from schemas.settings import Settings
-from scoring.served import ServedModel
-from streamer.replay.feeding import Pace
-from streamer.replay.run import History, Replayed, replay
-from streamer.services.embedded import passing_redis
-from trainer.reading import Layout, PostFile
 from upstander.error_tables import estimates_table
 from upstander.incident_views import incident_summary
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.decision import Flag
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.settings import Settings
+from upstander.scoring.classifier import Classifier
 from upstander.sheet_views import print_notes
+from upstander.streamer.replay.feeding import Pace
+from upstander.streamer.replay.run import History, Replayed, replay
+from upstander.streamer.services.embedded import passing_redis
 from upstander.terminal import err, inert, out
+from upstander.trainer.reading import Layout, PostFile
 
 _AUDITS_WANTED = 2_000
 
 
-def open_history(
-    file: Path, layout: Layout, model: ServedModel, *, labels: bool = True
-) -> PostFile:
+def open_history(file: Path, layout: Layout, model: Classifier, *, labels: bool = True) -> PostFile:
     """With labels where they were named or are plain."""
-    card = model.scorer.bundle.card
+    card = model.info
     columns = [column.name for column in card.columns]
 
     def opened(*, labelled: bool) -> PostFile:
@@ -39,7 +37,7 @@ def open_history(
             labelled=labelled,
             features=columns,
             context=True,
-            needs_text=bool(card.blocks),
+            needs_text=card.reads_text,
         )
 
     try:
@@ -67,7 +65,7 @@ def history_of(file: PostFile) -> History:
 
 def replay_file(
     settings: Settings,
-    model: ServedModel,
+    model: Classifier,
     file: PostFile,
     pace: Pace,
     *,

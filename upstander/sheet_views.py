@@ -12,8 +12,8 @@ from rich.text import Text
 from upstander.terminal import err, inert, out
 
 if TYPE_CHECKING:
-    from trainer import progress
-    from trainer.sheets import Sheet
+    from upstander.trainer import progress
+    from upstander.trainer.sheets import Sheet
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rich.text import Text
 
-from schemas.decision import Decision, Flag, Span
+from upstander.schemas.decision import Decision, Flag, Span
 from upstander.terminal import inert
 
 _FLAG = Text("flag  ", "bold red")

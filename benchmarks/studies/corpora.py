@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 
 from benchmarks import CORPORA
-from trainer.dataset import Dataset
-from trainer.preparing import prepare
-from trainer.reading import Layout
-from trainer.recipes import load_recipe
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.preparing import prepare
+from upstander.trainer.reading import Layout
+from upstander.trainer.recipes import load_recipe
 
 SOSNET = CORPORA / "sosnet/cyberbullying_tweets.csv"
 SURVEY_ROWS = 3000  # a random sample of each: a kernel SVM's cost grows with their square

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from benchmarks.studies.corpora import formspring
 from benchmarks.studies.measure import AT_A_HALF, mean, over_seeds
-from trainer.recipes import load_recipe
-from trainer.sheets import Sheet, figure
+from upstander.trainer.recipes import load_recipe
+from upstander.trainer.sheets import Sheet, figure
 
 SEEDS = 3
 PUBLISHED = {  # accuracy, precision, recall and F1

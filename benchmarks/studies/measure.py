@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from benchmarks import CACHE
-from measuring.thresholds import ALL
-from trainer.dataset import Dataset
-from trainer.fitting import fit
-from trainer.recipes import Recipe
-from trainer.sheets import Sheet
-from trainer.splits import hold_out
-from trainer.tally import Tally
+from upstander.measuring.thresholds import ALL
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.fitting import fit
+from upstander.trainer.recipes import Recipe
+from upstander.trainer.sheets import Sheet
+from upstander.trainer.splits import hold_out
+from upstander.trainer.tally import Tally
 
 RESULTS = CACHE / "studies"
 AT_A_HALF = {"target": "fixed", "value": 0.5}  # the studies take each classifier's own answer

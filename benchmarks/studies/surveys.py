@@ -7,13 +7,13 @@ from functools import partial
 
 from benchmarks.studies.corpora import SURVEYS, survey
 from benchmarks.studies.measure import AT_A_HALF, RESULTS, Figures, cached, mean, over_seeds
-from trainer.comparing import compare, rounds_of_folds
-from trainer.fitting import fit
-from trainer.recipes import Recipe, load_recipe
-from trainer.report.shapley import explain
-from trainer.report.shapley_charts import shapley_charts
-from trainer.sheets import Sheet, figure, spread
-from trainer.splits import hold_out
+from upstander.trainer.comparing import compare, rounds_of_folds
+from upstander.trainer.fitting import fit
+from upstander.trainer.recipes import Recipe, load_recipe
+from upstander.trainer.report.shapley import explain
+from upstander.trainer.report.shapley_charts import shapley_charts
+from upstander.trainer.sheets import Sheet, figure, spread
+from upstander.trainer.splits import hold_out
 
 SEEDS = 5
 REPEATS = 2

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from measuring.figures import Confusion
-from scoring.cleaning import clean
-from trainer.dataset import Dataset
-from trainer.recipes import load_recipe
+from upstander.measuring.figures import Confusion
+from upstander.scoring.cleaning import clean
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.recipes import load_recipe
 
 BERT = "google-bert/bert-base-multilingual-cased"
 _WIDTH = 100

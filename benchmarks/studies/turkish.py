@@ -6,9 +6,9 @@ from functools import partial
 from benchmarks.studies import text_networks
 from benchmarks.studies.corpora import turkish
 from benchmarks.studies.measure import AT_A_HALF, Figures, cached, mean, over_seeds
-from trainer.recipes import load_recipe
-from trainer.sheets import Sheet, figure, spread
-from trainer.splits import hold_out
+from upstander.trainer.recipes import load_recipe
+from upstander.trainer.sheets import Sheet, figure, spread
+from upstander.trainer.splits import hold_out
 
 SEEDS = 5
 _TFIDF = {"kind": "tfidf", "weighting": {"tf": "log1p", "idf": "plain"}}

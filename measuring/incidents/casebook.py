@@ -6,11 +6,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, TypeAlias
 
-from measuring.incidents.identity import Track, incidents_of
-from measuring.incidents.rules import Rule
-from measuring.incidents.sightings import Memory, Sighting, Subject, Unwanted, keep, standing
-from measuring.joining import Ruling
-from schemas.incident import Incident
+from upstander.measuring.incidents.identity import Track, incidents_of
+from upstander.measuring.incidents.rules import Rule
+from upstander.measuring.incidents.sightings import (
+    Memory,
+    Sighting,
+    Subject,
+    Unwanted,
+    keep,
+    standing,
+)
+from upstander.measuring.joining import Ruling
+from upstander.schemas.incident import Incident
 
 _TICK = timedelta(microseconds=1)
 

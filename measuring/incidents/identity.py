@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from measuring.incidents.rules import Rule, episodes, is_mutual, severity
-from measuring.incidents.sightings import Sighting, Subject, digest
-from schemas.incident import MOST_LISTED, Incident
+from upstander.measuring.incidents.rules import Rule, episodes, is_mutual, severity
+from upstander.measuring.incidents.sightings import Sighting, Subject, digest
+from upstander.schemas.incident import MOST_LISTED, Incident
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 

@@ -5,10 +5,10 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from measuring.audits import Scored
-from measuring.incidents.casebook import Casebook, Dossier
-from measuring.incidents.rules import Rule, flag_rules, flooding_rule
-from measuring.incidents.sightings import (
+from upstander.measuring.audits import Scored
+from upstander.measuring.incidents.casebook import Casebook, Dossier
+from upstander.measuring.incidents.rules import Rule, flag_rules, flooding_rule
+from upstander.measuring.incidents.sightings import (
     FLAG_MEMORY,
     Memory,
     Sighting,
@@ -17,9 +17,9 @@ from measuring.incidents.sightings import (
     person,
     subject_of,
 )
-from schemas.incident import Incident
-from schemas.incident_settings import IncidentSettings
-from schemas.post import Post
+from upstander.schemas.incident import Incident
+from upstander.schemas.incident_settings import IncidentSettings
+from upstander.schemas.post import Post
 
 
 class IncidentFinder:

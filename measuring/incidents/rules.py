@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from measuring.incidents.sightings import Sighting
-from schemas.incident import Kind, Severity
-from schemas.incident_settings import IncidentSettings
+from upstander.measuring.incidents.sightings import Sighting
+from upstander.schemas.incident import Kind, Severity
+from upstander.schemas.incident_settings import IncidentSettings
 
 _USUAL_WINDOWS = 12
 _USUAL_RANK = 3  # the fourth busiest: above the daily peak, and not raised by one attack

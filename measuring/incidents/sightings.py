@@ -7,10 +7,10 @@ from hashlib import sha256
 from itertools import groupby
 from typing import NamedTuple, Self, TypeAlias
 
-from measuring.bands import positions
-from measuring.joining import Ruling
-from measuring.thresholds import ALL
-from schemas.incident_settings import DAY, HOUR, IncidentSettings
+from upstander.measuring.bands import positions
+from upstander.measuring.joining import Ruling
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.incident_settings import DAY, HOUR, IncidentSettings
 
 MOST_KEPT = 20_000
 MOST_FROM_ONE_AUTHOR = 50  # in a slot

@@ -10,7 +10,7 @@ import numpy as np
 from anyascii import anyascii
 from confusable_homoglyphs.confusables import confusables_data
 
-from scoring.compiled import Codes, Kinds
+from upstander.scoring.kernels.compiled import Codes, Kinds
 
 # The order matters. DOT to EMOJI may be put inside a word to hide it, and what is from INVISIBLE
 # on belongs to a word. A word cannot end before SYMBOL.

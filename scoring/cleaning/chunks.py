@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scoring.cleaning.characters import (
+from upstander.scoring.cleaning.characters import (
     APOSTROPHE,
     BANG,
     DIGIT,
@@ -19,8 +19,8 @@ from scoring.cleaning.characters import (
     STOP,
     SYMBOL,
 )
-from scoring.cleaning.words import CLAUSE, SENTENCE
-from scoring.compiled import Codes, Flags, Indices, Kinds, compiled
+from upstander.scoring.cleaning.words import CLAUSE, SENTENCE
+from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Kinds, compiled
 
 # A PLAIN chunk needs only lower-casing. An ODD one may be in disguise, and gets a closer look.
 LINK, MENTION, ODD, PLAIN, NOTHING = range(5)

@@ -4,15 +4,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from schemas.cleaning import Cleaning
-from scoring.cleaning.characters import APOSTROPHE, LATIN, code_points, kinds_of, without_markup
-from scoring.cleaning.chunks import LINK, MENTION, ODD, PLAIN, cut
-from scoring.cleaning.dictionary import english
-from scoring.cleaning.shortcuts import take_shortcuts
-from scoring.cleaning.speller import Speller, speller_for
-from scoring.cleaning.words import Words
-from scoring.compiled import Codes, Flags, Indices, Keys, Kinds, compiled
-from scoring.keys import SEED, KeyTable, distinct_keys, extend, mix
+from upstander.schemas.cleaning import Cleaning
+from upstander.scoring.cleaning.characters import (
+    APOSTROPHE,
+    LATIN,
+    code_points,
+    kinds_of,
+    without_markup,
+)
+from upstander.scoring.cleaning.chunks import LINK, MENTION, ODD, PLAIN, cut
+from upstander.scoring.cleaning.dictionary import english
+from upstander.scoring.cleaning.shortcuts import take_shortcuts
+from upstander.scoring.cleaning.speller import Speller, speller_for
+from upstander.scoring.cleaning.words import Words
+from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, compiled
+from upstander.scoring.kernels.keys import SEED, KeyTable, distinct_keys, extend, mix
 
 _SPACE, _NEWLINE, _APOSTROPHE = map(ord, " \n'")
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.cleaning.characters import code_points
-from scoring.compiled import Codes, Indices, Keys, compiled
-from scoring.keys import MISSING, SEED, KeyTable, extend, mix, place_of, word_keys
+from upstander.scoring.cleaning.characters import code_points
+from upstander.scoring.kernels.compiled import Codes, Indices, Keys, compiled
+from upstander.scoring.kernels.keys import MISSING, SEED, KeyTable, extend, mix, place_of, word_keys
 
 # The commonest first. Models depend on it, so it changes only with the cleaning's version.
 ENGLISH_WORDS = Path(__file__).with_name("english.txt")

@@ -3,10 +3,23 @@
 import re
 from functools import lru_cache
 
-from schemas.cleaning import Language
-from scoring.cleaning.characters import APOSTROPHE, DIGIT, EMOJI, is_latin, kind_of, look_alike
-from scoring.cleaning.dictionary import LEET, STRANGER_IN_A_TAG, Dictionary, english, unstretched
-from scoring.cleaning.steps import lower_case
+from upstander.schemas.cleaning import Language
+from upstander.scoring.cleaning.characters import (
+    APOSTROPHE,
+    DIGIT,
+    EMOJI,
+    is_latin,
+    kind_of,
+    look_alike,
+)
+from upstander.scoring.cleaning.dictionary import (
+    LEET,
+    STRANGER_IN_A_TAG,
+    Dictionary,
+    english,
+    unstretched,
+)
+from upstander.scoring.cleaning.steps import lower_case
 
 _ASCII_PIECE = re.compile(r"[a-z0-9]+(?:'+[a-z0-9]+)*")
 _LETTER = r"(?:[^\W_]|[@$€])"

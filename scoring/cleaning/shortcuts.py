@@ -5,11 +5,11 @@ It gives exactly what the speller would, for English with disguises unmasked.
 
 import numpy as np
 
-from scoring.cleaning.characters import DASH, DIGIT, DOT, HASH, LATIN
-from scoring.cleaning.chunks import MENTION, ODD, PLAIN, Chunks
-from scoring.cleaning.dictionary import LEET, STRANGER_IN_A_TAG, Lexicon, cuts_of
-from scoring.compiled import Codes, Indices, Kinds, compiled
-from scoring.keys import MISSING, SEED, extend, mix, place_of
+from upstander.scoring.cleaning.characters import DASH, DIGIT, DOT, HASH, LATIN
+from upstander.scoring.cleaning.chunks import MENTION, ODD, PLAIN, Chunks
+from upstander.scoring.cleaning.dictionary import LEET, STRANGER_IN_A_TAG, Lexicon, cuts_of
+from upstander.scoring.kernels.compiled import Codes, Indices, Kinds, compiled
+from upstander.scoring.kernels.keys import MISSING, SEED, extend, mix, place_of
 
 _AS_LETTERS = np.array([ord(chr(code).lower().translate(LEET)) for code in range(128)], np.uint32)
 _AT, _SPACE = map(ord, "@ ")

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import TypeVarTuple
 
-from schemas.cleaning import Cleaning
-from scoring.cleaning.characters import unstyled
-from scoring.cleaning.disguises import Unmasker, pieces_of
-from scoring.cleaning.steps import lower_case, word_steps
+from upstander.schemas.cleaning import Cleaning
+from upstander.scoring.cleaning.characters import unstyled
+from upstander.scoring.cleaning.disguises import Unmasker, pieces_of
+from upstander.scoring.cleaning.steps import lower_case, word_steps
 
 LINK_MARK, MENTION_MARK = "@link", "@user"
 _REMEMBERED, _LONGEST_REMEMBERED = 2**16, 40

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import TypeAlias
 
-from schemas.cleaning import Cleaning, Language
-from scoring.cleaning.characters import EMOJI, kind_of
+from upstander.schemas.cleaning import Cleaning, Language
+from upstander.scoring.cleaning.characters import EMOJI, kind_of
 
 Step: TypeAlias = Callable[[str], str]
 

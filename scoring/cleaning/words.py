@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from scoring.compiled import Codes, Flags, Indices, Keys, Kinds, compiled
+from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, compiled
 
 CLAUSE, SENTENCE = 1, 2
 

@@ -15,18 +15,18 @@ from typing import Self, TypeVar, cast
 
 from redis import Redis
 
-from measuring.incidents.rules import flag_rules, flooding_rule
-from measuring.incidents.sightings import (
+from upstander.measuring.incidents.rules import flag_rules, flooding_rule
+from upstander.measuring.incidents.sightings import (
     FLAG_MEMORY,
     Sighting,
     Subject,
     flooding_memory,
 )
-from measuring.joining import Ruling
-from schemas.incident import Incident
-from schemas.settings import Settings
-from schemas.verdict import Verdict
-from streamer.incidents.round import Round, Shelf
+from upstander.measuring.joining import Ruling
+from upstander.schemas.incident import Incident
+from upstander.schemas.settings import Settings
+from upstander.schemas.verdict import Verdict
+from upstander.streamer.incidents.round import Round, Shelf
 
 T = TypeVar("T")
 

@@ -6,15 +6,15 @@ from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter
 
-from measuring.incidents.sightings import Sighting, Subject, person, subject_of
-from measuring.joining import Ruling
-from schemas.decision import Flag
-from schemas.incident import Incident
-from schemas.settings import Settings
-from schemas.verdict import Verdict
-from streamer.batches import Deliver, Output
-from streamer.incidents.archive import Archive
-from streamer.incidents.forgetting import recall_erasures
+from upstander.measuring.incidents.sightings import Sighting, Subject, person, subject_of
+from upstander.measuring.joining import Ruling
+from upstander.schemas.decision import Flag
+from upstander.schemas.incident import Incident
+from upstander.schemas.settings import Settings
+from upstander.schemas.verdict import Verdict
+from upstander.streamer.batches import Deliver, Output
+from upstander.streamer.incidents.archive import Archive
+from upstander.streamer.incidents.forgetting import recall_erasures
 
 log = logging.getLogger(__name__)
 

@@ -6,16 +6,16 @@ from contextlib import suppress
 
 from prometheus_client import CollectorRegistry
 
-from measuring.incidents.sightings import Sighting, Subject, person, subject_of
-from schemas.settings import Settings
-from scoring.redis_client import open_redis, redis_errors
-from streamer.batches import Batch, Deliver, Record
-from streamer.decoding import NotAPost, decoder, post_id, posted_at
-from streamer.incidents.archive import Archive
-from streamer.incidents.desk import IncidentDesk
-from streamer.patience import despite_redis_outages
-from streamer.serving import serve
-from streamer.topics import create_topics, require_post_topics
+from upstander.measuring.incidents.sightings import Sighting, Subject, person, subject_of
+from upstander.schemas.settings import Settings
+from upstander.scoring.registry.redis_client import open_redis, redis_errors
+from upstander.streamer.batches import Batch, Deliver, Record
+from upstander.streamer.decoding import NotAPost, decoder, post_id, posted_at
+from upstander.streamer.incidents.archive import Archive
+from upstander.streamer.incidents.desk import IncidentDesk
+from upstander.streamer.patience import despite_redis_outages
+from upstander.streamer.serving import serve
+from upstander.streamer.topics import create_topics, require_post_topics
 
 
 def run_flooding(settings: Settings) -> None:

@@ -10,14 +10,14 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 from redis import Redis
 
-from measuring.incidents.sightings import digest
-from schemas.errors import UpstanderError
-from schemas.incident import Incident
-from schemas.settings import Settings
-from scoring.redis_client import open_redis, redis_errors
-from streamer import cluster
-from streamer.incidents.archive import Archive, forgotten_prefix, key_prefix
-from streamer.topics import create_topics
+from upstander.measuring.incidents.sightings import digest
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.incident import Incident
+from upstander.schemas.settings import Settings
+from upstander.scoring.registry.redis_client import open_redis, redis_errors
+from upstander.streamer import cluster
+from upstander.streamer.incidents.archive import Archive, forgotten_prefix, key_prefix
+from upstander.streamer.topics import create_topics
 
 _RECHECK_SECONDS = 300  # a flush is seen at once; this is for a Redis restored from a backup
 

@@ -9,19 +9,19 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 from redis import Redis
 
-from measuring.incidents.casebook import Casebook, Dossier
-from measuring.incidents.rules import Rule
-from measuring.incidents.sightings import (
+from upstander.measuring.incidents.casebook import Casebook, Dossier
+from upstander.measuring.incidents.rules import Rule
+from upstander.measuring.incidents.sightings import (
     Memory,
     Sighting,
     Subject,
     Unwanted,
     digest,
 )
-from measuring.joining import Ruling
-from schemas.incident import Incident
-from schemas.verdict import Verdict
-from streamer.monitor.documents import Command, Documents, commit
+from upstander.measuring.joining import Ruling
+from upstander.schemas.incident import Incident
+from upstander.schemas.verdict import Verdict
+from upstander.streamer.monitor.documents import Command, Documents, commit
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,18 @@ import logging
 from dataclasses import dataclass
 from functools import partial
 
-from schemas.settings import Settings
-from scoring.redis_client import open_redis, redis_errors
-from streamer.batches import Batch, Deliver, Rewind
-from streamer.incidents.archive import Archive
-from streamer.incidents.desk import IncidentDesk, sightings_of
-from streamer.monitor.ledger import Ledger
-from streamer.monitor.metrics import MonitorMetrics
-from streamer.monitor.news import News, decode, monitored_topics
-from streamer.monitor.progress import Progress
-from streamer.patience import despite_redis_outages
-from streamer.serving import serve
-from streamer.topics import create_topics
+from upstander.schemas.settings import Settings
+from upstander.scoring.registry.redis_client import open_redis, redis_errors
+from upstander.streamer.batches import Batch, Deliver, Rewind
+from upstander.streamer.incidents.archive import Archive
+from upstander.streamer.incidents.desk import IncidentDesk, sightings_of
+from upstander.streamer.monitor.ledger import Ledger
+from upstander.streamer.monitor.metrics import MonitorMetrics
+from upstander.streamer.monitor.news import News, decode, monitored_topics
+from upstander.streamer.monitor.progress import Progress
+from upstander.streamer.patience import despite_redis_outages
+from upstander.streamer.serving import serve
+from upstander.streamer.topics import create_topics
 
 log = logging.getLogger(__name__)
 

@@ -18,14 +18,14 @@ from typing import cast
 from pydantic import TypeAdapter
 from redis import Redis
 
-from measuring.bands import Tally
-from measuring.joining import Cell, Entry, History, Ruling, Sighting
-from schemas.decision import Audit, Flag
-from schemas.settings import Settings
-from streamer.monitor import buckets
-from streamer.monitor.buckets import HOUR, Bucket
-from streamer.monitor.documents import Command, Documents, commit
-from streamer.monitor.news import Given, News
+from upstander.measuring.bands import Tally
+from upstander.measuring.joining import Cell, Entry, History, Ruling, Sighting
+from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.settings import Settings
+from upstander.streamer.monitor import buckets
+from upstander.streamer.monitor.buckets import HOUR, Bucket
+from upstander.streamer.monitor.documents import Command, Documents, commit
+from upstander.streamer.monitor.news import Given, News
 
 MOST_AUDITS_READ = 100_000
 _AT_ONCE = 500

@@ -11,13 +11,13 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from measuring.summary import Summary, summarise
-from measuring.thresholds import ALL
-from schemas.settings import Settings
-from scoring.redis_client import RedisUnavailable, redis_errors
-from streamer.monitor.ledger import Ledger
-from streamer.monitor.news import TOPICS, News
-from streamer.monitor.progress import Progress
+from upstander.measuring.summary import Summary, summarise
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.settings import Settings
+from upstander.scoring.registry.redis_client import RedisUnavailable, redis_errors
+from upstander.streamer.monitor.ledger import Ledger
+from upstander.streamer.monitor.news import TOPICS, News
+from upstander.streamer.monitor.progress import Progress
 
 log = logging.getLogger(__name__)
 

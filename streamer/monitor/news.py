@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from measuring.joining import Ruling
-from schemas.decision import Audit, Flag
-from schemas.errors import explain
-from schemas.settings import Settings
-from schemas.verdict import Verdict
-from streamer.batches import Record
+from upstander.measuring.joining import Ruling
+from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.errors import explain
+from upstander.schemas.settings import Settings
+from upstander.schemas.verdict import Verdict
+from upstander.streamer.batches import Record
 
 log = logging.getLogger(__name__)
 

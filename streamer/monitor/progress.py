@@ -6,9 +6,9 @@ from typing import cast
 
 from redis import Redis
 
-from schemas.settings import Settings
-from streamer.batches import Partition, Rewind, Slice
-from streamer.monitor.ledger import horizon, key_prefix
+from upstander.schemas.settings import Settings
+from upstander.streamer.batches import Partition, Rewind, Slice
+from upstander.streamer.monitor.ledger import horizon, key_prefix
 
 _STALLED_REBUILD_SECONDS = 600
 

@@ -1,15 +1,15 @@
 """Questions that commands put to the ledger. They need no running monitor."""
 
-from measuring.shadow import ShadowComparison, compare
-from measuring.summary import Summary, summarise
-from measuring.weighting import ReviewedAudit, reviewed_audits
-from schemas.errors import UpstanderError
-from schemas.settings import Settings
-from scoring.redis_client import open_redis, redis_errors
-from streamer import cluster
-from streamer.monitor.ledger import Ledger
-from streamer.monitor.news import monitored_topics
-from streamer.monitor.progress import Progress
+from upstander.measuring.shadow import ShadowComparison, compare
+from upstander.measuring.summary import Summary, summarise
+from upstander.measuring.weighting import ReviewedAudit, reviewed_audits
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.settings import Settings
+from upstander.scoring.registry.redis_client import open_redis, redis_errors
+from upstander.streamer import cluster
+from upstander.streamer.monitor.ledger import Ledger
+from upstander.streamer.monitor.news import monitored_topics
+from upstander.streamer.monitor.progress import Progress
 
 
 def current_estimates(settings: Settings, *, settled: bool = True) -> dict[str, Summary]:

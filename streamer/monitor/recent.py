@@ -5,10 +5,10 @@ from itertools import islice
 
 from kafka import KafkaConsumer, TopicPartition
 
-from schemas.settings import Settings
-from streamer import cluster
-from streamer.batches import Partition
-from streamer.monitor.news import News, decode
+from upstander.schemas.settings import Settings
+from upstander.streamer import cluster
+from upstander.streamer.batches import Partition
+from upstander.streamer.monitor.news import News, decode
 
 _AT_ONCE = 500
 

@@ -9,15 +9,15 @@ from typing import TypeAlias
 
 from kafka import KafkaConsumer, KafkaProducer
 
-from measuring.joining import milliseconds
-from schemas.decision import Audit, Flag
-from schemas.settings import Settings
-from schemas.verdict import Verdict
-from streamer import cluster
-from streamer.monitor.ledger import horizon
-from streamer.monitor.news import monitored_topics
-from streamer.monitor.recent import Recent
-from streamer.topics import create_topics
+from upstander.measuring.joining import milliseconds
+from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.settings import Settings
+from upstander.schemas.verdict import Verdict
+from upstander.streamer import cluster
+from upstander.streamer.monitor.ledger import horizon
+from upstander.streamer.monitor.news import monitored_topics
+from upstander.streamer.monitor.recent import Recent
+from upstander.streamer.topics import create_topics
 
 Item: TypeAlias = Flag | Audit
 _HELD = 2_000

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from measuring.thresholds import ALL
-from measuring.weighting import Weights
-from schemas.decision import StreamDecision
-from schemas.settings import Settings
-from scoring.redis_client import redis_errors
-from streamer import cluster
-from streamer.monitor.queries import whole_ledger
-from streamer.monitor.recent import Recent
+from upstander.measuring.thresholds import ALL
+from upstander.measuring.weighting import Weights
+from upstander.schemas.decision import StreamDecision
+from upstander.schemas.settings import Settings
+from upstander.scoring.registry.redis_client import redis_errors
+from upstander.streamer import cluster
+from upstander.streamer.monitor.queries import whole_ledger
+from upstander.streamer.monitor.recent import Recent
 
 _CLOCK_SLACK_SECONDS = 60
 

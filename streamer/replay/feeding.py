@@ -8,10 +8,10 @@ from typing import Any
 
 from kafka import KafkaProducer
 
-from schemas.feed import Feed
-from schemas.post import Post
-from schemas.settings import Settings
-from streamer import cluster
+from upstander.schemas.feed import Feed
+from upstander.schemas.post import Post
+from upstander.schemas.settings import Settings
+from upstander.streamer import cluster
 
 _BURST = 1_000
 _NAP_SECONDS = 0.1

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from measuring.figures import Confusion
-from measuring.joining import Ruling, classes_found
-from measuring.thresholds import ALL
-from schemas.decision import Audit, Flag
-from schemas.verdict import Verdict
+from upstander.measuring.figures import Confusion
+from upstander.measuring.joining import Ruling, classes_found
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.verdict import Verdict
 
 _SHARE_OF_FLAGS_REVIEWED = 0.5
 

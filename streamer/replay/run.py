@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from measuring.figures import Confusion
-from measuring.summary import Summary
-from measuring.thresholds import ALL
-from schemas.decision import Flag
-from schemas.incident import Incident
-from schemas.post import Post
-from schemas.settings import Settings
-from scoring.served import ServedModel
-from streamer import cluster
-from streamer.monitor.queries import current_estimates
-from streamer.replay.feeding import Pace, feed_posts, send_all
-from streamer.replay.referee import Referee
-from streamer.replay.sandbox import sandbox
-from streamer.replay.watch import Watch
-from streamer.worker.messages import decision_id
+from upstander.measuring.figures import Confusion
+from upstander.measuring.summary import Summary
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.decision import Flag
+from upstander.schemas.incident import Incident
+from upstander.schemas.post import Post
+from upstander.schemas.settings import Settings
+from upstander.scoring.classifier import Classifier
+from upstander.streamer import cluster
+from upstander.streamer.monitor.queries import current_estimates
+from upstander.streamer.replay.feeding import Pace, feed_posts, send_all
+from upstander.streamer.replay.referee import Referee
+from upstander.streamer.replay.sandbox import sandbox
+from upstander.streamer.replay.watch import Watch
+from upstander.streamer.worker.messages import decision_id
 
 # The most messages that any stage may be behind. The demo's broker keeps only a few megabytes.
 _HEAD_START = 5_000
@@ -44,7 +44,7 @@ class Replayed:
 
 def replay(
     settings: Settings,
-    model: ServedModel,
+    model: Classifier,
     history: History,
     pace: Pace,
     *,

@@ -10,15 +10,15 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from schemas.errors import UpstanderError
-from schemas.feed import Feed
-from schemas.settings import Settings
-from scoring.redis_client import open_redis, redis_errors
-from scoring.registry import Registry
-from scoring.served import ServedModel
-from streamer import cluster
-from streamer.processes import Child
-from streamer.topics import create_topics, our_topics
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.feed import Feed
+from upstander.schemas.settings import Settings
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.registry.redis_client import open_redis, redis_errors
+from upstander.scoring.registry.store import Registry
+from upstander.streamer import cluster
+from upstander.streamer.processes import Child
+from upstander.streamer.topics import create_topics, our_topics
 
 log = logging.getLogger(__name__)
 
@@ -47,10 +47,10 @@ def all_topics(settings: Settings) -> list[str]:
 
 
 @contextmanager
-def sandbox(settings: Settings, model: ServedModel, roles: Sequence[str]) -> Iterator[Sandbox]:
+def sandbox(settings: Settings, model: Classifier, roles: Sequence[str]) -> Iterator[Sandbox]:
     """Run these commands on settings from `apart`, with this model live."""
     with ExitStack() as undo:
-        registry, bundle = Registry.open(settings), model.scorer.bundle
+        registry, bundle = Registry.open(settings), model.bundle
         registry.publish(bundle)
         undo.callback(_tidy, _delete_keys, settings)
         in_force = {name: model.thresholds.get(name) for name in bundle.card.classes}

@@ -5,12 +5,12 @@ from functools import partial
 
 from kafka import KafkaConsumer, TopicPartition
 
-from schemas.decision import Audit, Flag
-from schemas.incident import Incident
-from streamer import cluster
-from streamer.monitor.news import monitored_topics
-from streamer.replay.referee import Referee
-from streamer.replay.sandbox import Sandbox
+from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.incident import Incident
+from upstander.streamer import cluster
+from upstander.streamer.monitor.news import monitored_topics
+from upstander.streamer.replay.referee import Referee
+from upstander.streamer.replay.sandbox import Sandbox
 
 _WATCHED = ("flags", "audits", "incidents", "dead-letters")
 

@@ -11,8 +11,8 @@ from typing import Any
 from confluent_kafka import Producer
 from fakeredis import TcpFakeServer
 
-from streamer.services.redis import run_redis
-from streamer.services.runners import LOOPBACK
+from upstander.streamer.services.redis import run_redis
+from upstander.streamer.services.runners import LOOPBACK
 
 EMBEDDED_KAFKA_VERSION = "2.1"  # the mock can't be asked for its own
 

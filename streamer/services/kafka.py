@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from schemas.errors import UpstanderError
-from streamer.services.runners import (
+from upstander.schemas.errors import UpstanderError
+from upstander.streamer.services.runners import (
     LOOPBACK,
     Container,
     Process,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from streamer.services.runners import (
+from upstander.streamer.services.runners import (
     LOOPBACK,
     Container,
     Process,

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Protocol
 
-from schemas.errors import UpstanderError, import_extra
+from upstander.schemas.errors import UpstanderError, import_extra
 
 LOOPBACK = "127.0.0.1"
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from schemas.errors import UpstanderError
-from streamer.services.kafka import Kafka, run_kafka
-from streamer.services.redis import RedisServer, run_redis
-from streamer.services.runners import docker_answers
+from upstander.schemas.errors import UpstanderError
+from upstander.streamer.services.kafka import Kafka, run_kafka
+from upstander.streamer.services.redis import RedisServer, run_redis
+from upstander.streamer.services.runners import docker_answers
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ import gc
 import logging
 from contextlib import nullcontext
 
-from schemas.settings import Settings
-from scoring.registry import Registry
-from scoring.served import load_model
-from streamer.batches import Batch, Deliver
-from streamer.serving import serve
-from streamer.topics import create_topics, require_post_topics
-from streamer.worker.lineup import Follower, Lineup, warm
-from streamer.worker.metrics import WorkerMetrics
-from streamer.worker.moderation import moderate
+from upstander.schemas.settings import Settings
+from upstander.scoring.registry.loading import load_model
+from upstander.scoring.registry.store import Registry
+from upstander.streamer.batches import Batch, Deliver
+from upstander.streamer.serving import serve
+from upstander.streamer.topics import create_topics, require_post_topics
+from upstander.streamer.worker.lineup import Follower, Lineup
+from upstander.streamer.worker.metrics import WorkerMetrics
+from upstander.streamer.worker.moderation import moderate
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +22,7 @@ def run_worker(settings: Settings, model: str | None = None) -> None:
     fixed = Lineup(load_model(settings, model))
     require_post_topics(settings)
     create_topics(settings, [settings.topic(name) for name in ("flags", "audits", "dead-letters")])
-    warm(fixed.live)
-    log.info("Serving %s, with thresholds %s.", fixed.live.scorer.version, fixed.live.thresholds)
+    log.info("Serving %s, with thresholds %s.", fixed.live.version, fixed.live.thresholds)
     follows = model is None and settings.redis is not None
     follower = Follower(Registry.open(settings), fixed.live) if follows else None
 

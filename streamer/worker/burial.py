@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from schemas.dead_letter import DeadLetter, Reason
-from schemas.errors import UpstanderError
-from schemas.post import MAX_POST_BYTES
-from streamer.batches import Deliver, Output, Record
+from upstander.schemas.dead_letter import DeadLetter, Reason
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.post import MAX_POST_BYTES
+from upstander.streamer.batches import Deliver, Output, Record
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from schemas.errors import UpstanderError
-from schemas.registry import RegistryState
-from scoring.redis_client import RedisUnavailable
-from scoring.registry import Registry
-from scoring.scorer import Scorer
-from scoring.served import ServedModel
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.registry import RegistryState
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.registry.redis_client import RedisUnavailable
+from upstander.scoring.registry.store import Registry
 
 log = logging.getLogger(__name__)
 
@@ -26,26 +25,19 @@ _REFUSAL_SECONDS = 5.0  # then a refused bundle is tried again, as it may have b
 class Lineup:
     """A batch is judged by one lineup from start to end."""
 
-    live: ServedModel
-    shadow: ServedModel | None = None
+    live: Classifier
+    shadow: Classifier | None = None
     published_at: datetime | None = None
 
     @property
     def versions(self) -> list[str]:
-        return [model.scorer.version for model in (self.live, self.shadow) if model]
-
-
-def warm(model: ServedModel) -> ServedModel:
-    """Run every step once, so that a model that can't score fails before it gets a post."""
-    every_class = dict.fromkeys(model.scorer.classes, 0.0)
-    model.scorer.judge(["A first post."], thresholds=every_class).decisions()
-    return model
+        return [model.version for model in (self.live, self.shadow) if model]
 
 
 class Follower:
     """Scoring only reads `lineup`, so it never waits for Redis. No failure takes a model away."""
 
-    def __init__(self, registry: Registry, live: ServedModel) -> None:
+    def __init__(self, registry: Registry, live: Classifier) -> None:
         self.lineup = Lineup(live)
         self.registry_up = True
         self.refusals = 0
@@ -76,7 +68,7 @@ class Follower:
             self._adopt(state, state.live)
         except UpstanderError as error:
             if self.registry_up:
-                log.warning("Carrying on with %s. %s", self.lineup.live.scorer.version, error)
+                log.warning("Carrying on with %s. %s", self.lineup.live.version, error)
             self.registry_up = False
         else:
             if not self.registry_up:
@@ -87,27 +79,25 @@ class Follower:
 
     def _adopt(self, state: RegistryState, version: str) -> None:
         old = self.lineup
-        live = (
-            self._serve(state, version) or self._serve(state, old.live.scorer.version) or old.live
-        )
+        live = self._serve(state, version) or self._serve(state, old.live.version) or old.live
         shadow = self._serve(state, state.shadow) if state.shadow else None
-        if shadow and shadow.scorer is live.scorer:
+        if shadow and shadow.version == live.version:
             shadow = None
-        published = state.models.get(live.scorer.version)
+        published = state.models.get(live.version)
         self.lineup = Lineup(live, shadow, published.published_at if published else None)
         if live != old.live:
-            log.info("Serving %s, with thresholds %s.", live.scorer.version, live.thresholds)
+            log.info("Serving %s, with thresholds %s.", live.version, live.thresholds)
 
-    def _serve(self, state: RegistryState, version: str) -> ServedModel | None:
+    def _serve(self, state: RegistryState, version: str) -> Classifier | None:
         if (published := state.models.get(version)) is None:
             return None
         for loaded in (self.lineup.live, self.lineup.shadow):
-            if loaded and loaded.scorer.version == version:
-                return ServedModel(loaded.scorer, published.thresholds)
+            if loaded and loaded.version == version:
+                return loaded.with_thresholds(published.thresholds)
         if time.monotonic() < self._refused_at.get(version, -_REFUSAL_SECONDS) + _REFUSAL_SECONDS:
             return None
         try:
-            return warm(ServedModel(Scorer(self._registry.fetch(version)), published.thresholds))
+            return Classifier(self._registry.fetch(version), published.thresholds)
         except RedisUnavailable:
             raise
         except Exception as error:

@@ -13,12 +13,12 @@ import numpy as np
 from pydantic_core import to_json
 from xxhash import xxh3_128_digest
 
-from measuring.audits import chances, drawn
-from schemas.post import Post
-from schemas.settings import Settings
-from scoring.judgement import Judgement
-from streamer.batches import Output, Record
-from streamer.decoding import post_id, posted_at
+from upstander.measuring.audits import chances, drawn
+from upstander.schemas.post import Post
+from upstander.schemas.settings import Settings
+from upstander.scoring.judgement import Judgement
+from upstander.streamer.batches import Output, Record
+from upstander.streamer.decoding import post_id, posted_at
 
 
 @dataclass(frozen=True)

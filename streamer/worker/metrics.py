@@ -9,11 +9,11 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from measuring.drift import RecentTraffic, score_counts
-from schemas.card import SCORE_BINS
-from schemas.dead_letter import Reason
-from scoring.judgement import Judgement
-from streamer.worker.lineup import Follower, Lineup
+from upstander.measuring.drift import RecentTraffic, score_counts
+from upstander.schemas.card import SCORE_BINS
+from upstander.schemas.dead_letter import Reason
+from upstander.scoring.judgement import Judgement
+from upstander.streamer.worker.lineup import Follower, Lineup
 
 _BATCH_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
@@ -45,7 +45,7 @@ class WorkerMetrics(Collector):
         )
         for reason in get_args(Reason):
             self._dead.labels(reason)
-        for name in lineup().live.scorer.classes:
+        for name in lineup().live.classes:
             self._flags.labels(name)
         self.registry.register(self)
 
@@ -100,9 +100,9 @@ class WorkerMetrics(Collector):
         return HistogramMetricFamily("upstander_score", meaning, buckets, self._score_sum)
 
     def _drift(self, lineup: Lineup) -> Iterator[Metric]:
-        scorer = lineup.live.scorer
+        scorer = lineup.live
         recent = self._recent if scorer.version == self._recent_model else RecentTraffic()
-        reference = scorer.bundle.card.reference
+        reference = scorer.info.reference
         gauges = {
             "unknown_word_share": (
                 recent.unknown_word_share(),
@@ -128,7 +128,7 @@ def _models(lineup: Lineup) -> Iterator[Metric]:
     )
     for role, model in (("live", lineup.live), ("shadow", lineup.shadow)):
         if model:
-            models.add_metric([model.scorer.version, role], 1)
+            models.add_metric([model.version, role], 1)
     yield models
     thresholds = GaugeMetricFamily(
         "upstander_threshold", "The thresholds in force.", labels=["class"]

@@ -4,16 +4,16 @@ import logging
 import time
 from collections.abc import Sequence
 
-from schemas.post import Post
-from schemas.settings import Settings
-from scoring.judgement import Judgement
-from scoring.served import ServedModel
-from streamer.batches import Deliver, Output, Record
-from streamer.decoding import NotAPost, decoder
-from streamer.worker.burial import Failure, bury
-from streamer.worker.lineup import Lineup
-from streamer.worker.messages import Judged, flags_and_audits
-from streamer.worker.metrics import WorkerMetrics
+from upstander.schemas.post import Post
+from upstander.schemas.settings import Settings
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.judgement import Judgement
+from upstander.streamer.batches import Deliver, Output, Record
+from upstander.streamer.decoding import NotAPost, decoder
+from upstander.streamer.worker.burial import Failure, bury
+from upstander.streamer.worker.lineup import Lineup
+from upstander.streamer.worker.messages import Judged, flags_and_audits
+from upstander.streamer.worker.metrics import WorkerMetrics
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ def _judge(
     return [Judged(records, posts, live, _shadow_opinion(lineup.shadow, posts))]
 
 
-def _shadow_opinion(shadow: ServedModel | None, posts: list[Post]) -> Judgement | None:
+def _shadow_opinion(shadow: Classifier | None, posts: list[Post]) -> Judgement | None:
     """A model on trial must never hold up the live one."""
     try:
         return _opinion(shadow, posts, evidence=False) if shadow else None
@@ -97,8 +97,8 @@ def _shadow_opinion(shadow: ServedModel | None, posts: list[Post]) -> Judgement 
         return None
 
 
-def _opinion(model: ServedModel, posts: list[Post], *, evidence: bool) -> Judgement:
-    features = [post.features for post in posts] if model.scorer.bundle.card.columns else None
+def _opinion(model: Classifier, posts: list[Post], *, evidence: bool) -> Judgement:
+    features = [post.features for post in posts] if model.info.columns else None
     return model.judge([post.text for post in posts], features, evidence=evidence)
 
 

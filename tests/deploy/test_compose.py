@@ -9,12 +9,12 @@ from pathlib import Path
 
 import yaml
 
-from schemas.settings import Settings
-from streamer.services import kafka
-from streamer.services.redis import RedisServer
-from streamer.services.runners import Process, free_port, require_program
 from tests.promise import CRUEL
 from tests.streams import Platform, eventually
+from upstander.schemas.settings import Settings
+from upstander.streamer.services import kafka
+from upstander.streamer.services.redis import RedisServer
+from upstander.streamer.services.runners import Process, free_port, require_program
 
 ROOT = Path(__file__).parents[2]
 PASSWORD = "p@ss/w#rd"

@@ -13,11 +13,17 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from schemas.card import Reference
-from scoring.bundle import STARTER, Bundle
-from scoring.registry import Registry
-from streamer.services.runners import LOOPBACK, Process, free_port, require_program, start_until
 from tests.streams import eventually
+from upstander.schemas.card import Reference
+from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.registry.store import Registry
+from upstander.streamer.services.runners import (
+    LOOPBACK,
+    Process,
+    free_port,
+    require_program,
+    start_until,
+)
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 DASHBOARD = (DEPLOY / "grafana/dashboards/upstander.json").read_text()

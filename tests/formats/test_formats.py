@@ -9,16 +9,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from measuring.incidents.sightings import Sighting, Subject
-from schemas.dead_letter import DeadLetter
-from schemas.decision import Audit, Flag
-from schemas.incident import Incident
-from schemas.verdict import Verdict
-from scoring.redis_client import open_redis
-from scoring.registry import Registry
-from streamer.incidents import round as rounds
-from streamer.incidents.archive import Archive
-from streamer.incidents.forgetting import Erasure
+from upstander.measuring.incidents.sightings import Sighting, Subject
+from upstander.schemas.dead_letter import DeadLetter
+from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.incident import Incident
+from upstander.schemas.verdict import Verdict
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.scoring.registry.store import Registry
+from upstander.streamer.incidents import round as rounds
+from upstander.streamer.incidents.archive import Archive
+from upstander.streamer.incidents.forgetting import Erasure
 
 SAVED = json.loads((Path(__file__).parent / "1.json").read_text())
 CONTRACTS = {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.simulated_streams import Batch
-from measuring.audits import chances, drawn
+from upstander.measuring.audits import chances, drawn
 
 RANDOM = np.random.default_rng(0)
 IDS = [sha256(str(number).encode()).digest()[:16] for number in range(100_000)]

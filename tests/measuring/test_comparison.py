@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from measuring.comparison import corrected_t_test, holm, rank
+from upstander.measuring.comparison import corrected_t_test, holm, rank
 
 
 def test_holm_steps_down_and_never_lets_a_larger_p_overtake():

@@ -1,6 +1,6 @@
 import numpy as np
 
-from measuring.drift import RecentTraffic, score_counts
+from upstander.measuring.drift import RecentTraffic, score_counts
 
 
 def test_drift_is_absent_then_low_then_high_once_the_traffic_changes():

@@ -4,8 +4,8 @@ import pytest
 
 from benchmarks.error_rates import coverage
 from benchmarks.simulated_streams import Platform
-from measuring.bands import FLAGGED, FLAGGED_WITH_AUDITS_OFF, UNFLAGGED, Tally
-from measuring.estimates import FIGURES, estimate
+from upstander.measuring.bands import FLAGGED, FLAGGED_WITH_AUDITS_OFF, UNFLAGGED, Tally
+from upstander.measuring.estimates import FIGURES, estimate
 
 LOW, TOP = FLAGGED[0], FLAGGED[-1]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from measuring.fairness import GroupTally, identity_terms
+from upstander.measuring.fairness import GroupTally, identity_terms
 
 
 def test_terms_are_whole_words_in_any_case_or_number():

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from measuring.figures import Confusion, Sweep, average_precision, recall_at, roc_auc
+from upstander.measuring.figures import Confusion, Sweep, average_precision, recall_at, roc_auc
 
 
 def test_weighted_figures_agree_with_scikit_learn():

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from measuring.incidents import sightings as memory
-from measuring.incidents.casebook import Casebook, Dossier
-from measuring.incidents.rules import flag_rules
-from measuring.incidents.sightings import FLAG_MEMORY, Sighting, Subject
-from measuring.joining import Ruling
-from schemas.incident_settings import DAY, HOUR, IncidentSettings
+from upstander.measuring.incidents import sightings as memory
+from upstander.measuring.incidents.casebook import Casebook, Dossier
+from upstander.measuring.incidents.rules import flag_rules
+from upstander.measuring.incidents.sightings import FLAG_MEMORY, Sighting, Subject
+from upstander.measuring.joining import Ruling
+from upstander.schemas.incident_settings import DAY, HOUR, IncidentSettings
 
 NOW = 1_800_000_000.0
 VICTIM = Subject("victim")

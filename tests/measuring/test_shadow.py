@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from measuring.joining import Ruling
-from measuring.shadow import compare
-from measuring.weighting import ReviewedAudit
-from schemas.decision import Opinion
 from tests.decisions import opinion
+from upstander.measuring.joining import Ruling
+from upstander.measuring.shadow import compare
+from upstander.measuring.weighting import ReviewedAudit
+from upstander.schemas.decision import Opinion
 
 
 def audits(live, shadow, posts=600, seed=0):

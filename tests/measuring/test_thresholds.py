@@ -3,10 +3,10 @@ import pytest
 from scipy.special import expit
 
 from benchmarks.error_rates import target_exceeded
-from measuring.figures import Confusion
-from measuring.thresholds import Target, choose_thresholds, false_alarms_allowed
-from measuring.tuning import Sample
-from schemas.errors import UpstanderError
+from upstander.measuring.figures import Confusion
+from upstander.measuring.thresholds import Target, choose_thresholds, false_alarms_allowed
+from upstander.measuring.tuning import Sample
+from upstander.schemas.errors import UpstanderError
 
 CLASSES = ["a", "b", "c", "d"]
 

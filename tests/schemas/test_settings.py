@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from schemas.errors import UpstanderError
-from schemas.feed import Feed
-from schemas.settings import Settings, load_settings
-from streamer.processes import environment
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.feed import Feed
+from upstander.schemas.settings import Settings, load_settings
+from upstander.streamer.processes import environment
 
 
 def test_flags_beat_variables_and_variables_beat_the_file(tmp_path, monkeypatch):

@@ -4,12 +4,12 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.cases import fresh_cases
-from schemas.cleaning import Cleaning
-from schemas.terms import Terms, Weighting
-from scoring.assembly import Dense, assemble
-from scoring.blocks import matrix, vocabulary_block
-from scoring.cleaning import clean
-from scoring.counting import count_terms
+from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.terms import Terms, Weighting
+from upstander.scoring.bundles.assembly import Dense, assemble
+from upstander.scoring.cleaning import clean
+from upstander.scoring.features.blocks import matrix, vocabulary_block
+from upstander.scoring.features.counting import count_terms
 
 POSTS = [case.text for case in fresh_cases()]
 ABUSIVE = np.array([case.flagged for case in fresh_cases()])

@@ -6,11 +6,11 @@ from collections import Counter
 
 import numpy as np
 
-from scoring import context
-from scoring.assembly import blocks_of
-from scoring.cleaning.characters import kind_of, without_markup
-from scoring.cleaning.speller import speller_for
-from scoring.cleaning.words import CLAUSE, SENTENCE
+from upstander.scoring.bundles.assembly import blocks_of
+from upstander.scoring.cleaning.characters import kind_of, without_markup
+from upstander.scoring.cleaning.speller import speller_for
+from upstander.scoring.cleaning.words import CLAUSE, SENTENCE
+from upstander.scoring.features import context
 
 # One letter for each kind of character, so that the grammar of chunks is a regular expression.
 KINDS = "? o,;.-E#i'!$9aф"

@@ -6,14 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.cases import fresh_cases
-from schemas.cleaning import Cleaning
-from schemas.terms import Terms, Weighting
-from scoring.assembly import Dense, assemble
-from scoring.blocks import vector_block, vocabulary_block
-from scoring.cleaning import clean
-from scoring.counting import count_terms
-from scoring.scorer import Scorer
 from tests.scoring import reference
+from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.terms import Terms, Weighting
+from upstander.scoring.bundles.assembly import Dense, assemble
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.cleaning import clean
+from upstander.scoring.features.blocks import vector_block, vocabulary_block
+from upstander.scoring.features.counting import count_terms
 
 POSTS = [case.text for case in fresh_cases()]
 FRAGMENTS = [
@@ -63,7 +63,9 @@ def model(request):
     shapes = [(sum(block.width for block in blocks), 9), (9, 4), (4, 2)]
     layers = [(draw.normal(0, 0.5, shape), draw.normal(0, 0.5, shape[1])) for shape in shapes]
     card = {"name": "random", "classes": ("a", "b"), "thresholds": {"a": 0.5}, "window": 8}
-    scorer = Scorer(assemble(Dense(layers, "sigmoid"), blocks, by_sentence=request.param, **card))
+    scorer = Classifier(
+        assemble(Dense(layers, "sigmoid"), blocks, by_sentence=request.param, **card)
+    )
     return scorer, [{name: column for column, name in enumerate(own)} for own in names]
 
 
@@ -77,6 +79,7 @@ def test_scores_are_those_of_the_reference(model, texts):
 
 def test_a_post_gets_the_same_bits_and_evidence_in_any_batch(model):
     scorer, _ = model
-    together = scorer.judge(POSTS * 12, thresholds={"a": 0, "b": 0})  # more than one run of posts
-    alone = [scorer.judge([post], thresholds={"a": 0, "b": 0}).decisions()[0] for post in POSTS]
+    scorer = scorer.with_thresholds({"a": 0, "b": 0})
+    together = scorer.judge(POSTS * 12)  # more than one run of posts
+    alone = [scorer.judge([post]).decisions()[0] for post in POSTS]
     assert together.decisions() == alone * 12

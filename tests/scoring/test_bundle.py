@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from schemas.cleaning import Cleaning
-from schemas.errors import UpstanderError
-from scoring.bundle import ARRAYS, CARD, Bundle
-from scoring.keys import word_keys
-from scoring.scorer import Scorer
 from tests.scoring.models import ABUSIVE, POSTS, small_bundle
+from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.errors import UpstanderError
+from upstander.scoring.bundles.bundle import ARRAYS, CARD, Bundle
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.kernels.keys import word_keys
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 
@@ -26,13 +26,13 @@ def test_loads_in_a_fresh_process_without_the_training_libraries(tmp_path):
     bundle.save(tmp_path)
     script = """
 import json, sys
-from scoring.bundle import Bundle
-from scoring.scorer import Scorer
-print(json.dumps(Scorer(Bundle.load(sys.argv[1])).judge(sys.argv[2:]).score.tolist()))
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.classifier import Classifier
+print(json.dumps(Classifier(Bundle.load(sys.argv[1])).judge(sys.argv[2:]).score.tolist()))
 assert not {"trainer", "sklearn", "torch", "pandas", "scipy.stats"} & sys.modules.keys()
 """
     output = subprocess.check_output([sys.executable, "-c", script, tmp_path, *POSTS[-20:]])
-    assert json.loads(output) == Scorer(bundle).judge(POSTS[-20:]).score.tolist()
+    assert json.loads(output) == Classifier(bundle).judge(POSTS[-20:]).score.tolist()
 
 
 def test_a_bundle_of_format_1_keeps_its_version_and_its_scores():
@@ -40,7 +40,7 @@ def test_a_bundle_of_format_1_keeps_its_version_and_its_scores():
     expected = json.loads((FORMAT_1 / "expected.json").read_text("utf-8"))
     bundle = Bundle.load(FORMAT_1)
     assert Bundle.from_files(bundle.to_files()).version == expected["version"]
-    scores = Scorer(bundle).judge(list(expected["scores"])).score
+    scores = Classifier(bundle).judge(list(expected["scores"])).score
     assert scores == pytest.approx(list(expected["scores"].values()), abs=1e-6)
 
 

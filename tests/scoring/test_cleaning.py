@@ -1,9 +1,9 @@
 import pytest
 from pydantic import ValidationError
 
-from schemas.cleaning import Cleaning
-from scoring.cleaning import clean
-from scoring.cleaning.words import SENTENCE
+from upstander.schemas.cleaning import Cleaning
+from upstander.scoring.cleaning import clean
+from upstander.scoring.cleaning.words import SENTENCE
 
 
 def read(text, **settings):

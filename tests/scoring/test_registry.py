@@ -2,11 +2,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from schemas.errors import UpstanderError
-from scoring.bundle import ARRAYS, STARTER, Bundle
-from scoring.redis_client import open_redis
-from scoring.registry import Registry
-from scoring.served import load_model
+from upstander.schemas.errors import UpstanderError
+from upstander.scoring.bundles.bundle import ARRAYS, STARTER, Bundle
+from upstander.scoring.registry.loading import load_model
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.scoring.registry.store import Registry
 
 
 @pytest.fixture(scope="module")

@@ -4,17 +4,17 @@ import numpy as np
 import psutil
 import pytest
 
-from schemas.post import MAX_POST_BYTES
-from scoring.bundle import STARTER, Bundle
-from scoring.scorer import Scorer
 from tests.scoring.models import small_bundle
+from upstander.schemas.post import MAX_POST_BYTES
+from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.classifier import Classifier
 
 INSULT = "You are a worthless idiot."
 
 
 @pytest.fixture(scope="module")
 def scorer():
-    return Scorer(Bundle.load(STARTER))
+    return Classifier(Bundle.load(STARTER))
 
 
 def test_an_empty_batch_is_no_error(scorer):
@@ -26,7 +26,7 @@ def test_an_empty_batch_is_no_error(scorer):
 def test_a_class_flags_from_its_threshold_on_and_is_off_without_one(scorer):
     score = scorer.judge([INSULT]).decisions()[0].scores["insult"]
     given = [{"insult": score}, {"insult": np.nextafter(score, 2)}, {}]
-    classes = [scorer.judge([INSULT], thresholds=own).decisions()[0].classes for own in given]
+    classes = [scorer.with_thresholds(own).judge([INSULT]).decisions()[0].classes for own in given]
     assert classes == [["insult"], [], []]
 
 
@@ -88,7 +88,7 @@ def test_memory_is_flat_over_200_model_loads():
     def load(times):
         for count in range(times):
             cleaning = bundle.card.cleaning.model_copy(update={"stop_words": (f"w{count}",)})
-            Scorer(
+            Classifier(
                 Bundle.from_files(starter)
                 if count % 5 == 0
                 else bundle.with_card(cleaning=cleaning)

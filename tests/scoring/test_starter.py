@@ -7,8 +7,8 @@ import pytest
 from benchmarks.cases import BEHAVIOUR, behaviour_cases, fresh_cases
 from benchmarks.evasions import DISGUISES, disguised
 from benchmarks.faithfulness import score_drops
-from scoring.bundle import STARTER, Bundle
-from scoring.scorer import Scorer
+from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.classifier import Classifier
 
 ABUSE = [case.text for case in fresh_cases() if case.flagged]
 HARMLESS = [case.text for case in fresh_cases() if not case.flagged]
@@ -16,7 +16,7 @@ HARMLESS = [case.text for case in fresh_cases() if not case.flagged]
 
 @pytest.fixture(scope="module")
 def scorer():
-    return Scorer(Bundle.load(STARTER))
+    return Classifier(Bundle.load(STARTER))
 
 
 def test_is_under_8_mb():

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_matrix
 
-from schemas.errors import UpstanderError
-from scoring.trees import Forest
+from upstander.schemas.errors import UpstanderError
+from upstander.scoring.bundles.trees import Forest
 
 LEAVES = [[-1, 0, 0, 0], [-1, 1, 0, 0]]
 STUMP = {  # input 1 at most 0.5 goes left, but zero goes right

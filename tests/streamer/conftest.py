@@ -4,8 +4,8 @@ import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization as pem
 
-from streamer.services.kafka import run_kafka
 from tests.streams import PASSWORD, USER, WITH_PERMISSIONS, Platform
+from upstander.streamer.services.kafka import run_kafka
 
 
 @pytest.fixture(scope="session")

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from schemas.feed import Feed
-from schemas.post import Post
-from streamer.decoding import NotAPost, decoder
+from upstander.schemas.feed import Feed
+from upstander.schemas.post import Post
+from upstander.streamer.decoding import NotAPost, decoder
 
 MAY_DAY = datetime(2026, 5, 1, 10, tzinfo=UTC)
 FEEDS = [Feed(), Feed(format="text"), Feed(text="text,author.0", id="features.id", author="")]

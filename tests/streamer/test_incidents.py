@@ -5,16 +5,16 @@ import time
 
 import pytest
 
-from measuring.incidents.offline import IncidentFinder
-from schemas.incident import Incident
-from schemas.post import Post
-from scoring.redis_client import open_redis
-from scoring.served import load_model
-from streamer.incidents.archive import Archive
-from streamer.incidents.forgetting import forget
-from streamer.monitor.queries import backlog
 from tests.promise import CRUEL, KIND, start_worker
 from tests.streams import eventually
+from upstander.measuring.incidents.offline import IncidentFinder
+from upstander.schemas.incident import Incident
+from upstander.schemas.post import Post
+from upstander.scoring.registry.loading import load_model
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.streamer.incidents.archive import Archive
+from upstander.streamer.incidents.forgetting import forget
+from upstander.streamer.monitor.queries import backlog
 
 START = 1_777_593_600  # the start of a day
 

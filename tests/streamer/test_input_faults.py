@@ -6,10 +6,10 @@ from pathlib import Path
 
 from confluent_kafka.admin import NewPartitions
 
-from schemas.post import MAX_POST_BYTES
-from streamer import cluster
 from tests.promise import CRUEL, assert_nothing_lost, make_posts, start_worker
 from tests.streams import as_bytes, eventually
+from upstander.schemas.post import MAX_POST_BYTES
+from upstander.streamer import cluster
 
 CHOKES = [str(Path(__file__).parent / "altered" / "chokes.py")]
 

@@ -4,8 +4,8 @@ from aiokafka.partitioner import DefaultPartitioner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamer import cluster, outbox
-from streamer.batches import Output
+from upstander.streamer import cluster, outbox
+from upstander.streamer.batches import Output
 
 
 @given(st.binary(min_size=1), st.integers(1, 64))

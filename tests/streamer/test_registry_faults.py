@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from scoring.bundle import STARTER, Bundle
-from scoring.redis_client import open_redis
-from scoring.registry import Registry
-from streamer.services.redis import run_redis
-from streamer.services.runners import docker_answers
 from tests.promise import assert_nothing_lost, make_posts
 from tests.streams import eventually
+from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.scoring.registry.store import Registry
+from upstander.streamer.services.redis import run_redis
+from upstander.streamer.services.runners import docker_answers
 
 
 @pytest.fixture

@@ -7,17 +7,17 @@ import threading
 import pytest
 from aiokafka.errors import KafkaError
 
-from schemas.errors import UpstanderError
-from schemas.settings import Settings
-from scoring.registry import Registry
-from streamer import cluster
-from streamer.outbox import Outbox
-from streamer.services.redis import run_redis
-from streamer.services.runners import free_port
-from streamer.topics import missing_topics
-from streamer.transport import BatchApp
 from tests.promise import assert_nothing_lost, make_posts, start_worker
 from tests.streams import PASSWORD, USER
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.settings import Settings
+from upstander.scoring.registry.store import Registry
+from upstander.streamer import cluster
+from upstander.streamer.outbox import Outbox
+from upstander.streamer.services.redis import run_redis
+from upstander.streamer.services.runners import free_port
+from upstander.streamer.topics import missing_topics
+from upstander.streamer.transport import BatchApp
 
 LOGIN = {"kafka_username": USER, "kafka_password": PASSWORD}
 TLS_HANDSHAKE = b"\x16\x03"

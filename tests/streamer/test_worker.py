@@ -5,10 +5,10 @@ from datetime import datetime
 
 import psutil
 
-from schemas.decision import Audit, Flag
-from scoring.bundle import STARTER, Bundle
 from tests.promise import CRUEL, KIND, flagged_offline, make_posts, start_worker
 from tests.streams import eventually
+from upstander.schemas.decision import Audit, Flag
+from upstander.scoring.bundles.bundle import STARTER, Bundle
 
 
 def test_flags_are_those_of_offline_scoring_and_the_metrics_add_up(platform):

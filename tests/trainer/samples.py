@@ -4,9 +4,9 @@ import csv
 
 import numpy as np
 
-from schemas.post import Post
-from trainer.dataset import Dataset
-from trainer.reading import Batch
+from upstander.schemas.post import Post
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.reading import Batch
 
 FILLER = [
     "the",

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from schemas.errors import UpstanderError
 from tests.trainer.samples import labelled_posts, survey_file, write_csv
-from trainer.preparing import prepare
-from trainer.reading import Layout
-from trainer.recipes import load_recipe
+from upstander.schemas.errors import UpstanderError
+from upstander.trainer.preparing import prepare
+from upstander.trainer.reading import Layout
+from upstander.trainer.recipes import load_recipe
 
 TEXT, SURVEY = [load_recipe("default")], [load_recipe("survey-two-stage")]
 BULLIED = Layout(labels=("bullied",))

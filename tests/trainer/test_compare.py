@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from schemas.errors import UpstanderError
 from tests.trainer.samples import labelled_posts, posts_file, write_csv
+from upstander.schemas.errors import UpstanderError
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from scoring.scorer import Scorer
 from tests.trainer.samples import dataset, labelled_posts, posts_file, write_csv
-from trainer.recipes import load_recipe
-from trainer.training import train
+from upstander.scoring.classifier import Classifier
+from upstander.trainer.recipes import load_recipe
+from upstander.trainer.training import train
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def evaluate(run, bundle, tmp_path):
 def test_figures_over_several_batches_equal_scikit_learn_s(evaluate, bundle, tmp_path):
     figures = evaluate(posts_file(tmp_path / "history.csv", 3000, seed=1, noise=0.3))
     data = dataset(labelled_posts(3000, seed=1, noise=0.3))
-    judged = Scorer(bundle).judge(data.texts)
+    judged = Classifier(bundle).judge(data.texts)
     for ours, truth, scores, flagged in [
         (figures["overall"], data.abusive, judged.score, judged.flagged),
         (figures["classes"]["threat"], data.truth[:, 1], judged.scores[:, 1], judged.over[:, 1]),

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from schemas.errors import UpstanderError
-from scoring.bundle import Bundle
-from scoring.scorer import Scorer
 from tests.trainer.samples import dataset, labelled_posts
-from trainer.fitting import fit
-from trainer.models.catalogue import KINDS, Network
-from trainer.recipes import Recipe
-from trainer.training import train
+from upstander.schemas.errors import UpstanderError
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.classifier import Classifier
+from upstander.trainer.fitting import fit
+from upstander.trainer.models.catalogue import KINDS, Network
+from upstander.trainer.recipes import Recipe
+from upstander.trainer.training import train
 
 SERVABLE = [name for name, kind in KINDS.items() if kind.servable]
 QUICK = {
@@ -53,7 +53,7 @@ def test_a_saved_model_scores_as_its_library_did(kind, shape, tmp_path):
     model, unseen = fit(recipe(kind), rows(shape, 0), seed=0), rows(shape, 1)
     model.bundle().save(tmp_path)
 
-    scores = Scorer(Bundle.load(tmp_path)).judge(unseen.texts, unseen.features).scores
+    scores = Classifier(Bundle.load(tmp_path)).judge(unseen.texts, unseen.features).scores
 
     library = model.learned.chances(model.inputs.matrix(unseen.texts, unseen.features))
     np.testing.assert_allclose(scores, library[:, : len(unseen.classes)], atol=1e-5)

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from schemas.errors import UpstanderError
 from tests.corpora import CORPORA, needs_corpora
-from trainer.reading import Layout, PostFile
+from upstander.schemas.errors import UpstanderError
+from upstander.trainer.reading import Layout, PostFile
 
 HEADER = ["id", "text", "label"]
 ROWS = [
@@ -244,7 +244,7 @@ def test_a_file_s_text_is_not_held_in_memory(opened):
 
 def test_the_reader_imports_no_training_library():
     heavy = "{'pandas', 'torch', 'sklearn', 'pyarrow'}"
-    code = f"import sys, trainer.reading; sys.exit(bool({heavy} & set(sys.modules)))"
+    code = f"import sys, upstander.trainer.reading; sys.exit(bool({heavy} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

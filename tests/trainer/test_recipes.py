@@ -3,17 +3,17 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_matrix
 
-from schemas.errors import UpstanderError
-from scoring.keys import word_keys
 from tests.trainer.samples import FILLER, TELLING, dataset, labelled_posts
-from trainer.balancing import balance
-from trainer.fitting import fit
-from trainer.inputs import fit_inputs
-from trainer.models.lesson import Lesson
-from trainer.recipes import SHIPPED, load_recipe
-from trainer.recipes.recipe import Balancing
-from trainer.selection import pagerank
 from upstander.commands.training_options import RECIPE_HELP
+from upstander.schemas.errors import UpstanderError
+from upstander.scoring.kernels.keys import word_keys
+from upstander.trainer.balancing import balance
+from upstander.trainer.fitting import fit
+from upstander.trainer.inputs import fit_inputs
+from upstander.trainer.models.lesson import Lesson
+from upstander.trainer.recipes import SHIPPED, load_recipe
+from upstander.trainer.recipes.recipe import Balancing
+from upstander.trainer.selection import pagerank
 
 DATA, UNSEEN = (dataset(labelled_posts(240, "binary", seed)) for seed in (0, 1))
 
@@ -141,7 +141,7 @@ def tiny_language_model(tmp_path):
 
 
 def test_augmentation_changes_one_word_and_makes_no_rare_word_common(tiny_language_model):
-    from trainer.augmentation import augment
+    from upstander.trainer.augmentation import augment
 
     augmentation = {"model": tiny_language_model, "copies": 3}
     recipe = load_recipe("stemmed-counts", augmentation=augmentation)

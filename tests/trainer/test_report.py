@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 import numpy as np
 
 from tests.trainer.samples import dataset, labelled_posts, write_csv
-from trainer.fitting import fit
-from trainer.recipes import load_recipe
-from trainer.report.shapley import TEXT, explain
+from upstander.trainer.fitting import fit
+from upstander.trainer.recipes import load_recipe
+from upstander.trainer.report.shapley import TEXT, explain
 
 MARKUP = '<script>alert(1)</script><img src="x" onerror="alert(1)"> $\\frac{$ {{7*7}}'
 

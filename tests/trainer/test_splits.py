@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from schemas.errors import UpstanderError
 from tests.trainer.samples import dataset, labelled_posts
-from trainer.splits import folds_in_time, grouped_folds, hold_out, stratified_folds
+from upstander.schemas.errors import UpstanderError
+from upstander.trainer.splits import folds_in_time, grouped_folds, hold_out, stratified_folds
 
 POSTS = labelled_posts(200)
 POSTS += [(f"@sam {text.upper()}! https://example.com/{n}", c) for n, (text, c) in enumerate(POSTS)]

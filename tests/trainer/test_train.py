@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from measuring.thresholds import Target
-from schemas.errors import UpstanderError
-from scoring.bundle import Bundle
-from scoring.keys import word_keys
-from scoring.scorer import Scorer
 from tests.trainer.samples import dataset, labelled_posts, posts_file, survey_file, write_csv
-from trainer.recipes import load_recipe
-from trainer.splits import hold_out
-from trainer.training import train
+from upstander.measuring.thresholds import Target
+from upstander.schemas.errors import UpstanderError
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.kernels.keys import word_keys
+from upstander.trainer.recipes import load_recipe
+from upstander.trainer.splits import hold_out
+from upstander.trainer.training import train
 
 WITHOUT_EXTRAS = """
 import sys
@@ -33,7 +33,7 @@ def test_a_text_recipe_trains_a_model_that_tells_its_classes_apart(run, tmp_path
     result = run("train", posts_file(tmp_path / "posts.csv"), "--out", tmp_path, "--recipe", recipe)
     bundle = Bundle.load(tmp_path)
     texts = ["we today idiot bus", "the game punch week", "lovely photo team"]
-    assert [each.classes for each in Scorer(bundle).judge(texts).decisions()] == [
+    assert [each.classes for each in Classifier(bundle).judge(texts).decisions()] == [
         ["insult"],
         ["threat"],
         [],
@@ -50,7 +50,7 @@ def test_a_recipe_with_columns_learns_from_them(run, tmp_path, recipe):
     options = ["--label-column", "bullied", "--feature-columns", "sex,lonely", "--recipe", recipe]
     run("train", tmp_path / "survey.csv", "--out", tmp_path, *options)
     pupils = [{"lonely": 0, "sex": "Male"}, {"lonely": 4, "sex": "Male"}]
-    content, lonely = Scorer(Bundle.load(tmp_path)).judge(["", ""], pupils).score
+    content, lonely = Classifier(Bundle.load(tmp_path)).judge(["", ""], pupils).score
     assert content < lonely
 
 
@@ -85,7 +85,7 @@ def test_a_class_of_a_few_rows_does_not_flood_the_flags():
     rows += [(text, ("rare",)) for text, label in labelled_posts(6, "binary", seed=2) if not label]
     bundle = train(load_recipe("default"), dataset(rows)).bundle
     fresh = dataset(labelled_posts(600, "binary", seed=1))
-    assert Scorer(bundle).judge(fresh.texts).flagged[~fresh.abusive].mean() < 0.01
+    assert Classifier(bundle).judge(fresh.texts).flagged[~fresh.abusive].mean() < 0.01
 
 
 def test_test_rows_choose_nothing():
@@ -117,7 +117,7 @@ def test_a_false_alarm_target_holds_on_fresh_posts():
     recipe = load_recipe("default").with_target(Target("false_alarm_rate", 0.05))
     bundle = train(recipe, dataset(labelled_posts(2000, "binary", noise=0.1))).bundle
     fresh = dataset(labelled_posts(6000, "binary", seed=1, noise=0.1))
-    flagged = Scorer(bundle).judge(fresh.texts).flagged
+    flagged = Classifier(bundle).judge(fresh.texts).flagged
     assert 0 < flagged[~fresh.abusive].mean() <= 0.05
     assert "That target holds with 95% confidence." in bundle.card.notes
 

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from streamer import cluster
-from streamer.services.runners import free_port
 from tests.promise import CRUEL, KIND
 from upstander import Moderator, moderator
+from upstander.streamer import cluster
+from upstander.streamer.services.runners import free_port
 
 
 def test_help_imports_nothing_heavy():

@@ -1,9 +1,9 @@
-from scoring.redis_client import open_redis
-from streamer.monitor.ledger import Ledger
-from streamer.monitor.queries import compare_shadow
 from tests.decisions import news, traffic
 from tests.streams import Platform
 from upstander.error_tables import shadow_table
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.streamer.monitor.ledger import Ledger
+from upstander.streamer.monitor.queries import compare_shadow
 from upstander.terminal import out
 
 

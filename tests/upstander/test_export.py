@@ -2,12 +2,12 @@ import csv
 
 import pytest
 
-from scoring.bundle import Bundle
-from scoring.redis_client import open_redis
-from streamer.monitor.ledger import Ledger
-from streamer.monitor.queries import current_estimates
 from tests.decisions import decision, news, traffic
-from trainer.reading import PostFile
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.streamer.monitor.ledger import Ledger
+from upstander.streamer.monitor.queries import current_estimates
+from upstander.trainer.reading import PostFile
 
 
 def record(platform, flags=(), audits=(), verdicts=()):

@@ -1,8 +1,8 @@
-from scoring.bundle import STARTER, Bundle
-from scoring.redis_client import open_redis
-from scoring.registry import Registry
-from streamer.monitor.ledger import Ledger
 from tests.decisions import news, traffic
+from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.scoring.registry.store import Registry
+from upstander.streamer.monitor.ledger import Ledger
 
 
 def test_promote_refuses_a_shadow_that_verdicts_show_to_be_worse(settings, upstander, tmp_path):

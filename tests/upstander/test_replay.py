@@ -9,14 +9,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from schemas.feed import Feed
-from schemas.post import Post
-from scoring.redis_client import open_redis
-from streamer import cluster
-from streamer.decoding import decoder
-from streamer.replay.feeding import Pace, encode
 from tests.promise import flagged_offline, make_posts
 from tests.streams import eventually
+from upstander.schemas.feed import Feed
+from upstander.schemas.post import Post
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.streamer import cluster
+from upstander.streamer.decoding import decoder
+from upstander.streamer.replay.feeding import Pace, encode
 
 NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
 

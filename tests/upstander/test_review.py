@@ -1,10 +1,10 @@
 import re
 
-from scoring.redis_client import open_redis
-from streamer.incidents.archive import Archive
-from streamer.incidents.desk import sightings_of
-from streamer.monitor.review_queue import review_queue
 from tests.decisions import decision, news
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.streamer.incidents.archive import Archive
+from upstander.streamer.incidents.desk import sightings_of
+from upstander.streamer.monitor.review_queue import review_queue
 
 
 def test_audits_come_first_and_blind_then_flags_by_score_and_nothing_twice(platform):

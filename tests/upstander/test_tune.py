@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from schemas.errors import UpstanderError
-from scoring.bundle import STARTER, Bundle
-from scoring.redis_client import open_redis
-from scoring.registry import Registry
-from scoring.scorer import Scorer
-from streamer.monitor.ledger import Ledger
 from tests.decisions import news, traffic
 from upstander.cli import build_app
+from upstander.schemas.errors import UpstanderError
+from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.scoring.registry.store import Registry
+from upstander.streamer.monitor.ledger import Ledger
 
 WORDS = ["you", "we", "game", "film", "dog", "is", "so", "not", "good", "bad", "odd", "slow"]
 
@@ -53,7 +53,7 @@ def test_a_saved_model_meets_the_target_on_the_file(labelled, harmless, tmp_path
     done = run("tune", labelled, "--false-alarm-rate", "5%", "--out", tmp_path / "tuned")
     assert "holds with 95% confidence" in done.stdout
     assert "for all together" in done.stderr
-    flagged = Scorer(Bundle.load(tmp_path / "tuned")).judge(harmless).flagged
+    flagged = Classifier(Bundle.load(tmp_path / "tuned")).judge(harmless).flagged
     assert 0.02 < np.mean(flagged) < 0.05
 
 

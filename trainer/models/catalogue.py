@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from schemas.errors import import_extra
-from trainer.models.classic import Classic
-from trainer.models.layers import linear_layers, mlp_layers, naive_bayes_layers
-from trainer.models.lesson import Learned, Lesson
-from trainer.models.network_settings import FUSION, ONE_STAGE, SHALLOW, NetworkSettings
-from trainer.models.tree_arrays import (
+from upstander.schemas.errors import import_extra
+from upstander.trainer.models.classic import Classic
+from upstander.trainer.models.layers import linear_layers, mlp_layers, naive_bayes_layers
+from upstander.trainer.models.lesson import Learned, Lesson
+from upstander.trainer.models.network_settings import FUSION, ONE_STAGE, SHALLOW, NetworkSettings
+from upstander.trainer.models.tree_arrays import (
     adaboost_trees,
     averaged_trees,
     lightgbm_trees,
     xgboost_trees,
 )
-from trainer.progress import Progress
+from upstander.trainer.progress import Progress
 
 
 class ModelKind(Protocol):
@@ -53,14 +53,14 @@ class Network:
         self, settings: Mapping[str, Any], lesson: Lesson, seed: int, progress: Progress
     ) -> Learned:
         import_extra("torch", "mlp")
-        from trainer.models.network import fit_network
+        from upstander.trainer.models.network import fit_network
 
         return fit_network(NetworkSettings(**{**self.defaults, **settings}), lesson, seed, progress)
 
 
 KINDS: dict[str, ModelKind] = {
     "nb-logistic-regression": Classic(
-        "trainer.models.nb_logistic.NbLogisticRegression", layers=linear_layers
+        "upstander.trainer.models.nb_logistic.NbLogisticRegression", layers=linear_layers
     ),
     "logistic-regression": Classic(
         "sklearn.linear_model.LogisticRegression", {"max_iter": 300}, layers=linear_layers

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from schemas.errors import UpstanderError, import_extra
-from scoring.assembly import Dense, Trees
-from trainer.models.layers import Layers, side_by_side
-from trainer.models.lesson import Chances, Learned, Lesson, link
-from trainer.models.tree_arrays import Grove, as_head
-from trainer.progress import Progress
+from upstander.schemas.errors import UpstanderError, import_extra
+from upstander.scoring.bundles.assembly import Dense, Trees
+from upstander.trainer.models.layers import Layers, side_by_side
+from upstander.trainer.models.lesson import Chances, Learned, Lesson, link
+from upstander.trainer.models.tree_arrays import Grove, as_head
+from upstander.trainer.progress import Progress
 
 _MOST_DENSE_CELLS = 200_000_000
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from scipy.special import expit, softmax
 
-from schemas.card import Output
-from scoring.assembly import Dense, Trees
+from upstander.schemas.card import Output
+from upstander.scoring.bundles.assembly import Dense, Trees
 
 Chances: TypeAlias = NDArray[np.float64]  # rows x outputs
 

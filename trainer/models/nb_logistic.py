@@ -12,7 +12,7 @@ from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 
-from trainer.models.lesson import Chances, link
+from upstander.trainer.models.lesson import Chances, link
 
 
 class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]

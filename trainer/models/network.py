@@ -12,10 +12,10 @@ from scipy.sparse import csr_matrix
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scoring.assembly import Dense
-from trainer.models.lesson import Chances, Learned, Lesson, link
-from trainer.models.network_settings import NetworkSettings
-from trainer.progress import Progress
+from upstander.scoring.bundles.assembly import Dense
+from upstander.trainer.models.lesson import Chances, Learned, Lesson, link
+from upstander.trainer.models.network_settings import NetworkSettings
+from upstander.trainer.progress import Progress
 
 _FEWEST_STEPS = 8  # in an epoch, so that a small file is not one batch
 

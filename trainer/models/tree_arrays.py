@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import logit
 
-from scoring.assembly import Trees
-from scoring.trees import LEAF, Sum
-from trainer.models.lesson import Lesson
+from upstander.scoring.bundles.assembly import Trees
+from upstander.scoring.bundles.trees import LEAF, Sum
+from upstander.trainer.models.lesson import Lesson
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from schemas.errors import UpstanderError, import_extra
-from trainer.reading import names
-from trainer.reading.layout import Layout
-from trainer.reading.records import as_cell, of_records
-from trainer.reading.table import Row, Table, open_bytes, under_header
-from trainer.reading.text_files import open_text
+from upstander.schemas.errors import UpstanderError, import_extra
+from upstander.trainer.reading import names
+from upstander.trainer.reading.layout import Layout
+from upstander.trainer.reading.records import as_cell, of_records
+from upstander.trainer.reading.table import Row, Table, open_bytes, under_header
+from upstander.trainer.reading.text_files import open_text
 
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

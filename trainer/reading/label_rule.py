@@ -4,9 +4,9 @@ import operator
 import re
 from collections.abc import Iterable, Sequence
 
-from schemas.errors import UpstanderError
-from trainer.reading import names, numbers
-from trainer.reading.labels import ABUSIVE, spelling
+from upstander.schemas.errors import UpstanderError
+from upstander.trainer.reading import names, numbers
+from upstander.trainer.reading.labels import ABUSIVE, spelling
 
 _RULE = re.compile(
     r"(?:(?P<needed>any|all|[1-9]\d*) of )?(?P<columns>.+?) *"

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Protocol
 
-from schemas.errors import UpstanderError
-from scoring.columns import TRUTH
-from trainer.reading import names, numbers
+from upstander.schemas.errors import UpstanderError
+from upstander.scoring.features.columns import TRUTH
+from upstander.trainer.reading import names, numbers
 
 ABUSIVE = "abusive"
 ABUSE_WORDS = re.compile(

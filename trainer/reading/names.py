@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from schemas.errors import UpstanderError
+from upstander.schemas.errors import UpstanderError
 
 TEXT = (
     *("text", "commenttext", "tweettext", "posttext", "messagetext", "fulltext", "comment"),

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from schemas.errors import UpstanderError
-from schemas.post import FeatureValue
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.post import FeatureValue
 
 _MISSING = re.compile(r"|na|n/a|nan|null|[-+]?inf(inity)?|[-?.]|#[\w/]+[!?]?", re.IGNORECASE)
 _SHAPES = {

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from schemas.errors import UpstanderError
-from schemas.post import MAX_NAME_LENGTH, Post
-from trainer.reading import names, roles
-from trainer.reading.formats import open_table
-from trainer.reading.layout import Layout
-from trainer.reading.numbers import ValueColumn
-from trainer.reading.times import TimeColumn
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.post import MAX_NAME_LENGTH, Post
+from upstander.trainer.reading import names, roles
+from upstander.trainer.reading.formats import open_table
+from upstander.trainer.reading.layout import Layout
+from upstander.trainer.reading.numbers import ValueColumn
+from upstander.trainer.reading.times import TimeColumn
 
 ALL_COLUMNS = "*"
 _LINES_SHOWN = 3

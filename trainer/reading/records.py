@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from trainer.reading.table import Row, Table
+from upstander.trainer.reading.table import Row, Table
 
 
 def of_records(records: Callable[[], Iterator[tuple[int, Mapping[str, Any]]]]) -> Table:

@@ -3,11 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
-from schemas.errors import UpstanderError
-from trainer.reading import names, numbers
-from trainer.reading.label_rule import LabelRule
-from trainer.reading.labels import ABUSE_WORDS, ColumnForEachClass, Labels, OneColumn, is_yes_or_no
-from trainer.reading.layout import Layout
+from upstander.schemas.errors import UpstanderError
+from upstander.trainer.reading import names, numbers
+from upstander.trainer.reading.label_rule import LabelRule
+from upstander.trainer.reading.labels import (
+    ABUSE_WORDS,
+    ColumnForEachClass,
+    Labels,
+    OneColumn,
+    is_yes_or_no,
+)
+from upstander.trainer.reading.layout import Layout
 
 Sample: TypeAlias = Mapping[str, Sequence[str]]
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from statistics import median_low
 from typing import IO, TypeAlias, cast
 
-from schemas.errors import UpstanderError
-from trainer.reading import names
+from upstander.schemas.errors import UpstanderError
+from upstander.trainer.reading import names
 
 Row: TypeAlias = tuple[int, list[str]]  # its line in the file, and its cells
 

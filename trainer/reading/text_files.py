@@ -15,11 +15,11 @@ from typing import Any
 import chardet
 import clevercsv
 
-from schemas.errors import UpstanderError
-from trainer.reading import names
-from trainer.reading.layout import Layout
-from trainer.reading.records import of_records
-from trainer.reading.table import Row, Table, open_bytes, under_header
+from upstander.schemas.errors import UpstanderError
+from upstander.trainer.reading import names
+from upstander.trainer.reading.layout import Layout
+from upstander.trainer.reading.records import of_records
+from upstander.trainer.reading.table import Row, Table, open_bytes, under_header
 
 _SEPARATORS = [",", ";", "\t", "|"]
 _NO_SEPARATOR = "\x1f"  # for a single column, in whose posts a comma is just a comma

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 from dateutil import parser
 
-from schemas.errors import UpstanderError
-from trainer.reading import numbers
+from upstander.schemas.errors import UpstanderError
+from upstander.trainer.reading import numbers
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}")

@@ -1,6 +1,6 @@
 """Recipes: the shipped ones are the TOML files in this folder."""
 
-from trainer.recipes.loading import SHIPPED, load_recipe
-from trainer.recipes.recipe import Recipe
+from upstander.trainer.recipes.loading import SHIPPED, load_recipe
+from upstander.trainer.recipes.recipe import Recipe
 
 __all__ = ["SHIPPED", "Recipe", "load_recipe"]

@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from schemas.errors import UpstanderError, explain
-from trainer.reading.names import listed
-from trainer.recipes.recipe import Recipe
+from upstander.schemas.errors import UpstanderError, explain
+from upstander.trainer.reading.names import listed
+from upstander.trainer.recipes.recipe import Recipe
 
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 

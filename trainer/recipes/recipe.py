@@ -6,11 +6,11 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from measuring.thresholds import Kind, Target
-from schemas.cleaning import Cleaning
-from schemas.terms import MOST_TERMS, Terms, Weighting
-from scoring.counting import FEWEST_POSTS
-from trainer.models.catalogue import KINDS, model_kind
+from upstander.measuring.thresholds import Kind, Target
+from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.terms import MOST_TERMS, Terms, Weighting
+from upstander.scoring.features.counting import FEWEST_POSTS
+from upstander.trainer.models.catalogue import KINDS, model_kind
 
 _WEIGHTINGS = {
     "counts": Weighting(),

@@ -1,5 +1,5 @@
 """Self-contained HTML reports. This package needs the `reports` extra."""
 
-from trainer.report.pages import comparison_page, model_page
+from upstander.trainer.report.pages import comparison_page, model_page
 
 __all__ = ["comparison_page", "model_page"]

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from measuring.figures import Confusion, Sweep
-from trainer.evaluation import Outcomes
-from trainer.report.canvas import COLOURS, FAINT, Chart, chart, short
-from trainer.sheets import figure
+from upstander.measuring.figures import Confusion, Sweep
+from upstander.trainer.evaluation import Outcomes
+from upstander.trainer.report.canvas import COLOURS, FAINT, Chart, chart, short
+from upstander.trainer.sheets import figure
 
 _POINTS = 300
 _BINS = 10

@@ -5,22 +5,22 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from measuring.thresholds import ALL
-from schemas.post import Post
-from scoring.scorer import Scorer
-from trainer import sheets
-from trainer.comparing import METRICS, Comparison
-from trainer.evaluation import Evaluation, Mistake
-from trainer.report.canvas import Chart
-from trainer.report.curves import curve_charts, folds_chart, sweep_chart
-from trainer.report.shapley import explain
-from trainer.report.shapley_charts import shapley_charts
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.post import Post
+from upstander.scoring.classifier import Classifier
+from upstander.trainer import sheets
+from upstander.trainer.comparing import METRICS, Comparison
+from upstander.trainer.evaluation import Evaluation, Mistake
+from upstander.trainer.report.canvas import Chart
+from upstander.trainer.report.curves import curve_charts, folds_chart, sweep_chart
+from upstander.trainer.report.shapley import explain
+from upstander.trainer.report.shapley_charts import shapley_charts
 
 _LONGEST_QUOTE = 400
 
 
 def model_page(
-    scorer: Scorer,
+    scorer: Classifier,
     evaluation: Evaluation,
     posts: Sequence[Post],
     rows_are: str,
@@ -61,13 +61,13 @@ def comparison_page(comparison: Comparison, source: str, notes: Sequence[str]) -
     )
 
 
-def _explanations(scorer: Scorer, posts: Sequence[Post]) -> list[Chart]:
+def _explanations(scorer: Classifier, posts: Sequence[Post]) -> list[Chart]:
     return shapley_charts(explain(scorer, posts)) if scorer.bundle.card.columns else []
 
 
 def _render(evaluation: Evaluation, **values: Any) -> str:
     environment = Environment(
-        loader=PackageLoader("trainer.report", "."),
+        loader=PackageLoader("upstander.trainer.report", "."),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.errors import import_extra
-from schemas.post import FeatureValue, Post
-from scoring.scorer import Scorer
+from upstander.schemas.errors import import_extra
+from upstander.schemas.post import FeatureValue, Post
+from upstander.scoring.classifier import Classifier
 
 TEXT = "(the text)"
 _EXPLAINED = 150
@@ -27,7 +27,7 @@ class Shapley:
         return sorted(self.effects, key=lambda name: -np.abs(self.effects[name]).mean())
 
 
-def explain(scorer: Scorer, posts: Sequence[Post]) -> Shapley:
+def explain(scorer: Classifier, posts: Sequence[Post]) -> Shapley:
     """The whole text counts as one input, and so does a category with all of its values."""
     shap = import_extra("shap", "reports")
     card = scorer.bundle.card

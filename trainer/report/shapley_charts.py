@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 from numpy.typing import NDArray
 
-from schemas.post import FeatureValue
-from scoring.columns import as_category, as_numbers
-from trainer.report.canvas import COLOURS, FAINT, Chart, chart, short
-from trainer.report.shapley import Shapley
+from upstander.schemas.post import FeatureValue
+from upstander.scoring.features.columns import as_category, as_numbers
+from upstander.trainer.report.canvas import COLOURS, FAINT, Chart, chart, short
+from upstander.trainer.report.shapley import Shapley
 
 _MOST_RANKED = 12
 _MOST_LEVELS = 8

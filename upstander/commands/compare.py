@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from schemas.errors import UpstanderError
 from upstander.commands import training_options as shared
 from upstander.commands.file_options import FEATURES, GROUPS, LABELS, TIMES, with_layout
+from upstander.schemas.errors import UpstanderError
 from upstander.sheet_views import print_notes, print_sheets, progress_bar
 from upstander.terminal import inert, out
 
 if TYPE_CHECKING:
-    from trainer.comparing import Splitting
-    from trainer.reading import Layout
+    from upstander.trainer.comparing import Splitting
+    from upstander.trainer.reading import Layout
 
 _USUAL_RECIPES = ["default", "stemmed-counts", "stemmed-counts:naive-bayes"]
 
@@ -47,10 +47,10 @@ def compare(
     each is judged on later rows than it learned from.
     """
     shared.check_paths(file, report)
-    from trainer import comparing
-    from trainer.preparing import prepare
-    from trainer.recipes import load_recipe
-    from trainer.sheets import comparison_sheets
+    from upstander.trainer import comparing
+    from upstander.trainer.preparing import prepare
+    from upstander.trainer.recipes import load_recipe
+    from upstander.trainer.sheets import comparison_sheets
 
     if metric not in comparing.METRICS:
         raise UpstanderError(f"--metric is one of {', '.join(comparing.METRICS)}.")
@@ -80,6 +80,6 @@ def compare(
         print_sheets(comparison_sheets(result))
         out.print(inert(result.verdict), style="bold")
     if report:
-        from trainer.report import comparison_page
+        from upstander.trainer.report import comparison_page
 
         shared.write_output(report, comparison_page(result, file.name, prepared.notes))

@@ -10,7 +10,7 @@ from upstander.options import ModelOption, with_settings
 from upstander.terminal import err, inert, out
 
 if TYPE_CHECKING:
-    from schemas.settings import Settings
+    from upstander.schemas.settings import Settings
 
 
 @with_settings
@@ -33,7 +33,7 @@ def dead_letters(
 
 
 def _list(settings: "Settings", *, as_json: bool) -> None:
-    from streamer.redrive import waiting_letters
+    from upstander.streamer.redrive import waiting_letters
 
     reasons: Counter[str] = Counter()
     for letter in waiting_letters(settings):
@@ -49,8 +49,8 @@ def _list(settings: "Settings", *, as_json: bool) -> None:
 
 
 def _redrive(settings: "Settings", model: str | None) -> None:
-    from scoring.served import load_model
-    from streamer.redrive import redrive
+    from upstander.scoring.registry.loading import load_model
+    from upstander.streamer.redrive import redrive
 
     outcomes = redrive(settings, load_model(settings, model))
     out.print(f"{outcomes['mended']:,} moderated; {outcomes['kept']:,} still waiting.")

@@ -11,8 +11,8 @@ from upstander.options import with_settings
 from upstander.terminal import err, inert, out
 
 if TYPE_CHECKING:
-    from schemas.settings import Settings
-    from trainer.reading import Layout
+    from upstander.schemas.settings import Settings
+    from upstander.trainer.reading import Layout
 
 SAMPLE = Path(__file__).parents[1] / "sample" / "model-labelled-posts.csv"
 _SECONDS_OF_POSTS = 5
@@ -32,18 +32,18 @@ def demo(
 
     It starts a broker and a Redis of its own unless you name yours, and leaves nothing behind.
     """
-    from schemas.connection_settings import ConnectionSettings
-    from scoring.served import load_model
-    from streamer.replay.feeding import Pace
-    from streamer.replay.sandbox import all_topics, apart
-    from streamer.services.embedded import EMBEDDED_KAFKA_VERSION, embedded_broker
     from upstander import replaying
+    from upstander.schemas.connection_settings import ConnectionSettings
+    from upstander.scoring.registry.loading import load_model
+    from upstander.streamer.replay.feeding import Pace
+    from upstander.streamer.replay.sandbox import all_topics, apart
+    from upstander.streamer.services.embedded import EMBEDDED_KAFKA_VERSION, embedded_broker
     from upstander.views import flag_line
 
     served = load_model(settings, model)
     posts = replaying.open_history(file or SAMPLE, layout, served)
     about = "posts" if file else "made-up, model-labelled posts"
-    err.print(inert(f"Model: {served.scorer.bundle.card.name}. Input: {posts.rows:,} {about}."))
+    err.print(inert(f"Model: {served.info.name}. Input: {posts.rows:,} {about}."))
     settings = apart(settings)
     with ExitStack() as services:
         if "broker" not in settings.model_fields_set:

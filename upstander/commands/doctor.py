@@ -9,7 +9,7 @@ from upstander.options import ModelOption, with_settings
 from upstander.terminal import inert, out
 
 if TYPE_CHECKING:
-    from schemas.settings import Settings
+    from upstander.schemas.settings import Settings
 
 _COLOURS = {"ok": "green", "note": "yellow", "fail": "bold red"}
 
@@ -17,7 +17,7 @@ _COLOURS = {"ok": "green", "note": "yellow", "fail": "bold red"}
 @with_settings
 def doctor(settings: "Settings", model: ModelOption = None) -> None:
     """Check the broker, topics, Redis and model, and try the feed's mapping. It changes nothing."""
-    from streamer.checkup import checkup
+    from upstander.streamer.checkup import checkup
 
     failed = False
     for status, subject, detail in checkup(settings, model):

@@ -10,7 +10,7 @@ from upstander.options import with_settings
 from upstander.terminal import err, out
 
 if TYPE_CHECKING:
-    from schemas.settings import Settings
+    from upstander.schemas.settings import Settings
 
 
 @with_settings
@@ -22,10 +22,10 @@ def estimates(
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object, by model.")] = False,
 ) -> None:
     """Show the live error rates from the monitor's ledger, and any shadow beside the live model."""
-    from measuring.thresholds import ALL
-    from scoring.registry import Registry
-    from streamer.monitor.queries import compare_shadow, current_estimates
     from upstander.error_tables import NOT_ENOUGH, estimates_table, shadow_table
+    from upstander.measuring.thresholds import ALL
+    from upstander.scoring.registry.store import Registry
+    from upstander.streamer.monitor.queries import compare_shadow, current_estimates
 
     summaries = current_estimates(settings, settled=not unsettled)
     if as_json:

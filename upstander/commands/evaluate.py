@@ -13,8 +13,8 @@ from upstander.sheet_views import print_notes, print_sheets, progress_bar
 from upstander.terminal import out
 
 if TYPE_CHECKING:
-    from schemas.settings import Settings
-    from trainer.reading import Layout
+    from upstander.schemas.settings import Settings
+    from upstander.trainer.reading import Layout
 
 
 @with_settings
@@ -33,11 +33,11 @@ def evaluate(
 ) -> None:
     """Measure a model on labelled history: its errors, whom they fall on, and the incidents."""
     shared.check_paths(file, report, incidents)
-    from measuring.incidents.offline import IncidentFinder
-    from scoring.served import load_model
-    from trainer import sheets
-    from trainer.history import History
     from upstander.incident_views import incident_summary
+    from upstander.measuring.incidents.offline import IncidentFinder
+    from upstander.scoring.registry.loading import load_model
+    from upstander.trainer import sheets
+    from upstander.trainer.history import History
 
     served = load_model(settings, model)
     history = History(file, layout, served)
@@ -55,7 +55,7 @@ def evaluate(
     print_notes(notes)
 
     if as_json:
-        figures = {"model": served.scorer.version, "thresholds": evaluation.thresholds}
+        figures = {"model": served.version, "thresholds": evaluation.thresholds}
         figures |= evaluation.as_json() | evaluation.fairness_json()
         print(json.dumps(figures | {"incidents": [one.model_dump(mode="json") for one in found]}))
     else:
@@ -66,7 +66,7 @@ def evaluate(
     if incidents:
         shared.write_output(incidents, "".join(f"{one.model_dump_json()}\n" for one in found))
     if report:
-        from trainer.report import model_page
+        from upstander.trainer.report import model_page
 
-        page = model_page(served.scorer, evaluation, history.sample, f"rows of {file.name}", notes)
+        page = model_page(served, evaluation, history.sample, f"rows of {file.name}", notes)
         shared.write_output(report, page)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from schemas.errors import UpstanderError
 from upstander.options import with_settings
+from upstander.schemas.errors import UpstanderError
 from upstander.terminal import err, inert, out
 
 if TYPE_CHECKING:
-    from schemas.settings import Settings
-    from streamer.monitor.reviewed import ReviewedPost
+    from upstander.schemas.settings import Settings
+    from upstander.streamer.monitor.reviewed import ReviewedPost
 
 
 @with_settings
@@ -28,7 +28,7 @@ def export(
 
     Each row's `sample_weight` says how many posts of the real traffic it stands for.
     """
-    from streamer.monitor.reviewed import ReviewedPosts
+    from upstander.streamer.monitor.reviewed import ReviewedPosts
 
     write = {".jsonl": _write_lines, ".csv": _write_table}.get(file.suffix.lower())
     if write is None:

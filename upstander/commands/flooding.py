@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from upstander.options import with_settings
 
 if TYPE_CHECKING:
-    from schemas.settings import Settings
+    from upstander.schemas.settings import Settings
 
 
 @with_settings
@@ -14,6 +14,6 @@ def flooding(settings: "Settings") -> None:
 
     It is optional. The monitor finds the other incidents, from flags alone.
     """
-    from streamer.incidents.flooding import run_flooding
+    from upstander.streamer.incidents.flooding import run_flooding
 
     run_flooding(settings)

@@ -8,7 +8,7 @@ from upstander.options import with_settings
 from upstander.terminal import out
 
 if TYPE_CHECKING:
-    from schemas.settings import Settings
+    from upstander.schemas.settings import Settings
 
 
 @with_settings
@@ -17,7 +17,7 @@ def forget(
     user: Annotated[str, typer.Argument(help="As posts name them, as author or target.")],
 ) -> None:
     """Erase a person from Redis, so that no redelivery or rebuild brings them back."""
-    from streamer.incidents import forgetting
+    from upstander.streamer.incidents import forgetting
 
     forgetting.forget(settings, user)
     out.print("Erased from Redis. Kafka keeps its messages until their topics' retention ends.")

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from schemas.errors import UpstanderError
 from upstander.options import with_settings
+from upstander.schemas.errors import UpstanderError
 from upstander.terminal import err, inert, out
 
 if TYPE_CHECKING:
-    from schemas.settings import Settings
-    from scoring.registry import Registry
+    from upstander.schemas.settings import Settings
+    from upstander.scoring.registry.store import Registry
 
 models = typer.Typer(help="Publish models to Redis, and choose the live one.", no_args_is_help=True)
 
@@ -26,7 +26,7 @@ By = Annotated[
 @with_settings
 def publish(settings: "Settings", model: Model, by: By = None) -> None:
     """Store a model, and print its version. Workers take it only once it is promoted."""
-    from scoring.served import local_bundle
+    from upstander.scoring.registry.loading import local_bundle
 
     registry = _registry(settings, by)
     bundle = local_bundle(model) or registry.fetch(model)
@@ -141,14 +141,14 @@ def remove(settings: "Settings", version: str, by: By = None) -> None:
 
 
 def _registry(settings: "Settings", by: str | None = None) -> "Registry":
-    from scoring.registry import Registry
+    from upstander.scoring.registry.store import Registry
 
     return Registry.open(settings, by)
 
 
 def _published(registry: "Registry", model: str) -> str:
     """The model's version, once it is in the registry."""
-    from scoring.served import local_bundle
+    from upstander.scoring.registry.loading import local_bundle
 
     bundle = local_bundle(model) or registry.fetch(model)
     if bundle.version not in registry.state().models:
@@ -158,8 +158,8 @@ def _published(registry: "Registry", model: str) -> str:
 
 def _compare(settings: "Settings", live: str, candidate: str, *, force: bool) -> None:
     """Show what verdicts say of the two, and refuse a candidate that they show to be worse."""
-    from streamer.monitor.queries import compare_shadow
     from upstander.error_tables import shadow_table
+    from upstander.streamer.monitor.queries import compare_shadow
 
     try:
         comparison = compare_shadow(settings, live, candidate)

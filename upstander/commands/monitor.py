@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from upstander.options import with_settings
 
 if TYPE_CHECKING:
-    from schemas.settings import Settings
+    from upstander.schemas.settings import Settings
 
 
 @with_settings
@@ -15,6 +15,6 @@ def monitor(settings: "Settings") -> None:
     Its state is in Redis, and it rebuilds that from Kafka if it is lost. Start more monitors to
     share the partitions: they all give the same figures.
     """
-    from streamer.monitor.app import run_monitor
+    from upstander.streamer.monitor.app import run_monitor
 
     run_monitor(settings)

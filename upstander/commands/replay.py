@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from schemas.errors import UpstanderError
 from upstander.commands.file_options import LABELS, PEOPLE, TIMES, with_layout
 from upstander.options import ModelOption, with_settings
+from upstander.schemas.errors import UpstanderError
 from upstander.sheet_views import print_notes, progress_bar
 from upstander.terminal import inert, out
 
 if TYPE_CHECKING:
-    from schemas.settings import Settings
-    from trainer.reading import Layout
+    from upstander.schemas.settings import Settings
+    from upstander.trainer.reading import Layout
 
 
 @with_settings
@@ -47,12 +47,12 @@ def replay(
         raise UpstanderError(
             "--live only feeds the post topic; run `upstander flooding` beside it."
         )
-    from scoring.registry import Registry
-    from scoring.served import load_model
-    from streamer.replay.feeding import Pace, feed_posts
-    from streamer.replay.sandbox import apart
-    from streamer.topics import require_post_topics
     from upstander import replaying
+    from upstander.scoring.registry.loading import load_model
+    from upstander.scoring.registry.store import Registry
+    from upstander.streamer.replay.feeding import Pace, feed_posts
+    from upstander.streamer.replay.sandbox import apart
+    from upstander.streamer.topics import require_post_topics
 
     if live and not model and settings.redis and not Registry.open(settings).state().live:
         model = "starter"  # here a model only says which extra columns to send

@@ -13,9 +13,9 @@ from upstander.options import with_settings
 from upstander.terminal import err, inert, out
 
 if TYPE_CHECKING:
-    from schemas.incident import Incident
-    from schemas.settings import Settings
-    from streamer.monitor.review_queue import Item
+    from upstander.schemas.incident import Incident
+    from upstander.schemas.settings import Settings
+    from upstander.streamer.monitor.review_queue import Item
 
 _OTHER_ABUSE = "other"
 _DOSSIERS = 200
@@ -32,8 +32,8 @@ def review(
     An audit is shown without the model's opinion, which would sway the verdict. Each verdict is
     saved as it is given, so stop whenever you like.
     """
-    from streamer.monitor.review_queue import review_queue
     from upstander.incident_views import incident_summary
+    from upstander.streamer.monitor.review_queue import review_queue
 
     if incidents := _open_incidents(settings):
         out.print(incident_summary(incidents))
@@ -61,9 +61,9 @@ def review(
 
 def _open_incidents(settings: "Settings") -> list["Incident"]:
     """The gravest first. Reviewing goes on without them if Redis is away."""
-    from scoring.redis_client import RedisUnavailable, open_redis, redis_errors
-    from streamer.incidents.archive import Archive
     from upstander.incident_views import gravest_first
+    from upstander.scoring.registry.redis_client import RedisUnavailable, open_redis, redis_errors
+    from upstander.streamer.incidents.archive import Archive
 
     if settings.redis is None:
         return []
@@ -78,8 +78,8 @@ def _open_incidents(settings: "Settings") -> list["Incident"]:
 
 
 def _show(item: "Item", incident: "Incident | None") -> None:
-    from schemas.decision import Flag
     from upstander.incident_views import incident_line
+    from upstander.schemas.decision import Flag
 
     text = inert("(no text here; look the post up by its id)" if item.text is None else item.text)
     if isinstance(item, Flag):

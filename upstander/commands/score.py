@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from schemas.errors import UpstanderError
 from upstander.commands.file_options import with_layout
 from upstander.options import ModelOption, with_settings
+from upstander.schemas.errors import UpstanderError
 from upstander.sheet_views import print_notes
 from upstander.terminal import out
 
 if TYPE_CHECKING:
-    from schemas.post import Post
-    from schemas.settings import Settings
-    from scoring.served import ServedModel
-    from trainer.reading import Layout
+    from upstander.schemas.post import Post
+    from upstander.schemas.settings import Settings
+    from upstander.scoring.classifier import Classifier
+    from upstander.trainer.reading import Layout
 
 
 @with_settings
@@ -37,8 +37,8 @@ def score(
     """Score posts, and highlight the words that earned a flag."""
     if bool(texts) == bool(file):
         raise UpstanderError('Give either posts, as in `score "you idiot"`, or --input FILE.')
-    from schemas.post import Post
-    from scoring.served import load_model
+    from upstander.schemas.post import Post
+    from upstander.scoring.registry.loading import load_model
     from upstander.views import decision_line
 
     served = load_model(settings, model)
@@ -52,12 +52,12 @@ def score(
                 out.print(decision_line(post.text, decision))
 
 
-def _read(file: Path, layout: "Layout", served: "ServedModel") -> Iterator[list["Post"]]:
-    from trainer.reading import PostFile
+def _read(file: Path, layout: "Layout", served: "Classifier") -> Iterator[list["Post"]]:
+    from upstander.trainer.reading import PostFile
 
-    card = served.scorer.bundle.card
+    card = served.info
     columns = [column.name for column in card.columns]
-    posts = PostFile(file, layout, features=columns, needs_text=bool(card.blocks))
+    posts = PostFile(file, layout, features=columns, needs_text=card.reads_text)
     for batch in posts.batches():
         yield batch.posts
     print_notes(posts.notes)

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from schemas.errors import UpstanderError
+from upstander.schemas.errors import UpstanderError
 
 if TYPE_CHECKING:
-    from measuring.thresholds import Kind, Target
+    from upstander.measuring.thresholds import Kind, Target
 
 
 def _share(text: str) -> float:
@@ -47,7 +47,7 @@ def target_from(
     overall: bool,
     base_rate: float | None,
 ) -> "Target | None":
-    from measuring.thresholds import Target
+    from upstander.measuring.thresholds import Target
 
     values: dict[Kind, float | None] = {
         "false_alarm_rate": false_alarm_rate,

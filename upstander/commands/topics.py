@@ -8,7 +8,7 @@ from upstander.options import with_settings
 from upstander.terminal import out
 
 if TYPE_CHECKING:
-    from schemas.settings import Settings
+    from upstander.schemas.settings import Settings
 
 topics = typer.Typer(help="Make the Kafka topics.", no_args_is_help=True)
 
@@ -29,7 +29,7 @@ def create(
     ] = 30,
 ) -> None:
     """Make our topics, and any missing post topic. Those that exist are left as they are."""
-    from streamer.topics import create_topics, our_topics
+    from upstander.streamer.topics import create_topics, our_topics
 
     wanted = [*settings.post_topics, *our_topics(settings)]
     made = create_topics(

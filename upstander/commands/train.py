@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from schemas.errors import UpstanderError
 from upstander.commands import target_options as targets
 from upstander.commands import training_options as shared
 from upstander.commands.file_options import FEATURES, GROUPS, LABELS, with_layout
+from upstander.schemas.errors import UpstanderError
 from upstander.sheet_views import print_notes, print_sheets, progress_bar
 from upstander.terminal import inert
 from upstander.terminal import out as stdout
 
 if TYPE_CHECKING:
-    from trainer.reading import Layout
+    from upstander.trainer.reading import Layout
 
 
 @with_layout(LABELS, FEATURES, GROUPS)
@@ -42,10 +42,10 @@ def train(
 ) -> None:
     """Train a model on labelled rows, and measure it on rows that it never saw."""
     shared.check_paths(file, report)
-    from scoring.scorer import Scorer
-    from trainer import sheets, training
-    from trainer.preparing import prepare
-    from trainer.recipes import load_recipe
+    from upstander.scoring.classifier import Classifier
+    from upstander.trainer import sheets, training
+    from upstander.trainer.preparing import prepare
+    from upstander.trainer.recipes import load_recipe
 
     if any(path.is_file() for path in (out, *out.parents)):
         raise UpstanderError(f"{out} can't be a folder, since a file is in its way; name another.")
@@ -73,10 +73,14 @@ def train(
         print_sheets(sheets.fairness_sheets(evaluation) if layout.group else ())
         stdout.print(inert(f"Saved model {bundle.version} in {out}."))
     if report:
-        from trainer.report import model_page
+        from upstander.trainer.report import model_page
 
         notes = [*prepared.notes, *bundle.card.notes]
         page = model_page(
-            Scorer(bundle), evaluation, list(trained.test.posts), f"test rows of {file.name}", notes
+            Classifier(bundle),
+            evaluation,
+            list(trained.test.posts),
+            f"test rows of {file.name}",
+            notes,
         )
         shared.write_output(report, page)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from schemas.errors import UpstanderError, import_extra
+from upstander.schemas.errors import UpstanderError, import_extra
 
 LabelledFile = Annotated[
     Path, typer.Argument(metavar="FILE", help="Labelled rows: CSV, JSON Lines, Parquet or Excel.")
@@ -27,7 +27,7 @@ RECIPE_HELP = (
 
 def check_paths(source: Path, report: Path | None, *outputs: Path | None) -> None:
     """Refuse at once what would otherwise fail, or overwrite the input, after all the work."""
-    from trainer.reading.formats import require_file
+    from upstander.trainer.reading.formats import require_file
 
     require_file(source)
     for path in filter(None, (report, *outputs)):

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from schemas.errors import UpstanderError
 from upstander.commands import target_options as aim
 from upstander.commands.file_options import LABELS, with_layout
 from upstander.options import ModelOption, with_settings
+from upstander.schemas.errors import UpstanderError
 from upstander.sheet_views import print_notes
 from upstander.terminal import err, inert, out
 
 if TYPE_CHECKING:
-    from measuring.thresholds import Choice, Target
-    from measuring.tuning import Sample
-    from schemas.settings import Settings
-    from scoring.served import ServedModel
-    from trainer.reading import Layout
+    from upstander.measuring.thresholds import Choice, Target
+    from upstander.measuring.tuning import Sample
+    from upstander.schemas.settings import Settings
+    from upstander.scoring.classifier import Classifier
+    from upstander.trainer.reading import Layout
 
 _OTHER_RATES = (0.001, 0.005, 0.01, 0.02, 0.05)
 
@@ -63,9 +63,9 @@ def tune(
     With no target, it takes the `false_alarm_target` setting for all classes together. Nothing
     changes without --apply or --out.
     """
-    from measuring.thresholds import Target
-    from scoring.registry import Registry
-    from scoring.served import load_model
+    from upstander.measuring.thresholds import Target
+    from upstander.scoring.registry.loading import load_model
+    from upstander.scoring.registry.store import Registry
 
     target = aim.target_from(false_alarm_rate, recall, precision, budget, overall, base_rate)
     if target is None or target.kind == "f1":
@@ -79,12 +79,12 @@ def tune(
         target = replace(target, overall=True)
     if target.overall:  # every class that is on shares the target
         named += served.thresholds
-    tuned = list(dict.fromkeys(named or served.thresholds or served.scorer.classes))
+    tuned = list(dict.fromkeys(named or served.thresholds or served.classes))
     choice = sample.choose(target, tuned)
     thresholds = {**served.thresholds, **choice.thresholds}
 
     if as_json:
-        result = {"model": served.scorer.version, "thresholds": thresholds}
+        result = {"model": served.version, "thresholds": thresholds}
         out.print(json.dumps(result | {"guaranteed": choice.guaranteed, "notes": choice.notes}))
     else:
         _show(sample, target, choice, tuned, served.thresholds)
@@ -94,17 +94,17 @@ def tune(
             "ease the target, or choose the other classes with --class."
         )
     if registry:
-        registry.set_thresholds(served.scorer.version, choice.thresholds)
-        err.print(f"These thresholds are now in force for {served.scorer.version}.")
+        registry.set_thresholds(served.version, choice.thresholds)
+        err.print(f"These thresholds are now in force for {served.version}.")
     if save:
-        bundle = served.scorer.bundle
+        bundle = served.bundle
         note = f"The thresholds were tuned for {target}; any figures are from before that."
         bundle.with_card(thresholds=thresholds, notes=(*bundle.card.notes, note)).save(save)
         err.print(inert(f"Saved the model with these thresholds to {save}."))
 
 
-def _named_classes(served: "ServedModel", asked: list[str]) -> list[str]:
-    known = {name.casefold(): name for name in served.scorer.classes}
+def _named_classes(served: "Classifier", asked: list[str]) -> list[str]:
+    known = {name.casefold(): name for name in served.classes}
     if unknown := [name for name in asked if name.casefold() not in known]:
         raise UpstanderError(
             f"The model has no class {unknown[0]!r}; choose from {', '.join(known.values())}."
@@ -112,15 +112,15 @@ def _named_classes(served: "ServedModel", asked: list[str]) -> list[str]:
     return [known[name.casefold()] for name in asked]
 
 
-def _from_file(path: Path, layout: "Layout", served: "ServedModel") -> "Sample":
+def _from_file(path: Path, layout: "Layout", served: "Classifier") -> "Sample":
     import numpy as np
 
-    from measuring.tuning import Sample
-    from trainer.reading import PostFile
+    from upstander.measuring.tuning import Sample
+    from upstander.trainer.reading import PostFile
 
-    card = served.scorer.bundle.card
+    card = served.info
     features = [column.name for column in card.columns]
-    file = PostFile(path, layout, labelled=True, features=features, needs_text=bool(card.blocks))
+    file = PostFile(path, layout, labelled=True, features=features, needs_text=card.reads_text)
     scores, labels, weights = [], [], []
     for batch in file.batches():
         texts, values = [post.text for post in batch.posts], [post.features for post in batch.posts]
@@ -134,15 +134,15 @@ def _from_file(path: Path, layout: "Layout", served: "ServedModel") -> "Sample":
     return Sample.of(card.classes, np.vstack(scores), labels, None if uniform else weights)
 
 
-def _from_ledger(settings: "Settings", served: "ServedModel") -> "Sample":
+def _from_ledger(settings: "Settings", served: "Classifier") -> "Sample":
     import numpy as np
 
-    from measuring.tuning import Sample
-    from streamer.monitor.queries import audits_scored_by
+    from upstander.measuring.tuning import Sample
+    from upstander.streamer.monitor.queries import audits_scored_by
 
     if settings.redis is None:
         raise UpstanderError("Name a labelled file, or set UPSTANDER_REDIS to use the ledger.")
-    version, classes = served.scorer.version, served.scorer.classes
+    version, classes = served.version, served.classes
     if not (audits := audits_scored_by(settings, version)):
         raise UpstanderError(
             f"Too few of the audits that {version} scored have verdicts; "
@@ -156,8 +156,8 @@ def _from_ledger(settings: "Settings", served: "ServedModel") -> "Sample":
 def _show(
     sample: "Sample", target: "Target", choice: "Choice", tuned: list[str], now: Mapping[str, float]
 ) -> None:
-    from measuring.thresholds import ALL
     from upstander.error_tables import outcomes_table
+    from upstander.measuring.thresholds import ALL
 
     chosen = {**now, **choice.thresholds}
     before, after = (sample.outcomes(each, target.base_rate) for each in (now, chosen))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from upstander.options import ModelOption, with_settings
 
 if TYPE_CHECKING:
-    from schemas.settings import Settings
+    from upstander.schemas.settings import Settings
 
 
 @with_settings
@@ -15,6 +15,6 @@ def worker(settings: "Settings", model: ModelOption = None) -> None:
     Without --model it follows the registry: a new live model, shadow or threshold takes effect
     between batches. Start more workers to share the partitions.
     """
-    from streamer.worker.app import run_worker
+    from upstander.streamer.worker.app import run_worker
 
     run_worker(settings, model)

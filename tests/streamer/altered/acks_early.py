@@ -1,7 +1,7 @@
 """A worker with the fault that the suite exists to catch: it acknowledges before it delivers."""
 
-from streamer import serving
 from upstander.cli import main
+from upstander.streamer import serving
 
 
 async def acknowledge_first(work, handler, deliver):

@@ -1,9 +1,9 @@
 """A worker whose scorer raises on one word, and quotes the post as it does."""
 
-from scoring.scorer import Scorer
 from upstander.cli import main
+from upstander.scoring.classifier import Classifier
 
-judge = Scorer.judge
+judge = Classifier.judge
 
 
 def choke(self, texts, *arguments, **options):
@@ -13,5 +13,5 @@ def choke(self, texts, *arguments, **options):
     return judge(self, texts, *arguments, **options)
 
 
-Scorer.judge = choke
+Classifier.judge = choke
 main()

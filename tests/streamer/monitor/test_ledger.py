@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from fakeredis import FakeRedis
 
-from measuring.summary import Counts, summarise
-from measuring.weighting import reviewed_audits
-from scoring.redis_client import open_redis
-from streamer.monitor.ledger import Ledger
 from tests.decisions import decision, news, traffic
+from upstander.measuring.summary import Counts, summarise
+from upstander.measuring.weighting import reviewed_audits
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.streamer.monitor.ledger import Ledger
 
 DAY = 86_400
 

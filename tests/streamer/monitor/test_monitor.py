@@ -3,11 +3,11 @@
 import pytest
 import redis
 
-from measuring.summary import Counts
-from streamer.monitor.queries import backlog, current_estimates
-from streamer.services.redis import run_redis
 from tests.decisions import traffic
 from tests.streams import eventually
+from upstander.measuring.summary import Counts
+from upstander.streamer.monitor.queries import backlog, current_estimates
+from upstander.streamer.services.redis import run_redis
 
 
 def settled(settings):

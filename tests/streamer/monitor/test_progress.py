@@ -1,11 +1,11 @@
 import pytest
 import redis
 
-from schemas.settings import Settings
-from scoring.redis_client import open_redis
-from streamer.batches import Partition, Rewind, Slice
-from streamer.monitor.progress import Progress
-from streamer.services.redis import run_redis
+from upstander.schemas.settings import Settings
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.streamer.batches import Partition, Rewind, Slice
+from upstander.streamer.monitor.progress import Progress
+from upstander.streamer.services.redis import run_redis
 
 FLAGS = Partition("flags", 0)
 

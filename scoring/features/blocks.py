@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, hstack, vstack
 
-from schemas.terms import BlockCard, Terms, Weighting
-from scoring.cleaning import Words
-from scoring.compiled import Flags, Floats, Indices, Keys, compiled
-from scoring.counting import TermCounts, as_matrix, parts_of
-from scoring.keys import MISSING, KeyTable, word_keys
-from scoring.terms import occurrences_of
-from scoring.weighing import Found, Rows, weigh
-from scoring.windows import Windows, windows_of
+from upstander.schemas.terms import BlockCard, Terms, Weighting
+from upstander.scoring.cleaning import Words
+from upstander.scoring.features.counting import TermCounts, as_matrix, parts_of
+from upstander.scoring.features.terms import occurrences_of
+from upstander.scoring.features.weighting import Found, Rows, weigh
+from upstander.scoring.features.windows import Windows, windows_of
+from upstander.scoring.kernels.compiled import Flags, Floats, Indices, Keys, compiled
+from upstander.scoring.kernels.keys import MISSING, KeyTable, word_keys
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ Keys: TypeAlias = NDArray[np.uint64]
 Kinds: TypeAlias = NDArray[np.uint8]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_SOURCES = crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))))
+_SOURCES = crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py")))))
 
 
 def compiled(function: _Function) -> _Function:

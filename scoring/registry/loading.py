@@ -1,31 +1,12 @@
 """Finding the model that a user names, with the thresholds that are in force for it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from schemas.errors import UpstanderError
-from schemas.post import Features
-from schemas.settings import Settings
-from scoring.bundle import STARTER, Bundle
-from scoring.judgement import Judgement
-from scoring.registry import Registry
-from scoring.scorer import Scorer
-
-
-@dataclass(frozen=True)
-class ServedModel:
-    scorer: Scorer
-    thresholds: Mapping[str, float]
-
-    def judge(
-        self,
-        texts: Sequence[str],
-        features: Sequence[Features | None] | None = None,
-        *,
-        evidence: bool = True,
-    ) -> Judgement:
-        return self.scorer.judge(texts, features, thresholds=self.thresholds, evidence=evidence)
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.settings import Settings
+from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.registry.store import Registry
 
 
 def local_bundle(model: str | Path) -> Bundle | None:
@@ -37,12 +18,12 @@ def local_bundle(model: str | Path) -> Bundle | None:
     return None
 
 
-def load_model(settings: Settings, model: str | Path | None = None) -> ServedModel:
+def load_model(settings: Settings, model: str | Path | None = None) -> Classifier:
     """With no name: the registry's live model where Redis is configured, else the starter."""
     if model is None and settings.redis is None:
         model = "starter"
     if model is not None and (bundle := local_bundle(model)):
-        return ServedModel(Scorer(bundle), bundle.card.thresholds)
+        return Classifier(bundle)
     if settings.redis is None:
         raise UpstanderError(
             f"There is no folder {model}; if it is a published version, set UPSTANDER_REDIS."
@@ -51,4 +32,4 @@ def load_model(settings: Settings, model: str | Path | None = None) -> ServedMod
     version = str(model or registry.live())
     bundle = registry.fetch(version)
     published = registry.state().models.get(version, bundle.card)
-    return ServedModel(Scorer(bundle), published.thresholds)
+    return Classifier(bundle, published.thresholds)

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, vstack
 
-from schemas.terms import Terms, Weighting
-from scoring.cleaning import Words
-from scoring.compiled import Indices, Keys
-from scoring.keys import KeyTable, distinct_keys
-from scoring.terms import occurrences_of, spell_terms
-from scoring.weighing import Found, Rows, weigh
-from scoring.windows import windows_of
+from upstander.schemas.terms import Terms, Weighting
+from upstander.scoring.cleaning import Words
+from upstander.scoring.features.terms import occurrences_of, spell_terms
+from upstander.scoring.features.weighting import Found, Rows, weigh
+from upstander.scoring.features.windows import windows_of
+from upstander.scoring.kernels.compiled import Indices, Keys
+from upstander.scoring.kernels.keys import KeyTable, distinct_keys
 
 FEWEST_POSTS = 2  # a term from a single post could identify someone
 _POSTS_AT_ONCE = 4096

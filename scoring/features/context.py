@@ -7,9 +7,9 @@ from functools import cache
 
 import numpy as np
 
-from scoring.cleaning.words import CLAUSE, SENTENCE, Words
-from scoring.compiled import Kinds, compiled
-from scoring.keys import KeyTable, word_keys
+from upstander.scoring.cleaning.words import CLAUSE, SENTENCE, Words
+from upstander.scoring.kernels.compiled import Kinds, compiled
+from upstander.scoring.kernels.keys import KeyTable, word_keys
 
 # A word's context is one of the subjects, plus either or both of the flags.
 NOBODY, WRITER, READER, OTHERS, THING = range(5)

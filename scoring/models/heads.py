@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.card import ModelCard
-from scoring.blocks import Block, side_by_side
-from scoring.bundle import Bundle
-from scoring.compiled import Floats, Indices, between, compiled
-from scoring.lanes import LANES, add_scaled, padded
-from scoring.layout import POINTERS, layer_arrays
-from scoring.trees import Forest
-from scoring.weighing import Rows
+from upstander.schemas.card import ModelCard
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.layout import EVIDENCE_WEIGHTS, layer_arrays
+from upstander.scoring.bundles.trees import Forest
+from upstander.scoring.features.blocks import Block, side_by_side
+from upstander.scoring.features.weighting import Rows
+from upstander.scoring.kernels.compiled import Floats, Indices, between, compiled
+from upstander.scoring.kernels.simd import LANES, add_scaled, padded
 
 
 @dataclass(frozen=True)
-class Pass:
+class Activations:
     """One row for each window."""
 
     logits: NDArray[np.float64]
@@ -38,7 +38,7 @@ class DenseHead:
         if bundle.card.head.output == "softmax":
             self._class_axes[:, self._outputs - 1] -= 1  # a class gains what "harmless" loses
 
-    def forward(self, rows: Sequence[Rows], columns: Floats) -> Pass:
+    def forward(self, rows: Sequence[Rows], columns: Floats) -> Activations:
         values = self._bias[None].repeat(len(columns), axis=0)
         for own, weights in zip(rows, self.term_weights, strict=True):
             _add_sparse(values, own, weights)
@@ -48,12 +48,12 @@ class DenseHead:
             hidden.append(np.maximum(values, 0, out=values))
             values = bias[None].repeat(len(columns), axis=0)
             _add_dense(values, hidden[-1], weights)
-        return Pass(values[:, : self._outputs].astype(np.float64), hidden)
+        return Activations(values[:, : self._outputs].astype(np.float64), hidden)
 
-    def slopes(self, done: Pass, windows: Indices, classes: Indices) -> Floats:
+    def slopes(self, activations: Activations, windows: Indices, classes: Indices) -> Floats:
         """How each class's logit, in its window, moves with the first layer's sums."""
         slopes = self._class_axes[classes]
-        for weights, hidden in zip(self._backwards[::-1], done.hidden[::-1], strict=True):
+        for weights, hidden in zip(self._backwards[::-1], activations.hidden[::-1], strict=True):
             earlier = np.zeros((len(slopes), weights.shape[1]), np.float32)
             _add_dense(earlier, slopes, weights)
             slopes = earlier * (hidden[windows] > 0)
@@ -61,22 +61,22 @@ class DenseHead:
 
 
 class TreeHead:
-    """Trees have no slopes, so their evidence follows linear pointers that the trainer fitted."""
+    """Trees have no slopes, so their evidence follows linear weights that the trainer fitted."""
 
     def __init__(self, bundle: Bundle, blocks: Sequence[Block]) -> None:
         self._blocks = blocks
         self._forest = Forest(bundle.arrays, bundle.card.inputs, bundle.card.outputs)
         self._class_axes = padded(np.eye(len(bundle.card.classes)))
-        self.term_weights, _ = _by_block(padded(bundle.arrays[POINTERS]), blocks)
+        self.term_weights, _ = _by_block(padded(bundle.arrays[EVIDENCE_WEIGHTS]), blocks)
 
-    def forward(self, rows: Sequence[Rows], columns: Floats) -> Pass:
-        return Pass(self._forest.predict(side_by_side(self._blocks, rows, columns)))
+    def forward(self, rows: Sequence[Rows], columns: Floats) -> Activations:
+        return Activations(self._forest.predict(side_by_side(self._blocks, rows, columns)))
 
-    def slopes(self, done: Pass, windows: Indices, classes: Indices) -> Floats:
+    def slopes(self, activations: Activations, windows: Indices, classes: Indices) -> Floats:
         return self._class_axes[classes]
 
 
-def chances(logits: NDArray[np.float64], card: ModelCard) -> NDArray[np.float64]:
+def probabilities(logits: NDArray[np.float64], card: ModelCard) -> NDArray[np.float64]:
     """Each class's score and then the overall one, as `schemas.card.Head` defines them."""
     logits = np.fmin(np.fmax(logits, -1e30), 1e30)  # a column's huge value can overflow a head
     scores = np.empty((len(logits), len(card.classes) + 1))

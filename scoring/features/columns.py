@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.columns import CategoryColumn, Column, NumberColumn
-from schemas.post import Features, FeatureValue
+from upstander.schemas.columns import CategoryColumn, Column, NumberColumn
+from upstander.schemas.post import Features, FeatureValue
 
 TRUTH = {"yes": 1.0, "true": 1.0, "y": 1.0, "no": 0.0, "false": 0.0, "n": 0.0}
 _LARGEST_INPUT = 1e15  # keeps float32 sums finite

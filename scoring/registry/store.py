@@ -12,11 +12,11 @@ from pydantic import ValidationError
 from redis import Redis
 from redis.client import Pipeline
 
-from schemas.errors import UpstanderError
-from schemas.registry import Change, PublishedModel, RegistryState
-from schemas.settings import Settings
-from scoring.bundle import Bundle
-from scoring.redis_client import open_redis, redis_errors
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.registry import Change, PublishedModel, RegistryState
+from upstander.schemas.settings import Settings
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.registry.redis_client import open_redis, redis_errors
 
 
 class Registry:

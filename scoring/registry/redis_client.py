@@ -8,8 +8,8 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from schemas.connection_settings import ConnectionSettings
-from schemas.errors import UpstanderError
+from upstander.schemas.connection_settings import ConnectionSettings
+from upstander.schemas.errors import UpstanderError
 
 
 class RedisUnavailable(UpstanderError):

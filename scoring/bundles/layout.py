@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.card import ModelCard
-from schemas.errors import UpstanderError
+from upstander.schemas.card import ModelCard
+from upstander.schemas.errors import UpstanderError
 
-POINTERS = "pointers"
+EVIDENCE_WEIGHTS = "pointers"  # of a tree model
 _LARGEST_WEIGHT = 1e12
 
 
@@ -31,7 +31,9 @@ def check_arrays(card: ModelCard, arrays: Mapping[str, NDArray[Any]]) -> None:
         if not _holds_numbers(arrays[name], keys=name.endswith(".keys")):
             raise UpstanderError(f"The model's {name} holds impossible values; train it again.")
     if card.head.kind == "trees":
-        from scoring.trees import Forest  # loads numba, which listing models should not wait for
+        from upstander.scoring.bundles.trees import (
+            Forest,  # loads numba, which listing models should not wait for
+        )
 
         Forest(arrays, card.inputs, card.outputs)
 
@@ -46,7 +48,7 @@ def _shapes(card: ModelCard) -> dict[str, tuple[int, ...]]:
         if block.dimensions:
             shapes[block_array(index, "vectors")] = (block.size, block.dimensions)
     if card.head.kind == "trees":
-        return shapes | {POINTERS: (card.inputs, len(card.classes))}
+        return shapes | {EVIDENCE_WEIGHTS: (card.inputs, len(card.classes))}
     for layer, shape in enumerate(pairwise((card.inputs, *card.head.hidden, card.outputs))):
         weights, bias = layer_arrays(layer)
         shapes |= {weights: shape, bias: shape[1:]}

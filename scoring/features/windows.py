@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.cleaning.words import SENTENCE, Words
-from scoring.compiled import Indices, Kinds, compiled
+from upstander.scoring.cleaning.words import SENTENCE, Words
+from upstander.scoring.kernels.compiled import Indices, Kinds, compiled
 
 SHORTEST = 3  # a sentence with fewer words joins its neighbour
 

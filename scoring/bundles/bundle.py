@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 from safetensors import SafetensorError
 
-from schemas.card import FORMAT, ModelCard
-from schemas.errors import UpstanderError, explain
-from scoring.layout import check_arrays
+from upstander.schemas.card import FORMAT, ModelCard
+from upstander.schemas.errors import UpstanderError, explain
+from upstander.scoring.bundles.layout import check_arrays
 
-STARTER = Path(__file__).with_name("starter")
+STARTER = Path(__file__).parents[1] / "starter"
 CARD, ARRAYS = "card.json", "arrays.safetensors"
 
 

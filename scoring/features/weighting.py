@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.terms import Weighting
-from scoring.compiled import Floats, Indices, between, compiled
-from scoring.keys import MISSING
-from scoring.windows import Windows
+from upstander.schemas.terms import Weighting
+from upstander.scoring.features.windows import Windows
+from upstander.scoring.kernels.compiled import Floats, Indices, between, compiled
+from upstander.scoring.kernels.keys import MISSING
 
 _TF: dict[str, Callable[[NDArray[np.float64]], NDArray[np.float64]]] = {
     "count": np.positive,

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import core, extending, types
 from numpy.typing import NDArray
 
-from scoring.compiled import Floats
+from upstander.scoring.kernels.compiled import Floats
 
 # Numba's low-level interface has no usable annotations.
 cgutils: Any = core.cgutils

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.card import Head, ModelCard, Output
-from scoring.blocks import Block
-from scoring.bundle import Bundle
-from scoring.cleaning.steps import stop_words_of
-from scoring.layout import POINTERS, block_array, layer_arrays
+from upstander.schemas.card import Head, ModelCard, Output
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.layout import EVIDENCE_WEIGHTS, block_array, layer_arrays
+from upstander.scoring.cleaning.steps import stop_words_of
+from upstander.scoring.features.blocks import Block
 
 _BLOCK_ARRAYS = {"keys": np.uint64, "idf": np.float32, "vectors": np.float32}
 
@@ -26,10 +26,10 @@ class Dense:
 
 @dataclass(frozen=True)
 class Trees:
-    """`pointers` (inputs x classes) say which inputs speak for a class, to choose evidence by."""
+    """`evidence_weights` (inputs x classes) say how much each input points to each class."""
 
     arrays: Mapping[str, NDArray[Any]]
-    pointers: NDArray[Any]
+    evidence_weights: NDArray[Any]
     output: Output
 
 
@@ -40,7 +40,7 @@ def assemble(head: Dense | Trees, blocks: Sequence[Block], **card_fields: Any) -
         names = (name for name, is_used in zip(_BLOCK_ARRAYS, used, strict=True) if is_used)
         arrays |= {block_array(index, name): getattr(block, name) for name in names}
     if isinstance(head, Trees):
-        arrays |= {**head.arrays, POINTERS: _stored(head.pointers)}
+        arrays |= {**head.arrays, EVIDENCE_WEIGHTS: _stored(head.evidence_weights)}
         shape = Head(kind="trees", output=head.output)
     else:
         for index, layer in enumerate(head.layers):

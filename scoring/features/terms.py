@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from schemas.terms import Terms
-from scoring.cleaning.words import SENTENCE, Words
-from scoring.compiled import Codes, Flags, Indices, Keys, Kinds, compiled
-from scoring.context import NOBODY, contexts_of, describe
-from scoring.keys import SEED, extend, mix
+from upstander.schemas.terms import Terms
+from upstander.scoring.cleaning.words import SENTENCE, Words
+from upstander.scoring.features.context import NOBODY, contexts_of, describe
+from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, compiled
+from upstander.scoring.kernels.keys import SEED, extend, mix
 
 _SPACE = np.uint32(ord(" "))
 

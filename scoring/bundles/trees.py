@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from scipy.special import logit
 
-from schemas.errors import UpstanderError
-from scoring.compiled import compiled
+from upstander.schemas.errors import UpstanderError
+from upstander.scoring.kernels.compiled import compiled
 
 LEAF = -1
 _SUREST = 1e-7  # a pure leaf's probability of 0 or 1 has no finite logit

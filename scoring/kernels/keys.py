@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from scoring.compiled import Codes, Indices, Keys, compiled, inlined
+from upstander.scoring.kernels.compiled import Codes, Indices, Keys, compiled, inlined
 
 SEED = np.uint64(0xCBF29CE484222325)
 MISSING = -1

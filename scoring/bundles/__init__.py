@@ -1,0 +1,1 @@
+"""A model as data: its card and arrays, and the checks on them."""

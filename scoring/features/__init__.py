@@ -1,0 +1,1 @@
+"""Cleaned words and extra columns, as the inputs of a model."""

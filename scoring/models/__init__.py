@@ -1,0 +1,1 @@
+"""Models, which give posts their scores and leave the deciding to the thresholds."""

@@ -1,0 +1,1 @@
+"""Published models in Redis, and loading the one that a user names."""
