@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +11,6 @@ from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import ARRAYS, CARD, Bundle
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.kernels.keys import word_keys
-
-FORMAT_1 = Path(__file__).with_name("format-1")
 
 
 @pytest.fixture(scope="module")
@@ -29,19 +26,10 @@ import json, sys
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.classifier import Classifier
 print(json.dumps(Classifier(Bundle.load(sys.argv[1])).judge(sys.argv[2:]).score.tolist()))
-assert not {"trainer", "sklearn", "torch", "pandas", "scipy.stats"} & sys.modules.keys()
+assert not {"upstander.trainer", "sklearn", "torch", "pandas", "scipy.stats"} & sys.modules.keys()
 """
     output = subprocess.check_output([sys.executable, "-c", script, tmp_path, *POSTS[-20:]])
     assert json.loads(output) == Classifier(bundle).judge(POSTS[-20:]).score.tolist()
-
-
-def test_a_bundle_of_format_1_keeps_its_version_and_its_scores():
-    """Never regenerate these files: they stand for the models that users already have."""
-    expected = json.loads((FORMAT_1 / "expected.json").read_text("utf-8"))
-    bundle = Bundle.load(FORMAT_1)
-    assert Bundle.from_files(bundle.to_files()).version == expected["version"]
-    scores = Classifier(bundle).judge(list(expected["scores"])).score
-    assert scores == pytest.approx(list(expected["scores"].values()), abs=1e-6)
 
 
 def test_the_same_data_gives_the_same_files(bundle):

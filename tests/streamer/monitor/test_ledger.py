@@ -159,9 +159,3 @@ def test_fakeredis_keeps_the_same_ledger(ledger, settings):
     for each in (ledger, fake):
         each.record(news(settings, made.flags, made.audits, made.verdicts))
     assert totals(fake) == totals(ledger) != {}
-
-
-def test_the_first_format_still_opens(ledger, settings):
-    stored = '[[1000,"m1",{"insult":9,"all":9},null,[]],[2000,0,7,["insult"]],null]'
-    open_redis(settings).set(f"{settings.prefix}:ledger:1:decision:old", stored, ex=60)
-    assert classes(ledger, "old") == ("insult",)

@@ -1,0 +1,169 @@
+"""What a release stored must open in every later one, and give the same results.
+
+Release 0.1.0 wrote everything in the folder of that name: it trained or loaded the bundles, scored
+`posts.jsonl` with each, and ran a worker, a monitor and the flooding agent on real Kafka and Redis.
+Never regenerate or edit those files. A release that changes a format adds a folder beside them.
+"""
+
+import json
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from typer.testing import CliRunner
+
+from tests.decisions import news
+from upstander import Moderator
+from upstander.cli import build_app
+from upstander.measuring.incidents.sightings import Sighting, Subject
+from upstander.schemas.dead_letter import DeadLetter
+from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.incident import Incident
+from upstander.schemas.verdict import Verdict
+from upstander.scoring.bundles.bundle import ARRAYS, CARD, Bundle
+from upstander.scoring.registry.loading import load_model
+from upstander.scoring.registry.redis_client import open_redis
+from upstander.scoring.registry.store import Registry
+from upstander.streamer.incidents import round as transaction
+from upstander.streamer.incidents.archive import Archive
+from upstander.streamer.incidents.forgetting import Erasure
+from upstander.streamer.monitor import queries
+from upstander.streamer.monitor.ledger import Ledger
+
+RELEASE = Path(__file__).with_name("0.1.0")
+BUNDLES = RELEASE / "bundles"
+CONTRACTS = {
+    "flags": Flag,
+    "audits": Audit,
+    "verdicts": Verdict,
+    "incidents": Incident,
+    "dead-letters": DeadLetter,
+    "forgotten": Erasure,
+}
+
+
+def read_json(path):
+    return json.loads(path.read_bytes())
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+MESSAGES = read_json(RELEASE / "messages.json")
+RESULTS = read_json(RELEASE / "results.json")
+NOW = RESULTS["saved_at"] + 60
+
+
+@pytest.mark.parametrize("name", ["linear", "mlp", "trees", "windows"])
+def test_a_bundle_keeps_its_version_scores_flags_and_evidence(name):
+    posts = read_lines(RELEASE / "posts.jsonl")
+    texts, features = ([post[key] for post in posts] for key in ("text", "features"))
+    decisions = Moderator.load(BUNDLES / name).judge(texts, features)
+    released = read_lines(BUNDLES / name / "decisions.jsonl")
+    for text, decision, expected in zip(texts, decisions, released, strict=True):
+        close = {key: pytest.approx(expected[key], abs=1e-6) for key in ("score", "scores")}
+        assert decision.model_dump(include=set(expected)) == expected | close, text
+
+    saved_again = Bundle.from_files(Bundle.load(BUNDLES / name).to_files())
+    assert saved_again.version == released[0]["model"]
+
+
+@pytest.mark.parametrize("topic", CONTRACTS)
+def test_a_message_opens_whole(topic):
+    message = MESSAGES[topic]
+    opened = CONTRACTS[topic].model_validate(message).model_dump(mode="json", exclude_unset=True)
+    assert opened == json.loads(json.dumps(message).replace("+00:00", "Z"))
+
+
+@pytest.fixture
+def redis(settings, monkeypatch):
+    """The released state in a real Redis, with the clocks set to a minute after it was saved."""
+    monkeypatch.setattr(transaction, "time", SimpleNamespace(time=lambda: NOW))
+    monkeypatch.setattr(queries, "Ledger", partial(Ledger, clock=lambda: NOW))
+    redis = open_redis(settings)
+    writers = {
+        "string": redis.set,
+        "zset": redis.zadd,
+        "list": lambda key, items: redis.rpush(key, *items),
+        "hash": lambda key, fields: redis.hset(key, mapping=fields),
+        "bundle": lambda key, name: redis.hset(
+            key, mapping={file: (BUNDLES / name / file).read_bytes() for file in (CARD, ARRAYS)}
+        ),
+    }
+    for entry in read_lines(RELEASE / "redis.jsonl"):
+        writers[entry["type"]](f"{settings.prefix}:{entry['key']}", entry["value"])
+    return redis
+
+
+def run_for_json(settings, *arguments):
+    where = ["--redis", settings.redis.get_secret_value(), "--prefix", settings.prefix]
+    result = CliRunner().invoke(build_app(), [*arguments, "--json", *where], catch_exceptions=False)
+    return json.loads(result.stdout)
+
+
+def assert_same_interval(interval, expected):
+    """The bounds come from random draws, which a later NumPy may make differently."""
+    assert interval["estimate"] == pytest.approx(expected["estimate"])
+    assert interval == pytest.approx(expected, abs=0.05)
+
+
+def test_the_registry_opens_whole_and_rolls_back(redis, settings):
+    registry, expected = Registry.open(settings), RESULTS["registry"]
+    assert registry.state().model_dump(mode="json", exclude_unset=True) == expected
+    history = [change.model_dump(mode="json", exclude_unset=True) for change in registry.history()]
+    assert history == RESULTS["history"]
+    live = load_model(settings)
+    assert (live.version, live.thresholds) == (expected["live"], {"insult": 0.3})
+    registry.rollback()
+    assert load_model(settings).version == Bundle.load(BUNDLES / "trees").version
+
+
+def test_the_ledger_gives_the_same_estimates(redis, settings):
+    summaries = run_for_json(settings, "estimates", "--unsettled")
+    assert summaries.keys() == RESULTS["estimates"].keys()
+    for model, expected in RESULTS["estimates"].items():
+        assert summaries[model]["counts"] == expected["counts"]
+        for name, figures in expected["estimates"].items():
+            for figure, interval in figures.items():
+                assert_same_interval(summaries[model]["estimates"][name][figure], interval)
+
+
+def test_the_ledger_gives_the_same_tuned_thresholds_and_shadow_comparison(redis, settings):
+    tuned = run_for_json(settings, "tune", "--false-alarm-rate", "10%")["thresholds"]
+    assert tuned == pytest.approx(RESULTS["tuned"])
+    models = (RESULTS["registry"][role] for role in ("live", "shadow"))
+    comparison = queries.compare_shadow(settings, *models)
+    assert comparison.verdicts == RESULTS["shadow"]["verdicts"]
+    assert_same_interval(asdict(comparison.gain), RESULTS["shadow"]["gain"])
+
+
+def test_the_ledger_counts_a_redelivered_flag_once_and_takes_a_late_verdict(redis, settings):
+    late = {"post_id": MESSAGES["flags"]["post_id"], "classes": ["insult"], "at": NOW}
+    ledger = Ledger(redis, settings, clock=lambda: NOW)
+    ledger.record(news(settings, flags=[MESSAGES["flags"]], verdicts=[late]))
+    before = RESULTS["estimates"]["all"]["counts"]
+    after = queries.current_estimates(settings, settled=False)["all"].counts
+    assert (after.flags, after.verdicts) == (before["flags"], before["verdicts"] + 1)
+
+
+def test_incidents_open_whole(redis, settings):
+    stores = Archive.of_flags(redis, settings), Archive.of_flooding(redis, settings)
+    incidents = [incident for store in stores for incident in store.open_incidents(10)]
+    opened = [incident.model_dump(mode="json", exclude_unset=True) for incident in incidents]
+    assert sorted(opened, key=lambda incident: incident["kind"]) == RESULTS["incidents"]
+
+
+def test_an_incident_goes_on_with_its_id_its_verdicts_and_its_erasures(redis, settings):
+    def flagged(name, author):
+        return Subject("u2"), Sighting(1_777_630_000, name, name, author, RESULTS["saved_at"])
+
+    # p0 was overturned, p5 has a verdict that waits for its flag, and "gone" was forgotten.
+    store = Archive.of_flags(redis, settings)
+    store.add([flagged("p4", "u1"), flagged("p5", "u1")])
+    store.add([flagged(f"erased {n}", "gone") for n in range(3)])
+    (incident,) = (one for one in store.open_incidents(10) if one.target == "u2")
+    assert incident.id == MESSAGES["incidents"]["id"]
+    assert incident.post_ids == ["p1", "p2", "p3", "p4"]
