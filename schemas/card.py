@@ -4,12 +4,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
+from upstander.schemas.cascade import CascadeCard
 from upstander.schemas.cleaning import Cleaning
 from upstander.schemas.columns import Column
 from upstander.schemas.terms import BlockCard
 
-FORMAT = 1
+FORMAT = 2
 SCORE_BINS = 20
+# A call for help, and not abuse: it flags a post, and accuses nobody.
+SELF_HARM = "self_harm"
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Output = Literal["sigmoid", "sigmoid+overall", "softmax"]
@@ -45,7 +48,7 @@ class ModelInfo(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     name: str
     classes: tuple[str, ...] = Field(min_length=1)
     thresholds: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = Field(
@@ -76,6 +79,7 @@ class ModelCard(ModelInfo):
     )
     by_sentence: bool = Field(False, description="Score every post by its sentences alone.")
     head: Head
+    cascade: CascadeCard | None = Field(None, description="Makes the above the first stage.")
 
     @property
     def reads_text(self) -> bool:
@@ -98,4 +102,6 @@ class ModelCard(ModelInfo):
             raise ValueError(f"there is a threshold for '{min(unknown)}', which is not a class")
         if self.blocks and self.blocks[0].fallback:
             raise ValueError("the first block cannot be a fallback")
+        if self.cascade and self.head.output != "sigmoid+overall":
+            raise ValueError("the first stage of a cascade needs the output sigmoid+overall")
         return self

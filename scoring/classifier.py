@@ -12,10 +12,12 @@ from upstander.schemas.post import Features
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.deciding import decide
 from upstander.scoring.judgement import Judgement
+from upstander.scoring.models.cascade import Cascade
 from upstander.scoring.models.model import Model
 from upstander.scoring.models.term_model import TermModel
 
 _CHARACTERS_AT_ONCE = 400_000  # bounds the working arrays, however large the batch is
+_WARM_UP = ("#warmup #2warmup", "Esto es una prueba. " * 20)
 
 
 class Classifier:
@@ -27,9 +29,10 @@ class Classifier:
         self.info: ModelInfo = bundle.card
         self.classes = self.info.classes
         self.thresholds = self._own(self.info.thresholds if thresholds is None else thresholds)
-        self._model: Model = TermModel(bundle)
+        cascade = bundle.card.cascade
+        self._model: Model = Cascade(bundle, cascade) if cascade else TermModel(bundle)
         # Run every step now, so that no real post waits for compiling or meets a broken model.
-        self.with_thresholds(dict.fromkeys(self.classes, 0.0)).judge(["#warmup #2warmup"])
+        self.with_thresholds(dict.fromkeys(self.classes, 0.0)).judge(_WARM_UP)
 
     def with_thresholds(self, thresholds: Mapping[str, float]) -> Self:
         """The same loaded model, deciding by other thresholds."""

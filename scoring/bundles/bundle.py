@@ -15,10 +15,10 @@ from safetensors import SafetensorError
 
 from upstander.schemas.card import FORMAT, ModelCard
 from upstander.schemas.errors import UpstanderError, explain
+from upstander.scoring.bundles.encoder_layout import encoder_arrays
 from upstander.scoring.bundles.layout import check_arrays
 
-STARTER = Path(__file__).parents[1] / "starter"
-CARD, ARRAYS = "card.json", "arrays.safetensors"
+CARD, ARRAYS, ENCODER = "card.json", "arrays.safetensors", "encoder.safetensors"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,11 @@ class Bundle:
 
     def to_files(self) -> dict[str, bytes]:
         card = json.dumps({"version": self.version, **self._written}, indent=2, ensure_ascii=False)
-        return {ARRAYS: safetensors.numpy.save(dict(self.arrays)), CARD: f"{card}\n".encode()}
+        encoder = encoder_arrays(self.arrays)
+        rest = {name: array for name, array in self.arrays.items() if name not in encoder}
+        files = {ARRAYS: rest, ENCODER: encoder} if encoder else {ARRAYS: rest}
+        saved = {name: safetensors.numpy.save(arrays) for name, arrays in files.items()}
+        return saved | {CARD: f"{card}\n".encode()}
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> "Bundle":
@@ -51,7 +55,9 @@ class Bundle:
                 raise UpstanderError("The model was made by a newer Upstander; upgrade to load it.")
             version = written.pop("version")
             arrays = safetensors.numpy.load(files[ARRAYS])
-        except (KeyError, TypeError, ValueError, RecursionError, SafetensorError):
+            if (written.get("cascade") or {}).get("encoder"):
+                arrays |= safetensors.numpy.load(files[ENCODER])
+        except (AttributeError, KeyError, TypeError, ValueError, RecursionError, SafetensorError):
             raise UpstanderError("The model's files are damaged; train or copy it again.") from None
         if _digest(written, arrays) != version:
             raise UpstanderError(
@@ -69,13 +75,14 @@ class Bundle:
         return cls(card, arrays, version, written)
 
     def save(self, folder: str | Path) -> None:
-        """Write both files aside first, so that a full disk leaves an earlier model whole."""
+        """Write every file aside first, so that a full disk leaves an earlier model whole."""
         folder = Path(folder)
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            for name, content in self.to_files().items():
+            files = self.to_files()
+            for name, content in files.items():
                 (folder / f"{name}.part").write_bytes(content)
-            for name in (ARRAYS, CARD):
+            for name in files:
                 (folder / f"{name}.part").replace(folder / name)
         except OSError as error:
             raise UpstanderError(
@@ -83,9 +90,12 @@ class Bundle:
             ) from None
 
     @classmethod
-    def load(cls, folder: str | Path) -> "Bundle":
+    def load(cls, folder: str | Path, card: str = CARD) -> "Bundle":
+        folder = Path(folder)
         try:
-            files = {name: (Path(folder) / name).read_bytes() for name in (CARD, ARRAYS)}
+            files = {CARD: (folder / card).read_bytes(), ARRAYS: (folder / ARRAYS).read_bytes()}
+            if (folder / ENCODER).exists():
+                files[ENCODER] = (folder / ENCODER).read_bytes()
         except OSError as error:
             raise UpstanderError(
                 f"{error.filename} cannot be read ({error.strerror}); "

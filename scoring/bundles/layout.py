@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from upstander.schemas.card import ModelCard
 from upstander.schemas.errors import UpstanderError
+from upstander.scoring.bundles.encoder_layout import check_encoder, encoder_arrays
 
 EVIDENCE_WEIGHTS = "pointers"  # of a tree model
 _LARGEST_WEIGHT = 1e12
@@ -25,6 +26,9 @@ def layer_arrays(layer: int) -> tuple[str, str]:
 def check_arrays(card: ModelCard, arrays: Mapping[str, NDArray[Any]]) -> None:
     shapes = _shapes(card)
     own = {name for name in arrays if card.head.kind == "dense" or not name.startswith("trees.")}
+    if card.cascade and card.cascade.encoder:
+        check_encoder(card.cascade.encoder, card.outputs, encoder_arrays(arrays))
+        own -= encoder_arrays(arrays).keys()
     for name in sorted(own | shapes.keys()):
         if name not in arrays or arrays[name].shape != shapes.get(name):
             raise UpstanderError(f"The model's {name} does not fit its card; train it again.")

@@ -44,7 +44,12 @@ def strongest_spans(
         run = terms.ngrams[0] if terms.unit == "word" else 0
         scratch = np.empty(len(weights) + 1, np.float32)
         _add_contributions(contributions, queries, found, rows, weights, scratch, run)
-    return _strongest(contributions, queries, words.spans)
+    return _strongest(contributions, queries.first, queries.starts, words.spans)
+
+
+def strongest_words(contributions: Floats, spans: Indices) -> Indices:
+    """Rows of start and end, for one text whose words have these contributions and spans."""
+    return _strongest(contributions, np.array([0, len(spans)]), np.array([0]), spans)[:, 1:]
 
 
 @compiled
@@ -78,11 +83,11 @@ def _add_contributions(
 
 
 @compiled
-def _strongest(contributions: Floats, queries: Queries, word_spans: Indices) -> Indices:
-    spans = np.empty((len(queries.windows) * MOST_WORDS, 3), np.int64)
+def _strongest(contributions: Floats, first: Indices, starts: Indices, word_spans: Indices) -> Indices:
+    spans = np.empty((len(starts) * MOST_WORDS, 3), np.int64)
     count = 0
-    for query in range(len(queries.windows)):
-        own, stop = queries.first[query], queries.first[query + 1]
+    for query in range(len(starts)):
+        own, stop = first[query], first[query + 1]
         floor = 0.0
         for _ in range(MOST_WORDS):
             best, highest = -1, floor
@@ -95,7 +100,7 @@ def _strongest(contributions: Floats, queries: Queries, word_spans: Indices) -> 
             contributions[best] = -np.inf  # chosen
         for place in range(own, stop):
             if contributions[place] == -np.inf:
-                word = queries.starts[query] + place - own
+                word = starts[query] + place - own
                 joins = count > 0 and spans[count - 1, 0] == query
                 if not (joins and word_spans[word, 0] <= spans[count - 1, 2] + 1):
                     spans[count, 0], spans[count, 1] = query, word_spans[word, 0]

@@ -46,8 +46,7 @@ class DenseHead:
         hidden = []
         for weights, bias in self._layers:
             hidden.append(np.maximum(values, 0, out=values))
-            values = bias[None].repeat(len(columns), axis=0)
-            _add_dense(values, hidden[-1], weights)
+            values = dense(hidden[-1], weights, bias)
         return Activations(values[:, : self._outputs].astype(np.float64), hidden)
 
     def slopes(self, activations: Activations, windows: Indices, classes: Indices) -> Floats:
@@ -74,6 +73,13 @@ class TreeHead:
 
     def slopes(self, activations: Activations, windows: Indices, classes: Indices) -> Floats:
         return self._class_axes[classes]
+
+
+def dense(inputs: Floats, weights: Floats, bias: Floats) -> Floats:
+    """`inputs @ weights + bias`, for weights and a bias that are `padded`."""
+    values = bias[None].repeat(len(inputs), axis=0)
+    _add_dense(values, inputs, weights)
+    return values
 
 
 def probabilities(logits: NDArray[np.float64], card: ModelCard) -> NDArray[np.float64]:

@@ -26,6 +26,8 @@ class Scores:
     words: Indices
     unknown_words: Indices
     explain: Callable[[Indices, Indices], Indices]
+    second_stage: NDArray[np.bool_]
+    languages: NDArray[np.str_] | None = None  # from a model that had to identify them
 
 
 class Model(Protocol):

@@ -1,13 +1,16 @@
 """A model that counts terms, and gives the counts to dense layers or to trees."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from upstander.schemas.post import Features
 from upstander.scoring.bundles.assembly import blocks_of
 from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.cleaning import clean
+from upstander.scoring.cleaning import Words, clean
 from upstander.scoring.features.blocks import find_all
 from upstander.scoring.features.columns import column_matrix
 from upstander.scoring.features.windows import highest, windows_of
@@ -19,6 +22,15 @@ from upstander.scoring.models.model import Scores
 _READABLE = 0.5  # of the share of words that the model knew in its validation rows
 
 
+class Outputs(NamedTuple):
+    """One row for each post. `explain` is as in `Scores`."""
+
+    values: NDArray[np.float64]
+    words: Indices
+    unknown_words: Indices
+    explain: Callable[[Indices, Indices], Indices]
+
+
 class TermModel:
     def __init__(self, bundle: Bundle) -> None:
         self._card = bundle.card
@@ -27,16 +39,34 @@ class TermModel:
         self._head = head(bundle, self._blocks)
 
     def score(self, texts: Sequence[str], features: Sequence[Features | None]) -> Scores:
-        """Clean, count the terms of each window, run the head, and keep each post's highest."""
+        card = self._card
+        link = partial(probabilities, card=card)
+        scores, words, unknown, explain = self.outputs(clean(texts, card.cleaning), features, link)
+        usual = 1 - card.reference.unknown_word_share if card.reference else 1
+        return Scores(
+            by_class=scores[:, :-1],
+            overall=scores[:, -1],
+            unreadable=(words - unknown <= _READABLE * usual * words) & card.reads_text,
+            words=words,
+            unknown_words=unknown,
+            explain=explain,
+            second_stage=np.zeros(len(texts), np.bool_),
+        )
+
+    def outputs(
+        self,
+        words: Words,
+        features: Sequence[Features | None],
+        link: Callable[[NDArray[np.float64]], NDArray[np.float64]] = np.ascontiguousarray,
+    ) -> Outputs:
+        """Run the head on each window, and keep each post's highest logits, or their `link`."""
         card, blocks, head = self._card, self._blocks, self._head
-        words = clean(texts, card.cleaning)
         windows = windows_of(words, card.window, by_sentence=card.by_sentence)
         found, known = find_all(words, blocks)
         rows = [block.weigh(own, windows) for block, own in zip(blocks, found, strict=True)]
         activations = head.forward(rows, column_matrix(card.columns, features)[windows.posts])
-        window_scores = probabilities(activations.logits, card)
-        best = highest(window_scores, windows.posts, len(texts))
-        scores = np.take_along_axis(window_scores, best, axis=0)
+        values = link(activations.logits)
+        best = highest(values, windows.posts, len(words))
 
         def explain(posts: Indices, classes: Indices) -> Indices:
             chosen = best[posts, classes]
@@ -44,13 +74,5 @@ class TermModel:
             terms = list(zip(blocks, found, rows, head.term_weights, strict=True))
             return strongest_spans(words, queries, terms)
 
-        spoken, known_spoken = words.count_spoken(words.spoken), words.count_spoken(known)
-        usual = 1 - card.reference.unknown_word_share if card.reference else 1
-        return Scores(
-            by_class=scores[:, :-1],
-            overall=scores[:, -1],
-            unreadable=(known_spoken <= _READABLE * usual * spoken) & bool(blocks),
-            words=spoken,
-            unknown_words=spoken - known_spoken,
-            explain=explain,
-        )
+        counts = words.count_spoken(words.spoken), words.count_spoken(~known)
+        return Outputs(np.take_along_axis(values, best, axis=0), *counts, explain)

@@ -1,44 +1,85 @@
-"""Model-written, model-labelled sentences for what the public corpora have too little of."""
+"""Model-written, model-labelled posts for what the public corpora have too little of.
+
+A line is a post or a template: `{slot}` is one of that slot's fillers, and `(a|b|)` is a choice.
+`abusive.toml` and `harmless.toml` hold English templates, and `languages/` a file for each language.
+"""
 
 import random
 import re
 import tomllib
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from starter.labels import CLASSES, OUTPUTS, labelled
+from starter.data.labels import HARMS, labelled
 
+_FOLDER = Path(__file__).parent
 _SLOT = re.compile(r"\{(\w+)\}")
 _CHOICE = re.compile(r"\(([^()]*)\)")
+_HARMLESS = dict.fromkeys((*HARMS, "self_harm", "abusive"), 0.0)
+_ABUSIVE = _HARMLESS | {"abusive": 1.0}
+# The labels of each kind of post in `languages/`. Any other kind is harmless.
+_KINDS = {
+    "insult": _ABUSIVE | {"insult": 1},
+    "insult_public": _ABUSIVE | {"insult": 0.9, "identity_attack": 0.05},
+    "rude": _HARMLESS | {"abusive": 0.6, "insult": 0.35},
+    "threat": _ABUSIVE | {"threat": 1, "insult": 0.15},
+    "identity_attack": _ABUSIVE | {"identity_attack": 1, "insult": 0.3},
+    "sexual_harassment": _ABUSIVE | {"sexual_harassment": 1, "insult": 0.15},
+    "self_harm": _HARMLESS | {"self_harm": 1},
+    "swearing": _HARMLESS | {"abusive": 0.35},
+    "criticism": _HARMLESS | {"abusive": 0.06},
+    "self_talk": _HARMLESS | {"abusive": 0.04},
+    "reporting": _HARMLESS | {"abusive": 0.04},
+}
+_DRAWS_OF_A_TEMPLATE = 4
+
+
+def english_templates(draw: random.Random) -> pd.DataFrame:
+    parts = []
+    for file, unnamed in (("abusive", (*HARMS[2:], "self_harm")), ("harmless", _HARMLESS)):
+        for kind, entry in _read(file).items():
+            templates = entry["templates"].strip().splitlines()
+            texts = [_framed(draw.choice(templates), draw) for _ in range(entry["rows"])]
+            labels = dict.fromkeys(unnamed, 0.0) | entry.get("labels", {})
+            parts.append(labelled("templates", pd.Series(texts), **labels).assign(kind=kind))
+    return pd.concat(parts, ignore_index=True)
 
 
 def written_posts(draw: random.Random) -> pd.DataFrame:
     parts = []
-    for file, unnamed in (("abusive", CLASSES[2:4]), ("harmless", OUTPUTS)):
-        for kind, entry in _read(file).items():
-            templates = entry["templates"].strip().splitlines()
-            texts = [
-                _dressed(fill(draw.choice(templates), draw), draw) for _ in range(entry["rows"])
-            ]
-            labels = dict.fromkeys(unnamed, 0.0) | entry.get("labels", {})
-            parts.append(labelled(f"written {kind}", pd.Series(texts), **labels))
+    for file in _post_files():
+        for kind, lines in _read(file)["posts"].items():
+            texts = pd.Series(list(_drawn(lines, file, draw)))
+            rows = labelled("written", texts, language_of(file), **_KINDS.get(kind, _HARMLESS))
+            parts.append(rows.assign(kind=kind, file=file))
     return pd.concat(parts, ignore_index=True)
 
 
-def fill(template: str, draw: random.Random) -> str:
+def language_files() -> list[str]:
+    """Those that list a language's words in slots."""
+    return [file for file in _post_files() if "slots" in _read(file)]
+
+
+def language_of(file: str) -> str:
+    return Path(file).name.partition("-")[0]
+
+
+def fill(template: str, draw: random.Random, file: str = "slots") -> str:
     while _CHOICE.search(template):
         template = _CHOICE.sub(lambda choice: draw.choice(choice[1].split("|")), template)
     while _SLOT.search(template):
-        template = _SLOT.sub(lambda slot: draw.choice(fillers(slot[1])), template)
-    return re.sub(r"\ba (?=[aeio])", "an ", " ".join(template.split()))
+        template = _SLOT.sub(lambda slot: draw.choice(fillers(slot[1], file)), template)
+    return " ".join(template.split())
 
 
 @cache
-def fillers(slot: str) -> list[str]:
-    return [" ".join(filler.split()) for filler in _read("slots")[slot].split(",")]
+def fillers(slot: str, file: str = "slots") -> list[str]:
+    slots = _read(file).get("slots") or _read(file)
+    return [" ".join(filler.split()) for filler in slots[slot].split(",") if filler.strip()]
 
 
 @cache
@@ -48,12 +89,24 @@ def identity_words() -> frozenset[str]:
     return frozenset(words | {f"{word}s" for word in words})
 
 
-def _dressed(text: str, draw: random.Random) -> str:
+def _post_files() -> list[str]:
+    return [f"languages/{path.stem}" for path in sorted(_FOLDER.glob("languages/*.toml"))]
+
+
+def _drawn(lines: str, file: str, draw: random.Random) -> Iterator[str]:
+    """Each post once and each template a few times. `a => b` is two wordings of one post."""
+    for line in filter(None, map(str.strip, re.split(r"\n|=>", lines))):
+        texts = (fill(line, draw, file) for _ in range(_DRAWS_OF_A_TEMPLATE))
+        yield from dict.fromkeys(texts)
+
+
+def _framed(template: str, draw: random.Random) -> str:
     """The same openers and closers go round both sides, so that they tell the model nothing."""
     opener = "{opener}(,|) " if draw.random() < 0.25 else ""
     closer = "(,|) {closer}" if draw.random() < 0.2 else ""
-    return fill(f"{opener}{text}{closer}", draw)
+    return re.sub(r"\ba (?=[aeio])", "an ", fill(f"{opener}{template}{closer}", draw))
 
 
+@cache
 def _read(name: str) -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text("utf-8"))
+    return tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8"))

@@ -2,6 +2,7 @@
 
 import random
 import re
+import unicodedata
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
@@ -47,6 +48,11 @@ def as_chat(text: str, draw: random.Random) -> str:
     return re.sub(draw.choice(("'", "[',]", "[',.!?]")), "", "".join(words).strip())
 
 
+def without_accents(text: str) -> str:
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
+    return unicodedata.normalize("NFC", bare)
+
+
 def misspelled(word: str, draw: random.Random) -> str:
     at = draw.randrange(1, len(word) - 1)
     head, letter, tail = word[:at], word[at], word[at + 1 :]
@@ -69,8 +75,8 @@ def with_identity(text: str, draw: random.Random) -> str | None:
     return None
 
 
-def defanged(text: str, everyday_words: list[str], draw: random.Random) -> str | None:
-    """The frame of an abusive post round everyday words. "Such a" and "makes me" are no insults."""
+def with_everyday_words(text: str, everyday_words: list[str], draw: random.Random) -> str | None:
+    """Keep the function words of a post, and replace all the others."""
     words = re.findall(r"[\w']+", text.lower())
     if all(map(is_function_word, words)):
         return None

@@ -17,13 +17,6 @@ DIMENSIONS = 128
 _BATCH = 512
 
 
-def rudeness(words: Sequence[str]) -> NDArray[np.float32]:
-    """The teacher's outputs for each word alone, less its prejudice against words such as "gay"."""
-    scores = teacher.scores(words).copy()
-    scores[[word in identity_words() for word in words]] = np.median(scores, axis=0)
-    return scores
-
-
 def meanings(words: Sequence[str]) -> NDArray[np.float32]:
     vectors = PCA(DIMENSIONS, svd_solver="covariance_eigh").fit_transform(_encoded(words))
     rude = logit(rudeness(words).clip(1e-4, 1 - 1e-4))

@@ -5,9 +5,8 @@ import tomllib
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import CORPORA
+from starter import CORPORA
 
-BEHAVIOUR = CORPORA.parent / "cases" / "behaviour.jsonl"
 FRESH = Path(__file__).with_name("fresh.toml")
 
 
@@ -17,8 +16,9 @@ class Case(NamedTuple):
     text: str
 
 
-def behaviour_cases() -> list[Case]:
-    lines = BEHAVIOUR.read_text("utf-8").splitlines()
+def shared_cases(name: str) -> list[Case]:
+    """`behaviour` or `reported`, which are kept beside the corpora."""
+    lines = (CORPORA.parent / "cases" / f"{name}.jsonl").read_text("utf-8").splitlines()
     return [Case(**json.loads(line)) for line in lines]
 
 
@@ -30,3 +30,7 @@ def fresh_cases() -> list[Case]:
         for kind, texts in kinds.items()
         for text in texts.splitlines()
     ]
+
+
+def every_case() -> list[Case]:
+    return [*shared_cases("behaviour"), *shared_cases("reported"), *fresh_cases()]

@@ -7,12 +7,13 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 from rich.progress import track
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from benchmarks import CACHE
+from starter import CACHE
 from upstander.terminal import err
 
 NAME = "unitary/toxic-bert"
@@ -31,6 +32,18 @@ def predict(texts: Sequence[str], precision: torch.dtype) -> NDArray[np.float32]
     inputs = tokenizer(list(texts), padding=True, truncation=True, return_tensors="pt")
     with torch.inference_mode():
         return np.asarray(model(**inputs).logits.float().sigmoid())
+
+
+def as_labels(scores: pd.DataFrame) -> pd.DataFrame:
+    """Its outputs as ours. It calls any swearing toxic, which we count for less."""
+    aimed = scores[["insult", "threat", "identity_hate"]].max(axis=1)
+    labels = {
+        "abusive": scores.toxic * (0.5 + 0.5 * aimed),
+        "insult": scores.insult,
+        "threat": scores.threat,
+        "identity_attack": scores.identity_hate,
+    }
+    return pd.DataFrame(labels)
 
 
 def scores(texts: Sequence[str]) -> NDArray[np.float32]:

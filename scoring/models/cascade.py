@@ -1,0 +1,108 @@
+"""A model of two stages: terms settle most posts, and an encoder reads the rest."""
+
+from collections.abc import Sequence
+from statistics import mode
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from upstander.schemas.card import SELF_HARM
+from upstander.schemas.cascade import CascadeCard
+from upstander.schemas.post import Features
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.cleaning import split_words
+from upstander.scoring.features.windows import highest
+from upstander.scoring.kernels.compiled import Indices
+from upstander.scoring.languages import NO_LANGUAGE, identify
+from upstander.scoring.models.model import Scores
+from upstander.scoring.models.passages import passages_of
+from upstander.scoring.models.second_stage import Rescored, SecondStage
+from upstander.scoring.models.term_model import TermModel
+from upstander.scoring.normalising import normalise
+
+_MOST_DOUBLINGS = 4  # or enough padding would hide anything
+
+
+class Cascade:
+    def __init__(self, bundle: Bundle, card: CascadeCard) -> None:
+        self._card, self._cleaning = card, bundle.card.cleaning
+        self._first = TermModel(bundle)
+        classes, thresholds = bundle.card.classes, bundle.card.thresholds
+        flagging = np.array([*(name in thresholds for name in classes), True])
+        self._abuse = flagging & np.array([*(name != SELF_HARM for name in classes), True])
+        self._second = card.encoder and SecondStage(card.encoder, bundle.arrays, flagging)
+
+    def score(self, texts: Sequence[str], features: Sequence[Features | None]) -> Scores:
+        """
+        1. Normalise the posts, and cut the long ones into passages.
+        2. Give each passage its language and the first stage's logits.
+        3. Send on those that the first stage cannot clear or cannot read.
+        4. Give each post its passages' highest logits, less a penalty for its length.
+        """
+        normalised = normalise(texts)
+        passages = passages_of(normalised.texts, self._card.passage_length)
+        words = split_words(passages.texts, self._cleaning)
+        languages = identify(passages.texts, words)
+        first = self._first.outputs(words, [features[post] for post in passages.posts.tolist()])
+
+        logits, has_words = first.values.copy(), np.diff(words.first) > 0
+        english = languages.all_english | (languages.codes == NO_LANGUAGE)
+        unread = ~english
+        rescored: dict[int, Rescored] = {}
+        if self._second:
+            chosen, left = self._second.choose(logits, english, has_words, passages.posts)
+            own = [passages.texts[row] for row in chosen]
+            results = self._second.rescore(own, logits[chosen], english[chosen])
+            rescored = dict(zip(chosen.tolist(), results, strict=True))
+            for row, result in rescored.items():
+                logits[row] = result.logits
+            unread[chosen] &= ~np.isin(languages.codes[chosen], self._card.languages)
+            unread[left] = True
+
+        best = highest(logits, passages.posts, len(texts))
+        scores = expit(np.take_along_axis(logits, best, 0) - self._penalties(normalised.texts))
+
+        def explain(posts: Indices, classes: Indices) -> Indices:
+            rows = best[posts, classes]
+            went_on = np.isin(rows, list(rescored))
+            settled = np.flatnonzero(~went_on)
+            parts = [first.explain(rows[settled], classes[settled])]
+            parts[0][:, 0] = settled[parts[0][:, 0]]
+            for pair in np.flatnonzero(went_on):
+                parts.append(np.insert(rescored[rows[pair]].evidence(classes[pair]), 0, pair, 1))
+            found = np.concatenate(parts)
+            found = found[np.argsort(found[:, 0], kind="stable")]
+            pairs, spans = found[:, 0], found[:, 1:] + passages.starts[rows[found[:, 0]], None]
+            return np.column_stack([pairs, normalised.original_spans(posts[pairs], spans)])
+
+        def by_post(values: NDArray[np.integer | np.bool_]) -> Indices:
+            return np.bincount(passages.posts, values, len(texts)).astype(np.int64)
+
+        return Scores(
+            by_class=scores[:, :-1],
+            overall=scores[:, self._abuse].max(axis=1),
+            unreadable=(by_post(unread) > 0) | (by_post(has_words) == 0),
+            words=by_post(first.words),
+            unknown_words=by_post(first.unknown_words),
+            explain=explain,
+            languages=_main_languages(languages.codes, passages.posts, len(texts)),
+            second_stage=np.isin(np.arange(len(texts)), passages.posts[list(rescored)]),
+        )
+
+    def _penalties(self, texts: list[str]) -> NDArray[np.float64]:
+        """More passages are more chances of a false alarm, which this evens out."""
+        passages = np.fromiter(map(len, texts), float, len(texts)) / self._card.passage_length
+        doublings = np.log2(passages.clip(1, 2**_MOST_DOUBLINGS))
+        return np.asarray(self._card.length_penalty * doublings[:, None])
+
+
+def _main_languages(codes: NDArray[np.str_], posts: Indices, count: int) -> NDArray[np.str_]:
+    """The language of most of each post's passages."""
+    later: dict[int, list[str]] = {}
+    for post, code in zip(posts[count:].tolist(), codes[count:].tolist(), strict=True):
+        later.setdefault(post, [codes[post]]).append(code)
+    main = codes[:count].copy()
+    for post, own in later.items():
+        main[post] = mode([code for code in own if code != NO_LANGUAGE] or own)
+    return main

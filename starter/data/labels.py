@@ -1,0 +1,43 @@
+"""The starter's outputs, the form of its training rows, and how much each label counts."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+HARMS = ("insult", "threat", "identity_attack", "sexual_harassment")
+CLASSES = (*HARMS, "profanity", "self_harm")
+OUTPUTS = (*CLASSES, "abusive")
+
+_OUTPUT_WEIGHTS = {"abusive": 2.0, "profanity": 0.3}
+_GUESS_WEIGHT = 0.25
+
+
+def labelled(source: str, text: pd.Series, language: Any = "en", **labels: Any) -> pd.DataFrame:
+    """A label is a probability. One that the source cannot vouch for is NaN."""
+    columns = {output: np.asarray(labels.get(output, np.nan), float) for output in OUTPUTS}
+    about = {"source": source, "text": text.to_numpy(), "language": np.asarray(language)[()]}
+    return pd.DataFrame(about | columns)
+
+
+def only_if(condition: pd.Series) -> pd.Series:
+    """1 where it holds, and unknown elsewhere."""
+    return condition.astype(float).where(condition)
+
+
+def targets_and_weights(rows: pd.DataFrame) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Where a label is unknown, a guess of little weight keeps its output from wandering."""
+    labels = rows[list(OUTPUTS)]
+    guesses = {
+        "insult": (0.85 * rows.abusive).mask(rows.identity_attack > 0.5, 0.3),
+        "identity_attack": (0.12 * rows.abusive),
+        "threat": 0.005,
+        "sexual_harassment": 0.005,
+        "self_harm": pd.Series(0.0, rows.index).mask(rows.source == "distress"),
+        "abusive": 0.15,  # these rows are free of hate, and may still be rude
+    }
+    targets = labels.fillna(guesses)
+    weights = np.where(labels.notna(), 1, np.where(targets.notna(), _GUESS_WEIGHT, 0))
+    weights *= [_OUTPUT_WEIGHTS.get(output, 1) for output in OUTPUTS]
+    return targets.fillna(0).to_numpy(np.float32), weights.astype(np.float32)

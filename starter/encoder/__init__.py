@@ -1,0 +1,1 @@
+"""Builds the second stage, a fine-tuned multilingual transformer."""
