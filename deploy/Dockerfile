@@ -1,5 +1,6 @@
 # The worker, the monitor and the commands, with no torch. Build it from the project's root.
 FROM python:3.11.13-slim-bookworm AS build
+# upstander/ links to the folders beside it, so they are copied together.
 COPY . /source
 RUN python -m venv /opt/upstander && /opt/upstander/bin/pip install --no-cache-dir /source
 
@@ -13,7 +14,7 @@ ENV PATH=/opt/upstander/bin:$PATH \
     UPSTANDER_METRICS_PORT=9464
 USER 10001
 WORKDIR /home/upstander
-# Compile the scorer now, so that a start on a like processor need not.
+# Compile the scoring loops now, so that a container on a similar processor starts quickly.
 RUN upstander score "A first post."
 ENTRYPOINT ["upstander"]
 CMD ["worker"]

@@ -3,11 +3,12 @@
 import logging
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
 from upstander.schemas.errors import UpstanderError
-from upstander.terminal import err, inert
+from upstander.terminal import err, inert, out
 
 _COMMANDS = {
     "Try it": ("demo", "score"),
@@ -25,6 +26,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode="markdown",
     )
+    app.callback()(_global_options)
     for panel, names in _COMMANDS.items():
         for name in names:
             command = getattr(import_module(f"upstander.commands.{name}"), name)
@@ -44,11 +46,28 @@ def main() -> None:
         sys.exit(1)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        out.print(f"upstander {version('upstander')}")
+        raise typer.Exit
+
+
+def _global_options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version and exit.", callback=_print_version),
+    ] = False,
+) -> None:
+    pass
+
+
 def _log_our_own_lines_only() -> None:
     """Faust and the Kafka clients can quote a message or a credential in theirs."""
     logging.basicConfig(handlers=[logging.NullHandler()])
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    ours = logging.getLogger("streamer")
+    ours = logging.getLogger("upstander")
     ours.addHandler(handler)
     ours.setLevel(logging.INFO)

@@ -10,7 +10,7 @@ from upstander.cli import main
 def upstander(monkeypatch, capsys):
     """Run a command in this process, and give its exit code, stdout and stderr."""
 
-    monkeypatch.setattr(logging.getLogger("streamer"), "handlers", [])
+    monkeypatch.setattr(logging.getLogger("upstander"), "handlers", [])
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["upstander", *map(str, arguments)])

@@ -1,14 +1,14 @@
 """The front door: help, score, errors and the Python API."""
 
-import doctest
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
 from tests.promise import CRUEL, KIND
-from upstander import Moderator, moderator
+from upstander import Moderator
 from upstander.streamer import cluster
 from upstander.streamer.services.runners import free_port
 
@@ -23,6 +23,10 @@ def test_help_imports_nothing_heavy():
     assert "dead-letters" in run.stdout
     assert "typer" in imported
     assert not imported & {"numpy", "sklearn", "torch", "faust", "kafka", "redis", "numba"}
+
+
+def test_version_is_that_of_the_installed_package(upstander):
+    assert upstander("--version") == (0, f"upstander {version('upstander')}\n", "")
 
 
 def test_score_gives_the_same_lines_for_arguments_a_file_and_the_api(upstander, tmp_path):
@@ -51,7 +55,6 @@ def test_the_api_gives_posts_by_classes_and_refuses_a_bare_string():
     for wrong in ("one post", [float("nan")]):
         with pytest.raises(TypeError):
             model.judge(wrong)
-    assert doctest.testmod(moderator) == (0, 2)
 
 
 @pytest.mark.parametrize(

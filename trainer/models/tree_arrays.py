@@ -1,4 +1,4 @@
-"""Copies each library's trees into the plain arrays that `scoring.trees` walks."""
+"""Copies each library's trees into the plain arrays that `scoring.bundles.trees` walks."""
 
 import json
 from collections.abc import Sequence
