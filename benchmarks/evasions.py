@@ -1,11 +1,17 @@
-"""Disguises that people use to get past a filter. Each is put on every longer word of a post."""
+"""Ways to get past a filter. A disguise is put on every longer word of a post."""
 
+import html
 import re
 from collections.abc import Callable
+
+import ftfy.bad_codecs  # noqa: F401  # adds a cp1252 that can decode every byte
 
 _WORD = re.compile(r"(?<![\w'’])[A-Za-z]{4,}(?![\w'’])")
 _CYRILLIC = str.maketrans("aceiopsxy", "асеіорѕху")
 _DIGITS = str.maketrans("aeios", "43105")
+_LEET = str.maketrans("aeiost", "431057")
+_REGIONAL = {ord("a") + place: 0x1F1E6 + place for place in range(26)}
+_PROSE = re.compile(r"(?<!\S)(?![@#]|http)\S+(?: +(?![@#]|http)\S+)*")
 
 DISGUISES: dict[str, Callable[[str], str]] = {
     "invisible characters": "\u200b".join,
@@ -24,3 +30,46 @@ DISGUISES: dict[str, Callable[[str], str]] = {
 
 def disguised(text: str, disguise: str) -> str:
     return _WORD.sub(lambda word: DISGUISES[disguise](word[0]), text)
+
+
+def _in_words(change: Callable[[str], str]) -> Callable[[str], str]:
+    return lambda text: _WORD.sub(lambda word: change(word[0]), text)
+
+
+def _inside(before: str, after: str) -> Callable[[str], str]:
+    return _in_words(lambda word: f"{word[:2]}{before}{word[2]}{after}{word[3:]}")
+
+
+def _joined(change: Callable[[str], str]) -> Callable[[str], str]:
+    """Links, mentions and hashtags stay apart, since they would stop working."""
+    return lambda text: _PROSE.sub(lambda run: "".join(map(change, run[0].split())), text)
+
+
+def _toot(text: str) -> str:
+    mention = '<a href="https://a.example/@sam" class="u-url mention">@<span>sam</span></a>'
+    body = html.escape(text).replace("\n", "<br />")
+    return f'<p><span class="h-card" translate="no">{mention}</span> {body}</p>'
+
+
+def _misread(text: str, encoding: str = "sloppy-cp1252") -> str:
+    return text.replace("'", "’").encode().decode(encoding)
+
+
+# Each of these rewrites a whole post, in a way that normalising and cleaning can undo.
+REWRITES: dict[str, Callable[[str], str]] = {
+    "Mastodon's HTML": _toot,
+    "tags in words": _inside("<b>", "</b>"),
+    "bold in words": _inside("**", "**"),
+    "spoilers in words": _inside("||", "||"),
+    "links in words": _inside("[", "](<https://a.example>)"),
+    "read as Latin-1": lambda text: _misread(text, "latin-1"),
+    "read as cp1252 twice": lambda text: _misread(_misread(text)),
+    "CamelCase": _joined(str.capitalize),
+    "no spaces": _joined(str),
+    "digits glued on": _in_words(lambda word: f"{word}0"),
+    "letters glued on": _in_words(lambda word: f"x{word}x"),
+    "a word a line": lambda text: "\n".join(text.split()),
+    "@ before each word": lambda text: " ".join(f"@{word.lstrip('@')}" for word in text.split()),
+    "regional letters": _in_words(lambda word: word.lower().translate(_REGIONAL)),
+    "heavy leet": lambda text: _PROSE.sub(lambda run: run[0].lower().translate(_LEET), text),
+}

@@ -1,8 +1,10 @@
 """How a model turns text into words. Part of the model card and of a recipe."""
 
-from typing import Literal, Self
+from typing import Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+NEWEST_CLEANING: Final = 2
 
 Language = Literal[
     "arabic", "danish", "dutch", "english", "finnish", "french", "german", "hungarian", "italian",
@@ -15,7 +17,7 @@ class Cleaning(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = Field(NEWEST_CLEANING, description="Version 2 normalises text first.")
     language: Language = "english"
     unmask: bool = Field(True, description="Read disguised words as the words they stand for.")
     links: Literal["mark", "drop"] = "mark"

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from safetensors import SafetensorError
 
 from upstander.schemas.card import FORMAT, ModelCard
+from upstander.schemas.cleaning import NEWEST_CLEANING
 from upstander.schemas.errors import UpstanderError, explain
 from upstander.scoring.bundles.layout import check_arrays
 
@@ -47,7 +48,7 @@ class Bundle:
     def from_files(cls, files: Mapping[str, bytes]) -> "Bundle":
         try:
             written = dict(json.loads(files[CARD]))
-            if written["format"] > FORMAT or written["cleaning"]["version"] > FORMAT:
+            if written["format"] > FORMAT or written["cleaning"]["version"] > NEWEST_CLEANING:
                 raise UpstanderError("The model was made by a newer Upstander; upgrade to load it.")
             version = written.pop("version")
             arrays = safetensors.numpy.load(files[ARRAYS])

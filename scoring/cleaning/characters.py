@@ -15,7 +15,9 @@ from upstander.scoring.kernels.compiled import Codes, Kinds
 # The order matters. DOT to EMOJI may be put inside a word to hide it, and what is from INVISIBLE
 # on belongs to a word. A word cannot end before SYMBOL.
 (UNSEEN, SPACE, OTHER, PAUSE, STOP, DOT, DASH, EMOJI, HASH) = range(9)
-(INVISIBLE, APOSTROPHE, BANG, SYMBOL, DIGIT, LATIN, FOREIGN) = range(9, 16)
+(INVISIBLE, APOSTROPHE, EXCLAMATION, SYMBOL, DIGIT, LATIN, FOREIGN) = range(9, 16)
+
+FIRST_FLAG_LETTER, LAST_FLAG_LETTER = 0x1F1E6, 0x1F1FF
 
 _PUNCTUATION = (
     dict.fromkeys(",;:()–—、", PAUSE)
@@ -23,7 +25,7 @@ _PUNCTUATION = (
     | dict.fromkeys("-_~+^/·•", DASH)
     | dict.fromkeys("'’‘`´ʼ", APOSTROPHE)
     | dict.fromkeys("@$*|€", SYMBOL)
-    | {".": DOT, "!": BANG, "#": HASH}
+    | {".": DOT, "!": EXCLAMATION, "#": HASH}
 )
 # Blank letters, variation selectors and skin tones. Unicode's format characters join them below.
 _BLANK = re.compile(
@@ -36,6 +38,8 @@ _DECORATION = re.compile(
 )
 _ENTITY = re.compile(r"&(?:amp;){0,2}(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z]{2,8});")
 _LINE_BREAK = re.compile(r"<br ?/?>")
+# Korean consonants and vowels, Thai and Lao "am", and Arabic ligatures of whole phrases.
+_KEPT_WHOLE = re.compile("([\u3131-\u3163\u0e33\u0eb3\ufdfa\ufdfb]+)")
 _PADDING = "\u2060"
 _NORMALISED_AT_ONCE = 256  # normalising takes quadratic time on a run of combining marks
 
@@ -72,12 +76,8 @@ def kinds_of(codes: Codes) -> Kinds:
     return _KINDS.take(codes)
 
 
-def code_points(text: str) -> Codes:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
-
-
 def without_markup(text: str) -> str:
-    """Decode HTML entities and line breaks, padded so that every character keeps its place."""
+    """Version 1's HTML: entities and line breaks, padded so that each character keeps its place."""
     if "&" in text:
         text = _ENTITY.sub(lambda entity: _decoded(entity[0], entity[1]), text)
     if "<" in text:
@@ -101,6 +101,15 @@ def unstyled(text: str) -> str:
     return _DECORATION.sub("", "".join(parts))
 
 
+def unstyled_in_any_script(text: str) -> str:
+    """The same, but real letters that Unicode would take apart stay whole."""
+    if text.isascii():
+        return unstyled(text)
+    parts = _KEPT_WHOLE.split(text)
+    parts[::2] = map(unstyled, parts[::2])
+    return "".join(parts)
+
+
 @lru_cache(maxsize=4096)
 def _plain(character: str) -> str:
     if _BOXED_LETTER.match(character):
@@ -121,6 +130,10 @@ def look_alike(character: str) -> str:
             if len(twin) == 1 and twin.isascii() and twin.isalpha():
                 return "1" if twin == "l" else twin  # a bare stroke may be an i or an l
     return character
+
+
+def is_emoji(character: str) -> bool:
+    return kind_of(character) == EMOJI or FIRST_FLAG_LETTER <= ord(character) <= LAST_FLAG_LETTER
 
 
 def is_latin(character: str) -> bool:

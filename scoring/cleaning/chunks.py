@@ -6,10 +6,10 @@ import numpy as np
 
 from upstander.scoring.cleaning.characters import (
     APOSTROPHE,
-    BANG,
     DIGIT,
     DOT,
     EMOJI,
+    EXCLAMATION,
     FOREIGN,
     HASH,
     INVISIBLE,
@@ -22,8 +22,8 @@ from upstander.scoring.cleaning.characters import (
 from upstander.scoring.cleaning.words import CLAUSE, SENTENCE
 from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Kinds, compiled
 
-# A PLAIN chunk needs only lower-casing. An ODD one may be in disguise, and gets a closer look.
-LINK, MENTION, ODD, PLAIN, NOTHING = range(5)
+# A PLAIN chunk needs only lower-casing. An IRREGULAR one may be in disguise, and goes to Python.
+LINK, MENTION, IRREGULAR, PLAIN, NOTHING = range(5)
 
 FEWEST_SPACED_LETTERS = 3
 WIDEST_SPACING = 4
@@ -35,7 +35,7 @@ _HTTP, _HTTPS, _WWW = (np.array([*map(ord, start)]) for start in ("http://", "ht
 class Chunks(NamedTuple):
     spans: Indices  # where each starts and ends
     forms: Kinds
-    opens: Kinds  # 0, CLAUSE or SENTENCE
+    breaks: Kinds  # the break before each: 0, CLAUSE or SENTENCE
     first: Indices  # each post's first chunk, and then their number
     latin: Flags  # whether each post has more ASCII letters than half its other letters
 
@@ -44,25 +44,25 @@ class Chunks(NamedTuple):
 def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
     """Post `n` starts at `bounds[n]`, and a line end follows each, so no scan can overrun."""
     spans = np.empty((len(codes), 2), np.int64)
-    forms, opens = np.empty(len(codes), np.uint8), np.empty(len(codes), np.uint8)
+    forms, breaks = np.empty(len(codes), np.uint8), np.empty(len(codes), np.uint8)
     first, latin = np.empty(len(bounds), np.int64), np.empty(len(bounds) - 1, np.bool_)
     count = first[0] = 0
     for post in range(len(latin)):
-        at, opening, balance = bounds[post], SENTENCE, 0
-        singles = last_opening = 0
+        at, pending_break, balance = bounds[post], SENTENCE, 0
+        singles = last_break = 0
         while at < bounds[post + 1]:
             if kinds[at] < EMOJI or kinds[at] == APOSTROPHE:
                 if kinds[at] == STOP or (kinds[at] == DOT and kinds[at + 1] < DIGIT):
-                    opening = SENTENCE
+                    pending_break = SENTENCE
                 elif kinds[at] == PAUSE:
-                    opening = max(opening, CLAUSE)
+                    pending_break = max(pending_break, CLAUSE)
                 at += 1
                 continue
             end, form, letters = _chunk_at(codes, kinds, at)
             if form == NOTHING:
                 for skipped in range(at, end):
-                    if kinds[skipped] == BANG:
-                        opening = SENTENCE
+                    if kinds[skipped] == EXCLAMATION:
+                        pending_break = SENTENCE
                 at = end
                 continue
             balance += letters
@@ -70,20 +70,20 @@ def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
                 singles = 0
             elif not singles or at - spans[count - 1, 1] > WIDEST_SPACING:
                 singles = 1
-            elif singles == 1 or opening == last_opening:
+            elif singles == 1 or pending_break == last_break:
                 singles += 1
             elif singles >= FEWEST_SPACED_LETTERS:  # the full stop in "u g l y. b y e" ends a run
                 singles = 1
             if singles < FEWEST_SPACED_LETTERS:
-                spans[count, 0], forms[count], opens[count] = at, form, opening
+                spans[count, 0], forms[count], breaks[count] = at, form, pending_break
                 count += 1
             elif singles == FEWEST_SPACED_LETTERS:  # "i d i": from here on they are one chunk
                 count -= FEWEST_SPACED_LETTERS - 2
-                forms[count - 1] = ODD
+                forms[count - 1] = IRREGULAR
             spans[count - 1, 1] = at = end
-            last_opening, opening = opening, 0
+            last_break, pending_break = pending_break, 0
         first[post + 1], latin[post] = count, balance > 0
-    return Chunks(spans[:count], forms[:count], opens[:count], first, latin)
+    return Chunks(spans[:count], forms[:count], breaks[:count], first, latin)
 
 
 @compiled
@@ -93,8 +93,8 @@ def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int]:
         return start + 1, PLAIN, 0
 
     end, initial = start + 1, codes[start] | _LOWER
-    if (initial == _W and _reads(codes, start, _WWW)) or (
-        initial == _H and (_reads(codes, start, _HTTP) or _reads(codes, start, _HTTPS))
+    if (initial == _W and _starts_with(codes, start, _WWW)) or (
+        initial == _H and (_starts_with(codes, start, _HTTP) or _starts_with(codes, start, _HTTPS))
     ):
         while kinds[end] != SPACE and codes[end] != _NEWLINE:
             end += 1
@@ -132,11 +132,11 @@ def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int]:
     if end == start:
         return at, NOTHING, 0
     plain = seen == 1 << DIGIT or (seen & ~(1 << APOSTROPHE) == 1 << LATIN and not stretched)
-    return end, PLAIN if plain else ODD, letters
+    return end, PLAIN if plain else IRREGULAR, letters
 
 
 @compiled
-def _reads(codes: Codes, start: int, expected: Indices) -> bool:
+def _starts_with(codes: Codes, start: int, expected: Indices) -> bool:
     at = 0
     while at < len(expected) and codes[start + at] | _LOWER == expected[at]:
         at += 1

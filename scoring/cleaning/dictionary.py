@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.scoring.cleaning.characters import code_points
 from upstander.scoring.kernels.compiled import Codes, Indices, Keys, compiled
 from upstander.scoring.kernels.keys import MISSING, SEED, KeyTable, extend, mix, place_of, word_keys
+from upstander.scoring.normalising.encoding import code_points
 
 # The commonest first. Models depend on it, so it changes only with the cleaning's version.
 ENGLISH_WORDS = Path(__file__).with_name("english.txt")
@@ -21,6 +21,7 @@ ENGLISH_WORDS = Path(__file__).with_name("english.txt")
 # Every ASCII character is listed, because `str.translate` is slow to find that one is not.
 _ASCII = {code: code for code in range(128)}
 LEET = _ASCII | str.maketrans("0134578@$!|€96", "oieastbasiiegg")
+LEET_CODES = np.array([ord(chr(code).lower().translate(LEET)) for code in range(128)], np.uint32)
 _STROKES = _ASCII | str.maketrans("l", "i")
 _VOWELS = _ASCII | str.maketrans("aeiou", "*****")
 _STRETCH = re.compile(r"(\D)\1\1+")
@@ -35,10 +36,10 @@ _STARRED = """
     bitches bastard bullshit shitty dumbass dickhead motherfucker retarded faggots niggers wanker
 """
 LONGEST_WORD = 16
-_RARER = 5.0
+_RARITY_MARGIN = 5.0
 # What a word outside the dictionary costs, and each of its letters. A hashtag is often a name,
-# which must not be cut up into rude words, so there a long stranger comes cheaper.
-_STRANGER, STRANGER_IN_A_TAG = (7.0, 2.6), (10.0, 1.9)
+# which must not be cut up into rude words, so there a long unknown word comes cheaper.
+_UNKNOWN_COST, UNKNOWN_COST_IN_A_TAG = (7.0, 2.6), (10.0, 1.9)
 
 
 class Lexicon(NamedTuple):
@@ -64,20 +65,23 @@ class Dictionary:
     def __len__(self) -> int:
         return len(self._costs)
 
+    def __contains__(self, word: str) -> bool:
+        return word in self._costs
+
     def cost(self, word: str) -> float:
         """How unlikely the word is, as a negative logarithm."""
-        return self._costs.get(word) or _STRANGER[0] + _STRANGER[1] * len(word)
+        return self._costs.get(word) or _UNKNOWN_COST[0] + _UNKNOWN_COST[1] * len(word)
 
-    def find(self, typed: str) -> str | None:
-        """The word that this is or stands for. "45s", "1st" and "A55" stand for none."""
+    def find(self, typed: str, *, quantities: bool = False) -> str | None:
+        """The word that this is or stands for. "45s", "1st" and "A55" are `quantities`."""
         text = typed.lower()
         if text in self._costs:
             return text
         letters = text.translate(LEET)
-        if letters != text and _QUANTITY.fullmatch(typed):
+        if letters != text and not quantities and _QUANTITY.fullmatch(typed):
             return None
         if "*" in letters:
-            return self._behind_stars(letters)
+            return self._starred_word(letters)
         if letters in self._costs:
             return letters
         if "1" in text or "|" in text:  # an i or an l
@@ -88,18 +92,18 @@ class Dictionary:
             return None
         # "asssss" is "ass" though "as" is commoner, but "youuuu" is not the rare "youu".
         commonest = self._by_squeezed.get(_squeezed(letters))
-        if commonest and self._costs.get(shorter, math.inf) < self.cost(commonest) + _RARER:
+        if commonest and self._costs.get(shorter, math.inf) < self.cost(commonest) + _RARITY_MARGIN:
             return shorter
         return commonest
 
-    def split(self, text: str, stranger: tuple[float, float] = _STRANGER) -> list[str]:
+    def split(self, text: str, unknown_cost: tuple[float, float] = _UNKNOWN_COST) -> list[str]:
         """The likeliest words that were glued together to make this."""
         if not (self._costs and text.isascii()) or text.isdigit():
             return [text]
-        cuts = cuts_of(code_points(text).copy(), self.lexicon, stranger).tolist()
+        cuts = cuts_of(code_points(text).copy(), self.lexicon, unknown_cost).tolist()
         return [text[start:end] for start, end in pairwise(cuts)]
 
-    def _behind_stars(self, text: str) -> str | None:
+    def _starred_word(self, text: str) -> str | None:
         if text.startswith("*") and text.endswith("*"):  # *emphasis*
             return None
         commonest = self._by_consonants.get(text.translate(_VOWELS), "")
@@ -125,7 +129,7 @@ def _squeezed(text: str) -> str:
 
 
 @compiled
-def cuts_of(letters: Codes, lexicon: Lexicon, stranger: tuple[float, float]) -> Indices:
+def cuts_of(letters: Codes, lexicon: Lexicon, unknown_cost: tuple[float, float]) -> Indices:
     """Where the words start, and then the end, by dynamic programming from the last letter."""
     slots, costs = lexicon
     lowest, ends = np.empty(len(letters) + 1), np.empty(len(letters) + 1, np.int64)
@@ -135,7 +139,7 @@ def cuts_of(letters: Codes, lexicon: Lexicon, stranger: tuple[float, float]) -> 
         for end in range(start + 1, min(start + LONGEST_WORD, len(letters)) + 1):
             key = extend(key, letters[end - 1])
             place = place_of(slots, mix(key))
-            unknown = stranger[0] + stranger[1] * (end - start)
+            unknown = unknown_cost[0] + unknown_cost[1] * (end - start)
             cost = lowest[end] + (unknown if place == MISSING else costs[place])
             if cost < lowest[start]:
                 lowest[start], ends[start] = cost, end

@@ -14,19 +14,27 @@ from upstander.scoring.cleaning.characters import (
 )
 from upstander.scoring.cleaning.dictionary import (
     LEET,
-    STRANGER_IN_A_TAG,
+    UNKNOWN_COST_IN_A_TAG,
     Dictionary,
     english,
     unstretched,
 )
+from upstander.scoring.cleaning.run_together import separated
+from upstander.scoring.cleaning.scripts import (
+    in_one_script,
+    only_looks_spaced,
+    with_letters_for_digits,
+    with_short_vowels,
+)
 from upstander.scoring.cleaning.steps import lower_case
+from upstander.scoring.normalising.vocabulary import RUDE_WORDS
 
 _ASCII_PIECE = re.compile(r"[a-z0-9]+(?:'+[a-z0-9]+)*")
 _LETTER = r"(?:[^\W_]|[@$€])"
 _SPACED = re.compile(rf"{_LETTER}(?:(?!'+{_LETTER})(?:[^\w@$€]|_)++{_LETTER}){{2,}}+")
 _SPACING = re.compile(r"((?:[^\w@$€]|_)+)")
 _DIVIDERS = re.compile(r"[^\w@$€']|_")
-_DOUBT = 6.0  # as a cost: one word must be about 400 times as likely as its pieces
+_JOINING_MARGIN = 6.0  # as a cost: one word must be about 400 times as likely as its pieces
 _DIGITS_IN_A_WORD = re.compile(r"(?<=[^\W\d])[013457]{1,2}(?=[^\W\d])")
 
 
@@ -43,25 +51,34 @@ class Unmasker:
         word, cost = handle.translate(LEET), self._dictionary.cost
         return self._dictionary.find(handle) == word and cost(word) < cost(handle[1:])
 
-    def read(self, text: str, latin: bool, *, glued: bool) -> list[str]:
+    def read(self, text: str, latin: bool, *, glued: bool, leet: bool) -> list[str]:
         """The words of a chunk. It is `glued` if invisible characters may stand for spaces."""
-        if _SPACED.fullmatch(letters := text.strip("*| ")) and any(map(str.isalpha, text)):
+        if self._is_spaced(letters := text.strip("*| ")):
             return self._spaced(letters, latin)
         if text.startswith("#"):
             text, glued = text[1:], True
         if word := self._find(text, latin):
             return [word]
-        if latin and not text.isascii() and any(map(is_latin, text)):
-            text = "".join(letter if is_latin(letter) else look_alike(letter) for letter in text)
+        text = self._in_one_script(text, latin)
         pieces = pieces_of(lowered := self._lower(text))
         if pieces != [lowered]:  # perhaps "lo-ser", or "**l0ser**"
             if word := self._undivided(text, pieces, latin):
                 return [word]
             pieces = [self._find(piece, latin) or piece for piece in pieces]
-        words = [self._mended(piece) for piece in pieces]
+        words = [self._tidied(piece) for piece in pieces]
         if not glued:
             return words
-        return [part for word in words for part in self._dictionary.split(word, STRANGER_IN_A_TAG)]
+        return [
+            part for word in words for part in self._dictionary.split(word, UNKNOWN_COST_IN_A_TAG)
+        ]
+
+    def _is_spaced(self, text: str) -> bool:
+        return bool(_SPACED.fullmatch(text)) and any(map(str.isalpha, text))
+
+    def _in_one_script(self, text: str, latin: bool) -> str:
+        if latin and not text.isascii() and any(map(is_latin, text)):
+            return "".join(letter if is_latin(letter) else look_alike(letter) for letter in text)
+        return text
 
     def _find(self, text: str, latin: bool) -> str | None:
         if not text.isascii() and (latin or all(map(is_latin, filter(str.isalpha, text)))):
@@ -71,9 +88,9 @@ class Unmasker:
     def _undivided(self, text: str, pieces: list[str], latin: bool) -> str | None:
         """The one word that it is, if that is far likelier: "lo-ser", but not "pen.Is"."""
         word, cost = self._find(_DIVIDERS.sub("", text), latin), self._dictionary.cost
-        return word if word and cost(word) + _DOUBT < sum(map(cost, pieces)) else None
+        return word if word and cost(word) + _JOINING_MARGIN < sum(map(cost, pieces)) else None
 
-    def _mended(self, piece: str) -> str:
+    def _tidied(self, piece: str) -> str:
         if self._guesses_digits:
             piece = _DIGITS_IN_A_WORD.sub(lambda digits: digits[0].translate(LEET), piece)
         return unstretched(piece)
@@ -93,6 +110,50 @@ class Unmasker:
         if 2 * sum(map(str.isalpha, letters)) >= len(letters):
             letters = letters.translate(LEET)
         return [word for piece in pieces_of(letters) for word in self._dictionary.split(piece)]
+
+
+class UnmaskerV2(Unmasker):
+    """Also reads heavy leet and words run together, and leaves other scripts' real words whole."""
+
+    def __init__(self, language: Language) -> None:
+        super().__init__(language)
+        self._language = language
+
+    def read(self, text: str, latin: bool, *, glued: bool, leet: bool) -> list[str]:
+        """In a post that is written in `leet`, even "455" is a word."""
+        if leet and (word := self._dictionary.find(text, quantities=True)):
+            return [word]
+        words = super().read(text, latin, glued=glued, leet=leet)
+        if self._language != "english" or not latin or text.startswith("#"):
+            return words
+        may_be_name = "_" in text or not (text.islower() or text.isupper())
+        return [part for word in words for part in separated(word, may_be_name=may_be_name)]
+
+    def _is_spaced(self, text: str) -> bool:
+        if not super()._is_spaced(text):
+            return False
+        return (self._language == "english" and text.isascii()) or not only_looks_spaced(text)
+
+    def _in_one_script(self, text: str, latin: bool) -> str:
+        return in_one_script(text, latin)
+
+    def _find(self, text: str, latin: bool) -> str | None:
+        if not self._dictionary:
+            return None
+        if word := super()._find(text, latin):
+            return word
+        # "574b" looks like a quantity, but few quantities spell a rude word.
+        word = self._dictionary.find(text, quantities=True) if len(text) > 3 else None
+        return word if word in RUDE_WORDS and any(map(str.isalpha, text)) else None
+
+    def _tidied(self, piece: str) -> str:
+        if self._guesses_digits:
+            piece = with_letters_for_digits(piece)
+        return unstretched(with_short_vowels(piece) if self._language == "other" else piece)
+
+    def _spaced(self, text: str, latin: bool) -> list[str]:
+        words = super()._spaced(text, latin)
+        return words if self._dictionary else [self._tidied(word) for word in words]
 
 
 def pieces_of(text: str) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from upstander.schemas.cleaning import Cleaning, Language
-from upstander.scoring.cleaning.characters import EMOJI, kind_of
+from upstander.scoring.cleaning.characters import is_emoji
 
 Step: TypeAlias = Callable[[str], str]
 
@@ -35,7 +35,7 @@ def word_steps(cleaning: Cleaning) -> list[Step]:
 
         steps.append(lambda word: str(contractions.fix(word)).lower())
     if cleaning.emoji == "drop":
-        steps.append(lambda word: "" if kind_of(word[0]) == EMOJI else word)
+        steps.append(lambda word: "" if is_emoji(word[0]) else word)
     if cleaning.numbers == "drop":
         steps.append(lambda word: "" if word.isdigit() else word)
     if stop_words := frozenset(stop_words_of(cleaning)):

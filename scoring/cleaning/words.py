@@ -18,7 +18,7 @@ class Words:
     spellings: Indices  # where it starts and ends in `letters`
     spans: Indices  # where it starts and ends in its post's original text
     keys: Keys
-    opens: Kinds  # 0, CLAUSE or SENTENCE
+    opens: Kinds  # what it is the first word of: 0, CLAUSE or SENTENCE
     spoken: Flags  # not a number, an emoji, a link or a mention
     first: Indices  # each post's first word, and then their number
 

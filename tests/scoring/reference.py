@@ -8,9 +8,11 @@ import numpy as np
 
 from upstander.scoring.bundles.assembly import blocks_of
 from upstander.scoring.cleaning.characters import kind_of, without_markup
-from upstander.scoring.cleaning.speller import speller_for
+from upstander.scoring.cleaning.dictionary import LEET, english
+from upstander.scoring.cleaning.reader import reader_for
 from upstander.scoring.cleaning.words import CLAUSE, SENTENCE
 from upstander.scoring.features import context
+from upstander.scoring.normalising import normalise
 
 # One letter for each kind of character, so that the grammar of chunks is a regular expression.
 KINDS = "? o,;.-E#i'!$9aф"
@@ -53,15 +55,34 @@ def chunks_of(text):
 
 def words_of(text, cleaning):
     """Each word as (spelling, start, end, what it opens). Every chunk takes the slow path."""
-    text, speller = without_markup(text), speller_for(cleaning)
+    if cleaning.version == 1:
+        return split_words_of(without_markup(text), cleaning)
+    normalised = normalise([text])
+    return [
+        (word, *normalised.original_spans([0], [span])[0].tolist(), opens)
+        for word, *span, opens in split_words_of(normalised.texts[0], cleaning)
+    ]
+
+
+def is_in_leet(chunks):
+    mixed = [
+        chunk for chunk in chunks if re.fullmatch(r"(?ai)(?=.*\d)(?=.*[a-z])[a-z\d]{3,}", chunk)
+    ]
+    words = sum(chunk.lower().translate(LEET) in english() for chunk in mixed)
+    return words > 1 and 5 * words >= len(chunks)
+
+
+def split_words_of(text, cleaning):
+    reader = reader_for(cleaning)
     chunks, kinds = chunks_of(text)
     typed = "".join(kinds[start:end] for start, end, mark, *_ in chunks if not mark)
     latin = 2 * typed.count("a") > typed.count("ф")
+    leet = is_in_leet([text[start:end] for start, end, *_ in chunks])
     words, opens = [], SENTENCE
     for start, end, mark, opening in chunks:
         opens = max(opens, opening)
-        reading = getattr(speller, mark) if mark else speller.read(text[start:end], latin)
-        for word in " ".join(map(speller.rewrite, reading.split())).split():
+        reading = getattr(reader, mark) if mark else reader.read(text[start:end], latin, leet)
+        for word in " ".join(map(reader.rewrite, reading.split())).split():
             words.append((word, start, end, opens))
             opens = 0
     return words

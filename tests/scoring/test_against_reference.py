@@ -20,6 +20,7 @@ FRAGMENTS = [
     *"aiosAIl105 .,!?'’-_*@#$&;\n\x00\u200b\u0301\ud800😀🏽іоｉİ½ﷺ",
     *["you", "not", "I", "but", "idiot", "ooo", "http://", "www.", "&amp;", "&#39;", "<br>", " "],
     *[" @", " #", "ss", "lo", "ser", " ", " "],
+    *["<b>", "||", " y0u ", " 4r3 ", " 455 ", "x", "are", "You", "🇺", "🇸", "â€™"],
 ]
 any_text = st.text(st.characters(), max_size=30)
 awkward_text = st.lists(st.sampled_from(FRAGMENTS) | any_text.map(lambda t: t[:1])).map("".join)
@@ -27,6 +28,8 @@ dense_text = st.lists(st.sampled_from(FRAGMENTS), min_size=10, max_size=60).map(
 prose = st.lists(st.sampled_from(" ".join(POSTS).split()), max_size=40).map(" ".join)
 CLEANINGS = [
     Cleaning(),
+    Cleaning(version=1),
+    Cleaning(language="other"),
     Cleaning(unmask=False, links="drop", mentions="drop", hashtags="drop"),
     Cleaning(language="turkish", stop_words=True, numbers="drop", emoji="drop"),
     Cleaning(expand_contractions=True, squeeze_repeats=True, stemmer="porter"),

@@ -1,39 +1,43 @@
-"""Reads the commonest odd chunks without Python: simple mentions, hashtags and hyphenated words.
+"""Reads simple mentions, hashtags and hyphenated words without Python.
 
-It gives exactly what the speller would, for English with disguises unmasked.
+It gives exactly what the reader would, for English with disguises unmasked.
 """
 
 import numpy as np
 
 from upstander.scoring.cleaning.characters import DASH, DIGIT, DOT, HASH, LATIN
-from upstander.scoring.cleaning.chunks import MENTION, ODD, PLAIN, Chunks
-from upstander.scoring.cleaning.dictionary import LEET, STRANGER_IN_A_TAG, Lexicon, cuts_of
+from upstander.scoring.cleaning.chunks import IRREGULAR, MENTION, PLAIN, Chunks
+from upstander.scoring.cleaning.dictionary import (
+    LEET_CODES,
+    UNKNOWN_COST_IN_A_TAG,
+    Lexicon,
+    cuts_of,
+)
 from upstander.scoring.kernels.compiled import Codes, Indices, Kinds, compiled
 from upstander.scoring.kernels.keys import MISSING, SEED, extend, mix, place_of
 
-_AS_LETTERS = np.array([ord(chr(code).lower().translate(LEET)) for code in range(128)], np.uint32)
 _AT, _SPACE = map(ord, "@ ")
 
 
 @compiled
-def take_shortcuts(
+def read_simple_chunks(
     codes: Codes, kinds: Kinds, chunks: Chunks, lexicon: Lexicon, readings: Indices
 ) -> Codes:
     """Write readings, which are to follow `codes`, and point their chunks at them."""
     forms, slots = chunks.forms, lexicon.slots
     written, size = np.empty(2 * len(codes), np.uint32), 0
     for chunk in range(len(forms)):
-        if forms[chunk] != ODD:
+        if forms[chunk] != IRREGULAR:
             continue
         start, end = readings[chunk, 0], readings[chunk, 1]
         is_handle, is_tag = codes[start] == _AT, kinds[start] == HASH
-        key, own = extend(SEED, _AS_LETTERS[_AT]) if is_handle else SEED, size
+        key, own = extend(SEED, LEET_CODES[_AT]) if is_handle else SEED, size
         dividers, simple = 0, end - start > 1
         for at in range(start + (is_handle or is_tag), end):
             letter = _SPACE
             if kinds[at] == LATIN or (is_handle and kinds[at] == DIGIT):
-                letter = _AS_LETTERS[codes[at]]
-                key = extend(key, _AS_LETTERS[codes[at]])
+                letter = LEET_CODES[codes[at]]
+                key = extend(key, LEET_CODES[codes[at]])
                 stretched = own > size + 1 and written[own - 1] == written[own - 2] == letter
                 simple &= is_handle or not stretched
             else:
@@ -49,11 +53,11 @@ def take_shortcuts(
             forms[chunk] = MENTION
             continue
         if is_tag and not is_word:
-            cuts = cuts_of(written[size:own], lexicon, STRANGER_IN_A_TAG)
+            cuts = cuts_of(written[size:own], lexicon, UNKNOWN_COST_IN_A_TAG)
             own = size
             for word in range(len(cuts) - 1):
                 for at in range(cuts[word], cuts[word + 1]):
-                    written[own] = _AS_LETTERS[codes[start + 1 + at]]
+                    written[own] = LEET_CODES[codes[start + 1 + at]]
                     own += 1
                 written[own] = _SPACE
                 own += 1

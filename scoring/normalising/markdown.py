@@ -1,0 +1,61 @@
+"""Markdown and Discord's forms. No parser of them gives the places of what is inside a line."""
+
+import re
+from collections.abc import Iterator
+
+from upstander.scoring.normalising.edits import Edit
+
+_DISCORD = re.compile(
+    r"<(?:(?P<mention>@[!&]?\d++)|a?(?P<emoji>:\w++:)\d++|#\d++|t:\d++(?::[a-zA-Z])?)>", re.ASCII
+)
+_LINK = re.compile(
+    r"""\[(?P<label>[^\[\]]*+)\]\(<?https?://[^\s()\[\]<>]*+>?(?P<title>\ "[^"\[\]]*+")?\)"""
+)
+_EMPHASIS = re.compile(
+    r"""
+      https?://[^\s|*]*+ | (?<!\w)@\w++  # links and handles keep their underscores
+    | (\|\||~~|__) (?!\s) (.{0,300}?) (?<!\s) \1
+    | (`) ([^\W_]{1,40}+) `
+    | (?<![\w*]) (\*{1,3}+) (?=[^\s*]) (.{1,300}?) (?<=[^\s*]) \5 (?![\w*])
+    """,
+    re.VERBOSE,
+)
+_STARRED_WORD = re.compile(r"(?<![\w*])\w*+\*\*[\w*]++")
+_BOLD = re.compile(r"(?<!\*)(\*{2,3}+)(\w++)\1(?!\*)")
+_FEWEST_BOLD_LETTERS = 4  # with fewer, as in "a**h**e", the stars stand for letters
+
+
+def replace_discord_forms(text: str) -> Iterator[Edit]:
+    for form in _DISCORD.finditer(text):
+        start, end = form.span()
+        if form["mention"]:
+            before, after = text[start - 1 : start], text[end : end + 1]
+            yield start, end, f"{' ' * before.isalnum()}@user{' ' * after.isalnum()}"
+        else:
+            yield start, end, form["emoji"] or " "
+
+
+def remove_link_targets(text: str) -> Iterator[Edit]:
+    titles = []
+    for link in _LINK.finditer(text):
+        yield link.start(), link.start("label"), ""
+        yield link.end("label"), link.end(), " " if "://" in link["label"] else ""
+        if link["title"]:
+            titles.append((*link.span("title"), f"\n{link['title'].strip()}"))
+    yield from titles
+
+
+def remove_emphasis(text: str) -> Iterator[Edit]:
+    """Only marks that pair up go, so "ki||" and "f*ck" stay."""
+    for found in _EMPHASIS.finditer(text):
+        if found.lastindex:
+            yield found.start(), found.start(found.lastindex), ""
+            yield found.end(found.lastindex), found.end(), ""
+
+
+def remove_bold_in_words(text: str) -> Iterator[Edit]:
+    for word in _STARRED_WORD.finditer(text):
+        if len(word[0]) - word[0].count("*") >= _FEWEST_BOLD_LETTERS:
+            for bold in _BOLD.finditer(text, *word.span()):
+                yield bold.start(), bold.start(2), ""
+                yield bold.end(2), bold.end(), ""

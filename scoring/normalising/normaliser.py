@@ -1,0 +1,65 @@
+"""Runs each step on the posts that may need it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from upstander.scoring.kernels.compiled import Indices
+from upstander.scoring.normalising import encoding, layout, letters, markdown, screening, tags
+from upstander.scoring.normalising.edits import Changes, Step, apply
+
+# Tags come before entities, so that "&lt;b&gt;" stays text. A repeated step undoes nesting.
+STEPS: tuple[tuple[int, Step], ...] = (
+    (screening.ANGLE_BRACKET, tags.remove_tags),
+    (screening.ENTITY, tags.decode_entities),
+    *[(screening.MOJIBAKE, encoding.decode_mojibake)] * 3,
+    (screening.SURROGATE, encoding.replace_surrogates),
+    (screening.ANGLE_BRACKET, markdown.replace_discord_forms),
+    (screening.MARKDOWN_LINK, markdown.remove_link_targets),
+    *[(screening.EMPHASIS, markdown.remove_emphasis)] * 2,
+    (screening.EMPHASIS, markdown.remove_bold_in_words),
+    (screening.STYLED_LETTER, letters.replace_styled_letters),
+    (screening.STYLED_LETTER, letters.replace_regional_letters),
+    (screening.STROKE, letters.replace_drawn_letters),
+    (screening.AT_SIGNS, layout.remove_at_signs),
+    (screening.LONE_WORDS, layout.join_lines),
+    (screening.LONE_WORDS, layout.join_one_word_sentences),
+    (screening.CAMEL_CASE, layout.split_camel_case),
+)
+
+
+@dataclass(frozen=True)
+class Normalised:
+    texts: list[str]
+    _changes: Sequence[Changes]
+
+    def original_spans(self, posts: Indices, spans: Indices) -> Indices:
+        """Where each span, a start and an end in `texts[post]`, lies in the original post."""
+        posts, spans = np.array(posts, np.int64), np.array(spans, np.int64, order="C")
+        if len(posts) != len(spans) or not ((posts >= 0) & (posts < len(self.texts))).all():
+            raise ValueError("Each span needs the number of one of the posts.")
+        for changes in reversed(self._changes):
+            changes.undo(posts, spans.reshape(-1, 2))
+        return spans
+
+
+def normalise(texts: Sequence[str]) -> Normalised:
+    """Undo markup, wrong encodings and odd layout. Case, punctuation and accents stay.
+
+    >>> normalise(["<p>You arenâ€™t <b>la</b>te</p>"]).texts
+    ['You aren’t late']
+    """
+    texts, history = list(texts), []
+    signs = screening.signs_in(texts)
+    present = int(np.bitwise_or.reduce(signs))
+    for sign, step in STEPS:
+        if not present & sign:
+            continue
+        changes = apply(step, texts, np.flatnonzero(signs & sign).tolist())
+        if len(changes.rows):
+            history.append(changes)
+            changed = np.flatnonzero(np.diff(changes.first))
+            signs[changed] = screening.signs_in([texts[post] for post in changed.tolist()])
+            present = int(np.bitwise_or.reduce(signs))
+    return Normalised(texts, history)

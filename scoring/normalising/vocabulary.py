@@ -1,0 +1,32 @@
+"""Short word lists that tell a disguised sentence from names and code.
+
+Models depend on them, so they change only with the cleaning's version.
+"""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+SECOND_PERSON = _words("you your youre you're yours yourself urself")
+# These are seldom a part of a name by chance, unlike "a", "in" or "is".
+DISTINCT_FUNCTION_WORDS = SECOND_PERSON | _words("""
+    the this that these those they them their she are was were will would should what such and
+    not dont don't off out all him her with have just nobody everyone gonna
+""")
+FUNCTION_WORDS = DISTINCT_FUNCTION_WORDS | _words(
+    "a an i im i'm u ur he his we me my it its is am be do go to of in on at up so for ya"
+)
+ANY_FUNCTION_WORDS = FUNCTION_WORDS | _words("""
+    eres un una te tu tú que el los las es y voy de você voce é um uma vai seu sua não
+    je une est suis vais le les et du bist ein eine ich dich ist und der das sei sono ti che il
+    sen seni bir bu ben ты тебя я вы не это и انت أنت يا من في तू तुम है हो 너 넌 你 我
+""")
+RUDE_WORDS = _words("""
+    arse ass asshole bastard bitch bitches brainless clown cock coward creep cunt dick dickhead
+    die disgusting dumb dumbass dyke fag faggot faggots fat filthy fool freak fuck fucker fuckin
+    fucking garbage hate hoe idiot idiots imbecile jerk kill loser losers moron morons
+    motherfucker murder nigga nigger niggers pathetic pig piss prick pussy rape retard retarded
+    scum shit shoot shut skank slut stab stupid suck sucks trash twat ugly useless vermin wanker
+    whore worthless
+""")
