@@ -17,6 +17,8 @@ class Exit(_Part):
     depth: int = Field(ge=1, le=48, description="How many layers come before it.")
     english_gate: float = Field(description="An English passage comes this far from this logit.")
     other_gate: float | None = Field(description="The same for any other. None: all of them do.")
+    slopes: tuple[float, ...] = Field(description="With the shifts, these calibrate each output.")
+    shifts: tuple[float, ...]
 
 
 class EncoderCard(_Part):

@@ -1,62 +1,62 @@
-"""Calibrates a trained starter on held-out rows, and measures it on others."""
+"""Calibrates both stages on held-out rows, weighted to look like real traffic."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import JsonValue
-from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
-from starter.labels import OUTPUTS
-from upstander.measuring.drift import score_counts
-from upstander.measuring.figures import roc_auc
-from upstander.schemas.card import Reference
+from starter.data.labels import OUTPUTS, targets_and_weights
+from starter.encoder.outputs import exit_logits
+from upstander.schemas.cascade import EncoderCard
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.layout import layer_arrays
-from upstander.scoring.classifier import Classifier
+from upstander.scoring.cleaning import clean
+from upstander.scoring.models.term_model import TermModel
+
+ABUSIVE_SHARE = 0.05
+# These were not searched for abuse, so they stand for what most people write.
+EVERYDAY = ("goemotions", "wiki-context", "pl-poleval2019", "multi-tatoeba")
 
 
-def calibrated(bundle: Bundle, posts: pd.DataFrame) -> Bundle:
-    """Platt scaling of each output, folded into the last layer."""
-    logits = logit(_scores(bundle, posts).clip(1e-7, 1 - 1e-7))
-    slopes, shifts = np.array([_platt(logits[name], posts[name]) for name in OUTPUTS], np.float32).T
+def traffic_weights(rows: pd.DataFrame) -> NDArray[np.float64]:
+    """Everyday rows count for so much more that `ABUSIVE_SHARE` of the whole is abusive."""
+    everyday = rows.source.isin(EVERYDAY)
+    excess = ((rows.abusive >= 0.5) - ABUSIVE_SHARE).groupby(everyday).sum()
+    return np.where(everyday, -excess[False] / excess[True], 1.0)
+
+
+def calibrated_first_stage(bundle: Bundle, rows: pd.DataFrame) -> Bundle:
+    """The scaling is folded into the last layer."""
+    words = clean(rows.text.tolist(), bundle.card.cleaning)
+    slopes, shifts = _platt(TermModel(bundle).outputs(words, [None] * len(rows)).values, rows)
     weights, bias = layer_arrays(len(bundle.card.head.hidden))
     scaled = {weights: bundle.arrays[weights] * slopes, bias: bundle.arrays[bias] * slopes + shifts}
     return Bundle.build(bundle.card, {**bundle.arrays, **scaled})
 
 
-def figures(bundle: Bundle, posts: pd.DataFrame) -> dict[str, JsonValue]:
-    scores, results = _scores(bundle, posts), {}
-    for name in OUTPUTS:
-        labels = posts[name].dropna()
-        own = scores[name][labels.index]
-        gaps = (own - labels).groupby((own * 10).astype(int)).sum()
-        results[name] = {
-            "rows": len(labels),
-            "positive_rows": int((labels >= 0.5).sum()),
-            "roc_auc": round(roc_auc(labels >= 0.5, own), 3),
-            "calibration_error": round(float(gaps.abs().sum()) / len(labels), 3),
-        }
-    return results
+def calibrated_encoder(
+    card: EncoderCard, arrays: Mapping[str, NDArray[Any]], rows: pd.DataFrame
+) -> EncoderCard:
+    exits = []
+    for one, logits in zip(card.exits, exit_logits(card, arrays, rows).swapaxes(0, 1), strict=True):
+        slopes, shifts = _platt(logits, rows).astype(float).round(4).tolist()
+        exits.append(one.model_copy(update={"slopes": tuple(slopes), "shifts": tuple(shifts)}))
+    return card.model_copy(update={"exits": tuple(exits)})
 
 
-def reference(bundle: Bundle, texts: list[str]) -> Reference:
-    judgement = Classifier(bundle).judge(texts)
-    return Reference(
-        score_shares=tuple((score_counts(judgement.score) / len(texts)).round(5)),
-        unknown_word_share=round(judgement.unknown_words / judgement.words, 5),
-    )
-
-
-def _scores(bundle: Bundle, posts: pd.DataFrame) -> pd.DataFrame:
-    judgement = Classifier(bundle).judge(posts.text.tolist(), evidence=False)
-    return pd.DataFrame(np.column_stack([judgement.scores, judgement.score]), posts.index, OUTPUTS)
-
-
-def _platt(logits: pd.Series, labels: pd.Series) -> NDArray[np.float64]:
-    """A label of 0.7 is a positive row of weight 0.7 and a negative one of weight 0.3."""
-    labels = labels.dropna()
-    inputs = np.tile(logits[labels.index], 2)[:, None]
-    sides = np.repeat([1, 0], len(labels))
-    fitted = LogisticRegression().fit(inputs, sides, np.concatenate([labels, 1 - labels]))
-    return np.append(fitted.coef_, fitted.intercept_)
+def _platt(logits: NDArray[np.floating], rows: pd.DataFrame) -> NDArray[np.float32]:
+    """Slopes and shifts. A label of 0.7 is a positive of weight 0.7 and a negative of 0.3."""
+    targets, weights = targets_and_weights(rows)
+    # Tiny labels are a teacher's doubt, and in such numbers they would outweigh the real ones.
+    targets = np.where(targets < 0.1, 0, targets)
+    weights = weights * traffic_weights(rows)[:, None]
+    sides, fitted = np.repeat([1, 0], len(rows)), []
+    for output in range(len(OUTPUTS)):
+        target, weight = targets[:, output], weights[:, output]
+        both = np.concatenate([target * weight, (1 - target) * weight])
+        model = LogisticRegression().fit(np.tile(logits[:, output], 2)[:, None], sides, both)
+        fitted.append(np.append(model.coef_, model.intercept_))
+    return np.array(fitted, np.float32).T

@@ -1,24 +1,80 @@
-"""What the starter's card says. The settings were chosen on the development halves."""
+"""What the starters' cards say. The settings were chosen on the development halves."""
 
-from starter import corpora, meanings, teacher
+from collections.abc import Mapping
+from typing import Any
 
-THRESHOLDS = {"insult": 0.55, "threat": 0.5, "identity_attack": 0.6, "sexual_harassment": 0.5}
+from numpy.typing import NDArray
+
+from starter.data import english, multilingual, toxic_bert
+from starter.data.labels import OUTPUTS
+from starter.encoder import network, vocabulary
+from starter.first_stage import word_vectors
+from upstander.schemas.cascade import CascadeCard, EncoderCard, Exit
+from upstander.scoring.bundles.bundle import Bundle
+
 WINDOW = 32
+PASSAGE_LENGTH, LENGTH_PENALTY = 280, 0.4
+THRESHOLDS = {
+    "insult": 0.3,
+    "threat": 0.3,
+    "identity_attack": 0.3,
+    "sexual_harassment": 0.3,
+    "self_harm": 0.3,
+}
+FAST_THRESHOLDS = THRESHOLDS
+_GATES = ((-3.0, None), (-2.5, -4.0), (-2.0, -3.0))  # to each exit, for English and for the rest
+_UNCALIBRATED = {"slopes": (1,) * len(OUTPUTS), "shifts": (0,) * len(OUTPUTS)}
+ENCODER = EncoderCard(
+    pieces=len(network.vocabulary().pieces),
+    width=384,
+    heads=12,
+    feed_forward=1536,
+    exits=tuple(
+        Exit(depth=depth, english_gate=english_gate, other_gate=other_gate, **_UNCALIBRATED)
+        for depth, (english_gate, other_gate) in zip(network.EXITS, _GATES, strict=True)
+    ),
+    share=0.6,
+    most_passages=24,
+)
 
 CREDITS = (
-    *corpora.CREDITS,
-    f"{teacher.NAME} (Apache-2.0), for soft labels and scores of single words",
-    f"{meanings.ENCODER} (Apache-2.0), for the meanings of single words",
-    "Model-written, model-labelled templates of this project's own",
+    f"{network.BASE} (Apache-2.0), which the second stage is fine-tuned from",
+    *english.CREDITS,
+    *multilingual.CREDITS,
+    f"{toxic_bert.NAME} (Apache-2.0), for soft labels and scores of single words",
+    f"{word_vectors.ENCODER} (Apache-2.0), for the vectors of single words",
+    "Speer 2022, wordfreq (data CC BY-SA 4.0), for choosing the second stage's word pieces",
+    "Model-written, model-labelled posts and templates of this project's own",
 )
 NOTES = (
-    "English only. A post in another language is marked unreadable when most of its words are new.",
-    "It reads words, pairs of words and who is addressed. It misses sarcasm, coded hate and abuse "
-    "that needs the thread, and it can flag banter, quoted abuse and reclaimed slurs.",
-    "Threats and sexual harassment were learnt mostly from templates, and need explicit wording.",
-    "Scores are calibrated on held-out rows of which about a third are abusive. Where abuse is "
-    "rarer they overstate the chance of it, so set thresholds from your own moderators' verdicts.",
+    "self_harm is a call for help, and does not raise the overall score. It was learnt from "
+    "model-written posts and unchecked statements of distress, and was never tested clinically.",
+    "Threats and sexual harassment were learnt mostly from model-written posts.",
+    "No class covers grooming, doxxing or images.",
+    "Scores are calibrated for traffic of which 5% is abusive.",
     "Profanity is scored but has no threshold, so it flags nothing.",
     "The validation figures are for held-out rows of the training corpora. "
-    "docs/starter-model.md has figures for sets that it never saw.",
+    "docs/starter-model.md has figures for sets that it never saw, in each language.",
 )
+
+
+def as_starter(first: Bundle, encoder: EncoderCard, arrays: Mapping[str, NDArray[Any]]) -> Bundle:
+    fields = _fields("starter", THRESHOLDS, vocabulary.LANGUAGES, encoder)
+    return Bundle.build(first.card.model_copy(update=fields), {**first.arrays, **arrays})
+
+
+def as_fast_starter(first: Bundle) -> Bundle:
+    return first.with_card(**_fields("starter-fast", FAST_THRESHOLDS, ("en",), None))
+
+
+def _fields(
+    name: str, thresholds: dict[str, float], languages: tuple[str, ...], encoder: EncoderCard | None
+) -> dict[str, Any]:
+    cascade = CascadeCard(
+        languages=languages,
+        passage_length=PASSAGE_LENGTH,
+        length_penalty=LENGTH_PENALTY,
+        encoder=encoder,
+    )
+    about = {"name": name, "credits": CREDITS, "notes": NOTES}
+    return about | {"thresholds": thresholds, "cascade": cascade}

@@ -9,8 +9,8 @@ from collections import Counter
 
 from transformers import AutoTokenizer
 
-from starter import teacher
-from starter.corpora import public_posts
+from starter.data import toxic_bert
+from starter.data.english import english_posts
 from upstander.scoring.cleaning.dictionary import ENGLISH_WORDS, LONGEST_WORD
 
 _NOT_PROSE = re.compile(r"https?://\S+|[@#]\w+")
@@ -20,13 +20,13 @@ _STRETCHED = re.compile(r"(.)\1\1")
 
 def main() -> None:
     posts: Counter[str] = Counter()
-    for text in public_posts().text:
+    for text in english_posts().text:
         prose = _NOT_PROSE.sub(" ", html.unescape(text).lower().replace("’", "'"))
         posts.update(set(_WORD.findall(prose)))
     # Short strings turn up by chance, so they need more posts.
     common = {word for word, count in posts.items() if count >= (5 if len(word) > 3 else 40)}
     # BERT's vocabulary adds the names and places that would otherwise be split into rude parts.
-    vocabulary = AutoTokenizer.from_pretrained(teacher.NAME).get_vocab()
+    vocabulary = AutoTokenizer.from_pretrained(toxic_bert.NAME).get_vocab()
     common |= {word for word in vocabulary if len(word) > 4 and _WORD.fullmatch(word)}
     words = (word for word in common if len(word) <= LONGEST_WORD and not _STRETCHED.search(word))
     ranked = sorted(words, key=lambda word: (-posts[word], word))

@@ -6,6 +6,7 @@ from statistics import mode
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
+from upstander.scoring.languages import NO_LANGUAGE, identify
 
 from upstander.schemas.card import SELF_HARM
 from upstander.schemas.cascade import CascadeCard
@@ -14,7 +15,6 @@ from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.cleaning import split_words
 from upstander.scoring.features.windows import highest
 from upstander.scoring.kernels.compiled import Indices
-from upstander.scoring.languages import NO_LANGUAGE, identify
 from upstander.scoring.models.model import Scores
 from upstander.scoring.models.passages import passages_of
 from upstander.scoring.models.second_stage import Rescored, SecondStage

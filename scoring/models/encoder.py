@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.schemas.cascade import MOST_PIECES, EncoderCard
+from upstander.schemas.cascade import MOST_PIECES, EncoderCard, Exit
 from upstander.scoring.bundles.encoder_layout import PREFIX, layer_shapes, pieces_of
 from upstander.scoring.kernels.compiled import Floats, Indices
 from upstander.scoring.kernels.simd import padded
@@ -32,10 +32,10 @@ class Encoder:
         own = self._arrays = {name.removeprefix(PREFIX): arrays[name] for name in arrays}
         self._tokenizer = unigram_tokenizer(pieces_of(arrays), own["log_probabilities"].tolist())
         self._tokenizer.enable_truncation(MOST_PIECES)
-        self._depths = [one.depth for one in card.exits]
+        self._exits = card.exits
         self._layers = [
             Layer({name: own[f"layer{layer}.{name}"] for name in layer_shapes(card)}, card.heads)
-            for layer in range(self._depths[-1])
+            for layer in range(card.exits[-1].depth)
         ]
 
     def encode(
@@ -46,13 +46,13 @@ class Encoder:
         results: dict[int, Encoded] = {}
         for rows in _parts([len(encoding) for encoding in encodings]):
             states = {row: self._embedded(np.array(encodings[row].ids)) for row in rows}
-            for number, depth in enumerate(self._depths):
+            for number, one in enumerate(self._exits):
                 if number:
                     rows = [row for row in rows if goes_on(row, number, results[row].logits)]
-                layers = self._layers[self._depths[number - 1] if number else 0 : depth]
+                layers = self._layers[self._exits[number - 1].depth if number else 0 : one.depth]
                 for row, state in _through(layers, {row: states[row] for row in rows}):
                     states[row] = state
-                    results[row] = self._exit(depth, state, encodings[row].offsets)
+                    results[row] = self._exit(one, state, encodings[row].offsets)
         return [results[row] for row in range(len(texts))]
 
     def _embedded(self, ids: Indices) -> Floats:
@@ -64,12 +64,12 @@ class Encoder:
         states /= np.sqrt(np.square(states).mean(axis=1, keepdims=True) + 1e-12)
         return np.asarray(states * own["gain"] + own["shift"])
 
-    def _exit(self, depth: int, state: Floats, offsets: list[tuple[int, int]]) -> Encoded:
+    def _exit(self, one: Exit, state: Floats, offsets: list[tuple[int, int]]) -> Encoded:
         """A text's logits are a soft maximum of its pieces', less the two that open and close it."""
-        weights, bias = (self._arrays[f"exit{depth}.{name}"] for name in ("weights", "bias"))
+        weights, bias = (self._arrays[f"exit{one.depth}.{name}"] for name in ("weights", "bias"))
         pieces = dense(state[1:-1], padded(weights), padded(bias))[:, : len(bias)]
         logits = np.logaddexp.reduce(pieces, axis=0, dtype=np.float64) - np.log(len(pieces))
-        return Encoded(logits, pieces, offsets[1:-1])
+        return Encoded(logits * one.slopes + one.shifts, pieces, offsets[1:-1])
 
 
 def _parts(lengths: list[int]) -> Iterator[list[int]]:

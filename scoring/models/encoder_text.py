@@ -14,7 +14,7 @@ from upstander.scoring.cleaning import split_words
 from upstander.scoring.kernels.compiled import Indices
 
 _MARKS = {"@user": "@", "@link": "http"}
-_STYLES = str.maketrans("“”«»„‘’，、،؟？！。：।\n", "\"\"\"\"\"'',,,??!.:..")
+_STYLES = str.maketrans("“”«»„‘’，、،؟？！。：।\n", '"""""\'\',,,??!.:..')
 _NOT_PUNCTUATION = re.compile(r"""[^\s.,!?:;"'()]""")
 _REPEATS = re.compile(r"([.,!?:;])[\s.]*\1[\s.,!?]*|\s+")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u9fff]")  # Thai, Lao, Japanese and Chinese

@@ -83,7 +83,9 @@ def _add_contributions(
 
 
 @compiled
-def _strongest(contributions: Floats, first: Indices, starts: Indices, word_spans: Indices) -> Indices:
+def _strongest(
+    contributions: Floats, first: Indices, starts: Indices, word_spans: Indices
+) -> Indices:
     spans = np.empty((len(starts) * MOST_WORDS, 3), np.int64)
     count = 0
     for query in range(len(starts)):

@@ -43,7 +43,8 @@ def _cuts(text: str, longest: int) -> Iterator[tuple[int, int]]:
         # The last passage gets a third at least: a few words alone would lack their context.
         limit = min(start + longest, len(text) - third)
         if sentence := _LAST_SENTENCE_END.match(text, start + third, limit):
-            yield start, (start := sentence.end())
+            yield start, sentence.end()
+            start = sentence.end()
         else:
             yield start, _word_end(text, start + longest, third // 2)
             start = _word_end(text, start + longest - third, third // 2)

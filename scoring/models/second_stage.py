@@ -37,7 +37,9 @@ class SecondStage:
     ) -> tuple[Indices, Indices]:
         """The passages that go on, and those that should but are past their post's limit."""
         highest = logits[:, self._gated].max(axis=1)
-        wanted = np.flatnonzero(readable & (~english | (highest >= self._card.exits[0].english_gate)))
+        wanted = np.flatnonzero(
+            readable & (~english | (highest >= self._card.exits[0].english_gate))
+        )
         wanted = wanted[np.lexsort((-highest[wanted], posts[wanted]))]
         ranks = np.arange(len(wanted)) - posts[wanted].searchsorted(posts[wanted])
         within = ranks < self._card.most_passages
@@ -59,4 +61,6 @@ class SecondStage:
 
         texts = encoder_texts(passages, english.tolist())
         encoded = self._encoder.encode([text.text for text in texts], goes_on)
-        return [Rescored(blended(row, own.logits), texts[row], own) for row, own in enumerate(encoded)]
+        return [
+            Rescored(blended(row, own.logits), texts[row], own) for row, own in enumerate(encoded)
+        ]

@@ -24,7 +24,7 @@ _FEELINGS = ("love", "like", "want", "need", "care", "miss", "hate", "laugh")
 _TYPO_FRAME = "({opener}|ur|you|u|) WORD ({closer}|)"
 _WRITTEN = ("written", "templates")
 _REPORTS = (
-    '(mods|admins|hi|help|please help|)(,|) (someone|a user|this guy|{name}|a kid in my class|my ex) '
+    "(mods|admins|hi|help|please help|)(,|) (someone|a user|this guy|{name}|a kid in my class|my ex) "
     '(messaged me|told me|sent me|wrote|keeps saying|commented|said to my daughter) "QUOTE"'
     "(, can you look into it?| and I don't know what to do|, is that allowed?|. I'm scared| and it hurt)",
     '(I got a DM saying|I just received a message that says|They left a note saying) "QUOTE"'

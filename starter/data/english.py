@@ -106,7 +106,9 @@ def _hate_speech() -> Iterator[pd.DataFrame]:
     yield labelled("davidson", rows.tweet, abusive=hate + 0.8 * offensive, identity_attack=hate)
     for name in ("dynahate", "measuring-hate-speech"):
         rows = read(f"{name}/*.csv")
-        yield labelled(name, rows.text, abusive=only_if(rows.label == 1), identity_attack=rows.label)
+        yield labelled(
+            name, rows.text, abusive=only_if(rows.label == 1), identity_attack=rows.label
+        )
     rows = table("en-implicit-hate")
     hate = 0.8 * rows.abusive
     yield labelled("implicit-hate", rows.text, abusive=0.15 + hate, identity_attack=0.05 + hate)
@@ -184,5 +186,3 @@ def _with_toxic_berts_labels(posts: pd.DataFrame) -> pd.DataFrame:
     scores = pd.DataFrame(toxic_bert.scores(texts.tolist()), texts.index, toxic_bert.OUTPUTS)
     neutral = texts.str.lower().str.findall(r"\w+").map(identity_words().isdisjoint)
     return posts.fillna(toxic_bert.as_labels(scores[neutral | (scores.toxic < 0.15)]))
-
-

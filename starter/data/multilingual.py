@@ -36,7 +36,9 @@ def _offence() -> Iterator[pd.DataFrame]:
     hate = rows[["homophobia", "racism", "misogyny", "xenophobia"]].max(axis=1)
     insult, hate = (rows.insult / 2).clip(0, 1), (hate / 2).clip(0, 1)
     abusive = pd.concat([insult, hate, rows.votes / 5], axis=1).max(axis=1)  # swearing counts less
-    yield labelled("pt-toldbr", rows.text, "pt", abusive=abusive, insult=insult, identity_attack=hate)
+    yield labelled(
+        "pt-toldbr", rows.text, "pt", abusive=abusive, insult=insult, identity_attack=hate
+    )
     rows = table("de-germeval2018")
     abusive = rows.label.map({"OTHER": 0.03, "PROFANITY": 0.5}).fillna(1)
     insult = rows.label.map({"OTHER": 0, "PROFANITY": 0, "INSULT": 1})

@@ -1,6 +1,5 @@
 """The encoder as it is trained: the base model's layers, with an exit after every fourth."""
 
-from dataclasses import replace
 from functools import cache
 
 import torch
@@ -15,7 +14,7 @@ BASE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 EXITS = (4, 8, 12)
 
 
-class Network(nn.Module):
+class EncoderNetwork(nn.Module):
     """An exit gives each piece its logits. A post's are a soft maximum of those, so harmless
     words do not drown an abusive one, and the pieces' own logits are the evidence."""
 
@@ -23,8 +22,12 @@ class Network(nn.Module):
         super().__init__()
         no_dropout = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
         self.body = AutoModel.from_pretrained(BASE, add_pooling_layer=False, **no_dropout)
-        # Frozen, so that the languages with little training stay in line with the others.
-        self.body.set_input_embeddings(nn.Embedding.from_pretrained(vocabulary().vectors))
+        # Rounded as they will be shipped, so that training allows for the error. Frozen, so that
+        # the languages with little training stay in line with the others.
+        levels, steps = four_bit(vocabulary().vectors)
+        self.body.set_input_embeddings(
+            nn.Embedding.from_pretrained((levels - 7.5) * steps[:, None])
+        )
         width = self.body.config.hidden_size
         self.exits = nn.ModuleList(nn.Linear(width, len(OUTPUTS)) for _ in EXITS)
         for head in self.exits:
@@ -45,15 +48,12 @@ class Network(nn.Module):
 
 @cache
 def vocabulary() -> Vocabulary:
-    """Its vectors are rounded as they will be shipped, so that training allows for the error."""
     file = CACHE / "vocabulary.pt"
     if not file.exists():
         tokenizer = AutoTokenizer.from_pretrained(BASE).backend_tokenizer
         vectors = AutoModel.from_pretrained(BASE).get_input_embeddings().weight.detach()
         torch.save(vars(pruned_vocabulary(tokenizer, vectors)), file)
-    exact = Vocabulary(**torch.load(file, weights_only=True))
-    levels, steps = four_bit(exact.vectors)
-    return replace(exact, vectors=(levels - 7.5) * steps[:, None])
+    return Vocabulary(**torch.load(file, weights_only=True))
 
 
 def four_bit(vectors: Tensor) -> tuple[Tensor, Tensor]:

@@ -13,10 +13,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from starter import CACHE, SEED
 from starter.data.labels import targets_and_weights
 from starter.data.rows import all_rows
-from starter.encoder.network import Network, vocabulary
-from upstander.scoring.models.encoder_text import encoder_texts
+from starter.encoder.network import EncoderNetwork, vocabulary
+from starter.encoder.outputs import encoder_inputs
 from upstander.scoring.models.tokenizer import unigram_tokenizer
-from upstander.scoring.normalising import normalise
 from upstander.terminal import err
 
 CHECKPOINT = CACHE / "encoder.pt"
@@ -39,9 +38,9 @@ ROWS_OF_A_ROUND = {
 }  # fmt: skip
 
 
-def trained_encoder() -> Network:
+def trained_encoder() -> EncoderNetwork:
     torch.manual_seed(SEED)
-    network = Network()
+    network = EncoderNetwork()
     groups = [{"params": network.body.parameters()}, {"params": network.exits.parameters()}]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
     done = 0
@@ -57,18 +56,12 @@ def trained_encoder() -> Network:
     return network
 
 
-def pieces_of(rows: pd.DataFrame) -> list[list[int]]:
-    """As the starter reads a post when it serves."""
-    texts = encoder_texts(normalise(rows.text.tolist()).texts, (rows.language == "en").tolist())
-    tokenizer = unigram_tokenizer(vocabulary().pieces, vocabulary().log_probabilities)
-    return [encoding.ids for encoding in tokenizer.encode_batch([one.text for one in texts])]
-
-
-def _train_round(network: Network, optimiser: torch.optim.Optimizer, number: int) -> None:
+def _train_round(network: EncoderNetwork, optimiser: torch.optim.Optimizer, number: int) -> None:
     rows = _rows_of_round(number)
-    pieces = pieces_of(rows)
+    tokenizer = unigram_tokenizer(vocabulary().pieces, vocabulary().log_probabilities)
+    pieces = [encoding.ids for encoding in tokenizer.encode_batch(encoder_inputs(rows))]
     lengths = np.array([len(own) for own in pieces])
-    usable = (lengths > 2) & ((lengths <= LONGEST) | (rows.abusive < 0.1))
+    usable = (lengths <= LONGEST) | (rows.abusive < 0.1)
     targets, weights = map(torch.from_numpy, targets_and_weights(rows))
     batches = list(_batches(np.flatnonzero(usable), lengths.clip(max=LONGEST)))
     random.Random(number).shuffle(batches)

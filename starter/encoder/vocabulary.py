@@ -39,7 +39,9 @@ def pruned_vocabulary(base: Tokenizer, vectors: Tensor) -> Vocabulary:
 
     emoji = [chr(code) for code in range(0x2600, sys.maxunicode) if _is_emoji(chr(code))]
     emoji = [one for one in emoji if base.token_to_id(one) is None]
-    names = base.encode_batch([unicodedata.name(e).lower() for e in emoji], add_special_tokens=False)
+    names = base.encode_batch(
+        [unicodedata.name(e).lower() for e in emoji], add_special_tokens=False
+    )
     means = torch.stack([vectors[name.ids].mean(dim=0) for name in names])
     means *= vectors[kept].norm(dim=1).mean() / means.norm(dim=1, keepdim=True)
     return Vocabulary(

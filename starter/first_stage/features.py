@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from starter.meanings import rudeness
+from starter.data.rude_words import rudeness
 from upstander.schemas.cleaning import Cleaning
 from upstander.schemas.terms import Terms, Weighting
 from upstander.scoring.cleaning import clean
@@ -70,6 +70,6 @@ def _commonest(counts: TermCounts, size: int) -> TermCounts:
     return _best(counts, counts.posts, size)
 
 
-def _best(counts: TermCounts, merit: NDArray[np.number], size: int) -> TermCounts:
+def _best(counts: TermCounts, priority: NDArray[np.number], size: int) -> TermCounts:
     """The best come first, which also keeps the weights that are read most often together."""
-    return counts.select(np.argsort(-merit, kind="stable")[:size])
+    return counts.select(np.argsort(-priority, kind="stable")[:size])

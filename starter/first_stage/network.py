@@ -1,7 +1,7 @@
-"""Trains the starter's MLP.
+"""Trains the first stage's MLP.
 
 A term's weights are the sum of two parts: its own, and what a small network makes of its words'
-meanings. The second carries what is learnt of "moron" over to "imbecile". Only the sum is shipped.
+vectors. The second carries what is learnt of "moron" over to "imbecile". Only the sum is shipped.
 """
 
 from dataclasses import dataclass
@@ -14,16 +14,16 @@ from scipy.sparse import csr_matrix
 from torch import Tensor, nn
 from torch.nn import functional
 
-from starter.features import KINDS
-from starter.targets import Targets
+from starter.first_stage.features import KINDS
+from starter.first_stage.targets import Targets
 from upstander.terminal import err
 
 
 @dataclass(frozen=True)
-class Settings:
+class Hyperparameters:
     width: int = 16
     second_width: int = 32
-    meaning_width: int = 64
+    shared_width: int = 64
     epochs: int = 5
     batch: int = 1024
     rate: float = 8e-3
@@ -31,19 +31,21 @@ class Settings:
     own_rate: float = 0.04
     own_dropout: float = 0.4
     term_dropout: float = 0.1
-    insistence: float = 3.0  # how much more a sure row counts while it is wrong
-    mimicry: float = 0.08  # the weight of matching the teacher's logits
+    hard_row_weight: float = 3.0  # how much more a sure row counts while it is wrong
+    logit_weight: float = 0.08  # the weight of matching the encoder's logits
 
 
-class Network(nn.Module):
-    def __init__(self, parts: Tensor, meanings: Tensor, outputs: int, settings: Settings) -> None:
+class TermNetwork(nn.Module):
+    def __init__(
+        self, parts: Tensor, vectors: Tensor, outputs: int, settings: Hyperparameters
+    ) -> None:
         super().__init__()
         self.parts, self.settings = parts, settings
-        self.meanings = functional.pad(meanings, (0, 0, 0, 1))  # the last row is "no word"
+        self.vectors = functional.pad(vectors, (0, 0, 0, 1))  # the last row is "no word"
         self.own = torch.zeros(len(parts), settings.width)
-        self.read = nn.Linear(meanings.shape[1], 2 * settings.meaning_width, bias=False)
-        self.kinds = nn.Parameter(torch.zeros(KINDS, settings.meaning_width))
-        self.shared = nn.Linear(settings.meaning_width, settings.width, bias=False)
+        self.read = nn.Linear(vectors.shape[1], 2 * settings.shared_width, bias=False)
+        self.kinds = nn.Parameter(torch.zeros(KINDS, settings.shared_width))
+        self.shared = nn.Linear(settings.shared_width, settings.width, bias=False)
         self.bias = nn.Parameter(torch.full((settings.width,), 0.1))
         self.second = nn.Linear(settings.width, settings.second_width)
         self.last = nn.Linear(settings.second_width, outputs)
@@ -51,7 +53,7 @@ class Network(nn.Module):
     def shared_weights(self, terms: Tensor) -> Tensor:
         parts = self.parts[terms]
         words, places = parts[:, :2].unique(return_inverse=True)
-        as_word, as_word_before = self.read(self.meanings[words]).chunk(2, dim=1)
+        as_word, as_word_before = self.read(self.vectors[words]).chunk(2, dim=1)
         sums = (
             as_word.index_select(0, places[:, 0])
             + as_word_before.index_select(0, places[:, 1])
@@ -69,7 +71,7 @@ class Network(nn.Module):
         return [(w.detach().numpy(), b.detach().numpy()) for w, b in [(first, self.bias), *later]]
 
 
-def fit(network: Network, inputs: csr_matrix, targets: Targets) -> None:
+def fit(network: TermNetwork, inputs: csr_matrix, targets: Targets) -> None:
     """AdamW moves the shared parts, and Adagrad the own weights of the terms in each batch."""
     settings, draw = network.settings, np.random.default_rng(0)
     count = inputs.shape[0] // settings.batch
@@ -104,10 +106,12 @@ def fit(network: Network, inputs: csr_matrix, targets: Targets) -> None:
         schedule.step()
 
 
-def _loss(logits: Tensor, targets: list[Tensor], settings: Settings) -> Tensor:
-    chances, weights, sure, taught = targets
-    wrong = (logits.detach().sigmoid() - chances).abs()
-    weights = weights * (1 + settings.insistence * sure[:, None] * wrong)
-    errors = functional.binary_cross_entropy_with_logits(logits, chances, weights)
-    gaps = functional.smooth_l1_loss(logits[:, -1], chances[:, -1].logit(1e-4), reduction="none")
-    return errors + settings.mimicry * (gaps * taught).mean()
+def _loss(logits: Tensor, targets: list[Tensor], settings: Hyperparameters) -> Tensor:
+    probabilities, weights, sure, distilled = targets
+    wrong = (logits.detach().sigmoid() - probabilities).abs()
+    weights = weights * (1 + settings.hard_row_weight * sure[:, None] * wrong)
+    errors = functional.binary_cross_entropy_with_logits(logits, probabilities, weights)
+    gaps = functional.smooth_l1_loss(
+        logits[:, -1], probabilities[:, -1].logit(1e-4), reduction="none"
+    )
+    return errors + settings.logit_weight * (gaps * distilled).mean()

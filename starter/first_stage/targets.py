@@ -1,50 +1,63 @@
-"""What the network is asked to say of each row, and how much that counts."""
+"""What the first stage is asked to say of each row: its labels, and what the encoder says."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import expit
 
-from starter.labels import OUTPUTS
+from starter.data.english import SENTENCE
+from starter.data.labels import labelled, targets_and_weights
 
 # Some corpora were written to fool models or are rated unevenly, and they count for less.
 SOURCE_WEIGHTS = {
     "dynahate": 0.5,
     "hatemoji": 0.4,
     "hatexplain": 0.7,
+    "implicit-hate": 0.4,
     "davidson": 0.6,
     "convabuse": 2.0,
     "jigsaw": 1.5,
-    "named": 0.7,
+    "identities": 0.7,
+    "reports": 0.2,  # it can't see who is speaking, and must send these on
+    "written": 4.0,
 }
-OUTPUT_WEIGHTS = {"abusive": 2.0, "profanity": 0.5}
-GUESS_WEIGHT = 0.15
+ENCODER_SHARE = 0.5  # of a target that also has a label
+_LONGEST_ASKED = 160  # characters; a longer post's sentences are asked about instead
+_SURE = ("templates", "written")
+_NOT_ASKED = (*_SURE, "buried", "chat", "frames", "identities", "reports", "sentences", "madlibs")
 
 
 class Targets(NamedTuple):
-    chances: NDArray[np.float32]
+    probabilities: NDArray[np.float32]
     weights: NDArray[np.float32]
     sure: NDArray[np.bool_]  # written for their labels, so a mistake on one is no noise
-    taught: NDArray[np.bool_]  # by the teacher, whose small chances still rank harmless posts
+    distilled: NDArray[np.bool_]  # the encoder's small probabilities still rank harmless posts
 
 
-def targets_for(posts: pd.DataFrame) -> Targets:
-    """Where a label is unknown, a guess of little weight keeps its output from wandering."""
-    labels = posts[list(OUTPUTS)]
-    guesses = {
-        "insult": (0.9 * posts.abusive).mask(posts.identity_attack > 0.5),
-        "threat": 0.01,
-        "sexual_harassment": 0.01,
-    }
-    targets = labels.fillna(guesses)
-    weights = np.where(labels.notna(), 1, np.where(targets.notna(), GUESS_WEIGHT, 0))
-    weights *= posts.source.map(SOURCE_WEIGHTS).fillna(1).to_numpy()[:, None]
-    weights *= [OUTPUT_WEIGHTS.get(output, 1) for output in OUTPUTS]
-    taught = posts.source.isin(["goemotions", "typos"]) & posts.abusive.notna()
-    return Targets(
-        targets.fillna(0).to_numpy(np.float32),
-        weights.astype(np.float32),
-        posts.source.str.startswith("written").to_numpy(),
-        taught.to_numpy(),
-    )
+def first_stage_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    """English rows, the sentences of long ones, and enough harmless foreign ones not to flag such."""
+    english = rows[rows.language == "en"]
+    long = english[~english.source.isin(_NOT_ASKED) & (english.text.str.len() > _LONGEST_ASKED)]
+    sentences = long.text.map(SENTENCE.findall).explode().dropna().str.strip().drop_duplicates()
+    sentences = sentences[sentences.str.len().between(12, _LONGEST_ASKED)]
+    unlabelled = labelled("unlabelled", sentences.sample(70_000, random_state=0))
+    foreign = rows[(rows.language != "en") & (rows.abusive < 0.05) & ~rows.derived]
+    foreign = foreign[foreign.text.str.contains("[a-z]{4}")].sample(25_000, random_state=0)
+    derived = [part.assign(derived=True) for part in (unlabelled, foreign)]
+    return pd.concat([english, *derived], ignore_index=True)
+
+
+def targets_for(rows: pd.DataFrame, ask: Callable[[pd.DataFrame], NDArray[np.float32]]) -> Targets:
+    """`ask` gives the encoder's logits."""
+    targets, weights = targets_and_weights(rows)
+    is_short = rows.text.str.len() <= _LONGEST_ASKED
+    asked = ((rows.language == "en") & is_short & ~rows.source.isin(_NOT_ASKED)).to_numpy()
+    full = weights.max(axis=0)
+    shares = 1 - (1 - ENCODER_SHARE) * (weights[asked] == full)
+    targets[asked] += shares * (expit(ask(rows[asked])) - targets[asked])
+    weights[asked] = full
+    weights *= rows.source.map(SOURCE_WEIGHTS).fillna(1).to_numpy(np.float32)[:, None]
+    return Targets(targets, weights, rows.source.isin(_SURE).to_numpy(), asked)

@@ -9,15 +9,14 @@ from scipy.special import logit
 from sklearn.decomposition import PCA
 from transformers import AutoModel, AutoTokenizer
 
-from starter import teacher
-from starter.phrases import identity_words
+from starter.data.rude_words import rudeness
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DIMENSIONS = 128
 _BATCH = 512
 
 
-def meanings(words: Sequence[str]) -> NDArray[np.float32]:
+def word_vectors(words: Sequence[str]) -> NDArray[np.float32]:
     vectors = PCA(DIMENSIONS, svd_solver="covariance_eigh").fit_transform(_encoded(words))
     rude = logit(rudeness(words).clip(1e-4, 1 - 1e-4))
     rude = (rude - np.median(rude, axis=0)) / rude.std(axis=0)

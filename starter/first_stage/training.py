@@ -1,0 +1,40 @@
+"""Fits the first stage, and packs it as a bundle."""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+import torch
+
+from starter import SEED, card
+from starter.data.labels import CLASSES, OUTPUTS
+from starter.first_stage.features import choose_features
+from starter.first_stage.network import Hyperparameters, TermNetwork, fit
+from starter.first_stage.targets import Targets
+from starter.first_stage.word_vectors import word_vectors
+from upstander.schemas.cleaning import Cleaning
+from upstander.scoring.bundles.assembly import Dense, assemble
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.cleaning import clean
+from upstander.scoring.features.blocks import matrix
+
+
+def trained_first_stage(rows: pd.DataFrame, targets: Targets) -> Bundle:
+    # A derived row repeats a post, and would let a rare word pass for a common one.
+    features = choose_features(rows.text[~rows.derived].tolist())
+    parts, vectors = map(torch.from_numpy, (features.parts, word_vectors(features.vocabulary)))
+    torch.manual_seed(SEED)
+    network = TermNetwork(parts, vectors, len(OUTPUTS), Hyperparameters())
+    fit(network, matrix(clean(rows.text.tolist(), Cleaning()), features.blocks), targets)
+    (first, bias), *later = network.layers()
+    return assemble(
+        Dense([(first.astype(np.float16), bias), *later], "sigmoid+overall"),
+        features.blocks,
+        name="first stage",
+        classes=CLASSES,
+        thresholds={},
+        window=card.WINDOW,
+        by_sentence=True,
+        data_digest=hashlib.sha256(rows.to_csv().encode()).hexdigest(),
+        seed=SEED,
+    )
