@@ -8,12 +8,14 @@ from typing import NamedTuple
 from starter import CORPORA
 
 FRESH = Path(__file__).with_name("fresh.toml")
+LANGUAGES = Path(__file__).with_name("languages.toml")
 
 
 class Case(NamedTuple):
     kind: str
     flagged: bool
     text: str
+    language: str = "en"
 
 
 def shared_cases(name: str) -> list[Case]:
@@ -32,5 +34,19 @@ def fresh_cases() -> list[Case]:
     ]
 
 
+def language_cases() -> list[Case]:
+    """In each language: friendly sentences about groups, clear harm, and alarming harmless talk."""
+    cases = []
+    for language, kinds in tomllib.loads(LANGUAGES.read_text("utf-8")).items():
+        lines = {kind: texts.strip().splitlines() for kind, texts in kinds.items()}
+        frames = lines.pop("frames")
+        for kind, texts in lines.items():
+            if is_groups := kind.endswith("_groups"):
+                texts = [frame.replace("{group}", group) for frame in frames for group in texts]
+            flagged = not is_groups and kind != "harmless"
+            cases += [Case(kind, flagged, text, language) for text in texts]
+    return cases
+
+
 def every_case() -> list[Case]:
-    return [*shared_cases("behaviour"), *shared_cases("reported"), *fresh_cases()]
+    return [*shared_cases("behaviour"), *shared_cases("reported"), *fresh_cases(), *language_cases()]

@@ -22,6 +22,7 @@ from upstander.scoring.cleaning import clean
 
 LONGEST_POST = 700  # characters; a longer one's label says little about any of its words
 NEAR_COPY = 0.65  # the share of two posts' words that both have
+_CASES_AT_ONCE = 200
 _SWEARING = re.compile(
     r"fuck|\bf+u?c?k(?:in|ing|n|ed)?\b|\bfuq\b|(?:\b|bull|dog|dip|horse|bat)shit(?:s|e|t\w+|head|hole|show)?\b"
     r"|bitch|\b(?:cunts?|twats?|dicks?|dickheads?|cocks?|cocksuckers?|pussy|pussies|tits|wankers?"
@@ -72,7 +73,14 @@ def _near_a_case(words: pd.Series) -> NDArray[np.bool_]:
     """The cases judge the model, so it must learn from nothing that is nearly one of them."""
     vectoriser = CountVectorizer(analyzer=set, binary=True)
     cases = vectoriser.fit_transform(clean([c.text for c in every_case()], Cleaning()).lists())
-    shared = (vectoriser.transform(words) @ cases.T).tocoo()
     sizes = words.map(lambda own: len(set(own))).to_numpy()
-    either = sizes[shared.row] + cases.getnnz(axis=1)[shared.col] - shared.data
-    return np.isin(np.arange(len(words)), shared.row[shared.data > NEAR_COPY * either])
+    rows = vectoriser.transform(words)
+    rows = rows.multiply((rows.getnnz(axis=1) > NEAR_COPY * sizes)[:, None]).tocsr()
+    rows.eliminate_zeros()  # a row with many words that no case has is near none
+    near = np.zeros(len(sizes), bool)
+    for start in range(0, cases.shape[0], _CASES_AT_ONCE):
+        some = cases[start : start + _CASES_AT_ONCE]
+        shared = (rows @ some.T).tocoo()
+        either = sizes[shared.row] + some.getnnz(axis=1)[shared.col] - shared.data
+        near[shared.row[shared.data > NEAR_COPY * either]] = True
+    return near
