@@ -7,7 +7,7 @@ from benchmarks.studies.measure import print_markdown
 from upstander.measuring.comparison import SIGNIFICANCE
 from upstander.trainer.comparing import compare, rounds_of_folds
 from upstander.trainer.recipes import load_recipe
-from upstander.trainer.sheets import Sheet
+from upstander.trainer.report.tables import ResultTable
 
 ROWS = 600
 _FIXED = {"target": "fixed", "value": 0.5}  # average precision decides, and needs no threshold
@@ -36,4 +36,4 @@ if __name__ == "__main__":
         row("SGD against itself on only ten terms", [seeded, bad], trials=20),
     ]
     header = ["recipes", "trials", "compare finds a difference", "Wilcoxon would"]
-    print_markdown(Sheet(f"Trials on {ROWS} rows, with 3 × 5 folds", header, rows))
+    print_markdown(ResultTable(f"Trials on {ROWS} rows, with 3 × 5 folds", header, rows))

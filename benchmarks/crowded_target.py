@@ -3,9 +3,9 @@
 import time
 
 from tests.streams import fresh_settings, real_services
-from upstander.measuring.incidents.sightings import Sighting, Subject
+from upstander.measuring.incidents.records import PostRecord, Subject
 from upstander.scoring.registry.redis_client import open_redis
-from upstander.streamer.incidents.archive import Archive
+from upstander.streamer.incidents.store import IncidentStore
 
 POSTS, DAYS, BATCH = 1_000_000, 10, 2_000
 
@@ -14,18 +14,21 @@ def main() -> None:
     with real_services() as addresses:
         settings = fresh_settings(addresses)
         redis, target, now = open_redis(settings), Subject("celebrity"), time.time()
-        archive = Archive.of_flags(redis, settings)
+        store = IncidentStore.of_flags(redis, settings)
         print("| posts | keys | MB | CPU-seconds so far |\n|---|---|---|---|")
         for start in range(0, POSTS, BATCH):
             numbers = range(start, start + BATCH)
-            archive.add(
+            store.add(
                 [
-                    (target, Sighting(n * DAYS * 86_400 / POSTS, f"p{n}", f"{n:032}", f"u{n}", now))
+                    (
+                        target,
+                        PostRecord(n * DAYS * 86_400 / POSTS, f"p{n}", f"{n:032}", f"u{n}", now),
+                    )
                     for n in numbers
                 ]
             )
-            if outgoing := archive.outgoing():
-                archive.confirm(outgoing)
+            if outgoing := store.outgoing():
+                store.confirm(outgoing)
             if numbers.stop % 250_000 == 0:
                 keys = list(redis.scan_iter(f"{settings.prefix}:*", 10_000))
                 size = sum(map(redis.memory_usage, keys)) / 2**20

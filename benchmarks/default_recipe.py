@@ -16,15 +16,15 @@ import numpy as np
 
 from benchmarks.studies import corpora
 from benchmarks.studies.measure import cached, mean, over_seeds, print_markdown, trial
-from upstander.trainer.dataset import Dataset
+from upstander.trainer.data.dataset import Dataset
+from upstander.trainer.data.splits import stratified_folds
 from upstander.trainer.recipes import load_recipe
-from upstander.trainer.sheets import Sheet
-from upstander.trainer.splits import stratified_folds
+from upstander.trainer.report.tables import ResultTable
 
 SEEDS = 5
 
 
-def accuracy() -> Sheet:
+def accuracy() -> ResultTable:
     default = load_recipe("default")
     formspring = over_seeds("default formspring", default, corpora.formspring(), 0.3, SEEDS)
     results = {
@@ -42,12 +42,12 @@ def accuracy() -> Sheet:
         [name, figure, f"{np.mean(values):.4f}", f"{np.std(values, ddof=1) / SEEDS**0.5:.4f}", aim]
         for (name, figure, aim), values in results.items()
     ]
-    return Sheet(
+    return ResultTable(
         f"Mean of seeds 0 to {SEEDS - 1}", ["data", "figure", "mean", "standard error", "aim"], rows
     )
 
 
-def cost() -> Sheet:
+def cost() -> ResultTable:
     """The whole `upstander train` command, on SOSNet and on ten times its rows."""
     rows = []
     with tempfile.TemporaryDirectory() as folder:
@@ -65,7 +65,7 @@ def cost() -> Sheet:
             rows.append(
                 [name, f"{usage.ru_utime + usage.ru_stime:.0f}", f"{usage.ru_maxrss / 2**20:.2f}"]
             )
-    return Sheet("Cost of training", ["data", "CPU-seconds", "peak GiB"], rows)
+    return ResultTable("Cost of training", ["data", "CPU-seconds", "peak GiB"], rows)
 
 
 def _turkish(seed: int) -> float:
@@ -84,8 +84,8 @@ def _sosnets() -> dict[str, Dataset]:
     data = corpora.sosnet_in_five_classes()
     return {
         # The study splits rows blindly, so that duplicates can fall on both sides.
-        "published rows": replace(data, twins=np.arange(len(data))),
-        "duplicates removed": data.take(np.unique(data.twins, return_index=True)[1]),
+        "published rows": replace(data, duplicate_ids=np.arange(len(data))),
+        "duplicates removed": data.take(np.unique(data.duplicate_ids, return_index=True)[1]),
     }
 
 

@@ -8,8 +8,8 @@ from rich.table import Table
 from scipy.special import expit, logit
 from scipy.stats import norm
 
-from benchmarks.simulated_streams import Platform, stream
-from upstander.measuring.bands import Tally
+from benchmarks.simulated_streams import SimulatedPlatform, stream
+from upstander.measuring.bands import BandSums
 from upstander.measuring.estimates import estimate
 from upstander.measuring.thresholds import Target, choose_thresholds
 from upstander.terminal import out
@@ -28,7 +28,9 @@ class Coverage:
     naive_error: float
 
 
-def coverage(platforms: list[Platform], first_seed: int = 0) -> tuple[dict[str, Coverage], Tally]:
+def coverage(
+    platforms: list[SimulatedPlatform], first_seed: int = 0
+) -> tuple[dict[str, Coverage], BandSums]:
     """Each figure's coverage, and the median stream's counts.
 
     The spread is the central 95% of the estimate's errors over one platform's streams, and each
@@ -38,7 +40,7 @@ def coverage(platforms: list[Platform], first_seed: int = 0) -> tuple[dict[str, 
     counts = []
     for at, week in np.ndindex(len(platforms), STREAMS_EACH):
         seen = stream(platforms[at], first_seed + at * STREAMS_EACH + week)
-        counts.append(Tally.total(seen.bands.values()))
+        counts.append(BandSums.total(seen.bands.values()))
         intervals = estimate(seen.bands)
         for row, figure in zip(rows, FIGURES, strict=True):
             if found := intervals.get(figure):
@@ -56,7 +58,7 @@ def coverage(platforms: list[Platform], first_seed: int = 0) -> tuple[dict[str, 
             np.nanmedian(abs(guess - truth)),
             np.nanmedian(abs(naive - truth)),
         )
-    return results, Tally(*np.median(counts, axis=0).astype(int))
+    return results, BandSums(*np.median(counts, axis=0).astype(int))
 
 
 def target_exceeded(harmless: int, classes: int, overall: bool, samples: int) -> float:
@@ -80,9 +82,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1_000)
     options = parser.parse_args()
 
-    def platforms(audit_rate: float, **habits: float) -> list[Platform]:
+    def platforms(audit_rate: float, **habits: float) -> list[SimulatedPlatform]:
         seeds = range(options.seed, options.seed + options.streams // STREAMS_EACH)
-        return [replace(Platform.draw(seed, 100_000, audit_rate), **habits) for seed in seeds]
+        return [
+            replace(SimulatedPlatform.draw(seed, 100_000, audit_rate), **habits) for seed in seeds
+        ]
 
     scenarios = {
         "top down": platforms(0.01),

@@ -31,10 +31,10 @@ def growth(addresses: Mapping[str, str], model: str) -> float:
     posts = [{"text": post.text} for post in tweets()]
     with fresh_platform(addresses) as platform:
         registry, bundle = Registry.open(platform.settings), local_bundle(model)
-        twins = [bundle.with_card(name=name) for name in ("one", "other")]
-        for twin in twins:
+        duplicate_ids = [bundle.with_card(name=name) for name in ("one", "other")]
+        for twin in duplicate_ids:
             registry.publish(twin)
-        registry.promote(twins[1].version)
+        registry.promote(duplicate_ids[1].version)
         worker = platform.start("worker", session_timeout_seconds=30)
 
         def send(messages: Iterable[dict[str, str]]) -> None:
@@ -43,7 +43,7 @@ def growth(addresses: Mapping[str, str], model: str) -> float:
 
         def swap(times: int) -> None:
             for turn in range(times):
-                registry.promote(version := twins[turn % 2].version)
+                registry.promote(version := duplicate_ids[turn % 2].version)
                 eventually(lambda: worker.metric("upstander_model_info", {"model": version}))
                 platform.send(posts[turn * 100 : turn * 100 + 100])
 

@@ -9,19 +9,19 @@ from benchmarks import CORPORA
 from benchmarks.services import fresh_platform
 from tests.decisions import decision
 from tests.streams import Platform, eventually, real_services
-from upstander.error_tables import estimates_table
 from upstander.measuring.summary import summarise
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.decision import Audit, Flag
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.monitor.ledger import Ledger
-from upstander.streamer.monitor.news import TOPICS
+from upstander.streamer.monitor.messages import TOPICS
 from upstander.streamer.monitor.queries import backlog
-from upstander.streamer.replay.referee import Referee
+from upstander.streamer.replay.simulated_moderator import SimulatedModerator
 from upstander.streamer.services.redis import run_redis
 from upstander.streamer.worker.messages import decision_id
 from upstander.terminal import out
 from upstander.trainer.reading import Layout, PostFile
+from upstander.views.error_rates import estimates_table
 
 FLAGS, ROUNDS = 100_000, 10
 
@@ -36,40 +36,40 @@ def final_sums(platform: Platform) -> dict:
     return ledger.totals(ledger.window(settled=False))
 
 
-def formspring(calm: Platform, killed: Platform) -> None:
+def formspring(steady: Platform, killed: Platform) -> None:
     """The same flags, audits and verdicts go to a monitor that lives and to one that is killed."""
     layout = Layout(text="post", label_rule="2 of ans1,ans2,ans3 = yes")
     file = PostFile(CORPORA / "formspring/formspring_data.csv", layout, labelled=True)
     [rows] = file.batches(file.rows)
-    calm.send({"id": post.id, "text": post.text} for post in rows.posts)
-    with calm.start("worker", "--model", "starter", audit_rate=0.1):
-        calm.drain()
+    steady.send({"id": post.id, "text": post.text} for post in rows.posts)
+    with steady.start("worker", "--model", "starter", audit_rate=0.1):
+        steady.drain()
 
-    referee = Referee([])
-    messages = {name: calm.read(name) for name in ("flags", "audits")}
+    moderator = SimulatedModerator([])
+    messages = {name: steady.read(name) for name in ("flags", "audits")}
     for kind, name in ((Flag, "flags"), (Audit, "audits")):
         for message in messages[name]:
-            referee.see(kind(**message))
-    ids = (decision_id(calm.posts_topic, post.id, post.text).hex() for post in rows.posts)
-    verdicts = referee.verdicts(zip(ids, rows.labels, strict=True))
+            moderator.observe(kind(**message))
+    ids = (decision_id(steady.posts_topic, post.id, post.text).hex() for post in rows.posts)
+    verdicts = moderator.verdicts(zip(ids, rows.labels, strict=True))
     messages["verdicts"] = [verdict.model_dump() for verdict in verdicts]
-    calm.send(messages["verdicts"], calm.settings.topic("verdicts"))
+    steady.send(messages["verdicts"], steady.settings.topic("verdicts"))
     for name in TOPICS:
         killed.send(messages[name], killed.settings.topic(name))
 
-    with calm.start("monitor"):
-        expected = final_sums(calm)
+    with steady.start("monitor"):
+        expected = final_sums(steady)
     total = sum(map(len, messages.values()))
-    victim = killed.start("monitor", batch_size=5, wait=False)
-    eventually(lambda: victim.metric("upstander_monitor_messages_total") >= total / 2)
-    victim.process.kill()
+    first = killed.start("monitor", batch_size=5, wait=False)
+    eventually(lambda: first.metric("upstander_monitor_messages_total") >= total / 2)
+    first.process.kill()
     left = backlog(killed.settings)
     with killed.start("monitor"):
         found = final_sums(killed)
 
     title = f"Formspring, {len(rows.posts):,} posts"
-    out.print(estimates_table(summarise(found)[ALL], referee.truth(), title), soft_wrap=False)
-    differing = sum(found.get(cell) != expected.get(cell) for cell in found | expected)
+    out.print(estimates_table(summarise(found)[ALL], moderator.truth(), title), soft_wrap=False)
+    differing = sum(found.get(key) != expected.get(key) for key in found | expected)
     out.print(
         f"Killed with {left:,} of {total:,} messages left: {differing} of {len(expected)} bands' "
         "sums differ from those of the monitor that was not killed."
@@ -94,7 +94,7 @@ def load(platform: Platform) -> None:
         before = sum(process.cpu_times()[:2])
         platform.send(flags, platform.settings.topic("flags"))
         platform.send(verdicts, platform.settings.topic("verdicts"))
-        eventually(lambda: time.sleep(1) or backlog(platform.settings) == 0, patience=600)
+        eventually(lambda: time.sleep(1) or backlog(platform.settings) == 0, timeout=600)
         speed = FLAGS / (sum(process.cpu_times()[:2]) - before)
         started, ledger, held = time.process_time(), ledger_of(platform), (done + 1) * FLAGS
         summarise(ledger.totals(ledger.window()))
@@ -115,8 +115,8 @@ def main() -> None:
             with run_redis() as redis, fresh_platform(addresses | {"redis": redis.url}) as platform:
                 load(platform)
         else:
-            with fresh_platform(addresses) as calm, fresh_platform(addresses) as killed:
-                formspring(calm, killed)
+            with fresh_platform(addresses) as steady, fresh_platform(addresses) as killed:
+                formspring(steady, killed)
 
 
 if __name__ == "__main__":

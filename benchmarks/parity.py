@@ -30,12 +30,12 @@ def compare(addresses: Mapping[str, str], model: Path, file: Path) -> bool:
             json.loads(line) for line in run("score", "--input", file, "--json").splitlines()
         ]
 
-        def essence(name: str, decision: dict[str, object]) -> str:
+        def comparable(name: str, decision: dict[str, object]) -> str:
             return json.dumps([name, *(decision[key] for key in ("classes", "scores", "evidence"))])
 
         expected = [one for one in offline if one["flagged"]]
-        same = sorted(essence(one["id"], one) for one in expected) == sorted(
-            essence(one["post_id"], one) for one in flags
+        same = sorted(comparable(one["id"], one) for one in expected) == sorted(
+            comparable(one["post_id"], one) for one in flags
         )
         counts = {
             "posts": len(offline),

@@ -22,7 +22,7 @@ from benchmarks import CORPORA
 from benchmarks.corpus_incidents import Ratings, find
 from benchmarks.unseen import labelled_sets, ordinary_tweets
 from upstander.measuring.audits import Scored
-from upstander.schemas.incident import Incident, Kind
+from upstander.schemas.incident import Incident, IncidentKind
 from upstander.schemas.incident_settings import DAY, HOUR
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
@@ -31,7 +31,7 @@ from upstander.scoring.registry.loading import load_model
 STREAMS, DAYS, USERS = 20, 14, 5_000
 START = 1_777_593_600
 # For each kind: the fewest and most abusive posts, and the shortest and longest span.
-EPISODES: dict[Kind, tuple[int, int, float, float]] = {
+EPISODES: dict[IncidentKind, tuple[int, int, float, float]] = {
     "repeated_harassment": (3, 20, HOUR, 10 * DAY),
     "pile_on": (5, 50, HOUR / 6, DAY),
     "anonymous_burst": (3, 20, HOUR / 6, 2 * DAY),
@@ -41,14 +41,14 @@ EPISODES: dict[Kind, tuple[int, int, float, float]] = {
 
 @dataclass(frozen=True)
 class Episode:
-    kind: Kind
+    kind: IncidentKind
     post_ids: frozenset[str]
 
     def is_in(self, incident: Incident) -> bool:
         return len(self.post_ids.intersection(incident.post_ids)) >= 2
 
 
-class Stream:
+class PlantedStream:
     def __init__(self, seed: int, abusive: list[str], harmless: list[str]) -> None:
         self._draw, self._pools = random.Random(seed), {True: abusive, False: harmless}
         self.posts: list[Post] = []
@@ -75,7 +75,7 @@ class Stream:
         start = self._draw.uniform(0, DAYS * DAY - span)
         return (start + self._draw.uniform(0, span) for _ in range(count))
 
-    def _plant(self, kind: Kind) -> Episode:
+    def _plant(self, kind: IncidentKind) -> Episode:
         fewest, most, shortest, longest = EPISODES[kind]
         bully, victim = self._user(), self._user()
         author = {"pile_on": self._user, "anonymous_burst": lambda: None}.get(kind, lambda: bully)
@@ -112,7 +112,7 @@ class Stream:
                 self._post(at, self._draw.random() < 1 / 3, pair[turn % 2], pair[1 - turn % 2])
 
 
-def tally(stream: Stream, judged: Scored, flags: int) -> Counter[str]:
+def count_by_kind(stream: PlantedStream, judged: Scored, flags: int) -> Counter[str]:
     incidents = find(stream.posts, judged)
     counts = Counter(posts=len(stream.posts), flags=flags)
     for episode in stream.episodes:
@@ -158,14 +158,16 @@ def main() -> None:
     for name, harmless in {"TweetEval": ordinary_tweets(half), "Formspring": questions}.items():
         by_starter = Counter()
         for seed in range(first, first + STREAMS):
-            stream = Stream(seed, abusive, harmless)
+            stream = PlantedStream(seed, abusive, harmless)
             judged = starter.judge([post.text for post in stream.posts], evidence=False)
-            by_starter.update(tally(stream, judged, int(judged.flagged.sum())))
+            by_starter.update(count_by_kind(stream, judged, int(judged.flagged.sum())))
             if harmless is questions:
                 ratings = Ratings.of([post.id in stream.abusive for post in stream.posts])
-                by_labels.update(tally(stream, ratings, len(stream.abusive)))
-        caught, alarms = (starter.judge(pool).flagged.mean() for pool in (abusive, harmless))
-        errors = f"recall {caught:.1%}, false-alarm rate {alarms:.1%}"
+                by_labels.update(count_by_kind(stream, ratings, len(stream.abusive)))
+        recall, false_alarm_rate = (
+            starter.judge(pool).flagged.mean() for pool in (abusive, harmless)
+        )
+        errors = f"recall {recall:.1%}, false-alarm rate {false_alarm_rate:.1%}"
         report(f"The starter's flags, with harmless posts from {name} ({errors})", by_starter)
     report("The raters' labels as flags, to show the rules alone", by_labels)
 

@@ -9,12 +9,12 @@ from scipy.special import expit, logit
 from scipy.stats import norm
 
 from upstander.measuring import audits
-from upstander.measuring.bands import Bands, Tally, band, position
-from upstander.measuring.figures import Confusion
+from upstander.measuring.bands import Bands, BandSums, band, position
+from upstander.measuring.figures import ConfusionMatrix
 
 
 @dataclass(frozen=True)
-class Platform:
+class SimulatedPlatform:
     """A platform and its model. Each of its streams is another week of traffic."""
 
     prevalence: float
@@ -28,7 +28,7 @@ class Platform:
     confirm_only: bool = False  # moderators report the abuse they find, and no overturned flag
 
     @classmethod
-    def draw(cls, seed: int, posts: int, audit_rate: float) -> "Platform":
+    def draw(cls, seed: int, posts: int, audit_rate: float) -> "SimulatedPlatform":
         random = np.random.default_rng([seed, 0])
         return cls(
             prevalence=random.uniform(0.01, 0.10),
@@ -46,27 +46,29 @@ class Platform:
 
 
 @dataclass(frozen=True)
-class Batch:
+class SimulatedBatch:
     scores: NDArray[np.float64]
     thresholds: dict[str, float]
     classes: tuple[str, ...] = ("abuse",)
 
 
 @dataclass(frozen=True)
-class Stream:
-    truth: Confusion
-    naive: Confusion  # the reviewed posts, counted as they are
+class SimulatedStream:
+    truth: ConfusionMatrix
+    naive: ConfusionMatrix  # the reviewed posts, counted as they are
     bands: Bands
 
 
-def stream(platform: Platform, seed: int) -> Stream:
+def stream(platform: SimulatedPlatform, seed: int) -> SimulatedStream:
     random = np.random.default_rng([seed, 1])
     abusive = random.random(platform.posts) < platform.prevalence
     scores = platform.score(random.standard_normal(platform.posts) + platform.separation * abusive)
     threshold = float(platform.score(norm.isf(platform.false_alarm_rate)))
     flagged = scores >= threshold
 
-    chance = audits.chances(platform.audit_rate, Batch(scores[:, None], {"abuse": threshold}))
+    chance = audits.audit_chances(
+        platform.audit_rate, SimulatedBatch(scores[:, None], {"abuse": threshold})
+    )
     audited = random.random(platform.posts) < chance
     reached = scores >= np.quantile(scores[flagged], 1 - platform.reach)
     if platform.confirm_only:
@@ -81,12 +83,12 @@ def stream(platform: Platform, seed: int) -> Stream:
     ):
         at = band(position(score, threshold), post_flagged=flag, class_flagged=flag)
         alike[at, odds if drawn else None, truth if known else None] += 1
-    tallies = defaultdict(list)
+    band_sums = defaultdict(list)
     for (at, odds, verdict), count in alike.items():
-        tally = Tally.of(odds, verdict)
-        tallies[at].append(tally.times(count) if count > 1 else tally)
-    return Stream(
-        truth=Confusion.of(abusive, flagged),
-        naive=Confusion.of(abusive[reviewed], flagged[reviewed]),
-        bands={at: Tally.total(each) for at, each in tallies.items()},
+        sums = BandSums.of(odds, verdict)
+        band_sums[at].append(sums.times(count) if count > 1 else sums)
+    return SimulatedStream(
+        truth=ConfusionMatrix.of(abusive, flagged),
+        naive=ConfusionMatrix.of(abusive[reviewed], flagged[reviewed]),
+        bands={at: BandSums.total(each) for at, each in band_sums.items()},
     )

@@ -40,21 +40,21 @@ class Faults:
         self._platform, self._kafka, self._redis = platform, kafka, redis
         self._names, self.stops = count(), []
         self.model_swap()
-        self.steady, self._victim = self._worker(), self._worker()
+        self.steady, self._faulty = self._worker(), self._worker()
 
     def kill_9(self) -> None:
-        self._victim.process.kill()
-        self._victim = self._worker()
+        self._faulty.process.kill()
+        self._faulty = self._worker()
 
     def sigterm(self) -> None:
         started = time.monotonic()
-        self.stops.append((self._victim.stop(), time.monotonic() - started))
-        self._victim = self._worker()
+        self.stops.append((self._faulty.stop(), time.monotonic() - started))
+        self._faulty = self._worker()
 
     def frozen_worker(self) -> None:
-        self._victim.process.send_signal(signal.SIGSTOP)
+        self._faulty.process.send_signal(signal.SIGSTOP)
         time.sleep(10)
-        self._victim.process.send_signal(signal.SIGCONT)
+        self._faulty.process.send_signal(signal.SIGCONT)
 
     def broker_restart(self) -> None:
         self._kafka.runner.kill()
@@ -68,8 +68,8 @@ class Faults:
     def rejected_produce_and_kill_9(self) -> None:
         with self._platform.read_only(self._platform.settings.topic("flags")):
             time.sleep(4)
-            self._victim.process.kill()
-        self._victim = self._worker()
+            self._faulty.process.kill()
+        self._faulty = self._worker()
 
     def added_partition(self) -> None:
         admin, topic = self._platform.admin(), self._platform.posts_topic
@@ -94,14 +94,14 @@ class Faults:
         registry.promote(twin.version)
 
     def check_workers(self) -> None:
-        for worker in (self.steady, self._victim):
+        for worker in (self.steady, self._faulty):
             eventually(worker.ready)
 
     def _worker(self) -> Child:
         return self._platform.start("worker", audit_rate=1)
 
 
-class Traffic(threading.Thread):
+class PostSender(threading.Thread):
     """Steady posts, and each second a message that is none."""
 
     def __init__(self, platform: Platform) -> None:
@@ -132,7 +132,7 @@ class Traffic(threading.Thread):
             self.failures.append(error)
 
 
-def inflict(faults: Faults, seconds: float) -> Counter[str]:
+def inject(faults: Faults, seconds: float) -> Counter[str]:
     """Every fault once in a seeded order, and again, until the time is up."""
     names = [name for name in vars(Faults) if name[0] != "_" and name != "check_workers"]
     chooser, done, started = random.Random(0), Counter(), time.monotonic()
@@ -159,22 +159,22 @@ def main() -> None:
         fresh_platform({"broker": kafka.address(), "redis": redis.url}) as platform,
     ):
         faults = Faults(platform, kafka, redis)
-        (traffic := Traffic(platform)).start()
-        done = inflict(faults, 60 * minutes)
+        (traffic := PostSender(platform)).start()
+        done = inject(faults, 60 * minutes)
         traffic.over.set()
         traffic.join()
         if traffic.failures:
             sys.exit(f"The soak's own producer failed: {traffic.failures[0]}")
         platform.drain()
         result = outcome(platform, traffic.posts)
-        buried = len({letter["payload"] for letter in platform.read("dead-letters")})
+        dead_letters = len({letter["payload"] for letter in platform.read("dead-letters")})
     print(
         f"\n{done.total()} faults, {len(traffic.posts):,} posts: {len(result.lost)} lost, "
         f"{len(result.wrong)} misjudged, {result.duplicated:,} duplicated. "
-        f"{buried} of {traffic.junk} other messages are dead letters."
+        f"{dead_letters} of {traffic.junk} other messages are dead letters."
     )
     print("SIGTERM:", ", ".join(f"exit {code} in {took:.1f} s" for code, took in faults.stops))
-    sys.exit(bool(result.lost or result.wrong or buried != traffic.junk))
+    sys.exit(bool(result.lost or result.wrong or dead_letters != traffic.junk))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Which posts are audited. A post's chance and its draw depend on that post alone."""
+"""Choosing posts for audit. Each post's chance and draw depend on that post alone."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
@@ -26,7 +26,7 @@ class Scored(Protocol):
     def thresholds(self) -> Mapping[str, float]: ...
 
 
-def chances(rate: float, live: Scored, shadow: Scored | None = None) -> NDArray[np.float64]:
+def audit_chances(rate: float, live: Scored, shadow: Scored | None = None) -> NDArray[np.float64]:
     """Each post's chance of audit: above 0 unless the rate is 0, and 1 where the rate is 1."""
     flagged, nearness = _nearness(live)
     if shadow is not None:
@@ -38,7 +38,7 @@ def chances(rate: float, live: Scored, shadow: Scored | None = None) -> NDArray[
     return odds / (odds + (1 - rate))
 
 
-def drawn(digests: Sequence[bytes], chance: NDArray[np.float64]) -> NDArray[np.bool_]:
+def draw_audits(digests: Sequence[bytes], chance: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Draw by the decisions' ids, as raw digests of one length, so a redelivery draws the same."""
     if not digests:
         return np.zeros(0, dtype=bool)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self, TypeAlias
 
 from upstander.measuring.thresholds import ALL
-from upstander.schemas.decision import Opinion
+from upstander.schemas.decision import Prediction
 
 # A position runs from 0 to 1 up to the threshold, and on to 2 at the highest score.
 _EDGES_BELOW = (0.15, 0.5)
@@ -39,19 +39,19 @@ def band(at: float, *, post_flagged: bool, class_flagged: bool) -> int:
     ]
 
 
-def bands_of(opinion: Opinion, chance: float) -> dict[str, int | None]:
-    """A post's band for `ALL` and for each of the model's classes; None where it can't count."""
-    bands: dict[str, int | None] = dict.fromkeys(opinion.scores)
-    flagged = bool(opinion.classes)
+def bands_of(prediction: Prediction, chance: float) -> dict[str, int | None]:
+    """A post's band for `ALL` and for each class, or None where that class is not counted."""
+    bands: dict[str, int | None] = dict.fromkeys(prediction.scores)
+    flagged = bool(prediction.classes)
     if not chance:
-        return bands | dict.fromkeys([ALL, *opinion.classes], FLAGGED_WITH_AUDITS_OFF)
-    for name, at in positions(opinion.scores, opinion.thresholds).items():
-        over = flagged if name == ALL else name in opinion.classes
+        return bands | dict.fromkeys([ALL, *prediction.classes], FLAGGED_WITH_AUDITS_OFF)
+    for name, at in positions(prediction.scores, prediction.thresholds).items():
+        over = flagged if name == ALL else name in prediction.classes
         bands[name] = band(at, post_flagged=flagged, class_flagged=over)
     return bands
 
 
-class Tally(NamedTuple):
+class BandSums(NamedTuple):
     """One band's flags and audits. An audit weighs 1 / its chance, in `WEIGHT_UNIT`s."""
 
     posts: int = 0
@@ -61,7 +61,7 @@ class Tally(NamedTuple):
     audits: int = 0
     size: int = 0
     size_variance: int = 0
-    # Reviewed audits: these speak for the posts that nobody reviewed.
+    # Reviewed audits: these estimate the abusive share of the posts that nobody reviewed.
     reviewed_audits: int = 0
     abusive_audits: int = 0
     weight: int = 0
@@ -91,17 +91,17 @@ class Tally(NamedTuple):
         )
 
     @classmethod
-    def total(cls, tallies: Iterable["Tally"]) -> Self:
-        return cls(*map(sum, zip(*tallies, strict=True)))
+    def total(cls, band_sums: Iterable["BandSums"]) -> Self:
+        return cls(*map(sum, zip(*band_sums, strict=True)))
 
     @property
-    def is_whole(self) -> bool:
-        """Whether some posts could have given these sums."""
+    def is_consistent(self) -> bool:
+        """Whether these sums could have come from a real set of posts."""
         counted = self.reviewed <= self.posts and self.reviewed_audits <= self.audits
         return counted and self.posts > 0 and min(self) >= 0
 
-    def times(self, count: int) -> "Tally":
-        return Tally(*(count * value for value in self))
+    def times(self, count: int) -> "BandSums":
+        return BandSums(*(count * value for value in self))
 
 
-Bands: TypeAlias = Mapping[int, Tally]
+Bands: TypeAlias = Mapping[int, BandSums]

@@ -13,8 +13,8 @@ SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
-class Pair:
-    """Both p-values have Holm's correction for the number of pairs."""
+class PairTest:
+    """The tests of one pair of recipes. Both p-values have Holm's correction."""
 
     better: str
     worse: str
@@ -25,7 +25,7 @@ class Pair:
 
     @property
     def differ(self) -> bool:
-        """Wilcoxon's test has no say: it takes overlapping folds for independent ones."""
+        """Only the corrected t-test decides: Wilcoxon's wrongly assumes independent folds."""
         return self.corrected_t_p < SIGNIFICANCE
 
 
@@ -33,9 +33,9 @@ class Pair:
 class Ranking:
     best_first: list[str]
     friedman_p: float | None
-    pairs: list[Pair]
+    pairs: list[PairTest]
 
-    def level_with(self, name: str) -> list[str]:
+    def tied_with(self, name: str) -> list[str]:
         """The recipes, best first, that are not shown to be worse than this one."""
         beaten = {pair.worse for pair in self.pairs if pair.better == name and pair.differ}
         return [other for other in self.best_first if other not in beaten]
@@ -51,7 +51,7 @@ def rank(figures: Mapping[str, ArrayLike], test_to_train: float) -> Ranking:
     wilcoxon = holm([stats.wilcoxon(gap).pvalue if gap.any() else 1.0 for gap in gaps.values()])
     corrected = holm([corrected_t_test(gap, test_to_train) for gap in gaps.values()])
     pairs = [
-        Pair(*names, float(gap.mean()), _cohens_d(gap), wilcoxon_p, corrected_p)
+        PairTest(*names, float(gap.mean()), _cohens_d(gap), wilcoxon_p, corrected_p)
         for (names, gap), wilcoxon_p, corrected_p in zip(
             gaps.items(), wilcoxon, corrected, strict=True
         )

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from upstander.schemas.card import SCORE_BINS
 
 HALF_LIFE_POSTS = 20_000
-FEWEST_POSTS = 200
+MIN_POSTS = 200
 _EMPTY_BIN = 0.001
 
 
@@ -27,7 +27,7 @@ def stability_index(expected: ArrayLike, seen: ArrayLike) -> float:
 
 
 class RecentTraffic:
-    """One model's scores and unknown words, with older posts fading. Start afresh on a swap."""
+    """One model's score histogram and unknown-word share, with exponential decay."""
 
     def __init__(self) -> None:
         self._counts = np.zeros(SCORE_BINS)
@@ -40,7 +40,7 @@ class RecentTraffic:
         self._unknown_words = kept * self._unknown_words + unknown_words
 
     def score_drift(self, reference: Sequence[float]) -> float | None:
-        enough = self._counts.sum() >= FEWEST_POSTS
+        enough = self._counts.sum() >= MIN_POSTS
         return stability_index(reference, self._counts) if enough else None
 
     def unknown_word_share(self) -> float | None:

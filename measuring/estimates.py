@@ -1,9 +1,9 @@
 """Error rates, with 95% intervals, from whichever posts the moderators happened to review.
 
 In each score band the random audits, weighted by their chance, say what share is abusive. Any
-other verdict settles its own post and no more: it narrows what the band can hold, so the order
-in which moderators work cannot bend the result. Each band's share has a Jeffreys posterior, and
-the bands are combined by simulation. A band with no reviewed audit is taken at its worst.
+other verdict counts for its own post only, as a bound on the band, so the order in which
+moderators work cannot bias the result. Each band's share has a Jeffreys posterior, and
+the bands are combined by simulation. A band with no reviewed audit gets its worst-case bounds.
 """
 
 from collections.abc import Container
@@ -19,11 +19,11 @@ from upstander.measuring.bands import (
     UNFLAGGED,
     WEIGHT_UNIT,
     Bands,
-    Tally,
+    BandSums,
 )
 
 FIGURES = ("false_alarm_rate", "recall", "precision", "overturn_rate", "prevalence")
-FEWEST_VERDICTS = 10
+MIN_VERDICTS = 10
 _DRAWS = 4_000
 _ANY_FLAGGED = (*FLAGGED, FLAGGED_WITH_AUDITS_OFF)
 
@@ -37,144 +37,154 @@ class Interval:
 
 @dataclass(frozen=True)
 class BandEstimate:
-    """The best guess at a band's posts, and at how many of them are abusive."""
+    """A point estimate of a band's posts, and of how many of them are abusive."""
 
     posts: float
     abusive: float
 
 
 @dataclass(frozen=True)
-class _Side:
-    """The flagged or the unflagged bands together: a best guess, then the simulation's draws."""
+class _BandGroup:
+    """The flagged or the unflagged bands together: a point estimate, and simulated draws."""
 
-    guess: BandEstimate
+    point: BandEstimate
     posts: NDArray[np.float64]
-    fewest_abusive: NDArray[np.float64]
-    most_abusive: NDArray[np.float64]
+    min_abusive: NDArray[np.float64]
+    max_abusive: NDArray[np.float64]
     mostly_unknown: bool
 
 
 def estimate(bands: Bands) -> dict[str, Interval]:
-    """Each of `FIGURES` that has enough verdicts behind it. The same sums give the same result."""
-    if Tally.total(bands.values()).reviewed < FEWEST_VERDICTS:
+    """Estimate each of `FIGURES` that has enough verdicts. The result is deterministic."""
+    if BandSums.total(bands.values()).reviewed < MIN_VERDICTS:
         return {}
     random = np.random.default_rng(0)
-    guesses = best_guesses(bands)
+    points = point_estimates(bands)
 
-    def side(members: Container[int]) -> _Side:
-        return _side({at: bands[at] for at in sorted(bands) if at in members}, guesses, random)
+    def simulate(members: Container[int]) -> _BandGroup:
+        return _simulate({at: bands[at] for at in sorted(bands) if at in members}, points, random)
 
     def verdicts(members: Container[int]) -> int:
-        return sum(tally.reviewed for at, tally in bands.items() if at in members)
+        return sum(sums.reviewed for at, sums in bands.items() if at in members)
 
-    every_flag, flagged, unflagged = side(_ANY_FLAGGED), side(FLAGGED), side(range(FLAGGED.start))
-    wanted: dict[str, _Side] = {}
-    if verdicts(_ANY_FLAGGED) >= FEWEST_VERDICTS and not every_flag.mostly_unknown:
+    every_flag, flagged, unflagged = (
+        simulate(_ANY_FLAGGED),
+        simulate(FLAGGED),
+        simulate(range(FLAGGED.start)),
+    )
+    wanted: dict[str, _BandGroup] = {}
+    if verdicts(_ANY_FLAGGED) >= MIN_VERDICTS and not every_flag.mostly_unknown:
         wanted |= {"precision": every_flag, "overturn_rate": every_flag}
     # Flags from a time with no audits have no unflagged posts to be set against.
-    if verdicts(UNFLAGGED) >= FEWEST_VERDICTS and not (
+    if verdicts(UNFLAGGED) >= MIN_VERDICTS and not (
         flagged.mostly_unknown or unflagged.mostly_unknown
     ):
         wanted |= {"false_alarm_rate": flagged, "prevalence": flagged}
-        if Tally.total(bands.values()).abusive >= FEWEST_VERDICTS:
+        if BandSums.total(bands.values()).abusive >= MIN_VERDICTS:
             wanted["recall"] = flagged
     intervals = {figure: _interval(figure, wanted[figure], unflagged) for figure in wanted}
     return {figure: found for figure in FIGURES if (found := intervals.get(figure))}
 
 
-def best_guesses(bands: Bands) -> dict[int, BandEstimate]:
-    shares = {
-        at: tally.abusive_weight / tally.weight for at, tally in bands.items() if tally.weight
-    }
-    guesses = {}
-    for at, tally in bands.items():
-        # A band with no reviewed audit borrows its neighbour's share, for the guess alone.
+def point_estimates(bands: Bands) -> dict[int, BandEstimate]:
+    shares = {at: sums.abusive_weight / sums.weight for at, sums in bands.items() if sums.weight}
+    points = {}
+    for at, sums in bands.items():
+        # A band with no reviewed audit borrows its neighbour's share, for the point estimate.
         nearest = min(shares, key=lambda other: (abs(other - at), other), default=None)
         share = 0.5 if nearest is None else shares[nearest]
-        posts = _size(at, tally)
-        abusive = tally.abusive_audits + share * (posts - tally.reviewed_audits)
-        most = tally.abusive + posts - tally.reviewed
-        guesses[at] = BandEstimate(posts, min(max(abusive, tally.abusive), most))
-    return guesses
+        posts = _size(at, sums)
+        abusive = sums.abusive_audits + share * (posts - sums.reviewed_audits)
+        most = sums.abusive + posts - sums.reviewed
+        points[at] = BandEstimate(posts, min(max(abusive, sums.abusive), most))
+    return points
 
 
-def _size(band: int, tally: Tally) -> float:
-    """Every flag is seen, but unflagged posts only through their audits."""
-    return tally.size / WEIGHT_UNIT if band in UNFLAGGED else tally.posts
+def _size(band: int, sums: BandSums) -> float:
+    """A band's number of posts. Flags are counted; unflagged posts are estimated from audits."""
+    return sums.size / WEIGHT_UNIT if band in UNFLAGGED else sums.posts
 
 
-def _side(bands: Bands, guesses: dict[int, BandEstimate], random: np.random.Generator) -> _Side:
+def _simulate(
+    bands: Bands, points: dict[int, BandEstimate], random: np.random.Generator
+) -> _BandGroup:
     posts, fewest, most = np.zeros((3, _DRAWS))
     unknown = 0.0
-    for at, tally in bands.items():
-        size = _draw_size(at, tally, random)
-        ceiling = tally.abusive + size - tally.reviewed
+    for at, sums in bands.items():
+        size = _draw_size(at, sums, random)
+        ceiling = sums.abusive + size - sums.reviewed
         posts += size
-        if tally.weight:
-            abusive = np.clip(_draw_abusive(tally, size, random), tally.abusive, ceiling)
+        if sums.weight:
+            abusive = np.clip(_draw_abusive(sums, size, random), sums.abusive, ceiling)
             fewest += abusive
             most += abusive
         else:
-            fewest += tally.abusive
+            fewest += sums.abusive
             most += ceiling
-            unknown += guesses[at].posts - tally.reviewed
-    guess = BandEstimate(
-        sum(guesses[at].posts for at in bands), sum(guesses[at].abusive for at in bands)
+            unknown += points[at].posts - sums.reviewed
+    point = BandEstimate(
+        sum(points[at].posts for at in bands), sum(points[at].abusive for at in bands)
     )
-    return _Side(guess, posts, fewest, most, mostly_unknown=unknown > guess.posts / 2)
+    return _BandGroup(point, posts, fewest, most, mostly_unknown=unknown > point.posts / 2)
 
 
-def _draw_size(band: int, tally: Tally, random: np.random.Generator) -> NDArray[np.int64]:
-    unseen, variance = _size(band, tally) - tally.posts, tally.size_variance / WEIGHT_UNIT
+def _draw_size(band: int, sums: BandSums, random: np.random.Generator) -> NDArray[np.int64]:
+    unseen, variance = _size(band, sums) - sums.posts, sums.size_variance / WEIGHT_UNIT
     if unseen <= 0 or variance <= 0:
-        return np.full(_DRAWS, tally.posts)
+        return np.full(_DRAWS, sums.posts)
     draws = random.gamma(unseen**2 / variance, variance / unseen, _DRAWS)
-    return tally.posts + np.rint(draws).astype(np.int64)
+    return sums.posts + np.rint(draws).astype(np.int64)
 
 
 def _draw_abusive(
-    tally: Tally, size: NDArray[np.int64], random: np.random.Generator
+    sums: BandSums, size: NDArray[np.int64], random: np.random.Generator
 ) -> NDArray[np.int64]:
-    worth = tally.weight**2 / (tally.squared_weight * WEIGHT_UNIT)  # Kish's effective sample size
-    found = worth * tally.abusive_weight / tally.weight
-    share = random.beta(found + 0.5, worth - found + 0.5, _DRAWS)
-    return tally.abusive_audits + random.binomial(size - tally.reviewed_audits, share)
+    effective_size = sums.weight**2 / (
+        sums.squared_weight * WEIGHT_UNIT
+    )  # Kish's effective sample size
+    found = effective_size * sums.abusive_weight / sums.weight
+    share = random.beta(found + 0.5, effective_size - found + 0.5, _DRAWS)
+    return sums.abusive_audits + random.binomial(size - sums.reviewed_audits, share)
 
 
-def _interval(figure: str, flagged: _Side, unflagged: _Side) -> Interval | None:
-    hit, passed = flagged.guess, unflagged.guess
-    guess = float(
-        _figure(figure, *np.array([hit.posts, hit.abusive, passed.posts, passed.abusive]))
+def _interval(figure: str, flagged: _BandGroup, unflagged: _BandGroup) -> Interval | None:
+    above, below = flagged.point, unflagged.point
+    point = float(
+        _figure(figure, *np.array([above.posts, above.abusive, below.posts, below.abusive]))
     )
-    if np.isnan(guess):
+    if np.isnan(point):
         return None
     corners = np.array(
         [
-            _figure(figure, flagged.posts, caught, unflagged.posts, missed)
-            for caught, missed in product(
-                (flagged.fewest_abusive, flagged.most_abusive),
-                (unflagged.fewest_abusive, unflagged.most_abusive),
+            _figure(figure, flagged.posts, true_positives, unflagged.posts, false_negatives)
+            for true_positives, false_negatives in product(
+                (flagged.min_abusive, flagged.max_abusive),
+                (unflagged.min_abusive, unflagged.max_abusive),
             )
         ]
     )
-    corners[np.isnan(corners)] = guess
+    corners[np.isnan(corners)] = point
     low, high = np.quantile(corners.min(axis=0), 0.025), np.quantile(corners.max(axis=0), 0.975)
-    return Interval(guess, min(float(low), guess), max(float(high), guess))
+    return Interval(point, min(float(low), point), max(float(high), point))
 
 
 def _figure(
     figure: str,
     flagged: NDArray[np.float64],
-    caught: NDArray[np.float64],
+    true_positives: NDArray[np.float64],
     unflagged: NDArray[np.float64],
-    missed: NDArray[np.float64],
+    false_negatives: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    posts, abusive, false_alarms = flagged + unflagged, caught + missed, flagged - caught
+    posts, abusive, false_positives = (
+        flagged + unflagged,
+        true_positives + false_negatives,
+        flagged - true_positives,
+    )
     part, whole = {
-        "false_alarm_rate": (false_alarms, posts - abusive),
-        "recall": (caught, abusive),
-        "precision": (caught, flagged),
-        "overturn_rate": (false_alarms, flagged),
+        "false_alarm_rate": (false_positives, posts - abusive),
+        "recall": (true_positives, abusive),
+        "precision": (true_positives, flagged),
+        "overturn_rate": (false_positives, flagged),
         "prevalence": (abusive, posts),
     }[figure]
     with np.errstate(invalid="ignore"):

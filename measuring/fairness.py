@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from scipy.stats import binomtest
 
-from upstander.measuring.figures import Confusion
+from upstander.measuring.figures import ConfusionMatrix
 
 IDENTITY_TERMS = (
     *("woman", "man", "girl", "boy", "female", "male", "feminist"),
@@ -40,14 +40,14 @@ class GroupFigures:
     """A group's outcomes, with an exact 95% interval for its false-alarm rate."""
 
     name: str
-    confusion: Confusion
+    confusion: ConfusionMatrix
     harmless_rows: int
     low: float
     high: float
 
 
-class GroupTally:
-    """Counts outcomes for groups, of which a post may be in several."""
+class GroupCounter:
+    """Counts outcomes by group. A post may be in several groups."""
 
     def __init__(self) -> None:
         self._cells: defaultdict[str, list[float]] = defaultdict(lambda: [0.0] * 4)
@@ -62,16 +62,16 @@ class GroupTally:
                 self._squared_weights[group] += weight**2
 
     def worst_first(self) -> list[GroupFigures]:
-        """Groups with harmless posts, ordered by the false-alarm rate that they surely have."""
+        """The groups with harmless posts, by the lower bound of their false-alarm rate."""
         figures = [self._figures(group) for group in self._harmless_rows]
         return sorted(figures, key=lambda group: (-group.low, -group.harmless_rows, group.name))
 
     def _figures(self, group: str) -> GroupFigures:
-        confusion = Confusion(*self._cells[group])
+        confusion = ConfusionMatrix(*self._cells[group])
         # Uneven weights make a sample worth fewer rows than it has (Kish's effective size).
         size = round(confusion.harmless**2 / self._squared_weights[group])
-        alarms = round(size * confusion.false_alarms / confusion.harmless)
-        low, high = _interval(alarms, size)
+        false_positives = round(size * confusion.false_positives / confusion.harmless)
+        low, high = _interval(false_positives, size)
         return GroupFigures(group, confusion, self._harmless_rows[group], low, high)
 
 

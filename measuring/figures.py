@@ -12,43 +12,43 @@ def ratio(part: float, whole: float) -> float | None:
 
 
 @dataclass(frozen=True)
-class Confusion:
+class ConfusionMatrix:
     """
-    >>> Confusion.of(abusive=[1, 1, 0, 0, 0], flagged=[1, 0, 1, 0, 0]).recall
+    >>> ConfusionMatrix.of(abusive=[1, 1, 0, 0, 0], flagged=[1, 0, 1, 0, 0]).recall
     0.5
     """
 
-    caught: float = 0
-    false_alarms: float = 0
-    missed: float = 0
-    passed: float = 0
+    true_positives: float = 0
+    false_positives: float = 0
+    false_negatives: float = 0
+    true_negatives: float = 0
 
     @classmethod
     def of(cls, abusive: ArrayLike, flagged: ArrayLike, weights: ArrayLike | None = None) -> Self:
         cells = 2 * np.asarray(flagged, dtype=bool) + np.asarray(abusive, dtype=bool)
         counts = np.bincount(cells, None if weights is None else np.asarray(weights), minlength=4)
-        passed, missed, false_alarms, caught = counts.tolist()
-        return cls(caught, false_alarms, missed, passed)
+        true_negatives, false_negatives, false_positives, true_positives = counts.tolist()
+        return cls(true_positives, false_positives, false_negatives, true_negatives)
 
-    def __add__(self, other: "Confusion") -> "Confusion":
-        return Confusion(
-            self.caught + other.caught,
-            self.false_alarms + other.false_alarms,
-            self.missed + other.missed,
-            self.passed + other.passed,
+    def __add__(self, other: "ConfusionMatrix") -> "ConfusionMatrix":
+        return ConfusionMatrix(
+            self.true_positives + other.true_positives,
+            self.false_positives + other.false_positives,
+            self.false_negatives + other.false_negatives,
+            self.true_negatives + other.true_negatives,
         )
 
     @property
     def abusive(self) -> float:
-        return self.caught + self.missed
+        return self.true_positives + self.false_negatives
 
     @property
     def harmless(self) -> float:
-        return self.false_alarms + self.passed
+        return self.false_positives + self.true_negatives
 
     @property
     def flagged(self) -> float:
-        return self.caught + self.false_alarms
+        return self.true_positives + self.false_positives
 
     @property
     def posts(self) -> float:
@@ -56,19 +56,19 @@ class Confusion:
 
     @property
     def precision(self) -> float | None:
-        return ratio(self.caught, self.flagged)
+        return ratio(self.true_positives, self.flagged)
 
     @property
     def overturn_rate(self) -> float | None:
-        return ratio(self.false_alarms, self.flagged)
+        return ratio(self.false_positives, self.flagged)
 
     @property
     def recall(self) -> float | None:
-        return ratio(self.caught, self.abusive)
+        return ratio(self.true_positives, self.abusive)
 
     @property
     def false_alarm_rate(self) -> float | None:
-        return ratio(self.false_alarms, self.harmless)
+        return ratio(self.false_positives, self.harmless)
 
     @property
     def prevalence(self) -> float | None:
@@ -80,20 +80,20 @@ class Confusion:
 
     @property
     def accuracy(self) -> float | None:
-        return ratio(self.caught + self.passed, self.posts)
+        return ratio(self.true_positives + self.true_negatives, self.posts)
 
     @property
     def f1(self) -> float | None:
-        return ratio(2 * self.caught, self.abusive + self.flagged)
+        return ratio(2 * self.true_positives, self.abusive + self.flagged)
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """Every distinct way to cut the scores, from flagging nothing to flagging everything."""
+class ThresholdSweep:
+    """The counts at every distinct threshold, from flagging nothing to flagging everything."""
 
     thresholds: NDArray[np.float64]
-    caught: NDArray[np.float64]
-    false_alarms: NDArray[np.float64]
+    true_positives: NDArray[np.float64]
+    false_positives: NDArray[np.float64]
 
     @classmethod
     def of(cls, abusive: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None) -> Self:
@@ -112,11 +112,11 @@ class Sweep:
 
     @property
     def abusive(self) -> float:
-        return float(self.caught[-1])
+        return float(self.true_positives[-1])
 
     @property
     def harmless(self) -> float:
-        return float(self.false_alarms[-1])
+        return float(self.false_positives[-1])
 
 
 def roc_auc(
@@ -145,9 +145,9 @@ def recall_at(
     """The best recall of any threshold that keeps these posts within the false-alarm rate."""
     if not _has_both_kinds(abusive):
         return None
-    sweep = Sweep.of(abusive, scores, weights)
-    within = sweep.false_alarms / sweep.harmless <= false_alarm_rate
-    return float(sweep.caught[within][-1] / sweep.abusive)
+    sweep = ThresholdSweep.of(abusive, scores, weights)
+    within = sweep.false_positives / sweep.harmless <= false_alarm_rate
+    return float(sweep.true_positives[within][-1] / sweep.abusive)
 
 
 def _has_both_kinds(abusive: ArrayLike) -> bool:

@@ -4,47 +4,47 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from typing import NamedTuple, Self
 
-from upstander.measuring.bands import Tally, bands_of
+from upstander.measuring.bands import BandSums, bands_of
 from upstander.measuring.thresholds import ALL
-from upstander.schemas.decision import Audit, Flag, Opinion
+from upstander.schemas.decision import Audit, Flag, Prediction
 
 # Not a class: among abusive verdicts, it counts those that name none of the model's classes.
 UNMATCHED = ""
-_MOST_VERSIONS = 50
+_MAX_VERSIONS = 50
 
 
-class Cell(NamedTuple):
+class BandKey(NamedTuple):
     model: str
     class_: str
     band: int
 
 
-class Sighting(NamedTuple):
+class DecisionRecord(NamedTuple):
     """What is kept of a decision: no text, and no person."""
 
     time: int  # milliseconds
     model: str
     bands: dict[str, int | None]
     audit_chance: float | None = None
-    opinions: tuple[Opinion, ...] = ()  # of an audit: the live model's, then any shadow's
+    predictions: tuple[Prediction, ...] = ()  # of an audit: the live model's, then any shadow's
 
     @classmethod
     def of(cls, decision: Flag | Audit) -> Self:
         time, bands = milliseconds(decision), bands_of(decision, decision.chance)
         if not decision.chance or (isinstance(decision, Flag) and not decision.audited):
             return cls(time, decision.model, bands)
-        live = Opinion(**{name: getattr(decision, name) for name in Opinion.model_fields})
-        opinions = (live, decision.shadow) if decision.shadow else (live,)
-        return cls(time, decision.model, bands, decision.chance, opinions)
+        live = Prediction(**{name: getattr(decision, name) for name in Prediction.model_fields})
+        predictions = (live, decision.shadow) if decision.shadow else (live,)
+        return cls(time, decision.model, bands, decision.chance, predictions)
 
     @property
     def rank(self) -> tuple[int, str, float, str]:
-        """The earliest counts. The rest only breaks ties."""
+        """Sorts the repeats of a decision, earliest first. The other fields break ties."""
         return self.time, self.model, -(self.audit_chance or 0), str(self.bands)
 
 
-class Ruling(NamedTuple):
-    """A verdict, which sorts by when and where Kafka took it."""
+class VerdictRecord(NamedTuple):
+    """A verdict's classes. Records sort by their Kafka time, partition and offset."""
 
     time: int  # milliseconds
     partition: int
@@ -52,59 +52,62 @@ class Ruling(NamedTuple):
     classes: tuple[str, ...]
 
 
-class Entry(NamedTuple):
-    """All that is known under one decision's id. A verdict may be here before its decision."""
+class LedgerEntry(NamedTuple):
+    """A decision and its verdicts, under the decision's id. Either may arrive first."""
 
-    sighting: Sighting | None = None
-    by_id: Ruling | None = None
-    by_post: Ruling | None = None
+    decision: DecisionRecord | None = None
+    by_id: VerdictRecord | None = None
+    by_post: VerdictRecord | None = None
 
     @property
-    def ruling(self) -> Ruling | None:
+    def verdict(self) -> VerdictRecord | None:
         return max(filter(None, (self.by_id, self.by_post)), default=None)
 
-    def with_sighting(self, sighting: Sighting) -> Self:
-        if self.sighting and self.sighting.rank <= sighting.rank:
+    def with_decision(self, record: DecisionRecord) -> Self:
+        if self.decision and self.decision.rank <= record.rank:
             return self
-        return self._replace(sighting=sighting)
+        return self._replace(decision=record)
 
-    def with_ruling(self, ruling: Ruling) -> Self:
-        return self._replace(by_id=max(ruling, self.by_id or ruling))
+    def with_verdict(self, verdict: VerdictRecord) -> Self:
+        return self._replace(by_id=max(verdict, self.by_id or verdict))
 
-    def tallies(self) -> Iterator[tuple[Cell, Tally]]:
+    def band_sums(self) -> Iterator[tuple[BandKey, BandSums]]:
         """What this decision adds to the sums."""
-        if (sighting := self.sighting) is None:
+        if (record := self.decision) is None:
             return
         found = None
-        if ruling := self.ruling:
-            found = classes_found(ruling, sighting.bands.keys() - {ALL})
-        for name, band in sighting.bands.items():
+        if verdict := self.verdict:
+            found = classes_found(verdict, record.bands.keys() - {ALL})
+        for name, band in record.bands.items():
             if band is not None:
                 abusive = None if found is None else name in found
-                yield Cell(sighting.model, name, band), Tally.of(sighting.audit_chance, abusive)
+                yield BandKey(record.model, name, band), BandSums.of(record.audit_chance, abusive)
         if found:
-            yield Cell(sighting.model, UNMATCHED, 0), Tally.of(None, found == {ALL})
+            yield BandKey(record.model, UNMATCHED, 0), BandSums.of(None, found == {ALL})
 
 
-class History(NamedTuple):
+class PostHistory(NamedTuple):
     """A post's latest versions, as times and decision ids, and the verdicts that name the post."""
 
     versions: tuple[tuple[int, str], ...] = ()
-    rulings: tuple[Ruling, ...] = ()
+    verdicts: tuple[VerdictRecord, ...] = ()
 
     def with_version(self, time: int, decision_id: str) -> Self:
         times = {name: at for at, name in self.versions}
         times[decision_id] = min(time, times.get(decision_id, time))
         versions = sorted((at, name) for name, at in times.items())
-        return self._replace(versions=tuple(versions[-_MOST_VERSIONS:]))
+        return self._replace(versions=tuple(versions[-_MAX_VERSIONS:]))
 
-    def with_ruling(self, ruling: Ruling) -> Self:
-        return self._replace(rulings=tuple(sorted({*self.rulings, ruling})[-_MOST_VERSIONS:]))
+    def with_verdict(self, verdict: VerdictRecord) -> Self:
+        return self._replace(verdicts=tuple(sorted({*self.verdicts, verdict})[-_MAX_VERSIONS:]))
 
-    def assignments(self) -> dict[str, Ruling | None]:
-        """A verdict is for the version that was latest when it was given, or else for the first."""
+    def assignments(self) -> dict[str, VerdictRecord | None]:
+        """Each version's verdict: one applies to the version that was current at its time.
+
+        A verdict from before every version applies to the first.
+        """
         times = [time for time, _ in self.versions]
-        latest = {max(bisect_right(times, one.time) - 1, 0): one for one in self.rulings}
+        latest = {max(bisect_right(times, one.time) - 1, 0): one for one in self.verdicts}
         return {name: latest.get(place) for place, (_, name) in enumerate(self.versions)}
 
 
@@ -112,12 +115,12 @@ def milliseconds(decision: Flag | Audit) -> int:
     return int(decision.decided_at.timestamp() * 1000)
 
 
-def classes_found(ruling: Ruling, classes: Collection[str]) -> set[str]:
+def classes_found(verdict: VerdictRecord, classes: Collection[str]) -> set[str]:
     """Which of a model's classes a verdict finds, with `ALL` if it finds any abuse.
 
-    A model with one class means by it all abuse, whatever the moderators call that.
+    In a model with one class, that class stands for all abuse, whatever moderators call it.
     """
-    if not ruling.classes:
+    if not verdict.classes:
         return set()
-    named = {name.casefold() for name in ruling.classes}
+    named = {name.casefold() for name in verdict.classes}
     return {ALL, *(name for name in classes if len(classes) == 1 or name.casefold() in named)}

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upstander.measuring.bands import positions
-from upstander.measuring.estimates import FEWEST_VERDICTS, Interval
-from upstander.measuring.figures import Confusion
+from upstander.measuring.estimates import MIN_VERDICTS, Interval
+from upstander.measuring.figures import ConfusionMatrix
+from upstander.measuring.sample_weights import ReviewedAudit
 from upstander.measuring.thresholds import ALL
-from upstander.measuring.weighting import ReviewedAudit
-from upstander.schemas.decision import Opinion
+from upstander.schemas.decision import Prediction
 
 _DRAWS = 1_000
 
@@ -25,8 +25,8 @@ class ShadowComparison:
     """
 
     verdicts: int
-    live: Confusion
-    shadow: Confusion
+    live: ConfusionMatrix
+    shadow: ConfusionMatrix
     gain: Interval
 
     @property
@@ -40,13 +40,13 @@ class ShadowComparison:
 
 def compare(audits: Sequence[ReviewedAudit], live: str, shadow: str) -> ShadowComparison | None:
     """None where there are too few verdicts. The interval is a paired Bayesian bootstrap."""
-    abusive = np.array([bool(audit.ruling.classes) for audit in audits], dtype=bool)
-    if min(abusive.sum(), (~abusive).sum()) < FEWEST_VERDICTS:
+    abusive = np.array([bool(audit.verdict.classes) for audit in audits], dtype=bool)
+    if min(abusive.sum(), (~abusive).sum()) < MIN_VERDICTS:
         return None
     weights = np.array([audit.weight for audit in audits])
-    opinions = [[audit.opinions[model] for audit in audits] for model in (live, shadow)]
-    flagged = [np.array([bool(opinion.classes) for opinion in each]) for each in opinions]
-    ranks = [_ranks(each) for each in opinions]
+    predictions = [[audit.predictions[model] for audit in audits] for model in (live, shadow)]
+    flagged = [np.array([bool(prediction.classes) for prediction in each]) for each in predictions]
+    ranks = [_ranks(each) for each in predictions]
 
     def gain(weight: NDArray[np.float64]) -> float:
         rate = weight[flagged[0] & ~abusive].sum() / weight[~abusive].sum()
@@ -56,25 +56,31 @@ def compare(audits: Sequence[ReviewedAudit], live: str, shadow: str) -> ShadowCo
     random = np.random.default_rng(0)
     draws = [gain(weights * random.standard_exponential(len(weights))) for _ in range(_DRAWS)]
     low, high = np.quantile(draws, [0.05, 0.95]).tolist()
-    guess = gain(weights)
+    point = gain(weights)
     return ShadowComparison(
         len(audits),
-        Confusion.of(abusive, flagged[0], weights),
-        Confusion.of(abusive, flagged[1], weights),
-        Interval(guess, min(low, guess), max(high, guess)),
+        ConfusionMatrix.of(abusive, flagged[0], weights),
+        ConfusionMatrix.of(abusive, flagged[1], weights),
+        Interval(point, min(low, point), max(high, point)),
     )
 
 
-def _ranks(opinions: Sequence[Opinion]) -> NDArray[np.intp]:
+def _ranks(predictions: Sequence[Prediction]) -> NDArray[np.intp]:
     """1 for the posts that the model would flag first. Ties share a rank."""
-    at = np.array([positions(opinion.scores, opinion.thresholds)[ALL] for opinion in opinions])
+    at = np.array(
+        [positions(prediction.scores, prediction.thresholds)[ALL] for prediction in predictions]
+    )
     return np.unique(-at, return_inverse=True)[1] + 1
 
 
 def _recall_at(
     rate: float, ranks: NDArray[np.intp], abusive: NDArray[np.bool_], weight: NDArray[np.float64]
 ) -> float:
-    caught = np.bincount(ranks, weight * abusive).cumsum()
-    false_alarms = np.bincount(ranks, weight * ~abusive).cumsum()
+    true_positives = np.bincount(ranks, weight * abusive).cumsum()
+    false_positives = np.bincount(ranks, weight * ~abusive).cumsum()
     slack = 1e-12  # so that rounding can't stop just short of a step in the curve
-    return float(np.interp(rate + slack, false_alarms / false_alarms[-1], caught / caught[-1]))
+    return float(
+        np.interp(
+            rate + slack, false_positives / false_positives[-1], true_positives / true_positives[-1]
+        )
+    )

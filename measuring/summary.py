@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from upstander.measuring.bands import FLAGGED, Bands, Tally
+from upstander.measuring.bands import FLAGGED, Bands, BandSums
 from upstander.measuring.estimates import Interval, estimate
-from upstander.measuring.joining import UNMATCHED, Cell
+from upstander.measuring.joining import UNMATCHED, BandKey
 from upstander.measuring.thresholds import ALL
 
 
@@ -21,8 +21,8 @@ class Counts:
 
     @classmethod
     def of(cls, bands: Bands) -> "Counts":
-        total = Tally.total(bands.values())
-        flags = sum(tally.posts for band, tally in bands.items() if band >= FLAGGED.start)
+        total = BandSums.total(bands.values())
+        flags = sum(sums.posts for band, sums in bands.items() if band >= FLAGGED.start)
         return cls(flags, total.audits, total.reviewed, total.reviewed_audits)
 
 
@@ -34,23 +34,23 @@ class Summary:
     estimates: dict[str, dict[str, Interval]]
 
 
-def summarise(totals: Mapping[Cell, Tally]) -> dict[str, Summary]:
+def summarise(totals: Mapping[BandKey, BandSums]) -> dict[str, Summary]:
     """A summary for each model, and under `ALL`, for all of them together."""
-    cells: dict[str, list[tuple[Cell, Tally]]] = defaultdict(list)
-    for cell, tally in sorted(totals.items()):
-        cells[cell.model].append((cell, tally))
-    each = {model: _summary(own) for model, own in cells.items()}
+    entries: dict[str, list[tuple[BandKey, BandSums]]] = defaultdict(list)
+    for key, sums in sorted(totals.items()):
+        entries[key.model].append((key, sums))
+    each = {model: _summary(own) for model, own in entries.items()}
     together = next(iter(each.values())) if len(each) == 1 else _summary(sorted(totals.items()))
     return {ALL: together} | each
 
 
-def _summary(cells: list[tuple[Cell, Tally]]) -> Summary:
-    classes: dict[str, dict[int, Tally]] = {ALL: {}}
-    for cell, tally in cells:
-        bands = classes.setdefault(cell.class_, {})
-        bands[cell.band] = Tally.total([tally, bands.get(cell.band, Tally())])
+def _summary(entries: list[tuple[BandKey, BandSums]]) -> Summary:
+    classes: dict[str, dict[int, BandSums]] = {ALL: {}}
+    for key, sums in entries:
+        bands = classes.setdefault(key.class_, {})
+        bands[key.band] = BandSums.total([sums, bands.get(key.band, BandSums())])
     # Where moderators use other names than the model's, every class would look always wrong.
-    names = Tally.total(classes.pop(UNMATCHED, {}).values())
+    names = BandSums.total(classes.pop(UNMATCHED, {}).values())
     comparable = names.abusive <= names.reviewed / 2
     return Summary(
         Counts.of(classes[ALL]),

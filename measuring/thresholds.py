@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import bdtr
 
-from upstander.measuring.figures import Confusion, Sweep
+from upstander.measuring.figures import ConfusionMatrix, ThresholdSweep
 from upstander.schemas.errors import UpstanderError
 
 ALL = "all"
 CONFIDENCE = 0.95
-FEW_POSTS = 30
+MIN_SAMPLE_POSTS = 30
 
-Kind: TypeAlias = Literal["false_alarm_rate", "recall", "precision", "budget", "f1"]
+TargetKind: TypeAlias = Literal["false_alarm_rate", "recall", "precision", "budget", "f1"]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Target:
     real traffic that is abusive; without it, the sample's own is taken.
     """
 
-    kind: Kind = "f1"
+    kind: TargetKind = "f1"
     value: float = 0.0
     overall: bool = False
     base_rate: float | None = None
@@ -58,11 +58,11 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Choice:
+class ThresholdChoice:
     """Thresholds, with what they do to the sample that chose them, by class and for `ALL`."""
 
     thresholds: dict[str, float]
-    outcomes: dict[str, Confusion]
+    outcomes: dict[str, ConfusionMatrix]
     guaranteed: bool
     notes: list[str]
 
@@ -75,7 +75,7 @@ def choose_thresholds(
     *,
     abusive: ArrayLike | None = None,
     weights: ArrayLike | None = None,
-) -> Choice:
+) -> ThresholdChoice:
     """Choose from held-out `scores` and `truth`, both posts by classes.
 
     A class that cannot meet the target gets no threshold, and a note says why. An overall target
@@ -94,7 +94,9 @@ def choose_thresholds(
     for name, (positive, column) in cuts.items():
         subject = "Overall" if target.overall else f"For {name}"
         base_rate = _base_rate(target, positive, any_class, weights)
-        threshold = _cut(target, Sweep.of(positive, column, weights), base_rate, weights is None)
+        threshold = _cut(
+            target, ThresholdSweep.of(positive, column, weights), base_rate, weights is None
+        )
         if threshold is None:
             notes.append(f"{subject}, no threshold meets the target on these posts.")
         else:
@@ -104,7 +106,7 @@ def choose_thresholds(
             guaranteed = False
 
     found = outcomes(thresholds, classes, score, true, any_class, weights)
-    return Choice(thresholds, found, guaranteed, notes)
+    return ThresholdChoice(thresholds, found, guaranteed, notes)
 
 
 def outcomes(
@@ -114,11 +116,13 @@ def outcomes(
     truth: NDArray[np.bool_],
     abusive: NDArray[np.bool_],
     weights: ArrayLike | None,
-) -> dict[str, Confusion]:
+) -> dict[str, ConfusionMatrix]:
     """What thresholds do to a sample, for `ALL` and for each class."""
     over = scores >= np.array([thresholds.get(name, math.inf) for name in classes])
-    each = {name: Confusion.of(truth[:, n], over[:, n], weights) for n, name in enumerate(classes)}
-    return {ALL: Confusion.of(abusive, over.any(axis=1), weights)} | each
+    each = {
+        name: ConfusionMatrix.of(truth[:, n], over[:, n], weights) for n, name in enumerate(classes)
+    }
+    return {ALL: ConfusionMatrix.of(abusive, over.any(axis=1), weights)} | each
 
 
 def harmless_posts_needed(false_alarm_rate: float) -> int:
@@ -140,28 +144,28 @@ def false_alarms_allowed(harmless: int, false_alarm_rate: float) -> int:
     return max(int(safe) - 1, 0)
 
 
-def _cut(target: Target, sweep: Sweep, base_rate: float, uniform: bool) -> float | None:
+def _cut(target: Target, sweep: ThresholdSweep, base_rate: float, uniform: bool) -> float | None:
     if not sweep.harmless or (not sweep.abusive and target.kind in ("recall", "precision", "f1")):
         return None
-    recall = sweep.caught / (sweep.abusive or 1)
-    false_alarm_rate = sweep.false_alarms / sweep.harmless
-    caught = base_rate * recall
-    flagged = caught + (1 - base_rate) * false_alarm_rate
+    recall = sweep.true_positives / (sweep.abusive or 1)
+    false_alarm_rate = sweep.false_positives / sweep.harmless
+    true_positives = base_rate * recall
+    flagged = true_positives + (1 - base_rate) * false_alarm_rate
     slack = 1e-12  # so that rounding never fails a target that is met exactly
 
     match target.kind:
         case "false_alarm_rate" if uniform:
-            meets = sweep.false_alarms <= false_alarms_allowed(int(sweep.harmless), target.value)
+            meets = sweep.false_positives <= false_alarms_allowed(int(sweep.harmless), target.value)
         case "false_alarm_rate":
             meets = false_alarm_rate <= target.value + slack
         case "budget":
             meets = flagged <= target.value / 1000 + slack
         case "precision":
-            meets = (caught > 0) & (caught >= (target.value - slack) * flagged)
+            meets = (true_positives > 0) & (true_positives >= (target.value - slack) * flagged)
         case "recall":
             return float(sweep.thresholds[np.argmax(recall >= target.value - slack)])
         case "f1":
-            return float(sweep.thresholds[np.argmax(caught / (base_rate + flagged))])
+            return float(sweep.thresholds[np.argmax(true_positives / (base_rate + flagged))])
     reachable = np.flatnonzero(meets & (sweep.thresholds <= 1))
     return float(sweep.thresholds[reachable[-1]]) if len(reachable) else None
 
@@ -173,7 +177,7 @@ def _base_rate(
     weights: ArrayLike | None,
 ) -> float:
     """A class's share of real traffic, taking its share of all abuse from the sample."""
-    sample = Confusion.of(abusive, positive, weights)
+    sample = ConfusionMatrix.of(abusive, positive, weights)
     if target.base_rate is None:
         return sample.flag_rate or 0
     return target.base_rate * (sample.recall or 0)
@@ -187,8 +191,9 @@ def _shortage(
         needed = harmless_posts_needed(target.value)
         if harmless < needed:
             return f"this target needs {needed:,} harmless posts, and there are {harmless:,}"
-    elif min(abusive, harmless) < FEW_POSTS:
-        return f"{abusive:,} abusive and {harmless:,} harmless posts, where each needs {FEW_POSTS}"
-    elif target.kind in ("precision", "budget") and 0 < flagged.sum() < FEW_POSTS:
+    elif min(abusive, harmless) < MIN_SAMPLE_POSTS:
+        counts = f"{abusive:,} abusive and {harmless:,} harmless posts"
+        return f"{counts}, where each needs {MIN_SAMPLE_POSTS}"
+    elif target.kind in ("precision", "budget") and 0 < flagged.sum() < MIN_SAMPLE_POSTS:
         return f"the threshold rests on only {flagged.sum()} flagged posts"
     return None

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.measuring.figures import Confusion
-from upstander.measuring.thresholds import ALL, Choice, Target, choose_thresholds, outcomes
+from upstander.measuring.figures import ConfusionMatrix
+from upstander.measuring.thresholds import ALL, Target, ThresholdChoice, choose_thresholds, outcomes
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Sample:
         """Whether the labels say which class is in a post, and not only that it is abusive."""
         return bool(self.truth.any(axis=1).sum() >= self.abusive.sum() / 2)
 
-    def choose(self, target: Target, classes: Sequence[str]) -> Choice:
+    def choose(self, target: Target, classes: Sequence[str]) -> ThresholdChoice:
         """Thresholds for these classes."""
         columns = [self.classes.index(name) for name in classes]
         return choose_thresholds(
@@ -55,7 +55,7 @@ class Sample:
 
     def outcomes(
         self, thresholds: Mapping[str, float], base_rate: float | None
-    ) -> dict[str, Confusion]:
+    ) -> dict[str, ConfusionMatrix]:
         """For `ALL` and each class that the labels name, on traffic with this base rate."""
         weights = np.ones(len(self.abusive)) if self.weights is None else self.weights
         own = float(np.average(self.abusive, weights=weights))

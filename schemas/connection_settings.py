@@ -26,20 +26,24 @@ class ConnectionSettings(BaseModel):
         None, description="Use TLS. A CA or certificate file implies it."
     )
     kafka_ca_file: FilePath | None = Field(None, description="Trust this CA, not the system's.")
-    kafka_cert_file: FilePath | None = Field(None, description="Our certificate, for mutual TLS.")
-    kafka_key_file: FilePath | None = Field(None, description="Its key, if in a file of its own.")
+    kafka_cert_file: FilePath | None = Field(
+        None, description="The client certificate, for mutual TLS."
+    )
+    kafka_key_file: FilePath | None = Field(
+        None, description="Its key, if that is a separate file."
+    )
     kafka_key_password: SecretStr | None = Field(None, description="The key's password.")
     kafka_sasl: (
         Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], BeforeValidator(_upper)]
         | None
     ) = Field(None, description="`PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.")
-    kafka_username: str | None = Field(None, description="For SASL.")
-    kafka_password: SecretStr | None = Field(None, description="For SASL.")
+    kafka_username: str | None = Field(None, description="The SASL user name.")
+    kafka_password: SecretStr | None = Field(None, description="The SASL password.")
     kafka_version: str | None = Field(
-        None, pattern=r"^\d+\.\d+$", description="Such as `2.1`, for a broker that can't be asked."
+        None, pattern=r"^\d+\.\d+$", description="Such as `2.1`, if it can't be detected."
     )
     redis: SecretStr | None = Field(None, description="A `redis://` URL, or `rediss://` for TLS.")
-    redis_password: SecretStr | None = Field(None, description="If it is not in the URL.")
+    redis_password: SecretStr | None = Field(None, description="The password, if not in the URL.")
     redis_ca_file: FilePath | None = Field(None, description="Trust this CA, not the system's.")
 
     @property
@@ -55,7 +59,7 @@ class ConnectionSettings(BaseModel):
         return brokers
 
     @model_validator(mode="after")
-    def _nothing_half_secured(self) -> Self:
+    def _security_is_complete(self) -> Self:
         if self.kafka_tls is False and self.uses_kafka_tls:
             raise ValueError("kafka_tls is off, yet a CA or certificate file is set; drop one")
         if self.kafka_key_file and not self.kafka_cert_file:

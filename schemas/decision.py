@@ -17,7 +17,7 @@ class Span(BaseModel):
     class_: str = Field(alias="class")
 
 
-class Opinion(BaseModel):
+class Prediction(BaseModel):
     """One model's scores for one post."""
 
     model_config = ConfigDict(hide_input_in_errors=True)
@@ -29,7 +29,7 @@ class Opinion(BaseModel):
     classes: list[str] = Field(description="Those whose score reached their threshold.")
 
 
-class Decision(Opinion):
+class Decision(Prediction):
     """What `score` and the Python API give for a post."""
 
     flagged: bool
@@ -37,15 +37,17 @@ class Decision(Opinion):
     evidence: list[Span]
 
 
-class StreamDecision(Opinion):
+class StreamDecision(Prediction):
     """What flags and audits share."""
 
     format: Literal[1] = 1
-    id: str = Field(description="Digests the source topic, the post's id and its text.")
+    id: str = Field(description="A hash of the source topic, the post's id and its text.")
     post_id: str
     decided_at: Instant
     chance: float = Field(description="The chance that this post had of being drawn for audit.")
-    shadow: Opinion | None = Field(None, description="The shadow model's view, if there is one.")
+    shadow: Prediction | None = Field(
+        None, description="The shadow model's scores, if there is one."
+    )
     text: str | None = Field(None, description="Absent where the settings leave text out.")
 
 

@@ -1,4 +1,4 @@
-"""Errors that a user can mend."""
+"""Errors that a user can fix."""
 
 from importlib import import_module
 from types import ModuleType
@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 
 class UpstanderError(Exception):
-    """One sentence that names the cause and the mend. It never holds a post's text or a secret."""
+    """One sentence with the cause and the fix. It never holds a post's text or a secret."""
 
 
 def explain(error: ValidationError) -> str:

@@ -1,4 +1,4 @@
-"""Several posts that belong together: the case that a moderator should see first."""
+"""An incident: a group of related posts that a moderator should see first."""
 
 from typing import Literal, TypeAlias
 
@@ -6,9 +6,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from upstander.schemas.post import Instant
 
-MOST_LISTED = 500
+MAX_LISTED = 500
 
-Kind: TypeAlias = Literal["repeated_harassment", "pile_on", "anonymous_burst", "flooding"]
+IncidentKind: TypeAlias = Literal["repeated_harassment", "pile_on", "anonymous_burst", "flooding"]
 Severity: TypeAlias = Literal["low", "medium", "high"]
 
 
@@ -19,7 +19,7 @@ class Incident(BaseModel):
 
     format: Literal[1] = 1
     id: str
-    kind: Kind
+    kind: IncidentKind
     status: Literal["open", "dismissed", "superseded"] = Field(
         "open",
         description="Dismissed: too few of its flags still stand. Superseded: it joined another.",
@@ -28,8 +28,8 @@ class Incident(BaseModel):
     mutual: bool = Field(False, description="The target has been insulting the author in return.")
     target: str | None
     thread: str | None = Field(description="Set where the posts name no target.")
-    authors: list[str] = Field(description=f"The first {MOST_LISTED}, in order of appearance.")
-    post_ids: list[str] = Field(description=f"The first {MOST_LISTED}, in order of time.")
+    authors: list[str] = Field(description=f"The first {MAX_LISTED}, in order of appearance.")
+    post_ids: list[str] = Field(description=f"The first {MAX_LISTED}, in order of time.")
     posts: int = Field(description="How many posts it holds.")
     first_at: Instant
     last_at: Instant

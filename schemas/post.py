@@ -18,7 +18,7 @@ Instant: TypeAlias = Annotated[
 
 
 def _at_most_milliseconds(written: Any) -> Any:
-    """pydantic reads seconds and milliseconds since 1970. Some platforms count finer."""
+    """Convert microseconds and nanoseconds since 1970, which pydantic can't read."""
     for _ in range(2):
         if type(written) is int and written > 10**14:
             written //= 1000
@@ -31,12 +31,12 @@ class Post(BaseModel):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     text: str
-    id: Name | None = Field(None, description="Without it: the topic, partition and offset.")
+    id: Name | None = Field(None, description="Defaults to the topic, partition and offset.")
     author: Name | None = None
     target: Name | None = Field(None, description="The person whom the post is addressed to.")
     thread: Name | None = None
     created_at: Annotated[Instant, BeforeValidator(_at_most_milliseconds)] | None = Field(
-        None, description="ISO 8601, or seconds to nanoseconds since 1970. UTC unless it says."
+        None, description="ISO 8601, or seconds to nanoseconds since 1970. UTC by default."
     )
     features: dict[str, FeatureValue] | None = Field(
         None, description="Extra columns, for a model that was trained with them."

@@ -22,7 +22,7 @@ class RegistryState(BaseModel):
     earlier: list[str] = []  # the versions that were live before, oldest first
 
 
-class Change(BaseModel):
+class RegistryChange(BaseModel):
     format: Literal[1] = 1
     at: Instant
     by: str

@@ -28,10 +28,10 @@ class Settings(IncidentSettings, MeasuringSettings, ConnectionSettings):
     prefix: str = Field(
         "upstander",
         pattern=r"^[A-Za-z0-9._-]{1,200}$",
-        description="Names our topics, consumer groups and Redis keys.",
+        description="The prefix of Upstander's topics, consumer groups and Redis keys.",
     )
     feed: Feed = Field(Feed(), description="Where a message keeps each part of a post.")
-    feeds: dict[str, Feed] = Field({}, description="The same by topic, for those that differ.")
+    feeds: dict[str, Feed] = Field({}, description="A `feed` for each topic that differs.")
     include_text: bool = Field(True, description="Whether flags and audits carry the post's text.")
     batch_size: int = Field(2000, ge=1, description="The most messages in a batch.")
     batch_wait_ms: float = Field(10, ge=0, le=1000, description="How long a batch waits to fill.")
@@ -54,7 +54,7 @@ class Settings(IncidentSettings, MeasuringSettings, ConnectionSettings):
         return self.feeds.get(topic, self.feed)
 
     @model_validator(mode="after")
-    def _posts_come_from_elsewhere(self) -> Self:
+    def _post_topics_are_not_ours(self) -> Self:
         if own := set(self.post_topics) & {self.topic(name) for name in OUR_TOPICS}:
             raise ValueError(f"post_topics: {own.pop()} is one of our own output topics")
         return self
@@ -85,7 +85,7 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
 
 
 def _refuse_misspelt_variables() -> None:
-    """UPSTANDER_KAFKA_SSL=true must not leave a connection in plain text."""
+    """Otherwise a typo such as UPSTANDER_KAFKA_SSL=true would silently leave TLS off."""
     known = [name.upper() for name in (*Settings.model_fields, "config")]
     for variable in filter(None, map(re.compile(r"UPSTANDER_(\w+?)(__.*)?").fullmatch, os.environ)):
         name = variable[1]

@@ -34,7 +34,7 @@ class Verdict(BaseModel):
         return fields
 
     @model_validator(mode="after")
-    def _name_something(self) -> Self:
+    def _has_an_id(self) -> Self:
         if not self.id and not self.post_id:
             raise ValueError("a verdict needs an `id` or a `post_id`")
         return self

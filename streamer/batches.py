@@ -21,7 +21,7 @@ class Record(Protocol):
 
 
 @dataclass(frozen=True)
-class Slice:
+class PartitionSlice:
     """All that Kafka still holds of one partition from `start` up to, but not including, `end`."""
 
     partition: Partition
@@ -34,7 +34,7 @@ class Slice:
 class Batch:
     """A slice for each partition that this process owns. Any of them may be empty."""
 
-    slices: Sequence[Slice]
+    slices: Sequence[PartitionSlice]
 
     @property
     def records(self) -> list[Record]:
@@ -48,7 +48,7 @@ class Rewind(Exception):
         self.offsets = offsets
 
 
-class Output(NamedTuple):
+class OutgoingMessage(NamedTuple):
     """A message to produce. Its key chooses the partition."""
 
     topic: str
@@ -57,8 +57,8 @@ class Output(NamedTuple):
     origin: Record | None = None
 
 
-Deliver: TypeAlias = Callable[[Sequence[Output]], Awaitable[list[Output]]]
-"""Returns once the broker has confirmed each output, or refused it for good; gives the refused."""
+Deliver: TypeAlias = Callable[[Sequence[OutgoingMessage]], Awaitable[list[OutgoingMessage]]]
+"""Waits until the broker confirms or permanently refuses each message; returns the refused."""
 
 Handler: TypeAlias = Callable[[Batch, Deliver], Awaitable[None]]
 """When it returns, the batch may be committed."""

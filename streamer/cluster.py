@@ -1,4 +1,4 @@
-"""Short-lived kafka-python clients, whose failures are told in one sentence."""
+"""Short-lived kafka-python clients, whose errors are raised as one-sentence messages."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -12,7 +12,7 @@ from upstander.streamer.batches import Partition, Record
 from upstander.streamer.connection import MAX_OUTPUT_BYTES, client_options
 
 _CONNECT_MS = 5_000
-_MOST_EMPTY_POLLS = 60
+_MAX_EMPTY_POLLS = 60
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def read(consumer: KafkaConsumer, offsets: Mapping[Partition, range]) -> Iterato
     while wanted:
         found = consumer.poll(timeout_ms=500)
         empty_polls = 0 if found else empty_polls + 1
-        if empty_polls > _MOST_EMPTY_POLLS:
+        if empty_polls > _MAX_EMPTY_POLLS:
             raise errors.KafkaTimeoutError
         for partition, records in found.items():
             yield from (one for one in records if one.offset in wanted.get(partition, ()))
@@ -78,7 +78,7 @@ def read(consumer: KafkaConsumer, offsets: Mapping[Partition, range]) -> Iterato
 
 
 def read_topics(settings: ConnectionSettings, topics: Sequence[str]) -> Iterator[Record]:
-    """All that the topics hold at this moment."""
+    """Every message that the topics hold now."""
     with reader(settings) as consumer:
         yield from read(consumer, extents(consumer, topics))
 

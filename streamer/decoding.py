@@ -94,7 +94,7 @@ def _parser(fields: dict[str, Any]) -> Callable[[bytes], Post]:
 
 
 def _at(path: str, **default: Any) -> Any:
-    """A field that is read from a dotted path. The empty path is the empty key, which none uses."""
+    """A field that is read from a dotted path. The empty path matches nothing."""
     first, *rest = path.split(".")
     steps = (int(step) if step.isdecimal() else step for step in rest)
     return Field(validation_alias=AliasPath(first, *steps), **default)

@@ -24,8 +24,8 @@ _STUCK_SECONDS = 15
 _HUNG_SECONDS = 120
 
 
-class Vitals:
-    """What every Faust app of ours says of itself."""
+class Health:
+    """An app's liveness, readiness and consumer lag."""
 
     def __init__(self, metrics: CollectorRegistry) -> None:
         ProcessCollector(registry=metrics)
@@ -48,7 +48,7 @@ class Vitals:
         self._busy_since: float | None = None
 
     def report(self, lag: Mapping[Partition, int] | None, *, joined: bool) -> None:
-        """Take the latest lag, which is None where the broker did not answer."""
+        """Record the latest lag, which is None if the broker did not answer."""
         self._reported_at = time.monotonic()
         self._connected = joined and lag is not None
         if lag is not None:
@@ -65,20 +65,20 @@ class Vitals:
         self._busy_since = None
 
     def healthy(self) -> bool:
-        """The event loop turns. A restart would not mend Kafka or Redis, so neither counts."""
+        """Whether the event loop runs. Outages don't count: a restart would not fix them."""
         return time.monotonic() - self._reported_at < _HUNG_SECONDS
 
     def ready(self) -> bool:
-        """It is in its group, the broker answers, and no batch is stuck."""
+        """Whether it has joined its group, the broker answers, and no batch is stuck."""
         now = time.monotonic()
         return self._connected and now - (self._busy_since or now) < _STUCK_SECONDS
 
 
 @contextmanager
 def serve_endpoint(
-    settings: Settings, role: str, metrics: CollectorRegistry, vitals: Vitals
+    settings: Settings, role: str, metrics: CollectorRegistry, health: Health
 ) -> Iterator[None]:
-    checks = {"/healthz": vitals.healthy, "/readyz": vitals.ready}
+    checks = {"/healthz": health.healthy, "/readyz": health.ready}
     exposition: WSGIApplication = make_wsgi_app(metrics)
 
     def route(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:

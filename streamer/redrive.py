@@ -1,7 +1,7 @@
 """Listing dead letters, and trying them again.
 
 They are moderated here, not sent back to the platform's topic: its other consumers would see them
-twice, and a post without an id would get a new one. The group PREFIX.redrive marks how far we are.
+twice, and a post without an id would get a new one. The group PREFIX.redrive records the progress.
 """
 
 import asyncio
@@ -18,10 +18,10 @@ from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
+from upstander.scoring.registry.hot_swap import ActiveModels
 from upstander.streamer import cluster
-from upstander.streamer.batches import Output, Partition, Record
-from upstander.streamer.outbox import Outbox
-from upstander.streamer.worker.lineup import Lineup
+from upstander.streamer.batches import OutgoingMessage, Partition, Record
+from upstander.streamer.transport.producer import RetryingProducer
 from upstander.streamer.worker.metrics import WorkerMetrics
 from upstander.streamer.worker.moderation import moderate
 
@@ -38,14 +38,17 @@ class _Restored:
 
 
 def waiting_letters(settings: Settings) -> Iterator[DeadLetter | None]:
-    """Those that no redrive has dealt with. None stands for one that this release can't read."""
+    """The dead letters not yet redriven. None stands for one that this release can't read."""
     with cluster.reader(settings, _group(settings)) as consumer:
         waiting = cluster.unread(consumer, [settings.topic("dead-letters")])
         yield from map(_letter, cluster.read(consumer, waiting))
 
 
 def redrive(settings: Settings, model: Classifier) -> Counter[str]:
-    """Moderate each waiting letter's post. One that is not `mended` is `kept`, as a new letter."""
+    """Moderate each waiting letter's post, and count those `moderated` and those `kept`.
+
+    A post that fails again is kept as a new dead letter.
+    """
     with (
         cluster.reader(settings, _group(settings)) as consumer,
         cluster.reader(settings) as origins,
@@ -62,9 +65,9 @@ async def _redrive(
     letters: Iterator[Record], origins: KafkaConsumer, settings: Settings, model: Classifier
 ) -> Counter[str]:
     outcomes: Counter[str] = Counter()
-    lineup = Lineup(model)
-    metrics = WorkerMetrics(lambda: lineup)
-    async with Outbox(settings) as outbox:
+    models = ActiveModels(model)
+    metrics = WorkerMetrics(lambda: models)
+    async with RetryingProducer(settings) as producer:
         while batch := list(islice(letters, _BATCH)):
             restored, unrestored = [], []
             for record in batch:
@@ -72,19 +75,19 @@ async def _redrive(
                 if original := letter and _original(letter, origins):
                     restored.append(original)
                 else:
-                    unrestored.append(Output(record.topic, b"kept", record.value or b""))
-            failures = await moderate(restored, lineup, settings, outbox.deliver, metrics)
-            if await outbox.deliver(unrestored):
+                    unrestored.append(OutgoingMessage(record.topic, b"kept", record.value or b""))
+            failures = await moderate(restored, models, settings, producer.deliver, metrics)
+            if await producer.deliver(unrestored):
                 raise UpstanderError(
                     "A dead letter no longer fits its topic; raise the limit again."
                 )
             kept = len(failures) + len(unrestored)
-            outcomes.update(mended=len(batch) - kept, kept=kept)
+            outcomes.update(moderated=len(batch) - kept, kept=kept)
     return outcomes
 
 
 def _original(letter: DeadLetter, origins: KafkaConsumer) -> Record | None:
-    """The message as it was: from the letter or, if that was cut, from where it came."""
+    """The original message: from the letter or, if that was truncated, from its topic."""
     if not letter.cut:
         payload = b64decode(letter.payload)
         return _Restored(letter.topic, letter.partition, letter.offset, letter.timestamp, payload)

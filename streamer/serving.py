@@ -15,9 +15,9 @@ from prometheus_client import CollectorRegistry
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.streamer.batches import Deliver, Handler, Rewind
-from upstander.streamer.endpoint import Vitals, serve_endpoint
-from upstander.streamer.outbox import Outbox
-from upstander.streamer.transport import BatchApp, BatchConsumer, Work, WorkSchema
+from upstander.streamer.endpoint import Health, serve_endpoint
+from upstander.streamer.transport.consumer import BatchApp, BatchConsumer, BatchSchema, PendingBatch
+from upstander.streamer.transport.producer import RetryingProducer
 
 log = logging.getLogger(__name__)
 
@@ -39,79 +39,79 @@ def serve(
     3. Only when it returns may the batch be committed.
     4. If it raises anything but `Rewind`, the process ends with the batch uncommitted.
     """
-    vitals = Vitals(metrics)
-    with serve_endpoint(settings, role, metrics, vitals):
-        asyncio.run(_run(settings, role, topics, handler, vitals))
+    health = Health(metrics)
+    with serve_endpoint(settings, role, metrics, health):
+        asyncio.run(_run(settings, role, topics, handler, health))
 
 
 async def _run(
-    settings: Settings, role: str, topics: Sequence[str], handler: Handler, vitals: Vitals
+    settings: Settings, role: str, topics: Sequence[str], handler: Handler, health: Health
 ) -> None:
-    ending: asyncio.Future[BaseException | None] = asyncio.Future()
+    stopped: asyncio.Future[BaseException | None] = asyncio.Future()
 
-    def end(cause: BaseException | None = None) -> None:
-        if not ending.done():
-            ending.set_result(cause)
+    def stop(cause: BaseException | None = None) -> None:
+        if not stopped.done():
+            stopped.set_result(cause)
 
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, end)
+        asyncio.get_running_loop().add_signal_handler(number, stop)
 
     app = BatchApp(settings, f"{settings.prefix}.{role}")
-    outbox = Outbox(settings, on_retry=vitals.delivery_retries.inc)
+    producer = RetryingProducer(settings, on_retry=health.delivery_retries.inc)
 
-    @app.agent(app.topic(*topics, schema=WorkSchema()), name=role)  # type: ignore[arg-type]
-    async def agent(stream: faust.Stream[Work]) -> None:
-        async for work in stream.noack():
+    @app.agent(app.topic(*topics, schema=BatchSchema()), name=role)  # type: ignore[arg-type]
+    async def agent(stream: faust.Stream[PendingBatch]) -> None:
+        async for pending in stream.noack():
             try:
-                with vitals.handling():
-                    await _handle(work, handler, outbox.deliver)
+                with health.handling():
+                    await _handle(pending, handler, producer.deliver)
             except Exception as error:
-                end(error)
+                stop(error)
                 return
 
-    async def live(running: AsyncExitStack) -> None:
+    async def start_app(running: AsyncExitStack) -> None:
         try:
-            await running.enter_async_context(outbox)
+            await running.enter_async_context(producer)
             running.push_async_callback(app.stop)
             await app.start()
-            watching = asyncio.create_task(_watch_lag(app, vitals))
-            running.callback(watching.cancel)
+            lag_task = asyncio.create_task(_watch_lag(app, health))
+            running.callback(lag_task.cancel)
             log.info("The %s reads %s.", role, ", ".join(topics))
-            end(await app.ended())
+            stop(await app.ended())
         except Exception as error:
-            end(error)
+            stop(error)
 
     running = AsyncExitStack()
-    living = asyncio.create_task(live(running))
-    cause = await ending
+    app_task = asyncio.create_task(start_app(running))
+    cause = await stopped
     with suppress(TimeoutError):
         await asyncio.wait_for(running.aclose(), _STOP_SECONDS)
-    living.cancel()
+    app_task.cancel()
     if cause:
         raise _without_details(role, cause)
 
 
-async def _handle(work: Work, handler: Handler, deliver: Deliver) -> None:
+async def _handle(pending: PendingBatch, handler: Handler, deliver: Deliver) -> None:
     try:
-        await handler(work.batch, deliver)
+        await handler(pending.batch, deliver)
     except Rewind as rewind:
-        work.rewind(rewind.offsets)
+        pending.rewind(rewind.offsets)
     else:
-        work.acknowledge()
+        pending.acknowledge()
 
 
-async def _watch_lag(app: BatchApp, vitals: Vitals) -> None:
+async def _watch_lag(app: BatchApp, health: Health) -> None:
     while True:
         try:
             lag = await cast(BatchConsumer, app.consumer).lag()
         except (KafkaError, TimeoutError):
             lag = None
-        vitals.report(lag, joined=app.consumer_generation_id > 0 and not app.rebalancing)
-        await asyncio.sleep(_LAG_SECONDS if vitals.ready() else 0.2)
+        health.report(lag, joined=app.consumer_generation_id > 0 and not app.rebalancing)
+        await asyncio.sleep(_LAG_SECONDS if health.ready() else 0.2)
 
 
 def _without_details(role: str, cause: BaseException) -> UpstanderError:
-    """An unforeseen error's own words could quote a post, so give only its kind and place."""
+    """An unexpected error's message could quote a post, so keep only its type and location."""
     if isinstance(cause, UpstanderError):
         return cause
     frames = traceback.extract_tb(cause.__traceback__)

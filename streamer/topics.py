@@ -31,7 +31,7 @@ def create_topics(
     replicas: int | None = None,
     retention_days: float = RETENTION_DAYS,
 ) -> list[str]:
-    """Make those that are missing, and name them. The others are left as they are."""
+    """Create the topics that are missing, and return their names."""
     if not (missing := missing_topics(settings, topics)):
         return []
     limits = {
@@ -60,7 +60,7 @@ def create_topics(
 
 
 def require_post_topics(settings: Settings) -> None:
-    """A missing post topic is most often a misspelt one, so it is never made unasked."""
+    """A missing post topic is usually a typo, so it is reported and not created."""
     if missing := missing_topics(settings, settings.post_topics):
         raise UpstanderError(
             f"Kafka has no topic {missing[0]!r}; check UPSTANDER_POST_TOPICS, "

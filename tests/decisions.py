@@ -6,13 +6,13 @@ import time
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
-from upstander.measuring.figures import Confusion
-from upstander.streamer.monitor.news import decode
+from upstander.measuring.figures import ConfusionMatrix
+from upstander.streamer.monitor.messages import decode
 
 THRESHOLDS = {"insult": 0.5, "threat": 0.5}
 
 
-def opinion(score, model="m1", threat=0.0):
+def prediction(score, model="m1", threat=0.0):
     scores = {"insult": score, "threat": threat}
     classes = [name for name in scores if scores[name] >= THRESHOLDS[name]]
     return {
@@ -37,12 +37,12 @@ def decision(name, score=0.9, *, at=None, chance=0.5, audited=False, model="m1",
         "chance": chance,
         "audited": audited,
         "flagged": score >= 0.5,
-        **opinion(score, model),
+        **prediction(score, model),
         **more,
     }
 
 
-def news(settings, flags=(), audits=(), verdicts=()):
+def monitor_messages(settings, flags=(), audits=(), verdicts=()):
     """A verdict's `at` stands for its Kafka timestamp."""
     records = [
         SimpleNamespace(
@@ -65,7 +65,7 @@ class Traffic:
     flags: list = field(default_factory=list)
     audits: list = field(default_factory=list)
     verdicts: list = field(default_factory=list)
-    truth: Confusion = field(default_factory=Confusion)
+    truth: ConfusionMatrix = field(default_factory=ConfusionMatrix)
 
     def send(self, platform):
         for name in ("verdicts", "audits", "flags"):
@@ -83,8 +83,8 @@ def traffic(posts, chance=0.3, *, model="m1", shadow=None, name="p"):
             f"{name}{number}", score, at=now - 5, chance=chance, audited=audited, model=model
         )
         if shadow:
-            message["shadow"] = opinion(shadow(abusive, score), "m2")
-        made.truth += Confusion.of([abusive], [score >= 0.5])
+            message["shadow"] = prediction(shadow(abusive, score), "m2")
+        made.truth += ConfusionMatrix.of([abusive], [score >= 0.5])
         made.flags += [message] * (score >= 0.5)
         made.audits += [message] * audited
         if audited or score > 0.8:

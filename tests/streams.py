@@ -39,9 +39,9 @@ def fresh_settings(addresses):
     return Settings(**addresses, prefix=prefix, post_topics=[f"{prefix}.posts"])
 
 
-def eventually(condition, patience=120):
+def eventually(condition, timeout=120):
     """Wait for a true value, and give it. The limit only keeps a failing test from hanging."""
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)

@@ -12,14 +12,14 @@ from upstander.measuring.comparison import Ranking, rank
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.classifier import Classifier
-from upstander.trainer.dataset import Dataset
-from upstander.trainer.evaluation import Evaluation
-from upstander.trainer.fitting import fit
+from upstander.trainer.data.dataset import Dataset
+from upstander.trainer.data.splits import Split, folds_in_time, grouped_folds, stratified_folds
+from upstander.trainer.evaluation.evaluator import Evaluator
+from upstander.trainer.evaluation.results import Evaluation
+from upstander.trainer.fitting.fit import fit
 from upstander.trainer.models.catalogue import KINDS
-from upstander.trainer.progress import Progress, silent
+from upstander.trainer.progress import ProgressCallback, silent
 from upstander.trainer.recipes import Recipe
-from upstander.trainer.splits import Split, folds_in_time, grouped_folds, stratified_folds
-from upstander.trainer.tally import Tally
 
 Splitting: TypeAlias = Literal["stratified", "group", "time"]
 
@@ -35,11 +35,11 @@ METRICS = {
 
 
 @dataclass
-class Entry:
+class RecipeResult:
     """One recipe's results. `pooled` and `last` come from the first round of folds."""
 
     recipe: Recipe
-    pooled: Tally
+    pooled: Evaluator
     folds: list[dict[str, float | None]] = field(default_factory=list)
     last: tuple[Classifier, Dataset] | None = None  # a fold's model, and the rows held out from it
 
@@ -53,27 +53,27 @@ class Entry:
 
 @dataclass(frozen=True)
 class Comparison:
-    entries: dict[str, Entry]  # best first
+    entries: dict[str, RecipeResult]  # best first
     evaluations: dict[str, Evaluation]
     metric: str
     ranking: Ranking
 
     @property
-    def verdict(self) -> str:
+    def recommendation(self) -> str:
         usable = [name for name, entry in self.entries.items() if entry.servable]
         if not usable:
             return "None of these recipes can be served, so compare them with one that can."
         best, metric = usable[0], METRICS[self.metric]
-        level = [name for name in self.ranking.level_with(best) if name in usable]
-        cheapest = min(level, key=lambda name: np.mean(self.entries[name].values("predict_ms")))
-        if len(level) == 1:
+        tied = [name for name in self.ranking.tied_with(best) if name in usable]
+        cheapest = min(tied, key=lambda name: np.mean(self.entries[name].values("predict_ms")))
+        if len(tied) == 1:
             among = "" if len(usable) == len(self.entries) else " that can be served"
             beats = f"its {metric} is higher than that of every other recipe{among}"
             alone = "it is the only one of these that can be served"
             return f"Use {best}: {beats if len(usable) > 1 else alone}."
-        rest = "" if level == usable else f", and {best} beats the rest"
+        rest = "" if tied == usable else f", and {best} beats the rest"
         return (
-            f"{', '.join(level[:-1])} and {level[-1]} can't be told apart by {metric} "
+            f"{', '.join(tied[:-1])} and {tied[-1]} can't be told apart by {metric} "
             f"on this data{rest}; of them, {cheapest} scores posts fastest."
         )
 
@@ -81,7 +81,7 @@ class Comparison:
 def rounds_of_folds(
     data: Dataset, splitting: Splitting, folds: int, repeats: int, seed: int
 ) -> list[list[Split]]:
-    """Time has one order, so its folds are not repeated."""
+    """One list of folds for each repeat. Folds by time are not random, so they are made once."""
     make = grouped_folds if splitting == "group" else stratified_folds
     if splitting == "time":
         rounds = [list(folds_in_time(data, folds))]
@@ -100,15 +100,15 @@ def compare(
     rounds: Sequence[Sequence[Split]],
     metric: str = "average_precision",
     seed: int = 0,
-    progress: Progress = silent,
+    progress: ProgressCallback = silent,
 ) -> Comparison:
     """Every fit has its own seed, so that no recipe is judged on one lucky draw."""
-    entries: dict[str, Entry] = {}
+    entries: dict[str, RecipeResult] = {}
     seen: Counter[str] = Counter()
     for recipe in recipes:
         seen[recipe.name] += 1
         name = recipe.name + f" ({seen[recipe.name]})" * (seen[recipe.name] > 1)
-        entries[name] = Entry(recipe, Tally(data.classes))
+        entries[name] = RecipeResult(recipe, Evaluator(data.classes))
     splits = [split for one in rounds for split in one]
     fits = [(place, entry) for place in range(len(splits)) for entry in entries.values()]
     for done, (place, entry) in enumerate(fits):
@@ -123,23 +123,23 @@ def compare(
     return Comparison(ordered, evaluations, metric, ranking)
 
 
-def _run_fold(entry: Entry, rest: Dataset, held: Dataset, seed: int, *, pool: bool) -> None:
+def _run_fold(entry: RecipeResult, rest: Dataset, held: Dataset, seed: int, *, pool: bool) -> None:
     started = time.process_time()
     model = fit(entry.recipe, rest, seed)
-    scorer = model.scorer  # built here, so that only scoring counts as prediction time
+    classifier = model.classifier  # built here, so that only scoring counts as prediction time
     fitted = time.process_time()
     judged = model.judge(held)
     predicted = time.process_time()
 
-    tally = Tally(held.classes)
-    tally.add(held.as_batch(), judged)
-    evaluation = tally.result()
+    evaluator = Evaluator(held.classes)
+    evaluator.add(held.as_batch(), judged)
+    evaluation = evaluator.result()
     figures = evaluation.outcomes[ALL].figures()
     if evaluation.likeliest_accuracy is not None:
         figures["accuracy"] = evaluation.likeliest_accuracy
     times = {"train_s": fitted - started, "predict_ms": (predicted - fitted) * 1e6 / len(held)}
     entry.folds.append(figures | times)
     if pool:
-        explained = model.with_reference(held).judge(held, evidence=True) if scorer else judged
+        explained = model.with_reference(held).judge(held, evidence=True) if classifier else judged
         entry.pooled.add(held.as_batch(), explained)
-        entry.last = (scorer, held) if scorer and model.inputs.columns else None
+        entry.last = (classifier, held) if classifier and model.inputs.columns else None

@@ -1,21 +1,21 @@
-"""Trains a bundle, and measures it on test rows that chose nothing."""
+"""Training a bundle, and measuring it on held-out test rows."""
 
 from dataclasses import dataclass
 
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import Bundle
-from upstander.trainer.dataset import Dataset
-from upstander.trainer.evaluation import Evaluation
-from upstander.trainer.fitting import fit
+from upstander.trainer.data.dataset import Dataset
+from upstander.trainer.data.splits import hold_out
+from upstander.trainer.evaluation.evaluator import Evaluator
+from upstander.trainer.evaluation.results import Evaluation
+from upstander.trainer.fitting.fit import fit
 from upstander.trainer.models.catalogue import KINDS
-from upstander.trainer.progress import Progress, silent
+from upstander.trainer.progress import ProgressCallback, silent
 from upstander.trainer.recipes import Recipe
-from upstander.trainer.splits import hold_out
-from upstander.trainer.tally import Tally
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainingResult:
     bundle: Bundle
     test: Dataset
     evaluation: Evaluation
@@ -34,17 +34,17 @@ def train(
     data: Dataset,
     seed: int = 0,
     test_share: float = 0.2,
-    progress: Progress = silent,
-) -> Trained:
+    progress: ProgressCallback = silent,
+) -> TrainingResult:
     """The same recipe, rows and seed give the same version."""
     refuse_unservable(recipe)
     rest, test = map(data.take, hold_out(data, test_share, seed))
     if not len(test):
         raise UpstanderError("No row is left to test on; add rows, or raise --test-share.")
     model = fit(recipe, rest, seed, progress).with_reference(test)
-    tally = Tally(test.classes)
-    tally.add(test.as_batch(), model.judge(test, evidence=True))
-    evaluation = tally.result()
+    evaluator = Evaluator(test.classes)
+    evaluator.add(test.as_batch(), model.judge(test, evidence=True))
+    evaluation = evaluator.result()
     searched = [f"{key} = {model.settings[key]}" for key in recipe.model.search]
     chose = [f"Validation chose {', '.join(searched)}."] if len(recipe.model.candidates) > 1 else []
     bundle = model.bundle(
@@ -54,4 +54,4 @@ def train(
         seed=seed,
         notes=(*chose, *model.notes),
     )
-    return Trained(bundle, test, evaluation)
+    return TrainingResult(bundle, test, evaluation)

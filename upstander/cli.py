@@ -1,4 +1,4 @@
-"""The command line: it names the commands, and tells their errors in one sentence."""
+"""The command line: it registers the commands, and prints each error as one sentence."""
 
 import logging
 import sys
@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from upstander.schemas.errors import UpstanderError
-from upstander.terminal import err, inert, out
+from upstander.terminal import err, out, safe_text
 
 _COMMANDS = {
     "Try it": ("demo", "score"),
@@ -42,7 +42,7 @@ def main() -> None:
     try:
         build_app()(prog_name="upstander")
     except UpstanderError as error:
-        err.print(inert(str(error)))
+        err.print(safe_text(str(error)))
         sys.exit(1)
 
 
@@ -64,7 +64,7 @@ def _global_options(
 
 
 def _log_our_own_lines_only() -> None:
-    """Faust and the Kafka clients can quote a message or a credential in theirs."""
+    """Faust's and the Kafka clients' log lines can quote a post or a credential."""
     logging.basicConfig(handlers=[logging.NullHandler()])
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))

@@ -1,4 +1,4 @@
-"""The terminal: results on stdout, all else on stderr, and users' text kept inert on both."""
+"""The terminal: results go to stdout, and everything else to stderr."""
 
 import unicodedata
 
@@ -11,8 +11,8 @@ err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr
 _DIRECTION_CONTROLS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 
-def inert(text: str) -> Text:
-    """Show text with no power over the terminal. Its length is kept, so spans still fit."""
+def safe_text(text: str) -> Text:
+    """Replace control characters. The length stays the same, so evidence spans still fit."""
     return Text("".join(map(_visible, text)))
 
 

@@ -10,5 +10,5 @@ STUDIES = {"formspring": formspring, "sosnet": sosnet, "turkish": turkish, "surv
 if unknown := set(sys.argv[1:]) - STUDIES.keys():
     sys.exit(f"There is no study {unknown.pop()}; name any of {', '.join(STUDIES)}.")
 for name in sys.argv[1:] or STUDIES:
-    for sheet in STUDIES[name].tables():
-        print_markdown(sheet)
+    for result in STUDIES[name].tables():
+        print_markdown(result)

@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 
 from benchmarks import CORPORA
-from upstander.trainer.dataset import Dataset
-from upstander.trainer.preparing import prepare
+from upstander.trainer.data.dataset import Dataset
+from upstander.trainer.preparing.prepare import prepare
 from upstander.trainer.reading import Layout
 from upstander.trainer.recipes import load_recipe
 

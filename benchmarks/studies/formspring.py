@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from benchmarks.studies.corpora import formspring
 from benchmarks.studies.measure import AT_A_HALF, mean, over_seeds
 from upstander.trainer.recipes import load_recipe
-from upstander.trainer.sheets import Sheet, figure
+from upstander.trainer.report.tables import ResultTable, figure
 
 SEEDS = 3
 PUBLISHED = {  # accuracy, precision, recall and F1
@@ -24,7 +24,7 @@ _SETTINGS = {"knn": {"n_neighbors": 1}}
 _FIGURES = ("accuracy", "precision", "recall", "f1")
 
 
-def tables() -> Iterator[Sheet]:
+def tables() -> Iterator[ResultTable]:
     rows = []
     for kind, published in PUBLISHED.items():
         model = {"kind": kind, **_SETTINGS.get(kind, {})}
@@ -46,4 +46,6 @@ def tables() -> Iterator[Sheet]:
         "train s",
         "predict s",
     ]
-    yield Sheet(f"Formspring, 70/30, mean of {SEEDS} splits (published in brackets)", header, rows)
+    yield ResultTable(
+        f"Formspring, 70/30, mean of {SEEDS} splits (published in brackets)", header, rows
+    )

@@ -10,12 +10,12 @@ import numpy as np
 
 from benchmarks import CACHE
 from upstander.measuring.thresholds import ALL
-from upstander.trainer.dataset import Dataset
-from upstander.trainer.fitting import fit
+from upstander.trainer.data.dataset import Dataset
+from upstander.trainer.data.splits import hold_out
+from upstander.trainer.evaluation.evaluator import Evaluator
+from upstander.trainer.fitting.fit import fit
 from upstander.trainer.recipes import Recipe
-from upstander.trainer.sheets import Sheet
-from upstander.trainer.splits import hold_out
-from upstander.trainer.tally import Tally
+from upstander.trainer.report.tables import ResultTable
 
 RESULTS = CACHE / "studies"
 AT_A_HALF = {"target": "fixed", "value": 0.5}  # the studies take each classifier's own answer
@@ -39,9 +39,9 @@ def trial(recipe: Recipe, rest: Dataset, test: Dataset, seed: int) -> Figures:
     fitted = time.process_time()
     judged = model.judge(test)
     times = {"train_s": fitted - started, "predict_s": time.process_time() - fitted}
-    tally = Tally(test.classes)
-    tally.add(test.as_batch(), judged)
-    evaluation = tally.result()
+    evaluator = Evaluator(test.classes)
+    evaluator.add(test.as_batch(), judged)
+    evaluation = evaluator.result()
     likeliest = {"likeliest": evaluation.likeliest_accuracy}
     return evaluation.outcomes[ALL].figures() | likeliest | times
 
@@ -60,9 +60,11 @@ def mean(trials: Sequence[Figures], key: str) -> float:
     return float(np.mean([each[key] or 0 for each in trials]))
 
 
-def print_markdown(sheet: Sheet) -> None:
-    rows = [sheet.header, ["---"] * len(sheet.header), *sheet.rows]
+def print_markdown(result: ResultTable) -> None:
+    rows = [result.header, ["---"] * len(result.header), *result.rows]
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     print(
-        "\n\n".join(filter(None, [f"### {sheet.title}", table, sheet.note])), end="\n\n", flush=True
+        "\n\n".join(filter(None, [f"### {result.title}", table, result.note])),
+        end="\n\n",
+        flush=True,
     )

@@ -8,12 +8,12 @@ from functools import partial
 from benchmarks.studies.corpora import SURVEYS, survey
 from benchmarks.studies.measure import AT_A_HALF, RESULTS, Figures, cached, mean, over_seeds
 from upstander.trainer.comparing import compare, rounds_of_folds
-from upstander.trainer.fitting import fit
+from upstander.trainer.data.splits import hold_out
+from upstander.trainer.fitting.fit import fit
 from upstander.trainer.recipes import Recipe, load_recipe
 from upstander.trainer.report.shapley import explain
 from upstander.trainer.report.shapley_charts import shapley_charts
-from upstander.trainer.sheets import Sheet, figure, spread
-from upstander.trainer.splits import hold_out
+from upstander.trainer.report.tables import ResultTable, figure, mean_and_deviation
 
 SEEDS = 5
 REPEATS = 2
@@ -39,10 +39,10 @@ _COMPARED = (
 _BASELINES = (*_COMPARED[:5], "xgboost", "lightgbm", "naive-bayes")
 
 
-def tables() -> Iterator[Sheet]:
+def tables() -> Iterator[ResultTable]:
     for name in SURVEYS:
         yield _two_stage(name)
-        yield Sheet(**cached(f"{name} compared", partial(_compared, name)))
+        yield ResultTable(**cached(f"{name} compared", partial(_compared, name)))
         _save_plots(name)
 
 
@@ -52,7 +52,7 @@ def _with_smote(kind: str, columns: list[str]) -> Recipe:
     return load_recipe(f"survey-smote:{kind}", name=kind, **changes)
 
 
-def _two_stage(name: str) -> Sheet:
+def _two_stage(name: str) -> ResultTable:
     data, columns = survey(name)
     recipes = {
         kind: load_recipe(f"survey-two-stage:{kind}").with_columns(columns) for kind in _ABLATIONS
@@ -62,7 +62,7 @@ def _two_stage(name: str) -> Sheet:
     for label, recipe in recipes.items():
         trials = over_seeds(f"{name} {label}", recipe, data, 0.25, SEEDS)
         others = ("precision", "false_alarm_rate", "roc_auc", "recall_at_10%")
-        recall = spread([each["recall"] for each in trials])
+        recall = mean_and_deviation([each["recall"] for each in trials])
         published = f"{_ABLATIONS[label]:.2f}" if label in _ABLATIONS else "–"
         rows.append([label, recall, published, *(figure(mean(trials, key)) for key in others)])
     header = [
@@ -74,7 +74,7 @@ def _two_stage(name: str) -> Sheet:
         "ROC AUC",
         "recall at 10%",
     ]
-    return Sheet(
+    return ResultTable(
         f"{name}: the two-stage MLP, {len(data):,} rows, 75/25, {SEEDS} seeds", header, rows
     )
 
@@ -91,7 +91,11 @@ def _compared(name: str) -> Figures:
     }
     keys = ("accuracy", "precision", "recall", "f1", "roc_auc")
     rows = [
-        [kind, *(spread(entry.values(key)) for key in keys), *tests.get(kind, ["–"] * 3)]
+        [
+            kind,
+            *(mean_and_deviation(entry.values(key)) for key in keys),
+            *tests.get(kind, ["–"] * 3),
+        ]
         for kind, entry in result.entries.items()
     ]
     header = [
@@ -107,10 +111,12 @@ def _compared(name: str) -> Figures:
     ]
     note = (
         f"Tests are of ROC AUC against {best}, with Holm's correction for {len(pairs)} pairs. "
-        f"Friedman's p is {result.ranking.friedman_p:.0e}. {result.verdict}"
+        f"Friedman's p is {result.ranking.friedman_p:.0e}. {result.recommendation}"
     )
     return asdict(
-        Sheet(f"{name}: eight classifiers with SMOTE, {REPEATS} × 5 folds", header, rows, note)
+        ResultTable(
+            f"{name}: eight classifiers with SMOTE, {REPEATS} × 5 folds", header, rows, note
+        )
     )
 
 
@@ -119,8 +125,8 @@ def _save_plots(name: str) -> None:
     data, columns = survey(name)
     rest, test = map(data.take, hold_out(data, 0.25, seed=0))
     model = fit(load_recipe("survey-two-stage").with_columns(columns), rest, seed=0)
-    charts = shapley_charts(explain(model.scorer, list(test.posts)))
+    charts = shapley_charts(explain(model.classifier, list(test.posts)))
     for kind, chart in zip(
         ("importance", "dependence", "interaction"), [*charts[:2], charts[-2]], strict=True
     ):
-        (RESULTS / f"{name}-{kind}.svg").write_bytes(base64.b64decode(chart.address.split(",")[1]))
+        (RESULTS / f"{name}-{kind}.svg").write_bytes(base64.b64decode(chart.data_url.split(",")[1]))

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from upstander.measuring.figures import Confusion
+from upstander.measuring.figures import ConfusionMatrix
 from upstander.scoring.cleaning import clean
-from upstander.trainer.dataset import Dataset
+from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.recipes import load_recipe
 
 BERT = "google-bert/bert-base-multilingual-cased"
@@ -57,7 +57,9 @@ class _Bert(nn.Module):
             return self.bert(ids, attention_mask=ids != _PADDING).logits.float()
 
 
-def trial(name: str, fitted: Dataset, watched: Dataset, test: Dataset) -> dict[str, float | None]:
+def trial(
+    name: str, fitted: Dataset, validation: Dataset, test: Dataset
+) -> dict[str, float | None]:
     """Keeps the epoch that is most accurate on the watched rows."""
     torch.manual_seed(0)
     torch.set_num_threads(1)
@@ -85,7 +87,7 @@ def trial(name: str, fitted: Dataset, watched: Dataset, test: Dataset) -> dict[s
             nn.utils.clip_grad_norm_(free, 1)
             optimiser.step()
             schedule.step()
-        results.append([_confusion(network, encode(rows), rows) for rows in (watched, test)])
+        results.append([_confusion(network, encode(rows), rows) for rows in (validation, test)])
     _, tested = max(results, key=lambda pair: pair[0].accuracy)
     return {key: getattr(tested, key) for key in ("accuracy", "recall", "false_alarm_rate")}
 
@@ -119,8 +121,8 @@ def _batches(posts: list[list[int]]) -> list[tuple[np.ndarray, Tensor]]:
 
 
 @torch.no_grad()
-def _confusion(network: nn.Module, posts: list[list[int]], data: Dataset) -> Confusion:
+def _confusion(network: nn.Module, posts: list[list[int]], data: Dataset) -> ConfusionMatrix:
     flagged = np.zeros(len(posts), bool)
     for rows, ids in _batches(posts):
         flagged[rows] = network.eval()(ids).argmax(1).numpy()
-    return Confusion.of(data.abusive, flagged)
+    return ConfusionMatrix.of(data.abusive, flagged)

@@ -6,9 +6,9 @@ from functools import partial
 from benchmarks.studies import text_networks
 from benchmarks.studies.corpora import turkish
 from benchmarks.studies.measure import AT_A_HALF, Figures, cached, mean, over_seeds
+from upstander.trainer.data.splits import hold_out
 from upstander.trainer.recipes import load_recipe
-from upstander.trainer.sheets import Sheet, figure, spread
-from upstander.trainer.splits import hold_out
+from upstander.trainer.report.tables import ResultTable, figure, mean_and_deviation
 
 SEEDS = 5
 _TFIDF = {"kind": "tfidf", "weighting": {"tf": "log1p", "idf": "plain"}}
@@ -29,7 +29,7 @@ _NETWORKS = {"BiLSTM": 0.838, "LSTM": 0.828, "CNN": 0.816, "BERT": 0.809}
 _HEADER = ["", "accuracy", "published", "recall", "specificity", "splits"]
 
 
-def tables() -> Iterator[Sheet]:
+def tables() -> Iterator[ResultTable]:
     rows = []
     for name, (changes, published) in _VARIANTS.items():
         recipe = load_recipe("social-fusion", thresholds=AT_A_HALF, **changes)
@@ -40,16 +40,16 @@ def tables() -> Iterator[Sheet]:
     rows += [
         _row(f"{name}, text only", [network(name)], theirs) for name, theirs in _NETWORKS.items()
     ]
-    yield Sheet("Turkish tweets, 80/10/10", _HEADER, rows)
+    yield ResultTable("Turkish tweets, 80/10/10", _HEADER, rows)
 
 
 def network(name: str) -> Figures:
     rest, test = map(turkish().take, hold_out(turkish(), 0.1, seed=0))
-    fitted, watched = map(rest.take, hold_out(rest, 1 / 9, seed=0))
-    return cached(f"turkish {name}", partial(text_networks.trial, name, fitted, watched, test))
+    fitted, validation = map(rest.take, hold_out(rest, 1 / 9, seed=0))
+    return cached(f"turkish {name}", partial(text_networks.trial, name, fitted, validation, test))
 
 
 def _row(name: str, trials: list[Figures], published: float | None) -> list[str]:
-    accuracy = spread([each["accuracy"] for each in trials])
+    accuracy = mean_and_deviation([each["accuracy"] for each in trials])
     rates = mean(trials, "recall"), 1 - mean(trials, "false_alarm_rate")
     return [name, accuracy, figure(published), *map(figure, rates), str(len(trials))]

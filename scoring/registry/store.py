@@ -13,7 +13,7 @@ from redis import Redis
 from redis.client import Pipeline
 
 from upstander.schemas.errors import UpstanderError
-from upstander.schemas.registry import Change, PublishedModel, RegistryState
+from upstander.schemas.registry import PublishedModel, RegistryChange, RegistryState
 from upstander.schemas.settings import Settings
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.registry.redis_client import open_redis, redis_errors
@@ -24,7 +24,7 @@ class Registry:
 
     def __init__(self, redis: Redis, prefix: str, by: str | None = None) -> None:
         self._redis = redis
-        self._by = by or _whoever_runs_this()
+        self._by = by or _user_and_host()
         self._state_key = f"{prefix}:registry:state"
         self._history_key = f"{prefix}:registry:history"
         self._bundle_key = f"{prefix}:registry:bundle:"
@@ -37,10 +37,10 @@ class Registry:
         with redis_errors():
             return self._read_state(self._redis)
 
-    def history(self) -> list[Change]:
+    def history(self) -> list[RegistryChange]:
         with redis_errors():
             lines = cast(list[bytes], self._redis.lrange(self._history_key, 0, -1))
-        return [Change.model_validate_json(line) for line in lines]
+        return [RegistryChange.model_validate_json(line) for line in lines]
 
     def live(self) -> str:
         """The live model's version."""
@@ -72,7 +72,7 @@ class Registry:
             published_at=datetime.now(UTC),
         )
 
-        def edit(state: RegistryState, transaction: Pipeline) -> Change:
+        def edit(state: RegistryState, transaction: Pipeline) -> RegistryChange:
             transaction.delete(self._bundle_key + bundle.version)
             for name, data in files.items():
                 transaction.hset(self._bundle_key + bundle.version, name, data)
@@ -82,7 +82,7 @@ class Registry:
         self._transact(edit)
 
     def promote(self, version: str) -> None:
-        def edit(state: RegistryState, _: Pipeline) -> Change:
+        def edit(state: RegistryState, _: Pipeline) -> RegistryChange:
             self._check_servable(state, version)
             was, state.live = state.live, version
             if was not in (None, version):
@@ -96,7 +96,7 @@ class Registry:
     def rollback(self) -> str:
         """Make live the model that was live before this one, and give its version."""
 
-        def edit(state: RegistryState, _: Pipeline) -> Change:
+        def edit(state: RegistryState, _: Pipeline) -> RegistryChange:
             if not state.earlier:
                 raise UpstanderError("No model was live before this one; promote one by name.")
             was, state.live = state.live, state.earlier.pop()
@@ -110,7 +110,7 @@ class Registry:
     def shadow(self, version: str | None) -> None:
         """Have a model score the same traffic and flag nothing; None stops it."""
 
-        def edit(state: RegistryState, _: Pipeline) -> Change:
+        def edit(state: RegistryState, _: Pipeline) -> RegistryChange:
             if version is not None:
                 self._check_servable(state, version)
                 if version == state.live:
@@ -123,7 +123,7 @@ class Registry:
     def set_thresholds(self, version: str, changes: Mapping[str, float | None]) -> None:
         """Change the named classes' thresholds. None turns a class off."""
 
-        def edit(state: RegistryState, _: Pipeline) -> Change:
+        def edit(state: RegistryState, _: Pipeline) -> RegistryChange:
             if (model := state.models.get(version)) is None:
                 raise _unpublished(version)
             for name, threshold in changes.items():
@@ -143,7 +143,7 @@ class Registry:
         self._transact(edit)
 
     def remove(self, version: str) -> None:
-        def edit(state: RegistryState, transaction: Pipeline) -> Change:
+        def edit(state: RegistryState, transaction: Pipeline) -> RegistryChange:
             if version in (state.live, state.shadow):
                 raise UpstanderError(f"{version} is being served; replace it first.")
             if state.models.pop(version, None) is None:
@@ -154,7 +154,9 @@ class Registry:
 
         self._transact(edit)
 
-    def _transact(self, edit: Callable[[RegistryState, Pipeline], Change]) -> Change:
+    def _transact(
+        self, edit: Callable[[RegistryState, Pipeline], RegistryChange]
+    ) -> RegistryChange:
         def attempt(transaction: Pipeline) -> Any:  # redis-py's stubs allow no other result
             state = self._read_state(transaction)
             transaction.multi()
@@ -165,7 +167,7 @@ class Registry:
 
         with redis_errors():
             done = self._redis.transaction(attempt, self._state_key, value_from_callable=True)
-        return cast(Change, done)
+        return cast(RegistryChange, done)
 
     def _read_state(self, redis: Redis) -> RegistryState:
         stored = cast(bytes | None, redis.get(self._state_key))
@@ -182,9 +184,9 @@ class Registry:
             raise _unpublished(version)
         self.fetch(version)
 
-    def _change(self, action: str, version: str | None, detail: str = "") -> Change:
+    def _change(self, action: str, version: str | None, detail: str = "") -> RegistryChange:
         now = datetime.now(UTC)
-        return Change(at=now, by=self._by, action=action, model=version, detail=detail)
+        return RegistryChange(at=now, by=self._by, action=action, model=version, detail=detail)
 
 
 def _unpublished(version: str) -> UpstanderError:
@@ -193,7 +195,7 @@ def _unpublished(version: str) -> UpstanderError:
     )
 
 
-def _whoever_runs_this() -> str:
+def _user_and_host() -> str:
     user = str(os.getuid())  # all that a container's user may have
     with suppress(KeyError, OSError):
         user = getpass.getuser()

@@ -10,13 +10,13 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 from redis import Redis
 
-from upstander.measuring.incidents.sightings import digest
+from upstander.measuring.incidents.records import digest
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.incident import Incident
 from upstander.schemas.settings import Settings
 from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer import cluster
-from upstander.streamer.incidents.archive import Archive, forgotten_prefix, key_prefix
+from upstander.streamer.incidents.store import IncidentStore, forgotten_prefix, key_prefix
 from upstander.streamer.topics import create_topics
 
 _RECHECK_SECONDS = 300  # a flush is seen at once; this is for a Redis restored from a backup
@@ -29,7 +29,7 @@ class Erasure(BaseModel):
 
 
 def forget(settings: Settings, user: str) -> None:
-    """Erase all that was written by or to this person until now. Later posts count as anyone's."""
+    """Erase this person's posts and the posts addressed to them, up to now."""
     redis, topic = open_redis(settings), settings.topic("forgotten")
     erasure = Erasure(digest=digest(user), at=time.time())
     with redis_errors():
@@ -40,8 +40,8 @@ def forget(settings: Settings, user: str) -> None:
         _erase(redis, settings, {erasure.digest: erasure.at})
 
 
-def recall_erasures(redis: Redis, settings: Settings) -> None:
-    """Carry out again any erasure that Redis has lost, or that was cut short."""
+def restore_erasures(redis: Redis, settings: Settings) -> None:
+    """Repeat any erasure that Redis has lost, or that was interrupted."""
     checked = f"{key_prefix(settings)}erasures-checked"
     if redis.exists(checked):
         return
@@ -61,14 +61,17 @@ def recall_erasures(redis: Redis, settings: Settings) -> None:
 
 def _erase(redis: Redis, settings: Settings, times: dict[str, float]) -> None:
     redis.mset({forgotten_prefix(settings) + name: at for name, at in times.items()})
-    for archive in (Archive.of_flags(redis, settings), Archive.of_flooding(redis, settings)):
+    for store in (
+        IncidentStore.of_flags(redis, settings),
+        IncidentStore.of_flooding(redis, settings),
+    ):
         if naming_them := [
             name
-            for name, message in archive.outgoing().items()
+            for name, message in store.outgoing().items()
             if _names_any(Incident.model_validate_json(message), times)
         ]:
-            archive.confirm(naming_them)
-        archive.strike_the_forgotten()
+            store.confirm(naming_them)
+        store.erase_forgotten()
 
 
 def _names_any(incident: Incident, times: dict[str, float]) -> bool:

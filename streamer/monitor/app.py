@@ -1,4 +1,4 @@
-"""The monitor, put together."""
+"""The monitor process: it passes each batch to the ledger and the incident publisher."""
 
 import logging
 from dataclasses import dataclass
@@ -7,13 +7,13 @@ from functools import partial
 from upstander.schemas.settings import Settings
 from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer.batches import Batch, Deliver, Rewind
-from upstander.streamer.incidents.archive import Archive
-from upstander.streamer.incidents.desk import IncidentDesk, sightings_of
+from upstander.streamer.incidents.publisher import IncidentPublisher, records_of_flags
+from upstander.streamer.incidents.store import IncidentStore
+from upstander.streamer.monitor.checkpoint import Checkpoint
 from upstander.streamer.monitor.ledger import Ledger
+from upstander.streamer.monitor.messages import MonitorMessages, decode, monitored_topics
 from upstander.streamer.monitor.metrics import MonitorMetrics
-from upstander.streamer.monitor.news import News, decode, monitored_topics
-from upstander.streamer.monitor.progress import Progress
-from upstander.streamer.patience import despite_redis_outages
+from upstander.streamer.retry import retry_until_redis_answers
 from upstander.streamer.serving import serve
 from upstander.streamer.topics import create_topics
 
@@ -24,24 +24,26 @@ log = logging.getLogger(__name__)
 class Monitor:
     settings: Settings
     ledger: Ledger
-    desk: IncidentDesk
-    progress: Progress
+    publisher: IncidentPublisher
+    checkpoint: Checkpoint
     metrics: MonitorMetrics
 
     async def handle(self, batch: Batch, deliver: Deliver) -> None:
-        news = decode(batch.records, self.settings)
+        messages = decode(batch.records, self.settings)
         try:
-            await despite_redis_outages(partial(self._take, batch, news, deliver))
+            await retry_until_redis_answers(partial(self._take, batch, messages, deliver))
         except Rewind:
             log.warning("Redis has lost state; it is being rebuilt from Kafka.")
             raise
-        self.metrics.count(news)
+        self.metrics.count(messages)
 
-    async def _take(self, batch: Batch, news: News, deliver: Deliver) -> None:
-        """The ledger, then the incidents; only then is progress recorded. Both are idempotent."""
-        with self.progress.advancing(batch.slices):
-            self.ledger.record(news)
-            await self.desk.take(sightings_of(news.flags, self.settings), news.verdicts, deliver)
+    async def _take(self, batch: Batch, messages: MonitorMessages, deliver: Deliver) -> None:
+        """Update the ledger and the incidents, both idempotently, and then the checkpoint."""
+        with self.checkpoint.advancing(batch.slices):
+            self.ledger.record(messages)
+            await self.publisher.process(
+                records_of_flags(messages.flags, self.settings), messages.verdicts, deliver
+            )
 
 
 def run_monitor(settings: Settings) -> None:
@@ -50,9 +52,11 @@ def run_monitor(settings: Settings) -> None:
         redis.ping()
     topics = monitored_topics(settings)
     create_topics(settings, [*topics, settings.topic("incidents"), settings.topic("forgotten")])
-    ledger, progress = Ledger(redis, settings), Progress(redis, settings)
-    metrics = MonitorMetrics(settings, ledger, progress)
-    desk = IncidentDesk(Archive.of_flags(redis, settings), settings, metrics.registry)
-    monitor = Monitor(settings, ledger, desk, progress, metrics)
+    ledger, checkpoint = Ledger(redis, settings), Checkpoint(redis, settings)
+    metrics = MonitorMetrics(settings, ledger, checkpoint)
+    publisher = IncidentPublisher(
+        IncidentStore.of_flags(redis, settings), settings, metrics.registry
+    )
+    monitor = Monitor(settings, ledger, publisher, checkpoint, metrics)
     with metrics.refreshing():
         serve(settings, "monitor", topics, monitor.handle, metrics.registry)

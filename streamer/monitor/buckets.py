@@ -25,11 +25,12 @@ class Bucket(NamedTuple):
 
 
 def holding(second: int) -> list[Bucket]:
+    """The bucket of each width that holds this second."""
     return [Bucket(width, second - second % width) for width in (*_FINE, HOUR)]
 
 
 def edge(time: float, now: float) -> int:
-    """The nearest time at or before this one where buckets still meet."""
+    """The latest bucket boundary, among those still kept, at or before this time."""
     width = next((width for width, (age, _) in _FINE.items() if now - time <= age), HOUR)
     return int(time // width * width)
 

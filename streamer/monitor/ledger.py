@@ -2,9 +2,9 @@
 
 Under `PREFIX:ledger:1:`, and all with an expiry:
 
-    decision:ID         an `Entry`
-    post:DIGEST         a `History`, for verdicts that name a post
-    sums:WIDTH:START    a hash of the `Tally`s of the decisions made in that bucket of time
+    decision:ID         an `LedgerEntry`
+    post:DIGEST         a `PostHistory`, for verdicts that name a post
+    sums:WIDTH:START    a hash of the `BandSums`s of the decisions made in that bucket of time
     audits              the audited decisions' ids, by time
 """
 
@@ -18,18 +18,24 @@ from typing import cast
 from pydantic import TypeAdapter
 from redis import Redis
 
-from upstander.measuring.bands import Tally
-from upstander.measuring.joining import Cell, Entry, History, Ruling, Sighting
+from upstander.measuring.bands import BandSums
+from upstander.measuring.joining import (
+    BandKey,
+    DecisionRecord,
+    LedgerEntry,
+    PostHistory,
+    VerdictRecord,
+)
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.settings import Settings
+from upstander.streamer.compare_and_set import Command, JsonValues, commit
 from upstander.streamer.monitor import buckets
 from upstander.streamer.monitor.buckets import HOUR, Bucket
-from upstander.streamer.monitor.documents import Command, Documents, commit
-from upstander.streamer.monitor.news import Given, News
+from upstander.streamer.monitor.messages import MonitorMessages, ReceivedVerdict
 
-MOST_AUDITS_READ = 100_000
-_AT_ONCE = 500
-_ENTRY, _HISTORY = TypeAdapter(Entry), TypeAdapter(History)
+MAX_AUDITS_READ = 100_000
+_CHUNK_SIZE = 500
+_ENTRY, _HISTORY = TypeAdapter(LedgerEntry), TypeAdapter(PostHistory)
 
 
 def key_prefix(settings: Settings) -> str:
@@ -50,18 +56,18 @@ class Ledger:
         self._settle = settings.settle_seconds
         self._kept = int(self._horizon) + 2 * HOUR  # past the last of a decision's buckets
 
-    def record(self, news: News) -> None:
+    def record(self, messages: MonitorMessages) -> None:
         oldest = (self._clock() - self._horizon - HOUR) * 1000
-        decisions: list[Flag | Audit] = [*news.flags, *news.audits]
-        seen = [
-            (decision.id, _digest(decision.post_id), sighting)
+        decisions: list[Flag | Audit] = [*messages.flags, *messages.audits]
+        decided = [
+            (decision.id, _digest(decision.post_id), record)
             for decision in decisions
-            if (sighting := Sighting.of(decision)).time >= oldest
+            if (record := DecisionRecord.of(decision)).time >= oldest
         ]
-        given = [one for one in news.verdicts if not 0 <= one.ruling.time < oldest]
-        for start in range(0, max(len(seen), len(given)), _AT_ONCE):
-            part = slice(start, start + _AT_ONCE)
-            while not self._attempt(seen[part], given[part]):
+        reviewed = [one for one in messages.verdicts if not 0 <= one.record.time < oldest]
+        for start in range(0, max(len(decided), len(reviewed)), _CHUNK_SIZE):
+            part = slice(start, start + _CHUNK_SIZE)
+            while not self._attempt(decided[part], reviewed[part]):
                 pass  # another monitor wrote first
 
     def window(self, *, settled: bool = True) -> range:
@@ -70,104 +76,111 @@ class Ledger:
         until = buckets.edge(now - self._settle, now) if settled else int(now // HOUR + 2) * HOUR
         return range(buckets.edge(now - self._horizon, now), until)
 
-    def totals(self, window: range) -> dict[Cell, Tally]:
+    def totals(self, window: range) -> dict[BandKey, BandSums]:
         with self._redis.pipeline() as together:
             for bucket in buckets.covering(window.start, window.stop):
                 together.hgetall(self._sums_key(bucket))
             stored = together.execute()
-        sums: Counter[bytes] = Counter()
+        counters: Counter[bytes] = Counter()
         for fields in stored:
-            sums.update({field: int(value) for field, value in fields.items()})
-        parts: dict[Cell, dict[str, int]] = defaultdict(dict)
-        for field, value in sums.items():
+            counters.update({field: int(value) for field, value in fields.items()})
+        parts: dict[BandKey, dict[str, int]] = defaultdict(dict)
+        for field, value in counters.items():
             model, class_, band, name = json.loads(field)
-            parts[Cell(model, class_, band)][name] = value
-        tallies = {cell: Tally(**values) for cell, values in parts.items()}
+            parts[BandKey(model, class_, band)][name] = value
+        band_sums = {band_key: BandSums(**values) for band_key, values in parts.items()}
         # Once the window is made longer, a late verdict can outlive the sums of its decision.
-        return {cell: tally for cell, tally in tallies.items() if tally.is_whole}
+        return {band_key: sums for band_key, sums in band_sums.items() if sums.is_consistent}
 
-    def entries(self, ids: Iterable[str]) -> dict[str, Entry]:
+    def entries(self, ids: Iterable[str]) -> dict[str, LedgerEntry]:
         return self._entries().load(ids)
 
-    def audits(self, window: range) -> Iterator[Entry]:
-        """The window's audits, up to the latest `MOST_AUDITS_READ`."""
+    def audits(self, window: range) -> Iterator[LedgerEntry]:
+        """The window's audits, up to the latest `MAX_AUDITS_READ`."""
         ids = self._redis.zrevrangebyscore(
-            self._prefix + "audits", f"({window.stop}", window.start, 0, MOST_AUDITS_READ
+            self._prefix + "audits", f"({window.stop}", window.start, 0, MAX_AUDITS_READ
         )
         names = [name.decode() for name in cast(list[bytes], ids)]
-        for start in range(0, len(names), _AT_ONCE):
-            yield from self.entries(names[start : start + _AT_ONCE]).values()
+        for start in range(0, len(names), _CHUNK_SIZE):
+            yield from self.entries(names[start : start + _CHUNK_SIZE]).values()
 
-    def _attempt(self, seen: list[tuple[str, str, Sighting]], given: list[Given]) -> bool:
-        by_id = [(verdict.id, ruling) for verdict, ruling in given if verdict.id]
-        by_post = [(_digest(one.post_id or ""), ruling) for one, ruling in given if not one.id]
+    def _attempt(
+        self, decided: list[tuple[str, str, DecisionRecord]], reviewed: list[ReceivedVerdict]
+    ) -> bool:
+        by_id = [(message.id, verdict) for message, verdict in reviewed if message.id]
+        by_post = [(_digest(one.post_id or ""), verdict) for one, verdict in reviewed if not one.id]
 
-        posts = Documents(self._redis, self._prefix + "post:", _HISTORY, History())
-        histories = posts.load([*(post for _, post, _ in seen), *(post for post, _ in by_post)])
-        for name, post, sighting in seen:
-            histories[post] = histories[post].with_version(sighting.time, name)
-        for post, ruling in by_post:
-            histories[post] = histories[post].with_ruling(ruling)
-        assigned: dict[str, Ruling | None] = {}
+        posts = JsonValues(self._redis, self._prefix + "post:", _HISTORY, PostHistory())
+        histories = posts.load([*(post for _, post, _ in decided), *(post for post, _ in by_post)])
+        for name, post, record in decided:
+            histories[post] = histories[post].with_version(record.time, name)
+        for post, verdict in by_post:
+            histories[post] = histories[post].with_verdict(verdict)
+        assigned: dict[str, VerdictRecord | None] = {}
         for history in histories.values():
-            assigned |= history.assignments() if history.rulings else {}
+            assigned |= history.assignments() if history.verdicts else {}
 
         decisions = self._entries()
-        entries = decisions.load([*(name for name, _, _ in seen), *dict(by_id), *assigned])
-        for name, _, sighting in seen:
-            entries[name] = entries[name].with_sighting(sighting)
-        for name, ruling in by_id:
-            entries[name] = entries[name].with_ruling(ruling)
+        entries = decisions.load([*(name for name, _, _ in decided), *dict(by_id), *assigned])
+        for name, _, record in decided:
+            entries[name] = entries[name].with_decision(record)
+        for name, verdict in by_id:
+            entries[name] = entries[name].with_verdict(verdict)
         for name, latest in assigned.items():
             entries[name] = entries[name]._replace(by_post=latest)
 
         changes = {name: (decisions.before[name], entries[name]) for name in decisions.changed()}
-        commands = [*self._sum_up(changes.values()), *self._index(changes)]
-        return commit(self._redis, [*posts.swaps(), *decisions.swaps()], self._kept, commands)
+        commands = [*self._update_sums(changes.values()), *self._index(changes)]
+        return commit(self._redis, [*posts.updates(), *decisions.updates()], self._kept, commands)
 
-    def _sum_up(self, changes: Iterable[tuple[Entry, Entry]]) -> Iterator[Command]:
-        """Take each entry out of the sums as it was, and put it in as it is."""
-        alike: dict[int, Counter[tuple[Cell, Tally]]] = defaultdict(Counter)
+    def _update_sums(self, changes: Iterable[tuple[LedgerEntry, LedgerEntry]]) -> Iterator[Command]:
+        """The commands that subtract each entry's old sums and add its new ones."""
+        by_second: dict[int, Counter[tuple[BandKey, BandSums]]] = defaultdict(Counter)
         for before, after in changes:
-            if before.sighting:
-                alike[before.sighting.time // 1000].subtract(before.tallies())
-            if after.sighting:
-                alike[after.sighting.time // 1000].update(after.tallies())
+            if before.decision:
+                by_second[before.decision.time // 1000].subtract(before.band_sums())
+            if after.decision:
+                by_second[after.decision.time // 1000].update(after.band_sums())
         now = self._clock()
-        steps: dict[Bucket, Counter[tuple[Cell, str]]] = defaultdict(Counter)
-        for second, counts in alike.items():
-            step: Counter[tuple[Cell, str]] = Counter()
-            for (cell, tally), count in counts.items():
-                for name, value in zip(Tally._fields, tally, strict=True):
+        steps: dict[Bucket, Counter[tuple[BandKey, str]]] = defaultdict(Counter)
+        for second, counts in by_second.items():
+            step: Counter[tuple[BandKey, str]] = Counter()
+            for (band_key, sums), count in counts.items():
+                for name, value in zip(BandSums._fields, sums, strict=True):
                     if value:
-                        step[cell, name] += count * value
+                        step[band_key, name] += count * value
             for bucket in buckets.holding(second):
                 if bucket.seconds_left(now, self._horizon) > 0:
                     steps[bucket].update(step)
         for bucket, step in steps.items():
             key = self._sums_key(bucket)
-            for (cell, name), amount in step.items():
+            for (band_key, name), amount in step.items():
                 if amount:
-                    yield "HINCRBY", key, json.dumps([*cell, name], separators=(",", ":")), amount
+                    yield (
+                        "HINCRBY",
+                        key,
+                        json.dumps([*band_key, name], separators=(",", ":")),
+                        amount,
+                    )
             yield "EXPIRE", key, bucket.seconds_left(now, self._horizon)
 
-    def _index(self, changes: Mapping[str, tuple[Entry, Entry]]) -> Iterator[Command]:
+    def _index(self, changes: Mapping[str, tuple[LedgerEntry, LedgerEntry]]) -> Iterator[Command]:
         key = self._prefix + "audits"
         for name, (before, after) in changes.items():
-            if after.sighting and after.sighting.audit_chance:
-                yield "ZADD", key, after.sighting.time // 1000, name
-            elif before.sighting and before.sighting.audit_chance:
+            if after.decision and after.decision.audit_chance:
+                yield "ZADD", key, after.decision.time // 1000, name
+            elif before.decision and before.decision.audit_chance:
                 yield "ZREM", key, name
         yield "ZREMRANGEBYSCORE", key, "-inf", int(self._clock()) - self._kept
         yield "EXPIRE", key, self._kept
 
-    def _entries(self) -> Documents[Entry]:
-        return Documents(self._redis, self._prefix + "decision:", _ENTRY, Entry())
+    def _entries(self) -> JsonValues[LedgerEntry]:
+        return JsonValues(self._redis, self._prefix + "decision:", _ENTRY, LedgerEntry())
 
     def _sums_key(self, bucket: Bucket) -> str:
         return f"{self._prefix}sums:{bucket.width}:{bucket.start}"
 
 
 def _digest(post_id: str) -> str:
-    """A platform's post ids can hold its users' names."""
+    """Post ids are hashed, because they can contain users' names."""
     return sha256(post_id.encode()).hexdigest()[:24]

@@ -15,9 +15,9 @@ from upstander.measuring.summary import Summary, summarise
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.settings import Settings
 from upstander.scoring.registry.redis_client import RedisUnavailable, redis_errors
+from upstander.streamer.monitor.checkpoint import Checkpoint
 from upstander.streamer.monitor.ledger import Ledger
-from upstander.streamer.monitor.news import TOPICS, News
-from upstander.streamer.monitor.progress import Progress
+from upstander.streamer.monitor.messages import TOPICS, MonitorMessages
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +38,9 @@ _REFRESH_CPU_SHARE = 0.03
 
 
 class MonitorMetrics(Collector):
-    def __init__(self, settings: Settings, ledger: Ledger, progress: Progress) -> None:
+    def __init__(self, settings: Settings, ledger: Ledger, checkpoint: Checkpoint) -> None:
         self.registry = CollectorRegistry()
-        self._prefix, self._ledger, self._progress = settings.prefix, ledger, progress
+        self._prefix, self._ledger, self._checkpoint = settings.prefix, ledger, checkpoint
         self._summaries: Mapping[str, Summary] = {}
 
         def gauge(name: str, meaning: str) -> Gauge:
@@ -60,19 +60,19 @@ class MonitorMetrics(Collector):
             self._invalid.labels(topic)
         self.registry.register(self)
 
-    def count(self, news: News) -> None:
+    def count(self, messages: MonitorMessages) -> None:
         for topic in TOPICS:
-            self._read.labels(topic).inc(len(getattr(news, topic)))
-        for record in news.invalid:
+            self._read.labels(topic).inc(len(getattr(messages, topic)))
+        for record in messages.invalid:
             self._invalid.labels(record.topic.removeprefix(f"{self._prefix}.")).inc()
 
     def refresh(self) -> None:
-        """While Redis is down or is being rebuilt, the last whole figures stand."""
+        """Recompute the estimates. While Redis is down or rebuilding, the last ones stay."""
         try:
             with redis_errors():
-                was_rebuilding = self._progress.rebuilding()
+                was_rebuilding = self._checkpoint.rebuilding()
                 totals = self._ledger.totals(self._ledger.window())
-                rebuilding = was_rebuilding or self._progress.rebuilding()
+                rebuilding = was_rebuilding or self._checkpoint.rebuilding()
         except RedisUnavailable:
             self._up.set(0)
             return

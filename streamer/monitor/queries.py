@@ -1,21 +1,21 @@
-"""Questions that commands put to the ledger. They need no running monitor."""
+"""Read-only queries of the ledger. They need no running monitor."""
 
+from upstander.measuring.sample_weights import ReviewedAudit, reviewed_audits
 from upstander.measuring.shadow import ShadowComparison, compare
 from upstander.measuring.summary import Summary, summarise
-from upstander.measuring.weighting import ReviewedAudit, reviewed_audits
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer import cluster
+from upstander.streamer.monitor.checkpoint import Checkpoint
 from upstander.streamer.monitor.ledger import Ledger
-from upstander.streamer.monitor.news import monitored_topics
-from upstander.streamer.monitor.progress import Progress
+from upstander.streamer.monitor.messages import monitored_topics
 
 
 def current_estimates(settings: Settings, *, settled: bool = True) -> dict[str, Summary]:
     """By model, and under `ALL` for all together. Unless `settled`, the newest decisions count."""
     with redis_errors():
-        ledger = whole_ledger(settings)
+        ledger = complete_ledger(settings)
         return summarise(ledger.totals(ledger.window(settled=settled)))
 
 
@@ -24,19 +24,20 @@ def backlog(settings: Settings) -> int:
     with cluster.reader(settings) as consumer:
         held = cluster.extents(consumer, monitored_topics(settings))
     with redis_errors():
-        done = Progress(open_redis(settings), settings).offsets()
+        done = Checkpoint(open_redis(settings), settings).offsets()
     return sum(len(range(max(span.start, done.get(at, 0)), span.stop)) for at, span in held.items())
 
 
 def audits_scored_by(settings: Settings, *models: str) -> list[ReviewedAudit]:
     """The window's reviewed audits that all these models scored, whether live or in shadow."""
     with redis_errors():
-        ledger = whole_ledger(settings)
+        ledger = complete_ledger(settings)
         return reviewed_audits(
             [
                 entry
                 for entry in ledger.audits(ledger.window(settled=False))
-                if entry.sighting and set(models) <= {one.model for one in entry.sighting.opinions}
+                if entry.decision
+                and set(models) <= {one.model for one in entry.decision.predictions}
             ]
         )
 
@@ -46,9 +47,10 @@ def compare_shadow(settings: Settings, live: str, shadow: str) -> ShadowComparis
     return compare(audits_scored_by(settings, live, shadow), live, shadow)
 
 
-def whole_ledger(settings: Settings) -> Ledger:
+def complete_ledger(settings: Settings) -> Ledger:
+    """The ledger, unless it is being rebuilt and would give partial results."""
     redis = open_redis(settings)
-    if Progress(redis, settings).rebuilding():
+    if Checkpoint(redis, settings).rebuilding():
         raise UpstanderError(
             "The ledger is being rebuilt from Kafka; keep `upstander monitor` running, "
             "and try again when it has caught up."

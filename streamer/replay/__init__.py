@@ -1,1 +1,1 @@
-"""Sending history through the stream."""
+"""Replaying a file's posts through Kafka, a worker and a monitor."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from upstander.measuring.figures import Confusion
+from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.summary import Summary
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.decision import Flag
@@ -15,17 +15,17 @@ from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.streamer import cluster
 from upstander.streamer.monitor.queries import current_estimates
-from upstander.streamer.replay.feeding import Pace, feed_posts, send_all
-from upstander.streamer.replay.referee import Referee
+from upstander.streamer.replay.outputs import OutputReader
 from upstander.streamer.replay.sandbox import sandbox
-from upstander.streamer.replay.watch import Watch
+from upstander.streamer.replay.sending import Pace, send_all, send_posts
+from upstander.streamer.replay.simulated_moderator import SimulatedModerator
 from upstander.streamer.worker.messages import decision_id
 
 # The most messages that any stage may be behind. The demo's broker keeps only a few megabytes.
-_HEAD_START = 5_000
+_MAX_LAG = 5_000
 
 
-class History(NamedTuple):
+class ReplaySource(NamedTuple):
     """Each call reads from the start. Every post has an id; `labelled` gives its true classes."""
 
     posts: Callable[[], Iterable[Post]]
@@ -33,53 +33,57 @@ class History(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Replayed:
+class ReplayResult:
     posts: int
     flags: int
     dead_letters: int
     incidents: list[Incident]
     estimates: Summary | None
-    truth: Mapping[str, Confusion]
+    truth: Mapping[str, ConfusionMatrix]
 
 
 def replay(
     settings: Settings,
     model: Classifier,
-    history: History,
+    source: ReplaySource,
     pace: Pace,
     *,
     flooding: bool,
     on_flag: Callable[[Flag], None],
     on_progress: Callable[[int], None],
-) -> Replayed:
+) -> ReplayResult:
     """Send the posts through a worker and a monitor of our own; then the verdicts, if labelled."""
     roles = ["worker", "monitor", *["flooding"] * flooding]
     with sandbox(settings, model, roles) as running, cluster.reader(settings) as consumer:
-        watch = Watch(running, consumer, Referee(list(model.thresholds)), on_flag)
+        outputs = OutputReader(
+            running, consumer, SimulatedModerator(list(model.thresholds)), on_flag
+        )
 
-        def between(sent: int) -> None:
+        def on_pause(sent: int) -> None:
             on_progress(sent)
-            watch.until(lambda: watch.behind(sent) <= _HEAD_START)
+            outputs.until(lambda: outputs.lag(sent) <= _MAX_LAG)
 
-        posts = feed_posts(settings, history.posts(), pace, between)
+        posts = send_posts(settings, source.posts(), pace, on_pause)
         on_progress(posts)
-        watch.settle()
+        outputs.wait_for_all()
         estimates = None
-        if history.labelled:
-            _play_verdicts(watch, history.labelled())
+        if source.labelled:
+            _play_verdicts(outputs, source.labelled())
             estimates = current_estimates(settings, settled=False).get(ALL)
-    incidents = [one for one in watch.incidents.values() if one.status == "open"]
-    truth = watch.referee.truth()
-    return Replayed(posts, watch.referee.flags, watch.dead_letters, incidents, estimates, truth)
+    incidents = [one for one in outputs.incidents.values() if one.status == "open"]
+    truth = outputs.moderator.truth()
+    return ReplayResult(
+        posts, outputs.moderator.flags, outputs.dead_letters, incidents, estimates, truth
+    )
 
 
-def _play_verdicts(watch: Watch, labelled: Iterable[tuple[Post, Collection[str]]]) -> None:
-    settings = watch.running.settings
+def _play_verdicts(outputs: OutputReader, labelled: Iterable[tuple[Post, Collection[str]]]) -> None:
+    settings = outputs.running.settings
     labels: Iterator[tuple[str, Collection[str]]] = (
         (decision_id(settings.post_topics[0], str(post.id), post.text).hex(), classes)
         for post, classes in labelled
     )
-    verdicts = (one.model_dump_json().encode() for one in watch.referee.verdicts(labels))
+    verdicts = (one.model_dump_json().encode() for one in outputs.moderator.verdicts(labels))
     with cluster.producer(settings, linger_ms=5, batch_size=256_000) as producer:
-        while send_all(producer, settings.topic("verdicts"), islice(verdicts, 4 * _HEAD_START)):
-            watch.settle()
+        while send_all(producer, settings.topic("verdicts"), islice(verdicts, 4 * _MAX_LAG)):
+            outputs.wait_for_all()

@@ -35,8 +35,8 @@ class Sandbox:
             time.sleep(0.1)
 
 
-def apart(settings: Settings) -> Settings:
-    """The same servers and limits, with topics, groups and keys that nobody else reads."""
+def isolated(settings: Settings) -> Settings:
+    """The same settings under a new random prefix, so that no live process sees the replay."""
     prefix = f"{settings.prefix[:150]}-replay-{secrets.token_hex(4)}"
     own = {"prefix": prefix, "post_topics": (f"{prefix}.posts",), "feed": Feed(), "feeds": {}}
     return settings.model_copy(update=own)
@@ -48,17 +48,17 @@ def all_topics(settings: Settings) -> list[str]:
 
 @contextmanager
 def sandbox(settings: Settings, model: Classifier, roles: Sequence[str]) -> Iterator[Sandbox]:
-    """Run these commands on settings from `apart`, with this model live."""
+    """Run these commands on settings from `isolated`, with this model live."""
     with ExitStack() as undo:
         registry, bundle = Registry.open(settings), model.bundle
         registry.publish(bundle)
-        undo.callback(_tidy, _delete_keys, settings)
+        undo.callback(_clean_up, _delete_keys, settings)
         in_force = {name: model.thresholds.get(name) for name in bundle.card.classes}
         registry.set_thresholds(bundle.version, in_force)
         registry.promote(bundle.version)
         # The short retention is for a replay that is killed before it can tidy.
         if create_topics(settings, all_topics(settings), partitions=1, retention_days=2):
-            undo.callback(_tidy, _delete_topics, settings, roles)
+            undo.callback(_clean_up, _delete_topics, settings, roles)
         logs = Path(undo.enter_context(TemporaryDirectory()))
         children = {
             role: undo.enter_context(Child(settings, [role], logs / f"{role}.log"))
@@ -71,7 +71,7 @@ def sandbox(settings: Settings, model: Classifier, roles: Sequence[str]) -> Iter
         yield running
 
 
-def _tidy(step: Callable[..., None], settings: Settings, *arguments: object) -> None:
+def _clean_up(step: Callable[..., None], settings: Settings, *arguments: object) -> None:
     try:
         step(settings, *arguments)
     except UpstanderError as error:

@@ -28,7 +28,7 @@ def embedded_broker(topics: Sequence[str]) -> Iterator[str]:
 
 
 @contextmanager
-def passing_redis() -> Iterator[tuple[str, str]]:
+def temporary_redis() -> Iterator[tuple[str, str]]:
     """A Redis for one run: `redis-server` if there is one. It gives its URL, and which it is."""
     if shutil.which("redis-server"):
         with run_redis() as server:
@@ -41,10 +41,10 @@ def passing_redis() -> Iterator[tuple[str, str]]:
 class _FakeServer(TcpFakeServer):
     def get_request(self) -> tuple[socket.socket, Any]:
         connection, address = super().get_request()
-        return _PatientSocket(fileno=connection.detach()), address
+        return _BlockingSendSocket(fileno=connection.detach()), address
 
 
-class _PatientSocket(socket.socket):
+class _BlockingSendSocket(socket.socket):
     """fakeredis makes its sockets non-blocking, and then fails on a reply as large as a bundle."""
 
     def sendall(self, data: Any, flags: int = 0, /) -> None:

@@ -1,6 +1,5 @@
 """What a worker tells Prometheus. It counts once a batch, and no label comes from a post."""
 
-from collections import Counter as Tally
 from collections.abc import Callable, Iterator, Sequence
 from typing import get_args
 
@@ -13,15 +12,17 @@ from upstander.measuring.drift import RecentTraffic, score_counts
 from upstander.schemas.card import SCORE_BINS
 from upstander.schemas.dead_letter import Reason
 from upstander.scoring.judgement import Judgement
-from upstander.streamer.worker.lineup import Follower, Lineup
+from upstander.scoring.registry.hot_swap import ActiveModels, RegistryWatcher
 
 _BATCH_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 
 class WorkerMetrics(Collector):
-    def __init__(self, lineup: Callable[[], Lineup], follower: Follower | None = None) -> None:
+    def __init__(
+        self, models: Callable[[], ActiveModels], watcher: RegistryWatcher | None = None
+    ) -> None:
         self.registry = CollectorRegistry()
-        self._lineup, self._follower = lineup, follower
+        self._models_in_use, self._watcher = models, watcher
         self._score_counts, self._score_sum = np.zeros(SCORE_BINS, dtype=np.int64), 0.0
         self._recent, self._recent_model = RecentTraffic(), ""
 
@@ -45,7 +46,7 @@ class WorkerMetrics(Collector):
         )
         for reason in get_args(Reason):
             self._dead.labels(reason)
-        for name in lineup().live.classes:
+        for name in models().live.classes:
             self._flags.labels(name)
         self.registry.register(self)
 
@@ -72,25 +73,25 @@ class WorkerMetrics(Collector):
     ) -> None:
         self._audits.inc(audits)
         self._tombstones.inc(tombstones)
-        for reason, count in Tally(dead_letters).items():
-            self._dead.labels(reason).inc(count)
+        for reason in dead_letters:
+            self._dead.labels(reason).inc()
         self._batch_seconds.observe(seconds)
 
     def collect(self) -> Iterator[Metric]:
-        lineup = self._lineup()
+        models = self._models_in_use()
         yield self._score_histogram()
-        yield from _models(lineup)
-        yield from self._drift(lineup)
-        if self._follower:
+        yield from _models(models)
+        yield from self._drift(models)
+        if self._watcher:
             yield GaugeMetricFamily(
                 "upstander_registry_up",
                 "1 while Redis answers and names a live model.",
-                self._follower.registry_up,
+                self._watcher.registry_up,
             )
             yield CounterMetricFamily(
                 "upstander_refused_bundles",
                 "Attempts to load a corrupt or newer bundle.",
-                self._follower.refusals,
+                self._watcher.refusals,
             )
 
     def _score_histogram(self) -> Metric:
@@ -99,10 +100,10 @@ class WorkerMetrics(Collector):
         meaning = "The live model's overall scores."
         return HistogramMetricFamily("upstander_score", meaning, buckets, self._score_sum)
 
-    def _drift(self, lineup: Lineup) -> Iterator[Metric]:
-        scorer = lineup.live
-        recent = self._recent if scorer.version == self._recent_model else RecentTraffic()
-        reference = scorer.info.reference
+    def _drift(self, models: ActiveModels) -> Iterator[Metric]:
+        classifier = models.live
+        recent = self._recent if classifier.version == self._recent_model else RecentTraffic()
+        reference = classifier.info.reference
         gauges = {
             "unknown_word_share": (
                 recent.unknown_word_share(),
@@ -122,23 +123,23 @@ class WorkerMetrics(Collector):
                 yield GaugeMetricFamily(f"upstander_{name}", meaning, value)
 
 
-def _models(lineup: Lineup) -> Iterator[Metric]:
-    models = GaugeMetricFamily(
+def _models(models: ActiveModels) -> Iterator[Metric]:
+    info = GaugeMetricFamily(
         "upstander_model_info", "The models being served.", labels=["model", "role"]
     )
-    for role, model in (("live", lineup.live), ("shadow", lineup.shadow)):
+    for role, model in (("live", models.live), ("shadow", models.shadow)):
         if model:
-            models.add_metric([model.version, role], 1)
-    yield models
+            info.add_metric([model.version, role], 1)
+    yield info
     thresholds = GaugeMetricFamily(
         "upstander_threshold", "The thresholds in force.", labels=["class"]
     )
-    for name, threshold in lineup.live.thresholds.items():
+    for name, threshold in models.live.thresholds.items():
         thresholds.add_metric([name], threshold)
     yield thresholds
-    if lineup.published_at:
+    if models.published_at:
         yield GaugeMetricFamily(
             "upstander_model_published_timestamp_seconds",
             "When the live model was first published.",
-            lineup.published_at.timestamp(),
+            models.published_at.timestamp(),
         )

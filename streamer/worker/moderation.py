@@ -8,11 +8,11 @@ from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.judgement import Judgement
-from upstander.streamer.batches import Deliver, Output, Record
+from upstander.scoring.registry.hot_swap import ActiveModels
+from upstander.streamer.batches import Deliver, OutgoingMessage, Record
 from upstander.streamer.decoding import NotAPost, decoder
-from upstander.streamer.worker.burial import Failure, bury
-from upstander.streamer.worker.lineup import Lineup
-from upstander.streamer.worker.messages import Judged, flags_and_audits
+from upstander.streamer.worker.dead_letters import Failure, send_dead_letters
+from upstander.streamer.worker.messages import JudgedBatch, flags_and_audits
 from upstander.streamer.worker.metrics import WorkerMetrics
 
 log = logging.getLogger(__name__)
@@ -20,12 +20,12 @@ log = logging.getLogger(__name__)
 
 async def moderate(
     records: Sequence[Record],
-    lineup: Lineup,
+    models: ActiveModels,
     settings: Settings,
     deliver: Deliver,
     metrics: WorkerMetrics,
 ) -> list[Failure]:
-    """See each message to its end, and give those that ended as dead letters.
+    """Moderate a batch of messages, and return those that became dead letters.
 
     1. Decode. A tombstone is no post, and is only counted.
     2. Score. A post that makes scoring raise is set aside, and its neighbours go on.
@@ -36,15 +36,15 @@ async def moderate(
     failures: list[Failure] = []
     readable, posts = _decode(records, settings, failures)
     tombstones = len(records) - len(posts) - len(failures)
-    parts = _judge(readable, posts, lineup, failures) if posts else []
+    parts = _judge(readable, posts, models, failures) if posts else []
     outputs = [output for part in parts for output in flags_and_audits(part, settings)]
     refused = await deliver(outputs)
     failures += _undeliverable(refused)
     if failures:
-        await bury(failures, settings.topic("dead-letters"), deliver)
+        await send_dead_letters(failures, settings.topic("dead-letters"), deliver)
 
     for part in parts:
-        metrics.count_scored(part.live, part.shadow, shadow_expected=lineup.shadow is not None)
+        metrics.count_scored(part.live, part.shadow, shadow_expected=models.shadow is not None)
     metrics.count_batch(
         audits=_audits(outputs, settings) - _audits(refused, settings),
         dead_letters=[failure.reason for failure in failures],
@@ -72,37 +72,37 @@ def _decode(
 
 
 def _judge(
-    records: list[Record], posts: list[Post], lineup: Lineup, failures: list[Failure]
-) -> list[Judged]:
+    records: list[Record], posts: list[Post], models: ActiveModels, failures: list[Failure]
+) -> list[JudgedBatch]:
     """Judge all at once. Where that raises, judge each half, down to the post at fault."""
     try:
-        live = _opinion(lineup.live, posts, evidence=True)
+        live = _judge_posts(models.live, posts, evidence=True)
     except Exception as error:
         if len(posts) == 1:
             failures.append(Failure(records[0], "scoring_failed", type(error).__name__))
             return []
         halves = (slice(len(posts) // 2), slice(len(posts) // 2, None))
         return [
-            part for half in halves for part in _judge(records[half], posts[half], lineup, failures)
+            part for half in halves for part in _judge(records[half], posts[half], models, failures)
         ]
-    return [Judged(records, posts, live, _shadow_opinion(lineup.shadow, posts))]
+    return [JudgedBatch(records, posts, live, _judge_in_shadow(models.shadow, posts))]
 
 
-def _shadow_opinion(shadow: Classifier | None, posts: list[Post]) -> Judgement | None:
-    """A model on trial must never hold up the live one."""
+def _judge_in_shadow(shadow: Classifier | None, posts: list[Post]) -> Judgement | None:
+    """The shadow model's decisions, or None: its failure must never stop the live model."""
     try:
-        return _opinion(shadow, posts, evidence=False) if shadow else None
+        return _judge_posts(shadow, posts, evidence=False) if shadow else None
     except Exception as error:
         log.warning("The shadow model raised %s on a batch.", type(error).__name__)
         return None
 
 
-def _opinion(model: Classifier, posts: list[Post], *, evidence: bool) -> Judgement:
+def _judge_posts(model: Classifier, posts: list[Post], *, evidence: bool) -> Judgement:
     features = [post.features for post in posts] if model.info.columns else None
     return model.judge([post.text for post in posts], features, evidence=evidence)
 
 
-def _undeliverable(refused: Sequence[Output]) -> list[Failure]:
+def _undeliverable(refused: Sequence[OutgoingMessage]) -> list[Failure]:
     """One failure for each post, though both its flag and its audit may have been refused."""
     by_post = {
         id(one.origin): Failure(
@@ -114,6 +114,6 @@ def _undeliverable(refused: Sequence[Output]) -> list[Failure]:
     return list(by_post.values())
 
 
-def _audits(outputs: Sequence[Output], settings: Settings) -> int:
+def _audits(outputs: Sequence[OutgoingMessage], settings: Settings) -> int:
     topic = settings.topic("audits")
     return sum(output.topic == topic for output in outputs)

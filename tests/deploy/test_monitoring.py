@@ -108,5 +108,5 @@ def test_every_dashboard_query_and_alert_metric_has_data_from_a_live_worker_and_
         platform.send(verdicts, platform.settings.topic("verdicts"))
         eventually(lambda: values('upstander_recall{class="all"}'))
         with suppress(AssertionError):
-            eventually(lambda: all(map(values, queries)), patience=60)
+            eventually(lambda: all(map(values, queries)), timeout=60)
         assert [query for query in queries if not values(query)] == []

@@ -14,10 +14,10 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from tests.decisions import news
+from tests.decisions import monitor_messages
 from upstander import Moderator
 from upstander.cli import build_app
-from upstander.measuring.incidents.sightings import Sighting, Subject
+from upstander.measuring.incidents.records import PostRecord, Subject
 from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.incident import Incident
@@ -26,9 +26,9 @@ from upstander.scoring.bundles.bundle import ARRAYS, CARD, Bundle
 from upstander.scoring.registry.loading import load_model
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
-from upstander.streamer.incidents import round as transaction
-from upstander.streamer.incidents.archive import Archive
+from upstander.streamer.incidents import transaction
 from upstander.streamer.incidents.forgetting import Erasure
+from upstander.streamer.incidents.store import IncidentStore
 from upstander.streamer.monitor import queries
 from upstander.streamer.monitor.ledger import Ledger
 
@@ -143,14 +143,14 @@ def test_the_ledger_gives_the_same_tuned_thresholds_and_shadow_comparison(redis,
 def test_the_ledger_counts_a_redelivered_flag_once_and_takes_a_late_verdict(redis, settings):
     late = {"post_id": MESSAGES["flags"]["post_id"], "classes": ["insult"], "at": NOW}
     ledger = Ledger(redis, settings, clock=lambda: NOW)
-    ledger.record(news(settings, flags=[MESSAGES["flags"]], verdicts=[late]))
+    ledger.record(monitor_messages(settings, flags=[MESSAGES["flags"]], verdicts=[late]))
     before = RESULTS["estimates"]["all"]["counts"]
     after = queries.current_estimates(settings, settled=False)["all"].counts
     assert (after.flags, after.verdicts) == (before["flags"], before["verdicts"] + 1)
 
 
 def test_incidents_open_whole(redis, settings):
-    stores = Archive.of_flags(redis, settings), Archive.of_flooding(redis, settings)
+    stores = IncidentStore.of_flags(redis, settings), IncidentStore.of_flooding(redis, settings)
     incidents = [incident for store in stores for incident in store.open_incidents(10)]
     opened = [incident.model_dump(mode="json", exclude_unset=True) for incident in incidents]
     assert sorted(opened, key=lambda incident: incident["kind"]) == RESULTS["incidents"]
@@ -158,10 +158,10 @@ def test_incidents_open_whole(redis, settings):
 
 def test_an_incident_goes_on_with_its_id_its_verdicts_and_its_erasures(redis, settings):
     def flagged(name, author):
-        return Subject("u2"), Sighting(1_777_630_000, name, name, author, RESULTS["saved_at"])
+        return Subject("u2"), PostRecord(1_777_630_000, name, name, author, RESULTS["saved_at"])
 
     # p0 was overturned, p5 has a verdict that waits for its flag, and "gone" was forgotten.
-    store = Archive.of_flags(redis, settings)
+    store = IncidentStore.of_flags(redis, settings)
     store.add([flagged("p4", "u1"), flagged("p5", "u1")])
     store.add([flagged(f"erased {n}", "gone") for n in range(3)])
     (incident,) = (one for one in store.open_incidents(10) if one.target == "u2")

@@ -3,25 +3,25 @@ from hashlib import sha256
 import numpy as np
 import pytest
 
-from benchmarks.simulated_streams import Batch
-from upstander.measuring.audits import chances, drawn
+from benchmarks.simulated_streams import SimulatedBatch
+from upstander.measuring.audits import audit_chances, draw_audits
 
 RANDOM = np.random.default_rng(0)
 IDS = [sha256(str(number).encode()).digest()[:16] for number in range(100_000)]
 
 
 def batch(scores, threshold=0.5):
-    return Batch(np.array(scores, dtype=float)[:, None], {"abuse": threshold})
+    return SimulatedBatch(np.array(scores, dtype=float)[:, None], {"abuse": threshold})
 
 
 def test_a_rate_of_one_audits_everything_and_zero_nothing():
     posts = batch(np.linspace(0, 1, len(IDS)))
-    assert drawn(IDS, chances(1, posts)).all()
-    assert not drawn(IDS, chances(0, posts)).any()
+    assert draw_audits(IDS, audit_chances(1, posts)).all()
+    assert not draw_audits(IDS, audit_chances(0, posts)).any()
 
 
 def test_the_chance_is_never_zero_and_is_highest_near_the_threshold():
-    far_below, below, above, far_above = chances(0.01, batch([0, 0.49, 0.5, 1]))
+    far_below, below, above, far_above = audit_chances(0.01, batch([0, 0.49, 0.5, 1]))
     assert 0 < far_below < below < far_above < above < 1
 
 
@@ -37,19 +37,19 @@ def test_the_chance_is_never_zero_and_is_highest_near_the_threshold():
 def test_the_rate_is_about_the_share_of_unflagged_posts_for_very_different_models(
     scores, threshold
 ):
-    audited = drawn(IDS, chances(0.02, batch(scores, threshold)))
+    audited = draw_audits(IDS, audit_chances(0.02, batch(scores, threshold)))
     assert audited[scores < threshold].mean() == pytest.approx(0.02, rel=0.3)
 
 
 def test_a_post_is_drawn_alike_in_any_batch():
     scores = RANDOM.random(300)
-    together = drawn(IDS[:300], chances(0.2, batch(scores)))
-    alone = [drawn([IDS[n]], chances(0.2, batch([scores[n]])))[0] for n in range(300)]
+    together = draw_audits(IDS[:300], audit_chances(0.2, batch(scores)))
+    alone = [draw_audits([IDS[n]], audit_chances(0.2, batch([scores[n]])))[0] for n in range(300)]
     assert together.tolist() == alone
     assert 0 < sum(alone) < 300
 
 
 def test_a_shadow_raises_the_chance_where_it_disagrees_but_at_most_to_twice_the_rate():
-    alone = chances(0.01, batch([0, 0]))
-    both = chances(0.01, batch([0, 0]), batch([0, 0.99]))
+    alone = audit_chances(0.01, batch([0, 0]))
+    both = audit_chances(0.01, batch([0, 0]), batch([0, 0.99]))
     assert alone[0] == both[0] < both[1] <= 0.02

@@ -16,18 +16,18 @@ def test_the_corrected_test_is_the_paired_one_with_a_wider_variance():
     assert corrected_t_test(gaps, 0.25) == pytest.approx(2 * stats.t.sf(paired.statistic / 1.5, 4))
 
 
-def test_repeating_folds_convinces_wilcoxon_but_not_the_test_that_decides():
+def test_repeated_folds_make_wilcoxon_significant_but_not_the_corrected_t_test():
     gaps = np.tile([0.03, 0.02, -0.015, 0.025, -0.01], 10)
     [pair] = rank({"a": 0.8 + gaps, "b": np.full(50, 0.8)}, test_to_train=0.25).pairs
     assert pair.wilcoxon_p < 0.001
     assert not pair.differ
 
 
-def test_a_ranking_names_those_that_are_level_with_the_best():
+def test_a_ranking_names_the_recipes_that_tie_with_the_best():
     noise = np.random.default_rng(0).normal(0, 0.01, (3, 15))
     ranking = rank({"poor": 0.6 + noise[0], "good": 0.8 + noise[1], "best": 0.805 + noise[2]}, 0.25)
     assert ranking.best_first == ["best", "good", "poor"]
-    assert ranking.level_with("best") == ["best", "good"]
+    assert ranking.tied_with("best") == ["best", "good"]
     assert ranking.friedman_p < 0.001
 
 

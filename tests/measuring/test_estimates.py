@@ -3,8 +3,8 @@ from dataclasses import astuple
 import pytest
 
 from benchmarks.error_rates import coverage
-from benchmarks.simulated_streams import Platform
-from upstander.measuring.bands import FLAGGED, FLAGGED_WITH_AUDITS_OFF, UNFLAGGED, Tally
+from benchmarks.simulated_streams import SimulatedPlatform
+from upstander.measuring.bands import FLAGGED, FLAGGED_WITH_AUDITS_OFF, UNFLAGGED, BandSums
 from upstander.measuring.estimates import FIGURES, estimate
 
 LOW, TOP = FLAGGED[0], FLAGGED[-1]
@@ -12,11 +12,13 @@ LOW, TOP = FLAGGED[0], FLAGGED[-1]
 
 def posts(chance=None, *, abusive=0, harmless=0, waiting=0):
     kinds = {True: abusive, False: harmless, None: waiting}
-    return Tally.total(Tally.of(chance, verdict).times(count) for verdict, count in kinds.items())
+    return BandSums.total(
+        BandSums.of(chance, verdict).times(count) for verdict, count in kinds.items()
+    )
 
 
 def test_intervals_cover_the_truth_and_are_not_wide_where_the_naive_figures_are_far_off():
-    results, _ = coverage([Platform.draw(seed, 20_000, 0.03) for seed in range(4)])
+    results, _ = coverage([SimulatedPlatform.draw(seed, 20_000, 0.03) for seed in range(4)])
     for found in results.values():
         assert found.covered >= 0.92
         assert found.width_to_spread <= 1.5
@@ -40,21 +42,21 @@ def test_the_interval_does_not_collapse_when_no_miss_has_been_seen():
     assert recall.low < 0.4
 
 
-def test_a_band_with_no_verdict_is_taken_at_its_worst():
+def test_a_band_with_no_verdict_gets_worst_case_bounds():
     precision = estimate({TOP: posts(abusive=70), LOW: posts(waiting=30)})["precision"]
     assert (precision.low, precision.high) == (0.7, 1)
 
 
-def test_verdicts_that_moderators_chose_speak_for_no_other_post():
+def test_a_verdict_outside_the_audits_counts_for_its_own_post_only():
     audited = posts(0.1, abusive=50, harmless=50)
-    before = estimate({TOP: Tally.total([audited, posts(waiting=900)])})
-    after = estimate({TOP: Tally.total([audited, posts(abusive=200, waiting=700)])})
+    before = estimate({TOP: BandSums.total([audited, posts(waiting=900)])})
+    after = estimate({TOP: BandSums.total([audited, posts(abusive=200, waiting=700)])})
     assert after == before
     assert after["precision"].estimate == 0.5
 
 
 def test_audits_are_weighted_by_their_chance():
-    band = Tally.total([posts(0.5, abusive=50), posts(0.05, harmless=15), posts(waiting=10**6)])
+    band = BandSums.total([posts(0.5, abusive=50), posts(0.05, harmless=15), posts(waiting=10**6)])
     assert estimate({TOP: band})["precision"].estimate == pytest.approx(0.25, abs=0.001)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from upstander.measuring.fairness import GroupTally, identity_terms
+from upstander.measuring.fairness import GroupCounter, identity_terms
 
 
 def test_terms_are_whole_words_in_any_case_or_number():
@@ -11,21 +11,21 @@ def test_terms_are_whole_words_in_any_case_or_number():
     }
 
 
-def test_a_group_that_surely_suffers_ranks_above_one_unlucky_post():
-    tally = GroupTally()
-    tally.add(["tiny"], abusive=False, flagged=True)
-    tally.add(["only abuse"], abusive=True, flagged=True)
+def test_groups_rank_by_the_lower_bound_of_their_false_alarm_rate():
+    counter = GroupCounter()
+    counter.add(["tiny"], abusive=False, flagged=True)
+    counter.add(["only abuse"], abusive=True, flagged=True)
     for post in range(100):
-        tally.add(["large"], abusive=False, flagged=post < 40)
-    large, tiny = tally.worst_first()
+        counter.add(["large"], abusive=False, flagged=post < 40)
+    large, tiny = counter.worst_first()
     assert (large.name, large.confusion.false_alarm_rate, tiny.name) == ("large", 0.4, "tiny")
     assert (large.low, large.high) == pytest.approx((0.3033, 0.5028), abs=1e-4)
 
 
 def test_heavy_weights_do_not_narrow_an_interval():
-    tally = GroupTally()
+    counter = GroupCounter()
     for post in range(10):
-        tally.add(["plain"], abusive=False, flagged=post < 2)
-        tally.add(["weighted"], abusive=False, flagged=post < 2, weight=500)
-    plain, weighted = tally.worst_first()
+        counter.add(["plain"], abusive=False, flagged=post < 2)
+        counter.add(["weighted"], abusive=False, flagged=post < 2, weight=500)
+    plain, weighted = counter.worst_first()
     assert (plain.low, plain.high) == (weighted.low, weighted.high)

@@ -6,7 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from upstander.measuring.figures import Confusion, Sweep, average_precision, recall_at, roc_auc
+from upstander.measuring.figures import (
+    ConfusionMatrix,
+    ThresholdSweep,
+    average_precision,
+    recall_at,
+    roc_auc,
+)
 
 
 def test_weighted_figures_agree_with_scikit_learn():
@@ -16,7 +22,7 @@ def test_weighted_figures_agree_with_scikit_learn():
         random.random(200) < 0.4,
         random.random(200),
     )
-    ours = Confusion.of(abusive, flagged, weights)
+    ours = ConfusionMatrix.of(abusive, flagged, weights)
     theirs = metrics.precision_recall_fscore_support(abusive, flagged, sample_weight=weights)
     assert (ours.precision, ours.recall, ours.f1) == pytest.approx([each[1] for each in theirs[:3]])
     assert ours.false_alarm_rate == pytest.approx(1 - theirs[1][0])
@@ -24,7 +30,7 @@ def test_weighted_figures_agree_with_scikit_learn():
 
 
 def test_a_figure_with_nothing_to_divide_by_is_none():
-    harmless = Confusion.of([False, False], [False, False])
+    harmless = ConfusionMatrix.of([False, False], [False, False])
     assert (harmless.precision, harmless.recall, harmless.false_alarm_rate) == (None, None, 0)
     for figure in (roc_auc, average_precision):
         assert figure([0, 0], [0.1, 0.2]) is None
@@ -48,7 +54,7 @@ def test_recall_at_a_false_alarm_rate_never_splits_a_tie():
 @given(st.lists(st.tuples(st.booleans(), st.floats(0, 1)), min_size=1, max_size=20))
 def test_each_threshold_of_a_sweep_gives_the_counts_beside_it(rows):
     abusive, scores = map(np.array, zip(*rows, strict=True))
-    sweep = Sweep.of(abusive, scores)
-    outcomes = [Confusion.of(abusive, scores >= threshold) for threshold in sweep.thresholds]
-    assert [one.caught for one in outcomes] == sweep.caught.tolist()
-    assert [one.false_alarms for one in outcomes] == sweep.false_alarms.tolist()
+    sweep = ThresholdSweep.of(abusive, scores)
+    outcomes = [ConfusionMatrix.of(abusive, scores >= threshold) for threshold in sweep.thresholds]
+    assert [one.true_positives for one in outcomes] == sweep.true_positives.tolist()
+    assert [one.false_positives for one in outcomes] == sweep.false_positives.tolist()

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from upstander.measuring.incidents import sightings as memory
-from upstander.measuring.incidents.casebook import Casebook, Dossier
+from upstander.measuring.incidents import records
+from upstander.measuring.incidents.records import FLAG_RETENTION, PostRecord, Subject
 from upstander.measuring.incidents.rules import flag_rules
-from upstander.measuring.incidents.sightings import FLAG_MEMORY, Sighting, Subject
-from upstander.measuring.joining import Ruling
+from upstander.measuring.incidents.tracker import IncidentTracker, SubjectState
+from upstander.measuring.joining import VerdictRecord
 from upstander.schemas.incident_settings import DAY, HOUR, IncidentSettings
 
 NOW = 1_800_000_000.0
@@ -17,33 +17,33 @@ VICTIM = Subject("victim")
 
 def flag(at, author="bully", to=VICTIM, **fields):
     name = f"{author}>{to.target}@{at}"
-    return to, Sighting(at, name, name, author, NOW)._replace(**fields)
+    return to, PostRecord(at, name, name, author, NOW)._replace(**fields)
 
 
-class Stream:
+class TrackedStream:
     """A casebook fed round by round, with the latest message of each incident."""
 
     def __init__(self):
-        self.dossiers, self.latest, self.now = defaultdict(Dossier), {}, NOW
+        self.states, self.latest, self.now = defaultdict(SubjectState), {}, NOW
 
-    def round(self, change):
+    def step(self, change):
         rules = flag_rules(IncidentSettings())
-        casebook = Casebook(lambda _: self.dossiers, rules, FLAG_MEMORY, self.now)
-        change(casebook)
-        sent = casebook.conclude()
+        tracker = IncidentTracker(lambda _: self.states, rules, FLAG_RETENTION, self.now)
+        change(tracker)
+        sent = tracker.changed_incidents()
         self.latest |= {one.id: one for one in sent}
         return sent
 
     def add(self, *flags):
-        arrivals = defaultdict(list)
-        for subject, sighting in flags:
-            arrivals[subject].append(sighting)
-        return self.round(lambda casebook: casebook.add(arrivals))
+        new_posts = defaultdict(list)
+        for subject, record in flags:
+            new_posts[subject].append(record)
+        return self.step(lambda tracker: tracker.add(new_posts))
 
-    def rule(self, flagged, classes=(), at=NOW + 60):
-        subject, sighting = flagged
-        rulings = [(sighting.post_id, Ruling(int(at * 1000), 0, 0, classes))]
-        return self.round(lambda casebook: casebook.rule(subject.key, rulings))
+    def apply_verdicts(self, flagged, classes=(), at=NOW + 60):
+        subject, record = flagged
+        verdicts = [(record.post_id, VerdictRecord(int(at * 1000), 0, 0, classes))]
+        return self.step(lambda tracker: tracker.apply_verdicts(subject.key, verdicts))
 
     def open(self):
         unordered = {"id", "supersedes", "opened_at", "updated_at"}
@@ -53,7 +53,7 @@ class Stream:
 
 @pytest.fixture
 def stream():
-    return Stream()
+    return TrackedStream()
 
 
 def test_it_opens_once_and_keeps_its_id_as_it_grows_either_way(stream):
@@ -76,14 +76,15 @@ def test_posts_too_far_apart_and_edits_of_one_post_open_nothing(stream):
 
 def test_a_pile_on_counts_people(stream):
     assert stream.add(*(flag(n, f"a{n % 3}") for n in range(6))) == []
-    (pile_on,) = stream.add(flag(9, "fourth", firm=False))
+    (pile_on,) = stream.add(flag(9, "fourth", confident=False))
     assert (pile_on.kind, len(pile_on.authors), pile_on.posts) == ("pile_on", 4, 7)
 
 
-def test_a_crowd_in_a_thread_takes_firm_flags_and_three_times_as_many(stream):
+def test_a_pile_on_in_a_thread_needs_confident_flags_and_three_times_as_many(stream):
     thread = Subject(None, "match")
     assert (
-        stream.add(*(flag(n + 0.5, f"borderline {n}", thread, firm=False) for n in range(5))) == []
+        stream.add(*(flag(n + 0.5, f"borderline {n}", thread, confident=False) for n in range(5)))
+        == []
     )
     assert stream.add(*(flag(n, f"a{n}", thread) for n in range(11))) == []
     (pile_on,) = stream.add(flag(11, "a11", thread))
@@ -108,26 +109,26 @@ def test_trading_insults_is_mutual_and_one_retort_is_not(stream):
     assert stream.add(flag(5, "victim", Subject("bully"))) == []
     (mutual,) = stream.add(retort := flag(6, "victim", Subject("bully")))
     assert (mutual.authors, mutual.mutual, mutual.severity) == (["bully"], True, "low")
-    assert [one.mutual for one in stream.rule(retort)] == [False]
+    assert [one.mutual for one in stream.apply_verdicts(retort)] == [False]
 
 
 def test_an_overturned_flag_leaves_and_a_later_verdict_brings_it_back(stream):
     flags = [flag(n) for n in range(4)]
     (opened,) = stream.add(*flags)
-    assert [(one.id, one.posts, one.status) for one in stream.rule(flags[0])] == [
+    assert [(one.id, one.posts, one.status) for one in stream.apply_verdicts(flags[0])] == [
         (opened.id, 3, "open")
     ]
-    (dismissed,) = stream.rule(flags[1])
+    (dismissed,) = stream.apply_verdicts(flags[1])
     assert (dismissed.status, dismissed.post_ids) == ("dismissed", opened.post_ids[2:])
-    assert stream.rule(flags[1], ("insult",), at=NOW) == []
-    (again,) = stream.rule(flags[1], ("insult",), at=NOW + 120)
+    assert stream.apply_verdicts(flags[1], ("insult",), at=NOW) == []
+    (again,) = stream.apply_verdicts(flags[1], ("insult",), at=NOW + 120)
     assert (again.id, again.status, again.posts) == (opened.id, "open", 3)
 
 
 def test_a_post_edited_after_it_was_cleared_counts_again(stream):
     flags = [flag(n) for n in range(3)]
     stream.add(*flags)
-    stream.rule(flags[0])
+    stream.apply_verdicts(flags[0])
     assert [one.status for one in stream.add(flag(0, id="edit", seen_at=NOW + 90))] == ["open"]
 
 
@@ -138,27 +139,29 @@ def test_a_late_post_joins_two_incidents_under_the_earlier_id(stream):
     assert (joined.id, joined.supersedes, joined.posts) == (earlier.id, [later.id], 7)
     assert (absorbed.id, absorbed.status) == (later.id, "superseded")
 
-    parted = {(one.id, one.status, one.posts, *one.supersedes) for one in stream.rule(bridge)}
+    parted = {
+        (one.id, one.status, one.posts, *one.supersedes) for one in stream.apply_verdicts(bridge)
+    }
     assert parted == {(earlier.id, "open", 3), (later.id, "open", 3)}
 
 
-def test_old_posts_expire_without_a_word(stream):
+def test_old_posts_expire_without_sending_a_message(stream):
     stream.add(*(flag(n) for n in range(3)))
-    stream.now += FLAG_MEMORY.seconds + 1
+    stream.now += FLAG_RETENTION.seconds + 1
     assert stream.add(flag(40 * DAY, seen_at=stream.now)) == []
-    (dossier,) = (one for one in stream.dossiers.values() if one.sightings)
-    assert (len(dossier.sightings), dossier.incidents) == (1, [])
+    (state,) = (one for one in stream.states.values() if one.posts)
+    assert (len(state.posts), state.incidents) == (1, [])
 
 
-def test_a_crowded_dossier_stays_bounded_and_keeps_the_same_posts_in_any_order(monkeypatch):
-    monkeypatch.setattr(memory, "MOST_KEPT", 1_000)
+def test_a_busy_subject_s_state_is_bounded_and_is_the_same_in_any_order(monkeypatch):
+    monkeypatch.setattr(records, "MAX_KEPT", 1_000)
     flags = [flag(n * 7, "loud" if n % 2 else f"a{n}") for n in range(6_000)]
     kept = []
     for order in (flags, flags[::-1], flags[::3] + flags[1::3] + flags[2::3]):
-        stream = Stream()
+        stream = TrackedStream()
         for start in range(0, len(order), 500):
             stream.add(*order[start : start + 500])
-        kept.append(stream.dossiers[VICTIM.key].sightings)
+        kept.append(stream.states[VICTIM.key].posts)
     assert 800 <= len(kept[0]) <= 1_000
     assert kept[0] == kept[1] == kept[2]
 
@@ -166,7 +169,7 @@ def test_a_crowded_dossier_stays_bounded_and_keeps_the_same_posts_in_any_order(m
 people = st.sampled_from(["a", "b", "c", "d", "e", "f", None])
 times = st.integers(0, 12).map(lambda n: n * HOUR) | st.integers(0, 12).map(lambda n: n * 2 * DAY)
 subjects = st.sampled_from([Subject("a"), Subject("b"), Subject(None, "thread")])
-flags = st.builds(flag, times, people, subjects, firm=st.booleans()).filter(
+flags = st.builds(flag, times, people, subjects, confident=st.booleans()).filter(
     lambda one: one[0].target != one[1].author
 )
 
@@ -174,12 +177,12 @@ flags = st.builds(flag, times, people, subjects, firm=st.booleans()).filter(
 @given(st.lists(flags, min_size=25, max_size=70), st.data())
 def test_order_repeats_and_batching_change_nothing(flags, data):
     overturned = data.draw(st.lists(st.sampled_from(flags), max_size=5))
-    at_once, piecemeal = Stream(), Stream()
+    at_once, piecemeal = TrackedStream(), TrackedStream()
     at_once.add(*flags)
     for one in overturned:
-        at_once.rule(one)
+        at_once.apply_verdicts(one)
     for one in data.draw(st.permutations(flags + flags[:5])):
         piecemeal.add(one)
         if one in overturned:
-            piecemeal.rule(one)
+            piecemeal.apply_verdicts(one)
     assert piecemeal.open() == at_once.open()

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from tests.decisions import opinion
-from upstander.measuring.joining import Ruling
+from tests.decisions import prediction
+from upstander.measuring.joining import VerdictRecord
+from upstander.measuring.sample_weights import ReviewedAudit
 from upstander.measuring.shadow import compare
-from upstander.measuring.weighting import ReviewedAudit
-from upstander.schemas.decision import Opinion
+from upstander.schemas.decision import Prediction
 
 
 def audits(live, shadow, posts=600, seed=0):
@@ -15,10 +15,10 @@ def audits(live, shadow, posts=600, seed=0):
     return [
         ReviewedAudit(
             {
-                name: Opinion(**opinion(expit(model(abusive, shared, random.normal())), name))
+                name: Prediction(**prediction(expit(model(abusive, shared, random.normal())), name))
                 for name, model in (("live", live), ("shadow", shadow))
             },
-            Ruling(0, 0, 0, ("insult",) * abusive),
+            VerdictRecord(0, 0, 0, ("insult",) * abusive),
             1 if abusive else 5,
         )
         for abusive, shared in zip(

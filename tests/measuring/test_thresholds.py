@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from benchmarks.error_rates import target_exceeded
-from upstander.measuring.figures import Confusion
+from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.thresholds import Target, choose_thresholds, false_alarms_allowed
 from upstander.measuring.tuning import Sample
 from upstander.schemas.errors import UpstanderError
@@ -69,7 +69,9 @@ def test_precision_holds_at_the_stated_base_rate_and_not_the_samples():
 def test_best_f1_beats_every_other_threshold():
     scores, truth = sample(500)
     best = choose_thresholds(Target(), CLASSES, scores, truth).outcomes["a"].f1
-    assert best == max(Confusion.of(truth[:, 0], scores[:, 0] >= cut).f1 for cut in scores[:, 0])
+    assert best == max(
+        ConfusionMatrix.of(truth[:, 0], scores[:, 0] >= cut).f1 for cut in scores[:, 0]
+    )
 
 
 def test_weights_count_and_give_no_guarantee():

@@ -40,7 +40,7 @@ def test_rollback_walks_back_through_what_was_live(registry, bundles):
     assert registry.live() == a
 
 
-def test_a_damaged_bundle_is_never_made_live_and_publishing_mends_it(registry, bundles, settings):
+def test_a_damaged_bundle_is_never_made_live_and_publishing_repairs_it(registry, bundles, settings):
     a, b, c = (bundle.version for bundle in bundles)
     registry.promote(a)
     registry.promote(b)

@@ -27,7 +27,7 @@ def pki(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def guarded_kafka(pki):
+def secured_kafka(pki):
     """A broker with TLS, SASL and permissions, which tests may also stop and pause."""
     key = pem.load_pem_private_key(pki.server_key.read_bytes(), None)
     pkcs8 = key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
@@ -53,9 +53,9 @@ def guarded_kafka(pki):
 
 
 @pytest.fixture
-def guarded(guarded_kafka, settings, tmp_path):
+def secured(secured_kafka, settings, tmp_path):
     """The platform, on that broker's plain listener."""
-    moved = settings.model_copy(update={"broker": (guarded_kafka.address(),)})
+    moved = settings.model_copy(update={"broker": (secured_kafka.address(),)})
     with Platform(moved, tmp_path) as platform:
         platform.create_topics()
         yield platform

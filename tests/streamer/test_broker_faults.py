@@ -16,41 +16,41 @@ def under_load(platform):
     return worker, posts
 
 
-def test_broker_restarts(guarded, guarded_kafka):
-    leaver = start_worker(guarded, batch_size=20, wait=False)
-    worker, posts = under_load(guarded)
+def test_broker_restarts(secured, secured_kafka):
+    leaver = start_worker(secured, batch_size=20, wait=False)
+    worker, posts = under_load(secured)
     eventually(leaver.ready)
-    guarded_kafka.runner.kill()
+    secured_kafka.runner.kill()
     try:
         eventually(lambda: not worker.ready())
         assert worker.get("/healthz")
         assert leaver.stop() == 0
     finally:
-        guarded_kafka.start()
-    guarded.send(later := make_posts(300, "later"))
-    assert_nothing_lost(guarded, posts + later)
+        secured_kafka.start()
+    secured.send(later := make_posts(300, "later"))
+    assert_nothing_lost(secured, posts + later)
     assert worker.stop() == 0
 
 
-def test_broker_pauses(guarded, guarded_kafka):
-    worker, posts = under_load(guarded)
-    guarded_kafka.runner.pause()
+def test_broker_pauses(secured, secured_kafka):
+    worker, posts = under_load(secured)
+    secured_kafka.runner.pause()
     try:
         eventually(lambda: worker.metric("upstander_delivery_retries_total") and not worker.ready())
     finally:
-        guarded_kafka.runner.resume()
-    assert_nothing_lost(guarded, posts)
+        secured_kafka.runner.resume()
+    assert_nothing_lost(secured, posts)
     assert worker.stop() == 0
 
 
-def test_broker_rejects_a_produce_and_it_is_retried(guarded):
-    worker = start_worker(guarded)
-    with guarded.read_only(guarded.settings.topic("flags")):
-        guarded.send(posts := make_posts(600))
+def test_broker_rejects_a_produce_and_it_is_retried(secured):
+    worker = start_worker(secured)
+    with secured.read_only(secured.settings.topic("flags")):
+        secured.send(posts := make_posts(600))
         eventually(lambda: worker.metric("upstander_delivery_retries_total") >= 3)
-        assert guarded.backlog() == len(posts)
-    assert_nothing_lost(guarded, posts)
-    assert guarded.read("dead-letters") == []
+        assert secured.backlog() == len(posts)
+    assert_nothing_lost(secured, posts)
+    assert secured.read("dead-letters") == []
 
 
 def killed_while_rejected(platform, **options):
@@ -66,13 +66,13 @@ def killed_while_rejected(platform, **options):
     return outcome(platform, posts)
 
 
-def test_killed_while_the_broker_rejects_a_produce(guarded):
-    result = killed_while_rejected(guarded)
+def test_killed_while_the_broker_rejects_a_produce(secured):
+    result = killed_while_rejected(secured)
     assert (result.lost, result.wrong) == (set(), set())
 
 
-def test_the_suite_catches_a_worker_that_acknowledges_before_delivery(guarded):
-    assert killed_while_rejected(guarded, program=ACKS_EARLY).lost
+def test_the_suite_catches_a_worker_that_acknowledges_before_delivery(secured):
+    assert killed_while_rejected(secured, program=ACKS_EARLY).lost
 
 
 def test_output_larger_than_the_topic_allows(platform):

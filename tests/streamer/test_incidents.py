@@ -12,8 +12,8 @@ from upstander.schemas.incident import Incident
 from upstander.schemas.post import Post
 from upstander.scoring.registry.loading import load_model
 from upstander.scoring.registry.redis_client import open_redis
-from upstander.streamer.incidents.archive import Archive
 from upstander.streamer.incidents.forgetting import forget
+from upstander.streamer.incidents.store import IncidentStore
 from upstander.streamer.monitor.queries import backlog
 
 START = 1_777_593_600  # the start of a day
@@ -39,7 +39,7 @@ EPISODES = [
 EPISODES.sort(key=lambda one: one["created_at"])
 
 
-def essence(incidents):
+def open_by_id(incidents):
     timeless = (one.model_dump(exclude={"opened_at", "updated_at"}) for one in incidents)
     return {one["id"]: one for one in timeless if one["status"] == "open"}
 
@@ -48,7 +48,7 @@ def offline(posts, settings, **options):
     finder = IncidentFinder(settings, **options)
     judged = load_model(settings, "starter").judge([one["text"] for one in posts])
     finder.add([Post(**one) for one in posts], judged)
-    return essence(finder.incidents())
+    return open_by_id(finder.incidents())
 
 
 def announced(platform):
@@ -57,7 +57,7 @@ def announced(platform):
     messages = sorted(
         map(Incident.model_validate, platform.read("incidents")), key=lambda one: one.updated_at
     )
-    return essence({one.id: one for one in messages}.values())
+    return open_by_id({one.id: one for one in messages}.values())
 
 
 def our_keys(settings):
@@ -107,8 +107,8 @@ def test_killing_the_monitor_mid_episode_gives_the_same_incidents(running):
 
     flush(running.settings)
     assert announced(running) == expected
-    archive = Archive.of_flags(open_redis(running.settings), running.settings)
-    assert essence(archive.open_incidents(100)) == expected
+    store = IncidentStore.of_flags(open_redis(running.settings), running.settings)
+    assert open_by_id(store.open_incidents(100)) == expected
 
 
 def test_overturned_flags_leave_whenever_the_verdict_comes(running):
@@ -123,8 +123,8 @@ def test_overturned_flags_leave_whenever_the_verdict_comes(running):
         [{"id": flag["id"], "classes": []}, {"post_id": "p4", "classes": ["insult"]}], verdicts
     )
 
-    standing = [one for one in EPISODES if one["id"] not in ("r0", "p3")]
-    assert announced(running) == offline(standing, running.settings)
+    not_overturned = [one for one in EPISODES if one["id"] not in ("r0", "p3")]
+    assert announced(running) == offline(not_overturned, running.settings)
     assert monitor.metric("upstander_incidents_total") == 5
     redis = open_redis(running.settings)
     lasting = [key for key in our_keys(running.settings) if redis.ttl(key) == -1]
@@ -132,7 +132,7 @@ def test_overturned_flags_leave_whenever_the_verdict_comes(running):
     assert "idiot" not in all_that_redis_holds(running.settings)
 
 
-def test_the_forgotten_stay_out_of_redis_through_redelivery_and_rebuild(running):
+def test_forgotten_people_stay_out_of_redis_through_redelivery_and_rebuild(running):
     running.start("monitor")
     running.send(EPISODES)
     announced(running)
@@ -143,12 +143,12 @@ def test_the_forgotten_stay_out_of_redis_through_redelivery_and_rebuild(running)
         forget(running.settings, name)
 
     others = [one for one in EPISODES if not {one["author"], one["target"]} & set(people)]
-    archive = Archive.of_flags(open_redis(running.settings), running.settings)
-    for upset in (lambda: None, lambda: running.send(EPISODES), lambda: flush(running.settings)):
-        upset()
+    store = IncidentStore.of_flags(open_redis(running.settings), running.settings)
+    for disturb in (lambda: None, lambda: running.send(EPISODES), lambda: flush(running.settings)):
+        disturb()
         announced(running)
         assert not [name for name in people if name in all_that_redis_holds(running.settings)]
-        assert essence(archive.open_incidents(100)) == offline(others, running.settings)
+        assert open_by_id(store.open_incidents(100)) == offline(others, running.settings)
     assert not [name for name in people if name in json.dumps(running.read("forgotten"))]
 
     now = time.time() + 1 - START
@@ -163,7 +163,7 @@ def test_flooding_needs_no_flag_and_no_worker(platform):
     platform.start("flooding")
     platform.drain("flooding")
     latest = {one["id"]: Incident(**one) for one in platform.read("incidents")}
-    assert essence(latest.values()) == offline(burst + chat, platform.settings, flooding=True)
+    assert open_by_id(latest.values()) == offline(burst + chat, platform.settings, flooding=True)
     assert [(one.kind, one.authors, one.posts) for one in latest.values()] == [
         ("flooding", ["pest"], 15)
     ]

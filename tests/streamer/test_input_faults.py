@@ -11,7 +11,7 @@ from tests.streams import as_bytes, eventually
 from upstander.schemas.post import MAX_POST_BYTES
 from upstander.streamer import cluster
 
-CHOKES = [str(Path(__file__).parent / "altered" / "chokes.py")]
+RAISES_ON_A_WORD = [str(Path(__file__).parent / "altered" / "raises_on_a_word.py")]
 
 
 def test_aborted_transactions_are_never_flagged(platform):
@@ -89,7 +89,7 @@ def test_partitions_added_while_running(platform):
 def test_post_that_makes_scoring_raise(platform):
     posts, poison = make_posts(900), {"id": "poison", "text": f"hemlock, {CRUEL[0]}"}
     platform.send([*posts[:400], poison, *posts[400:]])
-    worker = start_worker(platform, program=CHOKES)
+    worker = start_worker(platform, program=RAISES_ON_A_WORD)
     assert_nothing_lost(platform, posts)
     (letter,) = platform.read("dead-letters")
     assert letter["reason"] == "scoring_failed"

@@ -13,11 +13,11 @@ from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.scoring.registry.store import Registry
 from upstander.streamer import cluster
-from upstander.streamer.outbox import Outbox
 from upstander.streamer.services.redis import run_redis
 from upstander.streamer.services.runners import free_port
 from upstander.streamer.topics import missing_topics
-from upstander.streamer.transport import BatchApp
+from upstander.streamer.transport.consumer import BatchApp
+from upstander.streamer.transport.producer import RetryingProducer
 
 LOGIN = {"kafka_username": USER, "kafka_password": PASSWORD}
 TLS_HANDSHAKE = b"\x16\x03"
@@ -34,40 +34,40 @@ def by_certificate(kafka, pki):
 
 
 @pytest.mark.parametrize("way", ["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN", "mutual TLS"])
-def test_every_client_works_over_tls(guarded, guarded_kafka, pki, way):
+def test_every_client_works_over_tls(secured, secured_kafka, pki, way):
     mutual = way == "mutual TLS"
-    secure = by_certificate(guarded_kafka, pki) if mutual else by_sasl(guarded_kafka, pki, way)
-    settings = guarded.changed(**secure)
+    secure = by_certificate(secured_kafka, pki) if mutual else by_sasl(secured_kafka, pki, way)
+    settings = secured.changed(**secure)
     with cluster.admin(settings) as admin:
-        assert guarded.posts_topic in admin.list_topics()
+        assert secured.posts_topic in admin.list_topics()
     with cluster.producer(settings) as producer:
-        producer.send(guarded.posts_topic, b"not a post").get()
+        producer.send(secured.posts_topic, b"not a post").get()
     assert len(list(cluster.read_topics(settings, settings.post_topics))) == 1
 
-    guarded.send(posts := make_posts(90))
-    worker = start_worker(guarded, **secure)
-    assert_nothing_lost(guarded, posts)
+    secured.send(posts := make_posts(90))
+    worker = start_worker(secured, **secure)
+    assert_nothing_lost(secured, posts)
     assert PASSWORD not in worker.log() + worker.get("/metrics")
 
 
 @pytest.mark.parametrize("fault", ["password", "authority", "host name", "no certificate"])
-def test_wrong_credentials_give_one_sentence_and_no_secret(guarded, guarded_kafka, pki, fault):
-    sasl = by_sasl(guarded_kafka, pki)
+def test_wrong_credentials_give_one_sentence_and_no_secret(secured, secured_kafka, pki, fault):
+    sasl = by_sasl(secured_kafka, pki)
     wrong = {
         "password": sasl | {"kafka_password": f"{PASSWORD}-not"},
         "authority": sasl | {"kafka_ca_file": pki.other_ca},
         "host name": sasl | {"broker": sasl["broker"].replace("127.0.0.1", "localhost")},
-        "no certificate": {"broker": guarded_kafka.address("SSL"), "kafka_ca_file": pki.ca},
+        "no certificate": {"broker": secured_kafka.address("SSL"), "kafka_ca_file": pki.ca},
     }
-    result = guarded.run("topics", "create", **wrong[fault])
+    result = secured.run("topics", "create", **wrong[fault])
     assert result.returncode == 1
     assert result.stderr.startswith("Can't connect to Kafka")
     assert result.stderr.count("\n") == 1
     assert PASSWORD not in result.stderr
 
 
-async def open_outbox(settings):
-    async with Outbox(settings):
+async def open_producer(settings):
+    async with RetryingProducer(settings):
         pass
 
 
@@ -85,7 +85,7 @@ async def open_faust_consumer(settings):
     "connect",
     [
         lambda settings: missing_topics(settings, ["posts"]),
-        lambda settings: asyncio.run(open_outbox(settings)),
+        lambda settings: asyncio.run(open_producer(settings)),
         lambda settings: asyncio.run(open_faust_consumer(settings)),
     ],
     ids=["kafka-python", "producer", "Faust"],

@@ -96,7 +96,7 @@ def test_models_and_thresholds_change_without_a_restart(platform, tmp_path):
     assert (flag["model"], flag["thresholds"]) == (starter.version, starter.card.thresholds)
 
 
-def test_dead_letters_are_redriven_once_the_mapping_is_mended(platform):
+def test_dead_letters_are_redriven_once_the_mapping_is_fixed(platform):
     platform.send([{"body": CRUEL[0]}, b"never a post"])
     start_worker(platform)
     platform.drain()

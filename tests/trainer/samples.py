@@ -5,8 +5,8 @@ import csv
 import numpy as np
 
 from upstander.schemas.post import Post
-from upstander.trainer.dataset import Dataset
-from upstander.trainer.reading import Batch
+from upstander.trainer.data.dataset import Dataset
+from upstander.trainer.reading import PostBatch
 
 FILLER = [
     "the",
@@ -26,7 +26,7 @@ FILLER = [
     "week",
     "rain",
 ]
-TELLING = {
+CLASS_WORDS = {
     "insult": ["idiot", "loser", "moron", "pathetic"],
     "threat": ["hurt", "punch", "regret", "beware"],
     None: ["thanks", "lovely", "welcome", "friend"],
@@ -45,7 +45,10 @@ def labelled_posts(count=240, shape="exclusive", seed=0, noise=0.0):
     for row in range(count):
         label = labels[row % len(labels)]
         said = labels[random.integers(len(labels))] if random.random() < noise else label
-        words = [*random.choice(FILLER, 6), *(random.choice(TELLING[n]) for n in said or [None])]
+        words = [
+            *random.choice(FILLER, 6),
+            *(random.choice(CLASS_WORDS[n]) for n in said or [None]),
+        ]
         rows.append((" ".join(random.permutation(words)), label))
     return rows
 
@@ -59,7 +62,7 @@ def dataset(rows, features=None, groups=None, times=None):
         )
     ]
     labels = [label for _, label in rows]
-    batch = Batch(posts, labels, [1.0] * len(rows), groups or [""] * len(rows))
+    batch = PostBatch(posts, labels, [1.0] * len(rows), groups or [""] * len(rows))
     return Dataset.of([batch], sorted({name for label in labels for name in label}))
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from tests.trainer.samples import labelled_posts, survey_file, write_csv
 from upstander.schemas.errors import UpstanderError
-from upstander.trainer.preparing import prepare
+from upstander.trainer.preparing.prepare import prepare
 from upstander.trainer.reading import Layout
 from upstander.trainer.recipes import load_recipe
 
@@ -13,10 +13,10 @@ BULLIED = Layout(labels=("bullied",))
 
 @pytest.mark.parametrize(("rows", "chance"), [(660, 0.03), (300, 0.02), (3000, 0.005)])
 def test_a_label_worked_out_from_22_columns_stops_the_run_and_names_them(tmp_path, rows, chance):
-    with pytest.raises(UpstanderError, match="leaks") as caught:
+    with pytest.raises(UpstanderError, match="leaks") as raised:
         prepare(survey_file(tmp_path / "survey.csv", rows, chance), BULLIED, SURVEY)
-    assert all(f"'q{n}'" in str(caught.value) for n in range(1, 23))
-    assert not any(name in str(caught.value) for name in ("age", "height", "sex", "lonely"))
+    assert all(f"'q{n}'" in str(raised.value) for n in range(1, 23))
+    assert not any(name in str(raised.value) for name in ("age", "height", "sex", "lonely"))
 
 
 def test_a_leak_that_only_a_tree_can_see_is_named(tmp_path):

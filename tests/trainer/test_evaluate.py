@@ -35,12 +35,12 @@ def test_figures_over_several_batches_equal_scikit_learn_s(evaluate, bundle, tmp
         (figures["overall"], data.abusive, judged.score, judged.flagged),
         (figures["classes"]["threat"], data.truth[:, 1], judged.scores[:, 1], judged.over[:, 1]),
     ]:
-        (passed, alarms), (missed, caught) = metrics.confusion_matrix(truth, flagged)
-        assert list(ours["confusion"].values()) == [caught, alarms, missed, passed]
+        (tn, fp), (fn, tp) = metrics.confusion_matrix(truth, flagged)
+        assert ours["confusion"] == {"caught": tp, "false_alarms": fp, "missed": fn, "passed": tn}
         expected = {
             "precision": metrics.precision_score(truth, flagged),
             "recall": metrics.recall_score(truth, flagged),
-            "false_alarm_rate": alarms / (alarms + passed),
+            "false_alarm_rate": fp / (fp + tn),
             "f1": metrics.f1_score(truth, flagged),
             "roc_auc": metrics.roc_auc_score(truth, scores),
             "average_precision": metrics.average_precision_score(truth, scores),

@@ -7,8 +7,8 @@ from tests.trainer.samples import dataset, labelled_posts
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.classifier import Classifier
-from upstander.trainer.fitting import fit
-from upstander.trainer.models.catalogue import KINDS, Network
+from upstander.trainer.fitting.fit import fit
+from upstander.trainer.models.catalogue import KINDS, NetworkKind
 from upstander.trainer.recipes import Recipe
 from upstander.trainer.training import train
 
@@ -33,7 +33,7 @@ def rows(shape, seed):
 
 
 def recipe(kind, **settings):
-    quick = {"epochs": 4, "learning_rate": 0.01} if isinstance(KINDS[kind], Network) else {}
+    quick = {"epochs": 4, "learning_rate": 0.01} if isinstance(KINDS[kind], NetworkKind) else {}
     return Recipe(
         name=kind,
         features=[{"weight": 2}],
@@ -55,7 +55,7 @@ def test_a_saved_model_scores_as_its_library_did(kind, shape, tmp_path):
 
     scores = Classifier(Bundle.load(tmp_path)).judge(unseen.texts, unseen.features).scores
 
-    library = model.learned.chances(model.inputs.matrix(unseen.texts, unseen.features))
+    library = model.estimator.predict_proba(model.inputs.matrix(unseen.texts, unseen.features))
     np.testing.assert_allclose(scores, library[:, : len(unseen.classes)], atol=1e-5)
     for truth, own in zip(unseen.truth.T, scores.T, strict=True):
         assert own[truth].mean() > own[~truth].mean()
@@ -68,7 +68,7 @@ def test_the_same_rows_and_seed_give_the_same_version(kind):
 
 
 @pytest.mark.parametrize("kind", sorted(KINDS.keys() - SERVABLE))
-def test_a_model_made_of_its_rows_can_be_judged_but_not_trained_into_a_bundle(kind):
+def test_an_unservable_model_can_be_evaluated_but_not_bundled(kind):
     unseen = rows("exclusive", 1)
     judged = fit(recipe(kind), rows("exclusive", 0), seed=0).judge(unseen)
     assert (judged.flagged == unseen.abusive).mean() > 0.7
@@ -89,7 +89,7 @@ def test_a_bad_value_of_a_setting_is_named():
 @pytest.mark.parametrize(("kind", "moved"), [("two-stage-mlp", 1), ("two-stage-unfrozen", 4)])
 def test_the_second_stage_moves_only_the_layers_that_are_not_frozen(kind, moved):
     slow, fast = (
-        fit(recipe(kind, learning_rate=rate), rows("binary", 0), seed=0).learned.head.layers
+        fit(recipe(kind, learning_rate=rate), rows("binary", 0), seed=0).estimator.head.layers
         for rate in (1e-4, 1e-2)
     )
     same = [np.array_equal(one[0], other[0]) for one, other in zip(slow, fast, strict=True)]

@@ -73,7 +73,7 @@ def as_parquet():
     return content.getvalue()
 
 
-SAVINGS = {
+FILE_FORMS = {
     "plain": as_csv,
     "semicolons": lambda: as_csv(delimiter=";"),
     "tabs": lambda: as_csv(delimiter="\t"),
@@ -98,9 +98,9 @@ SAVINGS = {
 }
 
 
-@pytest.mark.parametrize("saving", SAVINGS)
-def test_every_saving_gives_the_same_rows(opened, saving):
-    assert rows_of(opened(SAVINGS[saving](), labelled=True)) == EXPECTED
+@pytest.mark.parametrize("form", FILE_FORMS)
+def test_every_form_of_a_file_gives_the_same_rows(opened, form):
+    assert rows_of(opened(FILE_FORMS[form](), labelled=True)) == EXPECTED
 
 
 def test_the_encoding_is_found_however_late_the_first_accent_comes(opened):
@@ -226,7 +226,7 @@ def test_times_that_nothing_needs_cannot_stop_a_run(opened):
         (b"text,label\ncaf\xe9,0\n", Layout(encoding="utf-8"), "not utf-8 text"),
     ],
 )
-def test_a_fault_or_a_doubt_is_named(opened, content, layout, message):
+def test_a_bad_or_ambiguous_file_gets_a_specific_error(opened, content, layout, message):
     with pytest.raises(UpstanderError, match=message):
         opened(content, layout, labelled=True, context=True)
 

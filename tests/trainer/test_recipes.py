@@ -3,17 +3,17 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_matrix
 
-from tests.trainer.samples import FILLER, TELLING, dataset, labelled_posts
-from upstander.commands.training_options import RECIPE_HELP
+from tests.trainer.samples import CLASS_WORDS, FILLER, dataset, labelled_posts
+from upstander.commands.options.training import RECIPE_HELP
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.kernels.keys import word_keys
-from upstander.trainer.balancing import balance
-from upstander.trainer.fitting import fit
-from upstander.trainer.inputs import fit_inputs
-from upstander.trainer.models.lesson import Lesson
+from upstander.trainer.features.balancing import balance
+from upstander.trainer.features.inputs import fit_inputs
+from upstander.trainer.features.selection import pagerank
+from upstander.trainer.fitting.fit import fit
+from upstander.trainer.models.interface import TrainingSet
 from upstander.trainer.recipes import SHIPPED, load_recipe
 from upstander.trainer.recipes.recipe import Balancing
-from upstander.trainer.selection import pagerank
 
 DATA, UNSEEN = (dataset(labelled_posts(240, "binary", seed)) for seed in (0, 1))
 
@@ -81,7 +81,7 @@ def test_a_wrong_key_or_an_impossible_combination_is_named(written, toml, messag
 def test_each_part_makes_a_model_that_is_served_as_it_was_fitted(changes):
     model = fit(load_recipe("stemmed-counts", **changes), DATA, seed=0)
     judged = model.judge(UNSEEN)
-    library = model.learned.chances(model.inputs.matrix(UNSEEN.texts, UNSEEN.features))
+    library = model.estimator.predict_proba(model.inputs.matrix(UNSEEN.texts, UNSEEN.features))
     np.testing.assert_allclose(judged.scores, library, atol=1e-5)
     assert (judged.flagged == UNSEEN.abusive).mean() > 0.95
 
@@ -94,7 +94,7 @@ def kept(method, keep, data):
 
 def test_frequency_keeps_common_words_and_chi_square_telling_ones():
     assert kept("frequency", 4, DATA) <= set(word_keys(FILLER))
-    assert kept("chi2", 4, DATA) == set(word_keys(TELLING["insult"]))
+    assert kept("chi2", 4, DATA) == set(word_keys(CLASS_WORDS["insult"]))
 
 
 def test_pagerank_keeps_the_word_that_others_lead_to_and_seeds_move_it():
@@ -122,8 +122,8 @@ def test_pagerank_agrees_with_networkx():
 def test_resampling_evens_the_classes_however_tiny(method, rare, size):
     truth = (np.arange(20 + rare) < rare)[:, None]
     matrix = csr_matrix(np.random.default_rng(0).random((len(truth), 4)))
-    lesson = Lesson(matrix, truth, 1 - truth[:, 0], None, "sigmoid")
-    balanced = balance(Balancing(method=method), lesson, seed=0)
+    training_set = TrainingSet(matrix, truth, 1 - truth[:, 0], None, "sigmoid")
+    balanced = balance(Balancing(method=method), training_set, seed=0)
     assert (balanced.truth.sum(), balanced.matrix.shape[0]) == (size, 2 * size)
 
 
@@ -141,7 +141,7 @@ def tiny_language_model(tmp_path):
 
 
 def test_augmentation_changes_one_word_and_makes_no_rare_word_common(tiny_language_model):
-    from upstander.trainer.augmentation import augment
+    from upstander.trainer.features.augmentation import augment
 
     augmentation = {"model": tiny_language_model, "copies": 3}
     recipe = load_recipe("stemmed-counts", augmentation=augmentation)

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from tests.trainer.samples import dataset, labelled_posts, write_csv
-from upstander.trainer.fitting import fit
+from upstander.trainer.fitting.fit import fit
 from upstander.trainer.recipes import load_recipe
 from upstander.trainer.report.shapley import TEXT, explain
 
@@ -35,7 +35,7 @@ def marked_up_file(tmp_path):
     return write_csv(tmp_path / "posts.csv", ["text", "label", "age", "<b>$^$"], rows)
 
 
-def assert_self_contained_and_inert(page):
+def assert_self_contained_and_escaped(page):
     assert MARKUP in page.text
     assert page.tags.isdisjoint({"script", "link", "a", "iframe"})
     for address in page.images.values():
@@ -49,19 +49,19 @@ def test_train_and_evaluate_write_a_page_on_which_text_stays_text(run, tmp_path)
     run("train", path, "--out", tmp_path, "--feature-columns", "*", "--report", tmp_path / "a.html")
     run("evaluate", path, "--report", tmp_path / "b.html")
     trained, evaluated = Page(tmp_path / "a.html"), Page(tmp_path / "b.html")
-    assert_self_contained_and_inert(trained)
-    assert_self_contained_and_inert(evaluated)
+    assert_self_contained_and_escaped(trained)
+    assert_self_contained_and_escaped(evaluated)
     curves = {"ROC curve", "Precision and recall", "Calibration", "Threshold sweep"}
     assert evaluated.images.keys() == curves
     shap = {"SHAP importance", "Dependence on <b>$^$", "Interaction of age and <b>$^$"}
     assert trained.images.keys() >= curves | shap
 
 
-def test_compare_writes_a_page_with_its_verdict(run, tmp_path):
+def test_compare_writes_a_page_with_its_recommendation(run, tmp_path):
     options = ["--folds", 3, "--repeats", 1, "--report", tmp_path / "page.html"]
     result = run("compare", marked_up_file(tmp_path), *options)
     page = Page(tmp_path / "page.html")
-    assert_self_contained_and_inert(page)
+    assert_self_contained_and_escaped(page)
     assert result.stdout.splitlines()[-1] in page.text
 
 
@@ -72,7 +72,7 @@ def test_shap_values_add_up_to_the_scores_and_rank_the_telling_column_first():
     data = dataset(posts, features)
     model = fit(load_recipe("stemmed-counts").with_columns(["noise", "sign"]), data, seed=0)
 
-    shapley = explain(model.scorer, list(data.posts))
+    shapley = explain(model.classifier, list(data.posts))
 
     assert shapley.strongest_first == ["sign", TEXT, "noise"]
     score_of = dict(zip((row["sign"] for row in features), model.judge(data).score, strict=True))

@@ -12,8 +12,8 @@ from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.kernels.keys import word_keys
+from upstander.trainer.data.splits import hold_out
 from upstander.trainer.recipes import load_recipe
-from upstander.trainer.splits import hold_out
 from upstander.trainer.training import train
 
 WITHOUT_EXTRAS = """
@@ -54,7 +54,7 @@ def test_a_recipe_with_columns_learns_from_them(run, tmp_path, recipe):
     assert content < lonely
 
 
-def test_the_version_depends_on_the_rows_and_the_seed_and_not_on_the_saving(run, tmp_path):
+def test_the_version_depends_on_the_rows_and_the_seed_and_not_on_the_file_format(run, tmp_path):
     rows = [(text, bool(label)) for text, label in labelled_posts(90, "binary")]
     plain = write_csv(tmp_path / "plain.csv", ["text", "toxic"], rows)
     resaved = write_csv(tmp_path / "excel.txt", ["TEXT", "Toxic"], rows, "utf-16", delimiter="\t")
@@ -88,7 +88,7 @@ def test_a_class_of_a_few_rows_does_not_flood_the_flags():
     assert Classifier(bundle).judge(fresh.texts).flagged[~fresh.abusive].mean() < 0.01
 
 
-def test_test_rows_choose_nothing():
+def test_test_rows_affect_neither_weights_nor_thresholds():
     data = dataset(labelled_posts(200, noise=0.3))
     posts = data.posts.copy()
     for row in hold_out(data, 0.2, seed=0)[1]:

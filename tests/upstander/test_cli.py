@@ -1,4 +1,4 @@
-"""The front door: help, score, errors and the Python API."""
+"""Help, `score`, error messages and the Python API."""
 
 import json
 import subprocess
@@ -41,7 +41,7 @@ def test_score_gives_the_same_lines_for_arguments_a_file_and_the_api(upstander, 
     assert [one.flagged for one in decisions] == [True, False, False]
 
 
-def test_a_post_has_no_power_over_the_terminal(upstander):
+def test_a_post_s_markup_and_control_characters_are_printed_as_text(upstander):
     code, shown, _ = upstander("score", "[red]you idiot[/] :smile: \x1b[2J\x9b1m\u202e\n\udcff")
     assert code == 0
     assert "[red]you idiot[/] :smile: \ufffd[2J\ufffd1m\ufffd \ufffd" in shown

@@ -1,18 +1,18 @@
-from tests.decisions import news, traffic
+from tests.decisions import monitor_messages, traffic
 from tests.streams import Platform
-from upstander.error_tables import shadow_table
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.monitor.ledger import Ledger
 from upstander.streamer.monitor.queries import compare_shadow
 from upstander.terminal import out
+from upstander.views.error_rates import shadow_table
 
 
 def record(settings, made):
     ledger = Ledger(open_redis(settings), settings)
-    ledger.record(news(settings, made.flags, made.audits, made.verdicts))
+    ledger.record(monitor_messages(settings, made.flags, made.audits, made.verdicts))
 
 
-def test_each_model_is_shown_and_a_thin_figure_says_so(settings, tmp_path):
+def test_each_model_is_shown_and_too_few_verdicts_are_reported(settings, tmp_path):
     record(settings, traffic(800))
     record(settings, traffic(10, model="m2", name="q"))
     platform = Platform(settings, tmp_path)

@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from tests.decisions import decision, news, traffic
+from tests.decisions import decision, monitor_messages, traffic
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.monitor.ledger import Ledger
@@ -12,7 +12,9 @@ from upstander.trainer.reading import PostFile
 
 def record(platform, flags=(), audits=(), verdicts=()):
     settings = platform.settings
-    Ledger(open_redis(settings), settings).record(news(settings, flags, audits, verdicts))
+    Ledger(open_redis(settings), settings).record(
+        monitor_messages(settings, flags, audits, verdicts)
+    )
 
 
 @pytest.mark.parametrize("name", ["reviewed.jsonl", "reviewed.csv"])

@@ -1,4 +1,4 @@
-from tests.decisions import news, traffic
+from tests.decisions import monitor_messages, traffic
 from upstander.scoring.bundles.bundle import STARTER, Bundle
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
@@ -23,7 +23,7 @@ def test_promote_refuses_a_shadow_that_verdicts_show_to_be_worse(settings, upsta
     for message in made.flags + made.audits:
         message["shadow"]["model"] = rival.version
     Ledger(open_redis(settings), settings).record(
-        news(settings, made.flags, made.audits, made.verdicts)
+        monitor_messages(settings, made.flags, made.audits, made.verdicts)
     )
     code, shown, reason = models("promote", rival.version)
     assert (code, "--force" in reason, "(shadow)" in shown) == (1, True, True)

@@ -16,7 +16,7 @@ from upstander.schemas.post import Post
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer import cluster
 from upstander.streamer.decoding import decoder
-from upstander.streamer.replay.feeding import Pace, encode
+from upstander.streamer.replay.sending import Pace, encode
 
 NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
 

@@ -1,10 +1,10 @@
 import re
 
-from tests.decisions import decision, news
+from tests.decisions import decision, monitor_messages
 from upstander.scoring.registry.redis_client import open_redis
-from upstander.streamer.incidents.archive import Archive
-from upstander.streamer.incidents.desk import sightings_of
-from upstander.streamer.monitor.review_queue import review_queue
+from upstander.streamer.incidents.publisher import records_of_flags
+from upstander.streamer.incidents.store import IncidentStore
+from upstander.streamer.review.queue import review_queue
 
 
 def test_audits_come_first_and_blind_then_flags_by_score_and_nothing_twice(platform):
@@ -52,8 +52,8 @@ def test_flags_of_an_open_incident_come_before_higher_scores(platform):
     piled = [decision(f"pile{n}", 0.6, author=f"u{n}", target="kim") for n in range(8)]
     flags = [decision("lone", 0.99), *piled]
     platform.send(flags, settings.topic("flags"))
-    arrivals = list(sightings_of(news(settings, flags).flags, settings))
-    Archive.of_flags(open_redis(settings), settings).add(arrivals)
+    new_posts = list(records_of_flags(monitor_messages(settings, flags).flags, settings))
+    IncidentStore.of_flags(open_redis(settings), settings).add(new_posts)
     shown = platform.run("review", stdin="s\n" * 9).stdout
     assert shown.startswith("Incidents: 1 pile-on.")
     assert re.findall(r"post (pile|lone)", shown) == ["pile"] * 8 + ["lone"]

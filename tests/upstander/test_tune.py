@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from tests.decisions import news, traffic
+from tests.decisions import monitor_messages, traffic
 from upstander.cli import build_app
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import STARTER, Bundle
@@ -78,7 +78,9 @@ def test_thresholds_from_the_ledger_are_called_approximate(settings, registry, s
     made = traffic(2000, model=starter.version)
     for audit in made.audits:
         audit["scores"] = dict.fromkeys(starter.card.classes, 0) | audit["scores"]
-    Ledger(open_redis(settings), settings).record(news(settings, [], made.audits, made.verdicts))
+    Ledger(open_redis(settings), settings).record(
+        monitor_messages(settings, [], made.audits, made.verdicts)
+    )
     done = run(
         "tune", "--false-alarm-rate", 0.05, "--class", "Insult", "--apply", settings=settings
     )
@@ -95,6 +97,6 @@ def test_thresholds_from_the_ledger_are_called_approximate(settings, registry, s
         (["--apply"], "needs Redis"),
     ],
 )
-def test_a_wrong_request_gets_its_cause(labelled, options, cause):
+def test_bad_options_get_a_specific_error(labelled, options, cause):
     with pytest.raises(UpstanderError, match=cause):
         run("tune", labelled, *options)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from upstander.schemas.errors import import_extra
-from upstander.trainer.models.classic import Classic
+from upstander.trainer.models.estimators import EstimatorKind
+from upstander.trainer.models.interface import FittedEstimator, TrainingSet
 from upstander.trainer.models.layers import linear_layers, mlp_layers, naive_bayes_layers
-from upstander.trainer.models.lesson import Learned, Lesson
 from upstander.trainer.models.network_settings import FUSION, ONE_STAGE, SHALLOW, NetworkSettings
 from upstander.trainer.models.tree_arrays import (
     adaboost_trees,
@@ -15,7 +15,7 @@ from upstander.trainer.models.tree_arrays import (
     lightgbm_trees,
     xgboost_trees,
 )
-from upstander.trainer.progress import Progress
+from upstander.trainer.progress import ProgressCallback
 
 
 class ModelKind(Protocol):
@@ -24,8 +24,8 @@ class ModelKind(Protocol):
     @property
     def takes_weights(self) -> bool: ...
     @property
-    def watches(self) -> bool:
-        """Whether it needs rows set aside, to pick its best epoch by."""
+    def needs_validation_set(self) -> bool:
+        """Whether it picks its best epoch on held-out rows."""
 
     @property
     def grows_trees(self) -> bool: ...
@@ -33,68 +33,80 @@ class ModelKind(Protocol):
     def check(self, settings: Mapping[str, Any]) -> None:
         """Raise ValueError for a setting that the model doesn't have."""
 
-    def learn(
-        self, settings: Mapping[str, Any], lesson: Lesson, seed: int, progress: Progress
-    ) -> Learned: ...
+    def fit_estimator(
+        self,
+        settings: Mapping[str, Any],
+        training_set: TrainingSet,
+        seed: int,
+        progress: ProgressCallback,
+    ) -> FittedEstimator: ...
 
 
 @dataclass(frozen=True)
-class Network:
+class NetworkKind:
     """An MLP in torch, which is imported only to fit one."""
 
     defaults: Mapping[str, Any]
-    servable = takes_weights = watches = True
+    servable = takes_weights = needs_validation_set = True
     grows_trees = False
 
     def check(self, settings: Mapping[str, Any]) -> None:
         NetworkSettings(**{**self.defaults, **settings})
 
-    def learn(
-        self, settings: Mapping[str, Any], lesson: Lesson, seed: int, progress: Progress
-    ) -> Learned:
+    def fit_estimator(
+        self,
+        settings: Mapping[str, Any],
+        training_set: TrainingSet,
+        seed: int,
+        progress: ProgressCallback,
+    ) -> FittedEstimator:
         import_extra("torch", "mlp")
         from upstander.trainer.models.network import fit_network
 
-        return fit_network(NetworkSettings(**{**self.defaults, **settings}), lesson, seed, progress)
+        return fit_network(
+            NetworkSettings(**{**self.defaults, **settings}), training_set, seed, progress
+        )
 
 
 KINDS: dict[str, ModelKind] = {
-    "nb-logistic-regression": Classic(
+    "nb-logistic-regression": EstimatorKind(
         "upstander.trainer.models.nb_logistic.NbLogisticRegression", layers=linear_layers
     ),
-    "logistic-regression": Classic(
+    "logistic-regression": EstimatorKind(
         "sklearn.linear_model.LogisticRegression", {"max_iter": 300}, layers=linear_layers
     ),
-    "sgd": Classic("sklearn.linear_model.SGDClassifier", layers=linear_layers, by_margin=True),
-    "linear-svc": Classic("sklearn.svm.LinearSVC", layers=linear_layers, by_margin=True),
-    "naive-bayes": Classic(
+    "sgd": EstimatorKind(
+        "sklearn.linear_model.SGDClassifier", layers=linear_layers, by_margin=True
+    ),
+    "linear-svc": EstimatorKind("sklearn.svm.LinearSVC", layers=linear_layers, by_margin=True),
+    "naive-bayes": EstimatorKind(
         "sklearn.naive_bayes.MultinomialNB", layers=naive_bayes_layers, counts_only=True
     ),
-    "lda": Classic(
+    "lda": EstimatorKind(
         "sklearn.discriminant_analysis.LinearDiscriminantAnalysis",
         layers=linear_layers,
         takes_weights=False,
         dense_only=True,
     ),
-    "mlp": Classic("sklearn.neural_network.MLPClassifier", layers=mlp_layers),
-    "decision-tree": Classic("sklearn.tree.DecisionTreeClassifier", trees=averaged_trees),
-    "random-forest": Classic("sklearn.ensemble.RandomForestClassifier", trees=averaged_trees),
-    "bagging": Classic("sklearn.ensemble.BaggingClassifier", trees=averaged_trees),
-    "adaboost": Classic("sklearn.ensemble.AdaBoostClassifier", trees=adaboost_trees),
-    "xgboost": Classic("xgboost.XGBClassifier", {"n_jobs": 1}, trees=xgboost_trees),
-    "lightgbm": Classic(
+    "mlp": EstimatorKind("sklearn.neural_network.MLPClassifier", layers=mlp_layers),
+    "decision-tree": EstimatorKind("sklearn.tree.DecisionTreeClassifier", trees=averaged_trees),
+    "random-forest": EstimatorKind("sklearn.ensemble.RandomForestClassifier", trees=averaged_trees),
+    "bagging": EstimatorKind("sklearn.ensemble.BaggingClassifier", trees=averaged_trees),
+    "adaboost": EstimatorKind("sklearn.ensemble.AdaBoostClassifier", trees=adaboost_trees),
+    "xgboost": EstimatorKind("xgboost.XGBClassifier", {"n_jobs": 1}, trees=xgboost_trees),
+    "lightgbm": EstimatorKind(
         "lightgbm.LGBMClassifier", {"n_jobs": 1, "verbose": -1}, trees=lightgbm_trees
     ),
-    "knn": Classic("sklearn.neighbors.KNeighborsClassifier", takes_weights=False),
-    "svc": Classic("sklearn.svm.SVC", by_margin=True),
-    "fusion-mlp": Network(FUSION),
-    "two-stage-mlp": Network({}),
-    "two-stage-unfrozen": Network({"freeze": False}),
-    "two-stage-unweighted": Network({"class_weights": False}),
-    "two-stage-shallow": Network(SHALLOW),
-    "weighted-mlp": Network(ONE_STAGE),
-    "plain-mlp": Network(ONE_STAGE | {"class_weights": False}),
-    "shallow-plain-mlp": Network(ONE_STAGE | SHALLOW | {"class_weights": False}),
+    "knn": EstimatorKind("sklearn.neighbors.KNeighborsClassifier", takes_weights=False),
+    "svc": EstimatorKind("sklearn.svm.SVC", by_margin=True),
+    "fusion-mlp": NetworkKind(FUSION),
+    "two-stage-mlp": NetworkKind({}),
+    "two-stage-unfrozen": NetworkKind({"freeze": False}),
+    "two-stage-unweighted": NetworkKind({"class_weights": False}),
+    "two-stage-shallow": NetworkKind(SHALLOW),
+    "weighted-mlp": NetworkKind(ONE_STAGE),
+    "plain-mlp": NetworkKind(ONE_STAGE | {"class_weights": False}),
+    "shallow-plain-mlp": NetworkKind(ONE_STAGE | SHALLOW | {"class_weights": False}),
 }
 
 

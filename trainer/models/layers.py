@@ -15,7 +15,7 @@ def linear_layers(estimator: Any) -> Layers:
 
 
 def naive_bayes_layers(estimator: Any) -> Layers:
-    """Log odds against the harmless class, which lose less to float32 than log chances do."""
+    """Log odds against the harmless class, which keep more precision in float32."""
     weights, bias = estimator.feature_log_prob_.T, estimator.class_log_prior_
     if len(bias) == 2:
         return [(np.diff(weights), np.diff(bias))]

@@ -12,7 +12,7 @@ from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 
-from upstander.trainer.models.lesson import Chances, link
+from upstander.trainer.models.interface import Probabilities, link
 
 
 class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
@@ -57,7 +57,7 @@ class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
         self.coef_, self.intercept_ = np.array(weights), np.array(biases)
         return self
 
-    def predict_proba(self, matrix: csr_matrix) -> Chances:
+    def predict_proba(self, matrix: csr_matrix) -> Probabilities:
         logits = matrix @ self.coef_.T + self.intercept_
         return link(logits if len(self.coef_) > 1 else logits * [0, 1], "softmax")
 

@@ -13,11 +13,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from upstander.scoring.bundles.assembly import Dense
-from upstander.trainer.models.lesson import Chances, Learned, Lesson, link
+from upstander.trainer.models.interface import FittedEstimator, Probabilities, TrainingSet, link
 from upstander.trainer.models.network_settings import NetworkSettings
-from upstander.trainer.progress import Progress
+from upstander.trainer.progress import ProgressCallback
 
-_FEWEST_STEPS = 8  # in an epoch, so that a small file is not one batch
+_MIN_STEPS = 8  # in an epoch, so that a small file is not one batch
 
 
 class _Mlp(nn.Module):
@@ -53,60 +53,69 @@ class _Mlp(nn.Module):
 
 
 def fit_network(
-    settings: NetworkSettings, lesson: Lesson, seed: int, progress: Progress
-) -> Learned:
+    settings: NetworkSettings, training_set: TrainingSet, seed: int, progress: ProgressCallback
+) -> FittedEstimator:
     random = np.random.default_rng(seed)
     with _reproducibly(seed):
-        network = _Mlp(lesson.matrix.shape[1], lesson.outputs, settings)
-        _first_stage(network, settings, lesson, random, progress)
-        _second_stage(network, settings, lesson, random, progress)
+        network = _Mlp(training_set.matrix.shape[1], training_set.outputs, settings)
+        _first_stage(network, settings, training_set, random, progress)
+        _second_stage(network, settings, training_set, random, progress)
 
-    def chances(matrix: csr_matrix) -> Chances:
-        return link(network.logits(matrix).double().numpy(), lesson.output)
+    def probabilities(matrix: csr_matrix) -> Probabilities:
+        return link(network.logits(matrix).double().numpy(), training_set.output)
 
-    return Learned(chances, Dense(network.layers(), lesson.output))
+    return FittedEstimator(probabilities, Dense(network.layers(), training_set.output))
 
 
 def _first_stage(
     network: _Mlp,
     settings: NetworkSettings,
-    lesson: Lesson,
+    training_set: TrainingSet,
     random: np.random.Generator,
-    progress: Progress,
+    progress: ProgressCallback,
 ) -> None:
-    members = [np.flatnonzero(lesson.strata == each) for each in np.unique(lesson.strata)]
+    members = [
+        np.flatnonzero(training_set.strata == each) for each in np.unique(training_set.strata)
+    ]
     # One rare class among several must not shrink the others' share to a handful of rows.
     sizes = sorted(map(len, members))
     size = settings.subset or sizes[(len(sizes) - 1) // 2]
     subset = np.concatenate([np.resize(random.permutation(rows), size) for rows in members])
     optimiser = _adam(network, settings.first_learning_rate, settings)
-    weights = np.ones(len(lesson.strata))
+    weights = np.ones(len(training_set.strata))
     for epoch in range(settings.first_epochs):
         progress("Fitting a balanced subset", epoch, settings.first_epochs)
-        _epoch(network, optimiser, lesson, random.permutation(subset), weights, settings.batch)
+        _epoch(
+            network, optimiser, training_set, random.permutation(subset), weights, settings.batch
+        )
 
 
 def _second_stage(
     network: _Mlp,
     settings: NetworkSettings,
-    lesson: Lesson,
+    training_set: TrainingSet,
     random: np.random.Generator,
-    progress: Progress,
+    progress: ProgressCallback,
 ) -> None:
     network.requires_grad_(not settings.freeze)
     network.rest[-1].requires_grad_(True)
     optimiser = _adam(network, settings.learning_rate, settings)
-    weights = lesson.row_weights(balanced=settings.class_weights)
+    weights = training_set.row_weights(balanced=settings.class_weights)
 
     best, best_epoch, kept = None, 0, network.state_dict()
     for epoch in range(settings.epochs):
         progress("Fitting all rows", epoch, settings.epochs)
         _epoch(
-            network, optimiser, lesson, random.permutation(len(weights)), weights, settings.batch
+            network,
+            optimiser,
+            training_set,
+            random.permutation(len(weights)),
+            weights,
+            settings.batch,
         )
-        merit = _merit(network, lesson.watched or lesson, settings)
-        if best is None or merit > best:
-            best, best_epoch, kept = merit, epoch, deepcopy(network.state_dict())
+        score = _validation_score(network, training_set.validation or training_set, settings)
+        if best is None or score > best:
+            best, best_epoch, kept = score, epoch, deepcopy(network.state_dict())
         elif epoch - best_epoch == settings.patience:
             break
     network.load_state_dict(kept)
@@ -120,34 +129,42 @@ def _adam(network: _Mlp, rate: float, settings: NetworkSettings) -> torch.optim.
 def _epoch(
     network: _Mlp,
     optimiser: torch.optim.Adam,
-    lesson: Lesson,
+    training_set: TrainingSet,
     order: NDArray[np.intp],
     weights: NDArray[np.float64],
     batch: int,
 ) -> None:
     network.train()
-    batch = min(batch, max(len(order) // _FEWEST_STEPS, 1))
+    batch = min(batch, max(len(order) // _MIN_STEPS, 1))
     for start in range(0, len(order), batch):
         rows = order[start : start + batch]
-        losses = _losses(network(lesson.matrix[rows]), lesson, rows)
+        losses = _losses(network(training_set.matrix[rows]), training_set, rows)
         optimiser.zero_grad()
         torch.autograd.backward((losses * torch.from_numpy(weights[rows])).mean())
         optimiser.step()
 
 
-def _losses(logits: Tensor, lesson: Lesson, rows: NDArray[np.intp] | slice) -> Tensor:
-    if lesson.output == "softmax":
-        return functional.cross_entropy(logits, torch.tensor(lesson.strata[rows]), reduction="none")
-    truth = torch.tensor(lesson.truth[rows], dtype=torch.float32)
+def _losses(logits: Tensor, training_set: TrainingSet, rows: NDArray[np.intp] | slice) -> Tensor:
+    if training_set.output == "softmax":
+        return functional.cross_entropy(
+            logits, torch.tensor(training_set.strata[rows]), reduction="none"
+        )
+    truth = torch.tensor(training_set.truth[rows], dtype=torch.float32)
     return functional.binary_cross_entropy_with_logits(logits, truth, reduction="none").mean(dim=1)
 
 
-def _merit(network: _Mlp, watched: Lesson, settings: NetworkSettings) -> tuple[int, float]:
-    """How many abusive rows are caught, if that is the aim, and then how low the loss is."""
-    logits = network.logits(watched.matrix)
-    caught = link(logits.double().numpy(), watched.output)[:, : watched.truth.shape[1]] >= 0.5
-    recalled = int((caught & watched.truth).sum()) if settings.keep_best == "recall" else 0
-    return recalled, -float(_losses(logits, watched, slice(None)).mean())
+def _validation_score(
+    network: _Mlp, validation: TrainingSet, settings: NetworkSettings
+) -> tuple[int, float]:
+    """Higher is better: the true positives if `keep_best` is recall, then the negated loss."""
+    logits = network.logits(validation.matrix)
+    true_positives = (
+        link(logits.double().numpy(), validation.output)[:, : validation.truth.shape[1]] >= 0.5
+    )
+    recalled = (
+        int((true_positives & validation.truth).sum()) if settings.keep_best == "recall" else 0
+    )
+    return recalled, -float(_losses(logits, validation, slice(None)).mean())
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from scipy.special import logit
 
 from upstander.scoring.bundles.assembly import Trees
 from upstander.scoring.bundles.trees import LEAF, Sum
-from upstander.trainer.models.lesson import Lesson
+from upstander.trainer.models.interface import TrainingSet
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,14 @@ class Tree:
 
 
 @dataclass(frozen=True)
-class Grove:
-    """One estimator's trees. Their leaves add up to logits or, if `averaged`, to chances."""
+class TreeEnsemble:
+    """One estimator's trees. Their leaves sum to logits or, if `averaged`, to probabilities."""
 
     trees: list[Tree]
     averaged: bool = False
 
 
-def averaged_trees(estimator: Any) -> Grove:
+def averaged_trees(estimator: Any) -> TreeEnsemble:
     """scikit-learn's decision tree, random forest and bagging."""
     members = getattr(estimator, "estimators_", [estimator])
     count = len(estimator.classes_)
@@ -46,21 +46,21 @@ def averaged_trees(estimator: Any) -> Grove:
         if own_inputs := getattr(estimator, "estimators_features_", None):
             tree = replace(tree, inputs=own_inputs[place][tree.inputs.clip(0)])
         trees.append(tree)
-    return Grove(trees, averaged=True)
+    return TreeEnsemble(trees, averaged=True)
 
 
-def adaboost_trees(estimator: Any) -> Grove:
+def adaboost_trees(estimator: Any) -> TreeEnsemble:
     count = len(estimator.classes_)
-    says = estimator.estimator_weights_ / estimator.estimator_weights_.sum()
+    vote_weights = estimator.estimator_weights_ / estimator.estimator_weights_.sum()
     trees = []
-    for member, say in zip(estimator.estimators_, says, strict=False):
+    for member, weight in zip(estimator.estimators_, vote_weights, strict=False):
         chosen = member.tree_.value[:, 0].argmax(axis=1, keepdims=True) == np.arange(count)
-        votes = say * np.where(chosen, 1, -1 / (count - 1))
+        votes = weight * np.where(chosen, 1, -1 / (count - 1))
         trees.append(_sklearn_tree(member, votes / (count - 1) if count > 2 else np.diff(votes)))
-    return Grove(trees)
+    return TreeEnsemble(trees)
 
 
-def xgboost_trees(estimator: Any) -> Grove:
+def xgboost_trees(estimator: Any) -> TreeEnsemble:
     learner = json.loads(estimator.get_booster().save_raw("json"))["learner"]
     model = learner["gradient_booster"]["model"]
     start = np.ravel(json.loads(learner["learner_model_param"]["base_score"]))
@@ -78,10 +78,10 @@ def xgboost_trees(estimator: Any) -> Grove:
                 np.outer(numbers, np.arange(outputs) == output),
             )
         )
-    return Grove(trees)
+    return TreeEnsemble(trees)
 
 
-def lightgbm_trees(estimator: Any) -> Grove:
+def lightgbm_trees(estimator: Any) -> TreeEnsemble:
     model = estimator.booster_.dump_model()
     outputs = model["num_tree_per_iteration"]
     trees = []
@@ -98,37 +98,37 @@ def lightgbm_trees(estimator: Any) -> Grove:
         trees.append(
             Tree(inputs, thresholds, np.array(left), np.add(left, 1), thresholds >= 0, values)
         )
-    return Grove(trees)
+    return TreeEnsemble(trees)
 
 
-def as_head(groves: Sequence[Grove], lesson: Lesson) -> Trees:
-    """Join estimators that each give the next of the lesson's outputs."""
+def as_head(ensembles: Sequence[TreeEnsemble], training_set: TrainingSet) -> Trees:
+    """Join the ensembles, one for each output or one for all, into a bundle's arrays."""
     roots: list[int] = []
     nodes, thresholds, values = [], [], []
     start = 0
-    for place, grove in enumerate(groves):
-        for tree in grove.trees:
+    for place, ensemble in enumerate(ensembles):
+        for tree in ensemble.trees:
             zero = np.where(tree.zero_goes_left, tree.left, tree.right)
             inputs = np.where(tree.left < 0, LEAF, tree.inputs)
             nodes.append(np.column_stack([inputs, *np.add([tree.left, tree.right, zero], start)]))
             thresholds.append(np.where(tree.left < 0, 0, tree.thresholds))
             values.append(
-                np.pad(tree.values[tree.left < 0], [(0, 0), (place, len(groves) - 1 - place)])
+                np.pad(tree.values[tree.left < 0], [(0, 0), (place, len(ensembles) - 1 - place)])
             )
             roots.append(start)
             start += len(inputs)
     table = np.vstack(nodes).astype(np.int32)
     leaves, leaf_rows = np.unique(np.vstack(values, dtype=np.float32), axis=0, return_inverse=True)
     table[table[:, 0] == LEAF, 1] = leaf_rows.ravel()
-    chances = Sum.SHARES if lesson.output == "softmax" else Sum.CHANCE_OF_EACH
+    probabilities = Sum.SHARES if training_set.output == "softmax" else Sum.CHANCE_OF_EACH
     arrays: dict[str, NDArray[Any]] = {
         "trees.roots": np.array(roots, np.int32),
         "trees.nodes": table,
         "trees.thresholds": np.hstack(thresholds, dtype=np.float64),
         "trees.leaves": leaves,
-        "trees.sum": np.array([chances if groves[0].averaged else Sum.LOGITS], np.int32),
+        "trees.sum": np.array([probabilities if ensembles[0].averaged else Sum.LOGITS], np.int32),
     }
-    return Trees(arrays, _pointers(lesson), lesson.output)
+    return Trees(arrays, _evidence_weights(training_set), training_set.output)
 
 
 def _sklearn_tree(member: Any, values: NDArray[Any]) -> Tree:
@@ -142,8 +142,10 @@ def _constant(values: ArrayLike) -> Tree:
     return Tree(leaf, np.zeros(1), leaf, leaf, np.zeros(1, bool), np.atleast_2d(values))
 
 
-def _pointers(lesson: Lesson) -> NDArray[np.float64]:
-    """How much more of each input a class's rows hold than harmless rows do, against both."""
-    harmless = np.ravel(lesson.matrix[~lesson.truth.any(axis=1)].mean(axis=0))[:, None]
-    means = np.column_stack([np.ravel(lesson.matrix[rows].mean(axis=0)) for rows in lesson.truth.T])
+def _evidence_weights(training_set: TrainingSet) -> NDArray[np.float64]:
+    """For each input and class: its mean in the class less its harmless mean, normalised."""
+    harmless = np.ravel(training_set.matrix[~training_set.truth.any(axis=1)].mean(axis=0))[:, None]
+    means = np.column_stack(
+        [np.ravel(training_set.matrix[rows].mean(axis=0)) for rows in training_set.truth.T]
+    )
     return np.asarray((means - harmless) / np.sqrt(np.abs(means) + np.abs(harmless) + 1e-6))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from upstander.schemas.errors import UpstanderError
 from upstander.trainer.reading import names, numbers
-from upstander.trainer.reading.labels import ABUSIVE, spelling
+from upstander.trainer.reading.labels import ABUSIVE, canonical
 
 _RULE = re.compile(
     r"(?:(?P<needed>any|all|[1-9]\d*) of )?(?P<columns>.+?) *"
@@ -21,7 +21,7 @@ class LabelRule:
 
     def __init__(self, rule: str, columns: Sequence[str]) -> None:
         parts = _RULE.fullmatch(rule.strip())
-        self._value = spelling(parts["value"].strip("'\"")) if parts else ""
+        self._value = canonical(parts["value"].strip("'\"")) if parts else ""
         if not parts or (parts["test"] in _ORDERINGS and numbers.parse(self._value) is None):
             raise UpstanderError(
                 f"The label rule {rule!r} isn't understood; write it like "
@@ -29,20 +29,20 @@ class LabelRule:
             )
         self.columns = names.expand(columns, [parts["columns"]])
         self.classes: tuple[str, ...] = (ABUSIVE,)
-        self.meaning = f"A row is abusive where {rule.strip()}."
+        self.description = f"A row is abusive where {rule.strip()}."
         self.assumed = False
         needed = (parts["needed"] or "any").lower()
         self._needed = {"any": 1, "all": len(self.columns)}.get(needed) or int(needed)
         self._test = parts["test"]
         self._passes: dict[str, bool] = {}
 
-    def see(self, rows: Iterable[tuple[str, ...]]) -> None:
+    def scan(self, rows: Iterable[tuple[str, ...]]) -> None:
         for cell in {cell for cells in rows for cell in cells} - self._passes.keys():
             if not numbers.is_missing(cell):
-                self._passes[cell] = self._try(spelling(cell))
+                self._passes[cell] = self._passes_test(canonical(cell))
 
-    def settle(self) -> None:
-        """A rule leaves nothing to settle."""
+    def resolve(self) -> None:
+        """A rule's meaning does not depend on the cells."""
 
     def read(self, cells: tuple[str, ...]) -> tuple[str, ...] | None:
         answers = [self._passes[cell] for cell in cells if cell in self._passes]
@@ -50,7 +50,7 @@ class LabelRule:
             return None
         return self.classes if sum(answers) >= self._needed else ()
 
-    def _try(self, value: str) -> bool:
+    def _passes_test(self, value: str) -> bool:
         if self._test not in _ORDERINGS:
             return (value == self._value) != (self._test == "!=")
         if numbers.parse(value) is None:

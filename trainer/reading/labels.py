@@ -19,24 +19,24 @@ _HARMLESS = re.compile(
     r"(is[ _-]?)?(harmless|benign|normal|neutral|neither|none|ok|okay|clean|safe|fine|ham|"
     rf"acceptable|appropriate|allowed|approved|no[nt]?[ _-]?(cyber)?({ABUSE_WORDS.pattern})[ \w]*)"
 )
-_MOST_CLASSES = 50
+_MAX_CLASSES = 50
 
 
-class Labels(Protocol):
-    """Sees all the label cells, settles what they mean, then reads each row's."""
+class LabelReader(Protocol):
+    """Reads labels in three steps: `scan` every cell, `resolve` their meaning, `read` each row."""
 
     columns: list[str]
     classes: tuple[str, ...]
-    meaning: str  # for the user to check
-    assumed: bool  # whether only convention says which value is harmless
+    description: str  # for the user to check
+    assumed: bool  # whether 0 was taken as harmless without any other evidence
 
-    def see(self, rows: Iterable[tuple[str, ...]]) -> None: ...
-    def settle(self) -> None: ...
+    def scan(self, rows: Iterable[tuple[str, ...]]) -> None: ...
+    def resolve(self) -> None: ...
     def read(self, cells: tuple[str, ...]) -> tuple[str, ...] | None:
         """A row's classes: none if it is harmless, and None if it has no label."""
 
 
-def spelling(cell: str) -> str:
+def canonical(cell: str) -> str:
     """One spelling for `Yes`, `TRUE` and `1.0`, and for any other value in any letter case."""
     folded = " ".join(cell.casefold().split())
     number = TRUTH.get(folded)
@@ -46,47 +46,47 @@ def spelling(cell: str) -> str:
 
 
 def is_yes_or_no(cells: Iterable[str]) -> bool:
-    return {spelling(cell) for cell in set(cells) if not numbers.is_missing(cell)} <= {"0", "1"}
+    return {canonical(cell) for cell in set(cells) if not numbers.is_missing(cell)} <= {"0", "1"}
 
 
-class OneColumn:
+class OneLabelColumn:
     """Yes or no, one of many classes, or a JSON list of classes."""
 
     def __init__(self, column: str, benign: Sequence[str]) -> None:
         self.columns = [column]
         self.classes: tuple[str, ...] = ()
-        self.meaning = ""
+        self.description = ""
         self.assumed = False
         self._benign = list(benign)
         self._values: dict[str, list[str]] = {}
         self._classes_of: dict[str, tuple[str, ...]] = {}
 
-    def see(self, rows: Iterable[tuple[str, ...]]) -> None:
+    def scan(self, rows: Iterable[tuple[str, ...]]) -> None:
         for (cell,) in rows:
             if not numbers.is_missing(cell) or cell in self._benign:
                 self._values[cell] = _values_in(cell)
-        if len(seen := self._seen()) > _MOST_CLASSES or any(map(numbers.is_fraction, seen)):
+        if len(seen := self._seen()) > _MAX_CLASSES or any(map(numbers.is_fraction, seen)):
             raise UpstanderError(
                 f"The column {self.columns[0]!r} holds scores or free text, not classes; name "
                 f'another with --label-column, or pass --label-rule "{self.columns[0]} >= 0.5".'
             )
 
-    def settle(self) -> None:
+    def resolve(self) -> None:
         seen = self._seen()
         harmless = self._harmless(seen)
-        words = {spelling(cell): cell.casefold() for cell in self._values if cell.isalpha()}
+        words = {canonical(cell): cell.casefold() for cell in self._values if cell.isalpha()}
         name_of = {value: words.get(value, value) for value in seen if value not in harmless}
         if seen <= {"0", "1"}:
             name = _class_named_by(self.columns[0])
-            telling = ABUSE_WORDS.search(name) and not _HARMLESS.fullmatch(name)
-            name_of = dict.fromkeys(name_of, name if telling else ABUSIVE)
+            informative = ABUSE_WORDS.search(name) and not _HARMLESS.fullmatch(name)
+            name_of = dict.fromkeys(name_of, name if informative else ABUSIVE)
         self.classes = tuple(sorted(set(name_of.values())))
         self._classes_of = {
             cell: tuple(sorted({name_of[value] for value in values if value in name_of}))
             for cell, values in self._values.items()
         }
         cells = sorted(cell for cell, classes in self._classes_of.items() if not classes)
-        self.meaning = (
+        self.description = (
             f"In {self.columns[0]!r}, {names.listed(cells, 'or') or 'nothing'} is harmless."
         )
 
@@ -99,8 +99,8 @@ class OneColumn:
     def _harmless(self, seen: set[str]) -> set[str]:
         column, shown = self.columns[0], names.listed(sorted(seen))
         if self._benign:
-            harmless = {spelling(value) for value in self._benign}
-            if absent := [value for value in self._benign if spelling(value) not in seen]:
+            harmless = {canonical(value) for value in self._benign}
+            if absent := [value for value in self._benign if canonical(value) not in seen]:
                 raise UpstanderError(
                     f"No row's label is {absent[0]!r}; --benign-label must be among {shown}."
                 )
@@ -119,18 +119,20 @@ class OneColumn:
         )
 
 
-class ColumnForEachClass:
+class LabelColumnPerClass:
     """Several yes-or-no columns, of which any number may be set."""
 
     def __init__(self, columns: Sequence[str], benign: Sequence[str]) -> None:
         self.columns = list(columns)
         self.classes = tuple(map(_class_named_by, columns))
-        self._harmless = spelling(benign[0]) if benign else "0"
-        self.meaning = f"A row with {self._harmless} in all of {names.listed(columns)} is harmless."
+        self._harmless = canonical(benign[0]) if benign else "0"
+        self.description = (
+            f"A row with {self._harmless} in all of {names.listed(columns)} is harmless."
+        )
         self.assumed = False
         self._set: dict[str, bool] = {}
 
-    def see(self, rows: Iterable[tuple[str, ...]]) -> None:
+    def scan(self, rows: Iterable[tuple[str, ...]]) -> None:
         for column, cells in zip(self.columns, zip(*rows, strict=True), strict=False):
             if not is_yes_or_no(cells):
                 raise UpstanderError(
@@ -138,9 +140,9 @@ class ColumnForEachClass:
                     "name one column of classes, or pass --label-rule."
                 )
             filled = (cell for cell in set(cells) if not numbers.is_missing(cell))
-            self._set |= {cell: spelling(cell) != self._harmless for cell in filled}
+            self._set |= {cell: canonical(cell) != self._harmless for cell in filled}
 
-    def settle(self) -> None:
+    def resolve(self) -> None:
         if self._harmless not in ("0", "1"):
             raise UpstanderError("With several label columns, --benign-label must be 0 or 1.")
         [(name, count)] = Counter(self.classes).most_common(1)
@@ -158,7 +160,7 @@ def _values_in(cell: str) -> list[str]:
     if cell.startswith("["):
         with suppress(ValueError):
             return [str(value).casefold() for value in json.loads(cell.replace("'", '"'))]
-    return [spelling(cell)]
+    return [canonical(cell)]
 
 
 def _class_named_by(column: str) -> str:

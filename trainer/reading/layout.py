@@ -1,4 +1,4 @@
-"""What a user may say about a file. Whatever is left unsaid is found where that is plain."""
+"""A user's options for reading a file. Those left out are inferred, if that is unambiguous."""
 
 from dataclasses import dataclass
 

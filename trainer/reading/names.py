@@ -19,8 +19,8 @@ TIME = ("createdat", "timestamp", "postedat", "datetime", "date", "time")
 WEIGHT = ("sampleweight",)
 USUAL = frozenset((*TEXT, *LABEL, *ID, *AUTHOR, *TARGET, *THREAD, *TIME))
 
-_MOST_LISTED = 30
-_LONGEST_SHOWN = 50
+_MAX_LISTED = 30
+_MAX_SHOWN_LENGTH = 50
 
 
 def key(name: str) -> str:
@@ -67,9 +67,9 @@ def expand(columns: Sequence[str], patterns: Iterable[str]) -> list[str]:
 
 def listed(names: Iterable[str], last: str = "and") -> str:
     """Names for a message. They come from a file, so they are cut short and kept printable."""
-    shown = [repr(name[:_LONGEST_SHOWN]) for name in names]
-    if len(shown) > _MOST_LISTED:
-        shown[_MOST_LISTED:] = [f"{len(shown) - _MOST_LISTED:,} more"]
+    shown = [repr(name[:_MAX_SHOWN_LENGTH]) for name in names]
+    if len(shown) > _MAX_LISTED:
+        shown[_MAX_LISTED:] = [f"{len(shown) - _MAX_LISTED:,} more"]
     return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
 
 

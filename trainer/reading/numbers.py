@@ -1,4 +1,4 @@
-"""Numbers as people write them. A column's convention is settled by all of its values together."""
+"""Parsing numbers. A column's decimal mark is inferred from all of its values."""
 
 import math
 import re
@@ -16,7 +16,7 @@ _SHAPES = {
     )
     for point, group in (".,", ",.")
 }
-_MOST_CODES = 20  # answers such as 0, 1, 2 and "3 or more" are categories, not a damaged measure
+_MAX_CODES = 20  # answers such as 0, 1, 2 and "3 or more" are categories, not a damaged measure
 
 
 def is_missing(cell: str) -> bool:
@@ -37,7 +37,7 @@ def is_fraction(cell: str) -> bool:
 
 
 class ValueColumn:
-    """Sees a whole column, settles what it holds, then reads its cells."""
+    """Reads a column in three steps: `scan` every cell, `resolve` its format, `read` each."""
 
     def __init__(self, name: str, *, decimal_comma_likely: bool) -> None:
         self._name = name
@@ -48,13 +48,13 @@ class ValueColumn:
         self._words: set[str] = set()
         self._point = "."
 
-    def see(self, cells: Iterable[str]) -> None:
+    def scan(self, cells: Iterable[str]) -> None:
         for cell in cells:
             if is_missing(cell):
                 continue
             by_point, by_comma = (0, 0) if cell.isdecimal() else (parse(cell), parse(cell, ","))
             kind = self._words if by_point is None and by_comma is None else self._numbers
-            if len(kind) <= _MOST_CODES:
+            if len(kind) <= _MAX_CODES:
                 kind.add(cell)
             if by_point is None and by_comma is not None:
                 self._only.setdefault(",", cell)
@@ -63,8 +63,8 @@ class ValueColumn:
             elif by_point != by_comma and ("," in cell or self._decimal_comma_likely):
                 self._either = self._either or cell
 
-    def settle(self) -> None:
-        measure = len(self._numbers) > _MOST_CODES or any(map(is_fraction, self._numbers))
+    def resolve(self) -> None:
+        measure = len(self._numbers) > _MAX_CODES or any(map(is_fraction, self._numbers))
         if measure and 0 < len(self._words) < len(self._numbers):
             raise UpstanderError(
                 f"The column {self._name!r} holds numbers, but also {min(self._words)[:30]!r}; "

@@ -19,7 +19,7 @@ _LINES_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Batch:
+class PostBatch:
     """Parallel lists. `labels` holds each post's true classes, where labels were asked for."""
 
     posts: list[Post] = field(default_factory=list)
@@ -48,25 +48,25 @@ class PostFile:
     ) -> None:
         layout = layout or Layout()
         self._table = open_table(path, layout)
-        self._places = {column: place for place, column in enumerate(self._table.columns)}
+        self._indices = {column: place for place, column in enumerate(self._table.columns)}
         self._sample = sample = self._table.sample()
         self.text_column = roles.find_text(sample, layout, required=needs_text)
         self.labels = roles.find_labels(sample, layout, self.text_column) if labelled else None
         self._taken = {self.text_column, *(self.labels.columns if self.labels else ())}
 
-        self._id = self._claim(layout.id, names.ID)
-        self._weight = self._claim(layout.weight, names.WEIGHT)
+        self._id = self._assign_column(layout.id, names.ID)
+        self._weight = self._assign_column(layout.weight, names.WEIGHT)
         self._group = names.find(self._table.columns, layout.group) if layout.group else None
         self._people: dict[str, str | None] = {}
         self.time_column = None
         if context is not False:
-            author = self._claim(layout.author, names.AUTHOR)
+            author = self._assign_column(layout.author, names.AUTHOR)
             # On its own, a column called "target" is more often a label than a person.
-            target = self._claim(layout.target, names.TARGET if author else ())
-            thread = self._claim(layout.thread, names.THREAD)
+            target = self._assign_column(layout.target, names.TARGET if author else ())
+            thread = self._assign_column(layout.thread, names.THREAD)
             self._people = {"author": author, "target": target, "thread": thread}
             if context or target or thread:
-                self.time_column = self._claim(layout.time, names.TIME)
+                self.time_column = self._assign_column(layout.time, names.TIME)
         self._features = {name: names.find(self._table.columns, name) for name in features}
         self._features |= {name: name for name in self.columns_for(layout.features)}
 
@@ -76,7 +76,7 @@ class PostFile:
         self._times = TimeColumn(self.time_column or "", layout.day_first)
         self.dropped: Counter[str] = Counter()
         self._dropped_lines: dict[str, list[int]] = {}
-        self.rows = self._survey()
+        self.rows = self._scan_rows()
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -87,14 +87,14 @@ class PostFile:
         return list(self._features)
 
     @property
-    def addressed(self) -> bool:
+    def has_targets(self) -> bool:
         """Whether posts have a target or a thread."""
         return bool(self._people.get("target") or self._people.get("thread"))
 
     @property
     def notes(self) -> list[str]:
-        """What the user should know of how the file was read. Whole once it has been read."""
-        notes = [*self._table.notes, *([self.labels.meaning] if self.labels else [])]
+        """Notes for the user on how the file was read. They are complete after one full read."""
+        notes = [*self._table.notes, *([self.labels.description] if self.labels else [])]
         for reason, count in self.dropped.items():
             lines = ", ".join(map(str, self._dropped_lines[reason]))
             more = ", …" * (count > _LINES_SHOWN)
@@ -110,9 +110,9 @@ class PostFile:
             named += [n for n, cells in self._sample.items() if not roles.is_identifier(n, cells)]
         return [name for name in dict.fromkeys(named) if name not in self._taken]
 
-    def batches(self, size: int = 2048) -> Iterator[Batch]:
-        batch = Batch()
-        for number, line, cells in self._whole_rows():
+    def batches(self, size: int = 2048) -> Iterator[PostBatch]:
+        batch = PostBatch()
+        for number, line, cells in self._valid_rows():
             if self.labels:
                 classes = self.labels.read(self._label_cells(cells))
                 if classes is None:
@@ -124,42 +124,42 @@ class PostFile:
             batch.groups.append(self._cell(cells, self._group))
             if len(batch.posts) == size:
                 yield batch
-                batch = Batch()
+                batch = PostBatch()
         if batch.posts:
             yield batch
 
-    def _claim(self, given: str | None, usual: Sequence[str]) -> str | None:
+    def _assign_column(self, given: str | None, usual: Sequence[str]) -> str | None:
         free = [column for column in self._table.columns if column not in self._taken]
         found = [names.find(self._table.columns, given)] if given else names.usual(free, usual)
         self._taken.update(found[:1])
         return found[0] if found else None
 
-    def _survey(self) -> int:
-        """Show each column's reader all of its cells, and count the rows."""
+    def _scan_rows(self) -> int:
+        """Pass every cell to its column's reader, and count the rows."""
         readers: dict[str, ValueColumn | TimeColumn] = dict(self._values)
         if self.time_column:
             readers[self.time_column] = self._times
-        count, rows = 0, self._whole_rows()
+        count, rows = 0, self._valid_rows()
         while chunk := [cells for _, _, cells in islice(rows, 4096)]:
             count += len(chunk)
             for column, reader in readers.items():
-                reader.see(dict.fromkeys(self._cell(cells, column) for cells in chunk))
+                reader.scan(dict.fromkeys(self._cell(cells, column) for cells in chunk))
             if self.labels:
-                self.labels.see({self._label_cells(cells) for cells in chunk})
+                self.labels.scan({self._label_cells(cells) for cells in chunk})
         if not count:
             why = "".join(f" but {n} {reason}" for reason, n in self.dropped.most_common(1))
             raise UpstanderError(f"The file has no rows under its header{why}; export it again.")
         for reader in readers.values():
-            reader.settle()
+            reader.resolve()
         if self.labels:
-            self.labels.settle()
+            self.labels.resolve()
         return count
 
-    def _whole_rows(self) -> Iterator[tuple[int, int, list[str]]]:
+    def _valid_rows(self) -> Iterator[tuple[int, int, list[str]]]:
         """Each row that can be a post: its number, its line, and a cell for every column."""
         self.dropped.clear()
         self._dropped_lines.clear()
-        width, text = len(self._places), self.text_column
+        width, text = len(self._indices), self.text_column
         for number, (line, cells) in enumerate(self._table.rows(), start=1):
             short = len(cells) < width
             cells += [""] * (width - len(cells))
@@ -180,7 +180,7 @@ class PostFile:
             self._dropped_lines.setdefault(reason, []).append(line)
 
     def _cell(self, cells: list[str], column: str | None) -> str:
-        return cells[self._places[column]] if column else ""
+        return cells[self._indices[column]] if column else ""
 
     def _name(self, cells: list[str], column: str | None) -> str | None:
         """Ids with gaps between them come out of pandas as 7.0, which is still user 7."""

@@ -14,7 +14,7 @@ from upstander.trainer.reading import names
 
 Row: TypeAlias = tuple[int, list[str]]  # its line in the file, and its cells
 
-_MOST_TITLE_ROWS = 30
+_MAX_TITLE_ROWS = 30
 _SAMPLE_ROWS = 200
 
 
@@ -51,12 +51,12 @@ def under_header(grid: Callable[[], Iterator[Row]], expected: Collection[str]) -
     top = [cells for _, cells in islice(filled(), _SAMPLE_ROWS)]
     if not top:
         raise UpstanderError("The file is empty; export it again.")
-    start = _header_place(top, names.USUAL | {names.key(name) for name in expected})
+    start = _header_index(top, names.USUAL | {names.key(name) for name in expected})
     notes = (f"Skipped {start} title row{'s' * (start > 1)} above the header.",) if start else ()
     return Table(_distinct(top[start]), lambda: islice(filled(), start + 1, None), notes)
 
 
-def _header_place(top: list[list[str]], known: Collection[str]) -> int:
+def _header_index(top: list[list[str]], known: Collection[str]) -> int:
     """The row that names most of the columns we know, or else the first full row."""
     widths = [sum(map(bool, cells)) for cells in top]
     full = median_low(widths[len(widths) // 2 :])
@@ -71,12 +71,12 @@ def _header_place(top: list[list[str]], known: Collection[str]) -> int:
         for place, cells in enumerate(top)
         if widths[place] + (not cells[0] and widths[place] > 1) >= full
     )
-    wordy = [
+    textual = [
         place
-        for place, cells in enumerate(top[:_MOST_TITLE_ROWS])
+        for place, cells in enumerate(top[:_MAX_TITLE_ROWS])
         if widths[place] >= min(full, 2) and not any(map(_is_number, cells))
     ]
-    place = max([first, *wordy], key=lambda place: recognised(top[place]))
+    place = max([first, *textual], key=lambda place: recognised(top[place]))
     if not recognised(top[place]) and any(map(_is_number, top[place])):
         raise UpstanderError("The file has no header; add a first row that names its columns.")
     return place

@@ -30,7 +30,7 @@ _ENCODINGS = (
 )
 _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 30_000
-_LONGEST_CELL = 20_000_000
+_MAX_CELL_LENGTH = 20_000_000
 
 
 def open_text(path: Path, layout: Layout) -> Table:
@@ -56,8 +56,8 @@ def _encoding(path: Path) -> str:
     with open_bytes(path) as file:
         start = file.readline()
         # ASCII lines say nothing of the encoding, and there may be millions before the first "é".
-        telling = islice((line for line in file if not line.isascii()), _SAMPLE_LINES)
-        found = chardet.detect(start + b"".join(telling), include_encodings=_ENCODINGS)
+        informative = islice((line for line in file if not line.isascii()), _SAMPLE_LINES)
+        found = chardet.detect(start + b"".join(informative), include_encodings=_ENCODINGS)
     return found["encoding"] or "utf-8"
 
 
@@ -97,7 +97,7 @@ def _has_usual_header(top: list[str]) -> bool:
 
 def _delimited(lines: partial[Iterator[str]], top: list[str], layout: Layout) -> Table:
     separator = _separator(top, layout)
-    csv.field_size_limit(_LONGEST_CELL)
+    csv.field_size_limit(_MAX_CELL_LENGTH)
     quoted = _is_quoted(lines, separator)
     table = under_header(lambda: _cells(lines(), separator, quoted=quoted), layout.named)
     return replace(table, decimal_comma_likely=separator == ";")

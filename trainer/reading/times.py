@@ -1,4 +1,4 @@
-"""Times as people write them. The order of day and month is settled by the whole column."""
+"""Parsing times. The order of day and month is inferred from the whole column."""
 
 import re
 import warnings
@@ -18,7 +18,7 @@ _LATEST_SECOND = 2e10  # larger numbers count milliseconds, microseconds or nano
 
 
 class TimeColumn:
-    """Sees a whole column, settles how it is written, then reads its cells."""
+    """Reads a column in three steps: `scan` every cell, `resolve` its format, `read` each."""
 
     def __init__(self, name: str, day_first: bool | None) -> None:
         self._name = name
@@ -27,7 +27,7 @@ class TimeColumn:
         self._ambiguous: str | None = None
         self._serials: set[bool] = set()
 
-    def see(self, cells: Iterable[str]) -> None:
+    def scan(self, cells: Iterable[str]) -> None:
         for cell in cells:
             if found := _DAY_AND_MONTH.search(cell):
                 first, second = int(found[1]), int(found[2])
@@ -39,7 +39,7 @@ class TimeColumn:
                 self._serials.add(_SPREADSHEET_DAYS[0] <= number <= _SPREADSHEET_DAYS[1])
             self.read(cell)  # so that a bad cell stops the run before its first post
 
-    def settle(self) -> None:
+    def resolve(self) -> None:
         if self._serials == {True}:
             raise UpstanderError(
                 f"The column {self._name!r} could hold a spreadsheet's day numbers or seconds; "

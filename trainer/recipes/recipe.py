@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from upstander.measuring.thresholds import Kind, Target
+from upstander.measuring.thresholds import Target, TargetKind
 from upstander.schemas.cleaning import Cleaning
 from upstander.schemas.terms import MOST_TERMS, Terms, Weighting
 from upstander.scoring.features.counting import FEWEST_POSTS
@@ -38,7 +38,7 @@ class Feature(Terms):
         return Terms(unit=self.unit, ngrams=self.ngrams)
 
     @property
-    def weighed(self) -> Weighting:
+    def effective_weighting(self) -> Weighting:
         return self.weighting or _WEIGHTINGS[self.kind]
 
     @property
@@ -77,7 +77,7 @@ class Augmentation(_Part):
     bfloat16: bool = False
 
 
-class Model(_Part):
+class ModelSettings(_Part):
     """Any other key is a setting of the model. `search` lists values to choose among."""
 
     model_config = ConfigDict(extra="allow")
@@ -101,7 +101,7 @@ class Model(_Part):
 
 
 class Thresholds(_Part):
-    target: Kind | Literal["fixed"] = "f1"
+    target: TargetKind | Literal["fixed"] = "f1"
     value: float = 0
     overall: bool = False
     base_rate: float | None = None
@@ -109,14 +109,14 @@ class Thresholds(_Part):
     refit: bool = False
 
     @property
-    def aim(self) -> Target | None:
+    def as_target(self) -> Target | None:
         if self.target == "fixed":
             return None
         return Target(self.target, self.value, self.overall, self.base_rate)
 
     @model_validator(mode="after")
     def _has_a_value(self) -> Self:
-        if self.aim is None and not 0 < self.value < 1:
+        if self.as_target is None and not 0 < self.value < 1:
             raise ValueError("a fixed threshold needs a value between 0 and 1")
         return self
 
@@ -130,7 +130,7 @@ class Recipe(_Part):
     selection: Selection | None = None
     balancing: Balancing = Balancing()
     augmentation: Augmentation | None = None
-    model: Model
+    model: ModelSettings
     thresholds: Thresholds = Thresholds()
 
     def with_columns(self, names: list[str]) -> Self:

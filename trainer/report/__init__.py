@@ -1,5 +1,1 @@
-"""Self-contained HTML reports. This package needs the `reports` extra."""
-
-from upstander.trainer.report.pages import comparison_page, model_page
-
-__all__ = ["comparison_page", "model_page"]
+"""Results as tables, and as self-contained HTML pages, which need the `reports` extra."""

@@ -6,19 +6,19 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from upstander.measuring.figures import Confusion, Sweep
-from upstander.trainer.evaluation import Outcomes
-from upstander.trainer.report.canvas import COLOURS, FAINT, Chart, chart, short
-from upstander.trainer.sheets import figure
+from upstander.measuring.figures import ConfusionMatrix, ThresholdSweep
+from upstander.trainer.evaluation.results import Outcomes
+from upstander.trainer.report.charts import COLOURS, FAINT, Chart, axis_label, chart
+from upstander.trainer.report.tables import figure
 
 _POINTS = 300
 _BINS = 10
-_FEWEST_IN_A_BIN = 5
+_MIN_IN_A_BIN = 5
 
 
 def curve_charts(lines: Mapping[str, Outcomes]) -> list[Chart]:
     """A line for each class or recipe that has both abusive and harmless rows."""
-    drawn = {short(name): each for name, each in lines.items() if 0 < each.truth.mean() < 1}
+    drawn = {axis_label(name): each for name, each in lines.items() if 0 < each.truth.mean() < 1}
     charts = (
         ("ROC curve", "Dots mark the thresholds in force. Areas are in the legend.", _roc),
         ("Precision and recall", "Average precision is in the legend.", _precision_recall),
@@ -34,7 +34,9 @@ def curve_charts(lines: Mapping[str, Outcomes]) -> list[Chart]:
 
 def sweep_chart(outcomes: Outcomes, *, alone: bool = False) -> Chart:
     cuts = np.linspace(0.01, 0.99, 99)
-    cells = [Confusion.of(outcomes.truth, outcomes.scores >= cut, outcomes.weights) for cut in cuts]
+    cells = [
+        ConfusionMatrix.of(outcomes.truth, outcomes.scores >= cut, outcomes.weights) for cut in cuts
+    ]
 
     def draw(axes: Axes) -> None:
         for name in ("precision", "recall", "false-alarm rate", "F1"):
@@ -53,7 +55,7 @@ def folds_chart(figures: Mapping[str, Sequence[float]], metric: str) -> Chart:
             spread = place + np.linspace(-0.15, 0.15, len(values))
             axes.plot(values, spread, "o", color=colour, alpha=0.45, markeredgewidth=0)
             axes.vlines(np.mean(values), place - 0.3, place + 0.3, color=colour, linewidth=2.5)
-        axes.set_yticks(range(len(figures)), map(short, figures))
+        axes.set_yticks(range(len(figures)), map(axis_label, figures))
         axes.set(xlabel=metric, ylim=(len(figures) - 0.5, -0.5))
 
     size = (5, max(3.6, 0.35 * len(figures)))
@@ -83,7 +85,7 @@ def _calibration(lines: Mapping[str, Outcomes], axes: Axes) -> None:
     axes.plot([0, 1], [0, 1], color=FAINT, linewidth=1, linestyle=":")
     for name, each in lines.items():
         bins = np.minimum(each.scores * _BINS, _BINS - 1).astype(int)
-        full = np.bincount(bins) >= _FEWEST_IN_A_BIN
+        full = np.bincount(bins) >= _MIN_IN_A_BIN
         total, scores, truth = (
             np.bincount(bins, each.weights * values)[full]
             for values in (1, each.scores, each.truth)
@@ -95,10 +97,14 @@ def _calibration(lines: Mapping[str, Outcomes], axes: Axes) -> None:
 
 def _rates(outcomes: Outcomes) -> list[list[float]]:
     """Recall, false-alarm rate and precision, at a few hundred thresholds."""
-    sweep = Sweep.of(outcomes.truth, outcomes.scores, outcomes.weights)
-    at = np.unique(np.linspace(1, len(sweep.caught) - 1, _POINTS).astype(int))
-    caught, alarms = sweep.caught[at], sweep.false_alarms[at]
-    rates = caught / sweep.abusive, alarms / sweep.harmless, caught / (caught + alarms)
+    sweep = ThresholdSweep.of(outcomes.truth, outcomes.scores, outcomes.weights)
+    at = np.unique(np.linspace(1, len(sweep.true_positives) - 1, _POINTS).astype(int))
+    true_positives, false_positives = sweep.true_positives[at], sweep.false_positives[at]
+    rates = (
+        true_positives / sweep.abusive,
+        false_positives / sweep.harmless,
+        true_positives / (true_positives + false_positives),
+    )
     return [rate.tolist() for rate in rates]
 
 

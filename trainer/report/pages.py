@@ -8,19 +8,19 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
-from upstander.trainer import sheets
 from upstander.trainer.comparing import METRICS, Comparison
-from upstander.trainer.evaluation import Evaluation, Mistake
-from upstander.trainer.report.canvas import Chart
+from upstander.trainer.evaluation.results import Evaluation, Mistake
+from upstander.trainer.report import tables
+from upstander.trainer.report.charts import Chart
 from upstander.trainer.report.curves import curve_charts, folds_chart, sweep_chart
 from upstander.trainer.report.shapley import explain
 from upstander.trainer.report.shapley_charts import shapley_charts
 
-_LONGEST_QUOTE = 400
+_MAX_QUOTE_LENGTH = 400
 
 
 def model_page(
-    scorer: Classifier,
+    classifier: Classifier,
     evaluation: Evaluation,
     posts: Sequence[Post],
     rows_are: str,
@@ -28,14 +28,14 @@ def model_page(
 ) -> str:
     """`posts` are some of the rows, on which a model's columns are explained."""
     overall = evaluation.outcomes[ALL]
-    lines = evaluation.outcomes if len(scorer.classes) > 1 else {ALL: overall}
+    lines = evaluation.outcomes if len(classifier.classes) > 1 else {ALL: overall}
     return _render(
         evaluation,
-        title=f"How {scorer.bundle.card.name} performs",
-        subtitle=f"Model {scorer.version}, on {evaluation.rows:,} {rows_are}",
+        title=f"How {classifier.bundle.card.name} performs",
+        subtitle=f"Model {classifier.version}, on {evaluation.rows:,} {rows_are}",
         notes=notes,
         curves=[*curve_charts(lines), sweep_chart(overall)],
-        explanations=_explanations(scorer, posts),
+        explanations=_explanations(classifier, posts),
     )
 
 
@@ -49,8 +49,8 @@ def comparison_page(comparison: Comparison, source: str, notes: Sequence[str]) -
         title="Which recipe to use",
         subtitle=f"{len(entries)} recipes, cross-validated on {source}",
         notes=notes,
-        verdict=comparison.verdict,
-        comparison=sheets.comparison_sheets(comparison),
+        recommendation=comparison.recommendation,
+        comparison=tables.comparison_tables(comparison),
         overlays=[
             folds_chart(by_fold, METRICS[comparison.metric]),
             *curve_charts({name: each.outcomes[ALL] for name, each in evaluations.items()}),
@@ -61,8 +61,8 @@ def comparison_page(comparison: Comparison, source: str, notes: Sequence[str]) -
     )
 
 
-def _explanations(scorer: Classifier, posts: Sequence[Post]) -> list[Chart]:
-    return shapley_charts(explain(scorer, posts)) if scorer.bundle.card.columns else []
+def _explanations(classifier: Classifier, posts: Sequence[Post]) -> list[Chart]:
+    return shapley_charts(explain(classifier, posts)) if classifier.bundle.card.columns else []
 
 
 def _render(evaluation: Evaluation, **values: Any) -> str:
@@ -73,19 +73,19 @@ def _render(evaluation: Evaluation, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"figure": sheets.figure, "pieces": _pieces}
+    environment.filters |= {"figure": tables.figure, "pieces": _pieces}
     return environment.get_template("report.html").render(
         evaluation=evaluation,
         overall=evaluation.outcomes[ALL].figures(),
-        errors=sheets.error_sheets(evaluation),
-        fairness=sheets.fairness_sheets(evaluation),
+        errors=tables.error_tables(evaluation),
+        fairness=tables.fairness_tables(evaluation),
         **values,
     )
 
 
 def _pieces(mistake: Mistake) -> list[tuple[str, bool]]:
     """The start of the post, cut into stretches that are evidence and those that are not."""
-    text, pieces, done = mistake.text[:_LONGEST_QUOTE], [], 0
+    text, pieces, done = mistake.text[:_MAX_QUOTE_LENGTH], [], 0
     for start, end in mistake.evidence:
         pieces += [(text[done:start], False), (text[max(start, done) : end], True)]
         done = max(done, end)

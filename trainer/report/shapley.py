@@ -1,4 +1,4 @@
-"""SHAP values of a model's columns, measured through the scorer, so for any kind of model."""
+"""SHAP values of a model's columns. They use only its scores, so any kind of model works."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,10 +27,10 @@ class Shapley:
         return sorted(self.effects, key=lambda name: -np.abs(self.effects[name]).mean())
 
 
-def explain(scorer: Classifier, posts: Sequence[Post]) -> Shapley:
+def explain(classifier: Classifier, posts: Sequence[Post]) -> Shapley:
     """The whole text counts as one input, and so does a category with all of its values."""
     shap = import_extra("shap", "reports")
-    card = scorer.bundle.card
+    card = classifier.bundle.card
     chosen = [posts[row] for row in np.random.default_rng(0).permutation(len(posts))[:_EXPLAINED]]
     values = {
         column.name: [(post.features or {}).get(column.name) for post in chosen]
@@ -46,7 +46,7 @@ def explain(scorer: Classifier, posts: Sequence[Post]) -> Shapley:
             {name: values[name][row] for name, row in zip(values, mix, strict=False)}
             for mix in rows
         ]
-        return scorer.judge(texts, features, evidence=False).score
+        return classifier.judge(texts, features, evidence=False).score
 
     own_rows = np.repeat(np.arange(len(chosen), dtype=float)[:, None], len(names), axis=1)
     explainer = shap.PermutationExplainer(score, own_rows[-_BACKGROUND:], seed=0)

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from upstander.schemas.post import FeatureValue
 from upstander.scoring.features.columns import as_category, as_numbers
-from upstander.trainer.report.canvas import COLOURS, FAINT, Chart, chart, short
+from upstander.trainer.report.charts import COLOURS, FAINT, Chart, axis_label, chart
 from upstander.trainer.report.shapley import Shapley
 
-_MOST_RANKED = 12
-_MOST_LEVELS = 8
+_MAX_RANKED = 12
+_MAX_LEVELS = 8
 _DEPENDENCES = 3
 _INTERACTIONS = 2
 
@@ -36,9 +36,9 @@ def shapley_charts(shapley: Shapley) -> list[Chart]:
 
 
 def _importance(shapley: Shapley, axes: Axes) -> None:
-    names = shapley.strongest_first[:_MOST_RANKED][::-1]
+    names = shapley.strongest_first[:_MAX_RANKED][::-1]
     sizes = [np.abs(shapley.effects[name]).mean() for name in names]
-    axes.barh(range(len(names)), sizes, height=0.62, tick_label=list(map(short, names)))
+    axes.barh(range(len(names)), sizes, height=0.62, tick_label=list(map(axis_label, names)))
     axes.set_xlabel("mean |SHAP value|")
     axes.grid(axis="y", visible=False)
 
@@ -49,7 +49,7 @@ def _scatter(shapley: Shapley, name: str, partner: str | None, axes: Axes) -> No
     if levels:
         places = places + np.random.default_rng(0).uniform(-0.18, 0.18, len(places))
         slant = 20 if sum(map(len, levels)) > 40 else 0
-        axes.set_xticks(range(len(levels)), map(short, levels), rotation=slant)
+        axes.set_xticks(range(len(levels)), map(axis_label, levels), rotation=slant)
     elif np.nanmax(np.abs(places)) > 1000:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.axhline(0, color=FAINT, linewidth=1)
@@ -57,8 +57,8 @@ def _scatter(shapley: Shapley, name: str, partner: str | None, axes: Axes) -> No
     for colour, (label, rows) in zip(COLOURS, sides.items(), strict=False):
         axes.scatter(places[rows], effects[rows], 20, colour, alpha=0.6, linewidths=0, label=label)
     if partner:
-        axes.legend(title=short(partner), title_fontsize=8.5)
-    axes.set(xlabel=short(name), ylabel="SHAP value")
+        axes.legend(title=axis_label(partner), title_fontsize=8.5)
+    axes.set(xlabel=axis_label(name), ylabel="SHAP value")
 
 
 def _positions(values: list[FeatureValue]) -> tuple[NDArray[np.float64], list[str]]:
@@ -66,9 +66,9 @@ def _positions(values: list[FeatureValue]) -> tuple[NDArray[np.float64], list[st
     numbers, spelled = as_numbers(values), [as_category(value) for value in values]
     counts = Counter(filter(None, spelled))
     numeric = np.isnan(numbers).sum() == spelled.count(None)
-    if numeric and len(counts) > _MOST_LEVELS:
+    if numeric and len(counts) > _MAX_LEVELS:
         return numbers, []
-    usual = [level for level, _ in counts.most_common(_MOST_LEVELS)]
+    usual = [level for level, _ in counts.most_common(_MAX_LEVELS)]
     levels = sorted(usual, key=float) if numeric else sorted(usual)
     places = np.array([levels.index(each) if each in levels else np.nan for each in spelled])
     answers = {as_category(value): value for value in values if isinstance(value, str)}
@@ -82,13 +82,13 @@ def _halves(values: list[FeatureValue]) -> dict[str, NDArray[np.bool_]]:
         return {f"up to {middle:,.4g}": places <= middle, f"over {middle:,.4g}": places > middle}
     usual = int(np.bincount(np.nan_to_num(places).astype(int)).argmax())
     other = levels[1 - usual] if len(levels) == 2 else "other"
-    return {short(levels[usual]): places == usual, short(other): places != usual}
+    return {axis_label(levels[usual]): places == usual, axis_label(other): places != usual}
 
 
 def _interaction(shapley: Shapley, name: str, partner: str) -> float:
     """How much of an input's effect, among rows with like values of it, the partner explains."""
     order = np.argsort(_positions(shapley.values[name])[0], kind="stable")
     side = next(iter(_halves(shapley.values[partner]).values()))
-    runs = np.array_split(order, min(_MOST_LEVELS, len(order)))
+    runs = np.array_split(order, min(_MAX_LEVELS, len(order)))
     effects = shapley.effects[name]
     return float(sum(abs((effects[run] - effects[run].mean()) @ side[run]) for run in runs))

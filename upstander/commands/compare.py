@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.commands import training_options as shared
-from upstander.commands.file_options import FEATURES, GROUPS, LABELS, TIMES, with_layout
+from upstander.commands.options import training as shared
+from upstander.commands.options.files import FEATURES, GROUPS, LABELS, TIMES, with_layout
 from upstander.schemas.errors import UpstanderError
-from upstander.sheet_views import print_notes, print_sheets, progress_bar
-from upstander.terminal import inert, out
+from upstander.terminal import out, safe_text
+from upstander.views.tables import print_notes, print_tables, progress_bar
 
 if TYPE_CHECKING:
     from upstander.trainer.comparing import Splitting
     from upstander.trainer.reading import Layout
 
-_USUAL_RECIPES = ["default", "stemmed-counts", "stemmed-counts:naive-bayes"]
+_DEFAULT_RECIPES = ["default", "stemmed-counts", "stemmed-counts:naive-bayes"]
 
 
 @with_layout(LABELS, FEATURES, GROUPS, TIMES)
@@ -31,11 +31,13 @@ def compare(
     metric: Annotated[
         str,
         typer.Option(
-            help="What decides: average_precision, roc_auc, f1, accuracy, recall_at_1% (5%, 10%)."
+            help="Rank by average_precision, roc_auc, f1, accuracy or recall_at_1% (or 5%, 10%)."
         ),
     ] = "average_precision",
-    folds: Annotated[int, typer.Option(min=2, max=100)] = 5,
-    repeats: Annotated[int, typer.Option(min=1, max=100, help="Rounds of fresh folds.")] = 3,
+    folds: Annotated[int, typer.Option(min=2, max=100, help="Folds in each repeat.")] = 5,
+    repeats: Annotated[
+        int, typer.Option(min=1, max=100, help="How often to repeat with new folds.")
+    ] = 3,
     seed: shared.Seed = 0,
     allow_leaks: shared.AllowLeaks = False,
     report: shared.Report = None,
@@ -48,15 +50,15 @@ def compare(
     """
     shared.check_paths(file, report)
     from upstander.trainer import comparing
-    from upstander.trainer.preparing import prepare
+    from upstander.trainer.preparing.prepare import prepare
     from upstander.trainer.recipes import load_recipe
-    from upstander.trainer.sheets import comparison_sheets
+    from upstander.trainer.report.tables import comparison_tables
 
     if metric not in comparing.METRICS:
         raise UpstanderError(f"--metric is one of {', '.join(comparing.METRICS)}.")
     if layout.group and layout.time:
         raise UpstanderError("Folds go by --group-column or by --time-column; give only one.")
-    names = [name for given in recipe or _USUAL_RECIPES for name in given.split(",")]
+    names = [name for given in recipe or _DEFAULT_RECIPES for name in given.split(",")]
     if len(names) < 2:
         raise UpstanderError("There is nothing to compare one recipe with; give --recipe twice.")
 
@@ -75,11 +77,11 @@ def compare(
         ]
         by_fold = {name: entry.folds for name, entry in result.entries.items()}
         tests = {"metric": metric, "friedman_p": result.ranking.friedman_p, "pairs": pairs}
-        print(json.dumps({"verdict": result.verdict, **tests, "folds": by_fold}))
+        print(json.dumps({"verdict": result.recommendation, **tests, "folds": by_fold}))
     else:
-        print_sheets(comparison_sheets(result))
-        out.print(inert(result.verdict), style="bold")
+        print_tables(comparison_tables(result))
+        out.print(safe_text(result.recommendation), style="bold")
     if report:
-        from upstander.trainer.report import comparison_page
+        from upstander.trainer.report.pages import comparison_page
 
         shared.write_output(report, comparison_page(result, file.name, prepared.notes))

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.options import ModelOption, with_settings
-from upstander.terminal import err, inert, out
+from upstander.commands.options.settings import ModelOption, with_settings
+from upstander.terminal import err, out, safe_text
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
@@ -18,10 +18,10 @@ def dead_letters(
     settings: "Settings",
     redrive: Annotated[
         bool,
-        typer.Option("--redrive", help="Moderate them again, with today's settings and model."),
+        typer.Option("--redrive", help="Moderate them again, with the current settings and model."),
     ] = False,
     as_json: Annotated[
-        bool, typer.Option("--json", help="List them whole, as JSON lines.")
+        bool, typer.Option("--json", help="Print every field, as JSON lines.")
     ] = False,
     model: ModelOption = None,
 ) -> None:
@@ -43,9 +43,9 @@ def _list(settings: "Settings", *, as_json: bool) -> None:
         elif letter:
             origin = f"{letter.topic}:{letter.partition}:{letter.offset}"
             when = f"{letter.failed_at:%Y-%m-%d %H:%M:%S}"
-            out.print(inert(f"{when}  {origin}  {letter.reason}  {letter.detail}"))
-    tally = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
-    err.print(f"Waiting: {tally}." if reasons else "No dead letters are waiting.")
+            out.print(safe_text(f"{when}  {origin}  {letter.reason}  {letter.detail}"))
+    count_by_kind = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+    err.print(f"Waiting: {count_by_kind}." if reasons else "No dead letters are waiting.")
 
 
 def _redrive(settings: "Settings", model: str | None) -> None:
@@ -53,4 +53,4 @@ def _redrive(settings: "Settings", model: str | None) -> None:
     from upstander.streamer.redrive import redrive
 
     outcomes = redrive(settings, load_model(settings, model))
-    out.print(f"{outcomes['mended']:,} moderated; {outcomes['kept']:,} still waiting.")
+    out.print(f"{outcomes['moderated']:,} moderated; {outcomes['kept']:,} still waiting.")

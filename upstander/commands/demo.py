@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.commands.file_options import LABELS, PEOPLE, TIMES, with_layout
-from upstander.options import with_settings
-from upstander.terminal import err, inert, out
+from upstander.commands.options.files import LABELS, PEOPLE, TIMES, with_layout
+from upstander.commands.options.settings import with_settings
+from upstander.terminal import err, out, safe_text
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
@@ -32,19 +32,19 @@ def demo(
 
     It starts a broker and a Redis of its own unless you name yours, and leaves nothing behind.
     """
-    from upstander import replaying
+    from upstander.commands import replaying
     from upstander.schemas.connection_settings import ConnectionSettings
     from upstander.scoring.registry.loading import load_model
-    from upstander.streamer.replay.feeding import Pace
-    from upstander.streamer.replay.sandbox import all_topics, apart
+    from upstander.streamer.replay.sandbox import all_topics, isolated
+    from upstander.streamer.replay.sending import Pace
     from upstander.streamer.services.embedded import EMBEDDED_KAFKA_VERSION, embedded_broker
-    from upstander.views import flag_line
+    from upstander.views.decisions import flag_line
 
-    served = load_model(settings, model)
-    posts = replaying.open_history(file or SAMPLE, layout, served)
+    classifier = load_model(settings, model)
+    posts = replaying.open_posts(file or SAMPLE, layout, classifier)
     about = "posts" if file else "made-up, model-labelled posts"
-    err.print(inert(f"Model: {served.info.name}. Input: {posts.rows:,} {about}."))
-    settings = apart(settings)
+    err.print(safe_text(f"Model: {classifier.info.name}. Input: {posts.rows:,} {about}."))
+    settings = isolated(settings)
     with ExitStack() as services:
         if "broker" not in settings.model_fields_set:
             broker = services.enter_context(embedded_broker(all_topics(settings)))
@@ -54,7 +54,7 @@ def demo(
             err.print("Kafka: librdkafka's embedded broker, started for this run.")
         done = replaying.replay_file(
             settings,
-            served,
+            classifier,
             posts,
             Pace(rate=posts.rows / _SECONDS_OF_POSTS),
             flooding=posts.time_column is not None,

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import typer
 from rich.text import Text
 
-from upstander.options import ModelOption, with_settings
-from upstander.terminal import inert, out
+from upstander.commands.options.settings import ModelOption, with_settings
+from upstander.terminal import out, safe_text
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
@@ -16,13 +16,13 @@ _COLOURS = {"ok": "green", "note": "yellow", "fail": "bold red"}
 
 @with_settings
 def doctor(settings: "Settings", model: ModelOption = None) -> None:
-    """Check the broker, topics, Redis and model, and try the feed's mapping. It changes nothing."""
-    from upstander.streamer.checkup import checkup
+    """Check the broker, topics, feed mapping, Redis and model. It changes nothing."""
+    from upstander.streamer.doctor import run_checks
 
     failed = False
-    for status, subject, detail in checkup(settings, model):
+    for status, subject, detail in run_checks(settings, model):
         out.print(
-            Text.assemble((f"{status:4}", _COLOURS[status]), f"  {subject:6}  ", inert(detail))
+            Text.assemble((f"{status:4}", _COLOURS[status]), f"  {subject:6}  ", safe_text(detail))
         )
         failed |= status == "fail"
     if failed:

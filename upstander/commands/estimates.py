@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.options import with_settings
+from upstander.commands.options.settings import with_settings
 from upstander.terminal import err, out
 
 if TYPE_CHECKING:
@@ -17,15 +17,17 @@ if TYPE_CHECKING:
 def estimates(
     settings: "Settings",
     unsettled: Annotated[
-        bool, typer.Option("--unsettled", help="Also count decisions that have yet to settle.")
+        bool, typer.Option("--unsettled", help="Also count decisions newer than settle_seconds.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object, by model.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print one JSON object, keyed by model.")
+    ] = False,
 ) -> None:
-    """Show the live error rates from the monitor's ledger, and any shadow beside the live model."""
-    from upstander.error_tables import NOT_ENOUGH, estimates_table, shadow_table
+    """Show the estimated error rates, and compare any shadow model with the live one."""
     from upstander.measuring.thresholds import ALL
     from upstander.scoring.registry.store import Registry
     from upstander.streamer.monitor.queries import compare_shadow, current_estimates
+    from upstander.views.error_rates import NOT_ENOUGH, estimates_table, shadow_table
 
     summaries = current_estimates(settings, settled=not unsettled)
     if as_json:

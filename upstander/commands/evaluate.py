@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.commands import training_options as shared
-from upstander.commands.file_options import GROUPS, LABELS, PEOPLE, TIMES, with_layout
-from upstander.options import ModelOption, with_settings
-from upstander.sheet_views import print_notes, print_sheets, progress_bar
+from upstander.commands.options import training as shared
+from upstander.commands.options.files import GROUPS, LABELS, PEOPLE, TIMES, with_layout
+from upstander.commands.options.settings import ModelOption, with_settings
 from upstander.terminal import out
+from upstander.views.tables import print_notes, print_tables, progress_bar
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
@@ -31,42 +31,42 @@ def evaluate(
     ] = None,
     flooding: Annotated[bool, typer.Option("--flooding", help="Look for flooding too.")] = False,
 ) -> None:
-    """Measure a model on labelled history: its errors, whom they fall on, and the incidents."""
+    """Measure a model on a labelled file: its error rates, overall and by group, and incidents."""
     shared.check_paths(file, report, incidents)
-    from upstander.incident_views import incident_summary
     from upstander.measuring.incidents.offline import IncidentFinder
     from upstander.scoring.registry.loading import load_model
-    from upstander.trainer import sheets
-    from upstander.trainer.history import History
+    from upstander.trainer.evaluation.files import FileEvaluator
+    from upstander.trainer.report import tables
+    from upstander.views.incidents import incident_summary
 
-    served = load_model(settings, model)
-    history = History(file, layout, served)
+    classifier = load_model(settings, model)
+    evaluator = FileEvaluator(file, layout, classifier)
     finder = IncidentFinder(settings, flooding=flooding)
     with progress_bar() as progress:
-        for batch, judged in history.judge(progress, evidence=bool(report)):
-            if history.file.addressed:
+        for batch, judged in evaluator.judge(progress, evidence=bool(report)):
+            if evaluator.file.has_targets:
                 finder.add(batch.posts, judged)
-    evaluation, found = history.result(), finder.incidents()
-    notes = history.notes(evaluation)
-    if history.file.addressed and not history.file.time_column:
+    evaluation, found = evaluator.result(), finder.incidents()
+    notes = evaluator.notes(evaluation)
+    if evaluator.file.has_targets and not evaluator.file.time_column:
         notes.append("With no --time-column, the whole file counts as one window for incidents.")
-    if not history.file.addressed and (incidents or flooding):
+    if not evaluator.file.has_targets and (incidents or flooding):
         notes.append("Incidents need a --target-column or a --thread-column.")
     print_notes(notes)
 
     if as_json:
-        figures = {"model": served.version, "thresholds": evaluation.thresholds}
+        figures = {"model": classifier.version, "thresholds": evaluation.thresholds}
         figures |= evaluation.as_json() | evaluation.fairness_json()
         print(json.dumps(figures | {"incidents": [one.model_dump(mode="json") for one in found]}))
     else:
-        print_sheets([*sheets.error_sheets(evaluation), *sheets.confusion_sheets(evaluation)])
-        print_sheets(sheets.fairness_sheets(evaluation))
-        if history.file.addressed:
+        print_tables([*tables.error_tables(evaluation), *tables.confusion_tables(evaluation)])
+        print_tables(tables.fairness_tables(evaluation))
+        if evaluator.file.has_targets:
             out.print(incident_summary(found))
     if incidents:
         shared.write_output(incidents, "".join(f"{one.model_dump_json()}\n" for one in found))
     if report:
-        from upstander.trainer.report import model_page
+        from upstander.trainer.report.pages import model_page
 
-        page = model_page(served, evaluation, history.sample, f"rows of {file.name}", notes)
+        page = model_page(classifier, evaluation, evaluator.sample, f"rows of {file.name}", notes)
         shared.write_output(report, page)

@@ -10,25 +10,28 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from upstander.options import with_settings
+from upstander.commands.options.settings import with_settings
 from upstander.schemas.errors import UpstanderError
-from upstander.terminal import err, inert, out
+from upstander.terminal import err, out, safe_text
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
-    from upstander.streamer.monitor.reviewed import ReviewedPost
+    from upstander.streamer.review.export import ReviewedPost
 
 
 @with_settings
 def export(
     settings: "Settings",
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Ends in .jsonl or .csv.")],
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", help="The file to write. Its name ends in .jsonl or .csv."),
+    ],
 ) -> None:
-    """Write the window's reviewed posts to a file that `train` accepts.
+    """Write recently reviewed posts to a file that `train` accepts.
 
     Each row's `sample_weight` says how many posts of the real traffic it stands for.
     """
-    from upstander.streamer.monitor.reviewed import ReviewedPosts
+    from upstander.streamer.review.export import ReviewedPosts
 
     write = {".jsonl": _write_lines, ".csv": _write_table}.get(file.suffix.lower())
     if write is None:
@@ -53,7 +56,7 @@ def export(
             "The ledger has no reviewed post with text; check that `upstander monitor` runs, "
             "and give verdicts with `upstander review`."
         )
-    out.print(inert(f"Wrote {rows:,} reviewed post{'s' * (rows != 1)} to {file}."))
+    out.print(safe_text(f"Wrote {rows:,} reviewed post{'s' * (rows != 1)} to {file}."))
 
 
 def _write_lines(posts: Iterable["ReviewedPost"], stream: TextIO) -> int:
@@ -69,10 +72,12 @@ def _write_table(posts: Iterable["ReviewedPost"], stream: TextIO) -> int:
     table.writerow(["id", "text", "classes", "sample_weight"])
     for post in posts:
         classes = json.dumps(post.classes)
-        table.writerow([_no_formula(post.id), _no_formula(post.text), classes, post.sample_weight])
+        table.writerow(
+            [_escape_formula(post.id), _escape_formula(post.text), classes, post.sample_weight]
+        )
         rows += 1
     return rows
 
 
-def _no_formula(cell: str) -> str:
+def _escape_formula(cell: str) -> str:
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

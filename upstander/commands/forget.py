@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.options import with_settings
+from upstander.commands.options.settings import with_settings
 from upstander.terminal import out
 
 if TYPE_CHECKING:
@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 @with_settings
 def forget(
     settings: "Settings",
-    user: Annotated[str, typer.Argument(help="As posts name them, as author or target.")],
+    user: Annotated[
+        str, typer.Argument(help="The person's id, as it appears in posts' author or target field.")
+    ],
 ) -> None:
     """Erase a person from Redis, so that no redelivery or rebuild brings them back."""
     from upstander.streamer.incidents import forgetting

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from upstander.options import with_settings
+from upstander.commands.options.settings import with_settings
 from upstander.schemas.errors import UpstanderError
-from upstander.terminal import err, inert, out
+from upstander.terminal import err, out, safe_text
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
@@ -16,15 +16,15 @@ if TYPE_CHECKING:
 models = typer.Typer(help="Publish models to Redis, and choose the live one.", no_args_is_help=True)
 
 _MODEL_HELP = "A folder, a published version or `starter`."
-Model = Annotated[str, typer.Argument(help=_MODEL_HELP)]
+ModelArgument = Annotated[str, typer.Argument(help=_MODEL_HELP)]
 By = Annotated[
-    str | None, typer.Option(help="Your name in the history. Without it: your user and host.")
+    str | None, typer.Option(help="The name to record in the history. Defaults to user@host.")
 ]
 
 
 @models.command()
 @with_settings
-def publish(settings: "Settings", model: Model, by: By = None) -> None:
+def publish(settings: "Settings", model: ModelArgument, by: By = None) -> None:
     """Store a model, and print its version. Workers take it only once it is promoted."""
     from upstander.scoring.registry.loading import local_bundle
 
@@ -45,23 +45,26 @@ def list_models(settings: "Settings") -> None:
     for version, model in state.models.items():
         limits = ", ".join(_threshold(name, model.thresholds) for name in model.classes)
         when = f"{model.published_at:%Y-%m-%d %H:%M}"
-        out.print(inert(f"{version}  {roles.get(version, ''):6}  {when}  {model.name}  ({limits})"))
+        out.print(
+            safe_text(f"{version}  {roles.get(version, ''):6}  {when}  {model.name}  ({limits})")
+        )
 
 
 @models.command()
 @with_settings
 def promote(
     settings: "Settings",
-    model: Model,
+    model: ModelArgument,
     force: Annotated[
-        bool, typer.Option("--force", help="Even if verdicts show that it misses more abuse.")
+        bool,
+        typer.Option("--force", help="Promote it even if verdicts show that it misses more abuse."),
     ] = False,
     if_none: Annotated[
-        bool, typer.Option("--if-none", help="Only if no model is live, as on a first start.")
+        bool, typer.Option("--if-none", help="Promote it only if no model is live yet.")
     ] = False,
     by: By = None,
 ) -> None:
-    """Make a model live, publishing it if need be. Workers take it within a second."""
+    """Make a model live, publishing it if needed. Workers switch to it within a second."""
     registry = _registry(settings, by)
     live = registry.state().live
     if live and if_none:
@@ -104,9 +107,13 @@ def thresholds(
     settings: "Settings",
     changes: Annotated[
         list[str] | None,
-        typer.Argument(metavar="CLASS=VALUE...", help="As in insult=0.8, or threat=off."),
+        typer.Argument(
+            metavar="CLASS=VALUE...", help="The changes, such as insult=0.8 or threat=off."
+        ),
     ] = None,
-    model: Annotated[str | None, typer.Option(help="Without it: the live model.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="The model to change. Defaults to the live one.")
+    ] = None,
     by: By = None,
 ) -> None:
     """Change thresholds or turn classes off, with no restart; then show those in force."""
@@ -116,7 +123,7 @@ def thresholds(
         registry.set_thresholds(version, dict(map(_parse_change, changes)))
     published = registry.state().models[version]
     for name in published.classes:
-        out.print(inert(_threshold(name, published.thresholds)))
+        out.print(safe_text(_threshold(name, published.thresholds)))
 
 
 @models.command()
@@ -128,14 +135,18 @@ def history(settings: "Settings") -> None:
         column.overflow = "fold"
     for change in _registry(settings).history():
         cells = (change.by, change.action, change.model or "", change.detail)
-        table.add_row(f"{change.at:%Y-%m-%d %H:%M:%S}", *map(inert, cells))
+        table.add_row(f"{change.at:%Y-%m-%d %H:%M:%S}", *map(safe_text, cells))
     out.print(table)
 
 
 @models.command()
 @with_settings
-def remove(settings: "Settings", version: str, by: By = None) -> None:
-    """Free Redis of a model that is not being served. No rollback can reach it afterwards."""
+def remove(
+    settings: "Settings",
+    version: Annotated[str, typer.Argument(help="A published version.")],
+    by: By = None,
+) -> None:
+    """Delete a model that is neither live nor the shadow. It can't be rolled back to."""
     _registry(settings, by).remove(version)
     out.print(f"{version} is removed.")
 
@@ -158,8 +169,8 @@ def _published(registry: "Registry", model: str) -> str:
 
 def _compare(settings: "Settings", live: str, candidate: str, *, force: bool) -> None:
     """Show what verdicts say of the two, and refuse a candidate that they show to be worse."""
-    from upstander.error_tables import shadow_table
     from upstander.streamer.monitor.queries import compare_shadow
+    from upstander.views.error_rates import shadow_table
 
     try:
         comparison = compare_shadow(settings, live, candidate)

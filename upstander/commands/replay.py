@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.commands.file_options import LABELS, PEOPLE, TIMES, with_layout
-from upstander.options import ModelOption, with_settings
+from upstander.commands.options.files import LABELS, PEOPLE, TIMES, with_layout
+from upstander.commands.options.settings import ModelOption, with_settings
 from upstander.schemas.errors import UpstanderError
-from upstander.sheet_views import print_notes, progress_bar
-from upstander.terminal import inert, out
+from upstander.terminal import out, safe_text
+from upstander.views.tables import print_notes, progress_bar
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
@@ -22,23 +22,23 @@ def replay(
     settings: "Settings",
     layout: "Layout",
     file: Annotated[Path, typer.Argument(help="A file of posts, with or without labels.")],
-    rate: Annotated[float | None, typer.Option(min=0.001, help="Posts a second.")] = None,
+    rate: Annotated[
+        float | None, typer.Option(min=0.001, help="Send this many posts a second.")
+    ] = None,
     speed: Annotated[
         float | None,
-        typer.Option(min=0.001, help="Follow the file's times: 60 is an hour a minute."),
+        typer.Option(min=0.001, help="Follow the file's timestamps, this many times as fast."),
     ] = None,
     flooding: Annotated[bool, typer.Option("--flooding", help="Look for flooding too.")] = False,
     live: Annotated[
         bool,
-        typer.Option(
-            "--live", help="Only feed the real post topic. Moderators will see the flags."
-        ),
+        typer.Option("--live", help="Send to the real post topic. Moderators will see the flags."),
     ] = False,
     model: ModelOption = None,
 ) -> None:
-    """Send old posts through Kafka, a worker and a monitor, apart from the live ones.
+    """Send a file's posts through Kafka, with a worker and a monitor of their own.
 
-    With labels it plays the moderator, and prints the live estimates beside the truth. Its topics,
+    With labels, it also sends verdicts and prints the estimates beside the true rates. Its topics,
     groups and keys have a prefix of their own, and are deleted when it ends.
     """
     if rate and speed:
@@ -47,17 +47,17 @@ def replay(
         raise UpstanderError(
             "--live only feeds the post topic; run `upstander flooding` beside it."
         )
-    from upstander import replaying
+    from upstander.commands import replaying
     from upstander.scoring.registry.loading import load_model
     from upstander.scoring.registry.store import Registry
-    from upstander.streamer.replay.feeding import Pace, feed_posts
-    from upstander.streamer.replay.sandbox import apart
+    from upstander.streamer.replay.sandbox import isolated
+    from upstander.streamer.replay.sending import Pace, send_posts
     from upstander.streamer.topics import require_post_topics
 
     if live and not model and settings.redis and not Registry.open(settings).state().live:
         model = "starter"  # here a model only says which extra columns to send
-    served, pace = load_model(settings, model), Pace(rate, speed)
-    posts = replaying.open_history(file, layout, served, labels=not live)
+    classifier, pace = load_model(settings, model), Pace(rate, speed)
+    posts = replaying.open_posts(file, layout, classifier, labels=not live)
     if speed and not posts.time_column:
         raise UpstanderError("--speed needs the posts' times; name them with --time-column.")
     if live:
@@ -68,13 +68,13 @@ def replay(
             show("Sending posts", sent, posts.rows)
 
         if live:
-            sent = feed_posts(settings, replaying.history_of(posts).posts(), pace, advance)
+            sent = send_posts(settings, replaying.source_of(posts).posts(), pace, advance)
         else:
             done = replaying.replay_file(
-                apart(settings), served, posts, pace, flooding=flooding, on_progress=advance
+                isolated(settings), classifier, posts, pace, flooding=flooding, on_progress=advance
             )
     if live:
         print_notes(posts.notes)
-        out.print(inert(f"Sent {sent:,} posts to {settings.post_topics[0]}."))
+        out.print(safe_text(f"Sent {sent:,} posts to {settings.post_topics[0]}."))
     else:
-        replaying.show_outcome(done, posts, by_class=len(served.thresholds) > 1)
+        replaying.show_outcome(done, posts, by_class=len(classifier.thresholds) > 1)

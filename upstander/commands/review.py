@@ -9,31 +9,33 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.padding import Padding
 
-from upstander.options import with_settings
-from upstander.terminal import err, inert, out
+from upstander.commands.options.settings import with_settings
+from upstander.terminal import err, out, safe_text
 
 if TYPE_CHECKING:
     from upstander.schemas.incident import Incident
     from upstander.schemas.settings import Settings
-    from upstander.streamer.monitor.review_queue import Item
+    from upstander.streamer.review.queue import ReviewItem
 
 _OTHER_ABUSE = "other"
-_DOSSIERS = 200
+_MAX_SUBJECTS = 200
 
 
 @with_settings
 def review(
     settings: "Settings",
     audits: Annotated[bool, typer.Option(help="Review the random audits first.")] = True,
-    flags: Annotated[bool, typer.Option(help="Then flags: in incidents, then by score.")] = True,
+    flags: Annotated[
+        bool, typer.Option(help="Then review flags: those in incidents first, then by score.")
+    ] = True,
 ) -> None:
     """Review posts in the terminal, and write the verdicts.
 
-    An audit is shown without the model's opinion, which would sway the verdict. Each verdict is
+    An audit is shown without the model's scores, which would bias the verdict. Each verdict is
     saved as it is given, so stop whenever you like.
     """
-    from upstander.incident_views import incident_summary
-    from upstander.streamer.monitor.review_queue import review_queue
+    from upstander.streamer.review.queue import review_queue
+    from upstander.views.incidents import incident_summary
 
     if incidents := _open_incidents(settings):
         out.print(incident_summary(incidents))
@@ -52,7 +54,7 @@ def review(
             except (EOFError, KeyboardInterrupt):
                 break
             if classes is not None:
-                queue.give(item, classes)
+                queue.send_verdict(item, classes)
                 given += 1
         else:
             err.print("\nNothing more waits for review.")
@@ -61,27 +63,34 @@ def review(
 
 def _open_incidents(settings: "Settings") -> list["Incident"]:
     """The gravest first. Reviewing goes on without them if Redis is away."""
-    from upstander.incident_views import gravest_first
     from upstander.scoring.registry.redis_client import RedisUnavailable, open_redis, redis_errors
-    from upstander.streamer.incidents.archive import Archive
+    from upstander.streamer.incidents.store import IncidentStore
+    from upstander.views.incidents import most_severe_first
 
     if settings.redis is None:
         return []
     try:
         with redis_errors():
             redis = open_redis(settings)
-            archives = Archive.of_flags(redis, settings), Archive.of_flooding(redis, settings)
-            return gravest_first(one for each in archives for one in each.open_incidents(_DOSSIERS))
+            stores = (
+                IncidentStore.of_flags(redis, settings),
+                IncidentStore.of_flooding(redis, settings),
+            )
+            return most_severe_first(
+                one for each in stores for one in each.open_incidents(_MAX_SUBJECTS)
+            )
     except RedisUnavailable as error:
-        err.print(inert(f"Incidents are not shown. {error}"))
+        err.print(safe_text(f"Incidents are not shown. {error}"))
         return []
 
 
-def _show(item: "Item", incident: "Incident | None") -> None:
-    from upstander.incident_views import incident_line
+def _show(item: "ReviewItem", incident: "Incident | None") -> None:
     from upstander.schemas.decision import Flag
+    from upstander.views.incidents import incident_line
 
-    text = inert("(no text here; look the post up by its id)" if item.text is None else item.text)
+    text = safe_text(
+        "(no text here; look the post up by its id)" if item.text is None else item.text
+    )
     if isinstance(item, Flag):
         heading = f"Flag for {', '.join(item.classes)} ({item.score:.2f}), post {item.post_id}"
         for span in item.evidence if item.text else ():
@@ -89,7 +98,7 @@ def _show(item: "Item", incident: "Incident | None") -> None:
     else:
         heading = f"Audit, post {item.post_id}"
     out.print()
-    out.print(inert(heading), style="bold")
+    out.print(safe_text(heading), style="bold")
     if incident and isinstance(item, Flag):
         out.print(incident_line(incident))
     out.print(Padding(text, (1, 4), expand=False), soft_wrap=False)
@@ -102,7 +111,7 @@ def _ask(model_classes: Sequence[str]) -> list[str] | None:
     choices = numbered | {name.casefold(): name for name in classes if not name.isdecimal()}
     menu = "  ".join(f"{number} {name}" for number, name in numbered.items())
     while True:
-        out.print(inert(f"0 not abusive  {menu}  s skip  q quit > "), end="")
+        out.print(safe_text(f"0 not abusive  {menu}  s skip  q quit > "), end="")
         line = sys.stdin.readline()
         answer = line.strip().casefold()
         if not line or answer in ("q", "quit"):

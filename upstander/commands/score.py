@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.commands.file_options import with_layout
-from upstander.options import ModelOption, with_settings
+from upstander.commands.options.files import with_layout
+from upstander.commands.options.settings import ModelOption, with_settings
 from upstander.schemas.errors import UpstanderError
-from upstander.sheet_views import print_notes
 from upstander.terminal import out
+from upstander.views.tables import print_notes
 
 if TYPE_CHECKING:
     from upstander.schemas.post import Post
@@ -30,21 +30,23 @@ def score(
     ] = None,
     file: Annotated[Path | None, typer.Option("--input", help="A file of posts.")] = None,
     as_json: Annotated[
-        bool, typer.Option("--json", help="One line of JSON for each post.")
+        bool, typer.Option("--json", help="Print one line of JSON for each post.")
     ] = False,
     model: ModelOption = None,
 ) -> None:
-    """Score posts, and highlight the words that earned a flag."""
+    """Score posts, and highlight the words that caused a flag."""
     if bool(texts) == bool(file):
         raise UpstanderError('Give either posts, as in `score "you idiot"`, or --input FILE.')
     from upstander.schemas.post import Post
     from upstander.scoring.registry.loading import load_model
-    from upstander.views import decision_line
+    from upstander.views.decisions import decision_line
 
-    served = load_model(settings, model)
+    classifier = load_model(settings, model)
     typed = [Post.model_construct(id=str(n), text=text) for n, text in enumerate(texts or (), 1)]
-    for posts in _read(file, layout, served) if file else [typed]:
-        judgement = served.judge([post.text for post in posts], [post.features for post in posts])
+    for posts in _read(file, layout, classifier) if file else [typed]:
+        judgement = classifier.judge(
+            [post.text for post in posts], [post.features for post in posts]
+        )
         for post, decision in zip(posts, judgement.decisions(), strict=True):
             if as_json:
                 print(json.dumps({"id": post.id, **decision.model_dump()}))
@@ -52,10 +54,10 @@ def score(
                 out.print(decision_line(post.text, decision))
 
 
-def _read(file: Path, layout: "Layout", served: "Classifier") -> Iterator[list["Post"]]:
+def _read(file: Path, layout: "Layout", classifier: "Classifier") -> Iterator[list["Post"]]:
     from upstander.trainer.reading import PostFile
 
-    card = served.info
+    card = classifier.info
     columns = [column.name for column in card.columns]
     posts = PostFile(file, layout, features=columns, needs_text=card.reads_text)
     for batch in posts.batches():

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.options import with_settings
+from upstander.commands.options.settings import with_settings
 from upstander.terminal import out
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
 
-topics = typer.Typer(help="Make the Kafka topics.", no_args_is_help=True)
+topics = typer.Typer(help="Create the Kafka topics.", no_args_is_help=True)
 
 
 @topics.command()
@@ -19,16 +19,20 @@ def create(
     settings: "Settings",
     partitions: Annotated[
         int,
-        typer.Option(min=1, help="For each new topic. It is the most workers that can share one."),
+        typer.Option(min=1, help="Partitions of each new topic, and so the most workers."),
     ] = 6,
     replicas: Annotated[
-        int | None, typer.Option(min=1, help="Without it: 3, or as many brokers as there are.")
+        int | None,
+        typer.Option(
+            min=1,
+            help="The replication factor. Defaults to 3, or to the number of brokers if lower.",
+        ),
     ] = None,
     retention_days: Annotated[
-        float, typer.Option(min=0.01, help="How long a new topic keeps a message.")
+        float, typer.Option(min=0.01, help="How many days a new topic keeps its messages.")
     ] = 30,
 ) -> None:
-    """Make our topics, and any missing post topic. Those that exist are left as they are."""
+    """Create Upstander's topics and any missing post topic. Existing ones are not changed."""
     from upstander.streamer.topics import create_topics, our_topics
 
     wanted = [*settings.post_topics, *our_topics(settings)]

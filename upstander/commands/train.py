@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.commands import target_options as targets
-from upstander.commands import training_options as shared
-from upstander.commands.file_options import FEATURES, GROUPS, LABELS, with_layout
+from upstander.commands.options import targets
+from upstander.commands.options import training as shared
+from upstander.commands.options.files import FEATURES, GROUPS, LABELS, with_layout
 from upstander.schemas.errors import UpstanderError
-from upstander.sheet_views import print_notes, print_sheets, progress_bar
-from upstander.terminal import inert
 from upstander.terminal import out as stdout
+from upstander.terminal import safe_text
+from upstander.views.tables import print_notes, print_tables, progress_bar
 
 if TYPE_CHECKING:
     from upstander.trainer.reading import Layout
@@ -28,7 +28,7 @@ def train(
     ] = "default",
     seed: shared.Seed = 0,
     test_share: Annotated[
-        float, typer.Option(min=0.01, max=0.5, help="Rows kept aside for the printed figures.")
+        float, typer.Option(min=0.01, max=0.5, help="The share of rows held out for testing.")
     ] = 0.2,
     allow_leaks: shared.AllowLeaks = False,
     report: shared.Report = None,
@@ -43,9 +43,10 @@ def train(
     """Train a model on labelled rows, and measure it on rows that it never saw."""
     shared.check_paths(file, report)
     from upstander.scoring.classifier import Classifier
-    from upstander.trainer import sheets, training
-    from upstander.trainer.preparing import prepare
+    from upstander.trainer import training
+    from upstander.trainer.preparing.prepare import prepare
     from upstander.trainer.recipes import load_recipe
+    from upstander.trainer.report import tables
 
     if any(path.is_file() for path in (out, *out.parents)):
         raise UpstanderError(f"{out} can't be a folder, since a file is in its way; name another.")
@@ -67,13 +68,13 @@ def train(
         model = {"model": bundle.version, "thresholds": bundle.card.thresholds}
         print(json.dumps(model | evaluation.as_json()))
     else:
-        print_sheets(
-            [*sheets.error_sheets(evaluation, "test rows"), *sheets.confusion_sheets(evaluation)]
+        print_tables(
+            [*tables.error_tables(evaluation, "test rows"), *tables.confusion_tables(evaluation)]
         )
-        print_sheets(sheets.fairness_sheets(evaluation) if layout.group else ())
-        stdout.print(inert(f"Saved model {bundle.version} in {out}."))
+        print_tables(tables.fairness_tables(evaluation) if layout.group else ())
+        stdout.print(safe_text(f"Saved model {bundle.version} in {out}."))
     if report:
-        from upstander.trainer.report import model_page
+        from upstander.trainer.report.pages import model_page
 
         notes = [*prepared.notes, *bundle.card.notes]
         page = model_page(

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.commands import target_options as aim
-from upstander.commands.file_options import LABELS, with_layout
-from upstander.options import ModelOption, with_settings
+from upstander.commands.options import targets
+from upstander.commands.options.files import LABELS, with_layout
+from upstander.commands.options.settings import ModelOption, with_settings
 from upstander.schemas.errors import UpstanderError
-from upstander.sheet_views import print_notes
-from upstander.terminal import err, inert, out
+from upstander.terminal import err, out, safe_text
+from upstander.views.tables import print_notes
 
 if TYPE_CHECKING:
-    from upstander.measuring.thresholds import Choice, Target
+    from upstander.measuring.thresholds import Target, ThresholdChoice
     from upstander.measuring.tuning import Sample
     from upstander.schemas.settings import Settings
     from upstander.scoring.classifier import Classifier
@@ -34,31 +34,34 @@ def tune(
         Path | None,
         typer.Argument(
             metavar="FILE",
-            help="Labelled posts that the model was not trained on. Else the ledger's audits.",
+            help="Labelled posts that the model was not trained on. Defaults to reviewed audits.",
         ),
     ] = None,
     model: ModelOption = None,
     classes: Annotated[
         list[str] | None,
         typer.Option(
-            "--class", help="Tune only this class; repeat for more. Else all that are on."
+            "--class", help="A class to tune; repeat for more. Defaults to all that are on."
         ),
     ] = None,
     apply: Annotated[
-        bool, typer.Option("--apply", help="Put the thresholds in force, through the registry.")
+        bool, typer.Option("--apply", help="Apply the thresholds to the model in the registry.")
     ] = False,
     save: Annotated[
-        Path | None, typer.Option("--out", help="Save the model with them, to a new folder.")
+        Path | None,
+        typer.Option("--out", help="Save the model with the new thresholds to this folder."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False,
-    false_alarm_rate: aim.FalseAlarmRate = None,
-    recall: aim.Recall = None,
-    precision: aim.Precision = None,
-    budget: aim.Budget = None,
-    overall: aim.Overall = False,
-    base_rate: aim.BaseRate = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the result as one JSON object.")
+    ] = False,
+    false_alarm_rate: targets.FalseAlarmRate = None,
+    recall: targets.Recall = None,
+    precision: targets.Precision = None,
+    budget: targets.Budget = None,
+    overall: targets.Overall = False,
+    base_rate: targets.BaseRate = None,
 ) -> None:
-    """Choose thresholds from a target, and show what they give up.
+    """Choose thresholds from a target, and show their effect on the error rates.
 
     With no target, it takes the `false_alarm_target` setting for all classes together. Nothing
     changes without --apply or --out.
@@ -67,44 +70,44 @@ def tune(
     from upstander.scoring.registry.loading import load_model
     from upstander.scoring.registry.store import Registry
 
-    target = aim.target_from(false_alarm_rate, recall, precision, budget, overall, base_rate)
+    target = targets.target_from(false_alarm_rate, recall, precision, budget, overall, base_rate)
     if target is None or target.kind == "f1":
         target = Target("false_alarm_rate", settings.false_alarm_target, True, base_rate)
     registry = Registry.open(settings) if apply else None
-    served = load_model(settings, model)
-    named = _named_classes(served, classes or [])
-    sample = _from_file(file, layout, served) if file else _from_ledger(settings, served)
+    classifier = load_model(settings, model)
+    named = _named_classes(classifier, classes or [])
+    sample = _from_file(file, layout, classifier) if file else _from_ledger(settings, classifier)
     if not (target.overall or sample.names_classes):
         err.print("The labels don't use the model's classes, so the target is for all together.")
         target = replace(target, overall=True)
     if target.overall:  # every class that is on shares the target
-        named += served.thresholds
-    tuned = list(dict.fromkeys(named or served.thresholds or served.classes))
+        named += classifier.thresholds
+    tuned = list(dict.fromkeys(named or classifier.thresholds or classifier.classes))
     choice = sample.choose(target, tuned)
-    thresholds = {**served.thresholds, **choice.thresholds}
+    thresholds = {**classifier.thresholds, **choice.thresholds}
 
     if as_json:
-        result = {"model": served.version, "thresholds": thresholds}
+        result = {"model": classifier.version, "thresholds": thresholds}
         out.print(json.dumps(result | {"guaranteed": choice.guaranteed, "notes": choice.notes}))
     else:
-        _show(sample, target, choice, tuned, served.thresholds)
+        _show(sample, target, choice, tuned, classifier.thresholds)
     if unmet := [name for name in tuned if name not in choice.thresholds]:
         raise UpstanderError(
             f"No threshold meets the target for {', '.join(unmet)}, so nothing was changed; "
             "ease the target, or choose the other classes with --class."
         )
     if registry:
-        registry.set_thresholds(served.version, choice.thresholds)
-        err.print(f"These thresholds are now in force for {served.version}.")
+        registry.set_thresholds(classifier.version, choice.thresholds)
+        err.print(f"These thresholds are now in force for {classifier.version}.")
     if save:
-        bundle = served.bundle
+        bundle = classifier.bundle
         note = f"The thresholds were tuned for {target}; any figures are from before that."
         bundle.with_card(thresholds=thresholds, notes=(*bundle.card.notes, note)).save(save)
-        err.print(inert(f"Saved the model with these thresholds to {save}."))
+        err.print(safe_text(f"Saved the model with these thresholds to {save}."))
 
 
-def _named_classes(served: "Classifier", asked: list[str]) -> list[str]:
-    known = {name.casefold(): name for name in served.classes}
+def _named_classes(classifier: "Classifier", asked: list[str]) -> list[str]:
+    known = {name.casefold(): name for name in classifier.classes}
     if unknown := [name for name in asked if name.casefold() not in known]:
         raise UpstanderError(
             f"The model has no class {unknown[0]!r}; choose from {', '.join(known.values())}."
@@ -112,19 +115,19 @@ def _named_classes(served: "Classifier", asked: list[str]) -> list[str]:
     return [known[name.casefold()] for name in asked]
 
 
-def _from_file(path: Path, layout: "Layout", served: "Classifier") -> "Sample":
+def _from_file(path: Path, layout: "Layout", classifier: "Classifier") -> "Sample":
     import numpy as np
 
     from upstander.measuring.tuning import Sample
     from upstander.trainer.reading import PostFile
 
-    card = served.info
+    card = classifier.info
     features = [column.name for column in card.columns]
     file = PostFile(path, layout, labelled=True, features=features, needs_text=card.reads_text)
     scores, labels, weights = [], [], []
     for batch in file.batches():
         texts, values = [post.text for post in batch.posts], [post.features for post in batch.posts]
-        scores.append(served.judge(texts, values, evidence=False).scores)
+        scores.append(classifier.judge(texts, values, evidence=False).scores)
         labels += batch.labels
         weights += batch.weights
     print_notes(file.notes)
@@ -134,7 +137,7 @@ def _from_file(path: Path, layout: "Layout", served: "Classifier") -> "Sample":
     return Sample.of(card.classes, np.vstack(scores), labels, None if uniform else weights)
 
 
-def _from_ledger(settings: "Settings", served: "Classifier") -> "Sample":
+def _from_ledger(settings: "Settings", classifier: "Classifier") -> "Sample":
     import numpy as np
 
     from upstander.measuring.tuning import Sample
@@ -142,22 +145,26 @@ def _from_ledger(settings: "Settings", served: "Classifier") -> "Sample":
 
     if settings.redis is None:
         raise UpstanderError("Name a labelled file, or set UPSTANDER_REDIS to use the ledger.")
-    version, classes = served.version, served.classes
+    version, classes = classifier.version, classifier.classes
     if not (audits := audits_scored_by(settings, version)):
         raise UpstanderError(
             f"Too few of the audits that {version} scored have verdicts; "
             "give more with `upstander review`, or name a labelled file."
         )
-    scores = [[audit.opinions[version].scores[name] for name in classes] for audit in audits]
-    labels, weights = [one.ruling.classes for one in audits], [one.weight for one in audits]
+    scores = [[audit.predictions[version].scores[name] for name in classes] for audit in audits]
+    labels, weights = [one.verdict.classes for one in audits], [one.weight for one in audits]
     return Sample.of(classes, np.array(scores), labels, weights)
 
 
 def _show(
-    sample: "Sample", target: "Target", choice: "Choice", tuned: list[str], now: Mapping[str, float]
+    sample: "Sample",
+    target: "Target",
+    choice: "ThresholdChoice",
+    tuned: list[str],
+    now: Mapping[str, float],
 ) -> None:
-    from upstander.error_tables import outcomes_table
     from upstander.measuring.thresholds import ALL
+    from upstander.views.error_rates import outcomes_table
 
     chosen = {**now, **choice.thresholds}
     before, after = (sample.outcomes(each, target.base_rate) for each in (now, chosen))
@@ -177,13 +184,13 @@ def _show(
     out.print(f"For {target}, on {len(sample.abusive):,} posts:", style="bold")
     for name, threshold in choice.thresholds.items():
         was = f"{now[name]:.6g}" if name in now else "off"
-        out.print(inert(f"  {name}: {threshold:.6g} (now {was})"))
+        out.print(safe_text(f"  {name}: {threshold:.6g} (now {was})"))
     out.print(outcomes_table("thresholds", rows), soft_wrap=False)
     if others:
         out.print("Other false-alarm targets would give:")
         out.print(outcomes_table("overall target", others), soft_wrap=False)
     for note in choice.notes:
-        out.print(inert(note))
+        out.print(safe_text(note))
     out.print(
         "The target holds with 95% confidence, if these posts are a uniform sample of your traffic "
         "that the model was not trained on."

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from upstander.options import ModelOption, with_settings
+from upstander.commands.options.settings import ModelOption, with_settings
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings

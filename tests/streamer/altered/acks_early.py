@@ -4,9 +4,9 @@ from upstander.cli import main
 from upstander.streamer import serving
 
 
-async def acknowledge_first(work, handler, deliver):
-    work.acknowledge()
-    await handler(work.batch, deliver)
+async def acknowledge_first(pending, handler, deliver):
+    pending.acknowledge()
+    await handler(pending.batch, deliver)
 
 
 serving._handle = acknowledge_first

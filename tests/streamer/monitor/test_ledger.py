@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from fakeredis import FakeRedis
 
-from tests.decisions import decision, news, traffic
+from tests.decisions import decision, monitor_messages, traffic
+from upstander.measuring.sample_weights import reviewed_audits
 from upstander.measuring.summary import Counts, summarise
-from upstander.measuring.weighting import reviewed_audits
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.monitor.ledger import Ledger
 
@@ -21,7 +21,7 @@ def ledger(settings):
 
 @pytest.fixture
 def record(ledger, settings):
-    return lambda **messages: ledger.record(news(settings, **messages))
+    return lambda **messages: ledger.record(monitor_messages(settings, **messages))
 
 
 def totals(ledger):
@@ -29,8 +29,8 @@ def totals(ledger):
 
 
 def classes(ledger, name):
-    ruling = ledger.entries([name])[name].ruling
-    return ruling and ruling.classes
+    verdict = ledger.entries([name])[name].verdict
+    return verdict and verdict.classes
 
 
 def test_estimates_hold_the_truth_overall_and_by_class(ledger, record):
@@ -60,7 +60,7 @@ def test_order_repeats_and_several_monitors_change_no_sum(ledger, record, settin
     elsewhere = settings.model_copy(update={"prefix": settings.prefix + "-again"})
     other = Ledger(open_redis(settings), elsewhere)
     batches = [
-        news(elsewhere, **{kind: messages[start : start + 10]})
+        monitor_messages(elsewhere, **{kind: messages[start : start + 10]})
         for kind, messages in kinds.items()
         for start in range(0, len(messages), 10)
         for _ in range(3)
@@ -69,14 +69,14 @@ def test_order_repeats_and_several_monitors_change_no_sum(ledger, record, settin
     with ThreadPoolExecutor(4) as monitors:
         list(monitors.map(other.record, batches))
     assert totals(other) == totals(ledger)
-    assert {cell.model for cell in totals(other)} == {"m1"}
+    assert {key.model for key in totals(other)} == {"m1"}
 
 
 def test_the_earliest_decision_counts_even_if_it_arrives_last(ledger, record):
     now = time.time()
     record(flags=[decision("p", at=now - 1, model="new", audited=True)])
     record(flags=[decision("p", at=now - 4000, model="old")])
-    assert {cell.model for cell in totals(ledger)} == {"old"}
+    assert {key.model for key in totals(ledger)} == {"old"}
     assert list(ledger.audits(ledger.window(settled=False))) == []
 
 
@@ -110,8 +110,8 @@ def test_the_window_is_by_decision_time_after_the_settling_delay(settings, settl
         "gone": (settle + window) * 1.05,
     }
     flags = [decision(name, at=now - age, model=name) for name, age in ages.items()]
-    ledger.record(news(own, flags=flags))
-    assert {cell.model for cell in ledger.totals(ledger.window())} == {"newest", "oldest"}
+    ledger.record(monitor_messages(own, flags=flags))
+    assert {key.model for key in ledger.totals(ledger.window())} == {"newest", "oldest"}
 
 
 def test_every_key_expires_and_none_holds_text_or_names(record, settings):
@@ -157,5 +157,5 @@ def test_reviewed_audits_stand_for_the_unreviewed_in_their_band_and_for_no_other
 def test_fakeredis_keeps_the_same_ledger(ledger, settings):
     made, fake = traffic(200), Ledger(FakeRedis(), settings)
     for each in (ledger, fake):
-        each.record(news(settings, made.flags, made.audits, made.verdicts))
+        each.record(monitor_messages(settings, made.flags, made.audits, made.verdicts))
     assert totals(fake) == totals(ledger) != {}

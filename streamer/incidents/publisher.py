@@ -1,0 +1,70 @@
+"""From a batch's flags, verdicts or posts to incident messages."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+
+from prometheus_client import CollectorRegistry, Counter
+
+from upstander.measuring.incidents.records import PostRecord, Subject, person, subject_of
+from upstander.measuring.joining import VerdictRecord
+from upstander.schemas.decision import Flag
+from upstander.schemas.incident import Incident
+from upstander.schemas.settings import Settings
+from upstander.schemas.verdict import Verdict
+from upstander.streamer.batches import Deliver, OutgoingMessage
+from upstander.streamer.incidents.forgetting import restore_erasures
+from upstander.streamer.incidents.store import IncidentStore
+
+log = logging.getLogger(__name__)
+
+
+class IncidentPublisher:
+    def __init__(
+        self, store: IncidentStore, settings: Settings, metrics: CollectorRegistry
+    ) -> None:
+        self._store, self._settings = store, settings
+        self._opened = Counter(
+            "upstander_incidents", "Incidents that opened.", ["kind"], registry=metrics
+        )
+        for rule in store.rules:
+            self._opened.labels(rule.kind)
+
+    async def process(
+        self,
+        new_posts: Iterable[tuple[Subject, PostRecord]],
+        verdicts: Sequence[tuple[Verdict, VerdictRecord]],
+        deliver: Deliver,
+    ) -> None:
+        """Update the store, and deliver the incidents that changed.
+
+        This is idempotent: a changed incident waits in Redis until Kafka has confirmed it.
+        """
+        self._store.apply_verdicts(verdicts)
+        if posts := list(new_posts):
+            restore_erasures(self._store.redis, self._settings)
+            self._store.add(posts)
+        if outgoing := self._store.outgoing():
+            topic = self._settings.topic("incidents")
+            incidents = list(map(Incident.model_validate_json, outgoing.values()))
+            messages = [
+                OutgoingMessage(topic, incident.id.encode(), value)
+                for incident, value in zip(incidents, outgoing.values(), strict=True)
+            ]
+            for refused in await deliver(messages):
+                log.error("%s refused an incident of %d bytes.", topic, len(refused.value))
+            self._store.confirm(outgoing)
+            for incident in incidents:
+                self._opened.labels(incident.kind).inc(incident.opened_at == incident.updated_at)
+
+
+def records_of_flags(
+    flags: Sequence[Flag], settings: Settings
+) -> Iterator[tuple[Subject, PostRecord]]:
+    for flag in flags:
+        if not (flag.target or flag.thread):
+            continue
+        author, target = person(flag.author, settings), person(flag.target, settings)
+        if subject := subject_of(author, target, flag.thread):
+            at, seen_at = flag.created_at.timestamp(), flag.decided_at.timestamp()
+            record = PostRecord(at, flag.post_id, flag.id, author, seen_at)
+            yield subject, record.scored(flag.scores, flag.thresholds)

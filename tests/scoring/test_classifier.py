@@ -1,0 +1,100 @@
+import gc
+
+import numpy as np
+import psutil
+import pytest
+
+from tests.scoring.models import small_bundle
+from upstander.schemas.post import MAX_POST_BYTES
+from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.classifier import Classifier
+
+INSULT = "You are a worthless idiot."
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    return Classifier(Bundle.load(STARTER))
+
+
+def test_an_empty_batch_is_no_error(classifier):
+    judgement = classifier.judge([])
+    assert judgement.scores.shape == (0, len(classifier.classes))
+    assert judgement.decisions() == []
+
+
+def test_a_class_flags_from_its_threshold_on_and_is_off_without_one(classifier):
+    score = classifier.judge([INSULT]).decisions()[0].scores["insult"]
+    given = [{"insult": score}, {"insult": np.nextafter(score, 2)}, {}]
+    classes = [
+        classifier.with_thresholds(own).judge([INSULT]).decisions()[0].classes for own in given
+    ]
+    assert classes == [["insult"], [], []]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", " \n", "\u200b", "🙏", "\ud800", "วันนี้อากาศดี", "Сегодня хорошая погода", "今天天气很好"],
+)
+def test_a_post_that_cannot_be_read_says_so(classifier, text):
+    judgement = classifier.judge([text, "What a fine morning, @Sam 🙂"])
+    assert judgement.unreadable.tolist() == [True, False]
+    assert not judgement.flagged.any()
+
+
+def test_counts_words_and_unknown_words(classifier):
+    judgement = classifier.judge(["the qzxv cat 42 🙂 @Sam", "vxzq"])
+    assert (judgement.words, judgement.unknown_words) == (4, 2)
+
+
+def test_evidence_is_only_for_flags_and_only_when_asked_for(classifier):
+    judgement = classifier.judge(["Good morning.", INSULT])
+    assert judgement.spans(0) == []
+    assert any("idiot" in INSULT[start:end] for start, end, _ in judgement.spans(1))
+    assert classifier.judge([INSULT], evidence=False).spans(0) == []
+
+
+@pytest.mark.parametrize(
+    "filler",
+    ["word ", "a", "a ", "a.", "ab-", "#ab", "@a", "l0l ", "&amp;",
+     "&", "\u0301\u0323", "\u200b", "'", "😀", "\ud800", "я"],
+    ids=ascii,
+)  # fmt: skip
+def test_abuse_is_found_at_the_end_of_the_largest_post(classifier, filler):
+    """Quadratic time anywhere would keep this from ever finishing."""
+    text = filler * (MAX_POST_BYTES // len(filler.encode(errors="surrogatepass"))) + f"\n{INSULT}"
+    spans = classifier.judge([text]).spans(0)
+    assert any("idiot" in text[start:end] and end - start < 30 for start, end, _ in spans)
+
+
+def resident_after(work):
+    work()
+    gc.collect()
+    return psutil.Process().memory_info().rss
+
+
+def test_memory_is_flat_over_a_million_distinct_tokens(classifier):
+    def read(start, stop):
+        for batch in range(start, stop, 5_000):  # digits among letters, so each one is remembered
+            posts = range(batch, batch + 5_000, 10)
+            classifier.judge([" ".join(f"zq{n}x" for n in range(at, at + 10)) for at in posts])
+
+    warm = resident_after(lambda: read(0, 200_000))
+    assert resident_after(lambda: read(200_000, 1_000_000)) - warm < 10e6
+
+
+def test_memory_is_flat_over_200_model_loads():
+    bundle = small_bundle()
+    starter = Bundle.load(STARTER).to_files()
+
+    def load(times):
+        for count in range(times):
+            cleaning = bundle.card.cleaning.model_copy(update={"stop_words": (f"w{count}",)})
+            Classifier(
+                Bundle.from_files(starter)
+                if count % 5 == 0
+                else bundle.with_card(cleaning=cleaning)
+            )
+
+    warm = resident_after(lambda: load(20))
+    assert resident_after(lambda: load(200)) - warm < 30e6  # one starter takes about this much

@@ -1,0 +1,1 @@
+"""Labelled rows in memory, and the ways to split them."""

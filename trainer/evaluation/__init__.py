@@ -1,0 +1,1 @@
+"""Measuring a model's decisions against true labels."""

@@ -1,0 +1,105 @@
+"""Accumulating an evaluation over batches. Of the text, only a few mistakes are kept."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upstander.measuring.fairness import GroupCounter, identity_terms
+from upstander.measuring.figures import ConfusionMatrix
+from upstander.measuring.thresholds import ALL
+from upstander.scoring.judgement import Judgement
+from upstander.trainer.data.dataset import truth_matrix
+from upstander.trainer.evaluation.results import Evaluation, Mistake, Outcomes
+from upstander.trainer.reading import PostBatch
+
+_MISTAKES = 10
+_TERMS = 24
+_MAX_TERM_LENGTH = 40
+
+
+class Evaluator:
+    """`labels` are the file's classes, which need not be the model's."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self._labels = tuple(labels)
+        self._classes: tuple[str, ...] = ()
+        self._thresholds: dict[str, float] = {}
+        self._parts: list[tuple[NDArray[Any], ...]] = []
+        self._identities, self._groups = GroupCounter(), GroupCounter()
+        self._worst: defaultdict[bool, list[Mistake]] = defaultdict(list)
+        self._terms: Counter[str] = Counter()
+        self._right_terms: Counter[str] = Counter()
+
+    def add(self, batch: PostBatch, judged: Judgement) -> None:
+        self._classes, self._thresholds = judged.classes, dict(judged.thresholds)
+        truth = truth_matrix(batch.labels, self._labels)
+        columns = judged.score, judged.scores, judged.over, judged.unreadable
+        self._parts.append((truth, np.array(batch.weights), *columns))
+        abusive = np.asarray(truth.any(axis=1))
+        outcomes = zip(abusive.tolist(), judged.flagged.tolist(), batch.weights, strict=True)
+        for row, outcome in enumerate(outcomes):
+            text = batch.posts[row].text
+            self._identities.add(identity_terms(text), *outcome)
+            self._groups.add(filter(None, [batch.groups[row].casefold()]), *outcome)
+            terms = {
+                text[start:end].lower()[:_MAX_TERM_LENGTH] for start, end, _ in judged.spans(row)
+            }
+            self._terms.update(terms)
+            self._right_terms.update(terms if abusive[row] else ())
+        for flagged in (True, False):
+            wrong = np.flatnonzero((judged.flagged == flagged) & (abusive != flagged))
+            self._keep_worst(batch, judged, wrong, flagged)
+
+    def result(self) -> Evaluation:
+        truth, weights, score, scores, over, unreadable = map(
+            np.concatenate, zip(*self._parts, strict=True)
+        )
+        abusive, flagged = np.asarray(truth.any(axis=1)), np.asarray(over.any(axis=1))
+        label_of = {name: truth[:, place] for place, name in enumerate(self._labels)}
+        if len(self._labels) == len(self._classes) == 1:
+            label_of = {self._classes[0]: truth[:, 0]}
+        outcomes = {ALL: Outcomes(abusive, score, flagged, weights)}
+        for place, name in enumerate(self._classes):
+            if name in label_of:
+                outcomes[name] = Outcomes(
+                    label_of.pop(name), scores[:, place], over[:, place], weights
+                )
+
+        class_confusion = None
+        if len(outcomes) > len(self._classes) > 1 and not label_of and truth.sum(1).max() <= 1:
+            true = np.column_stack([outcomes[name].truth for name in self._classes])
+            class_confusion = np.zeros((len(outcomes), len(outcomes)))
+            cells = np.c_[true, ~true.any(1)].argmax(1), np.c_[scores, 1 - score].argmax(1)
+            np.add.at(class_confusion, cells, weights)
+        others = label_of if len(self._labels) > 1 else {}  # a lone label is the overall figure
+        terms = sorted(self._terms.items(), key=lambda item: (-item[1], item[0]))[:_TERMS]
+        return Evaluation(
+            outcomes,
+            self._thresholds,
+            {name: ConfusionMatrix.of(rows, flagged, weights) for name, rows in others.items()},
+            class_confusion,
+            int(unreadable.sum()),
+            self._identities.worst_first(),
+            self._groups.worst_first(),
+            self._worst[True],
+            self._worst[False],
+            [(term, flags, self._right_terms[term]) for term, flags in terms],
+        )
+
+    def _keep_worst(
+        self, batch: PostBatch, judged: Judgement, wrong: NDArray[np.intp], flagged: bool
+    ) -> None:
+        sign = 1 if flagged else -1
+        for row in heapq.nlargest(_MISTAKES, wrong, key=lambda row: sign * judged.score[row]):
+            post, over = batch.posts[row], np.flatnonzero(judged.over[row])
+            classes = tuple(judged.classes[place] for place in over) or batch.labels[row]
+            evidence = sorted({(start, end) for start, end, _ in judged.spans(row)})
+            self._worst[flagged].append(
+                Mistake(post.id or "", post.text, float(judged.score[row]), classes, evidence)
+            )
+        self._worst[flagged].sort(key=lambda mistake: -sign * mistake.score)
+        del self._worst[flagged][_MISTAKES:]

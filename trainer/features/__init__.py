@@ -1,0 +1,1 @@
+"""From a dataset to a model's inputs: terms, columns, augmentation and balancing."""

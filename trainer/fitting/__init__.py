@@ -1,0 +1,1 @@
+"""From a recipe and training rows to a model with thresholds."""

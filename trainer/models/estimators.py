@@ -1,0 +1,128 @@
+"""Classifiers with scikit-learn's interface, whichever library they come from."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+
+from upstander.schemas.errors import UpstanderError, import_extra
+from upstander.scoring.bundles.assembly import Dense, Trees
+from upstander.trainer.models.interface import FittedEstimator, Probabilities, TrainingSet, link
+from upstander.trainer.models.layers import Layers, side_by_side
+from upstander.trainer.models.tree_arrays import TreeEnsemble, as_head
+from upstander.trainer.progress import ProgressCallback
+
+_MAX_DENSE_CELLS = 200_000_000
+
+
+@dataclass(frozen=True)
+class EstimatorKind:
+    """`layers` or `trees` copies a fitted estimator out of its library."""
+
+    path: str
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    layers: Callable[[Any], Layers] | None = None
+    trees: Callable[[Any], TreeEnsemble] | None = None
+    takes_weights: bool = True
+    by_margin: bool = False  # it has no predict_proba, so its margins are used as logits
+    counts_only: bool = False
+    dense_only: bool = False
+    needs_validation_set = False
+
+    @property
+    def servable(self) -> bool:
+        return bool(self.layers or self.trees)
+
+    @property
+    def grows_trees(self) -> bool:
+        return self.trees is not None
+
+    def check(self, settings: Mapping[str, Any]) -> None:
+        known = self._estimator({}, seed=0).get_params()
+        for key in settings.keys() - known.keys():
+            close = "".join(f", but has {name!r}" for name in get_close_matches(key, known, 1))
+            raise ValueError(f"{self.path} has no setting {key!r}{close}")
+
+    def fit_estimator(
+        self,
+        settings: Mapping[str, Any],
+        training_set: TrainingSet,
+        seed: int,
+        progress: ProgressCallback,
+    ) -> FittedEstimator:
+        """One estimator for classes that exclude each other, or else one for each class."""
+        self._refuse_what_cannot_fit(training_set)
+        targets = (
+            [training_set.strata]
+            if training_set.output == "softmax"
+            else list(training_set.truth.T)
+        )
+        fitted = [self._fit(settings, training_set, labels.astype(int), seed) for labels in targets]
+
+        def probabilities(matrix: csr_matrix) -> Probabilities:
+            return np.hstack([self._probabilities(each, matrix, training_set) for each in fitted])
+
+        head: Dense | Trees | None = None
+        if self.layers:
+            head = Dense(side_by_side([self.layers(each) for each in fitted]), training_set.output)
+        elif self.trees:
+            head = as_head([self.trees(each) for each in fitted], training_set)
+        return FittedEstimator(probabilities, head)
+
+    def _estimator(self, settings: Mapping[str, Any], seed: int) -> Any:
+        module, _, name = self.path.rpartition(".")
+        estimator = getattr(import_extra(module, "recipes"), name)(**self.defaults)
+        seeded = {"random_state": seed} if "random_state" in estimator.get_params() else {}
+        return estimator.set_params(**seeded | dict(settings))
+
+    def _refuse_what_cannot_fit(self, training_set: TrainingSet) -> None:
+        rows, width = training_set.matrix.shape
+        if training_set.weights is not None and not self.takes_weights:
+            raise UpstanderError(f"{self.path} can't weigh rows; choose another model.")
+        if self.counts_only and training_set.matrix.data.min(initial=0) < 0:
+            raise UpstanderError(
+                'Naive Bayes takes no negative inputs; set columns.scaling = "minmax", '
+                "and use no word2vec."
+            )
+        if self.dense_only and rows * width > _MAX_DENSE_CELLS:
+            raise UpstanderError(
+                f"{self.path} can't hold {rows:,} rows of {width:,} inputs; "
+                f"add a [selection] that keeps at most {_MAX_DENSE_CELLS // rows:,}."
+            )
+
+    def _fit(
+        self,
+        settings: Mapping[str, Any],
+        training_set: TrainingSet,
+        labels: NDArray[Any],
+        seed: int,
+    ) -> Any:
+        weights = {} if training_set.weights is None else {"sample_weight": training_set.weights}
+        try:
+            # A solver that stops at its limit has still learned, and held-out figures judge it.
+            with warnings.catch_warnings(action="ignore"):
+                estimator = self._estimator(settings, seed)
+                estimator.fit(self._inputs(training_set.matrix), labels, **weights)
+                self._probabilities(estimator, training_set.matrix[:1], training_set)
+        except Exception as error:  # each library has its own class for a bad setting
+            reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+            raise UpstanderError(f"{self.path} can't be fitted as set: {reason}.") from error
+        return estimator
+
+    def _inputs(self, matrix: csr_matrix) -> Any:
+        return matrix.toarray().astype(np.float64) if self.dense_only else matrix
+
+    def _probabilities(
+        self, estimator: Any, matrix: csr_matrix, training_set: TrainingSet
+    ) -> Probabilities:
+        if self.by_margin:
+            margins = estimator.decision_function(matrix).reshape(matrix.shape[0], -1)
+            return link(margins.astype(np.float64), training_set.output)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of unnamed inputs
+            probabilities = np.asarray(estimator.predict_proba(self._inputs(matrix)), np.float64)
+        return probabilities if training_set.output == "softmax" else probabilities[:, 1:]

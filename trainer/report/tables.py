@@ -1,0 +1,169 @@
+"""Results as plain tables, which the terminal and the HTML report both show."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from upstander.measuring.fairness import GroupFigures
+from upstander.measuring.thresholds import ALL
+from upstander.trainer.comparing import METRICS, Comparison
+from upstander.trainer.evaluation.results import FALSE_ALARM_RATES, Evaluation
+
+_MAIN_FIGURES = {
+    "precision": "precision",
+    "recall": "recall",
+    "false_alarm_rate": "false-alarm rate",
+    "f1": "F1",
+    "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
+}
+_AT_EQUAL_RATES = {f"recall_at_{rate:.0%}": f"recall at {rate:.0%}" for rate in FALSE_ALARM_RATES}
+_MAX_GROUPS = 20
+
+
+@dataclass(frozen=True)
+class ResultTable:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def figure(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3f}"
+
+
+def mean_and_deviation(values: Sequence[float]) -> str:
+    if len(values) < 2:
+        return figure(values[0] if values else None)
+    return f"{np.mean(values):.3f} ± {np.std(values, ddof=1):.3f}"
+
+
+def error_tables(evaluation: Evaluation, rows_are: str = "rows") -> list[ResultTable]:
+    rows = []
+    for name, outcomes in evaluation.outcomes.items():
+        figures = outcomes.figures()
+        threshold = evaluation.thresholds.get(name)
+        shown = "" if name == ALL else "off" if threshold is None else figure(threshold)
+        rows.append([name, shown, *(figure(figures[key]) for key in _MAIN_FIGURES)])
+    unread = f"The model could not read {evaluation.unreadable:,} of them." * bool(
+        evaluation.unreadable
+    )
+    title = f"Figures on {evaluation.rows:,} {rows_are}"
+    results = [ResultTable(title, ["class", "threshold", *_MAIN_FIGURES.values()], rows, unread)]
+    if others := evaluation.other_labels.items():
+        rows = [[name, _count(each.abusive), figure(each.recall)] for name, each in others]
+        note = "A flag of any class counts as catching these."
+        results.append(
+            ResultTable(
+                "Labels that the model has no class for", ["label", "posts", "recall"], rows, note
+            )
+        )
+    return results
+
+
+def confusion_tables(evaluation: Evaluation) -> list[ResultTable]:
+    rows = [
+        [name, *map(_count, astuple(outcomes.confusion))]
+        for name, outcomes in evaluation.outcomes.items()
+    ]
+    results = [
+        ResultTable(
+            "Confusion matrix", ["class", "caught", "false alarms", "missed", "passed"], rows
+        )
+    ]
+    if evaluation.class_confusion is not None:
+        names = [*list(evaluation.outcomes)[1:], "harmless"]
+        rows = [
+            [name, *map(_count, row)]
+            for name, row in zip(names, evaluation.class_confusion, strict=True)
+        ]
+        note = f"Accuracy {figure(evaluation.likeliest_accuracy)}."
+        results.append(
+            ResultTable("Likeliest class (across) by true class", ["true", *names], rows, note)
+        )
+    return results
+
+
+def fairness_tables(evaluation: Evaluation) -> list[ResultTable]:
+    overall = evaluation.outcomes[ALL].confusion.false_alarm_rate
+    kinds = {"identity term": evaluation.identities, "group": evaluation.groups}
+    return [_group_table(kind, groups, overall) for kind, groups in kinds.items() if groups]
+
+
+def comparison_tables(comparison: Comparison) -> list[ResultTable]:
+    entries = comparison.entries.items()
+    shown_figures = {"accuracy": "accuracy", **_MAIN_FIGURES}
+    figures = [
+        [name, *(mean_and_deviation(entry.values(key)) for key in shown_figures)]
+        for name, entry in entries
+    ]
+    costs = [
+        [
+            name,
+            *(mean_and_deviation(entry.values(key)) for key in _AT_EQUAL_RATES),
+            f"{np.median(entry.values('train_s')):.2f}",
+            f"{np.median(entry.values('predict_ms')):.1f}",
+            "yes" if entry.servable else "no",
+        ]
+        for name, entry in entries
+    ]
+    pairs = [
+        [
+            f"{pair.better} over {pair.worse}",
+            f"{pair.difference:+.3f}",
+            f"{pair.cohens_d:.2f}",
+            _p(pair.wilcoxon_p),
+            _p(pair.corrected_t_p),
+            "yes" if pair.differ else "no",
+        ]
+        for pair in comparison.ranking.pairs
+    ]
+    friedman = comparison.ranking.friedman_p
+    folds = len(next(iter(comparison.entries.values())).folds)
+    return [
+        ResultTable(
+            f"Mean ± deviation over {folds} folds", ["recipe", *shown_figures.values()], figures
+        ),
+        ResultTable(
+            "Recall at equal false-alarm rates, and cost",
+            ["recipe", *_AT_EQUAL_RATES.values(), "train s", "ms per 1,000 posts", "servable"],
+            costs,
+            "Times are a fold's median, in CPU time.",
+        ),
+        ResultTable(
+            f"Differences in {METRICS[comparison.metric]}",
+            ["pair", "difference", "Cohen's d", "Wilcoxon p", "corrected t p", "differ"],
+            pairs,
+            ("" if friedman is None else f"Friedman's test: p {_p(friedman)}. ")
+            + "Pairs have Holm's correction, and the corrected t-test decides.",
+        ),
+    ]
+
+
+def _group_table(kind: str, groups: list[GroupFigures], overall: float | None) -> ResultTable:
+    rows = [
+        [
+            group.name[:40],
+            f"{group.harmless_rows:,}",
+            figure(group.confusion.false_alarm_rate),
+            f"{group.low:.3f} to {group.high:.3f}",
+            figure(group.confusion.recall),
+            "above the overall rate" if group.low > (overall or 0) else "",
+        ]
+        for group in groups[:_MAX_GROUPS]
+    ]
+    header = [kind, "harmless rows", "false-alarm rate", "95% interval", "recall", ""]
+    more = f" These are the worst {_MAX_GROUPS} of {len(groups):,}." * (len(groups) > _MAX_GROUPS)
+    return ResultTable(
+        f"False alarms by {kind}", header, rows, f"Overall: {figure(overall)}.{more}"
+    )
+
+
+def _count(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def _p(value: float) -> str:
+    return "< 0.001" if value < 0.001 else figure(value)

@@ -1,0 +1,90 @@
+"""Error rates as tables for the terminal."""
+
+from collections.abc import Mapping
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from upstander.measuring.estimates import FIGURES, Interval
+from upstander.measuring.figures import ConfusionMatrix
+from upstander.measuring.shadow import ShadowComparison
+from upstander.measuring.summary import Summary
+from upstander.measuring.thresholds import ALL
+from upstander.terminal import safe_text
+
+NOT_ENOUGH = "not enough verdicts"
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return "n/a"
+    return f"{share:.2%}" if 0 < share < 0.1 else f"{share:.1%}"
+
+
+def estimates_table(
+    summary: Summary, truth: Mapping[str, ConfusionMatrix] | None = None, title: str = "Error rates"
+) -> RenderableType:
+    """The estimates, and beside them any truth, by class and for `ALL`."""
+    table = _table("class", "figure", "estimate", "95% interval", *["truth"] * bool(truth))
+    for name, estimates in summary.estimates.items():
+        if name != ALL and not estimates:
+            continue
+        for row, figure in enumerate(FIGURES):
+            cells = _interval_cells(estimates.get(figure))
+            if truth:
+                cells.append(percent(getattr(truth[name], figure)) if name in truth else "")
+            table.add_row(safe_text("" if row else name), _display_name(figure), *cells)
+        table.add_section()
+    counts = summary.counts
+    lines = [
+        f"{counts.flags:,} flags and {counts.audits:,} audits; {counts.verdicts:,} verdicts, "
+        f"{counts.audit_verdicts:,} of them on audits."
+    ]
+    if thin := [name for name, found in summary.estimates.items() if name != ALL and not found]:
+        lines.append(f"Not enough verdicts that name the model's classes for: {', '.join(thin)}.")
+    return Group(Text.assemble(safe_text(title), style="bold"), table, *map(safe_text, lines))
+
+
+def outcomes_table(label: str, outcomes: Mapping[str, ConfusionMatrix]) -> Table:
+    """What each of several choices catches, and what it costs."""
+    table = _table(label, "false-alarm rate", "recall", "precision", "flags per 1,000")
+    for name, outcome in outcomes.items():
+        shares = (outcome.false_alarm_rate, outcome.recall, outcome.precision)
+        table.add_row(
+            safe_text(name), *map(percent, shares), f"{(outcome.flag_rate or 0) * 1000:.1f}"
+        )
+    return table
+
+
+def shadow_table(comparison: ShadowComparison, live: str, shadow: str) -> RenderableType:
+    outcomes = {f"{live} (live)": comparison.live, f"{shadow} (shadow)": comparison.shadow}
+    gain = comparison.gain
+    finding = "lower" if comparison.worse else "higher" if comparison.better else None
+    return Group(
+        outcomes_table("model", outcomes),
+        Text(
+            f"At the live model's false-alarm rate, the shadow's recall differs by "
+            f"{gain.estimate * 100:+.1f} points ({gain.low * 100:+.1f} to {gain.high * 100:+.1f}), "
+            f"on {comparison.verdicts:,} audits with verdicts."
+        ),
+        Text(f"It is {finding}, with 95% confidence." if finding else "They can't be told apart."),
+    )
+
+
+def _table(*headings: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    return table
+
+
+def _interval_cells(interval: Interval | None) -> list[str]:
+    if interval is None:
+        return ["", NOT_ENOUGH]
+    return [percent(interval.estimate), f"{percent(interval.low)} to {percent(interval.high)}"]
+
+
+def _display_name(figure: str) -> str:
+    return figure.replace("false_alarm", "false-alarm").replace("_", " ")
