@@ -23,7 +23,7 @@ format: .venv/dev
 	$(BIN)/ruff format .
 
 stack: .venv/stack
-	@$(BIN)/python -m upstander.streamer.services.stack
+	@$(BIN)/python -m harness.services.stack
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks.throughput

@@ -4,14 +4,13 @@ Two workers, with audits off and at the default rate, take the same posts at the
 busy machine slows both alike.
 """
 
-import signal
 from statistics import median
 
 import psutil
 
 from benchmarks.services import fresh_platform
 from benchmarks.unseen import labelled_sets, ordinary_tweets
-from tests.streams import eventually, real_services
+from harness.platform import eventually, real_services
 from upstander.terminal import out
 
 POSTS, ROUNDS = 100_000, 15
@@ -27,17 +26,17 @@ def measure(off, on) -> None:
     ]
 
     def spent() -> list[float]:
-        return [sum(psutil.Process(one.process.pid).cpu_times()[:2]) for one in workers]
+        return [sum(psutil.Process(one.pid).cpu_times()[:2]) for one in workers]
 
     speeds = []
     for done in range(ROUNDS + 1):
         # They are paused while the posts are sent, so that every batch is full.
         for worker in workers:
-            worker.process.send_signal(signal.SIGSTOP)
+            worker.pause()
         off.send(posts)
         before = spent()
         for worker in workers:
-            worker.process.send_signal(signal.SIGCONT)
+            worker.resume()
         for worker in workers:
             total = (done + 1) * POSTS
             eventually(lambda one=worker, n=total: one.metric("upstander_posts_total") >= n)

@@ -3,14 +3,10 @@
 import html
 import re
 from collections.abc import Callable, Sequence
-from types import MappingProxyType
-from typing import NamedTuple, Self
-
-import numpy as np
-from numpy.typing import NDArray
 
 from benchmarks import CORPORA
-from upstander.measuring.audits import Scored
+from harness.decisions import OneClassBatch
+from upstander.measuring.decided import DecidedBatch
 from upstander.measuring.incidents.offline import IncidentFinder
 from upstander.schemas.incident import Incident
 from upstander.schemas.incident_settings import IncidentSettings
@@ -43,19 +39,7 @@ def read(
     return posts, [bool(classes) for one in batches for classes in one.labels]
 
 
-class Ratings(NamedTuple):
-    """The raters' labels, in the shape of a model's scores."""
-
-    scores: NDArray[np.float64]
-    classes = ("abusive",)
-    thresholds = MappingProxyType({"abusive": 0.5})
-
-    @classmethod
-    def of(cls, labels: Sequence[bool]) -> Self:
-        return cls(np.array(labels, dtype=float)[:, None])
-
-
-def find(posts: Sequence[Post], judged: Scored) -> list[Incident]:
+def find(posts: Sequence[Post], judged: DecidedBatch) -> list[Incident]:
     finder = IncidentFinder(IncidentSettings(), flooding=True)
     finder.add(posts, judged)
     return finder.incidents()
@@ -68,7 +52,7 @@ def people(incident: Incident) -> tuple[str | None, ...]:
 
 def compare(name: str, posts: list[Post], labels: list[bool]) -> None:
     judged = load_model(Settings(), "starter").judge([post.text for post in posts], evidence=False)
-    ours, theirs = find(posts, judged), find(posts, Ratings.of(labels))
+    ours, theirs = find(posts, judged), find(posts, OneClassBatch.of(labels))
     abusive = {post.id for post, label in zip(posts, labels, strict=True) if label}
     flags = judged.flagged.sum()
     print(f"\n{name}: {len(posts):,} posts, {len(abusive):,} rated abusive, {flags:,} flagged.\n")

@@ -2,7 +2,7 @@
 
 import time
 
-from tests.streams import fresh_settings, real_services
+from harness.platform import fresh_settings, real_services
 from upstander.measuring.incidents.records import PostRecord, Subject
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.incidents.store import IncidentStore

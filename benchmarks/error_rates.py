@@ -47,15 +47,15 @@ def coverage(
                 truth, naive = getattr(seen.truth, figure), getattr(seen.naive, figure)
                 row[:, at, week] = truth, naive, found.estimate, found.low, found.high
     results = {}
-    for figure, (truth, naive, guess, low, high) in zip(FIGURES, rows, strict=True):
+    for figure, (truth, naive, point, low, high) in zip(FIGURES, rows, strict=True):
         covered = (low <= truth) & (truth <= high)
-        spread = np.ptp(np.nanquantile(guess - truth, [0.025, 0.975], axis=1), axis=0)
+        spread = np.ptp(np.nanquantile(point - truth, [0.025, 0.975], axis=1), axis=0)
         results[figure] = Coverage(
             covered.mean(),
             covered.mean(axis=1).min(),
             np.nanmedian((high - low) / spread[:, None]),
             np.nanmedian(high - low),
-            np.nanmedian(abs(guess - truth)),
+            np.nanmedian(abs(point - truth)),
             np.nanmedian(abs(naive - truth)),
         )
     return results, BandSums(*np.median(counts, axis=0).astype(int))

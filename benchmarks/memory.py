@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import psutil
 
 from benchmarks.services import fresh_platform, sosnet_model, tweets
-from tests.streams import eventually, real_services
+from harness.platform import eventually, real_services
 from upstander.scoring.registry.loading import local_bundle
 from upstander.scoring.registry.store import Registry
 
@@ -31,10 +31,10 @@ def growth(addresses: Mapping[str, str], model: str) -> float:
     posts = [{"text": post.text} for post in tweets()]
     with fresh_platform(addresses) as platform:
         registry, bundle = Registry.open(platform.settings), local_bundle(model)
-        duplicate_ids = [bundle.with_card(name=name) for name in ("one", "other")]
-        for twin in duplicate_ids:
-            registry.publish(twin)
-        registry.promote(duplicate_ids[1].version)
+        copies = [bundle.with_card(name=name) for name in ("one", "other")]
+        for copy in copies:
+            registry.publish(copy)
+        registry.promote(copies[1].version)
         worker = platform.start("worker", session_timeout_seconds=30)
 
         def send(messages: Iterable[dict[str, str]]) -> None:
@@ -43,12 +43,12 @@ def growth(addresses: Mapping[str, str], model: str) -> float:
 
         def swap(times: int) -> None:
             for turn in range(times):
-                registry.promote(version := duplicate_ids[turn % 2].version)
+                registry.promote(version := copies[turn % 2].version)
                 eventually(lambda: worker.metric("upstander_model_info", {"model": version}))
                 platform.send(posts[turn * 100 : turn * 100 + 100])
 
         def megabytes(after: str) -> float:
-            resident = psutil.Process(worker.process.pid).memory_info().rss / 2**20
+            resident = psutil.Process(worker.pid).memory_info().rss / 2**20
             print(f"| {bundle.card.name} | {after} | {resident:.0f} |", flush=True)
             return resident
 

@@ -7,8 +7,9 @@ import psutil
 
 from benchmarks import CORPORA
 from benchmarks.services import fresh_platform
-from tests.decisions import decision
-from tests.streams import Platform, eventually, real_services
+from harness.messages import decision
+from harness.platform import Platform, eventually, real_services
+from harness.services.redis import run_redis
 from upstander.measuring.summary import summarise
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.decision import Audit, Flag
@@ -17,7 +18,6 @@ from upstander.streamer.monitor.ledger import Ledger
 from upstander.streamer.monitor.messages import TOPICS
 from upstander.streamer.monitor.queries import backlog
 from upstander.streamer.replay.simulated_moderator import SimulatedModerator
-from upstander.streamer.services.redis import run_redis
 from upstander.streamer.worker.messages import decision_id
 from upstander.terminal import out
 from upstander.trainer.reading import Layout, PostFile
@@ -62,7 +62,7 @@ def formspring(steady: Platform, killed: Platform) -> None:
     total = sum(map(len, messages.values()))
     first = killed.start("monitor", batch_size=5, wait=False)
     eventually(lambda: first.metric("upstander_monitor_messages_total") >= total / 2)
-    first.process.kill()
+    first.kill()
     left = backlog(killed.settings)
     with killed.start("monitor"):
         found = final_sums(killed)
@@ -80,7 +80,7 @@ def formspring(steady: Platform, killed: Platform) -> None:
 def load(platform: Platform) -> None:
     """Each round fills the whole week with more flags, of which 1% are audited and reviewed."""
     redis, monitor = open_redis(platform.settings), platform.start("monitor")
-    process, empty = psutil.Process(monitor.process.pid), redis.info()["used_memory"]
+    process, empty = psutil.Process(monitor.pid), redis.info()["used_memory"]
     classes = ["insult", "threat", "identity_attack", "sexual_harassment", "profanity"]
     for done in range(ROUNDS):
         now, flags = time.time(), []

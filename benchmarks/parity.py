@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from benchmarks.services import RECIPES, SOSNET, fresh_platform, sosnet_model
-from tests.streams import real_services
+from harness.platform import real_services
 
 
 def compare(addresses: Mapping[str, str], model: Path, file: Path) -> bool:

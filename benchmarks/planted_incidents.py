@@ -19,9 +19,10 @@ from datetime import UTC, datetime
 import pandas as pd
 
 from benchmarks import CORPORA
-from benchmarks.corpus_incidents import Ratings, find
+from benchmarks.corpus_incidents import find
 from benchmarks.unseen import labelled_sets, ordinary_tweets
-from upstander.measuring.audits import Scored
+from harness.decisions import OneClassBatch
+from upstander.measuring.decided import DecidedBatch
 from upstander.schemas.incident import Incident, IncidentKind
 from upstander.schemas.incident_settings import DAY, HOUR
 from upstander.schemas.post import Post
@@ -112,7 +113,7 @@ class PlantedStream:
                 self._post(at, self._draw.random() < 1 / 3, pair[turn % 2], pair[1 - turn % 2])
 
 
-def count_by_kind(stream: PlantedStream, judged: Scored, flags: int) -> Counter[str]:
+def count_by_kind(stream: PlantedStream, judged: DecidedBatch, flags: int) -> Counter[str]:
     incidents = find(stream.posts, judged)
     counts = Counter(posts=len(stream.posts), flags=flags)
     for episode in stream.episodes:
@@ -162,7 +163,7 @@ def main() -> None:
             judged = starter.judge([post.text for post in stream.posts], evidence=False)
             by_starter.update(count_by_kind(stream, judged, int(judged.flagged.sum())))
             if harmless is questions:
-                ratings = Ratings.of([post.id in stream.abusive for post in stream.posts])
+                ratings = OneClassBatch.of([post.id in stream.abusive for post in stream.posts])
                 by_labels.update(count_by_kind(stream, ratings, len(stream.abusive)))
         recall, false_alarm_rate = (
             starter.judge(pool).flagged.mean() for pool in (abusive, harmless)

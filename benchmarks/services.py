@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import CACHE, CORPORA
-from tests.streams import Platform, fresh_settings
+from harness.platform import Platform, fresh_settings
 from upstander.schemas.post import Post
 from upstander.trainer.reading import PostFile
 

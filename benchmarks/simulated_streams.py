@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 from scipy.stats import norm
 
+from harness.decisions import OneClassBatch
 from upstander.measuring import audits
 from upstander.measuring.bands import Bands, BandSums, band, position
 from upstander.measuring.figures import ConfusionMatrix
@@ -46,13 +47,6 @@ class SimulatedPlatform:
 
 
 @dataclass(frozen=True)
-class SimulatedBatch:
-    scores: NDArray[np.float64]
-    thresholds: dict[str, float]
-    classes: tuple[str, ...] = ("abuse",)
-
-
-@dataclass(frozen=True)
 class SimulatedStream:
     truth: ConfusionMatrix
     naive: ConfusionMatrix  # the reviewed posts, counted as they are
@@ -64,11 +58,10 @@ def stream(platform: SimulatedPlatform, seed: int) -> SimulatedStream:
     abusive = random.random(platform.posts) < platform.prevalence
     scores = platform.score(random.standard_normal(platform.posts) + platform.separation * abusive)
     threshold = float(platform.score(norm.isf(platform.false_alarm_rate)))
-    flagged = scores >= threshold
+    decided = OneClassBatch.of(scores, threshold)
+    flagged = decided.flagged
 
-    chance = audits.audit_chances(
-        platform.audit_rate, SimulatedBatch(scores[:, None], {"abuse": threshold})
-    )
+    chance = audits.audit_chances(platform.audit_rate, decided)
     audited = random.random(platform.posts) < chance
     reached = scores >= np.quantile(scores[flagged], 1 - platform.reach)
     if platform.confirm_only:
@@ -81,7 +74,7 @@ def stream(platform: SimulatedPlatform, seed: int) -> SimulatedStream:
     for score, flag, odds, drawn, truth, known in zip(
         *(column[seen].tolist() for column in columns), strict=True
     ):
-        at = band(position(score, threshold), post_flagged=flag, class_flagged=flag)
+        at = band(position(score, threshold, flagged=flag), post_flagged=flag, class_flagged=flag)
         alike[at, odds if drawn else None, truth if known else None] += 1
     band_sums = defaultdict(list)
     for (at, odds, verdict), count in alike.items():

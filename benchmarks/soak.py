@@ -7,7 +7,6 @@ on the broker and on Redis. Every post is audited, so an unflagged post can't va
 """
 
 import random
-import signal
 import sys
 import threading
 import time
@@ -19,15 +18,15 @@ import psutil
 from confluent_kafka.admin import NewPartitions
 
 from benchmarks.services import fresh_platform
-from tests.promise import make_posts, outcome
-from tests.streams import WITH_PERMISSIONS, Platform, as_bytes, eventually
+from harness.delivery import make_posts, outcome
+from harness.platform import WITH_PERMISSIONS, Platform, as_bytes, eventually
+from harness.services.containers import docker_answers
+from harness.services.kafka import Kafka, run_kafka
+from harness.services.redis import RedisServer, run_redis
 from upstander.scoring.bundles.bundle import STARTER, Bundle
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
-from upstander.streamer.processes import Child
-from upstander.streamer.services.kafka import Kafka, run_kafka
-from upstander.streamer.services.redis import RedisServer, run_redis
-from upstander.streamer.services.runners import docker_answers
+from upstander.streamer.services.apps import AppProcess
 
 POSTS_A_SECOND = 500
 CALM_SECONDS = 4
@@ -43,7 +42,7 @@ class Faults:
         self.steady, self._faulty = self._worker(), self._worker()
 
     def kill_9(self) -> None:
-        self._faulty.process.kill()
+        self._faulty.kill()
         self._faulty = self._worker()
 
     def sigterm(self) -> None:
@@ -52,9 +51,9 @@ class Faults:
         self._faulty = self._worker()
 
     def frozen_worker(self) -> None:
-        self._faulty.process.send_signal(signal.SIGSTOP)
+        self._faulty.pause()
         time.sleep(10)
-        self._faulty.process.send_signal(signal.SIGCONT)
+        self._faulty.resume()
 
     def broker_restart(self) -> None:
         self._kafka.runner.kill()
@@ -68,7 +67,7 @@ class Faults:
     def rejected_produce_and_kill_9(self) -> None:
         with self._platform.read_only(self._platform.settings.topic("flags")):
             time.sleep(4)
-            self._faulty.process.kill()
+            self._faulty.kill()
         self._faulty = self._worker()
 
     def added_partition(self) -> None:
@@ -88,16 +87,16 @@ class Faults:
 
     def model_swap(self) -> None:
         """The same weights under a new version, so that one offline scoring judges them all."""
-        twin = Bundle.load(STARTER).with_card(name=f"twin {next(self._names)}")
+        copy = Bundle.load(STARTER).with_card(name=f"copy {next(self._names)}")
         registry = Registry.open(self._platform.settings)
-        registry.publish(twin)
-        registry.promote(twin.version)
+        registry.publish(copy)
+        registry.promote(copy.version)
 
     def check_workers(self) -> None:
         for worker in (self.steady, self._faulty):
             eventually(worker.ready)
 
-    def _worker(self) -> Child:
+    def _worker(self) -> AppProcess:
         return self._platform.start("worker", audit_rate=1)
 
 
@@ -144,7 +143,7 @@ def inject(faults: Faults, seconds: float) -> Counter[str]:
             faults.check_workers()
             time.sleep(CALM_SECONDS)
             done[name] += 1
-            resident = psutil.Process(faults.steady.process.pid).memory_info().rss / 2**20
+            resident = psutil.Process(faults.steady.pid).memory_info().rss / 2**20
             elapsed = time.monotonic() - started
             print(f"| {elapsed:.0f} | {name.replace('_', ' ')} | {resident:.0f} |", flush=True)
             if elapsed > seconds:

@@ -24,9 +24,9 @@ from confluent_kafka import Consumer, TopicPartition
 from profanity_check import predict_prob
 
 from benchmarks.services import fresh_platform, sosnet_model, tweets
-from tests.streams import Platform, as_bytes, real_services
+from harness.platform import Platform, as_bytes, real_services
 from upstander import Moderator
-from upstander.streamer.processes import Child
+from upstander.streamer.services.apps import AppProcess
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 MIXED_POSTS, FLAGGED_SHARE = 300_000, 0.05
@@ -36,11 +36,11 @@ Message = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Contender:
+class ConsumerSetup:
     arguments: Sequence[object]
     rival: bool = False
 
-    def start(self, platform: Platform) -> Child:
+    def start(self, platform: Platform) -> AppProcess:
         """Return once it has handled a first post in each partition."""
         os.environ["RIVAL_FOLDER"] = str(platform.folder)
         program = ("-m", "benchmarks.rivals" if self.rival else "upstander")
@@ -58,14 +58,14 @@ class Run(NamedTuple):
     megabytes: float
 
 
-def ours(model: object) -> Contender:
-    return Contender(["worker", "--model", model])
+def ours(model: object) -> ConsumerSetup:
+    return ConsumerSetup(["worker", "--model", model])
 
 
-def measure(addresses: Mapping[str, str], contender: Contender, posts: Sequence[Message]) -> Run:
+def measure(addresses: Mapping[str, str], setup: ConsumerSetup, posts: Sequence[Message]) -> Run:
     with fresh_platform(addresses) as platform:
-        child = contender.start(platform)
-        flags, process = [platform.settings.topic("flags")], psutil.Process(child.process.pid)
+        child = setup.start(platform)
+        flags, process = [platform.settings.topic("flags")], psutil.Process(child.pid)
         flagged_before = platform.backlog("nobody", flags)
         process.send_signal(signal.SIGSTOP)
         platform.send(posts)
@@ -84,13 +84,13 @@ def _cpu_seconds(process: psutil.Process) -> float:
     return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
 
-def race(
-    addresses: Mapping[str, str], contenders: Mapping[str, Contender], posts: Sequence[Message]
+def compare_speeds(
+    addresses: Mapping[str, str], setups: Mapping[str, ConsumerSetup], posts: Sequence[Message]
 ) -> dict[str, float]:
-    runs: dict[str, list[Run]] = {name: [] for name in contenders}
+    runs: dict[str, list[Run]] = {name: [] for name in setups}
     for _ in range(ROUNDS):
-        for name, contender in contenders.items():
-            runs[name].append(measure(addresses, contender, posts))
+        for name, setup in setups.items():
+            runs[name].append(measure(addresses, setup, posts))
     print("\n| consumer | posts per CPU-second | slowest and fastest round | flagged | peak MB |")
     print("|---|---|---|---|---|")
     for name, own in runs.items():
@@ -104,11 +104,11 @@ def race(
 
 
 def latencies(
-    addresses: Mapping[str, str], contender: Contender, posts: Sequence[Message]
+    addresses: Mapping[str, str], setup: ConsumerSetup, posts: Sequence[Message]
 ) -> list[float]:
     """Milliseconds from handing a post to a producer until a consumer has its flag."""
     with fresh_platform(addresses) as platform:
-        contender.start(platform)
+        setup.start(platform)
         consumer = Consumer({"bootstrap.servers": addresses["broker"], "group.id": "nobody"})
         consumer.assign([TopicPartition(platform.settings.topic("flags"), n, 0) for n in range(6)])
         producer, sent, waits = platform.producer(**{"linger.ms": 1}), {}, []
@@ -150,14 +150,14 @@ def main() -> None:
     linear, mlp = sosnet_model("linear"), sosnet_model("MLP")
     with real_services() as addresses:
         print(f"## SOSNet's {len(posts):,} tweets")
-        speeds = race(
+        speeds = compare_speeds(
             addresses,
             {
                 "our worker, linear": ours(linear),
-                "textbook Faust, its features": Contender(["textbook", linear], rival=True),
+                "textbook Faust, its features": ConsumerSetup(["textbook", linear], rival=True),
                 "our worker, MLP": ours(mlp),
-                "textbook Faust, the MLP's features": Contender(["textbook", mlp], rival=True),
-                "raw confluent-kafka, no scoring": Contender(["raw"], rival=True),
+                "textbook Faust, the MLP's features": ConsumerSetup(["textbook", mlp], rival=True),
+                "raw confluent-kafka, no scoring": ConsumerSetup(["raw"], rival=True),
             },
             posts,
         )
@@ -170,11 +170,13 @@ def main() -> None:
         mixed = mixed_stream(posts)
         # The rival flags as many, so that it has no more to produce than we have.
         cut = np.quantile(predict_prob([post["text"] for post in mixed]), 1 - FLAGGED_SHARE)
-        audited, rival = race(
+        audited, rival = compare_speeds(
             addresses,
             {
                 "our worker, evidence and audits": ours("starter"),
-                "bare loop, alt-profanity-check": Contender(["profanity-check", cut], rival=True),
+                "bare loop, alt-profanity-check": ConsumerSetup(
+                    ["profanity-check", cut], rival=True
+                ),
             },
             mixed,
         ).values()

@@ -1,10 +1,11 @@
 """Choosing posts for audit. Each post's chance and draw depend on that post alone."""
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+
+from upstander.measuring.decided import DecidedBatch
 
 # Multiples of the audit rate, far from a threshold and at it. They are kept this close so that
 # the rate stays about right whatever the model and the traffic.
@@ -15,24 +16,14 @@ FLAGGED = 6.0
 LOWEST_SCALE = 0.3
 
 
-class Scored(Protocol):
-    """One model's scores for a batch, posts by classes."""
-
-    @property
-    def classes(self) -> Sequence[str]: ...
-    @property
-    def scores(self) -> NDArray[np.floating]: ...
-    @property
-    def thresholds(self) -> Mapping[str, float]: ...
-
-
-def audit_chances(rate: float, live: Scored, shadow: Scored | None = None) -> NDArray[np.float64]:
+def audit_chances(
+    rate: float, live: DecidedBatch, shadow: DecidedBatch | None = None
+) -> NDArray[np.float64]:
     """Each post's chance of audit: above 0 unless the rate is 0, and 1 where the rate is 1."""
-    flagged, nearness = _nearness(live)
+    flagged, nearness = live.flagged, _nearness(live)
     if shadow is not None:
         # Posts on which the two models differ are those that tell them apart.
-        shadow_flagged, shadow_nearness = _nearness(shadow)
-        nearness = np.where(flagged != shadow_flagged, 1.0, np.maximum(nearness, shadow_nearness))
+        nearness = np.where(flagged != shadow.flagged, 1.0, np.maximum(nearness, _nearness(shadow)))
     multiple = (FAR + (NEAR - FAR) * nearness * nearness) * np.where(flagged, FLAGGED, 1.0)
     odds = rate * multiple
     return odds / (odds + (1 - rate))
@@ -46,14 +37,12 @@ def draw_audits(digests: Sequence[bytes], chance: NDArray[np.float64]) -> NDArra
     return np.asarray(leading < chance * 2.0**32)
 
 
-def _nearness(batch: Scored) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
-    """Whether each post is flagged, and how near it is to the other outcome, from 0 to 1."""
-    posts = len(batch.scores)
-    flagged, below, above = np.zeros(posts, dtype=bool), np.zeros(posts), np.ones(posts)
+def _nearness(batch: DecidedBatch) -> NDArray[np.float64]:
+    """How near each post's scores are to the other outcome, from 0 to 1."""
+    below, above = np.zeros(len(batch.scores)), np.ones(len(batch.scores))
     for column, name in enumerate(batch.classes):
         if (threshold := batch.thresholds.get(name)) is not None:
             score = batch.scores[:, column].astype(float)
-            flagged |= score >= threshold
             np.maximum(below, score / max(threshold, LOWEST_SCALE), out=below)
             np.minimum(above, (1 - score) / max(1 - threshold, 1e-9), out=above)
-    return flagged, np.where(flagged, above, below)
+    return np.minimum(np.where(batch.flagged, above, below), 1)

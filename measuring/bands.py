@@ -1,7 +1,7 @@
 """Score bands, and the sums that each keeps. Sums are integers, so their order never matters."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple, Self, TypeAlias
 
 from upstander.measuring.thresholds import ALL
@@ -19,15 +19,20 @@ FLAGGED_WITH_AUDITS_OFF = 10
 WEIGHT_UNIT = 1_000
 
 
-def position(score: float, threshold: float) -> float:
-    if score < threshold:
-        return score / threshold
-    return 1 + (score - threshold) / max(1 - threshold, 1e-9)
+def position(score: float, threshold: float, *, flagged: bool) -> float:
+    if flagged:
+        return 1 + max(score - threshold, 0) / max(1 - threshold, 1e-9)
+    return min(score / threshold, 1) if threshold else 1
 
 
-def positions(scores: Mapping[str, float], thresholds: Mapping[str, float]) -> dict[str, float]:
-    """Where a post stands for each class that is on, and for `ALL`, in its highest class."""
-    each = {name: position(scores.get(name, 0), cut) for name, cut in thresholds.items()}
+def positions(
+    scores: Mapping[str, float], thresholds: Mapping[str, float], flagged: Container[str]
+) -> dict[str, float]:
+    """A post's position for each class that is on, and under `ALL`, the highest of them."""
+    each = {
+        name: position(scores.get(name, 0), threshold, flagged=name in flagged)
+        for name, threshold in thresholds.items()
+    }
     return each | {ALL: max(each.values(), default=0)}
 
 
@@ -45,7 +50,7 @@ def bands_of(prediction: Prediction, chance: float) -> dict[str, int | None]:
     flagged = bool(prediction.classes)
     if not chance:
         return bands | dict.fromkeys([ALL, *prediction.classes], FLAGGED_WITH_AUDITS_OFF)
-    for name, at in positions(prediction.scores, prediction.thresholds).items():
+    for name, at in positions(prediction.scores, prediction.thresholds, prediction.classes).items():
         over = flagged if name == ALL else name in prediction.classes
         bands[name] = band(at, post_flagged=flagged, class_flagged=over)
     return bands

@@ -67,9 +67,7 @@ def compare(audits: Sequence[ReviewedAudit], live: str, shadow: str) -> ShadowCo
 
 def _ranks(predictions: Sequence[Prediction]) -> NDArray[np.intp]:
     """1 for the posts that the model would flag first. Ties share a rank."""
-    at = np.array(
-        [positions(prediction.scores, prediction.thresholds)[ALL] for prediction in predictions]
-    )
+    at = np.array([positions(one.scores, one.thresholds, one.classes)[ALL] for one in predictions])
     return np.unique(-at, return_inverse=True)[1] + 1
 
 

@@ -1,7 +1,7 @@
 """Thresholds from a target: a false-alarm rate, a recall, a precision, a review budget, or F1."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -59,10 +59,9 @@ class Target:
 
 @dataclass(frozen=True)
 class ThresholdChoice:
-    """Thresholds, with what they do to the sample that chose them, by class and for `ALL`."""
+    """`guaranteed` says that a false-alarm target holds with 95% confidence."""
 
     thresholds: dict[str, float]
-    outcomes: dict[str, ConfusionMatrix]
     guaranteed: bool
     notes: list[str]
 
@@ -94,35 +93,20 @@ def choose_thresholds(
     for name, (positive, column) in cuts.items():
         subject = "Overall" if target.overall else f"For {name}"
         base_rate = _base_rate(target, positive, any_class, weights)
-        threshold = _cut(
-            target, ThresholdSweep.of(positive, column, weights), base_rate, weights is None
-        )
-        if threshold is None:
+        sweep = ThresholdSweep.of(positive, column, weights)
+        step = _best_step(target, sweep, base_rate, weights is None)
+        flags = 0
+        if step is None:
             notes.append(f"{subject}, no threshold meets the target on these posts.")
         else:
+            threshold = float(sweep.thresholds[step])
             thresholds |= dict.fromkeys(classes if target.overall else [name], threshold)
-        if shortage := _shortage(target, positive, column >= (threshold or math.inf)):
+            rows = sweep if weights is None else ThresholdSweep.of(positive, column)
+            flags = int(rows.true_positives[step] + rows.false_positives[step])
+        if shortage := _shortage(target, positive, flags):
             notes.append(f"{subject}, the data is too thin: {shortage}.")
             guaranteed = False
-
-    found = outcomes(thresholds, classes, score, true, any_class, weights)
-    return ThresholdChoice(thresholds, found, guaranteed, notes)
-
-
-def outcomes(
-    thresholds: Mapping[str, float],
-    classes: Sequence[str],
-    scores: NDArray[np.float64],
-    truth: NDArray[np.bool_],
-    abusive: NDArray[np.bool_],
-    weights: ArrayLike | None,
-) -> dict[str, ConfusionMatrix]:
-    """What thresholds do to a sample, for `ALL` and for each class."""
-    over = scores >= np.array([thresholds.get(name, math.inf) for name in classes])
-    each = {
-        name: ConfusionMatrix.of(truth[:, n], over[:, n], weights) for n, name in enumerate(classes)
-    }
-    return {ALL: ConfusionMatrix.of(abusive, over.any(axis=1), weights)} | each
+    return ThresholdChoice(thresholds, guaranteed, notes)
 
 
 def harmless_posts_needed(false_alarm_rate: float) -> int:
@@ -144,7 +128,10 @@ def false_alarms_allowed(harmless: int, false_alarm_rate: float) -> int:
     return max(int(safe) - 1, 0)
 
 
-def _cut(target: Target, sweep: ThresholdSweep, base_rate: float, uniform: bool) -> float | None:
+def _best_step(
+    target: Target, sweep: ThresholdSweep, base_rate: float, uniform: bool
+) -> int | None:
+    """The index of the sweep's threshold that best meets the target, if any does."""
     if not sweep.harmless or (not sweep.abusive and target.kind in ("recall", "precision", "f1")):
         return None
     recall = sweep.true_positives / (sweep.abusive or 1)
@@ -163,11 +150,11 @@ def _cut(target: Target, sweep: ThresholdSweep, base_rate: float, uniform: bool)
         case "precision":
             meets = (true_positives > 0) & (true_positives >= (target.value - slack) * flagged)
         case "recall":
-            return float(sweep.thresholds[np.argmax(recall >= target.value - slack)])
+            return int(np.argmax(recall >= target.value - slack))
         case "f1":
-            return float(sweep.thresholds[np.argmax(true_positives / (base_rate + flagged))])
+            return int(np.argmax(true_positives / (base_rate + flagged)))
     reachable = np.flatnonzero(meets & (sweep.thresholds <= 1))
-    return float(sweep.thresholds[reachable[-1]]) if len(reachable) else None
+    return int(reachable[-1]) if len(reachable) else None
 
 
 def _base_rate(
@@ -183,9 +170,7 @@ def _base_rate(
     return target.base_rate * (sample.recall or 0)
 
 
-def _shortage(
-    target: Target, positive: NDArray[np.bool_], flagged: NDArray[np.bool_]
-) -> str | None:
+def _shortage(target: Target, positive: NDArray[np.bool_], flags: int) -> str | None:
     abusive, harmless = int(positive.sum()), int((~positive).sum())
     if target.kind == "false_alarm_rate":
         needed = harmless_posts_needed(target.value)
@@ -194,6 +179,6 @@ def _shortage(
     elif min(abusive, harmless) < MIN_SAMPLE_POSTS:
         counts = f"{abusive:,} abusive and {harmless:,} harmless posts"
         return f"{counts}, where each needs {MIN_SAMPLE_POSTS}"
-    elif target.kind in ("precision", "budget") and 0 < flagged.sum() < MIN_SAMPLE_POSTS:
-        return f"the threshold rests on only {flagged.sum()} flagged posts"
+    elif target.kind in ("precision", "budget") and 0 < flags < MIN_SAMPLE_POSTS:
+        return f"the threshold rests on only {flags} flagged posts"
     return None

@@ -1,18 +1,26 @@
-"""A labelled sample of one model's scores, and what each choice of thresholds does to it."""
+"""Tuning a model's thresholds on a labelled sample, and what the change would do to it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from upstander.measuring.figures import ConfusionMatrix
-from upstander.measuring.thresholds import ALL, Target, ThresholdChoice, choose_thresholds, outcomes
+from upstander.measuring.thresholds import ALL, Target, ThresholdChoice, choose_thresholds
+from upstander.schemas.errors import UpstanderError
+
+_ALTERNATIVE_RATES = (0.001, 0.005, 0.01, 0.02, 0.05)
+
+Decide: TypeAlias = Callable[
+    [NDArray[np.float64], Sequence[str], Mapping[str, float]], NDArray[np.bool_]
+]
+"""The decision step: from scores, their classes and thresholds to which classes flag each post."""
 
 
 @dataclass(frozen=True)
-class Sample:
+class TuningSample:
     """`scores` and `truth` are posts by classes. A uniform sample has no `weights`."""
 
     classes: Sequence[str]
@@ -29,7 +37,7 @@ class Sample:
         labels: Sequence[Sequence[str]],
         weights: Sequence[float] | None,
     ) -> Self:
-        """A model with one class means by it all abuse, whatever the labels call that."""
+        """In a model with one class, that class stands for all abuse, whatever its label."""
         abusive = np.array([bool(label) for label in labels])
         named = [{name.casefold() for name in label} for label in labels]
         truth = np.array([[name.casefold() in label for name in classes] for label in named])
@@ -42,7 +50,6 @@ class Sample:
         return bool(self.truth.any(axis=1).sum() >= self.abusive.sum() / 2)
 
     def choose(self, target: Target, classes: Sequence[str]) -> ThresholdChoice:
-        """Thresholds for these classes."""
         columns = [self.classes.index(name) for name in classes]
         return choose_thresholds(
             target,
@@ -54,12 +61,87 @@ class Sample:
         )
 
     def outcomes(
-        self, thresholds: Mapping[str, float], base_rate: float | None
+        self, thresholds: Mapping[str, float], decide: Decide, base_rate: float | None = None
     ) -> dict[str, ConfusionMatrix]:
         """For `ALL` and each class that the labels name, on traffic with this base rate."""
         weights = np.ones(len(self.abusive)) if self.weights is None else self.weights
         own = float(np.average(self.abusive, weights=weights))
         if base_rate is not None and 0 < own < 1:
             weights = weights * np.where(self.abusive, base_rate / own, (1 - base_rate) / (1 - own))
-        found = outcomes(thresholds, self.classes, self.scores, self.truth, self.abusive, weights)
-        return found if self.names_classes else {ALL: found[ALL]}
+        over = decide(self.scores, self.classes, thresholds)
+        found = {ALL: ConfusionMatrix.of(self.abusive, over.any(axis=1), weights)}
+        for column, name in enumerate(self.classes if self.names_classes else ()):
+            found[name] = ConfusionMatrix.of(self.truth[:, column], over[:, column], weights)
+        return found
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """New thresholds for `classes`, beside the `current` ones. Nothing has been applied."""
+
+    sample: TuningSample
+    target: Target
+    classes: Sequence[str]
+    current: Mapping[str, float]
+    choice: ThresholdChoice
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """Those of every class, after the change."""
+        return {**self.current, **self.choice.thresholds}
+
+    @property
+    def card_note(self) -> str:
+        return f"The thresholds were tuned for {self.target}; any figures are from before that."
+
+    def require_target_met(self) -> None:
+        if unmet := [name for name in self.classes if name not in self.choice.thresholds]:
+            raise UpstanderError(
+                f"No threshold meets the target for {', '.join(unmet)}, so nothing was changed; "
+                "ease the target, or choose the other classes with --class."
+            )
+
+    def before_and_after(
+        self, decide: Decide
+    ) -> dict[str, tuple[ConfusionMatrix, ConfusionMatrix]]:
+        """The sample's outcomes, for `ALL` and for each tuned class that its labels name."""
+        before, after = (
+            self.sample.outcomes(thresholds, decide, self.target.base_rate)
+            for thresholds in (self.current, self.thresholds)
+        )
+        return {name: (before[name], after[name]) for name in (ALL, *self.classes) if name in after}
+
+    def alternatives(self, decide: Decide) -> dict[float, ConfusionMatrix]:
+        """The outcomes of other overall false-alarm targets, where the sample is large enough."""
+        found = {}
+        for rate in _ALTERNATIVE_RATES:
+            target = replace(self.target, kind="false_alarm_rate", value=rate, overall=True)
+            choice = self.sample.choose(target, list(self.thresholds or self.classes))
+            if choice.thresholds and not choice.notes:
+                found[rate] = self.sample.outcomes(choice.thresholds, decide, target.base_rate)[ALL]
+        return found
+
+
+def tune(
+    sample: TuningSample, current: Mapping[str, float], target: Target, classes: Sequence[str] = ()
+) -> Tuning:
+    """Choose thresholds for these classes, or else for all that are on.
+
+    If the labels don't name the model's classes, the target becomes an overall one. Every class
+    that is on shares an overall target.
+    """
+    if not sample.names_classes:
+        target = replace(target, overall=True)
+    wanted = [*classes, *current] if target.overall else classes
+    tuned = list(dict.fromkeys(wanted or current or sample.classes))
+    return Tuning(sample, target, tuned, current, sample.choose(target, tuned))
+
+
+def match_classes(names: Sequence[str], classes: Sequence[str]) -> list[str]:
+    """The model's classes that a user's names stand for, in any letter case."""
+    known = {name.casefold(): name for name in classes}
+    if unknown := [name for name in names if name.casefold() not in known]:
+        raise UpstanderError(
+            f"The model has no class {unknown[0]!r}; choose from {', '.join(known.values())}."
+        )
+    return [known[name.casefold()] for name in names]

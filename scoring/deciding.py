@@ -1,4 +1,7 @@
-"""The decision step: the only place where a post's score meets a threshold."""
+"""The decision step: the only place where a post's score is compared with a threshold.
+
+Flags, audits, incidents, tuning and reports all read its result.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,5 +12,9 @@ from numpy.typing import NDArray
 def decide(
     scores: NDArray[np.floating], classes: Sequence[str], thresholds: Mapping[str, float]
 ) -> NDArray[np.bool_]:
-    """Which classes flag each post. A class without a threshold flags nothing."""
+    """Which classes flag each post, as posts by classes. A class with no threshold flags nothing.
+
+    >>> decide(np.array([[0.5, 0.9], [0.4, 0.9]]), ["insult", "threat"], {"insult": 0.5}).tolist()
+    [[True, False], [False, False]]
+    """
     return scores >= np.array([thresholds.get(name, np.inf) for name in classes])

@@ -102,9 +102,11 @@ def _client(kind: type, settings: ConnectionSettings, **options: Any) -> Iterato
         client = kind(**client_options(settings), bootstrap_timeout_ms=_CONNECT_MS, **options)
     except errors.KafkaError:
         secured = settings.uses_kafka_tls or settings.kafka_sasl
-        mend = "its certificate and our credentials" if secured else "whether it wants TLS or SASL"
+        advice = (
+            "its certificate and our credentials" if secured else "whether it wants TLS or SASL"
+        )
         raise UpstanderError(
-            f"Can't connect to Kafka at {where}; check UPSTANDER_BROKER, that it runs, and {mend}."
+            f"Can't connect to Kafka at {where}; check UPSTANDER_BROKER, that it runs, and {advice}."
         ) from None
     try:
         with closing(client):

@@ -18,7 +18,7 @@ from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.registry.hot_swap import ActiveModels
+from upstander.scoring.registry.hot_swap import ModelSource
 from upstander.streamer import cluster
 from upstander.streamer.batches import OutgoingMessage, Partition, Record
 from upstander.streamer.transport.producer import RetryingProducer
@@ -65,8 +65,8 @@ async def _redrive(
     letters: Iterator[Record], origins: KafkaConsumer, settings: Settings, model: Classifier
 ) -> Counter[str]:
     outcomes: Counter[str] = Counter()
-    models = ActiveModels(model)
-    metrics = WorkerMetrics(lambda: models)
+    source = ModelSource(model)
+    models, metrics = source.current(), WorkerMetrics(source)
     async with RetryingProducer(settings) as producer:
         while batch := list(islice(letters, _BATCH)):
             restored, unrestored = [], []

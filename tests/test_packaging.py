@@ -69,6 +69,12 @@ def test_the_wheel_holds_every_source_file_under_one_name(wheel):
     assert sources - names == set()
 
 
+def test_the_wheel_holds_no_code_that_installs_programs(wheel):
+    with ZipFile(wheel) as archive:
+        code = b"".join(archive.read(name) for name in archive.namelist() if name.endswith(".py"))
+    assert [tool for tool in (b"apt-get", b'"mvn"', b"testcontainers") if tool in code] == []
+
+
 def test_the_sdist_builds_the_same_wheel(wheel, tmp_path):
     with tarfile.open(build(ROOT, "sdist", tmp_path / "sdist")) as sdist:
         sdist.extractall(tmp_path / "source", filter="data")

@@ -1,4 +1,4 @@
-"""The Python API. The command line imports this too, so the scorer is loaded only on demand."""
+"""The Python API. The command line imports this too, so heavy libraries load only on demand."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from upstander.schemas.post import Features
     from upstander.scoring.classifier import Classifier
     from upstander.scoring.judgement import Judgement
+    from upstander.scoring.registry.hot_swap import ModelSource
 
 _BATCH = 4096
 
@@ -28,20 +29,29 @@ class Moderator:
     [False, True]
     """
 
-    def __init__(self, model: Classifier) -> None:
-        self._model = model
+    def __init__(self, source: ModelSource) -> None:
+        self._source = source
 
     @classmethod
     def load(cls, path: str | Path | None = None) -> Self:
         """Load a folder, a published version or "starter".
 
-        With none: the registry's live model where Redis is configured, else the starter.
+        With none, it loads the starter or, where Redis is configured, follows the registry: a
+        promotion, a rollback or a new threshold takes effect within a second, between calls.
         """
         from upstander.schemas.settings import load_settings
-        from upstander.scoring.registry.loading import load_model
+        from upstander.scoring.registry.hot_swap import open_models
 
         config = os.environ.get("UPSTANDER_CONFIG")
-        return cls(load_model(load_settings(Path(config) if config else None), path))
+        return cls(open_models(load_settings(Path(config) if config else None), path))
+
+    def close(self) -> None:
+        """Stop following the registry, and keep the current model. Dropping it does the same."""
+        self._source.close()
+
+    @property
+    def _model(self) -> Classifier:
+        return self._source.current().live
 
     @property
     def version(self) -> str:
@@ -63,28 +73,32 @@ class Moderator:
         """An array of posts by classes, each from 0 to 1."""
         import numpy as np
 
-        parts = [batch.scores for batch in self._judge(texts, features, evidence=False)]
-        return np.concatenate(parts) if parts else np.empty((0, len(self.classes)))
+        model = self._model
+        parts = [batch.scores for batch in _judge(model, texts, features, evidence=False)]
+        return np.concatenate(parts) if parts else np.empty((0, len(model.classes)))
 
     def judge(
         self, texts: Iterable[str], features: Iterable[Features | None] | None = None
     ) -> list[Decision]:
         """A decision for each post. `features` are for a model that takes extra columns."""
-        batches = self._judge(texts, features, evidence=True)
+        batches = _judge(self._model, texts, features, evidence=True)
         return [decision for batch in batches for decision in batch.decisions()]
 
-    def _judge(
-        self, texts: Iterable[str], features: Iterable[Features | None] | None, *, evidence: bool
-    ) -> Iterator[Judgement]:
-        if isinstance(texts, str):
-            raise TypeError("Pass a list of posts; one string would be judged letter by letter.")
-        rows = (
-            ((text, None) for text in texts)
-            if features is None
-            else zip(texts, features, strict=True)
-        )
-        while batch := list(islice(rows, _BATCH)):
-            some_texts, some_features = zip(*batch, strict=True)
-            if wrong := [type(text).__name__ for text in some_texts if not isinstance(text, str)]:
-                raise TypeError(f"Each post must be a string, and one is a {wrong[0]}.")
-            yield self._model.judge(some_texts, some_features, evidence=evidence)
+
+def _judge(
+    model: Classifier,
+    texts: Iterable[str],
+    features: Iterable[Features | None] | None,
+    *,
+    evidence: bool,
+) -> Iterator[Judgement]:
+    if isinstance(texts, str):
+        raise TypeError("Pass a list of posts; one string would be judged letter by letter.")
+    rows = (
+        ((text, None) for text in texts) if features is None else zip(texts, features, strict=True)
+    )
+    while batch := list(islice(rows, _BATCH)):
+        some_texts, some_features = zip(*batch, strict=True)
+        if wrong := [type(text).__name__ for text in some_texts if not isinstance(text, str)]:
+            raise TypeError(f"Each post must be a string, and one is a {wrong[0]}.")
+        yield model.judge(some_texts, some_features, evidence=evidence)

@@ -35,7 +35,7 @@ def cached(name: str, work: Callable[[], Figures]) -> Figures:
 def trial(recipe: Recipe, rest: Dataset, test: Dataset, seed: int) -> Figures:
     started = time.process_time()
     model = fit(recipe, rest, seed)
-    model.judge(test.take(np.arange(1)))  # builds the scorer
+    model.judge(test.take(np.arange(1)))  # builds the classifier
     fitted = time.process_time()
     judged = model.judge(test)
     times = {"train_s": fitted - started, "predict_s": time.process_time() - fitted}

@@ -1,11 +1,11 @@
 """Finding the incidents in a file, with the monitor's rules and with state in memory."""
 
-import math
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
-from upstander.measuring.audits import Scored
+from upstander.measuring.decided import DecidedBatch
 from upstander.measuring.incidents.records import (
     FLAG_RETENTION,
     PostRecord,
@@ -30,11 +30,9 @@ class IncidentFinder:
         self._flagged: dict[Subject, list[PostRecord]] = defaultdict(list)
         self._all: dict[Subject, list[PostRecord]] = defaultdict(list)
 
-    def add(self, posts: Sequence[Post], judged: Scored) -> None:
-        """Take in posts that have ids, with their scores."""
-        limits = [judged.thresholds.get(name, math.inf) for name in judged.classes]
-        flags = [any(row) for row in (judged.scores >= limits).tolist()]
-        for post, row, flagged in zip(posts, judged.scores, flags, strict=True):
+    def add(self, posts: Sequence[Post], judged: DecidedBatch) -> None:
+        """Take in posts that have ids, with their decisions."""
+        for row, (post, flagged) in enumerate(zip(posts, judged.flagged.tolist(), strict=True)):
             floods = self._flooding and post.created_at is not None
             if not (flagged or floods):
                 continue
@@ -43,8 +41,10 @@ class IncidentFinder:
                 at, name = post.created_at.timestamp() if post.created_at else 0.0, str(post.id)
                 record = PostRecord(at, name, name, author, self._now)
                 if flagged:
-                    scores = dict(zip(judged.classes, row.tolist(), strict=True))
-                    self._flagged[subject].append(record.scored(scores, judged.thresholds))
+                    classes = list(compress(judged.classes, judged.over[row]))
+                    scores = dict(zip(judged.classes, judged.scores[row].tolist(), strict=True))
+                    flag = record.flagged_as(classes, scores, judged.thresholds)
+                    self._flagged[subject].append(flag)
                 if floods and author:
                     self._all[subject].append(record)
 

@@ -1,7 +1,7 @@
 """What incidents store about posts, and for how long. Arrival order does not affect it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import groupby
@@ -40,11 +40,11 @@ class PostRecord(NamedTuple):
     threat: bool = False
     confident: bool = True  # its score was well clear of the threshold
 
-    def scored(self, scores: Mapping[str, float], thresholds: Mapping[str, float]) -> Self:
-        reached = positions(scores, thresholds)
-        return self._replace(
-            threat=reached.get("threat", 0) >= 1, confident=reached[ALL] >= _CONFIDENT
-        )
+    def flagged_as(
+        self, classes: Container[str], scores: Mapping[str, float], thresholds: Mapping[str, float]
+    ) -> Self:
+        confident = positions(scores, thresholds, classes)[ALL] >= _CONFIDENT
+        return self._replace(threat="threat" in classes, confident=confident)
 
     def involves(self, subject: Subject, is_forgotten: IsForgotten) -> bool:
         when = min(self.at, self.seen_at)

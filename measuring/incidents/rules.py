@@ -1,12 +1,12 @@
 """Which runs of posts are incidents. The answer depends only on the set of posts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from upstander.measuring.incidents.records import PostRecord
-from upstander.schemas.incident import IncidentKind, Severity
+from upstander.schemas.incident import Incident, IncidentKind, Severity
 from upstander.schemas.incident_settings import IncidentSettings
 
 _BASELINE_WINDOWS = 12
@@ -95,6 +95,12 @@ def severity(rule: Rule, episode: Sequence[PostRecord], *, mutual: bool) -> Seve
     if mutual or rule.kind == "flooding":
         return "medium" if large else "low"
     return "high" if large else "medium"
+
+
+def most_severe_first(incidents: Iterable[Incident]) -> list[Incident]:
+    """By severity, and then by size."""
+    order = ("high", "medium", "low")
+    return sorted(incidents, key=lambda one: (order.index(one.severity), -one.posts, one.id))
 
 
 def _baseline(rule: Rule, posts: Sequence[PostRecord]) -> Callable[[int], int]:

@@ -1,1 +1,1 @@
-"""Published models in Redis, and loading the one that a user names."""
+"""Published models in Redis: storing them, loading a named one, and following the live one."""

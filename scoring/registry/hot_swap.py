@@ -1,29 +1,33 @@
-"""The models that a worker serves, kept in step with the registry by a thread of their own."""
+"""The models that a long-running program scores with, kept in step with the registry."""
 
 import ctypes
 import logging
+import os
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.registry import RegistryState
+from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
+from upstander.scoring.registry.loading import load_model
 from upstander.scoring.registry.redis_client import RedisUnavailable
 from upstander.scoring.registry.store import Registry
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
-_REFUSAL_SECONDS = 5.0  # then a refused bundle is tried again, as it may have been mended
+_RETRY_SECONDS = 5.0  # then a refused bundle is tried again, as it may have been republished
 
 
 @dataclass(frozen=True)
 class ActiveModels:
-    """A batch is judged by one lineup from start to end."""
+    """A snapshot. Take one for each batch, so that a swap can't fall in the middle of it."""
 
     live: Classifier
     shadow: Classifier | None = None
@@ -34,81 +38,124 @@ class ActiveModels:
         return [model.version for model in (self.live, self.shadow) if model]
 
 
-class RegistryWatcher:
-    """Scoring only reads `models`, so it never waits for Redis. No failure takes a model away."""
+class ModelSource:
+    """Always gives the same model."""
 
-    def __init__(self, registry: Registry, live: Classifier) -> None:
-        self.models = ActiveModels(live)
+    def __init__(self, live: Classifier) -> None:
+        self._models = ActiveModels(live)
+
+    def current(self) -> ActiveModels:
+        return self._models
+
+    def close(self) -> None:
+        """Stop any background work. `current` goes on giving the last models."""
+
+
+class RegistryWatcher(ModelSource):
+    """Polls the registry and loads new models on a thread, so scoring never waits for Redis.
+
+    After any failure, the last models stay in use. The thread ends on `close`, or when the watcher
+    is garbage-collected.
+    """
+
+    def __init__(self, registry: Registry, live: Classifier, *, with_shadow: bool) -> None:
+        super().__init__(live)
         self.registry_up = True
         self.refusals = 0
-        self._registry = registry
+        self._registry, self._with_shadow = registry, with_shadow
         self._refused_at: dict[str, float] = {}
+        self._closed = threading.Event()
+        self._start()
 
-    @contextmanager
-    def following(self) -> Iterator[None]:
-        stop = threading.Event()
+    def current(self) -> ActiveModels:
+        # A forked process, such as a web server's worker, does not inherit the thread.
+        if self._pid != os.getpid() and not self._closed.is_set():
+            self._start()
+        return self._models
 
-        def follow() -> None:
-            while not stop.wait(_POLL_SECONDS):
-                self.refresh()
+    def close(self) -> None:
+        self._closed.set()
 
-        self.refresh()
-        threading.Thread(target=follow, daemon=True).start()
-        try:
-            yield
-        finally:
-            stop.set()
+    def _start(self) -> None:
+        self._pid = os.getpid()
+        self._refresh()
+        arguments = weakref.WeakMethod(self._refresh), self._closed
+        threading.Thread(
+            target=_poll, args=arguments, name="upstander-registry", daemon=True
+        ).start()
 
-    def refresh(self) -> None:
-        before = self.models.versions
+    def _refresh(self) -> None:
+        before = self._models.versions
         try:
             state = self._registry.state()
             if state.live is None:
                 raise UpstanderError("The registry has lost its live model; promote it again.")
-            self._adopt(state, state.live)
+            self._swap(state, state.live)
         except UpstanderError as error:
             if self.registry_up:
-                log.warning("Carrying on with %s. %s", self.models.live.version, error)
+                # As text, because a log record that held the error would keep this watcher alive.
+                log.warning("Carrying on with %s. %s", self._models.live.version, str(error))
             self.registry_up = False
         else:
             if not self.registry_up:
                 log.info("The registry is back.")
             self.registry_up = True
-        if self.models.versions != before:
+        if self._models.versions != before:
             _release_freed_memory()
 
-    def _adopt(self, state: RegistryState, version: str) -> None:
-        old = self.models
-        live = self._serve(state, version) or self._serve(state, old.live.version) or old.live
-        shadow = self._serve(state, state.shadow) if state.shadow else None
+    def _swap(self, state: RegistryState, version: str) -> None:
+        old = self._models.live
+        live = self._load(state, version) or self._load(state, old.version) or old
+        shadow = self._load(state, state.shadow) if state.shadow and self._with_shadow else None
         if shadow and shadow.version == live.version:
             shadow = None
         published = state.models.get(live.version)
-        self.models = ActiveModels(live, shadow, published.published_at if published else None)
-        if live != old.live:
-            log.info("Serving %s, with thresholds %s.", live.version, live.thresholds)
+        self._models = ActiveModels(live, shadow, published.published_at if published else None)
+        if (live.version, live.thresholds) != (old.version, old.thresholds):
+            log_live_model(live)
 
-    def _serve(self, state: RegistryState, version: str) -> Classifier | None:
+    def _load(self, state: RegistryState, version: str) -> Classifier | None:
+        """A published model with its thresholds in force, or None if it can't be loaded."""
         if (published := state.models.get(version)) is None:
             return None
-        for loaded in (self.models.live, self.models.shadow):
+        for loaded in (self._models.live, self._models.shadow):
             if loaded and loaded.version == version:
                 return loaded.with_thresholds(published.thresholds)
-        if time.monotonic() < self._refused_at.get(version, -_REFUSAL_SECONDS) + _REFUSAL_SECONDS:
+        if time.monotonic() < self._refused_at.get(version, -_RETRY_SECONDS) + _RETRY_SECONDS:
             return None
         try:
             return Classifier(self._registry.fetch(version), published.thresholds)
         except RedisUnavailable:
             raise
         except Exception as error:
-            why = error if isinstance(error, UpstanderError) else type(error).__name__
+            why = str(error) if isinstance(error, UpstanderError) else type(error).__name__
             log.error("Refused the model %s: %s", version, why)
             self.refusals += 1
             self._refused_at[version] = time.monotonic()
             return None
 
 
+def open_models(
+    settings: Settings, model: str | Path | None = None, *, with_shadow: bool = False
+) -> ModelSource:
+    """A named model never changes. With no name and a Redis, the source follows the registry."""
+    live = load_model(settings, model)
+    if model is None and settings.redis is not None:
+        return RegistryWatcher(Registry.open(settings), live, with_shadow=with_shadow)
+    return ModelSource(live)
+
+
+def log_live_model(live: Classifier) -> None:
+    log.info("Serving %s, with thresholds %s.", live.version, live.thresholds)
+
+
+def _poll(weak_refresh: weakref.WeakMethod[Callable[[], None]], closed: threading.Event) -> None:
+    while not closed.wait(_POLL_SECONDS) and (refresh := weak_refresh()):
+        refresh()
+        del refresh  # or this thread would keep its watcher alive
+
+
 def _release_freed_memory() -> None:
-    """Loading a bundle makes several copies of it, whose room glibc keeps unless it is asked."""
+    """Loading a bundle makes several copies of it, whose memory glibc keeps unless asked."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

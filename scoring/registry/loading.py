@@ -18,6 +18,14 @@ def local_bundle(model: str | Path) -> Bundle | None:
     return None
 
 
+def ensure_published(registry: Registry, model: str) -> str:
+    """Publish the named model if the registry lacks it, and return its version."""
+    bundle = local_bundle(model) or registry.fetch(model)
+    if bundle.version not in registry.state().models:
+        registry.publish(bundle)
+    return bundle.version
+
+
 def load_model(settings: Settings, model: str | Path | None = None) -> Classifier:
     """With no name: the registry's live model where Redis is configured, else the starter."""
     if model is None and settings.redis is None:

@@ -63,7 +63,7 @@ class Registry:
         return bundle
 
     def publish(self, bundle: Bundle) -> None:
-        """Store a bundle. Doing so again mends its files, and keeps its thresholds in force."""
+        """Store a bundle. Doing so again repairs its files, and keeps its thresholds in force."""
         card, files = bundle.card, bundle.to_files()
         entry = PublishedModel(
             name=card.name,

@@ -67,4 +67,4 @@ def records_of_flags(
         if subject := subject_of(author, target, flag.thread):
             at, seen_at = flag.created_at.timestamp(), flag.decided_at.timestamp()
             record = PostRecord(at, flag.post_id, flag.id, author, seen_at)
-            yield subject, record.scored(flag.scores, flag.thresholds)
+            yield subject, record.flagged_as(flag.classes, flag.scores, flag.thresholds)

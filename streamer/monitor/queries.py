@@ -1,8 +1,13 @@
 """Read-only queries of the ledger. They need no running monitor."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from upstander.measuring.sample_weights import ReviewedAudit, reviewed_audits
 from upstander.measuring.shadow import ShadowComparison, compare
 from upstander.measuring.summary import Summary, summarise
+from upstander.measuring.tuning import TuningSample
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.scoring.registry.redis_client import open_redis, redis_errors
@@ -45,6 +50,20 @@ def audits_scored_by(settings: Settings, *models: str) -> list[ReviewedAudit]:
 def compare_shadow(settings: Settings, live: str, shadow: str) -> ShadowComparison | None:
     """None where too few of the posts that both models scored have verdicts."""
     return compare(audits_scored_by(settings, live, shadow), live, shadow)
+
+
+def sample_of_audits(settings: Settings, model: str, classes: Sequence[str]) -> TuningSample:
+    """A model's reviewed audits, weighted to stand for the traffic."""
+    if settings.redis is None:
+        raise UpstanderError("Name a labelled file, or set UPSTANDER_REDIS to use the ledger.")
+    if not (audits := audits_scored_by(settings, model)):
+        raise UpstanderError(
+            f"Too few of the audits that {model} scored have verdicts; "
+            "give more with `upstander review`, or name a labelled file."
+        )
+    scores = [[audit.predictions[model].scores[name] for name in classes] for audit in audits]
+    labels = [audit.verdict.classes for audit in audits]
+    return TuningSample.of(classes, np.array(scores), labels, [audit.weight for audit in audits])
 
 
 def complete_ledger(settings: Settings) -> Ledger:

@@ -23,11 +23,13 @@ from upstander.streamer.worker.messages import decision_id
 
 # The most messages that any stage may be behind. The demo's broker keeps only a few megabytes.
 _MAX_LAG = 5_000
+_AUDITS_WANTED = 2_000
 
 
 class ReplaySource(NamedTuple):
     """Each call reads from the start. Every post has an id; `labelled` gives its true classes."""
 
+    rows: int
     posts: Callable[[], Iterable[Post]]
     labelled: Callable[[], Iterable[tuple[Post, Collection[str]]]] | None
 
@@ -53,6 +55,10 @@ def replay(
     on_progress: Callable[[int], None],
 ) -> ReplayResult:
     """Send the posts through a worker and a monitor of our own; then the verdicts, if labelled."""
+    if "audit_rate" not in settings.model_fields_set:
+        # A file is small beside a week of traffic, and the usual rate would audit next to nothing.
+        rate = min(0.5, _AUDITS_WANTED / source.rows)
+        settings = settings.model_copy(update={"audit_rate": rate})
     roles = ["worker", "monitor", *["flooding"] * flooding]
     with sandbox(settings, model, roles) as running, cluster.reader(settings) as consumer:
         outputs = OutputReader(

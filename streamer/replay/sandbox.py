@@ -17,7 +17,7 @@ from upstander.scoring.classifier import Classifier
 from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.scoring.registry.store import Registry
 from upstander.streamer import cluster
-from upstander.streamer.processes import Child
+from upstander.streamer.services.apps import AppProcess
 from upstander.streamer.topics import create_topics, our_topics
 
 log = logging.getLogger(__name__)
@@ -26,12 +26,12 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Sandbox:
     settings: Settings
-    children: dict[str, Child]
+    children: dict[str, AppProcess]
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
         while not condition():
             for child in self.children.values():
-                child.check()
+                child.raise_if_ended()
             time.sleep(0.1)
 
 
@@ -53,19 +53,19 @@ def sandbox(settings: Settings, model: Classifier, roles: Sequence[str]) -> Iter
         registry, bundle = Registry.open(settings), model.bundle
         registry.publish(bundle)
         undo.callback(_clean_up, _delete_keys, settings)
-        in_force = {name: model.thresholds.get(name) for name in bundle.card.classes}
+        in_force = {name: model.thresholds.get(name) for name in model.classes}
         registry.set_thresholds(bundle.version, in_force)
         registry.promote(bundle.version)
-        # The short retention is for a replay that is killed before it can tidy.
+        # The short retention is for a replay that is killed before it can clean up.
         if create_topics(settings, all_topics(settings), partitions=1, retention_days=2):
             undo.callback(_clean_up, _delete_topics, settings, roles)
         logs = Path(undo.enter_context(TemporaryDirectory()))
         children = {
-            role: undo.enter_context(Child(settings, [role], logs / f"{role}.log"))
+            role: undo.enter_context(AppProcess(settings, [role], logs / f"{role}.log").start())
             for role in roles
         }
         for child in children.values():
-            undo.callback(child.process.terminate)  # so that they all stop at once
+            undo.callback(child.terminate)  # so that they all stop at once
         running = Sandbox(settings, children)
         running.wait_until(lambda: all(child.ready() for child in children.values()))
         yield running

@@ -1,11 +1,17 @@
-"""Reviewed posts: their text from the flag and audit topics, their verdicts from the ledger."""
+"""Exporting reviewed posts, with their text from Kafka and their verdicts from the ledger."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import csv
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TextIO
 
 from upstander.measuring.sample_weights import SampleWeights
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.decision import StreamDecision
+from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.scoring.registry.redis_client import redis_errors
 from upstander.streamer import cluster
@@ -57,3 +63,47 @@ class ReviewedPosts:
                         yield ReviewedPost(decision.post_id, decision.text, classes, weight)
         reviewed = sum(sums.reviewed for key, sums in totals.items() if key.class_ == ALL)
         self.expired = max(reviewed - len(found), 0)
+
+
+def write_export(posts: Iterable[ReviewedPost], file: Path) -> int:
+    """Write JSON Lines or CSV, by the file's name, and return the number of rows.
+
+    An earlier file is replaced only by a complete export that has rows.
+    """
+    write = {".jsonl": _write_lines, ".csv": _write_table}.get(file.suffix.lower())
+    if write is None:
+        raise UpstanderError(f"Can't tell the format of {file}; end its name in .jsonl or .csv.")
+    try:
+        with TemporaryDirectory(dir=file.parent, prefix=".export-") as folder:
+            draft = Path(folder, file.name)
+            with draft.open("w", encoding="utf-8", newline="") as stream:
+                rows = write(posts, stream)
+            if rows:
+                draft.replace(file)
+    except OSError as error:
+        raise UpstanderError(f"Can't write {file}: {error.strerror}.") from None
+    return rows
+
+
+def _write_lines(posts: Iterable[ReviewedPost], stream: TextIO) -> int:
+    rows = 0
+    for post in posts:
+        stream.write(json.dumps(asdict(post)) + "\n")
+        rows += 1
+    return rows
+
+
+def _write_table(posts: Iterable[ReviewedPost], stream: TextIO) -> int:
+    table, rows = csv.writer(stream), 0
+    table.writerow(["id", "text", "classes", "sample_weight"])
+    for post in posts:
+        classes = json.dumps(post.classes)
+        table.writerow(
+            [_escape_formula(post.id), _escape_formula(post.text), classes, post.sample_weight]
+        )
+        rows += 1
+    return rows
+
+
+def _escape_formula(cell: str) -> str:
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

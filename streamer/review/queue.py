@@ -11,6 +11,7 @@ from kafka import KafkaConsumer, KafkaProducer
 
 from upstander.measuring.joining import milliseconds
 from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.incident import Incident
 from upstander.schemas.settings import Settings
 from upstander.schemas.verdict import Verdict
 from upstander.streamer import cluster
@@ -33,14 +34,29 @@ class ReviewQueue:
         self._done: set[str] = set()
         self._posts_judged_at: dict[str, int] = {}
 
-    def audits(self) -> Iterator[ReviewItem]:
-        """In random order, so that those that get reviewed are a fair sample of them all."""
-        return self._waiting("audits", lambda _: random.random())
+    def in_order(
+        self, incidents: Sequence[Incident] = (), *, audits: bool = True, flags: bool = True
+    ) -> Iterator[tuple[ReviewItem, Incident | None]]:
+        """What waits for review, each item with the incident to show beside it.
 
-    def flags(self, urgent: Sequence[str] = ()) -> Iterator[ReviewItem]:
-        """Those of the `urgent` posts first, in that order; then the highest score first."""
-        ranks = {post_id: rank for rank, post_id in enumerate(reversed(urgent), start=2)}
-        return self._waiting("flags", lambda flag: ranks.get(flag.post_id, flag.score))
+        1. Audits, in random order so that those reviewed are a fair sample, and with no incident,
+           which would bias the verdict.
+        2. The flags in these incidents, in the incidents' order.
+        3. The other flags, highest score first.
+        """
+        if audits:
+            yield from (
+                (audit, None) for audit in self._waiting("audits", lambda _: random.random())
+            )
+        if flags:
+            incident_of: dict[str, Incident] = {}
+            for incident in incidents:
+                for post_id in incident.post_ids:
+                    incident_of.setdefault(post_id, incident)
+            # Ranks start above the highest score.
+            ranks = {post_id: rank for rank, post_id in enumerate(reversed(incident_of), start=2)}
+            for flag in self._waiting("flags", lambda one: ranks.get(one.post_id, one.score)):
+                yield flag, incident_of.get(flag.post_id)
 
     def send_verdict(self, item: ReviewItem, classes: list[str]) -> None:
         """Return once the broker has the verdict."""

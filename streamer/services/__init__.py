@@ -1,1 +1,1 @@
-"""Kafka and Redis on loopback, for the demo, the tests and the benchmarks."""
+"""The processes that the demo and replays start on loopback."""

@@ -1,6 +1,6 @@
 """What a worker tells Prometheus. It counts once a batch, and no label comes from a post."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 import numpy as np
@@ -12,17 +12,15 @@ from upstander.measuring.drift import RecentTraffic, score_counts
 from upstander.schemas.card import SCORE_BINS
 from upstander.schemas.dead_letter import Reason
 from upstander.scoring.judgement import Judgement
-from upstander.scoring.registry.hot_swap import ActiveModels, RegistryWatcher
+from upstander.scoring.registry.hot_swap import ActiveModels, ModelSource, RegistryWatcher
 
 _BATCH_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 
 class WorkerMetrics(Collector):
-    def __init__(
-        self, models: Callable[[], ActiveModels], watcher: RegistryWatcher | None = None
-    ) -> None:
+    def __init__(self, source: ModelSource) -> None:
         self.registry = CollectorRegistry()
-        self._models_in_use, self._watcher = models, watcher
+        self._source = source
         self._score_counts, self._score_sum = np.zeros(SCORE_BINS, dtype=np.int64), 0.0
         self._recent, self._recent_model = RecentTraffic(), ""
 
@@ -46,7 +44,7 @@ class WorkerMetrics(Collector):
         )
         for reason in get_args(Reason):
             self._dead.labels(reason)
-        for name in models().live.classes:
+        for name in source.current().live.classes:
             self._flags.labels(name)
         self.registry.register(self)
 
@@ -78,20 +76,20 @@ class WorkerMetrics(Collector):
         self._batch_seconds.observe(seconds)
 
     def collect(self) -> Iterator[Metric]:
-        models = self._models_in_use()
+        models = self._source.current()
         yield self._score_histogram()
         yield from _models(models)
         yield from self._drift(models)
-        if self._watcher:
+        if isinstance(self._source, RegistryWatcher):
             yield GaugeMetricFamily(
                 "upstander_registry_up",
                 "1 while Redis answers and names a live model.",
-                self._watcher.registry_up,
+                self._source.registry_up,
             )
             yield CounterMetricFamily(
                 "upstander_refused_bundles",
                 "Attempts to load a corrupt or newer bundle.",
-                self._watcher.refusals,
+                self._source.refusals,
             )
 
     def _score_histogram(self) -> Metric:

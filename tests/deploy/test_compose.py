@@ -9,12 +9,13 @@ from pathlib import Path
 
 import yaml
 
-from tests.promise import CRUEL
-from tests.streams import Platform, eventually
+from harness.delivery import CRUEL
+from harness.platform import Platform, eventually
+from harness.services.programs import require_program
+from harness.services.redis import RedisServer
 from upstander.schemas.settings import Settings
 from upstander.streamer.services import kafka
-from upstander.streamer.services.redis import RedisServer
-from upstander.streamer.services.runners import Process, free_port, require_program
+from upstander.streamer.services.process import Process, free_port
 
 ROOT = Path(__file__).parents[2]
 PASSWORD = "p@ss/w#rd"
@@ -64,12 +65,12 @@ def test_each_command_runs_natively_with_the_same_variables(tmp_path):
     properties = services["kafka"]["environment"] | {"KAFKA_LOG_DIRS": tmp_path / "kafka" / "data"}
     lines = (f"{key[6:].lower().replace('_', '.')}={value}\n" for key, value in properties.items())
     (folder("kafka") / "server.properties").write_text("".join(lines))
-    process = Process(kafka._command(str(kafka._jars()), {}), tmp_path / "kafka")
+    process = Process.server(kafka._command(str(kafka._jars()), {}), tmp_path / "kafka")
     broker = kafka.Kafka(process, {"PLAINTEXT": int(ports["9092"])})
     *shell, script = services["redis"]["command"]
     script += f" --port {ports['6379']} --bind 127.0.0.1"
     redis = RedisServer(
-        Process(inside("redis", *shell, script), folder("redis")), int(ports["6379"])
+        Process.server(inside("redis", *shell, script), folder("redis")), int(ports["6379"])
     )
 
     with ExitStack() as running:
@@ -83,7 +84,9 @@ def test_each_command_runs_natively_with_the_same_variables(tmp_path):
             assert succeeds(name, "upstander", *services[name]["command"])
         apps = ("worker", "monitor", "flooding")
         for name in apps:
-            app = Process(inside(name, "upstander", *services[name]["command"]), folder(name))
+            app = Process.server(
+                inside(name, "upstander", *services[name]["command"]), folder(name)
+            )
             app.start()
             running.callback(app.kill)
         for name in apps:

@@ -13,17 +13,12 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from tests.streams import eventually
+from harness.platform import eventually
+from harness.services.programs import require_program
 from upstander.schemas.card import Reference
 from upstander.scoring.bundles.bundle import STARTER, Bundle
 from upstander.scoring.registry.store import Registry
-from upstander.streamer.services.runners import (
-    LOOPBACK,
-    Process,
-    free_port,
-    require_program,
-    start_until,
-)
+from upstander.streamer.services.process import LOOPBACK, Process, free_port, start_until
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 DASHBOARD = (DEPLOY / "grafana/dashboards/upstander.json").read_text()
@@ -43,7 +38,7 @@ def prometheus(folder, ports):
     scrapes = [{"job_name": "all", "scrape_interval": "1s", "static_configs": targets}]
     (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": scrapes}))
     address = f"{LOOPBACK}:{free_port()}"
-    server = Process(
+    server = Process.server(
         [
             "prometheus",
             f"--config.file={folder}/prometheus.yml",

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from tests.decisions import monitor_messages
+from harness.messages import monitor_messages
 from upstander import Moderator
 from upstander.cli import build_app
 from upstander.measuring.incidents.records import PostRecord, Subject

@@ -1,27 +1,24 @@
+from dataclasses import replace
 from hashlib import sha256
 
 import numpy as np
 import pytest
 
-from benchmarks.simulated_streams import SimulatedBatch
+from harness.decisions import OneClassBatch
 from upstander.measuring.audits import audit_chances, draw_audits
 
 RANDOM = np.random.default_rng(0)
 IDS = [sha256(str(number).encode()).digest()[:16] for number in range(100_000)]
 
 
-def batch(scores, threshold=0.5):
-    return SimulatedBatch(np.array(scores, dtype=float)[:, None], {"abuse": threshold})
-
-
 def test_a_rate_of_one_audits_everything_and_zero_nothing():
-    posts = batch(np.linspace(0, 1, len(IDS)))
+    posts = OneClassBatch.of(np.linspace(0, 1, len(IDS)))
     assert draw_audits(IDS, audit_chances(1, posts)).all()
     assert not draw_audits(IDS, audit_chances(0, posts)).any()
 
 
 def test_the_chance_is_never_zero_and_is_highest_near_the_threshold():
-    far_below, below, above, far_above = audit_chances(0.01, batch([0, 0.49, 0.5, 1]))
+    far_below, below, above, far_above = audit_chances(0.01, OneClassBatch.of([0, 0.49, 0.5, 1]))
     assert 0 < far_below < below < far_above < above < 1
 
 
@@ -37,19 +34,31 @@ def test_the_chance_is_never_zero_and_is_highest_near_the_threshold():
 def test_the_rate_is_about_the_share_of_unflagged_posts_for_very_different_models(
     scores, threshold
 ):
-    audited = draw_audits(IDS, audit_chances(0.02, batch(scores, threshold)))
+    audited = draw_audits(IDS, audit_chances(0.02, OneClassBatch.of(scores, threshold)))
     assert audited[scores < threshold].mean() == pytest.approx(0.02, rel=0.3)
 
 
 def test_a_post_is_drawn_alike_in_any_batch():
     scores = RANDOM.random(300)
-    together = draw_audits(IDS[:300], audit_chances(0.2, batch(scores)))
-    alone = [draw_audits([IDS[n]], audit_chances(0.2, batch([scores[n]])))[0] for n in range(300)]
+    together = draw_audits(IDS[:300], audit_chances(0.2, OneClassBatch.of(scores)))
+    alone = [
+        draw_audits([IDS[n]], audit_chances(0.2, OneClassBatch.of([scores[n]])))[0]
+        for n in range(300)
+    ]
     assert together.tolist() == alone
     assert 0 < sum(alone) < 300
 
 
 def test_a_shadow_raises_the_chance_where_it_disagrees_but_at_most_to_twice_the_rate():
-    alone = audit_chances(0.01, batch([0, 0]))
-    both = audit_chances(0.01, batch([0, 0]), batch([0, 0.99]))
+    alone = audit_chances(0.01, OneClassBatch.of([0, 0]))
+    both = audit_chances(0.01, OneClassBatch.of([0, 0]), OneClassBatch.of([0, 0.99]))
     assert alone[0] == both[0] < both[1] <= 0.02
+
+
+def test_the_decision_and_not_the_score_says_which_posts_get_a_flag_s_chance():
+    at_the_threshold = OneClassBatch.of([0.5, 0.5])
+    overruled = replace(OneClassBatch.of([0, 1]), over=np.array([[True], [False]]))
+    flag_chance = audit_chances(0.01, at_the_threshold)[0]
+    low_but_flagged, high_but_allowed = audit_chances(0.01, overruled)
+    assert low_but_flagged == flag_chance
+    assert high_but_allowed < flag_chance / 5

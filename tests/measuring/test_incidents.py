@@ -1,15 +1,20 @@
 from collections import defaultdict
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.decisions import OneClassBatch
 from upstander.measuring.incidents import records
+from upstander.measuring.incidents.offline import IncidentFinder
 from upstander.measuring.incidents.records import FLAG_RETENTION, PostRecord, Subject
 from upstander.measuring.incidents.rules import flag_rules
 from upstander.measuring.incidents.tracker import IncidentTracker, SubjectState
 from upstander.measuring.joining import VerdictRecord
 from upstander.schemas.incident_settings import DAY, HOUR, IncidentSettings
+from upstander.schemas.post import Post
 
 NOW = 1_800_000_000.0
 VICTIM = Subject("victim")
@@ -21,7 +26,7 @@ def flag(at, author="bully", to=VICTIM, **fields):
 
 
 class TrackedStream:
-    """A casebook fed round by round, with the latest message of each incident."""
+    """A tracker that is fed in steps, with the latest message of each incident."""
 
     def __init__(self):
         self.states, self.latest, self.now = defaultdict(SubjectState), {}, NOW
@@ -164,6 +169,15 @@ def test_a_busy_subject_s_state_is_bounded_and_is_the_same_in_any_order(monkeypa
         kept.append(stream.states[VICTIM.key].posts)
     assert 800 <= len(kept[0]) <= 1_000
     assert kept[0] == kept[1] == kept[2]
+
+
+def test_a_file_s_incidents_follow_the_decisions_and_not_the_scores():
+    posts = [Post(text="", id=str(n), author="bully", target="victim") for n in range(4)]
+    by_score = OneClassBatch.of([0.1, 0.1, 0.1, 0.9], name="threat")
+    finder = IncidentFinder(IncidentSettings())
+    finder.add(posts, replace(by_score, over=np.logical_not(by_score.over)))
+    (incident,) = finder.incidents()
+    assert (incident.post_ids, incident.severity) == (["0", "1", "2"], "high")
 
 
 people = st.sampled_from(["a", "b", "c", "d", "e", "f", None])

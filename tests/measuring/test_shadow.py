@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from tests.decisions import prediction
+from harness.messages import prediction
 from upstander.measuring.joining import VerdictRecord
 from upstander.measuring.sample_weights import ReviewedAudit
 from upstander.measuring.shadow import compare

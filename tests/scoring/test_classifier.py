@@ -1,6 +1,5 @@
 import gc
 
-import numpy as np
 import psutil
 import pytest
 
@@ -15,21 +14,6 @@ INSULT = "You are a worthless idiot."
 @pytest.fixture(scope="module")
 def classifier():
     return Classifier(Bundle.load(STARTER))
-
-
-def test_an_empty_batch_is_no_error(classifier):
-    judgement = classifier.judge([])
-    assert judgement.scores.shape == (0, len(classifier.classes))
-    assert judgement.decisions() == []
-
-
-def test_a_class_flags_from_its_threshold_on_and_is_off_without_one(classifier):
-    score = classifier.judge([INSULT]).decisions()[0].scores["insult"]
-    given = [{"insult": score}, {"insult": np.nextafter(score, 2)}, {}]
-    classes = [
-        classifier.with_thresholds(own).judge([INSULT]).decisions()[0].classes for own in given
-    ]
-    assert classes == [["insult"], [], []]
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization as pem
 
-from tests.streams import PASSWORD, USER, WITH_PERMISSIONS, Platform
-from upstander.streamer.services.kafka import run_kafka
+from harness.platform import PASSWORD, USER, WITH_PERMISSIONS, Platform
+from harness.services.kafka import run_kafka
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,8 @@
 from base64 import b64decode
 from pathlib import Path
 
-from tests.promise import CRUEL, assert_nothing_lost, make_posts, outcome, start_worker
-from tests.streams import as_bytes, eventually
+from harness.delivery import CRUEL, assert_nothing_lost, make_posts, outcome, start_worker
+from harness.platform import as_bytes, eventually
 
 ACKS_EARLY = [str(Path(__file__).parent / "altered" / "acks_early.py")]
 
@@ -59,8 +59,7 @@ def killed_while_rejected(platform, **options):
         worker = start_worker(platform, session_timeout_seconds=3, **options)
         # The pauses between so many tries add up to several chances to commit.
         eventually(lambda: worker.metric("upstander_delivery_retries_total") >= 7)
-        worker.process.kill()
-        worker.process.wait()
+        worker.kill()
     start_worker(platform)
     platform.drain()
     return outcome(platform, posts)

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from tests.promise import CRUEL, KIND, start_worker
-from tests.streams import eventually
+from harness.delivery import CRUEL, KIND, start_worker
+from harness.platform import eventually
 from upstander.measuring.incidents.offline import IncidentFinder
 from upstander.schemas.incident import Incident
 from upstander.schemas.post import Post
@@ -98,7 +98,7 @@ def test_killing_the_monitor_mid_episode_gives_the_same_incidents(running):
     running.send(EPISODES[:half])
     assert announced(running)
     running.send(EPISODES[half : half + 10])
-    monitor.process.kill()
+    monitor.kill()
 
     running.start("monitor", wait=False)
     running.start("monitor")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from confluent_kafka.admin import NewPartitions
 
-from tests.promise import CRUEL, assert_nothing_lost, make_posts, start_worker
-from tests.streams import as_bytes, eventually
+from harness.delivery import CRUEL, assert_nothing_lost, make_posts, start_worker
+from harness.platform import as_bytes, eventually
 from upstander.schemas.post import MAX_POST_BYTES
 from upstander.streamer import cluster
 

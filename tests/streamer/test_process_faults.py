@@ -1,9 +1,7 @@
 """Workers die, freeze, come and go."""
 
-import signal
-
-from tests.promise import assert_nothing_lost, make_posts, start_worker
-from tests.streams import eventually
+from harness.delivery import assert_nothing_lost, make_posts, start_worker
+from harness.platform import eventually
 
 SMALL_BATCHES = {"batch_size": 5, "session_timeout_seconds": 3}
 
@@ -23,8 +21,7 @@ def test_killed_mid_batch_again_and_again(platform):
         worker = start_worker(platform, **SMALL_BATCHES)
         before = platform.backlog()
         eventually(lambda: platform.backlog() < before)  # noqa: B023
-        worker.process.kill()
-        worker.process.wait()
+        worker.kill()
         assert platform.backlog() > 0
     start_worker(platform)
     assert_nothing_lost(platform, posts)
@@ -41,10 +38,10 @@ def test_sigterm_drains_commits_and_exits_0(platform):
 def test_frozen_worker_wakes_after_a_rebalance(platform):
     frozen = start_worker(platform, **SMALL_BATCHES)
     platform.send(posts := make_posts(6_000))
-    at_work(frozen).process.send_signal(signal.SIGSTOP)
+    at_work(frozen).pause()
     other = start_worker(platform)
     platform.drain()
-    frozen.process.send_signal(signal.SIGCONT)
+    frozen.resume()
     eventually(lambda: partitions_of(frozen) and 0 < partitions_of(other) < 3)
     assert other.stop() == 0
     platform.send(later := make_posts(300, "later"))

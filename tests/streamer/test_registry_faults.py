@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from tests.promise import assert_nothing_lost, make_posts
-from tests.streams import eventually
+from harness.delivery import assert_nothing_lost, make_posts
+from harness.platform import eventually
+from harness.services.containers import docker_answers
+from harness.services.redis import run_redis
 from upstander.scoring.bundles.bundle import STARTER, Bundle
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
-from upstander.streamer.services.redis import run_redis
-from upstander.streamer.services.runners import docker_answers
 
 
 @pytest.fixture

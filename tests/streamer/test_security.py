@@ -7,14 +7,14 @@ import threading
 import pytest
 from aiokafka.errors import KafkaError
 
-from tests.promise import assert_nothing_lost, make_posts, start_worker
-from tests.streams import PASSWORD, USER
+from harness.delivery import assert_nothing_lost, make_posts, start_worker
+from harness.platform import PASSWORD, USER
+from harness.services.redis import run_redis
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.scoring.registry.store import Registry
 from upstander.streamer import cluster
-from upstander.streamer.services.redis import run_redis
-from upstander.streamer.services.runners import free_port
+from upstander.streamer.services.process import free_port
 from upstander.streamer.topics import missing_topics
 from upstander.streamer.transport.consumer import BatchApp
 from upstander.streamer.transport.producer import RetryingProducer

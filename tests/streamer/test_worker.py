@@ -5,8 +5,8 @@ from datetime import datetime
 
 import psutil
 
-from tests.promise import CRUEL, KIND, flagged_offline, make_posts, start_worker
-from tests.streams import eventually
+from harness.delivery import CRUEL, KIND, flagged_offline, make_posts, start_worker
+from harness.platform import eventually
 from upstander.schemas.decision import Audit, Flag
 from upstander.scoring.bundles.bundle import STARTER, Bundle
 
@@ -35,7 +35,7 @@ def test_flags_are_those_of_offline_scoring_and_the_metrics_add_up(platform):
     assert worker.metric("upstander_audits_total") == len(audits)
     assert worker.metric("upstander_model_info", {"model": flags[0]["model"], "role": "live"}) == 1
     eventually(lambda: worker.metric("upstander_consumer_lag") == 0)
-    loaded = " ".join(library.path for library in psutil.Process(worker.process.pid).memory_maps())
+    loaded = " ".join(library.path for library in psutil.Process(worker.pid).memory_maps())
     assert "numba" in loaded
     assert not [name for name in ("torch", "pandas", "matplotlib") if f"/{name}/" in loaded]
 

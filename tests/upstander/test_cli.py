@@ -7,10 +7,10 @@ from importlib.metadata import version
 
 import pytest
 
-from tests.promise import CRUEL, KIND
+from harness.delivery import CRUEL, KIND
 from upstander import Moderator
 from upstander.streamer import cluster
-from upstander.streamer.services.runners import free_port
+from upstander.streamer.services.process import free_port
 
 
 def test_help_imports_nothing_heavy():

@@ -1,5 +1,5 @@
-from tests.decisions import monitor_messages, traffic
-from tests.streams import Platform
+from harness.messages import monitor_messages, traffic
+from harness.platform import Platform
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.monitor.ledger import Ledger
 from upstander.streamer.monitor.queries import compare_shadow

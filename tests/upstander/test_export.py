@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from tests.decisions import decision, monitor_messages, traffic
+from harness.messages import decision, monitor_messages, traffic
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.monitor.ledger import Ledger

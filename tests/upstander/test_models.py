@@ -1,4 +1,4 @@
-from tests.decisions import monitor_messages, traffic
+from harness.messages import monitor_messages, traffic
 from upstander.scoring.bundles.bundle import STARTER, Bundle
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry

@@ -2,15 +2,14 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.promise import flagged_offline, make_posts
-from tests.streams import eventually
+from harness.delivery import flagged_offline, make_posts
+from harness.platform import eventually
 from upstander.schemas.feed import Feed
 from upstander.schemas.post import Post
 from upstander.scoring.registry.redis_client import open_redis
@@ -56,8 +55,8 @@ def test_an_interrupted_replay_leaves_nothing(platform, history):
     replay = platform.start("replay", history, "--model", "starter", "--rate", 1, wait=False)
     eventually(lambda: f"{platform.settings.prefix}-" in str(leftovers(platform.settings)))
     eventually(lambda: any(str(name).endswith(".worker") for name in leftovers(platform.settings)))
-    replay.process.send_signal(signal.SIGTERM)
-    assert replay.process.wait() != 0
+    replay.terminate()
+    assert replay.wait() != 0
     eventually(lambda: not leftovers(platform.settings))
 
 

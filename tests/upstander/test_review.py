@@ -1,6 +1,6 @@
 import re
 
-from tests.decisions import decision, monitor_messages
+from harness.messages import decision, monitor_messages
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.incidents.publisher import records_of_flags
 from upstander.streamer.incidents.store import IncidentStore
@@ -41,7 +41,7 @@ def test_what_a_colleague_reviews_meanwhile_is_skipped(platform):
     flags = [decision("first", 0.9), decision("second", 0.8), decision("third", 0.7)]
     platform.send(flags, platform.settings.topic("flags"))
     with review_queue(platform.settings) as queue:
-        waiting = queue.flags()
+        waiting = (item for item, _ in queue.in_order())
         assert next(waiting).post_id == "first"
         platform.send([{"id": "id-second", "classes": []}], platform.settings.topic("verdicts"))
         assert [flag.post_id for flag in waiting] == ["third"]

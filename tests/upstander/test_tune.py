@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from tests.decisions import monitor_messages, traffic
+from harness.messages import monitor_messages, traffic
 from upstander.cli import build_app
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import STARTER, Bundle

@@ -16,6 +16,7 @@ from upstander.scoring.bundles.assembly import Dense, Trees, assemble
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.trees import Forest
 from upstander.scoring.classifier import Classifier
+from upstander.scoring.deciding import decide
 from upstander.scoring.judgement import Judgement
 from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.features.inputs import Inputs
@@ -68,7 +69,7 @@ class FittedModel:
         return Classifier(self.bundle()) if self.estimator.head else None
 
     def judge(self, data: Dataset, *, evidence: bool = False) -> Judgement:
-        """As the worker would. Only a model that can't be served is asked through its library."""
+        """Score as the worker would. Only a model with no bundle is scored by its library."""
         if self.classifier:
             return self.classifier.judge(data.texts, data.features, evidence=evidence)
         probabilities = self.estimator.predict_proba(self.inputs.matrix(data.texts, data.features))
@@ -80,7 +81,7 @@ class FittedModel:
             thresholds=self.thresholds,
             score=1 - probabilities[:, -1] if has_harmless else scores.max(axis=1),
             scores=scores,
-            over=scores >= [self.thresholds.get(name, np.inf) for name in self.classes],
+            over=decide(scores, self.classes, self.thresholds),
             unreadable=np.zeros(len(data), bool),
             words=0,
             unknown_words=0,

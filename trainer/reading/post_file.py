@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
+from upstander.schemas.card import ModelInfo
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import MAX_NAME_LENGTH, Post
 from upstander.trainer.reading import names, roles
@@ -77,6 +79,26 @@ class PostFile:
         self.dropped: Counter[str] = Counter()
         self._dropped_lines: dict[str, list[int]] = {}
         self.rows = self._scan_rows()
+
+    @classmethod
+    def for_model(
+        cls,
+        path: Path,
+        layout: Layout,
+        model: ModelInfo,
+        *,
+        labelled: bool = False,
+        context: bool | None = False,
+    ) -> Self:
+        """Open a file for what this model takes: its columns, and the text if it reads any."""
+        return cls(
+            path,
+            layout,
+            labelled=labelled,
+            features=[column.name for column in model.columns],
+            context=context,
+            needs_text=model.reads_text,
+        )
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from upstander.measuring.figures import ConfusionMatrix, ThresholdSweep
+from upstander.measuring.thresholds import ALL
+from upstander.scoring.deciding import decide
 from upstander.trainer.evaluation.results import Outcomes
 from upstander.trainer.report.charts import COLOURS, FAINT, Chart, axis_label, chart
 from upstander.trainer.report.tables import figure
@@ -34,9 +36,9 @@ def curve_charts(lines: Mapping[str, Outcomes]) -> list[Chart]:
 
 def sweep_chart(outcomes: Outcomes, *, alone: bool = False) -> Chart:
     cuts = np.linspace(0.01, 0.99, 99)
-    cells = [
-        ConfusionMatrix.of(outcomes.truth, outcomes.scores >= cut, outcomes.weights) for cut in cuts
-    ]
+    scores = outcomes.scores[:, None]
+    flags = (decide(scores, [ALL], {ALL: cut})[:, 0] for cut in cuts)
+    cells = [ConfusionMatrix.of(outcomes.truth, flagged, outcomes.weights) for flagged in flags]
 
     def draw(axes: Axes) -> None:
         for name in ("precision", "recall", "false-alarm rate", "F1"):

@@ -31,7 +31,7 @@ def model_page(
     lines = evaluation.outcomes if len(classifier.classes) > 1 else {ALL: overall}
     return _render(
         evaluation,
-        title=f"How {classifier.bundle.card.name} performs",
+        title=f"How {classifier.info.name} performs",
         subtitle=f"Model {classifier.version}, on {evaluation.rows:,} {rows_are}",
         notes=notes,
         curves=[*curve_charts(lines), sweep_chart(overall)],
@@ -62,7 +62,7 @@ def comparison_page(comparison: Comparison, source: str, notes: Sequence[str]) -
 
 
 def _explanations(classifier: Classifier, posts: Sequence[Post]) -> list[Chart]:
-    return shapley_charts(explain(classifier, posts)) if classifier.bundle.card.columns else []
+    return shapley_charts(explain(classifier, posts)) if classifier.info.columns else []
 
 
 def _render(evaluation: Evaluation, **values: Any) -> str:

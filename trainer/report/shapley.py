@@ -30,18 +30,18 @@ class Shapley:
 def explain(classifier: Classifier, posts: Sequence[Post]) -> Shapley:
     """The whole text counts as one input, and so does a category with all of its values."""
     shap = import_extra("shap", "reports")
-    card = classifier.bundle.card
+    info = classifier.info
     chosen = [posts[row] for row in np.random.default_rng(0).permutation(len(posts))[:_EXPLAINED]]
     values = {
         column.name: [(post.features or {}).get(column.name) for post in chosen]
-        for column in card.columns
+        for column in info.columns
     }
-    names = [*values, *[TEXT] * bool(card.blocks)]
+    names = [*values, *[TEXT] * info.reads_text]
 
     def score(mixes: NDArray[np.float64]) -> NDArray[np.float64]:
         """A mix says, for each input, which row it is taken from."""
         rows = mixes.astype(int).tolist()
-        texts = [chosen[mix[-1]].text if card.blocks else "" for mix in rows]
+        texts = [chosen[mix[-1]].text if info.reads_text else "" for mix in rows]
         features = [
             {name: values[name][row] for name, row in zip(values, mix, strict=False)}
             for mix in rows

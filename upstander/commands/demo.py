@@ -9,6 +9,7 @@ import typer
 from upstander.commands.options.files import LABELS, PEOPLE, TIMES, with_layout
 from upstander.commands.options.settings import with_settings
 from upstander.terminal import err, out, safe_text
+from upstander.views.tables import print_notes
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
@@ -33,12 +34,12 @@ def demo(
     It starts a broker and a Redis of its own unless you name yours, and leaves nothing behind.
     """
     from upstander.commands import replaying
-    from upstander.schemas.connection_settings import ConnectionSettings
     from upstander.scoring.registry.loading import load_model
     from upstander.streamer.replay.sandbox import all_topics, isolated
     from upstander.streamer.replay.sending import Pace
-    from upstander.streamer.services.embedded import EMBEDDED_KAFKA_VERSION, embedded_broker
+    from upstander.streamer.services.embedded import embedded_broker
     from upstander.views.decisions import flag_line
+    from upstander.views.replay import print_replay
 
     classifier = load_model(settings, model)
     posts = replaying.open_posts(file or SAMPLE, layout, classifier)
@@ -47,10 +48,7 @@ def demo(
     settings = isolated(settings)
     with ExitStack() as services:
         if "broker" not in settings.model_fields_set:
-            broker = services.enter_context(embedded_broker(all_topics(settings)))
-            plain = ConnectionSettings(broker=(broker,), kafka_version=EMBEDDED_KAFKA_VERSION)
-            own = {name: value for name, value in plain if not name.startswith("redis")}
-            settings = settings.model_copy(update=own)
+            settings = services.enter_context(embedded_broker(settings, all_topics(settings)))
             err.print("Kafka: librdkafka's embedded broker, started for this run.")
         done = replaying.replay_file(
             settings,
@@ -60,4 +58,5 @@ def demo(
             flooding=posts.time_column is not None,
             on_flag=lambda flag: out.print(flag_line(flag)),
         )
-    replaying.show_outcome(done, posts, by_class=False)
+    print_notes(posts.notes)
+    print_replay(done, by_class=False)

@@ -35,22 +35,16 @@ def evaluate(
     shared.check_paths(file, report, incidents)
     from upstander.measuring.incidents.offline import IncidentFinder
     from upstander.scoring.registry.loading import load_model
-    from upstander.trainer.evaluation.files import FileEvaluator
+    from upstander.trainer.evaluation.files import evaluate_file
     from upstander.trainer.report import tables
     from upstander.views.incidents import incident_summary
 
     classifier = load_model(settings, model)
-    evaluator = FileEvaluator(file, layout, classifier)
     finder = IncidentFinder(settings, flooding=flooding)
     with progress_bar() as progress:
-        for batch, judged in evaluator.judge(progress, evidence=bool(report)):
-            if evaluator.file.has_targets:
-                finder.add(batch.posts, judged)
-    evaluation, found = evaluator.result(), finder.incidents()
-    notes = evaluator.notes(evaluation)
-    if evaluator.file.has_targets and not evaluator.file.time_column:
-        notes.append("With no --time-column, the whole file counts as one window for incidents.")
-    if not evaluator.file.has_targets and (incidents or flooding):
+        result = evaluate_file(file, layout, classifier, finder, progress, evidence=bool(report))
+    evaluation, found, notes = result.evaluation, result.incidents or [], result.notes
+    if result.incidents is None and (incidents or flooding):
         notes.append("Incidents need a --target-column or a --thread-column.")
     print_notes(notes)
 
@@ -61,12 +55,12 @@ def evaluate(
     else:
         print_tables([*tables.error_tables(evaluation), *tables.confusion_tables(evaluation)])
         print_tables(tables.fairness_tables(evaluation))
-        if evaluator.file.has_targets:
+        if result.incidents is not None:
             out.print(incident_summary(found))
     if incidents:
         shared.write_output(incidents, "".join(f"{one.model_dump_json()}\n" for one in found))
     if report:
         from upstander.trainer.report.pages import model_page
 
-        page = model_page(classifier, evaluation, evaluator.sample, f"rows of {file.name}", notes)
+        page = model_page(classifier, evaluation, result.sample, f"rows of {file.name}", notes)
         shared.write_output(report, page)

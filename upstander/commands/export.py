@@ -1,12 +1,7 @@
 """`upstander export`"""
 
-import csv
-import json
-from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,7 +11,6 @@ from upstander.terminal import err, out, safe_text
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
-    from upstander.streamer.review.export import ReviewedPost
 
 
 @with_settings
@@ -31,22 +25,10 @@ def export(
 
     Each row's `sample_weight` says how many posts of the real traffic it stands for.
     """
-    from upstander.streamer.review.export import ReviewedPosts
+    from upstander.streamer.review.export import ReviewedPosts, write_export
 
-    write = {".jsonl": _write_lines, ".csv": _write_table}.get(file.suffix.lower())
-    if write is None:
-        raise UpstanderError(f"Can't tell the format of {file}; end its name in .jsonl or .csv.")
     posts = ReviewedPosts(settings)
-    try:
-        # An earlier export is replaced only by a whole one that has rows.
-        with TemporaryDirectory(dir=file.parent, prefix=".export-") as folder:
-            draft = Path(folder, file.name)
-            with draft.open("w", encoding="utf-8", newline="") as stream:
-                rows = write(posts, stream)
-            if rows:
-                draft.replace(file)
-    except OSError as error:
-        raise UpstanderError(f"Can't write {file}: {error.strerror}.") from None
+    rows = write_export(posts, file)
     if posts.expired:
         err.print(f"Left out {posts.expired:,} reviewed posts that have expired from Kafka.")
     if posts.without_text:
@@ -57,27 +39,3 @@ def export(
             "and give verdicts with `upstander review`."
         )
     out.print(safe_text(f"Wrote {rows:,} reviewed post{'s' * (rows != 1)} to {file}."))
-
-
-def _write_lines(posts: Iterable["ReviewedPost"], stream: TextIO) -> int:
-    rows = 0
-    for post in posts:
-        stream.write(json.dumps(asdict(post)) + "\n")
-        rows += 1
-    return rows
-
-
-def _write_table(posts: Iterable["ReviewedPost"], stream: TextIO) -> int:
-    table, rows = csv.writer(stream), 0
-    table.writerow(["id", "text", "classes", "sample_weight"])
-    for post in posts:
-        classes = json.dumps(post.classes)
-        table.writerow(
-            [_escape_formula(post.id), _escape_formula(post.text), classes, post.sample_weight]
-        )
-        rows += 1
-    return rows
-
-
-def _escape_formula(cell: str) -> str:
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -1,5 +1,6 @@
 """`upstander models`: the registry."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -70,10 +71,12 @@ def promote(
     if live and if_none:
         out.print(f"{live} stays live.")
         return
+    from upstander.streamer.monitor.promotion import promote_unless_worse
+    from upstander.views.error_rates import print_comparison
+
     version = _published(registry, model)
-    if live and live != version:
-        _compare(settings, live, version, force=force)
-    registry.promote(version)
+    show = partial(print_comparison, version)
+    promote_unless_worse(settings, registry, version, force=force, on_comparison=show)
     out.print(f"{version} is live.")
 
 
@@ -158,35 +161,9 @@ def _registry(settings: "Settings", by: str | None = None) -> "Registry":
 
 
 def _published(registry: "Registry", model: str) -> str:
-    """The model's version, once it is in the registry."""
-    from upstander.scoring.registry.loading import local_bundle
+    from upstander.scoring.registry.loading import ensure_published
 
-    bundle = local_bundle(model) or registry.fetch(model)
-    if bundle.version not in registry.state().models:
-        registry.publish(bundle)
-    return bundle.version
-
-
-def _compare(settings: "Settings", live: str, candidate: str, *, force: bool) -> None:
-    """Show what verdicts say of the two, and refuse a candidate that they show to be worse."""
-    from upstander.streamer.monitor.queries import compare_shadow
-    from upstander.views.error_rates import shadow_table
-
-    try:
-        comparison = compare_shadow(settings, live, candidate)
-    except UpstanderError:
-        if not force:
-            raise
-        return
-    if comparison is None:
-        err.print("Too few verdicts compare it with the live model; `models shadow` gathers them.")
-        return
-    out.print(shadow_table(comparison, live, candidate), soft_wrap=False)
-    if comparison.worse and not force:
-        raise UpstanderError(
-            f"{candidate} misses more abuse than the live model at an equal false-alarm rate; "
-            "pass --force to promote it anyway."
-        )
+    return ensure_published(registry, model)
 
 
 def _threshold(name: str, thresholds: dict[str, float]) -> str:

@@ -53,6 +53,7 @@ def replay(
     from upstander.streamer.replay.sandbox import isolated
     from upstander.streamer.replay.sending import Pace, send_posts
     from upstander.streamer.topics import require_post_topics
+    from upstander.views.replay import print_replay
 
     if live and not model and settings.redis and not Registry.open(settings).state().live:
         model = "starter"  # here a model only says which extra columns to send
@@ -73,8 +74,8 @@ def replay(
             done = replaying.replay_file(
                 isolated(settings), classifier, posts, pace, flooding=flooding, on_progress=advance
             )
+    print_notes(posts.notes)
     if live:
-        print_notes(posts.notes)
         out.print(safe_text(f"Sent {sent:,} posts to {settings.post_topics[0]}."))
     else:
-        replaying.show_outcome(done, posts, by_class=len(classifier.thresholds) > 1)
+        print_replay(done, by_class=len(classifier.thresholds) > 1)

@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Sequence
-from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from upstander.streamer.review.queue import ReviewItem
 
 _OTHER_ABUSE = "other"
-_MAX_SUBJECTS = 200
 
 
 @with_settings
@@ -39,16 +37,10 @@ def review(
 
     if incidents := _open_incidents(settings):
         out.print(incident_summary(incidents))
-    incident_of: dict[str, Incident] = {}
-    for incident in incidents:
-        for post_id in incident.post_ids:
-            incident_of.setdefault(post_id, incident)
-
     given = 0
     with review_queue(settings) as queue:
-        waiting = queue.audits() if audits else (), queue.flags([*incident_of]) if flags else ()
-        for item in chain(*waiting):
-            _show(item, incident_of.get(item.post_id))
+        for item, incident in queue.in_order(incidents, audits=audits, flags=flags):
+            _show(item, incident)
             try:
                 classes = _ask(list(item.scores))
             except (EOFError, KeyboardInterrupt):
@@ -62,23 +54,12 @@ def review(
 
 
 def _open_incidents(settings: "Settings") -> list["Incident"]:
-    """The gravest first. Reviewing goes on without them if Redis is away."""
-    from upstander.scoring.registry.redis_client import RedisUnavailable, open_redis, redis_errors
-    from upstander.streamer.incidents.store import IncidentStore
-    from upstander.views.incidents import most_severe_first
+    """Reviewing goes on without them if Redis is down."""
+    from upstander.scoring.registry.redis_client import RedisUnavailable
+    from upstander.streamer.incidents.store import recent_open_incidents
 
-    if settings.redis is None:
-        return []
     try:
-        with redis_errors():
-            redis = open_redis(settings)
-            stores = (
-                IncidentStore.of_flags(redis, settings),
-                IncidentStore.of_flooding(redis, settings),
-            )
-            return most_severe_first(
-                one for each in stores for one in each.open_incidents(_MAX_SUBJECTS)
-            )
+        return recent_open_incidents(settings) if settings.redis else []
     except RedisUnavailable as error:
         err.print(safe_text(f"Incidents are not shown. {error}"))
         return []
@@ -99,7 +80,7 @@ def _show(item: "ReviewItem", incident: "Incident | None") -> None:
         heading = f"Audit, post {item.post_id}"
     out.print()
     out.print(safe_text(heading), style="bold")
-    if incident and isinstance(item, Flag):
+    if incident:
         out.print(incident_line(incident))
     out.print(Padding(text, (1, 4), expand=False), soft_wrap=False)
 

@@ -57,9 +57,7 @@ def score(
 def _read(file: Path, layout: "Layout", classifier: "Classifier") -> Iterator[list["Post"]]:
     from upstander.trainer.reading import PostFile
 
-    card = classifier.info
-    columns = [column.name for column in card.columns]
-    posts = PostFile(file, layout, features=columns, needs_text=card.reads_text)
+    posts = PostFile.for_model(file, layout, classifier.info)
     for batch in posts.batches():
         yield batch.posts
     print_notes(posts.notes)

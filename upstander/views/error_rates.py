@@ -12,7 +12,7 @@ from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.shadow import ShadowComparison
 from upstander.measuring.summary import Summary
 from upstander.measuring.thresholds import ALL
-from upstander.terminal import safe_text
+from upstander.terminal import err, out, safe_text
 
 NOT_ENOUGH = "not enough verdicts"
 
@@ -71,6 +71,13 @@ def shadow_table(comparison: ShadowComparison, live: str, shadow: str) -> Render
         ),
         Text(f"It is {finding}, with 95% confidence." if finding else "They can't be told apart."),
     )
+
+
+def print_comparison(candidate: str, live: str, comparison: ShadowComparison | None) -> None:
+    if comparison is None:
+        err.print("Too few verdicts compare it with the live model; `models shadow` gathers them.")
+    else:
+        out.print(shadow_table(comparison, live, candidate), soft_wrap=False)
 
 
 def _table(*headings: str) -> Table:

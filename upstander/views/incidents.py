@@ -1,20 +1,16 @@
 """How incidents look in a terminal."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from upstander.measuring.incidents.rules import most_severe_first
 from upstander.schemas.incident import Incident
 from upstander.terminal import safe_text
 
-_COLOURS = {"high": "bold red", "medium": "yellow", "low": "cyan"}  # the gravest first
-
-
-def most_severe_first(incidents: Iterable[Incident]) -> list[Incident]:
-    order = list(_COLOURS)
-    return sorted(incidents, key=lambda one: (order.index(one.severity), -one.posts, one.id))
+_COLOURS = {"high": "bold red", "medium": "yellow", "low": "cyan"}
 
 
 def incident_line(incident: Incident) -> Text:

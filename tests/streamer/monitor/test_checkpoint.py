@@ -1,11 +1,11 @@
 import pytest
 import redis
 
+from harness.services.redis import run_redis
 from upstander.schemas.settings import Settings
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.batches import Partition, PartitionSlice, Rewind
 from upstander.streamer.monitor.checkpoint import Checkpoint
-from upstander.streamer.services.redis import run_redis
 
 FLAGS = Partition("flags", 0)
 

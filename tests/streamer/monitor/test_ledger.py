@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from fakeredis import FakeRedis
 
-from tests.decisions import decision, monitor_messages, traffic
+from harness.messages import decision, monitor_messages, traffic
 from upstander.measuring.sample_weights import reviewed_audits
 from upstander.measuring.summary import Counts, summarise
 from upstander.scoring.registry.redis_client import open_redis

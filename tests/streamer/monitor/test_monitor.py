@@ -3,11 +3,11 @@
 import pytest
 import redis
 
-from tests.decisions import traffic
-from tests.streams import eventually
+from harness.messages import traffic
+from harness.platform import eventually
+from harness.services.redis import run_redis
 from upstander.measuring.summary import Counts
 from upstander.streamer.monitor.queries import backlog, current_estimates
-from upstander.streamer.services.redis import run_redis
 
 
 def settled(settings):
@@ -62,7 +62,7 @@ def test_a_killed_monitor_and_a_second_one_change_no_count(platform):
     first = platform.start("monitor", batch_size=20)
     made.send(platform)
     eventually(lambda: first.metric("upstander_monitor_messages_total"))
-    first.process.kill()
+    first.kill()
     made.send(platform)
     pair = [platform.start("monitor", wait=False, settle_seconds=1) for _ in range(2)]
     assert settled(platform.settings)["all"].counts == counts(made)

@@ -11,10 +11,10 @@ from contextlib import contextmanager
 from confluent_kafka import Producer
 from confluent_kafka import admin as kafka_admin
 
+from harness.services.stack import run_stack
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
-from upstander.streamer.processes import Child, environment
-from upstander.streamer.services.stack import run_stack
+from upstander.streamer.services.apps import AppProcess, environment
 from upstander.streamer.topics import create_topics, our_topics
 
 USER, PASSWORD = "moderation", "correct-horse-battery"
@@ -63,8 +63,7 @@ class Platform:
 
     def __exit__(self, *_):
         for child in self.children:
-            child.process.kill()
-            child.process.wait()
+            child.kill()
 
     @property
     def posts_topic(self):
@@ -152,7 +151,7 @@ class Platform:
         """Start a worker or a monitor, with these settings changed, and wait until it is ready."""
         log = self.folder / f"{arguments[0]}-{len(self.children)}.log"
         settings = self.changed(**{"session_timeout_seconds": 6} | changes)
-        child = Child(settings, [*map(str, arguments)], log, program)
+        child = AppProcess(settings, [*map(str, arguments)], log, program).start()
         self.children.append(child)
         if wait:
             eventually(child.ready)

@@ -13,17 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from harness.services.containers import Container, docker_answers
+from harness.services.programs import require_program
 from upstander.schemas.errors import UpstanderError
-from upstander.streamer.services.runners import (
-    LOOPBACK,
-    Container,
-    Process,
-    Runner,
-    docker_answers,
-    free_port,
-    require_program,
-    start_until,
-)
+from upstander.streamer.services.process import LOOPBACK, Process, free_port, start_until
 
 VERSION = "4.4.0"
 
@@ -52,7 +45,7 @@ _SINGLE_NODE = {
 
 @dataclass(frozen=True)
 class Kafka:
-    runner: Runner
+    runner: Process | Container
     ports: Mapping[str, int]  # by security protocol
 
     def address(self, protocol: str = "PLAINTEXT") -> str:
@@ -92,10 +85,10 @@ def run_kafka(
         lines = (f"{key}={value}\n" for key, value in settings.items())
         (folder / "server.properties").write_text("".join(lines))
         command = _command("/opt/kafka/libs" if contained else str(_jars()), scram_users or {})
-        runner: Runner = (
+        runner: Process | Container = (
             Container(f"apache/kafka:{VERSION}", command, folder, list(ports.values()))
             if contained
-            else Process(command, folder)
+            else Process.server(command, folder)
         )
         kafka = Kafka(runner, ports)
         try:

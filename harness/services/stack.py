@@ -1,4 +1,4 @@
-"""Real Kafka and Redis together. `python -m streamer.services.stack` runs them until Ctrl-C."""
+"""Real Kafka and Redis together. `python -m harness.services.stack` runs them until Ctrl-C."""
 
 import signal
 import sys
@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from harness.services.containers import docker_answers
+from harness.services.kafka import Kafka, run_kafka
+from harness.services.redis import RedisServer, run_redis
 from upstander.schemas.errors import UpstanderError
-from upstander.streamer.services.kafka import Kafka, run_kafka
-from upstander.streamer.services.redis import RedisServer, run_redis
-from upstander.streamer.services.runners import docker_answers
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,9 @@
 
 import json
 import os
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self
 from urllib.request import ProxyHandler, build_opener
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -16,13 +14,13 @@ from pydantic_core import to_jsonable_python
 
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
-from upstander.streamer.services.runners import LOOPBACK, free_port
+from upstander.streamer.services.process import LOOPBACK, Process, free_port
 
 _direct = build_opener(ProxyHandler({}))
 
 
 def environment(settings: Settings) -> dict[str, str]:
-    """This process's variables, with exactly these settings. Unlike flags, they are private."""
+    """The environment for a child with exactly these settings. Flags would show secrets in ps."""
     variables = {name: os.environ[name] for name in os.environ if name[:10].upper() != "UPSTANDER_"}
     for name in settings.model_fields_set:
         value = getattr(settings, name)
@@ -36,8 +34,8 @@ def environment(settings: Settings) -> dict[str, str]:
     return variables
 
 
-class Child:
-    """One running command, with metrics on a port of its own and its output in a file."""
+class AppProcess(Process):
+    """An `upstander` command, such as the worker, with its metrics on a free port."""
 
     def __init__(
         self,
@@ -46,40 +44,15 @@ class Child:
         log: Path,
         program: Sequence[str] = ("-P", "-m", "upstander"),
     ) -> None:
-        self.name, self.port, self._log = arguments[0], free_port(), log
+        self.name, self.port = arguments[0], free_port()
         own = settings.model_copy(update={"metrics_host": LOOPBACK, "metrics_port": self.port})
-        with log.open("wb") as output:
-            self.process = subprocess.Popen(
-                [sys.executable, *program, *arguments],
-                env=environment(own),
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
+        super().__init__([sys.executable, *program, *arguments], log, env=environment(own))
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def stop(self) -> int:
-        """Ask it to end, insist if it won't, and give its exit code."""
-        self.process.terminate()
-        try:
-            return self.process.wait(15)
-        except subprocess.TimeoutExpired:
-            self.process.kill()
-            return self.process.wait()
-
-    def check(self) -> None:
-        """Raise its last words, if it has ended."""
-        if self.process.poll() is not None:
-            last = self.log().strip().rpartition("\n")[2]
-            raise UpstanderError(f"The {self.name} ended early: {last}")
-
-    def log(self) -> str:
-        return self._log.read_text(errors="replace")
+    def raise_if_ended(self) -> None:
+        """Raise an error with the last line of its log, if it is no longer running."""
+        if not self.running():
+            last_line = self.log().strip().rpartition("\n")[2]
+            raise UpstanderError(f"The {self.name} ended early: {last_line}")
 
     def get(self, path: str) -> str | None:
         """A page of its endpoint, or None where that does not answer with 200."""
@@ -90,7 +63,7 @@ class Child:
             return None
 
     def ready(self) -> bool:
-        self.check()
+        self.raise_if_ended()
         return self.get("/readyz") is not None
 
     def samples(self) -> list[Sample]:

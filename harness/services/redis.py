@@ -1,28 +1,23 @@
 """A Redis server that keeps its data across a restart."""
 
-import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from upstander.streamer.services.runners import (
-    LOOPBACK,
-    Container,
-    Process,
-    Runner,
-    free_port,
-    require_program,
-    start_until,
-)
+from harness.services.containers import Container
+from harness.services.programs import require_program
+from upstander.streamer.services.embedded import redis_answers
+from upstander.streamer.services.process import LOOPBACK, Process, free_port, start_until
 
 IMAGE = "redis:7.4.2"
 
 
 @dataclass(frozen=True)
 class RedisServer:
-    runner: Runner
+    runner: Process | Container
     port: int
 
     @property
@@ -30,15 +25,7 @@ class RedisServer:
         return f"redis://{LOOPBACK}:{self.port}/0"
 
     def start(self) -> None:
-        start_until(self.runner, self._answers, "Redis")
-
-    def _answers(self) -> bool:
-        try:
-            with socket.create_connection((LOOPBACK, self.port), 2) as connection:
-                connection.sendall(b"PING\r\n")
-                return connection.recv(16).startswith((b"+PONG", b"-NOAUTH"))
-        except OSError:
-            return False
+        start_until(self.runner, partial(redis_answers, self.port), "Redis")
 
 
 @contextmanager
@@ -47,12 +34,12 @@ def run_redis(options: Sequence[str] = (), *, contained: bool = False) -> Iterat
     port = free_port()
     command = ["redis-server", "--port", str(port), "--appendonly", "yes", "--save", "", *options]
     with TemporaryDirectory(prefix="upstander-redis-") as name:
-        runner: Runner
+        runner: Process | Container
         if contained:
             runner = Container(IMAGE, [*command, "--protected-mode", "no"], Path(name), [port])
         else:
             require_program("redis-server", apt="redis-server", brew="redis")
-            runner = Process([*command, "--bind", LOOPBACK], Path(name))
+            runner = Process.server([*command, "--bind", LOOPBACK], Path(name))
         server = RedisServer(runner, port)
         try:
             server.start()

@@ -1,4 +1,4 @@
-"""The promise: every post is scored and flagged as it is offline, or is a dead letter."""
+"""Checks that every post sent is scored, and flagged exactly as it is offline."""
 
 import random
 from collections import defaultdict
@@ -30,7 +30,7 @@ def flagged_offline(posts, model="starter"):
 
 
 @dataclass
-class Outcome:
+class DeliveryOutcome:
     lost: set
     wrong: set
     duplicated: int
@@ -51,7 +51,7 @@ def outcome(platform, posts):
         if (offline := expected.get(flag["post_id"])) is None
         or (flag["classes"], flag["scores"]) != (offline.classes, offline.scores)
     }
-    return Outcome(
+    return DeliveryOutcome(
         lost=(sent - scored) | (expected.keys() - flagged),
         wrong=misjudged | (scored - sent) | {post for post in ids if len(ids[post]) > 1},
         duplicated=len(audits) - len(scored),

@@ -1,0 +1,1 @@
+"""Real Kafka and Redis on loopback, as child processes or in containers."""

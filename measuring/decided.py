@@ -1,0 +1,29 @@
+"""What the statistics read from the decision step. They never decide again from the scores."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class DecidedBatch(Protocol):
+    """One model's scores for a batch of posts, and what was decided from them."""
+
+    @property
+    def classes(self) -> Sequence[str]: ...
+
+    @property
+    def thresholds(self) -> Mapping[str, float]: ...
+
+    @property
+    def scores(self) -> NDArray[np.floating]:
+        """Posts by classes."""
+
+    @property
+    def over(self) -> NDArray[np.bool_]:
+        """Posts by classes: whether that class flags that post."""
+
+    @property
+    def flagged(self) -> NDArray[np.bool_]:
+        """Whether any class flags each post."""

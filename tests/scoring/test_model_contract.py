@@ -1,0 +1,139 @@
+"""What callers may rely on in every kind of model. A new kind adds a line to `MODELS`."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from upstander.schemas.columns import NumberColumn
+from upstander.scoring.bundles.assembly import Dense, assemble
+from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.classifier import Classifier
+
+RELEASED = Path(__file__).parents[1] / "formats" / "0.1.0" / "bundles"
+
+
+def columns_only():
+    head = Dense([(np.array([[1.0, -1.0]]), np.zeros(2))], "sigmoid")
+    column = NumberColumn(name="followers", fill=0, centre=0, scale=10)
+    thresholds = {"a": 0.6, "b": 0.6}
+    return assemble(
+        head, [], name="m", classes=("a", "b"), thresholds=thresholds, columns=(column,)
+    )
+
+
+MODELS = {
+    "linear": partial(Bundle.load, RELEASED / "linear"),
+    "mlp": partial(Bundle.load, RELEASED / "mlp"),
+    "trees": partial(Bundle.load, RELEASED / "trees"),
+    "columns only": columns_only,
+    "starter": partial(Bundle.load, STARTER),
+}
+TEXTS = [
+    "What a lovely photo",
+    "Shut up, you worthless idiot",
+    "",
+    "I'm going to find you after school and hurt you",
+    "😀 &lt;3 <b>You</b> s t u p i d l\u200bos3r!",
+    "Сегодня хорошая погода",
+    "The market was busy and we bought plums. " * 12 + "You are a stupid ugly loser.",
+]
+FEATURES = [
+    {"followers": 10 * row - 20, "app": "web"} if row else None for row in range(len(TEXTS))
+]
+
+any_text = st.text(st.characters(), max_size=40)
+any_value = st.none() | st.booleans() | st.floats() | any_text
+any_features = st.none() | st.dictionaries(st.sampled_from(["followers", "app", "x"]), any_value)
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def model(request):
+    return Classifier(MODELS[request.param]())
+
+
+@pytest.fixture(scope="module")
+def decisions(model):
+    return model.judge(TEXTS, FEATURES).decisions()
+
+
+def test_decisions_carry_the_model_s_version_classes_and_thresholds(model, decisions):
+    assert (model.classes, model.thresholds) == (model.info.classes, model.info.thresholds)
+    for decision in decisions:
+        assert (decision.model, tuple(decision.scores)) == (model.version, model.classes)
+        assert decision.thresholds == model.thresholds
+    assert {decision.flagged for decision in decisions} == {True, False}
+
+
+def test_an_empty_batch_gives_no_decisions(model):
+    judgement = model.judge([])
+    assert judgement.scores.shape == (0, len(model.classes))
+    assert judgement.decisions() == []
+
+
+@settings(max_examples=30)
+@given(posts=st.lists(st.tuples(any_text, any_features), min_size=1, max_size=4))
+def test_any_text_and_features_get_scores_from_0_to_1(model, posts):
+    judgement = model.judge(*zip(*posts, strict=True))
+    assert judgement.scores.shape == (len(posts), len(model.classes))
+    for scores in (judgement.scores, judgement.score):
+        assert ((scores >= 0) & (scores <= 1)).all()
+    assert 0 <= judgement.unknown_words <= judgement.words
+
+
+def test_a_post_gets_the_same_bits_and_evidence_in_any_batch(model, decisions):
+    posts = zip(TEXTS, FEATURES, strict=True)
+    assert [model.judge([text], [own]).decisions()[0] for text, own in posts] == decisions
+    assert model.judge(TEXTS[::-1] * 3, FEATURES[::-1] * 3).decisions() == decisions[::-1] * 3
+
+
+def test_threads_can_share_it(model, decisions):
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: model.judge(TEXTS, FEATURES).decisions(), range(12)))
+    assert results == [decisions] * 12
+
+
+def test_it_is_the_same_after_saving_and_loading(model, decisions, tmp_path):
+    model.bundle.save(tmp_path)
+    assert Classifier(Bundle.load(tmp_path)).judge(TEXTS, FEATURES).decisions() == decisions
+
+
+def test_scores_depend_on_neither_thresholds_nor_evidence(model):
+    usual = model.judge(TEXTS, FEATURES)
+    without_evidence = model.judge(TEXTS, FEATURES, evidence=False)
+    assert not any(without_evidence.spans(row) for row in range(len(TEXTS)))
+    others = [model.with_thresholds(dict.fromkeys(model.classes, value)) for value in (0, 1)]
+    for judgement in (without_evidence, *(other.judge(TEXTS, FEATURES) for other in others)):
+        assert judgement.scores.tolist() == usual.scores.tolist()
+        assert judgement.score.tolist() == usual.score.tolist()
+
+
+def test_a_class_flags_from_its_threshold_on_and_is_off_without_one(model, decisions):
+    for name, score in decisions[1].scores.items():
+        choices = [{name: score}, {name: np.nextafter(score, 2)}, {}]
+        judged = (model.with_thresholds(one).judge(TEXTS, FEATURES) for one in choices)
+        assert [one.decisions()[1].classes for one in judged] == [[name], [], []]
+
+
+def test_evidence_lies_in_the_text_and_is_only_for_classes_that_flag_it(model, decisions):
+    for text, decision in zip(TEXTS, decisions, strict=True):
+        for span in decision.evidence:
+            assert 0 <= span.start < span.end <= len(text)
+            assert span.class_ in decision.classes
+    assert any(decision.evidence for decision in decisions) == model.info.reads_text
+
+
+def test_only_a_model_that_reads_text_finds_an_empty_post_unreadable(model):
+    assert model.judge([""]).unreadable.tolist() == [model.info.reads_text]
+
+
+def test_features_that_are_not_among_its_columns_are_ignored(model, decisions):
+    columns = {column.name for column in model.info.columns}
+    strangers = {name: 7 for name in ("followers", "app", "x") if name not in columns}
+    assert (
+        model.judge(TEXTS, [(own or {}) | strangers for own in FEATURES]).decisions() == decisions
+    )
