@@ -7,7 +7,6 @@ on the broker and on Redis. Every post is audited, so an unflagged post can't va
 """
 
 import random
-import signal
 import sys
 import threading
 import time
@@ -19,15 +18,15 @@ import psutil
 from confluent_kafka.admin import NewPartitions
 
 from benchmarks.services import fresh_platform
-from tests.promise import make_posts, outcome
-from tests.streams import WITH_PERMISSIONS, Platform, as_bytes, eventually
+from harness.delivery import make_posts, outcome
+from harness.platform import WITH_PERMISSIONS, Platform, as_bytes, eventually
+from harness.services.containers import docker_answers
+from harness.services.kafka import Kafka, run_kafka
+from harness.services.redis import RedisServer, run_redis
 from upstander.scoring.bundles.bundle import STARTER, Bundle
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
-from upstander.streamer.processes import Child
-from upstander.streamer.services.kafka import Kafka, run_kafka
-from upstander.streamer.services.redis import RedisServer, run_redis
-from upstander.streamer.services.runners import docker_answers
+from upstander.streamer.services.apps import AppProcess
 
 POSTS_A_SECOND = 500
 CALM_SECONDS = 4
@@ -40,21 +39,21 @@ class Faults:
         self._platform, self._kafka, self._redis = platform, kafka, redis
         self._names, self.stops = count(), []
         self.model_swap()
-        self.steady, self._victim = self._worker(), self._worker()
+        self.steady, self._faulty = self._worker(), self._worker()
 
     def kill_9(self) -> None:
-        self._victim.process.kill()
-        self._victim = self._worker()
+        self._faulty.kill()
+        self._faulty = self._worker()
 
     def sigterm(self) -> None:
         started = time.monotonic()
-        self.stops.append((self._victim.stop(), time.monotonic() - started))
-        self._victim = self._worker()
+        self.stops.append((self._faulty.stop(), time.monotonic() - started))
+        self._faulty = self._worker()
 
     def frozen_worker(self) -> None:
-        self._victim.process.send_signal(signal.SIGSTOP)
+        self._faulty.pause()
         time.sleep(10)
-        self._victim.process.send_signal(signal.SIGCONT)
+        self._faulty.resume()
 
     def broker_restart(self) -> None:
         self._kafka.runner.kill()
@@ -68,8 +67,8 @@ class Faults:
     def rejected_produce_and_kill_9(self) -> None:
         with self._platform.read_only(self._platform.settings.topic("flags")):
             time.sleep(4)
-            self._victim.process.kill()
-        self._victim = self._worker()
+            self._faulty.kill()
+        self._faulty = self._worker()
 
     def added_partition(self) -> None:
         admin, topic = self._platform.admin(), self._platform.posts_topic
@@ -88,20 +87,20 @@ class Faults:
 
     def model_swap(self) -> None:
         """The same weights under a new version, so that one offline scoring judges them all."""
-        twin = Bundle.load(STARTER).with_card(name=f"twin {next(self._names)}")
+        copy = Bundle.load(STARTER).with_card(name=f"copy {next(self._names)}")
         registry = Registry.open(self._platform.settings)
-        registry.publish(twin)
-        registry.promote(twin.version)
+        registry.publish(copy)
+        registry.promote(copy.version)
 
     def check_workers(self) -> None:
-        for worker in (self.steady, self._victim):
+        for worker in (self.steady, self._faulty):
             eventually(worker.ready)
 
-    def _worker(self) -> Child:
+    def _worker(self) -> AppProcess:
         return self._platform.start("worker", audit_rate=1)
 
 
-class Traffic(threading.Thread):
+class PostSender(threading.Thread):
     """Steady posts, and each second a message that is none."""
 
     def __init__(self, platform: Platform) -> None:
@@ -132,7 +131,7 @@ class Traffic(threading.Thread):
             self.failures.append(error)
 
 
-def inflict(faults: Faults, seconds: float) -> Counter[str]:
+def inject(faults: Faults, seconds: float) -> Counter[str]:
     """Every fault once in a seeded order, and again, until the time is up."""
     names = [name for name in vars(Faults) if name[0] != "_" and name != "check_workers"]
     chooser, done, started = random.Random(0), Counter(), time.monotonic()
@@ -144,7 +143,7 @@ def inflict(faults: Faults, seconds: float) -> Counter[str]:
             faults.check_workers()
             time.sleep(CALM_SECONDS)
             done[name] += 1
-            resident = psutil.Process(faults.steady.process.pid).memory_info().rss / 2**20
+            resident = psutil.Process(faults.steady.pid).memory_info().rss / 2**20
             elapsed = time.monotonic() - started
             print(f"| {elapsed:.0f} | {name.replace('_', ' ')} | {resident:.0f} |", flush=True)
             if elapsed > seconds:
@@ -159,22 +158,22 @@ def main() -> None:
         fresh_platform({"broker": kafka.address(), "redis": redis.url}) as platform,
     ):
         faults = Faults(platform, kafka, redis)
-        (traffic := Traffic(platform)).start()
-        done = inflict(faults, 60 * minutes)
+        (traffic := PostSender(platform)).start()
+        done = inject(faults, 60 * minutes)
         traffic.over.set()
         traffic.join()
         if traffic.failures:
             sys.exit(f"The soak's own producer failed: {traffic.failures[0]}")
         platform.drain()
         result = outcome(platform, traffic.posts)
-        buried = len({letter["payload"] for letter in platform.read("dead-letters")})
+        dead_letters = len({letter["payload"] for letter in platform.read("dead-letters")})
     print(
         f"\n{done.total()} faults, {len(traffic.posts):,} posts: {len(result.lost)} lost, "
         f"{len(result.wrong)} misjudged, {result.duplicated:,} duplicated. "
-        f"{buried} of {traffic.junk} other messages are dead letters."
+        f"{dead_letters} of {traffic.junk} other messages are dead letters."
     )
     print("SIGTERM:", ", ".join(f"exit {code} in {took:.1f} s" for code, took in faults.stops))
-    sys.exit(bool(result.lost or result.wrong or buried != traffic.junk))
+    sys.exit(bool(result.lost or result.wrong or dead_letters != traffic.junk))
 
 
 if __name__ == "__main__":

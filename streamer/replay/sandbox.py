@@ -17,7 +17,7 @@ from upstander.scoring.classifier import Classifier
 from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.scoring.registry.store import Registry
 from upstander.streamer import cluster
-from upstander.streamer.processes import Child
+from upstander.streamer.services.apps import AppProcess
 from upstander.streamer.topics import create_topics, our_topics
 
 log = logging.getLogger(__name__)
@@ -26,17 +26,17 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Sandbox:
     settings: Settings
-    children: dict[str, Child]
+    children: dict[str, AppProcess]
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
         while not condition():
             for child in self.children.values():
-                child.check()
+                child.raise_if_ended()
             time.sleep(0.1)
 
 
-def apart(settings: Settings) -> Settings:
-    """The same servers and limits, with topics, groups and keys that nobody else reads."""
+def isolated(settings: Settings) -> Settings:
+    """The same settings under a new random prefix, so that no live process sees the replay."""
     prefix = f"{settings.prefix[:150]}-replay-{secrets.token_hex(4)}"
     own = {"prefix": prefix, "post_topics": (f"{prefix}.posts",), "feed": Feed(), "feeds": {}}
     return settings.model_copy(update=own)
@@ -48,30 +48,30 @@ def all_topics(settings: Settings) -> list[str]:
 
 @contextmanager
 def sandbox(settings: Settings, model: Classifier, roles: Sequence[str]) -> Iterator[Sandbox]:
-    """Run these commands on settings from `apart`, with this model live."""
+    """Run these commands on settings from `isolated`, with this model live."""
     with ExitStack() as undo:
         registry, bundle = Registry.open(settings), model.bundle
         registry.publish(bundle)
-        undo.callback(_tidy, _delete_keys, settings)
-        in_force = {name: model.thresholds.get(name) for name in bundle.card.classes}
+        undo.callback(_clean_up, _delete_keys, settings)
+        in_force = {name: model.thresholds.get(name) for name in model.classes}
         registry.set_thresholds(bundle.version, in_force)
         registry.promote(bundle.version)
-        # The short retention is for a replay that is killed before it can tidy.
+        # The short retention is for a replay that is killed before it can clean up.
         if create_topics(settings, all_topics(settings), partitions=1, retention_days=2):
-            undo.callback(_tidy, _delete_topics, settings, roles)
+            undo.callback(_clean_up, _delete_topics, settings, roles)
         logs = Path(undo.enter_context(TemporaryDirectory()))
         children = {
-            role: undo.enter_context(Child(settings, [role], logs / f"{role}.log"))
+            role: undo.enter_context(AppProcess(settings, [role], logs / f"{role}.log").start())
             for role in roles
         }
         for child in children.values():
-            undo.callback(child.process.terminate)  # so that they all stop at once
+            undo.callback(child.terminate)  # so that they all stop at once
         running = Sandbox(settings, children)
         running.wait_until(lambda: all(child.ready() for child in children.values()))
         yield running
 
 
-def _tidy(step: Callable[..., None], settings: Settings, *arguments: object) -> None:
+def _clean_up(step: Callable[..., None], settings: Settings, *arguments: object) -> None:
     try:
         step(settings, *arguments)
     except UpstanderError as error:

@@ -13,17 +13,12 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from tests.streams import eventually
+from harness.platform import eventually
+from harness.services.programs import require_program
 from upstander.schemas.card import Reference
 from upstander.scoring.bundles.bundle import STARTER, Bundle
 from upstander.scoring.registry.store import Registry
-from upstander.streamer.services.runners import (
-    LOOPBACK,
-    Process,
-    free_port,
-    require_program,
-    start_until,
-)
+from upstander.streamer.services.process import LOOPBACK, Process, free_port, start_until
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 DASHBOARD = (DEPLOY / "grafana/dashboards/upstander.json").read_text()
@@ -43,7 +38,7 @@ def prometheus(folder, ports):
     scrapes = [{"job_name": "all", "scrape_interval": "1s", "static_configs": targets}]
     (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": scrapes}))
     address = f"{LOOPBACK}:{free_port()}"
-    server = Process(
+    server = Process.server(
         [
             "prometheus",
             f"--config.file={folder}/prometheus.yml",
@@ -108,5 +103,5 @@ def test_every_dashboard_query_and_alert_metric_has_data_from_a_live_worker_and_
         platform.send(verdicts, platform.settings.topic("verdicts"))
         eventually(lambda: values('upstander_recall{class="all"}'))
         with suppress(AssertionError):
-            eventually(lambda: all(map(values, queries)), patience=60)
+            eventually(lambda: all(map(values, queries)), timeout=60)
         assert [query for query in queries if not values(query)] == []

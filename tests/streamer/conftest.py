@@ -4,8 +4,8 @@ import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization as pem
 
-from tests.streams import PASSWORD, USER, WITH_PERMISSIONS, Platform
-from upstander.streamer.services.kafka import run_kafka
+from harness.platform import PASSWORD, USER, WITH_PERMISSIONS, Platform
+from harness.services.kafka import run_kafka
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +27,7 @@ def pki(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def guarded_kafka(pki):
+def secured_kafka(pki):
     """A broker with TLS, SASL and permissions, which tests may also stop and pause."""
     key = pem.load_pem_private_key(pki.server_key.read_bytes(), None)
     pkcs8 = key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
@@ -53,9 +53,9 @@ def guarded_kafka(pki):
 
 
 @pytest.fixture
-def guarded(guarded_kafka, settings, tmp_path):
+def secured(secured_kafka, settings, tmp_path):
     """The platform, on that broker's plain listener."""
-    moved = settings.model_copy(update={"broker": (guarded_kafka.address(),)})
+    moved = settings.model_copy(update={"broker": (secured_kafka.address(),)})
     with Platform(moved, tmp_path) as platform:
         platform.create_topics()
         yield platform

@@ -1,28 +1,22 @@
 """`upstander tune`"""
 
 import json
-from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.commands import target_options as aim
-from upstander.commands.file_options import LABELS, with_layout
-from upstander.options import ModelOption, with_settings
-from upstander.schemas.errors import UpstanderError
-from upstander.sheet_views import print_notes
-from upstander.terminal import err, inert, out
+from upstander.commands.options import targets
+from upstander.commands.options.files import LABELS, with_layout
+from upstander.commands.options.settings import ModelOption, with_settings
+from upstander.terminal import err, out, safe_text
+from upstander.views.tables import print_notes
 
 if TYPE_CHECKING:
-    from upstander.measuring.thresholds import Choice, Target
-    from upstander.measuring.tuning import Sample
+    from upstander.measuring.tuning import TuningSample
     from upstander.schemas.settings import Settings
     from upstander.scoring.classifier import Classifier
     from upstander.trainer.reading import Layout
-
-_OTHER_RATES = (0.001, 0.005, 0.01, 0.02, 0.05)
 
 
 @with_settings
@@ -34,159 +28,81 @@ def tune(
         Path | None,
         typer.Argument(
             metavar="FILE",
-            help="Labelled posts that the model was not trained on. Else the ledger's audits.",
+            help="Labelled posts that the model was not trained on. Defaults to reviewed audits.",
         ),
     ] = None,
     model: ModelOption = None,
     classes: Annotated[
         list[str] | None,
         typer.Option(
-            "--class", help="Tune only this class; repeat for more. Else all that are on."
+            "--class", help="A class to tune; repeat for more. Defaults to all that are on."
         ),
     ] = None,
     apply: Annotated[
-        bool, typer.Option("--apply", help="Put the thresholds in force, through the registry.")
+        bool, typer.Option("--apply", help="Apply the thresholds to the model in the registry.")
     ] = False,
     save: Annotated[
-        Path | None, typer.Option("--out", help="Save the model with them, to a new folder.")
+        Path | None,
+        typer.Option("--out", help="Save the model with the new thresholds to this folder."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object.")] = False,
-    false_alarm_rate: aim.FalseAlarmRate = None,
-    recall: aim.Recall = None,
-    precision: aim.Precision = None,
-    budget: aim.Budget = None,
-    overall: aim.Overall = False,
-    base_rate: aim.BaseRate = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the result as one JSON object.")
+    ] = False,
+    false_alarm_rate: targets.FalseAlarmRate = None,
+    recall: targets.Recall = None,
+    precision: targets.Precision = None,
+    budget: targets.Budget = None,
+    overall: targets.Overall = False,
+    base_rate: targets.BaseRate = None,
 ) -> None:
-    """Choose thresholds from a target, and show what they give up.
+    """Choose thresholds from a target, and show their effect on the error rates.
 
     With no target, it takes the `false_alarm_target` setting for all classes together. Nothing
     changes without --apply or --out.
     """
+    from upstander.measuring import tuning
     from upstander.measuring.thresholds import Target
+    from upstander.scoring.deciding import decide
     from upstander.scoring.registry.loading import load_model
     from upstander.scoring.registry.store import Registry
+    from upstander.views.tuning import print_tuning
 
-    target = aim.target_from(false_alarm_rate, recall, precision, budget, overall, base_rate)
+    target = targets.target_from(false_alarm_rate, recall, precision, budget, overall, base_rate)
     if target is None or target.kind == "f1":
         target = Target("false_alarm_rate", settings.false_alarm_target, True, base_rate)
     registry = Registry.open(settings) if apply else None
-    served = load_model(settings, model)
-    named = _named_classes(served, classes or [])
-    sample = _from_file(file, layout, served) if file else _from_ledger(settings, served)
-    if not (target.overall or sample.names_classes):
+    classifier = load_model(settings, model)
+    named = tuning.match_classes(classes or [], classifier.classes)
+    sample = _sample(settings, file, layout, classifier)
+    tuned = tuning.tune(sample, classifier.thresholds, target, named)
+    if tuned.target != target:
         err.print("The labels don't use the model's classes, so the target is for all together.")
-        target = replace(target, overall=True)
-    if target.overall:  # every class that is on shares the target
-        named += served.thresholds
-    tuned = list(dict.fromkeys(named or served.thresholds or served.classes))
-    choice = sample.choose(target, tuned)
-    thresholds = {**served.thresholds, **choice.thresholds}
 
     if as_json:
-        result = {"model": served.version, "thresholds": thresholds}
-        out.print(json.dumps(result | {"guaranteed": choice.guaranteed, "notes": choice.notes}))
+        result = {"model": classifier.version, "thresholds": tuned.thresholds}
+        quality = {"guaranteed": tuned.choice.guaranteed, "notes": tuned.choice.notes}
+        out.print(json.dumps(result | quality))
     else:
-        _show(sample, target, choice, tuned, served.thresholds)
-    if unmet := [name for name in tuned if name not in choice.thresholds]:
-        raise UpstanderError(
-            f"No threshold meets the target for {', '.join(unmet)}, so nothing was changed; "
-            "ease the target, or choose the other classes with --class."
-        )
+        print_tuning(tuned, decide)
+    tuned.require_target_met()
     if registry:
-        registry.set_thresholds(served.version, choice.thresholds)
-        err.print(f"These thresholds are now in force for {served.version}.")
+        registry.set_thresholds(classifier.version, tuned.choice.thresholds)
+        err.print(f"These thresholds are now in force for {classifier.version}.")
     if save:
-        bundle = served.bundle
-        note = f"The thresholds were tuned for {target}; any figures are from before that."
-        bundle.with_card(thresholds=thresholds, notes=(*bundle.card.notes, note)).save(save)
-        err.print(inert(f"Saved the model with these thresholds to {save}."))
+        notes = (*classifier.info.notes, tuned.card_note)
+        classifier.bundle.with_card(thresholds=tuned.thresholds, notes=notes).save(save)
+        err.print(safe_text(f"Saved the model with these thresholds to {save}."))
 
 
-def _named_classes(served: "Classifier", asked: list[str]) -> list[str]:
-    known = {name.casefold(): name for name in served.classes}
-    if unknown := [name for name in asked if name.casefold() not in known]:
-        raise UpstanderError(
-            f"The model has no class {unknown[0]!r}; choose from {', '.join(known.values())}."
-        )
-    return [known[name.casefold()] for name in asked]
+def _sample(
+    settings: "Settings", file: Path | None, layout: "Layout", classifier: "Classifier"
+) -> "TuningSample":
+    if file is None:
+        from upstander.streamer.monitor.queries import sample_of_audits
 
+        return sample_of_audits(settings, classifier.version, classifier.classes)
+    from upstander.trainer.evaluation.files import sample_of_file
 
-def _from_file(path: Path, layout: "Layout", served: "Classifier") -> "Sample":
-    import numpy as np
-
-    from upstander.measuring.tuning import Sample
-    from upstander.trainer.reading import PostFile
-
-    card = served.info
-    features = [column.name for column in card.columns]
-    file = PostFile(path, layout, labelled=True, features=features, needs_text=card.reads_text)
-    scores, labels, weights = [], [], []
-    for batch in file.batches():
-        texts, values = [post.text for post in batch.posts], [post.features for post in batch.posts]
-        scores.append(served.judge(texts, values, evidence=False).scores)
-        labels += batch.labels
-        weights += batch.weights
-    print_notes(file.notes)
-    if not labels:
-        raise UpstanderError(f"No row of {path} has a label; check --label-column.")
-    uniform = len(set(weights)) == 1
-    return Sample.of(card.classes, np.vstack(scores), labels, None if uniform else weights)
-
-
-def _from_ledger(settings: "Settings", served: "Classifier") -> "Sample":
-    import numpy as np
-
-    from upstander.measuring.tuning import Sample
-    from upstander.streamer.monitor.queries import audits_scored_by
-
-    if settings.redis is None:
-        raise UpstanderError("Name a labelled file, or set UPSTANDER_REDIS to use the ledger.")
-    version, classes = served.version, served.classes
-    if not (audits := audits_scored_by(settings, version)):
-        raise UpstanderError(
-            f"Too few of the audits that {version} scored have verdicts; "
-            "give more with `upstander review`, or name a labelled file."
-        )
-    scores = [[audit.opinions[version].scores[name] for name in classes] for audit in audits]
-    labels, weights = [one.ruling.classes for one in audits], [one.weight for one in audits]
-    return Sample.of(classes, np.array(scores), labels, weights)
-
-
-def _show(
-    sample: "Sample", target: "Target", choice: "Choice", tuned: list[str], now: Mapping[str, float]
-) -> None:
-    from upstander.error_tables import outcomes_table
-    from upstander.measuring.thresholds import ALL
-
-    chosen = {**now, **choice.thresholds}
-    before, after = (sample.outcomes(each, target.base_rate) for each in (now, chosen))
-    rows = {f"{ALL}, now": before[ALL], f"{ALL}, tuned": after[ALL]}
-    for name in tuned:
-        if name in after:
-            rows |= {f"{name}, now": before[name], f"{name}, tuned": after[name]}
-    others = {}
-    for rate in _OTHER_RATES:
-        other = sample.choose(
-            replace(target, kind="false_alarm_rate", value=rate, overall=True),
-            list(chosen or tuned),
-        )
-        if other.thresholds and not other.notes:
-            others[f"{rate:.1%}"] = sample.outcomes(other.thresholds, target.base_rate)[ALL]
-
-    out.print(f"For {target}, on {len(sample.abusive):,} posts:", style="bold")
-    for name, threshold in choice.thresholds.items():
-        was = f"{now[name]:.6g}" if name in now else "off"
-        out.print(inert(f"  {name}: {threshold:.6g} (now {was})"))
-    out.print(outcomes_table("thresholds", rows), soft_wrap=False)
-    if others:
-        out.print("Other false-alarm targets would give:")
-        out.print(outcomes_table("overall target", others), soft_wrap=False)
-    for note in choice.notes:
-        out.print(inert(note))
-    out.print(
-        "The target holds with 95% confidence, if these posts are a uniform sample of your traffic "
-        "that the model was not trained on."
-        if choice.guaranteed
-        else "These thresholds are approximate: on other posts, they may miss the target."
-    )
+    sample, notes = sample_of_file(file, layout, classifier)
+    print_notes(notes)
+    return sample

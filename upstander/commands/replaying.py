@@ -1,0 +1,74 @@
+"""Connects the file reader to a replay, for `replay` and `demo`."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from upstander.schemas.decision import Flag
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.post import Post
+from upstander.schemas.settings import Settings
+from upstander.scoring.classifier import Classifier
+from upstander.streamer.replay.run import ReplayResult, ReplaySource, replay
+from upstander.streamer.replay.sending import Pace
+from upstander.streamer.services.embedded import temporary_redis
+from upstander.terminal import err, safe_text
+from upstander.trainer.reading import Layout, PostFile
+
+
+def open_posts(file: Path, layout: Layout, model: Classifier, *, labels: bool = True) -> PostFile:
+    """Open the file with its labels. Unless the user named them, go on without if none is found."""
+
+    def opened(*, labelled: bool) -> PostFile:
+        return PostFile.for_model(file, layout, model.info, labelled=labelled, context=True)
+
+    try:
+        return opened(labelled=labels)
+    except UpstanderError as error:
+        if not labels or layout.labels or layout.benign or layout.label_rule:
+            raise
+        posts = opened(labelled=False)
+        err.print(safe_text(f"Going on without labels. {error}"))
+        return posts
+
+
+def source_of(file: PostFile) -> ReplaySource:
+    def posts() -> Iterator[Post]:
+        for batch in file.batches():
+            yield from batch.posts
+
+    def labelled() -> Iterator[tuple[Post, tuple[str, ...]]]:
+        for batch in file.batches():
+            yield from zip(batch.posts, batch.labels, strict=True)
+
+    return ReplaySource(file.rows, posts, labelled if file.labels else None)
+
+
+def replay_file(
+    settings: Settings,
+    model: Classifier,
+    file: PostFile,
+    pace: Pace,
+    *,
+    flooding: bool,
+    on_flag: Callable[[Flag], None] = lambda _: None,
+    on_progress: Callable[[int], None] = lambda _: None,
+) -> ReplayResult:
+    """Replay on settings from `isolated`, with a Redis of our own if none is configured."""
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)  # so that the clean-up still runs
+    with ExitStack() as services:
+        if settings.redis is None:
+            settings, kind = services.enter_context(temporary_redis(settings))
+            err.print(f"Redis: {kind}, started for this run.")
+        err.print(safe_text(f"Starting a worker and a monitor under the prefix {settings.prefix}."))
+        return replay(
+            settings,
+            model,
+            source_of(file),
+            pace,
+            flooding=flooding,
+            on_flag=on_flag,
+            on_progress=on_progress,
+        )
