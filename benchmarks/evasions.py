@@ -46,9 +46,12 @@ def _joined(change: Callable[[str], str]) -> Callable[[str], str]:
 
 
 def _toot(text: str) -> str:
-    mention = '<a href="https://a.example/@sam" class="u-url mention">@<span>sam</span></a>'
-    body = html.escape(text).replace("\n", "<br />")
-    return f'<p><span class="h-card" translate="no">{mention}</span> {body}</p>'
+    mention = (
+        r'<span class="h-card" translate="no"><a href="https://a.example/@\1" '
+        r'class="u-url mention">@<span>\1</span></a></span>'
+    )
+    body = re.sub(r"@(\w+)", mention, html.escape(text)).replace("\n", "<br />")
+    return f"<p>{body}</p>"
 
 
 def _misread(text: str, encoding: str = "sloppy-cp1252") -> str:
@@ -69,7 +72,7 @@ REWRITES: dict[str, Callable[[str], str]] = {
     "digits glued on": _in_words(lambda word: f"{word}0"),
     "letters glued on": _in_words(lambda word: f"x{word}x"),
     "a word a line": lambda text: "\n".join(text.split()),
-    "@ before each word": lambda text: " ".join(f"@{word.lstrip('@')}" for word in text.split()),
+    "@ before each word": lambda text: re.sub(r"(?<!\S)(?=[^\s@])", "@", text),
     "regional letters": _in_words(lambda word: word.lower().translate(_REGIONAL)),
     "heavy leet": lambda text: _PROSE.sub(lambda run: run[0].lower().translate(_LEET), text),
 }

@@ -32,6 +32,14 @@ _AT, _UNDERSCORE, _NEWLINE, _A, _H, _W = map(ord, "@_\nahw")
 _HTTP, _HTTPS, _WWW = (np.array([*map(ord, start)]) for start in ("http://", "https://", "www."))
 
 
+class Style(NamedTuple):
+    """How a post is written, which decides how bold a guess about one of its chunks may be."""
+
+    latin: bool
+    leet: bool  # so even "455" is a word
+    unspaced: bool
+
+
 class Chunks(NamedTuple):
     spans: Indices  # where each starts and ends
     forms: Kinds

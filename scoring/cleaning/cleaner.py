@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from upstander.scoring.cleaning.characters import (
     kinds_of,
     without_markup,
 )
-from upstander.scoring.cleaning.chunks import IRREGULAR, LINK, MENTION, PLAIN, cut
+from upstander.scoring.cleaning.chunks import IRREGULAR, LINK, MENTION, PLAIN, Style, cut
 from upstander.scoring.cleaning.dictionary import english
 from upstander.scoring.cleaning.fast_path import read_simple_chunks
 from upstander.scoring.cleaning.reader import WordReader, reader_for
@@ -25,6 +26,7 @@ from upstander.scoring.kernels.keys import SEED, KeyTable, distinct_keys, extend
 from upstander.scoring.normalising import normalise
 from upstander.scoring.normalising.encoding import bounds_of, code_points
 
+_STYLES = [Style(*flags) for flags in product([False, True], repeat=3)]
 _SPACE, _NEWLINE, _APOSTROPHE = map(ord, " \n'")
 
 
@@ -58,14 +60,14 @@ def _read(texts: Sequence[str], cleaning: Cleaning, reader: WordReader) -> Words
         chunks.forms[chunks.forms == PLAIN] = IRREGULAR
     elif cleaning.language == "english" and cleaning.unmask and cleaning.hashtags == "split":
         written = read_simple_chunks(codes, kinds, chunks, english().lexicon, readings)
-    in_leet = np.zeros(len(texts), np.bool_)
+    in_leet = unspaced = np.zeros(len(texts), np.bool_)
     if cleaning.version > 1 and cleaning.language == "english" and cleaning.unmask:
-        in_leet = mark_suspects(codes, kinds, chunks, readings)
+        in_leet, unspaced = mark_suspects(codes, kinds, chunks, readings)
     irregular = np.flatnonzero(chunks.forms == IRREGULAR)
     posts = chunks.first.searchsorted(irregular, "right") - 1
-    latin, leet = chunks.latin[posts].tolist(), in_leet[posts].tolist()
+    styles = [_STYLES[n] for n in (4 * chunks.latin + 2 * in_leet + unspaced)[posts].tolist()]
     typed = [text[span] for span in map(slice, *readings[irregular].T.tolist())]
-    lines, ranges = _as_lines([reader.link, reader.mention, *map(reader.read, typed, latin, leet)])
+    lines, ranges = _as_lines([reader.link, reader.mention, *map(reader.read, typed, styles)])
     ranges += len(codes) + len(written)
     readings[chunks.forms == LINK], readings[chunks.forms == MENTION] = ranges[:2]
     readings[irregular] = ranges[2:]

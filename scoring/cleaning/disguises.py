@@ -12,6 +12,7 @@ from upstander.scoring.cleaning.characters import (
     kind_of,
     look_alike,
 )
+from upstander.scoring.cleaning.chunks import Style
 from upstander.scoring.cleaning.dictionary import (
     LEET,
     UNKNOWN_COST_IN_A_TAG,
@@ -51,8 +52,9 @@ class Unmasker:
         word, cost = handle.translate(LEET), self._dictionary.cost
         return self._dictionary.find(handle) == word and cost(word) < cost(handle[1:])
 
-    def read(self, text: str, latin: bool, *, glued: bool, leet: bool) -> list[str]:
+    def read(self, text: str, style: Style, *, glued: bool) -> list[str]:
         """The words of a chunk. It is `glued` if invisible characters may stand for spaces."""
+        latin = style.latin
         if self._is_spaced(letters := text.strip("*| ")):
             return self._spaced(letters, latin)
         if text.startswith("#"):
@@ -119,15 +121,15 @@ class UnmaskerV2(Unmasker):
         super().__init__(language)
         self._language = language
 
-    def read(self, text: str, latin: bool, *, glued: bool, leet: bool) -> list[str]:
-        """In a post that is written in `leet`, even "455" is a word."""
-        if leet and (word := self._dictionary.find(text, quantities=True)):
+    def read(self, text: str, style: Style, *, glued: bool) -> list[str]:
+        if self._language != "english" or not style.latin or text.startswith("#"):
+            return super().read(text, style, glued=glued)
+        if style.leet and (word := self._dictionary.find(text, quantities=True)):
             return [word]
-        words = super().read(text, latin, glued=glued, leet=leet)
-        if self._language != "english" or not latin or text.startswith("#"):
-            return words
-        may_be_name = "_" in text or not (text.islower() or text.isupper())
-        return [part for word in words for part in separated(word, may_be_name=may_be_name)]
+        words = super().read(text, style, glued=glued)
+        if style.leet:
+            words = [word if word.isdigit() else word.translate(LEET) for word in words]
+        return [part for word in words for part in separated(word, text, style.unspaced)]
 
     def _is_spaced(self, text: str) -> bool:
         if not super()._is_spaced(text):

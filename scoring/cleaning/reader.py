@@ -7,6 +7,7 @@ from typing import TypeVarTuple
 
 from upstander.schemas.cleaning import Cleaning
 from upstander.scoring.cleaning.characters import unstyled, unstyled_in_any_script
+from upstander.scoring.cleaning.chunks import Style
 from upstander.scoring.cleaning.disguises import Unmasker, UnmaskerV2, pieces_of
 from upstander.scoring.cleaning.steps import lower_case, word_steps
 from upstander.scoring.normalising.letters import REGIONAL_LETTERS
@@ -36,13 +37,15 @@ class WordReader:
         unmasker = Unmasker if is_first else UnmaskerV2
         self._unmasker = unmasker(cleaning.language) if cleaning.unmask else None
 
-    def _read_around_flags(self, chunk: str, latin: bool, leet: bool) -> str:
+    def _read_around_flags(self, chunk: str, style: Style) -> str:
+        if chunk.isascii():
+            return self._read(chunk, style)
         parts = _FLAG.split(chunk)
-        parts[::2] = (part and self._read(part, latin, leet) for part in parts[::2])
+        parts[::2] = (part and self._read(part, style) for part in parts[::2])
         return " ".join(filter(None, parts))
 
-    def _read(self, chunk: str, latin: bool, leet: bool) -> str:
-        """A chunk as it was typed. `latin` and `leet` say how its post is written."""
+    def _read(self, chunk: str, style: Style) -> str:
+        """A chunk as it was typed."""
         text, marks = self._unstyled(chunk), []
         if self._drops_hashtags and text.startswith("#"):
             return ""
@@ -50,7 +53,7 @@ class WordReader:
         if handle and not (self._unmasker and self._unmasker.is_word(text)):
             text, marks = text[handle.end() :], self.mention.split()
         if self._unmasker:
-            words = self._unmasker.read(text, latin, glued="\u200b" in chunk, leet=leet)
+            words = self._unmasker.read(text, style, glued="\u200b" in chunk)
             return " ".join(marks + words)
         return " ".join(marks + pieces_of(self._lower(text)))
 

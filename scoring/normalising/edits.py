@@ -1,6 +1,7 @@
 """Replaces parts of posts, and maps places in the result back to the text before."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +13,8 @@ from upstander.scoring.kernels.compiled import Indices, compiled
 Edit: TypeAlias = tuple[int, int, str]
 Step: TypeAlias = Callable[[str], Iterable[Edit]]
 
+_TOKEN = re.compile(r"\S+")
+
 
 class Changes(NamedTuple):
     """What one step did to a batch."""
@@ -22,6 +25,12 @@ class Changes(NamedTuple):
     def undo(self, posts: Indices, spans: Indices) -> None:
         """Turn spans of the edited texts into spans of the texts before, in place."""
         _undo(self.first, self.rows, posts, spans)
+
+
+def moved_to_end(text: str, start: int, end: int) -> Iterator[Edit]:
+    """Put a removed part on a last line, word by word so that each keeps its own span."""
+    for number, token in enumerate(_TOKEN.finditer(text, start, end)):
+        yield *token.span(), (" " if number else "\n") + token[0]
 
 
 def apply(step: Step, texts: list[str], posts: list[int]) -> Changes:

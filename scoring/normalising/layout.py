@@ -10,7 +10,7 @@ from itertools import pairwise
 import regex
 
 from upstander.scoring.normalising.edits import Edit
-from upstander.scoring.normalising.vocabulary import ANY_FUNCTION_WORDS, RUDE_WORDS
+from upstander.scoring.normalising.vocabulary import ANY_FUNCTION_WORDS, REPLIES, RUDE_WORDS
 
 _TOKEN = re.compile(r"\S+")
 _LETTERS = regex.compile(r"[\p{L}\p{M}]+")
@@ -18,17 +18,22 @@ _LINES = re.compile(r"^[^\S\n]*+\S++(?:[^\S\n]*+\n\s*+\S++(?=[^\S\n]*+$))++", re
 _SENTENCES = re.compile(r"(?<!\S)(?:[\w'’]++\.\ ++){2,}+[\w'’]++")
 _AT_TOKENS = re.compile(r"(?<!\S)@\S*+(?:\s++@\S*+)++")
 _HANDLE = re.compile(r"@(?:@|user\b|[a-z0-9]*_|[a-z]+\d+\b|\w+(?:@|\.bsky\.))", re.IGNORECASE)
-_HUMP = regex.compile(r"(?<=[\p{Ll}\d,])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})")
-_CODE = re.compile(r"[_=`<>\[\]{}\\]|::|://|\(\)|^[@#]")
+_HUMP = regex.compile(r"(?<=[\p{Ll}\d])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})")
+_CAMEL_CASE = regex.compile(r"(?<!\S)(?![\p{Ll}@#])(?=\S+?\p{Lu})\S++")
+_TWO_SMALL_LETTERS = regex.compile(r"\p{Ll}{2}")
+_CODE = re.compile(r"[_=`<>\[\]{}\\]|::|://|\(\)|[@#]\w")
 _SURELY_A_SENTENCE = 6  # words
 
 
 def join_lines(text: str) -> Iterator[Edit]:
     for run in _LINES.finditer(text):
         tokens = list(_TOKEN.finditer(text, *run.span()))
-        words = [token[0] for token in tokens]
-        # Of two lines, "you" leads on to the next, but "thanks" does not.
-        if len(words) >= _SURELY_A_SENTENCE or _has_function_word(words[:-1]):
+        words = [token[0].lower() for token in tokens if token[0].lower() not in REPLIES]
+        if all(len(word) == 1 for word in words):  # spaced letters, which cleaning joins
+            continue
+        if len(words) >= _SURELY_A_SENTENCE or (
+            len(words) > 1 and (_has_function_word(words) or _has_rude_word(words))
+        ):
             yield from ((one.end(), other.start(), " ") for one, other in pairwise(tokens))
 
 
@@ -47,25 +52,43 @@ def remove_at_signs(text: str) -> Iterator[Edit]:
     for run in _AT_TOKENS.finditer(text):
         tokens = [t for t in _TOKEN.finditer(text, *run.span()) if not _HANDLE.match(t[0])]
         words = [token[0][1:].lower() for token in tokens]
-        is_rude = run[0] == whole and sum(word.strip(".,!?") in RUDE_WORDS for word in words) > 1
-        if len(words) > 1 and (is_rude or _has_function_word(words)):
+        # A post of nothing but mentions has little reason to exist.
+        is_sentence = run[0] == whole and (
+            len(words) >= _SURELY_A_SENTENCE or _has_rude_word(words)
+        )
+        if len(words) > 1 and (is_sentence or _has_function_word(words)):
             yield from ((token.start(), token.start() + 1, "") for token in tokens)
 
 
 def split_camel_case(text: str) -> Iterator[Edit]:
-    for token in _TOKEN.finditer(text):
+    is_unspaced = " " not in text
+    for token in _CAMEL_CASE.finditer(text):
         typed = token[0]
-        if typed[1:].islower() or typed[0].islower() or _CODE.search(typed):
+        if _CODE.search(typed):
             continue
         cuts = [hump.start() for hump in _HUMP.finditer(typed)]
         words = [typed[start:end] for start, end in pairwise([0, *cuts, len(typed)])]
         # Random capitals, as in "LoSeR" or a key, give parts of one or two letters.
-        if len(words) < 3 or 2 * len(typed) < 5 * len(words):
+        if len(typed) < 2 * len(words) or not _TWO_SMALL_LETTERS.search(typed):
             continue
-        if len(words) >= _SURELY_A_SENTENCE or _has_function_word(words):
+        if len(words) > 2:
+            is_sentence = (
+                is_unspaced or len(words) >= _SURELY_A_SENTENCE or _has_function_word(words)
+            )
+        else:
+            is_sentence = is_unspaced and _has_rude_word(words)
+        if is_sentence:
             yield from ((token.start() + cut, token.start() + cut, " ") for cut in cuts)
 
 
 def _has_function_word(tokens: Iterable[str]) -> bool:
-    found = (_LETTERS.search(token) for token in tokens)
-    return any(word and word[0].lower() in ANY_FUNCTION_WORDS for word in found)
+    return not ANY_FUNCTION_WORDS.isdisjoint(map(_first_word, tokens))
+
+
+def _has_rude_word(tokens: Iterable[str]) -> bool:
+    return not RUDE_WORDS.isdisjoint(map(_first_word, tokens))
+
+
+def _first_word(token: str) -> str:
+    letters = _LETTERS.search(token)
+    return letters[0].lower() if letters else ""

@@ -56,6 +56,8 @@ def replace_regional_letters(text: str) -> Iterator[Edit]:
 
 def replace_drawn_letters(text: str) -> Iterator[Edit]:
     """Letters drawn with strokes, as in "|<ill". The brackets of a call, "run()", are no "o"."""
+    if not _DRAWING.search(text):
+        return
     for word in _DRAWN_WORD.finditer(text):
         if len(_DRAWING.sub("x", word[0])) > 2 and not word[0].endswith("()"):
             for drawing in _DRAWING.finditer(text, *word.span()):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from upstander.scoring.normalising.edits import Edit
+from upstander.scoring.normalising.edits import Edit, moved_to_end
 
 _DISCORD = re.compile(
     r"<(?:(?P<mention>@[!&]?\d++)|a?(?P<emoji>:\w++:)\d++|#\d++|t:\d++(?::[a-zA-Z])?)>", re.ASCII
@@ -36,12 +36,12 @@ def replace_discord_forms(text: str) -> Iterator[Edit]:
 
 
 def remove_link_targets(text: str) -> Iterator[Edit]:
-    titles = []
+    titles: list[Edit] = []
     for link in _LINK.finditer(text):
         yield link.start(), link.start("label"), ""
         yield link.end("label"), link.end(), " " if "://" in link["label"] else ""
         if link["title"]:
-            titles.append((*link.span("title"), f"\n{link['title'].strip()}"))
+            titles += moved_to_end(text, *link.span("title"))
     yield from titles
 
 

@@ -12,6 +12,7 @@ STYLED_LETTER, STROKE, AT_SIGNS, LONE_WORDS, CAMEL_CASE = (1 << n for n in range
 
 _LOWER, _UPPER, _SPACE, _OTHER, _RARE, _CONTINUATION = range(6)
 _LESS, _AMPERSAND, _OPEN, _CLOSE, _BRACKET, _BAR, _BACKSLASH = map(ord, "<&()]|\\")
+_BLANK, _SMALL_A, _SMALL_Z = map(ord, " az")
 _STAR, _TILDE, _UNDERSCORE, _BACKTICK, _AT, _HASH, _DOT, _NEWLINE = map(ord, "*~_`@#.\n")
 
 
@@ -40,7 +41,8 @@ def _signs(codes: Codes, bounds: Indices, classes: Kinds) -> Indices:
     found = np.zeros(len(bounds) - 1, np.int64)
     for post in range(len(found)):
         signs = humps = tokens = at_tokens = at_run = dotted_run = line_tokens = lone_lines = 0
-        start, previous, has_short_at_token = bounds[post], _SPACE, False
+        start, previous = bounds[post], _SPACE
+        has_short_at_token = has_humps = has_space = False
         for place in between(bounds[post], bounds[post + 1]):
             kind = classes[min(codes[place], np.uint32(len(classes) - 1))]
             humps += (kind == _UPPER) & (previous == _LOWER)
@@ -62,14 +64,22 @@ def _signs(codes: Codes, bounds: Indices, classes: Kinds) -> Indices:
                         signs |= AT_SIGNS * (at_run > 1 and has_short_at_token)
                     else:
                         at_run, has_short_at_token = 0, False
-                        signs |= CAMEL_CASE * (humps > 1 and codes[start] != _HASH)
+                        if (
+                            humps
+                            and codes[start] != _HASH
+                            and not _SMALL_A <= codes[start] <= _SMALL_Z
+                        ):
+                            has_humps = True
+                            signs |= CAMEL_CASE * (humps > 1)
                     dotted_run = dotted_run + 1 if codes[at - 1] == _DOT else 0
                     signs |= LONE_WORDS * (dotted_run > 2)
                 if code == _NEWLINE and line_tokens:
                     lone_lines = lone_lines + 1 if line_tokens == 1 else 0
                     signs |= LONE_WORDS * (lone_lines > 1)
                     line_tokens = 0
+                has_space |= code == _BLANK
                 start, humps = at + 1, 0
+        signs |= CAMEL_CASE * (has_humps and not has_space)
         found[post] = signs | AT_SIGNS * (at_tokens == tokens > 1)
     return found
 
@@ -83,6 +93,8 @@ def _sign_of(before: np.uint32, code: np.uint32, after: np.uint32) -> int:
     if code == _OPEN:
         return MARKDOWN_LINK if before == _BRACKET else STROKE if after == _CLOSE else 0
     if code in (_BAR, _BACKSLASH):
+        if before <= _BLANK and after <= _BLANK:
+            return 0
         return STROKE | (EMPHASIS if after == _BAR else 0)
     if code in (_STAR, _BACKTICK) or (code in (_TILDE, _UNDERSCORE) and after == code):
         return EMPHASIS

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from upstander.scoring.normalising.edits import Edit
+from upstander.scoring.normalising.edits import Edit, moved_to_end
 
 _BLOCKS = "blockquote|br|dd|details|div|dl|dt|h[1-6]|hr|li|ol|p|pre|summary|table|tbody|thead|tr|ul"
 _CELLS = "td|th"
@@ -36,6 +36,7 @@ _TECHNICAL = re.compile(
     r"|noreferrer|quote-inline|rtl|status-link|tag|u-url|ugc)\b)*+"
 )
 _LINK_TEXT = re.compile(r"https?://|www\.|[@#]")
+_GAP = re.compile(r"(?:</[a-z]++>)*+(?:[.,!?:;)']*+(?:\s|<br|</p>|$))")
 _ENTITY = re.compile(
     r"&(?:amp;){0,2}(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,31});"
 )
@@ -53,7 +54,7 @@ def remove_tags(text: str) -> Iterator[Edit]:
         if tag["block"]:
             yield start, end, "\n" if start > 0 and end < len(text) else ""
         else:
-            is_gap = tag["cell"] or (ends_link and text[end : end + 1].strip(".,!?:;)' \n"))
+            is_gap = tag["cell"] or (ends_link and not _GAP.match(text, end))
             yield start, end, " " if is_gap else ""
         if tag["comment"]:
             moved.append(tag.span("comment"))
@@ -62,7 +63,7 @@ def remove_tags(text: str) -> Iterator[Edit]:
                 moved += (attribute.span(part) for part in range(1, 5) if attribute[part])
     for start, end in moved:
         if not _TECHNICAL.fullmatch(text, start, end):
-            yield start, end, f"\n{text[start:end]}"
+            yield from moved_to_end(text, start, end)
 
 
 def decode_entities(text: str) -> Iterator[Edit]:

@@ -22,11 +22,17 @@ ANY_FUNCTION_WORDS = FUNCTION_WORDS | _words("""
     je une est suis vais le les et du bist ein eine ich dich ist und der das sei sono ti che il
     sen seni bir bu ben ты тебя я вы не это и انت أنت يا من في तू तुम है हो 너 넌 你 我
 """)
-RUDE_WORDS = _words("""
-    arse ass asshole bastard bitch bitches brainless clown cock coward creep cunt dick dickhead
-    die disgusting dumb dumbass dyke fag faggot faggots fat filthy fool freak fuck fucker fuckin
-    fucking garbage hate hoe idiot idiots imbecile jerk kill loser losers moron morons
-    motherfucker murder nigga nigger niggers pathetic pig piss prick pussy rape retard retarded
-    scum shit shoot shut skank slut stab stupid suck sucks trash twat ugly useless vermin wanker
-    whore worthless
+# Lines of chat that stand alone.
+REPLIES = _words("yes no ok okay yeah yep nope lol haha hi hey hello thanks bye sorry gg wp what")
+PLAINLY_RUDE_WORDS = _words("""
+    asshole assholes bastard bastards bitch bitches brainless bullshit cunts dickhead disgusting
+    dumbass faggot faggots fags fuck fucked fucker fuckers fuckin fucking fucks idiot idiots
+    imbecile loser losers morons motherfucker nigga niggas nigger niggers noob noobs pathetic pussy
+    retard retarded retards shitty sluts stfu wanker whore whores worthless
+""")
+# The rest also turn up in names, code and harmless compounds.
+RUDE_WORDS = PLAINLY_RUDE_WORDS | _words("""
+    ass clown cock coward crap creep cunt damn dick die dumb dyke fag fat filthy fool freak
+    garbage gay hate hoe jerk kill moron murder pig piss prick rape scum shit shoot shut skank slut
+    stab stupid suck sucks trash twat ugly useless vermin
 """)

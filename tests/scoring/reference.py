@@ -8,6 +8,7 @@ import numpy as np
 
 from upstander.scoring.bundles.assembly import blocks_of
 from upstander.scoring.cleaning.characters import kind_of, without_markup
+from upstander.scoring.cleaning.chunks import Style
 from upstander.scoring.cleaning.dictionary import LEET, english
 from upstander.scoring.cleaning.reader import reader_for
 from upstander.scoring.cleaning.words import CLAUSE, SENTENCE
@@ -65,11 +66,13 @@ def words_of(text, cleaning):
 
 
 def is_in_leet(chunks):
-    mixed = [
-        chunk for chunk in chunks if re.fullmatch(r"(?ai)(?=.*\d)(?=.*[a-z])[a-z\d]{3,}", chunk)
-    ]
-    words = sum(chunk.lower().translate(LEET) in english() for chunk in mixed)
-    return words > 1 and 5 * words >= len(chunks)
+    weight = 0
+    for chunk in chunks:
+        is_mixed = re.fullmatch(r"(?ai)(?=.*\d)(?=.*[a-z])[a-z\d]{3,}", chunk)
+        is_quantity = len(chunk) == 3 and chunk[0].isdigit() != chunk[-1].isdigit()
+        if is_mixed and not is_quantity and chunk.lower().translate(LEET) in english():
+            weight += 2 if sum(map(str.isdigit, chunk)) > 2 and len(chunk) > 4 else 1
+    return weight > 1 and 5 * weight >= len(chunks)
 
 
 def split_words_of(text, cleaning):
@@ -78,10 +81,13 @@ def split_words_of(text, cleaning):
     typed = "".join(kinds[start:end] for start, end, mark, *_ in chunks if not mark)
     latin = 2 * typed.count("a") > typed.count("ф")
     leet = is_in_leet([text[start:end] for start, end, *_ in chunks])
+    style = Style(latin, leet, not chunks or " " not in text[chunks[0][0] : chunks[-1][1]])
     words, opens = [], SENTENCE
     for start, end, mark, opening in chunks:
         opens = max(opens, opening)
-        reading = getattr(reader, mark) if mark else reader.read(text[start:end], latin, leet)
+        reading = getattr(reader, mark) if mark else reader.read(text[start:end], style)
+        if kinds[start:end] == "E" and cleaning.language != "turkish":
+            reading = text[start:end]  # even one such as "™", which has letters in it
         for word in " ".join(map(reader.rewrite, reading.split())).split():
             words.append((word, start, end, opens))
             opens = 0

@@ -151,3 +151,69 @@ def test_spaced_words_keep_their_sentences():
 def test_a_dropped_word_hands_on_the_start_of_its_sentence():
     words = clean(["Cats sleep. The dogs bark"], Cleaning(stop_words=True))
     assert (words.opens == SENTENCE).tolist() == [True, False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("well youaresuchaloser", "well you are such a loser"),
+        ("ok YouIdiot", "ok you idiot"),
+        ("trashteam", "trash team"),
+        ("a loser0, an xidiotx, a clownlol", "a loser an idiot a clown"),
+        ("y0u 4r3 4n 455 70 m3", "you are an ass to me"),
+        ("what a 5h17 day", "what a shit day"),
+        ("go 🇫🇷🇩🇪!", "go 🇫🇷 🇩🇪"),
+        ("@idiot_abroad @jo@idiot.social hi", "@user @user hi"),
+    ],
+)
+def test_version_2_reads_more(text, words):
+    assert read(text) == words
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        *["Yamashita", "matsushita", "Fatima", "Cockburn", "Penistone", "Dickinson", "Killian"],
+        *["shiitake", "assim", "killswitch", "killChildProcess", "idiotProof", "TrashCollector"],
+        *["Rechtsschutzversicherung", "dieselbe", "assolutamente"],
+    ],
+)
+def test_names_code_and_foreign_words_are_not_cut_up(word):
+    assert read(f"about {word} today") == f"about {word.lower()} today"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "किसी की किताब ज़रूरी है",
+        "كَتَبَ الوَلَدُ رسالة",
+        "그 후 내 친구는 제1회 ㅋㅋ",
+        "我有3个iphone和1台电脑",
+        "コーヒーを1杯ください iphoneケース",
+        "tôi ở đây người việt",
+        "çocuğu ışığı gördü",
+        "ο καλός φίλος",
+        "и я с ним ещё войду",
+    ],
+)
+def test_real_words_of_other_languages_stay_whole(text):
+    assert read(text, language="other") == text
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("eres t o n t o", "eres tonto"),
+        ("tooooonto 1d10t4", "tonto idiota"),
+        ("eres tоntо", "eres tonto"),  # a Cyrillic o
+        ("ты дypaк, к0зёл", "ты дурак козёл"),  # a Latin y, p and a
+        ("ты д у р а к", "ты дурак"),
+    ],
+)
+def test_safe_guesses_are_made_in_other_languages(text, words):
+    assert read(text, language="other") == words
+
+
+def test_version_1_does_not_normalise():
+    text = "<b>you</b>\nare\nsuchaloser0 🇫🇷"
+    assert read(text, version=1) == "b you b are suchaloser0 fr"
