@@ -1,0 +1,80 @@
+"""How well and how fast languages are told apart: `python -m benchmarks.languages [develop]`."""
+
+import sys
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import CORPORA
+from benchmarks.unseen import Half, half_of, labelled_sets, ordinary_tweets
+from upstander.schemas.cleaning import Cleaning
+from upstander.scoring.cleaning import clean
+from upstander.scoring.languages import Languages, identify
+from upstander.scoring.languages.model import COMMON
+
+JUDGED = [profile.partition("-")[0] for profile in COMMON.split()]
+TABLES = """
+    en-toxicr en-ruddit en-aae-spoken-pairs multi-ordinary-tweets multi-xhate999 pt-offcombr
+    es-hateval it-whatsapp ar-osact hi-hasoc ru-uk-youtube ko-kmhas id-ibrohim2018 vi-victsd el-ogtd
+"""
+DISGUISES = {"digits": str.maketrans("aeo", "430"), "look-alikes": str.maketrans("aeoc", "аеос")}
+PASSAGE, BATCH = 300, 512
+
+
+def main() -> None:
+    half: Half = "develop" if sys.argv[1:] == ["develop"] else "report"
+    rows = {}
+    for name, language, texts in sets(half):
+        found = identified(texts)
+        worded = found.codes != "zxx"
+        codes = found.codes[worded]
+        rows[name] = {
+            "posts": len(codes),
+            "right %": 100 * np.mean(codes == language),
+            "en %": 100 * np.mean(codes == "en"),
+            "unsupported %": 100 * np.mean(~np.isin(codes, JUDGED)),
+            "all English %": 100 * np.mean(found.all_english[worded]),
+            "CPU µs": microseconds(texts),
+        }
+    print(pd.DataFrame.from_dict(rows, orient="index").round(1).to_string())
+
+
+def sets(half: Half) -> Iterator[tuple[str, str, list[str]]]:
+    """Each set's name, language and posts. A set's language is not checked post by post."""
+    tweets = ordinary_tweets(half)
+    yield "ordinary tweets", "en", tweets
+    for name, disguise in DISGUISES.items():
+        yield f"ordinary tweets, {name}", "en", [text.translate(disguise) for text in tweets]
+    for name, posts in labelled_sets(half).items():
+        yield name, "en", [text[:PASSAGE] for text in posts.text]
+    for name in TABLES.split():
+        rows = pd.read_csv(CORPORA / f"tables/{name}.csv.gz", keep_default_na=False)
+        for profile, posts in rows[rows.text.map(half_of) == half].groupby("lang"):
+            language = "sh" if profile == "hr" else profile.partition("-")[0]
+            texts = [text[:PASSAGE] for text in posts.text]
+            yield f"{name} {profile}", language, texts
+            if name == "multi-xhate999" and language != "en":
+                starts = [" ".join(text.split()[:3]) for text in texts]
+                yield f"{name} {profile}, three words", language, starts
+                mixed = [f"{tweet} {start}" for tweet, start in zip(tweets, starts, strict=False)]
+                yield f"{name} {profile}, three words after English", "en", mixed
+
+
+def identified(texts: Sequence[str]) -> Languages:
+    return identify(texts, clean(texts, Cleaning()))
+
+
+def microseconds(texts: Sequence[str]) -> float:
+    """CPU time for a post, without the cleaning."""
+    parts = (texts[at : at + BATCH] for at in range(0, len(texts), BATCH))
+    batches = [(part, clean(part, Cleaning())) for part in parts]
+    start = time.process_time()
+    for batch in batches:
+        identify(*batch)
+    return (time.process_time() - start) / len(texts) * 1e6
+
+
+if __name__ == "__main__":
+    main()

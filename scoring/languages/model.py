@@ -1,0 +1,99 @@
+"""How likely each word is in each language, as `python -m starter.languages` counted it.
+
+A cost is a negative natural logarithm. A listed word costs what its frequency says, and any other
+what its letters do, each after the two before it.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upstander.scoring.kernels.compiled import Codes, Floats, Keys, Kinds, between, inlined
+from upstander.scoring.kernels.keys import MISSING, KeyTable, mix, place_of
+
+MODEL_FILE = Path(__file__).with_name("model.npz")
+
+# A profile is a language in one script. Those of "und" stand for every language that has none.
+COMMON = "en es pt fr de it nl pl tr ru uk el ar hi hi-Latn id id-MY vi zh ja ko"
+_OTHERS = "bg bn ca cs da fa fi he hu is lt lv mk no ro sh sk sl sv ta th tl ur"
+_UNKNOWN = "und-Latn und-Cyrl und-Arab und-Deva"
+PROFILES = tuple(f"{COMMON} {_OTHERS} {_UNKNOWN}".split())
+ENGLISH, WIDTH, FIRST_UNKNOWN = 0, len(PROFILES), PROFILES.index("und-Latn")
+PROFILE_CODES = (*(profile.partition("-")[0] for profile in PROFILES), "zxx")
+CODES = tuple(sorted(set(PROFILE_CODES)))
+
+STEP = np.float32(0.5)  # costs are stored as multiples of this
+EDGE = ord(" ")  # stands before a word's first letter and after its last
+LETTER_BITS, BLOCK_BITS = 21, 7
+BLOCK = 1 << 62  # marks the n-gram that stands for any rare letter of a Unicode block
+_PAIR = (1 << 2 * LETTER_BITS) - 1
+_TRIPLE = (1 << 3 * LETTER_BITS) - 1
+_HALF = np.uint64(32)
+
+
+class Model(NamedTuple):
+    word_slots: Keys
+    leanings: NDArray[np.int8]  # a word's cost in English less its lowest cost elsewhere
+    first: NDArray[np.int32]  # each word's first listing, and then their number
+    profiles: Kinds  # of each listing
+    costs: Kinds  # of each listing
+    gram_slots: Keys
+    gram_costs: Kinds  # a row for each n-gram, and a last one for letters that were never seen
+    unlisted: Floats  # what it costs in each profile that a word is not listed
+    rarest: Floats  # the cost at which each profile's list ends
+
+
+def fingerprints(keys: Keys) -> Keys:
+    """The half of each word's key that is stored."""
+    return keys >> _HALF
+
+
+def widened(prints: Keys) -> Keys:
+    """Fingerprints as keys of a `KeyTable`, which reads both ends of a key."""
+    return prints << _HALF | prints
+
+
+@cache
+def load() -> tuple[KeyTable, Model]:
+    with np.load(MODEL_FILE) as stored:
+        gaps = np.ascontiguousarray(stored["gap_bytes"].T).view("<u4").ravel()
+        words = KeyTable(widened(gaps.cumsum(dtype=np.uint64)))
+        first = np.zeros(len(gaps) + 1, np.int32)
+        np.cumsum(stored["listings"], out=first[1:])
+        return words, Model(
+            words.slots,
+            stored["leanings"],
+            first,
+            stored["profiles"],
+            stored["costs"],
+            KeyTable(mix(stored["grams"].cumsum().astype(np.uint64))).slots,
+            np.ascontiguousarray(stored["gram_costs"].T),
+            stored["unlisted"],
+            stored["rarest"],
+        )
+
+
+@inlined
+def word_costs(model: Model, place: int, letters: Codes, start: int, end: int, out: Floats) -> None:
+    """Write the word's cost in each profile. `place` is its place among the listed words."""
+    slots, gram_costs = model.gram_slots, model.gram_costs
+    for profile in range(WIDTH):
+        out[profile] = model.unlisted[profile]
+    gram = EDGE << LETTER_BITS | EDGE
+    for at in range(start, end + 1):
+        letter = np.int64(letters[at]) if at < end else EDGE
+        gram = (gram << LETTER_BITS | letter) & _TRIPLE
+        for known in (gram, gram & _PAIR, letter, BLOCK | letter >> BLOCK_BITS):
+            row = place_of(slots, mix(np.uint64(known)))
+            if row != MISSING:
+                break
+        for profile in range(WIDTH):
+            out[profile] += STEP * np.float32(gram_costs[row, profile])
+    for profile in range(WIDTH):
+        out[profile] = max(out[profile], model.rarest[profile])
+    if place != MISSING:
+        for listing in between(model.first[place], model.first[place + 1]):
+            out[model.profiles[listing]] = STEP * np.float32(model.costs[listing])
