@@ -11,7 +11,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from benchmarks import CORPORA, peers
-from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.cleaning.speller import speller_for
 from upstander.terminal import out
@@ -32,7 +33,7 @@ def main() -> None:
     threadpool_limits(1)
     file = CORPORA / "sosnet/cyberbullying_tweets.csv"
     posts = pd.read_csv(file, keep_default_na=False).tweet_text.tolist()
-    bundle, fasttext = Bundle.load(STARTER), peers.trained_fasttext()
+    bundle, fasttext = load_starter(), peers.trained_fasttext()
 
     rates: dict[str, list[float]] = {}
     for _ in range(ROUNDS):  # in turns, so that a busy moment falls on all alike

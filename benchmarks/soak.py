@@ -23,7 +23,8 @@ from harness.platform import WITH_PERMISSIONS, Platform, as_bytes, eventually
 from harness.services.containers import docker_answers
 from harness.services.kafka import Kafka, run_kafka
 from harness.services.redis import RedisServer, run_redis
-from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
 from upstander.streamer.services.apps import AppProcess
@@ -87,7 +88,7 @@ class Faults:
 
     def model_swap(self) -> None:
         """The same weights under a new version, so that one offline scoring judges them all."""
-        copy = Bundle.load(STARTER).with_card(name=f"copy {next(self._names)}")
+        copy = load_starter().with_card(name=f"copy {next(self._names)}")
         registry = Registry.open(self._platform.settings)
         registry.publish(copy)
         registry.promote(copy.version)

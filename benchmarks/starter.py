@@ -15,7 +15,8 @@ from benchmarks.evasions import DISGUISES, disguised
 from benchmarks.faithfulness import score_drops
 from benchmarks.unseen import half_of, labelled_sets, ordinary_tweets
 from upstander.measuring.figures import recall_at, roc_auc
-from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.terminal import out
 
@@ -71,7 +72,7 @@ def under_disguise(scorer: Classifier, abuse: list[str]) -> None:
 
 
 def main() -> None:
-    scorer, sets = Classifier(Bundle.load(STARTER)), labelled_sets("report")
+    scorer, sets = Classifier(load_starter()), labelled_sets("report")
     out.print(f"The starter model {scorer.version}, on the reporting half of each set")
     ranking(scorer, sets)
     at_default_thresholds(scorer, sets)

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from upstander.schemas.post import Instant
 
+_LANGUAGE = "An ISO 639-1 code; `zxx` for a post with no words, and `und` for an unknown language."
+
 
 class Span(BaseModel):
     """The stretch `text[start:end]`, in Unicode code points, that drove a class's score."""
@@ -34,6 +36,7 @@ class Decision(Prediction):
 
     flagged: bool
     unreadable: bool = Field(description="The model could not read it, so its score says little.")
+    language: str = Field(description=_LANGUAGE)
     evidence: list[Span]
 
 

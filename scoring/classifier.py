@@ -76,6 +76,9 @@ class Classifier:
             words=int(scores.words.sum()),
             unknown_words=int(scores.unknown_words.sum()),
             evidence=spans,
+            second_stage=scores.second_stage,
+            texts=texts,
+            identified=scores.languages,
         )
 
     def _own(self, thresholds: Mapping[str, float]) -> dict[str, float]:

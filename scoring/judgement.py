@@ -1,17 +1,18 @@
 """What a model says of a batch, in columns: only posts that matter need become objects."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate, compress
+from itertools import accumulate, chain, compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from upstander.schemas.decision import Decision, Span
+from upstander.scoring.languages.posts import languages_of
 
-_BY_POST = ("score", "scores", "over", "unreadable")
+_BY_POST = ("score", "scores", "over", "unreadable", "second_stage", "identified")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,9 @@ class Judgement:
     words: int
     unknown_words: int
     evidence: NDArray[np.int64]  # rows of post, class, start and end, sorted in that order
+    second_stage: NDArray[np.bool_]
+    texts: Sequence[str] = field(repr=False)
+    identified: NDArray[np.str_]  # each post's language, or "" where the model had no need of it
 
     @staticmethod
     def concatenate(parts: Sequence["Judgement"]) -> "Judgement":
@@ -40,6 +44,7 @@ class Judgement:
         return replace(
             parts[0],
             **by_post,
+            texts=list(chain.from_iterable(part.texts for part in parts)),
             words=sum(part.words for part in parts),
             unknown_words=sum(part.unknown_words for part in parts),
             evidence=np.concatenate([part.evidence + next(shifts) for part in parts]),
@@ -57,9 +62,16 @@ class Judgement:
         first, spans = self._spans
         return spans[first[row] : first[row + 1]]
 
+    def languages(self, rows: Iterable[int]) -> list[str]:
+        """Identified on demand, since a worker needs only those of the few posts that it emits."""
+        rows = list(rows)
+        codes: list[str] = self.identified[rows].tolist()
+        return codes if all(codes) else languages_of([self.texts[row] for row in rows])
+
     def decisions(self) -> list[Decision]:
         columns = (self.score, self.scores, self.over, self.unreadable)
         rows = zip(*(column.tolist() for column in columns), strict=True)
+        languages = self.languages(range(len(self)))
         return [
             Decision(
                 model=self.model,
@@ -69,6 +81,7 @@ class Judgement:
                 classes=list(compress(self.classes, over)),
                 flagged=any(over),
                 unreadable=unreadable,
+                language=languages[row],
                 evidence=[Span(start=a, end=b, class_=name) for a, b, name in self.spans(row)],
             )
             for row, (score, scores, over, unreadable) in enumerate(rows)

@@ -1,12 +1,12 @@
 """A model of two stages: terms settle most posts, and an encoder reads the rest."""
 
 from collections.abc import Sequence
-from statistics import mode
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
-from upstander.scoring.languages import NO_LANGUAGE, identify
+from upstander.scoring.languages import identify
+from upstander.scoring.languages.posts import main_languages
 
 from upstander.schemas.card import SELF_HARM
 from upstander.schemas.cascade import CascadeCard
@@ -16,7 +16,7 @@ from upstander.scoring.cleaning import split_words
 from upstander.scoring.features.windows import highest
 from upstander.scoring.kernels.compiled import Indices
 from upstander.scoring.models.model import Scores
-from upstander.scoring.models.passages import passages_of
+from upstander.scoring.normalising.passages import passages_of
 from upstander.scoring.models.second_stage import Rescored, SecondStage
 from upstander.scoring.models.term_model import TermModel
 from upstander.scoring.normalising import normalise
@@ -47,7 +47,7 @@ class Cascade:
         first = self._first.outputs(words, [features[post] for post in passages.posts.tolist()])
 
         logits, has_words = first.values.copy(), np.diff(words.first) > 0
-        english = languages.all_english | (languages.codes == NO_LANGUAGE)
+        english = languages.all_english
         unread = ~english
         rescored: dict[int, Rescored] = {}
         if self._second:
@@ -86,7 +86,7 @@ class Cascade:
             words=by_post(first.words),
             unknown_words=by_post(first.unknown_words),
             explain=explain,
-            languages=_main_languages(languages.codes, passages.posts, len(texts)),
+            languages=main_languages(languages.codes, passages),
             second_stage=np.isin(np.arange(len(texts)), passages.posts[list(rescored)]),
         )
 
@@ -95,14 +95,3 @@ class Cascade:
         passages = np.fromiter(map(len, texts), float, len(texts)) / self._card.passage_length
         doublings = np.log2(passages.clip(1, 2**_MOST_DOUBLINGS))
         return np.asarray(self._card.length_penalty * doublings[:, None])
-
-
-def _main_languages(codes: NDArray[np.str_], posts: Indices, count: int) -> NDArray[np.str_]:
-    """The language of most of each post's passages."""
-    later: dict[int, list[str]] = {}
-    for post, code in zip(posts[count:].tolist(), codes[count:].tolist(), strict=True):
-        later.setdefault(post, [codes[post]]).append(code)
-    main = codes[:count].copy()
-    for post, own in later.items():
-        main[post] = mode([code for code in own if code != NO_LANGUAGE] or own)
-    return main

@@ -27,7 +27,7 @@ class Scores:
     unknown_words: Indices
     explain: Callable[[Indices, Indices], Indices]
     second_stage: NDArray[np.bool_]
-    languages: NDArray[np.str_] | None = None  # from a model that had to identify them
+    languages: NDArray[np.str_]  # "" from a model that has no need to identify them
 
 
 class Model(Protocol):

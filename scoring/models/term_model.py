@@ -51,6 +51,7 @@ class TermModel:
             unknown_words=unknown,
             explain=explain,
             second_stage=np.zeros(len(texts), np.bool_),
+            languages=np.full(len(texts), ""),
         )
 
     def outputs(

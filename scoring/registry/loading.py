@@ -4,15 +4,16 @@ from pathlib import Path
 
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
-from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import CARDS, load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.registry.store import Registry
 
 
 def local_bundle(model: str | Path) -> Bundle | None:
-    """The bundle that a folder or the word `starter` names; None for what may be a version."""
-    if model == "starter":
-        return Bundle.load(STARTER)
+    """The bundle that a folder or a starter's name names; None for what may be a version."""
+    if isinstance(model, str) and model in CARDS:
+        return load_starter(model)
     if isinstance(model, Path) or Path(model).exists() or not model.isalnum():
         return Bundle.load(Path(model))
     return None

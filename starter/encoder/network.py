@@ -21,7 +21,10 @@ class EncoderNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         no_dropout = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
-        self.body = AutoModel.from_pretrained(BASE, add_pooling_layer=False, **no_dropout)
+        # On a CPU, the fused attention takes several times as long to differentiate.
+        self.body = AutoModel.from_pretrained(
+            BASE, add_pooling_layer=False, attn_implementation="eager", **no_dropout
+        )
         # Rounded as they will be shipped, so that training allows for the error. Frozen, so that
         # the languages with little training stay in line with the others.
         levels, steps = four_bit(vocabulary().vectors)

@@ -16,7 +16,8 @@ import pytest
 from harness.platform import eventually
 from harness.services.programs import require_program
 from upstander.schemas.card import Reference
-from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.registry.store import Registry
 from upstander.streamer.services.process import LOOPBACK, Process, free_port, start_until
 
@@ -77,7 +78,7 @@ def test_promtool_passes(check):
 def test_every_dashboard_query_and_alert_metric_has_data_from_a_live_worker_and_monitor(platform):
     reference = Reference(score_shares=[0.05] * 20, unknown_word_share=0.1)
     registry = Registry.open(platform.settings)
-    starter = Bundle.load(STARTER).with_card(reference=reference)
+    starter = load_starter().with_card(reference=reference)
     registry.publish(starter)
     registry.promote(starter.version)
     children = [

@@ -5,7 +5,8 @@ import pytest
 
 from tests.scoring.models import small_bundle
 from upstander.schemas.post import MAX_POST_BYTES
-from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 
 INSULT = "You are a worthless idiot."
@@ -13,7 +14,7 @@ INSULT = "You are a worthless idiot."
 
 @pytest.fixture(scope="module")
 def classifier():
-    return Classifier(Bundle.load(STARTER))
+    return Classifier(load_starter())
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_memory_is_flat_over_a_million_distinct_tokens(classifier):
 
 def test_memory_is_flat_over_200_model_loads():
     bundle = small_bundle()
-    starter = Bundle.load(STARTER).to_files()
+    starter = load_starter().to_files()
 
     def load(times):
         for count in range(times):

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from upstander.schemas.columns import NumberColumn
 from upstander.scoring.bundles.assembly import Dense, assemble
-from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 
 RELEASED = Path(__file__).parents[1] / "formats" / "0.1.0" / "bundles"
@@ -31,7 +32,7 @@ MODELS = {
     "mlp": partial(Bundle.load, RELEASED / "mlp"),
     "trees": partial(Bundle.load, RELEASED / "trees"),
     "columns only": columns_only,
-    "starter": partial(Bundle.load, STARTER),
+    "starter": load_starter,
 }
 TEXTS = [
     "What a lovely photo",

@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.bundles.bundle import ARRAYS, STARTER, Bundle
+from upstander.scoring.bundles.bundle import ARRAYS, Bundle
+from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.registry.loading import load_model
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
@@ -11,7 +12,7 @@ from upstander.scoring.registry.store import Registry
 
 @pytest.fixture(scope="module")
 def bundles():
-    starter = Bundle.load(STARTER)
+    starter = load_starter()
     return [starter.with_card(name=name) for name in "abc"]
 
 

@@ -7,7 +7,8 @@ import pytest
 from benchmarks.cases import BEHAVIOUR, behaviour_cases, fresh_cases
 from benchmarks.evasions import DISGUISES, disguised
 from benchmarks.faithfulness import score_drops
-from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 
 ABUSE = [case.text for case in fresh_cases() if case.flagged]
@@ -16,7 +17,7 @@ HARMLESS = [case.text for case in fresh_cases() if not case.flagged]
 
 @pytest.fixture(scope="module")
 def scorer():
-    return Classifier(Bundle.load(STARTER))
+    return Classifier(load_starter())
 
 
 def test_is_under_8_mb():

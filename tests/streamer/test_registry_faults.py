@@ -8,7 +8,8 @@ from harness.delivery import assert_nothing_lost, make_posts
 from harness.platform import eventually
 from harness.services.containers import docker_answers
 from harness.services.redis import run_redis
-from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
 
@@ -27,7 +28,7 @@ def promote(settings, bundle):
 
 
 def test_redis_goes_down_and_is_flushed(platform, own_redis):
-    promote(platform.settings, Bundle.load(STARTER))
+    promote(platform.settings, load_starter())
     worker = platform.start("worker")
 
     def registry_up():
@@ -49,7 +50,7 @@ def test_redis_goes_down_and_is_flushed(platform, own_redis):
 
 def test_corrupt_and_newer_bundles_are_refused(platform):
     platform.settings = platform.changed(audit_rate=1)
-    starter = Bundle.load(STARTER)
+    starter = load_starter()
     promote(platform.settings, starter)
     worker = platform.start("worker")
     redis, keys = open_redis(platform.settings), f"{platform.settings.prefix}:registry"

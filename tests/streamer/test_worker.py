@@ -8,7 +8,8 @@ import psutil
 from harness.delivery import CRUEL, KIND, flagged_offline, make_posts, start_worker
 from harness.platform import eventually
 from upstander.schemas.decision import Audit, Flag
-from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import load_starter
 
 
 def test_flags_are_those_of_offline_scoring_and_the_metrics_add_up(platform):
@@ -61,7 +62,7 @@ def test_ids_follow_the_topic_the_post_and_its_text(platform):
 
 
 def test_models_and_thresholds_change_without_a_restart(platform, tmp_path):
-    starter = Bundle.load(STARTER)
+    starter = load_starter()
     first = starter.card.classes[0]
     eager = starter.with_card(name="eager", thresholds={first: 0.0})
     eager.save(tmp_path / "eager")

@@ -1,5 +1,6 @@
 from harness.messages import monitor_messages, traffic
-from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
 from upstander.streamer.monitor.ledger import Ledger
@@ -10,7 +11,7 @@ def test_promote_refuses_a_shadow_that_verdicts_show_to_be_worse(settings, upsta
         where = ["--redis", settings.redis.get_secret_value(), "--prefix", settings.prefix]
         return upstander("models", *arguments, *where)
 
-    live = Bundle.load(STARTER)
+    live = load_starter()
     (rival := live.with_card(name="rival")).save(tmp_path)
     assert models("publish", tmp_path)[:2] == (0, f"{rival.version}\n")
     models("promote", "starter", "--by", "day shift")

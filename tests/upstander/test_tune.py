@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 from harness.messages import monitor_messages, traffic
 from upstander.cli import build_app
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
@@ -19,7 +20,7 @@ WORDS = ["you", "we", "game", "film", "dog", "is", "so", "not", "good", "bad", "
 
 @pytest.fixture(scope="module")
 def starter():
-    return Bundle.load(STARTER)
+    return load_starter()
 
 
 @pytest.fixture

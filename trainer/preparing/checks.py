@@ -6,7 +6,8 @@ import numpy as np
 
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.bundles.bundle import STARTER, Bundle
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.trainer.data.dataset import Dataset, numbered
 from upstander.trainer.reading.names import listed
@@ -78,7 +79,7 @@ def describe(data: Dataset, columns: Sequence[str]) -> list[str]:
 
 def refuse_swapped_labels(data: Dataset) -> None:
     """In some files 0 means abusive. Detect that by scoring a sample with the starter."""
-    starter = Classifier(Bundle.load(STARTER))
+    starter = Classifier(load_starter("starter-fast"))
     flagged = []
     for rows in (data.abusive, ~data.abusive):
         sample = data.take(np.flatnonzero(rows)[:: max(int(rows.sum()) // _SAMPLE, 1)])

@@ -1,0 +1,34 @@
+"""The language of a whole post, however long it is."""
+
+from collections.abc import Sequence
+from statistics import mode
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upstander.schemas.cleaning import Cleaning
+from upstander.scoring.cleaning import split_words
+from upstander.scoring.languages.identifying import identify
+from upstander.scoring.normalising import normalise
+from upstander.scoring.normalising.passages import Passages, passages_of
+
+_PASSAGE_LENGTH = 280
+_NO_LANGUAGE = "zxx"
+
+
+def languages_of(texts: Sequence[str]) -> list[str]:
+    passages = passages_of(normalise(texts).texts, _PASSAGE_LENGTH)
+    codes = identify(passages.texts, split_words(passages.texts, Cleaning())).codes
+    return list(main_languages(codes, passages).tolist())
+
+
+def main_languages(codes: NDArray[np.str_], passages: Passages) -> NDArray[np.str_]:
+    """For each post, the language of most of its passages."""
+    count = int(passages.posts.max(initial=-1)) + 1
+    of_long_posts: dict[int, list[str]] = {}
+    for post, code in zip(passages.posts[count:].tolist(), codes[count:].tolist(), strict=True):
+        of_long_posts.setdefault(post, [codes[post]]).append(code)
+    main = codes[:count].copy()
+    for post, own in of_long_posts.items():
+        main[post] = mode([code for code in own if code != _NO_LANGUAGE] or own)
+    return main
