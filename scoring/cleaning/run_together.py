@@ -23,7 +23,8 @@ from upstander.scoring.normalising.vocabulary import (
 _SHORTEST, _LONG, _LONGEST_NAME = 5, 12, 18
 # Short words fit anywhere by chance, so they must be commoner. 11 is about the 6,000th word.
 _HIGHEST_COST = {1: 0.0, 2: 8.0, 3: 10.5, 4: 11.0}
-_RUDE_COST = 11.0
+_RUDE_COST = 8.0  # at most, since those who leave out spaces use them more than others do
+_PLAINLY_RUDE = re.compile(f"({'|'.join(sorted(PLAINLY_RUDE_WORDS, reverse=True))})")
 _NAME_ENDINGS = frozenset(
     ["a", "an", "i", "im", "in", "is", "on", "to"]
 )  # "Fatima" is not "fat im a"
@@ -45,8 +46,7 @@ def separated(word: str, typed: str, unspaced_post: bool) -> list[str]:
         return [core]
     if len(word) < _SHORTEST or 2 * sum(map(str.isdigit, word)) > len(word):
         return [word]
-    readings = map(_split, dict.fromkeys([word, word.translate(LEET)]))
-    parts = min(readings, key=_cost)
+    parts = _likeliest_parts(word)
     if "_" in typed or (may_be_name and typed[0].islower()):  # an identifier in code
         return parts if SECOND_PERSON.intersection(parts) and _is_phrase(parts, True) else [word]
     if _is_phrase(parts, may_be_name):
@@ -55,21 +55,14 @@ def separated(word: str, typed: str, unspaced_post: bool) -> list[str]:
     return parts if not is_ordinary and _is_likely_english(parts) else [word]
 
 
-def _split(text: str) -> list[str]:
-    pieces = _new_rude_words().split(text)
-    return [
-        part
-        for piece in pieces
-        if piece
-        for part in ([piece] if piece in RUDE_WORDS else english().split(piece))
-    ]
-
-
-@cache
-def _new_rude_words() -> re.Pattern[str]:
-    """Those that the dictionary lacks, and so would never cut out."""
-    words = sorted((word for word in PLAINLY_RUDE_WORDS if word not in english()), reverse=True)
-    return re.compile(f"({'|'.join(words)})")
+def _likeliest_parts(word: str) -> list[str]:
+    """Beside an unknown word the dictionary misses a rude one, so try cutting that out first."""
+    readings = []
+    for text in dict.fromkeys([word, word.translate(LEET)]):
+        readings.append(english().split(text))
+        if len(pieces := _PLAINLY_RUDE.split(text)) > 1:
+            readings.append([part for piece in pieces if piece for part in english().split(piece)])
+    return min(readings, key=_cost)
 
 
 def _cost(parts: list[str]) -> float:

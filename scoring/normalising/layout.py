@@ -15,7 +15,7 @@ from upstander.scoring.normalising.vocabulary import ANY_FUNCTION_WORDS, REPLIES
 _TOKEN = re.compile(r"\S+")
 _LETTERS = regex.compile(r"[\p{L}\p{M}]+")
 _LINES = re.compile(r"^[^\S\n]*+\S++(?:[^\S\n]*+\n\s*+\S++(?=[^\S\n]*+$))++", re.MULTILINE)
-_SENTENCES = re.compile(r"(?<!\S)(?:[\w'’]++\.\ ++){2,}+[\w'’]++")
+_SENTENCES = re.compile(r"(?<!\S)(?:[\w'’]++\.\ ++){2,}+[\w'’]*+")
 _AT_TOKENS = re.compile(r"(?<!\S)@\S*+(?:\s++@\S*+)++")
 _HANDLE = re.compile(r"@(?:@|user\b|[a-z0-9]*_|[a-z]+\d+\b|\w+(?:@|\.bsky\.))", re.IGNORECASE)
 _HUMP = regex.compile(r"(?<=[\p{Ll}\d])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})")
