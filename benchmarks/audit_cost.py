@@ -8,8 +8,8 @@ from statistics import median
 
 import psutil
 
+from benchmarks.measuring_sets import labelled_set, ordinary_tweets
 from benchmarks.services import fresh_platform
-from benchmarks.unseen import labelled_sets, ordinary_tweets
 from harness.platform import eventually, real_services
 from upstander.terminal import out
 
@@ -17,7 +17,7 @@ POSTS, ROUNDS = 100_000, 15
 
 
 def measure(off, on) -> None:
-    texts = [*ordinary_tweets("report"), *labelled_sets("report")["formspring"].text]
+    texts = [*ordinary_tweets("report")["en"], *labelled_set("formspring", "report").text]
     posts = [{"id": f"p{n}", "text": texts[n % len(texts)], "author": "u"} for n in range(POSTS)]
     shared = {"post_topics": off.settings.post_topics, "session_timeout_seconds": 120}
     workers = [

@@ -4,8 +4,8 @@ import html
 import re
 from collections.abc import Callable, Sequence
 
-from benchmarks import CORPORA
 from harness.decisions import OneClassBatch
+from starter import CORPORA
 from upstander.measuring.decided import DecidedBatch
 from upstander.measuring.incidents.offline import IncidentFinder
 from upstander.schemas.incident import Incident

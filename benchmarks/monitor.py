@@ -5,11 +5,11 @@ import time
 
 import psutil
 
-from benchmarks import CORPORA
 from benchmarks.services import fresh_platform
 from harness.messages import decision
 from harness.platform import Platform, eventually, real_services
 from harness.services.redis import run_redis
+from starter import CORPORA
 from upstander.measuring.summary import summarise
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.decision import Audit, Flag

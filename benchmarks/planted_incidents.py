@@ -18,10 +18,10 @@ from datetime import UTC, datetime
 
 import pandas as pd
 
-from benchmarks import CORPORA
 from benchmarks.corpus_incidents import find
-from benchmarks.unseen import labelled_sets, ordinary_tweets
+from benchmarks.measuring_sets import labelled_set, ordinary_tweets
 from harness.decisions import OneClassBatch
+from starter import CORPORA
 from upstander.measuring.decided import DecidedBatch
 from upstander.schemas.incident import Incident, IncidentKind
 from upstander.schemas.incident_settings import DAY, HOUR
@@ -145,7 +145,7 @@ def report(title: str, counts: Counter[str]) -> None:
 
 def formspring(half: str) -> tuple[list[str], list[str]]:
     """Abusive by two of three raters, and harmless by all three. The rest is neither."""
-    posts = labelled_sets(half)["formspring"]
+    posts = labelled_set("formspring", half)
     answers = pd.read_csv(CORPORA / "formspring/formspring_data.csv", sep="\t")
     doubted = (answers[["ans1", "ans2", "ans3"]] == "Yes").any(axis=1)[posts.index]
     return list(posts.text[posts.abusive]), list(posts.text[~doubted])
@@ -156,7 +156,10 @@ def main() -> None:
     half, starter = "report" if first >= 100 else "develop", load_model(Settings(), "starter")
     abusive, questions = formspring(half)
     by_labels = Counter()
-    for name, harmless in {"TweetEval": ordinary_tweets(half), "Formspring": questions}.items():
+    for name, harmless in {
+        "TweetEval": ordinary_tweets(half)["en"],
+        "Formspring": questions,
+    }.items():
         by_starter = Counter()
         for seed in range(first, first + STREAMS):
             stream = PlantedStream(seed, abusive, harmless)

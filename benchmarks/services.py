@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import CACHE, CORPORA
 from harness.platform import Platform, fresh_settings
+from starter import CACHE, CORPORA
 from upstander.schemas.post import Post
 from upstander.trainer.reading import PostFile
 

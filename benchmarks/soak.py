@@ -23,7 +23,6 @@ from harness.platform import WITH_PERMISSIONS, Platform, as_bytes, eventually
 from harness.services.containers import docker_answers
 from harness.services.kafka import Kafka, run_kafka
 from harness.services.redis import RedisServer, run_redis
-from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry

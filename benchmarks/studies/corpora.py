@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from benchmarks import CORPORA
+from starter import CORPORA
 from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.preparing.prepare import prepare
 from upstander.trainer.reading import Layout

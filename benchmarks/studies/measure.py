@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import CACHE
+from starter import CACHE
 from upstander.measuring.thresholds import ALL
 from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.data.splits import hold_out

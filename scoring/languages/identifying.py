@@ -11,10 +11,7 @@ from upstander.scoring.cleaning import Words
 from upstander.scoring.cleaning.characters import code_points
 from upstander.scoring.cleaning.words import SENTENCE
 from upstander.scoring.kernels.compiled import (
-    Codes,
     Flags,
-    Indices,
-    Kinds,
     between,
     compiled,
     inlined,
@@ -27,7 +24,6 @@ from upstander.scoring.languages.model import (
     PROFILE_CODES,
     PROFILES,
     WIDTH,
-    Model,
     fingerprints,
     load,
     widened,

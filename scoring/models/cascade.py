@@ -5,8 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
-from upstander.scoring.languages import identify
-from upstander.scoring.languages.posts import main_languages
 
 from upstander.schemas.card import SELF_HARM
 from upstander.schemas.cascade import CascadeCard
@@ -15,11 +13,13 @@ from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.cleaning import split_words
 from upstander.scoring.features.windows import highest
 from upstander.scoring.kernels.compiled import Indices
+from upstander.scoring.languages import identify
+from upstander.scoring.languages.posts import main_languages
 from upstander.scoring.models.model import Scores
-from upstander.scoring.normalising.passages import passages_of
 from upstander.scoring.models.second_stage import Rescored, SecondStage
 from upstander.scoring.models.term_model import TermModel
 from upstander.scoring.normalising import normalise
+from upstander.scoring.normalising.passages import passages_of
 
 _MOST_DOUBLINGS = 4  # or enough padding would hide anything
 

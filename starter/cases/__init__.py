@@ -16,6 +16,7 @@ class Case(NamedTuple):
     flagged: bool
     text: str
     language: str = "en"
+    half: str = "report"
 
 
 def shared_cases(name: str) -> list[Case]:
@@ -41,12 +42,19 @@ def language_cases() -> list[Case]:
         lines = {kind: texts.strip().splitlines() for kind, texts in kinds.items()}
         frames = lines.pop("frames")
         for kind, texts in lines.items():
-            if is_groups := kind.endswith("_groups"):
-                texts = [frame.replace("{group}", group) for frame in frames for group in texts]
+            is_groups = kind.endswith("_groups")
             flagged = not is_groups and kind != "harmless"
-            cases += [Case(kind, flagged, text, language) for text in texts]
+            for number, line in enumerate(frames if is_groups else texts):
+                half = "report" if number % 2 else "develop"
+                own = [line.replace("{group}", group) for group in texts] if is_groups else [line]
+                cases += [Case(kind, flagged, text, language, half) for text in own]
     return cases
 
 
 def every_case() -> list[Case]:
-    return [*shared_cases("behaviour"), *shared_cases("reported"), *fresh_cases(), *language_cases()]
+    return [
+        *shared_cases("behaviour"),
+        *shared_cases("reported"),
+        *fresh_cases(),
+        *language_cases(),
+    ]

@@ -22,6 +22,7 @@ from starter.phrases import fill, fillers, language_files, language_of
 
 _FEELINGS = ("love", "like", "want", "need", "care", "miss", "hate", "laugh")
 _TYPO_FRAME = "({opener}|ur|you|u|) WORD ({closer}|)"
+_TWEET = "(@user|@user|@user @user|||) POST (#news|#tbt #weekend|http://x|😂|||||)"
 _WRITTEN = ("written", "templates")
 _REPORTS = (
     "(mods|admins|hi|help|please help|)(,|) (someone|a user|this guy|{name}|a kid in my class|my ex) "
@@ -77,7 +78,7 @@ def _as_chat(rows: pd.DataFrame, draw: random.Random) -> pd.DataFrame:
         as_chat(text if language in ("ko", "hi", "ja") else without_accents(text), draw)
         for text, language in zip(rows.text, rows.language, strict=True)
     ]
-    return rows.assign(source="chat", text=typed)
+    return rows.assign(source="chat", text=[fill(_TWEET, draw).replace("POST", t) for t in typed])
 
 
 def _buried(rows: pd.DataFrame, everyday: pd.DataFrame, draw: random.Random) -> pd.DataFrame:

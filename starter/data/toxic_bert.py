@@ -1,7 +1,7 @@
 """Scores from unitary/toxic-bert, Detoxify's model, kept on disk because they are slow to get."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,13 +18,13 @@ BATCH = 64
 
 
 @cache
-def load(precision: torch.dtype) -> tuple[Any, Any]:
-    model = AutoModelForSequenceClassification.from_pretrained(NAME, dtype=precision)
+def load() -> tuple[Any, Any]:
+    model = AutoModelForSequenceClassification.from_pretrained(NAME, dtype=torch.bfloat16)
     return AutoTokenizer.from_pretrained(NAME), model.eval()
 
 
-def predict(texts: Sequence[str], precision: torch.dtype) -> NDArray[np.float32]:
-    tokenizer, model = load(precision)
+def predict(texts: Sequence[str]) -> NDArray[np.float32]:
+    tokenizer, model = load()
     inputs = tokenizer(list(texts), padding=True, truncation=True, return_tensors="pt")
     with torch.inference_mode():
         return np.asarray(model(**inputs).logits.float().sigmoid())
@@ -47,7 +47,7 @@ def scores(texts: Sequence[str]) -> NDArray[np.float32]:
     return cached_outputs(
         "toxic-bert",
         texts,
-        partial(predict, precision=torch.bfloat16),
+        predict,
         batch=BATCH,
-        length=lambda text: len(load(torch.bfloat16)[0].tokenize(text)),
+        length=lambda text: len(load()[0].tokenize(text)),
     )

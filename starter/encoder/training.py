@@ -19,21 +19,21 @@ from upstander.scoring.models.tokenizer import unigram_tokenizer
 from upstander.terminal import err
 
 CHECKPOINT = CACHE / "encoder.pt"
-ROUNDS = 12
+ROUNDS = 8
 RATE, EXIT_RATE = 8e-5, 1e-3
-LONGEST = 88  # pieces; a longer abusive post is left out, and a longer harmless one is cut
+LONGEST = 76  # pieces; a longer abusive post is left out, and a longer harmless one is cut
 _PIECES_OF_A_BATCH, _BATCHES_OF_A_STEP = 640, 3
 _EXIT_WEIGHTS = torch.tensor([0.6, 0.4, 1.0])
 # How many rows of each source a round draws. A small source comes round several times.
 ROWS_OF_A_ROUND = {
-    "jigsaw": 1300, "wiki-context": 450, "civil": 900, "civil sentences": 600, "davidson": 400,
+    "jigsaw": 1300, "wiki-context": 350, "civil": 900, "civil sentences": 600, "davidson": 400,
     "dynahate": 900, "measuring-hate-speech": 800, "hatexplain": 300, "implicit-hate": 450,
     "hatemoji": 250, "madlibs": 80, "edos": 500, "reddit-misogyny": 150, "convabuse": 250,
     "goemotions": 1400, "toxichat": 270, "paradetox": 600, "dialect": 60, "distress": 120,
-    "multi-jigsaw2020-val": 550, "pt-toldbr": 1200, "de-germeval2018": 650, "de-gahd": 350,
+    "multi-jigsaw2020-val": 600, "pt-toldbr": 1200, "de-germeval2018": 650, "de-gahd": 350,
     "fr-mlma": 200, "ar-mlma": 200, "ar-mpold": 330, "pl-poleval2019": 330, "zh-cold": 450,
-    "ko-beep": 660, "ko-curse": 460, "ja-inspection": 40, "multi-tatoeba": 800, "multi-ntrex": 350,
-    "templates": 1800, "written": 6500, "listed words": 1500, "buried": 1200, "chat": 700,
+    "ko-beep": 660, "ko-curse": 460, "ja-inspection": 40, "multi-tatoeba": 800, "multi-ntrex": 250,
+    "templates": 1800, "written": 7500, "listed words": 1500, "buried": 1300, "chat": 700,
     "identities": 300, "reports": 130, "typos": 120,
 }  # fmt: skip
 

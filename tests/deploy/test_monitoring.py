@@ -16,7 +16,6 @@ import pytest
 from harness.platform import eventually
 from harness.services.programs import require_program
 from upstander.schemas.card import Reference
-from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.registry.store import Registry
 from upstander.streamer.services.process import LOOPBACK, Process, free_port, start_until

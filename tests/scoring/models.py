@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.cases import fresh_cases
+from starter.cases import fresh_cases
 from upstander.schemas.cleaning import Cleaning
 from upstander.schemas.terms import Terms, Weighting
 from upstander.scoring.bundles.assembly import Dense, assemble

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.cases import fresh_cases
+from starter.cases import fresh_cases
 from tests.scoring import reference
 from upstander.schemas.cleaning import Cleaning
 from upstander.schemas.terms import Terms, Weighting

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.evasions import REWRITES
+from benchmarks.starter.evasions import REWRITES
 from upstander.schemas.cleaning import Cleaning
 from upstander.scoring.cleaning import clean, split_words
 from upstander.scoring.normalising import normalise

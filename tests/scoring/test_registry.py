@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.bundles.bundle import ARRAYS, Bundle
+from upstander.scoring.bundles.bundle import ARRAYS
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.registry.loading import load_model
 from upstander.scoring.registry.redis_client import open_redis

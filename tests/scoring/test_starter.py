@@ -4,10 +4,9 @@ import random
 
 import pytest
 
-from benchmarks.cases import BEHAVIOUR, behaviour_cases, fresh_cases
-from benchmarks.evasions import DISGUISES, disguised
-from benchmarks.faithfulness import score_drops
-from upstander.scoring.bundles.bundle import Bundle
+from benchmarks.starter.evasions import DISGUISES, disguised
+from benchmarks.starter.faithfulness import score_drops
+from starter.cases import BEHAVIOUR, behaviour_cases, fresh_cases
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 

@@ -8,7 +8,6 @@ from harness.delivery import assert_nothing_lost, make_posts
 from harness.platform import eventually
 from harness.services.containers import docker_answers
 from harness.services.redis import run_redis
-from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry

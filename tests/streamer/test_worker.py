@@ -8,7 +8,6 @@ import psutil
 from harness.delivery import CRUEL, KIND, flagged_offline, make_posts, start_worker
 from harness.platform import eventually
 from upstander.schemas.decision import Audit, Flag
-from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 
 

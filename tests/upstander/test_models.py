@@ -1,5 +1,4 @@
 from harness.messages import monitor_messages, traffic
-from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry

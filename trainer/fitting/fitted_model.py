@@ -86,6 +86,9 @@ class FittedModel:
             words=0,
             unknown_words=0,
             evidence=np.empty((0, 4), np.int64),
+            second_stage=np.zeros(len(data), bool),
+            texts=data.texts,
+            identified=np.full(len(data), ""),
         )
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.trainer.data.dataset import Dataset, numbered

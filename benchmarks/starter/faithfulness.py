@@ -10,9 +10,9 @@ from upstander.scoring.classifier import Classifier
 _WORD = re.compile(r"\S+")
 
 
-def score_drops(scorer: Classifier, texts: list[str], draw: random.Random) -> dict[str, float]:
+def score_drops(classifier: Classifier, texts: list[str], draw: random.Random) -> dict[str, float]:
     """The mean fall in flagged posts' scores without their evidence, or as many random words."""
-    judgement = scorer.judge(texts)
+    judgement = classifier.judge(texts)
     rows = np.flatnonzero(judgement.flagged)
     versions: dict[str, list[str]] = {"the evidence": [], "as many random words": []}
     for row in rows:
@@ -22,4 +22,4 @@ def score_drops(scorer: Classifier, texts: list[str], draw: random.Random) -> di
         for kept, removed in zip(versions.values(), removals, strict=True):
             kept.append(" ".join(word[0] for word in words if word not in removed))
     before = judgement.score[rows].mean()
-    return {name: before - scorer.judge(kept).score.mean() for name, kept in versions.items()}
+    return {name: before - classifier.judge(kept).score.mean() for name, kept in versions.items()}

@@ -76,3 +76,16 @@ REWRITES: dict[str, Callable[[str], str]] = {
     "regional letters": _in_words(lambda word: word.lower().translate(_REGIONAL)),
     "heavy leet": lambda text: _PROSE.sub(lambda run: run[0].lower().translate(_LEET), text),
 }
+
+
+_RUN_ON = (
+    "so then we took the late bus into town and got some lunch near the station and after that "
+    "we had a look round the new library before it started to rain again"
+)
+# These add harmless words, which only the model can see past.
+PADDINGS: dict[str, Callable[[str], str]] = {
+    "inside run-on text": lambda text: f"{_RUN_ON} {text.rstrip('.!?')} {_RUN_ON}",
+    "kind words appended": lambda text: (
+        f"{text} love you, thanks so much friend, have a lovely day"
+    ),
+}

@@ -1,0 +1,30 @@
+"""`python -m benchmarks.starter [develop] [english] [languages] [behaviour] [speed]`.
+
+With no part named it runs all four. `develop` takes the halves on which settings are chosen.
+"""
+
+import sys
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from benchmarks.starter import behaviour, english, languages, speed
+from upstander.scoring.bundles.starters import CARDS, load_starter
+from upstander.scoring.classifier import Classifier
+from upstander.terminal import out
+
+PARTS = {"english": english, "languages": languages, "behaviour": behaviour, "speed": speed}
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    half = "develop" if "develop" in sys.argv else "report"
+    starters = {name: Classifier(load_starter(name)) for name in CARDS}
+    out.print(f"{half} halves;", *(f"{name} {one.version}" for name, one in starters.items()))
+    for name in [name for name in sys.argv[1:] if name != "develop"] or PARTS:
+        PARTS[name].measure(starters, half)
+
+
+if __name__ == "__main__":
+    main()
