@@ -102,11 +102,9 @@ def _client(kind: type, settings: ConnectionSettings, **options: Any) -> Iterato
         client = kind(**client_options(settings), bootstrap_timeout_ms=_CONNECT_MS, **options)
     except errors.KafkaError:
         secured = settings.uses_kafka_tls or settings.kafka_sasl
-        advice = (
-            "its certificate and our credentials" if secured else "whether it wants TLS or SASL"
-        )
+        hint = "its certificate and our credentials" if secured else "whether it wants TLS or SASL"
         raise UpstanderError(
-            f"Can't connect to Kafka at {where}; check UPSTANDER_BROKER, that it runs, and {advice}."
+            f"Can't connect to Kafka at {where}; check UPSTANDER_BROKER, that it runs, and {hint}."
         ) from None
     try:
         with closing(client):

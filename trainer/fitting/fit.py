@@ -110,29 +110,25 @@ def _prepare(
     if recipe.balancing.drop_duplicates:
         rows = numbered(zip(data.duplicate_ids, map(bytes, data.truth), strict=True))
         data = data.take(np.unique(rows, return_index=True)[1])
-    validation_rows = None
+    held = None
     if KINDS[recipe.model.kind].needs_validation_set:
-        data, validation_rows = map(data.take, hold_out(data, _VALIDATION_SHARE, seed))
+        data, held = map(data.take, hold_out(data, _VALIDATION_SHARE, seed))
     # The vocabulary comes before the variants, which would make any rare word look common.
     inputs = fit_inputs(recipe, data, seed)
 
     def training_set_of(rows: Dataset, texts: list[str]) -> TrainingSet:
         weights = rows.weights / rows.weights.mean() if np.ptp(rows.weights) else None
-        return TrainingSet(
-            inputs.matrix(texts, rows.features), rows.truth, rows.strata, weights, output
-        )
+        matrix = inputs.matrix(texts, rows.features)
+        return TrainingSet(matrix, rows.truth, rows.strata, weights, output)
 
     texts = data.texts
     if recipe.augmentation:
         texts += augment(recipe.augmentation, texts * recipe.augmentation.copies, seed, progress)
         data = data.take(np.arange(len(texts)) % len(data))
     training_set = balance(recipe.balancing, training_set_of(data, texts), seed)
-    return inputs, replace(
-        training_set,
-        validation=training_set_of(validation_rows, validation_rows.texts)
-        if validation_rows
-        else None,
-    )
+    if held:
+        training_set = replace(training_set, validation=training_set_of(held, held.texts))
+    return inputs, training_set
 
 
 def _absent(data: Dataset) -> str | None:
