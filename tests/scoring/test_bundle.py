@@ -69,8 +69,8 @@ def test_holds_no_token_of_a_single_post_however_often_it_was_posted():
         (CARD, lambda data: b"\xff\xfe\xfd", "damaged"),
         (CARD, lambda data: b"[" * 100_000, "damaged"),
         (CARD, lambda data: b"7", "damaged"),
-        (CARD, lambda data: data.replace(b'"format": 1', b'"format": 2'), "newer"),
-        (CARD, lambda data: data.replace(b'"version": 1', b'"version": 3'), "newer"),
+        (CARD, lambda data: data.replace(b'"format": 2', b'"format": 3'), "newer"),
+        (CARD, lambda data: data.replace(b'"version": 2', b'"version": 3'), "newer"),
     ],
 )
 def test_damaged_files_are_refused(bundle, name, damage, cause):

@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.corpora import CORPORA, needs_corpora
+from starter import CORPORA
+from tests.corpora import needs_corpora
 from upstander.schemas.errors import UpstanderError
 from upstander.trainer.reading import Layout, PostFile
 
