@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from benchmarks import CORPORA
-from benchmarks.unseen import Half, half_of, labelled_sets, ordinary_tweets
+from starter import CORPORA
+from benchmarks.measuring_sets import MAIN, Half, half_of, labelled_set, ordinary_tweets
 from upstander.schemas.cleaning import Cleaning
 from upstander.scoring.cleaning import clean
 from upstander.scoring.languages import Languages, identify
-from upstander.scoring.languages.model import COMMON
+from upstander.scoring.languages.model import FIRST_OTHER, PROFILE_CODES
 
-JUDGED = [profile.partition("-")[0] for profile in COMMON.split()]
+JUDGED = PROFILE_CODES[:FIRST_OTHER]
 TABLES = """
     en-toxicr en-ruddit en-aae-spoken-pairs multi-ordinary-tweets multi-xhate999 pt-offcombr
     es-hateval it-whatsapp ar-osact hi-hasoc ru-uk-youtube ko-kmhas id-ibrohim2018 vi-victsd el-ogtd
@@ -43,11 +43,12 @@ def main() -> None:
 
 def sets(half: Half) -> Iterator[tuple[str, str, list[str]]]:
     """Each set's name, language and posts. A set's language is not checked post by post."""
-    tweets = ordinary_tweets(half)
+    tweets = ordinary_tweets(half)["en"]
     yield "ordinary tweets", "en", tweets
     for name, disguise in DISGUISES.items():
         yield f"ordinary tweets, {name}", "en", [text.translate(disguise) for text in tweets]
-    for name, posts in labelled_sets(half).items():
+    for name in MAIN:
+        posts = labelled_set(name, half)
         yield name, "en", [text[:PASSAGE] for text in posts.text]
     for name in TABLES.split():
         rows = pd.read_csv(CORPORA / f"tables/{name}.csv.gz", keep_default_na=False)
@@ -68,12 +69,13 @@ def identified(texts: Sequence[str]) -> Languages:
 
 def microseconds(texts: Sequence[str]) -> float:
     """CPU time for a post, without the cleaning."""
-    parts = (texts[at : at + BATCH] for at in range(0, len(texts), BATCH))
-    batches = [(part, clean(part, Cleaning())) for part in parts]
-    start = time.process_time()
-    for batch in batches:
-        identify(*batch)
-    return (time.process_time() - start) / len(texts) * 1e6
+    spent = 0.0
+    for at in range(0, len(texts), BATCH):
+        words = clean(batch := texts[at : at + BATCH], Cleaning())
+        start = time.process_time()
+        identify(batch, words)
+        spent += time.process_time() - start
+    return spent / len(texts) * 1e6
 
 
 if __name__ == "__main__":

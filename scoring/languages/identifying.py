@@ -11,47 +11,47 @@ from upstander.scoring.cleaning import Words
 from upstander.scoring.cleaning.characters import code_points
 from upstander.scoring.cleaning.words import SENTENCE
 from upstander.scoring.kernels.compiled import (
+    Codes,
     Flags,
+    Floats,
+    Indices,
+    Kinds,
     between,
     compiled,
     inlined,
 )
 from upstander.scoring.kernels.keys import MISSING
 from upstander.scoring.languages.model import (
-    COMMON,
     ENGLISH,
+    FIRST_OTHER,
     FIRST_UNKNOWN,
+    FOREIGN_INSULT,
+    ONLY_ENGLISH,
     PROFILE_CODES,
-    PROFILES,
+    STRAY,
     WIDTH,
+    Model,
     fingerprints,
     load,
     widened,
     word_costs,
 )
 
+# Costs, in natural logarithms, chosen on the "develop" halves of `benchmarks.languages`.
+_PRIORS = np.full(WIDTH, 7.5, np.float32)  # most traffic is English, and then in a judged language
+_PRIORS[:FIRST_OTHER], _PRIORS[FIRST_UNKNOWN:], _PRIORS[ENGLISH] = 5, 7, 0
+_BORROWED = np.float32(3.5)  # for another language to use an English word
+_SHARED = np.float32(5)  # for an unknown language to use a known one's word
+_TYPO = np.float32(4)  # for English to use a word in ASCII that no language lists
+_FOREIGN_RUN = 4.5  # by which a run of words must fit another language, after its prior
+_DOUBTFUL_RUN = 9.0  # a run whose leanings add up to less is not worth weighing
+_NAME_WEIGHT = 0.5  # names and hashtags say less about the language around them
 
-class Tuning(NamedTuple):
-    common: float = 5.0
-    other: float = 8.0
-    unknown: float = 8.0
-    borrowed: float = 3.5
-    stray: float = 8.0
-    run: float = 10.0
-    listed: float = 8.0
-    unlisted: float = 3.0
-    name: float = 0.4
-    shared: float = 5.0
-    quick: float = 6.0
-    doubt: float = 0.5
-
-
-TUNING = Tuning()
-_N_COMMON = len(COMMON.split())
-_CODES = np.array(PROFILE_CODES)
-_NO_WORDS = len(PROFILES)
-_LONGEST_WORD = 48
-_HASH, _A, _Z = map(ord, "#AZ")
+_MOST_WORDS, _MOST_LETTERS = 512, 48
+_CODES, _NO_WORDS = np.array(PROFILE_CODES), PROFILE_CODES.index("zxx")
+_ASCII, _ACCENTED, _OTHER_SCRIPT = range(3)
+_FIRST_IDEOGRAPH = 0x3400
+_HASH, _ZERO, _NINE, _A, _Z = map(ord, "#09AZ")
 
 
 @dataclass(frozen=True)
@@ -62,114 +62,155 @@ class Languages:
     all_english: Flags  # nothing in it looks like another language
 
 
+class _Batch(NamedTuple):
+    """What compiled loops need of `Words`, and each word's place among the listed ones."""
+
+    letters: Codes
+    spellings: Indices
+    spans: Indices
+    opens: Kinds
+    spoken: Flags
+    first: Indices
+    places: Indices
+
+
 def identify(texts: Sequence[str], words: Words) -> Languages:
     """`words` is `clean(texts, Cleaning())`."""
     if len(texts) != len(words):
         raise ValueError(f"There are {len(texts)} texts, but the words of {len(words)}.")
     table, model = load()
     places = table.find(widened(fingerprints(words.keys)))
-    spelt = (words.letters, words.spellings, words.spoken, words.first)
-    profiles = _settle(model.leanings, places, *spelt, TUNING)
-    all_english = np.ones(len(texts), np.bool_)
+    batch = _Batch(
+        words.letters, words.spellings, words.spans, words.opens, words.spoken, words.first, places
+    )
+    profiles, all_english = _settle(batch, model.leanings), np.ones(len(texts), np.bool_)
     posts = np.flatnonzero(profiles == MISSING)
     doubtful = [texts[post] for post in posts.tolist()]
-    starts = np.cumsum([0, *map(len, doubtful)])
-    typed = (code_points("".join(doubtful)), starts, words.spans, words.opens)
-    profiles[posts], all_english[posts] = _weigh(model, places, posts, *spelt, *typed, TUNING)
+    typed, starts = code_points("".join(doubtful)), np.cumsum([0, *map(len, doubtful)])
+    if (words.spans[words.first[posts + 1] - 1, 1] > np.diff(starts)).any():
+        raise ValueError("The words were cleaned from other texts.")
+    profiles[posts], all_english[posts] = _weigh(batch, model, posts, typed, starts)
     return Languages(_CODES[profiles], all_english)
 
 
-@inlined
-def _is_latin(letter: int) -> bool:
-    return letter < 0x370 or 0x1D00 <= letter < 0x1F00
-
-
 @compiled
-def _settle(leanings, places, letters, spellings, spoken, first, t):
+def _settle(batch: _Batch, leanings: NDArray[np.int8]) -> Indices:
+    """The profile of each post that has no words or is plainly English, and MISSING for others."""
+    letters, spellings, _, _, spoken, first, places = batch
     profiles = np.empty(len(first) - 1, np.int64)
     for post in range(len(profiles)):
-        run = worst = total = 0.0
-        count = 0
+        run = strongest = total = 0.0
+        worded = False
         for word in between(first[post], first[post + 1]):
-            if not spoken[word]:
+            if not (spoken[word] or _follows_number(letters, spellings, word)):
                 continue
             if places[word] != MISSING:
                 leaning = float(leanings[places[word]])
-            elif _is_latin(letters[spellings[word, 1] - 1]) and _is_latin(
-                letters[spellings[word, 0]]
-            ):
-                leaning = t.unlisted
+            elif _script(letters, spellings[word, 0], spellings[word, 1]) == _ASCII:
+                leaning = float(_TYPO)
             else:
-                leaning = t.run
+                leaning = _DOUBTFUL_RUN
             run = max(run + leaning, 0.0)
-            worst, total, count = max(worst, run), total + leaning, count + 1
-        plain = worst < t.quick and total < 0
-        profiles[post] = _NO_WORDS if count == 0 else ENGLISH if plain else MISSING
+            strongest, total, worded = max(strongest, run), total + leaning, True
+        plain = strongest < _DOUBTFUL_RUN and total < 0
+        profiles[post] = (ENGLISH if plain else MISSING) if worded else _NO_WORDS
     return profiles
 
 
 @compiled
-def _weigh(model, places, posts, letters, spellings, spoken, first, typed, starts, spans, opens, t):
+def _weigh(
+    batch: _Batch, model: Model, posts: Indices, typed: Codes, starts: Indices
+) -> tuple[Indices, Flags]:
+    """Each post's likeliest profile, and whether it is all English."""
+    letters, spellings, spans, opens, spoken, first, places = batch
     profiles, all_english = np.empty(len(posts), np.int64), np.empty(len(posts), np.bool_)
     costs, totals = np.empty(WIDTH, np.float32), np.empty(WIDTH, np.float32)
-    runs, worst = np.empty(WIDTH, np.float32), np.empty(WIDTH, np.float32)
-    priors = np.full(WIDTH, t.other, np.float32)
-    priors[:_N_COMMON] = t.common
-    priors[FIRST_UNKNOWN:] = t.unknown
-    priors[ENGLISH] = 0
+    # How much better than English each profile fits the latest run of words, and the best run.
+    runs, strongest = np.empty(WIDTH, np.float32), np.empty(WIDTH, np.float32)
     for index, post in enumerate(posts):
-        for p in range(WIDTH):
-            totals[p], runs[p], worst[p] = priors[p], 0, 0
-        script = False
-        for word in between(first[post], first[post + 1]):
-            if not spoken[word]:
+        for profile in range(WIDTH):
+            totals[profile], runs[profile], strongest[profile] = _PRIORS[profile], 0, 0
+        last = min(first[post + 1], first[post] + _MOST_WORDS)
+        foreign = last < first[post + 1]  # what is left unread can't be called English
+        for word in between(first[post], last):
+            start, end, place = spellings[word, 0], spellings[word, 1], places[word]
+            if not (spoken[word] or _follows_number(letters, spellings, word)):
                 continue
-            start = spellings[word, 0]
-            end = min(spellings[word, 1], start + _LONGEST_WORD)
-            word_costs(model, places[word], letters, start, end, costs)
-            lowest = costs[0]
-            for p in range(WIDTH):
-                lowest = min(lowest, costs[p])
-            latin = _is_latin(letters[start]) and _is_latin(letters[end - 1])
-            at = starts[index] + spans[word, 0]
-            initial, final = typed[at], typed[starts[index] + spans[word, 1] - 1]
-            name = latin and (
-                initial == _HASH
-                or (_A <= initial <= _Z and not _A <= final <= _Z and opens[word] != SENTENCE)
-            )
-            weight = np.float32(t.name if name else 1.0)
-            script |= not latin and (end - start > 1 or letters[start] >= 0x3400)
-            english = (
-                min(
-                    costs[ENGLISH],
-                    lowest + (t.stray if places[word] != MISSING else t.unlisted + 1.5),
-                )
-                if latin
-                else lowest + t.stray + 2 * (end - start)
-            )
-            english = np.float32(english)
-            ceiling = np.float32(
-                min(english + t.borrowed, lowest + t.stray + (0 if latin else end - start))
-            )
-            for p in range(FIRST_UNKNOWN, WIDTH):
-                costs[p] += t.doubt
-            if latin:
-                costs[FIRST_UNKNOWN] = min(costs[FIRST_UNKNOWN], lowest + t.shared)
-            elif places[word] != MISSING and letters[start] < 0x980 and letters[start] >= 0x400:
-                p = FIRST_UNKNOWN + (
-                    1 if letters[start] < 0x530 else 2 if letters[start] < 0x900 else 3
-                )
-                costs[p] = min(costs[p], lowest + t.shared - 2)
-            most = np.float32(t.listed if places[word] != MISSING else t.unlisted)
-            costs[ENGLISH] = english
-            for p in range(WIDTH):
-                cost = min(costs[p], ceiling)
-                totals[p] += weight * cost
-                runs[p] = max(runs[p] + weight * min(english - cost, most), np.float32(0))
-                worst[p] = max(worst[p], runs[p])
-        best = totals.argmin()
-        mixed = script
-        for p in range(1, WIDTH):
-            mixed |= worst[p] - priors[p] + t.common >= t.run
-        profiles[index], all_english[index] = best, best == ENGLISH and not mixed
+            if _is_laughter(letters, start, end):
+                continue
+            script = _script(letters, start, end)
+            if script == _OTHER_SCRIPT:  # a lone letter is more often a symbol or part of a face
+                foreign |= end - start > 1 or letters[start] >= _FIRST_IDEOGRAPH
+            leaning = 0 if place == MISSING else model.leanings[place]
+            insult = leaning == FOREIGN_INSULT
+            foreign |= insult
+            if leaning == ONLY_ENGLISH:
+                costs.fill(_BORROWED)
+                costs[ENGLISH] = 0
+            else:
+                end = min(end, start + _MOST_LETTERS)
+                word_costs(model, place, letters, start, end, costs)
+                _limit(costs, script, place != MISSING, end - start)
+
+            initial = typed[starts[index] + spans[word, 0]]
+            final = typed[starts[index] + spans[word, 1] - 1]
+            titled = _A <= initial <= _Z and not _A <= final <= _Z and opens[word] != SENTENCE
+            name = (titled or initial == _HASH) and script != _OTHER_SCRIPT and not insult
+            weight, english = np.float32(_NAME_WEIGHT if name else 1.0), costs[ENGLISH]
+            for profile in range(WIDTH):
+                totals[profile] += weight * costs[profile]
+                gain = weight * min(english - costs[profile], STRAY)
+                runs[profile] = max(runs[profile] + gain, np.float32(0))
+                strongest[profile] = max(strongest[profile], runs[profile])
+        for profile in range(WIDTH):
+            foreign |= strongest[profile] - _PRIORS[profile] > _FOREIGN_RUN
+        profiles[index] = totals.argmin()
+        all_english[index] = profiles[index] == ENGLISH and not foreign
     return profiles, all_english
+
+
+@inlined
+def _limit(costs: Floats, script: int, listed: bool, length: int) -> None:
+    """Bound what one word can prove, since any post may hold a name, a typo or a loan."""
+    quarters = np.int32(4 * costs[ENGLISH])  # the least of integers compiles to vector steps
+    for profile in range(WIDTH):
+        quarters = min(quarters, np.int32(np.float32(4) * costs[profile]))
+    lowest = np.float32(quarters / 4)
+    for profile in range(FIRST_UNKNOWN, WIDTH):
+        costs[profile] = min(costs[profile], lowest + _SHARED)
+    if script == _OTHER_SCRIPT:  # where one "word" may be a whole sentence
+        english, highest = lowest + STRAY + 2 * length, lowest + STRAY + length
+    else:
+        english = min(costs[ENGLISH], lowest + (STRAY if listed or script == _ACCENTED else _TYPO))
+        highest = min(english + _BORROWED, lowest + STRAY)
+    for profile in range(WIDTH):
+        costs[profile] = min(costs[profile], np.float32(highest))
+    costs[ENGLISH] = english
+
+
+@inlined
+def _script(letters: Codes, start: int, end: int) -> int:
+    script = _ASCII
+    for at in between(start, end):
+        if letters[at] >= 0x80:
+            latin = letters[at] < 0x370 or 0x1D00 <= letters[at] < 0x1F00
+            script = max(script, _ACCENTED if latin else _OTHER_SCRIPT)
+    return script
+
+
+@inlined
+def _follows_number(letters: Codes, spellings: Indices, word: int) -> bool:
+    """The cleaner takes "2个白痴" for a number, though it can be a whole sentence."""
+    start, end = spellings[word, 0], spellings[word, 1]
+    return bool(_ZERO <= letters[start] <= _NINE) and _script(letters, start, end) != _ASCII
+
+
+@inlined
+def _is_laughter(letters: Codes, start: int, end: int) -> bool:
+    """Two ASCII letters in turn, as in "ahahah" or "jajaja", belong to no language."""
+    if end - start < 5 or max(letters[start], letters[start + 1]) >= 0x80:
+        return False
+    at = start + 2
+    while at < end and letters[at] == letters[at - 2]:
+        at += 1
+    return at == end

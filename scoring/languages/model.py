@@ -2,11 +2,14 @@
 
 A cost is a negative natural logarithm. A listed word costs what its frequency says, and any other
 what its letters do, each after the two before it.
+
+The counts in `model.npz` derive from wordfreq (Robyn Speer, CC BY-SA 4.0) and the corpora that
+`starter/languages.py` credits, and are shared under CC BY-SA 4.0.
 """
 
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,15 +20,20 @@ from upstander.scoring.kernels.keys import MISSING, KeyTable, mix, place_of
 MODEL_FILE = Path(__file__).with_name("model.npz")
 
 # A profile is a language in one script. Those of "und" stand for every language that has none.
-COMMON = "en es pt fr de it nl pl tr ru uk el ar hi hi-Latn id id-MY vi zh ja ko"
+JUDGED = "en es pt fr de it nl pl tr ru uk el ar hi hi-Latn id id-MY vi zh ja ko"
 _OTHERS = "bg bn ca cs da fa fi he hu is lt lv mk no ro sh sk sl sv ta th tl ur"
+_SKETCHED = "af az be gl ha kk mn mr ne so sq sw uz yo"  # known only by their commonest words
 _UNKNOWN = "und-Latn und-Cyrl und-Arab und-Deva"
-PROFILES = tuple(f"{COMMON} {_OTHERS} {_UNKNOWN}".split())
-ENGLISH, WIDTH, FIRST_UNKNOWN = 0, len(PROFILES), PROFILES.index("und-Latn")
+PROFILES = tuple(f"{JUDGED} {_OTHERS} {_SKETCHED} {_UNKNOWN}".split())
+ENGLISH, WIDTH = 0, len(PROFILES)
+FIRST_OTHER, FIRST_UNKNOWN = len(JUDGED.split()), WIDTH - len(_UNKNOWN.split())
 PROFILE_CODES = (*(profile.partition("-")[0] for profile in PROFILES), "zxx")
 CODES = tuple(sorted(set(PROFILE_CODES)))
 
 STEP = np.float32(0.5)  # costs are stored as multiples of this
+STRAY = np.float32(8)  # the most that it costs a language to use another's word
+ONLY_ENGLISH = -4  # the leaning of a common English word that is rare in every other language
+FOREIGN_INSULT = 100  # the leaning of a word that alone keeps a post from being all English
 EDGE = ord(" ")  # stands before a word's first letter and after its last
 LETTER_BITS, BLOCK_BITS = 21, 7
 BLOCK = 1 << 62  # marks the n-gram that stands for any rare letter of a Unicode block
@@ -63,13 +71,14 @@ def load() -> tuple[KeyTable, Model]:
         words = KeyTable(widened(gaps.cumsum(dtype=np.uint64)))
         first = np.zeros(len(gaps) + 1, np.int32)
         np.cumsum(stored["listings"], out=first[1:])
+        grams = cast(Keys, mix(stored["grams"].cumsum().astype(np.uint64)))
         return words, Model(
             words.slots,
             stored["leanings"],
             first,
             stored["profiles"],
             stored["costs"],
-            KeyTable(mix(stored["grams"].cumsum().astype(np.uint64))).slots,
+            KeyTable(grams).slots,
             np.ascontiguousarray(stored["gram_costs"].T),
             stored["unlisted"],
             stored["rarest"],
@@ -84,7 +93,7 @@ def word_costs(model: Model, place: int, letters: Codes, start: int, end: int, o
         out[profile] = model.unlisted[profile]
     gram = EDGE << LETTER_BITS | EDGE
     for at in range(start, end + 1):
-        letter = np.int64(letters[at]) if at < end else EDGE
+        letter = int(np.int64(letters[at])) if at < end else EDGE
         gram = (gram << LETTER_BITS | letter) & _TRIPLE
         for known in (gram, gram & _PAIR, letter, BLOCK | letter >> BLOCK_BITS):
             row = place_of(slots, mix(np.uint64(known)))

@@ -43,7 +43,7 @@ def first_stage_rows(rows: pd.DataFrame) -> pd.DataFrame:
     long = english[~english.source.isin(_NOT_ASKED) & (english.text.str.len() > _LONGEST_ASKED)]
     sentences = long.text.map(SENTENCE.findall).explode().dropna().str.strip().drop_duplicates()
     sentences = sentences[sentences.str.len().between(12, _LONGEST_ASKED)]
-    unlabelled = labelled("unlabelled", sentences.sample(70_000, random_state=0))
+    unlabelled = labelled("unlabelled", sentences.sample(frac=1, random_state=0)[:70_000])
     foreign = rows[(rows.language != "en") & (rows.abusive < 0.05) & ~rows.derived]
     foreign = foreign[foreign.text.str.contains("[a-z]{4}")].sample(25_000, random_state=0)
     derived = [part.assign(derived=True) for part in (unlabelled, foreign)]
