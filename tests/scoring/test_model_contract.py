@@ -33,6 +33,7 @@ MODELS = {
     "trees": partial(Bundle.load, RELEASED / "trees"),
     "columns only": columns_only,
     "starter": load_starter,
+    "starter-fast": partial(load_starter, "starter-fast"),
 }
 TEXTS = [
     "What a lovely photo",

@@ -1,0 +1,180 @@
+"""How the two stages share the work."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import erf, softmax
+
+from upstander.schemas.cascade import EncoderCard
+from upstander.schemas.errors import UpstanderError
+from upstander.scoring.bundles.bundle import CARD, ENCODER, Bundle
+from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.models.encoder import Encoder
+from upstander.scoring.models.encoder_text import encoder_texts
+from upstander.scoring.models.transformer import Layer
+from upstander.scoring.normalising.passages import passages_of
+
+PLAIN = "The market was busy and we bought plums. "
+SPANISH = "El mercado estaba lleno y compramos ciruelas. "
+
+
+@pytest.fixture(scope="module")
+def starter():
+    return Classifier(load_starter())
+
+
+@pytest.fixture(scope="module")
+def fast():
+    return Classifier(load_starter("starter-fast"))
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The texts that reach the encoder."""
+    texts, encode = [], Encoder.encode
+
+    def recording(self, given, goes_on):
+        texts.extend(given)
+        return encode(self, given, goes_on)
+
+    monkeypatch.setattr(Encoder, "encode", recording)
+    return texts
+
+
+def test_only_doubtful_and_foreign_posts_go_on(starter, fast):
+    posts = [PLAIN, "", "You are a worthless idiot.", SPANISH, "good game all, te voy a matar"]
+    assert starter.judge(posts).second_stage.tolist() == [False, False, True, True, True]
+    assert not fast.judge(posts).second_stage.any()
+
+
+def test_a_post_that_the_first_stage_settles_has_the_fast_starter_s_scores(starter, fast):
+    assert starter.judge([PLAIN]).scores.tolist() == fast.judge([PLAIN]).scores.tolist()
+
+
+def test_only_the_doubtful_passage_of_a_long_post_goes_on(starter, encoded):
+    starter.judge([f"{PLAIN * 50}You are a worthless idiot. {PLAIN * 50}"])
+    assert ["idiot" in text for text in encoded] == [True]
+
+
+def test_a_post_too_long_to_read_whole_is_unreadable_and_its_work_is_bounded(starter, encoded):
+    limit = starter.bundle.card.cascade.encoder.most_passages
+    assert starter.judge([SPANISH * 50, SPANISH * 20_000]).unreadable.tolist() == [False, True]
+    assert len(encoded) < 2 * limit
+
+
+def test_a_language_that_it_cannot_judge_is_unreadable(starter, fast):
+    posts = {
+        "en": PLAIN,
+        "es": SPANISH,
+        "zxx": "🎉🎉",
+        "sv": "Det var mycket folk på torget och vi köpte plommon.",
+        "th": "วันนี้ตลาดคนเยอะมากและเราซื้อผลไม้",
+    }
+    for model, unreadable in ((starter, {"sv", "th"}), (fast, {"es", "sv", "th"})):
+        decisions = model.judge(list(posts.values())).decisions()
+        assert [decision.language for decision in decisions] == list(posts)
+        assert {decision.language for decision in decisions if decision.unreadable} == unreadable
+
+
+def test_a_foreign_passage_is_not_hidden_by_the_english_round_it(starter):
+    swedish = "Det var mycket folk på torget och vi köpte plommon. " * 8
+    (decision,) = starter.judge([PLAIN * 30 + swedish + PLAIN * 30]).decisions()
+    assert (decision.language, decision.unreadable) == ("en", True)
+
+
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [
+        ("<p>Nice try, you <b>moron</b>, see you</p>", "moron"),
+        (f"{SPANISH * 20}Cállate ya, imbécil. {SPANISH * 20}", "imbécil"),
+        ("今天天气很好但是你这个白痴快点滚出这个群吧我们都很忙", "痴"),
+    ],
+)
+def test_the_second_stage_s_evidence_is_a_small_part_of_the_original_text(starter, text, word):
+    marked = [text[start:end] for start, end, _ in starter.judge([text]).spans(0)]
+    assert any(word in span for span in marked)
+    assert max(map(len, marked)) < 25
+
+
+def test_the_encoder_reads_unmasked_words_with_their_punctuation():
+    (read,) = encoder_texts(["He said “you L0SER”!!! Why?"], [True])
+    assert read.text == 'he said "you loser"! why?'
+    assert read.spans_of([(12, 16), (16, 18)]).tolist() == [[13, 18], [13, 18]]
+
+
+@given(st.lists(st.sampled_from(["word ", "end. ", "\n", "字", "x" * 70]), max_size=300))
+def test_passages_are_short_and_leave_nothing_out(parts):
+    text = "".join(parts)
+    passages, covered = passages_of([text], 100), 0
+    for passage, start in zip(passages.texts, passages.starts, strict=True):
+        assert start <= covered and text[start:].startswith(passage) and len(passage) <= 100
+        covered = start + len(passage)
+    assert covered == len(text)
+    assert sum(map(len, passages.texts)) <= 2 * len(text)
+
+
+def test_a_layer_in_8_bits_is_close_to_plain_arithmetic():
+    prefix, arrays = "encoder.layer0.", load_starter().arrays
+    own = {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+    states = np.random.default_rng(0).normal(0, 0.4, (9, 384)).astype(np.float32)
+
+    def linear(name, inputs):
+        return inputs @ (own[f"{name}_weights"] * own[f"{name}_scales"]) + own[f"{name}_bias"]
+
+    def norm(name, sums):
+        plain = (sums - sums.mean(-1, keepdims=True)) / sums.std(-1, keepdims=True)
+        return plain * own[f"{name}_gain"] + own[f"{name}_shift"]
+
+    query, key, value = (
+        linear(name, states).reshape(9, 12, 32).swapaxes(0, 1) for name in ("query", "key", "value")
+    )
+    attended = softmax(query @ key.swapaxes(1, 2) / np.sqrt(32), axis=-1) @ value
+    middle = norm("attention", states + linear("mix", attended.swapaxes(0, 1).reshape(9, 384)))
+    wide = linear("up", middle)
+    expected = norm("output", middle + linear("down", wide * (1 + erf(wide / np.sqrt(2))) / 2))
+    error = Layer(own, 12)(states[None])[0] - expected
+    assert np.linalg.norm(error) < 0.05 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("layer3.up_weights", lambda array: array[:-1]),
+        ("layer3.up_weights", lambda array: array.astype(np.float32)),
+        ("layer3.up_bias", lambda array: array * np.nan),
+        ("pieces", lambda array: array[:-100]),
+    ],
+)
+def test_an_encoder_that_does_not_fit_its_card_is_refused(starter, name, change):
+    arrays, name = starter.bundle.arrays, f"encoder.{name}"
+    with pytest.raises(UpstanderError, match="encoder does not fit"):
+        Bundle.build(starter.bundle.card, {**arrays, name: change(arrays[name])})
+
+
+def test_a_bundle_without_its_encoder_is_refused(starter):
+    files = starter.bundle.to_files()
+    del files[ENCODER]
+    with pytest.raises(UpstanderError, match="damaged"):
+        Bundle.from_files(files)
+
+
+def test_a_card_s_exits_must_be_in_order(starter):
+    card = json.loads(starter.bundle.to_files()[CARD])["cascade"]["encoder"]
+    with pytest.raises(ValueError, match="in order"):
+        EncoderCard(**card | {"exits": card["exits"][::-1]})
+
+
+def test_serving_loads_no_torch_and_leaves_no_telemetry(tmp_path):
+    code = (
+        "import sys; from upstander import Moderator\n"
+        "assert Moderator.load('starter').judge(['te voy a matar'])[0].flagged\n"
+        "assert not {'torch', 'transformers', 'huggingface_hub'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], env={"HOME": str(tmp_path)}, check=True)
+    assert list(tmp_path.iterdir()) == []
