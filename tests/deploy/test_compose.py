@@ -11,10 +11,10 @@ import yaml
 
 from harness.delivery import CRUEL
 from harness.platform import Platform, eventually
+from harness.services import kafka
 from harness.services.programs import require_program
 from harness.services.redis import RedisServer
 from upstander.schemas.settings import Settings
-from upstander.streamer.services import kafka
 from upstander.streamer.services.process import Process, free_port
 
 ROOT = Path(__file__).parents[2]

@@ -45,8 +45,9 @@ def test_broker_pauses(secured, secured_kafka):
 
 def test_broker_rejects_a_produce_and_it_is_retried(secured):
     worker = start_worker(secured)
+    posts = make_posts(1_800)[::3]  # all are flagged; a batch with no flag may be committed
     with secured.read_only(secured.settings.topic("flags")):
-        secured.send(posts := make_posts(600))
+        secured.send(posts)
         eventually(lambda: worker.metric("upstander_delivery_retries_total") >= 3)
         assert secured.backlog() == len(posts)
     assert_nothing_lost(secured, posts)
