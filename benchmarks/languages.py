@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from starter import CORPORA
 from benchmarks.measuring_sets import MAIN, Half, half_of, labelled_set, ordinary_tweets
+from starter import CORPORA
 from upstander.schemas.cleaning import Cleaning
 from upstander.scoring.cleaning import clean
 from upstander.scoring.languages import Languages, identify

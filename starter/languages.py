@@ -17,7 +17,7 @@ from starter import CORPORA
 from starter.data.english import english_posts
 from upstander.schemas.cleaning import Cleaning
 from upstander.scoring.cleaning import clean
-from upstander.scoring.cleaning.characters import code_points, is_latin
+from upstander.scoring.cleaning.characters import is_latin
 from upstander.scoring.kernels.compiled import Indices
 from upstander.scoring.kernels.keys import word_keys
 from upstander.scoring.languages.model import (
@@ -35,6 +35,7 @@ from upstander.scoring.languages.model import (
     STRAY,
     fingerprints,
 )
+from upstander.scoring.normalising.encoding import code_points
 
 Shares = dict[str, float]
 

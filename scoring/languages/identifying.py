@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upstander.scoring.cleaning import Words
-from upstander.scoring.cleaning.characters import code_points
 from upstander.scoring.cleaning.words import SENTENCE
 from upstander.scoring.kernels.compiled import (
     Codes,
@@ -36,6 +35,7 @@ from upstander.scoring.languages.model import (
     widened,
     word_costs,
 )
+from upstander.scoring.normalising.encoding import code_points
 
 # Costs, in natural logarithms, chosen on the "develop" halves of `benchmarks.languages`.
 _PRIORS = np.full(WIDTH, 7.5, np.float32)  # most traffic is English, and then in a judged language

@@ -65,7 +65,7 @@ class Encoder:
         return np.asarray(states * own["gain"] + own["shift"])
 
     def _exit(self, one: Exit, state: Floats, offsets: list[tuple[int, int]]) -> Encoded:
-        """A text's logits are a soft maximum of its pieces', less the two that open and close it."""
+        """A text's logits are a soft maximum of its pieces', but for the start and end marks."""
         weights, bias = (self._arrays[f"exit{one.depth}.{name}"] for name in ("weights", "bias"))
         pieces = dense(state[1:-1], padded(weights), padded(bias))[:, : len(bias)]
         logits = np.logaddexp.reduce(pieces, axis=0, dtype=np.float64) - np.log(len(pieces))

@@ -44,7 +44,7 @@ class EncoderText(NamedTuple):
 
 def encoder_texts(texts: Sequence[str], english: Sequence[bool]) -> list[EncoderText]:
     """For normalised texts. Only English has a dictionary to see through disguises with."""
-    results = {}
+    results: dict[int, EncoderText] = {}
     for is_english, cleaning in ((True, _ENGLISH), (False, _OTHER)):
         rows = [row for row, own in enumerate(english) if own == is_english]
         results |= dict(zip(rows, _read([texts[row] for row in rows], cleaning), strict=True))

@@ -18,22 +18,12 @@ from starter.data.augmentation import (
 from starter.data.english import SENTENCE
 from starter.data.labels import labelled
 from starter.data.rude_words import rude_words, rudeness
-from starter.phrases import fill, fillers, language_files, language_of
+from starter.phrases import fill, fillers, language_files, language_of, report_frames
 
 _FEELINGS = ("love", "like", "want", "need", "care", "miss", "hate", "laugh")
 _TYPO_FRAME = "({opener}|ur|you|u|) WORD ({closer}|)"
 _TWEET = "(@user|@user|@user @user|||) POST (#news|#tbt #weekend|http://x|😂|||||)"
 _WRITTEN = ("written", "templates")
-_REPORTS = (
-    "(mods|admins|hi|help|please help|)(,|) (someone|a user|this guy|{name}|a kid in my class|my ex) "
-    '(messaged me|told me|sent me|wrote|keeps saying|commented|said to my daughter) "QUOTE"'
-    "(, can you look into it?| and I don't know what to do|, is that allowed?|. I'm scared| and it hurt)",
-    '(I got a DM saying|I just received a message that says|They left a note saying) "QUOTE"'
-    "(. Who do I report it to?| and I can't stop shaking|, please do something|. What should I do?)",
-    '(Saying|Writing|Telling someone|Posting things like) "QUOTE" '
-    "(is bullying|is never ok|will get you banned|breaks our rules|is harassment, please report it)",
-    '(I want to report|Reporting|Please ban) (this account|{name}|this player|a comment) for (saying|posting) "QUOTE"',
-)
 _LISTED = {  # a slot of each language's file: its labels, and how often each filler is used
     "jerk": ({"abusive": 0.92, "insult": 0.88}, 5),
     "swear": ({"abusive": 0.45, "insult": 0.1}, 3),
@@ -102,7 +92,7 @@ def _reported(english: pd.DataFrame, draw: random.Random) -> pd.DataFrame:
     """Somebody who quotes abuse to get help is not abusive."""
     abuse = english.text[english.source.isin(_WRITTEN) & (english.abusive == 1)]
     quotes = abuse[abuse.str.len() < 70].sample(4_000, random_state=0)
-    reports = quotes.map(lambda quote: fill(draw.choice(_REPORTS), draw).replace("QUOTE", quote))
+    reports = quotes.map(lambda quote: fill(draw.choice(report_frames()), draw).replace("QUOTE", quote))
     return labelled("reports", reports, abusive=0.06, self_harm=0)
 
 

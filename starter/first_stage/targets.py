@@ -38,7 +38,7 @@ class Targets(NamedTuple):
 
 
 def first_stage_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    """English rows, the sentences of long ones, and enough harmless foreign ones not to flag such."""
+    """English rows, the sentences of long ones, and harmless foreign rows."""
     english = rows[rows.language == "en"]
     long = english[~english.source.isin(_NOT_ASKED) & (english.text.str.len() > _LONGEST_ASKED)]
     sentences = long.text.map(SENTENCE.findall).explode().dropna().str.strip().drop_duplicates()

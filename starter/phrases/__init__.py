@@ -1,7 +1,7 @@
 """Model-written, model-labelled posts for what the public corpora have too little of.
 
 A line is a post or a template: `{slot}` is one of that slot's fillers, and `(a|b|)` is a choice.
-`abusive.toml` and `harmless.toml` hold English templates, and `languages/` a file for each language.
+`abusive.toml` and `harmless.toml` hold English templates, and `languages/` each language's posts.
 """
 
 import random
@@ -57,6 +57,11 @@ def written_posts(draw: random.Random) -> pd.DataFrame:
             rows = labelled("written", texts, language_of(file), **_KINDS.get(kind, _HARMLESS))
             parts.append(rows.assign(kind=kind, file=file))
     return pd.concat(parts, ignore_index=True)
+
+
+def report_frames() -> list[str]:
+    """Ways to report abuse, which stands as QUOTE."""
+    return _read("reports")["frames"].strip().splitlines()
 
 
 def language_files() -> list[str]:
