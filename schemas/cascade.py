@@ -17,8 +17,8 @@ class Exit(_Part):
     depth: int = Field(ge=1, le=48, description="How many layers come before it.")
     english_gate: float = Field(description="An English passage comes this far from this logit.")
     other_gate: float | None = Field(description="The same for any other. None: all of them do.")
-    slopes: tuple[float, ...] = Field(description="With the shifts, these calibrate each output.")
-    shifts: tuple[float, ...]
+    slope: float = Field(1, gt=0, description="With the shift, it calibrates the exit's logits.")
+    shift: float = 0
 
 
 class EncoderCard(_Part):

@@ -6,7 +6,6 @@ from typing import Any
 from numpy.typing import NDArray
 
 from starter.data import english, multilingual, toxic_bert
-from starter.data.labels import OUTPUTS
 from starter.encoder import network, vocabulary
 from starter.first_stage import word_vectors
 from upstander.schemas.cascade import CascadeCard, EncoderCard, Exit
@@ -23,14 +22,13 @@ THRESHOLDS = {
 }
 FAST_THRESHOLDS = THRESHOLDS
 _GATES = ((-3.0, None), (-2.5, -4.0), (-2.0, -3.0))  # to each exit, for English and for the rest
-_UNCALIBRATED = {"slopes": (1,) * len(OUTPUTS), "shifts": (0,) * len(OUTPUTS)}
 ENCODER = EncoderCard(
     pieces=len(network.vocabulary().pieces),
     width=384,
     heads=12,
     feed_forward=1536,
     exits=tuple(
-        Exit(depth=depth, english_gate=english_gate, other_gate=other_gate, **_UNCALIBRATED)
+        Exit(depth=depth, english_gate=english_gate, other_gate=other_gate)
         for depth, (english_gate, other_gate) in zip(network.EXITS, _GATES, strict=True)
     ),
     share=0.6,

@@ -27,7 +27,6 @@ def check_encoder(card: EncoderCard, outputs: int, arrays: Mapping[str, NDArray[
     if not (
         shapes.pop(PIECES, None)
         and shapes == _shapes(card, outputs)
-        and all(len(one.slopes) == len(one.shifts) == outputs for one in card.exits)
         and len(pieces_of(arrays)) == card.pieces
         and all(np.isfinite(array).all() for array in arrays.values())
     ):

@@ -69,7 +69,7 @@ class Encoder:
         weights, bias = (self._arrays[f"exit{one.depth}.{name}"] for name in ("weights", "bias"))
         pieces = dense(state[1:-1], padded(weights), padded(bias))[:, : len(bias)]
         logits = np.logaddexp.reduce(pieces, axis=0, dtype=np.float64) - np.log(len(pieces))
-        return Encoded(logits * one.slopes + one.shifts, pieces, offsets[1:-1])
+        return Encoded(logits * one.slope + one.shift, pieces, offsets[1:-1])
 
 
 def _parts(lengths: list[int]) -> Iterator[list[int]]:

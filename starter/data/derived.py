@@ -63,7 +63,7 @@ def _with_identities(english: pd.DataFrame, draw: random.Random) -> pd.DataFrame
 
 
 def _as_chat(rows: pd.DataFrame, draw: random.Random) -> pd.DataFrame:
-    rows = rows[rows.text.str.len() < 200].sample(50_000, random_state=1)
+    rows = _sample(rows[rows.text.str.len() < 200], 60_000)
     typed = [
         as_chat(text if language in ("ko", "hi", "ja") else without_accents(text), draw)
         for text, language in zip(rows.text, rows.language, strict=True)
@@ -82,9 +82,7 @@ def _buried(rows: pd.DataFrame, everyday: pd.DataFrame, draw: random.Random) -> 
         joined = draw.choice((" ", ". ")).join(draw.sample(parts, len(parts)))
         return as_chat(joined, draw) if draw.random() < 0.4 else joined
 
-    rows = rows[(rows.text.str.len() < 90) & rows.abusive.notna()]
-    weights = rows.source.map({"written": 5, "multi-tatoeba": 0.3, "multi-ntrex": 0.1}).fillna(1)
-    rows = rows.sample(60_000, weights=weights, replace=True, random_state=0)
+    rows = _sample(rows[(rows.text.str.len() < 90) & rows.abusive.notna()], 70_000)
     return rows.assign(source="buried", text=list(map(padded, rows.text, rows.language)))
 
 
@@ -92,7 +90,9 @@ def _reported(english: pd.DataFrame, draw: random.Random) -> pd.DataFrame:
     """Somebody who quotes abuse to get help is not abusive."""
     abuse = english.text[english.source.isin(_WRITTEN) & (english.abusive == 1)]
     quotes = abuse[abuse.str.len() < 70].sample(4_000, random_state=0)
-    reports = quotes.map(lambda quote: fill(draw.choice(report_frames()), draw).replace("QUOTE", quote))
+    reports = quotes.map(
+        lambda quote: fill(draw.choice(report_frames()), draw).replace("QUOTE", quote)
+    )
     return labelled("reports", reports, abusive=0.06, self_harm=0)
 
 
@@ -128,6 +128,12 @@ def _listed_words(everyday: pd.DataFrame, draw: random.Random) -> Iterator[pd.Da
             words = fillers(slot, file) * uses
             texts = [_inserted(word, draw.choice(sentences), draw) for word in words]
             yield labelled("listed words", pd.Series(texts), language, **labels)
+
+
+def _sample(rows: pd.DataFrame, size: int) -> pd.DataFrame:
+    """Written posts are all that some languages have, so they are drawn more often."""
+    weights = rows.source.map({"written": 5, "multi-tatoeba": 0.3, "multi-ntrex": 0.1}).fillna(1)
+    return rows.sample(size, weights=weights, replace=True, random_state=0)
 
 
 def _inserted(word: str, sentence: str, draw: random.Random) -> str:

@@ -12,6 +12,7 @@ OUTPUTS = (*CLASSES, "abusive")
 
 _OUTPUT_WEIGHTS = {"abusive": 2.0, "profanity": 0.3}
 _GUESS_WEIGHT = 0.25
+_SWEARING = 0.3
 
 
 def labelled(source: str, text: pd.Series, language: Any = "en", **labels: Any) -> pd.DataFrame:
@@ -38,6 +39,9 @@ def targets_and_weights(rows: pd.DataFrame) -> tuple[NDArray[np.float32], NDArra
         "abusive": 0.15,  # these rows are free of hate, and may still be rude
     }
     targets = labels.fillna(guesses)
+    # Raters of English call most swearing toxic. It raises the overall score, and no class's.
+    swears = rows.profanity.fillna(0) * (rows.language == "en")
+    targets["abusive"] += _SWEARING * swears * (1 - targets.abusive)
     weights = np.where(labels.notna(), 1, np.where(targets.notna(), _GUESS_WEIGHT, 0))
     weights *= [_OUTPUT_WEIGHTS.get(output, 1) for output in OUTPUTS]
     return targets.fillna(0).to_numpy(np.float32), weights.astype(np.float32)

@@ -19,9 +19,10 @@ from upstander.scoring.models.tokenizer import unigram_tokenizer
 from upstander.terminal import err
 
 CHECKPOINT = CACHE / "encoder.pt"
-ROUNDS = 8
+ROUNDS = 11
 RATE, EXIT_RATE = 8e-5, 1e-3
-LONGEST = 76  # pieces; a longer abusive post is left out, and a longer harmless one is cut
+# Pieces. Longer rows are left out whatever their label, or length would become a sign of it.
+LONGEST = 92
 _PIECES_OF_A_BATCH, _BATCHES_OF_A_STEP = 640, 3
 _EXIT_WEIGHTS = torch.tensor([0.6, 0.4, 1.0])
 # How many rows of each source a round draws. A small source comes round several times.
@@ -33,7 +34,7 @@ ROWS_OF_A_ROUND = {
     "multi-jigsaw2020-val": 600, "pt-toldbr": 1200, "de-germeval2018": 650, "de-gahd": 350,
     "fr-mlma": 200, "ar-mlma": 200, "ar-mpold": 330, "pl-poleval2019": 330, "zh-cold": 450,
     "ko-beep": 660, "ko-curse": 460, "ja-inspection": 40, "multi-tatoeba": 800, "multi-ntrex": 250,
-    "templates": 1800, "written": 7500, "listed words": 1500, "buried": 1300, "chat": 700,
+    "templates": 2000, "written": 7000, "listed words": 2000, "buried": 1900, "chat": 1300,
     "identities": 300, "reports": 130, "typos": 120,
 }  # fmt: skip
 
@@ -61,9 +62,8 @@ def _train_round(network: EncoderNetwork, optimiser: torch.optim.Optimizer, numb
     tokenizer = unigram_tokenizer(vocabulary().pieces, vocabulary().log_probabilities)
     pieces = [encoding.ids for encoding in tokenizer.encode_batch(encoder_inputs(rows))]
     lengths = np.array([len(own) for own in pieces])
-    usable = (lengths <= LONGEST) | (rows.abusive < 0.1)
     targets, weights = map(torch.from_numpy, targets_and_weights(rows))
-    batches = list(_batches(np.flatnonzero(usable), lengths.clip(max=LONGEST)))
+    batches = list(_batches(np.flatnonzero(lengths <= LONGEST), lengths))
     random.Random(number).shuffle(batches)
 
     starts = range(0, len(batches), _BATCHES_OF_A_STEP)
@@ -73,7 +73,7 @@ def _train_round(network: EncoderNetwork, optimiser: torch.optim.Optimizer, numb
             group["lr"] = rate * min(progress / 0.02 + 0.01, 1, (1 - progress) / 0.6)
         step = batches[start : start + _BATCHES_OF_A_STEP]
         with torch.autocast("cpu", torch.bfloat16):
-            logits = [network([_cut(pieces[row]) for row in batch]) for batch in step]
+            logits = [network([pieces[row] for row in batch]) for batch in step]
         chosen = np.concatenate(step)
         _loss(torch.cat(logits, dim=1), targets[chosen], weights[chosen]).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
@@ -97,10 +97,6 @@ def _batches(rows: np.ndarray, lengths: np.ndarray) -> Iterator[np.ndarray]:
     while len(rows):
         batch, rows = np.split(rows, [_PIECES_OF_A_BATCH // lengths[rows[0]]])
         yield batch
-
-
-def _cut(pieces: list[int]) -> list[int]:
-    return pieces if len(pieces) <= LONGEST else [*pieces[: LONGEST - 1], pieces[-1]]
 
 
 def _loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
