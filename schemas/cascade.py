@@ -1,6 +1,6 @@
 """How a model of two stages divides its work. Part of the model card."""
 
-from typing import Annotated, Self
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -29,9 +29,7 @@ class EncoderCard(_Part):
     heads: int = Field(ge=1)
     feed_forward: int = Field(ge=1)
     exits: tuple[Exit, ...] = Field(min_length=1)
-    share: Annotated[float, Field(ge=0, le=1)] = Field(
-        description="Its share of an English passage's logits. It has all of any other's."
-    )
+    share: float = Field(ge=0, le=1, description="Its share of a passage's blended logits.")
     most_passages: int = Field(ge=1, description="It reads no more of one post.")
 
     @model_validator(mode="after")
@@ -44,6 +42,7 @@ class EncoderCard(_Part):
 
 class CascadeCard(_Part):
     languages: tuple[str, ...] = Field(description="A post in any other is unreadable.")
+    abusive_classes: tuple[str, ...] = Field(description="Those that raise the overall score.")
     passage_length: int = Field(ge=100, le=500, description="A longer post is cut into passages.")
     length_penalty: float = Field(
         ge=0, description="Taken from a post's logits for each doubling beyond one passage."

@@ -30,7 +30,7 @@ def main() -> None:
     first = trained_first_stage(training, targets)
 
     calibration, validation = rows[rows.held_out][::2], rows[rows.held_out][1::2]
-    first = calibrated_first_stage(first, calibration.query("language == 'en'"))
+    first = calibrated_first_stage(first, calibration)
     encoder = calibrated_encoder(card.ENCODER, arrays, calibration)
     fast = validated(card.as_fast_starter(first), validation.query("language == 'en'"))
     starter = validated(card.as_starter(first, encoder, arrays), validation)

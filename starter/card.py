@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from starter.data import english, multilingual, toxic_bert
+from starter.data.labels import HARMS
 from starter.encoder import network, vocabulary
 from starter.first_stage import word_vectors
 from upstander.schemas.cascade import CascadeCard, EncoderCard, Exit
@@ -70,6 +71,7 @@ def _fields(
 ) -> dict[str, Any]:
     cascade = CascadeCard(
         languages=languages,
+        abusive_classes=HARMS,
         passage_length=PASSAGE_LENGTH,
         length_penalty=LENGTH_PENALTY,
         encoder=encoder,

@@ -17,7 +17,7 @@ from upstander.scoring.languages import identify
 from upstander.scoring.languages.posts import main_languages
 from upstander.scoring.models.model import Scores
 from upstander.scoring.models.second_stage import Rescored, SecondStage
-from upstander.scoring.models.term_model import TermModel
+from upstander.scoring.models.term_model import Outputs, TermModel
 from upstander.scoring.normalising import normalise
 from upstander.scoring.normalising.passages import passages_of
 
@@ -28,16 +28,17 @@ class Cascade:
     def __init__(self, bundle: Bundle, card: CascadeCard) -> None:
         self._card, self._cleaning = card, bundle.card.cleaning
         self._first = TermModel(bundle)
-        classes, thresholds = bundle.card.classes, bundle.card.thresholds
-        flagging = np.array([*(name in thresholds for name in classes), True])
-        self._abuse = flagging & np.array([*(name != SELF_HARM for name in classes), True])
-        self._second = card.encoder and SecondStage(card.encoder, bundle.arrays, flagging)
+        classes = bundle.card.classes
+        self._abusive = np.append(np.isin(classes, card.abusive_classes), True)
+        gated = self._abusive | np.append(np.equal(classes, SELF_HARM), False)
+        self._second = card.encoder and SecondStage(card.encoder, bundle.arrays, gated)
 
     def score(self, texts: Sequence[str], features: Sequence[Features | None]) -> Scores:
-        """
+        """Score in four steps.
+
         1. Normalise the posts, and cut the long ones into passages.
         2. Give each passage its language and the first stage's logits.
-        3. Send on those that the first stage cannot clear or cannot read.
+        3. Send on those that the first stage cannot clear, or that are not all English.
         4. Give each post its passages' highest logits, less a penalty for its length.
         """
         normalised = normalise(texts)
@@ -46,42 +47,31 @@ class Cascade:
         languages = identify(passages.texts, words)
         first = self._first.outputs(words, [features[post] for post in passages.posts.tolist()])
 
-        logits, has_words = first.values.copy(), np.diff(words.first) > 0
-        english = languages.all_english
-        unread = ~english
+        logits, has_words = first.values, np.diff(words.first) > 0
+        unread = ~languages.all_english
         rescored: dict[int, Rescored] = {}
         if self._second:
-            chosen, left = self._second.choose(logits, english, has_words, passages.posts)
-            own = [passages.texts[row] for row in chosen]
-            results = self._second.rescore(own, logits[chosen], english[chosen])
-            rescored = dict(zip(chosen.tolist(), results, strict=True))
+            rescored, skipped = self._second.read(passages, logits, ~unread, has_words)
             for row, result in rescored.items():
                 logits[row] = result.logits
-            unread[chosen] &= ~np.isin(languages.codes[chosen], self._card.languages)
-            unread[left] = True
+                unread[row] &= languages.codes[row] not in self._card.languages
+            unread[skipped] = True
 
         best = highest(logits, passages.posts, len(texts))
         scores = expit(np.take_along_axis(logits, best, 0) - self._penalties(normalised.texts))
 
         def explain(posts: Indices, classes: Indices) -> Indices:
             rows = best[posts, classes]
-            went_on = np.isin(rows, list(rescored))
-            settled = np.flatnonzero(~went_on)
-            parts = [first.explain(rows[settled], classes[settled])]
-            parts[0][:, 0] = settled[parts[0][:, 0]]
-            for pair in np.flatnonzero(went_on):
-                parts.append(np.insert(rescored[rows[pair]].evidence(classes[pair]), 0, pair, 1))
-            found = np.concatenate(parts)
-            found = found[np.argsort(found[:, 0], kind="stable")]
-            pairs, spans = found[:, 0], found[:, 1:] + passages.starts[rows[found[:, 0]], None]
-            return np.column_stack([pairs, normalised.original_spans(posts[pairs], spans)])
+            pairs, spans = np.hsplit(_evidence(first, rescored, rows, classes), [1])
+            spans = spans + passages.starts[rows[pairs]]
+            return np.hstack([pairs, normalised.original_spans(posts[pairs.ravel()], spans)])
 
         def by_post(values: NDArray[np.integer | np.bool_]) -> Indices:
             return np.bincount(passages.posts, values, len(texts)).astype(np.int64)
 
         return Scores(
             by_class=scores[:, :-1],
-            overall=scores[:, self._abuse].max(axis=1),
+            overall=scores[:, self._abusive].max(axis=1),
             unreadable=(by_post(unread) > 0) | (by_post(has_words) == 0),
             words=by_post(first.words),
             unknown_words=by_post(first.unknown_words),
@@ -95,3 +85,17 @@ class Cascade:
         passages = np.fromiter(map(len, texts), float, len(texts)) / self._card.passage_length
         doublings = np.log2(passages.clip(1, 2**_MOST_DOUBLINGS))
         return np.asarray(self._card.length_penalty * doublings[:, None])
+
+
+def _evidence(
+    first: Outputs, rescored: dict[int, Rescored], passages: Indices, classes: Indices
+) -> Indices:
+    """Spans of the passages, each from the last stage that read it, as `explain` gives them."""
+    went_on = np.isin(passages, list(rescored))
+    settled = np.flatnonzero(~went_on)
+    parts = [first.explain(passages[settled], classes[settled])]
+    parts[0][:, 0] = settled[parts[0][:, 0]]
+    for pair in np.flatnonzero(went_on):
+        parts.append(np.insert(rescored[passages[pair]].evidence(classes[pair]), 0, pair, axis=1))
+    spans = np.concatenate(parts)
+    return spans[np.argsort(spans[:, 0], kind="stable")]

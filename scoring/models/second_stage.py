@@ -11,6 +11,7 @@ from upstander.scoring.kernels.compiled import Flags, Indices
 from upstander.scoring.models.encoder import Encoded, Encoder
 from upstander.scoring.models.encoder_text import EncoderText, encoder_texts
 from upstander.scoring.models.evidence import strongest_words
+from upstander.scoring.normalising.passages import Passages
 
 
 class Rescored(NamedTuple):
@@ -32,27 +33,32 @@ class SecondStage:
         self._card, self._gated = card, gated
         self._encoder = Encoder(card, arrays)
 
-    def choose(
-        self, logits: NDArray[np.float64], english: Flags, readable: Flags, posts: Indices
-    ) -> tuple[Indices, Indices]:
-        """The passages that go on, and those that should but are past their post's limit."""
-        highest = logits[:, self._gated].max(axis=1)
-        wanted = np.flatnonzero(
-            readable & (~english | (highest >= self._card.exits[0].english_gate))
-        )
-        wanted = wanted[np.lexsort((-highest[wanted], posts[wanted]))]
-        ranks = np.arange(len(wanted)) - posts[wanted].searchsorted(posts[wanted])
-        within = ranks < self._card.most_passages
-        return wanted[within], wanted[~within]
+    def read(
+        self, passages: Passages, logits: NDArray[np.float64], english: Flags, has_words: Flags
+    ) -> tuple[dict[int, Rescored], Indices]:
+        """Rescore the passages that need it, given the first stage's logits.
 
-    def rescore(
+        Also gives those that need it but are past their post's limit. The most doubtful go first.
+        """
+        highest = logits[:, self._gated].max(axis=1)
+        doubtful = highest >= self._card.exits[0].english_gate
+        rows = np.flatnonzero(has_words & (doubtful | ~english))
+        rows = rows[np.lexsort((-highest[rows], passages.posts[rows]))]
+        posts = passages.posts[rows]
+        within = np.arange(len(rows)) - posts.searchsorted(posts) < self._card.most_passages
+        chosen = rows[within].tolist()
+        texts = [passages.texts[row] for row in chosen]
+        results = self._rescore(texts, logits[chosen], english[chosen])
+        return dict(zip(chosen, results, strict=True)), rows[~within]
+
+    def _rescore(
         self, passages: Sequence[str], logits: NDArray[np.float64], english: Flags
     ) -> list[Rescored]:
-        """Given the first stage's logits, which count only in English."""
-        shares = np.where(english, self._card.share, 1.0)
+        share = self._card.share
 
         def blended(row: int, own: NDArray[np.float64]) -> NDArray[np.float64]:
-            return np.asarray(shares[row] * own + (1 - shares[row]) * logits[row])
+            """The two stages make different mistakes, so a blend beats either."""
+            return np.asarray(share * own + (1 - share) * logits[row])
 
         def goes_on(row: int, number: int, own: NDArray[np.float64]) -> bool:
             further = self._card.exits[number]

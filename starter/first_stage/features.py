@@ -1,13 +1,14 @@
 """Chooses the starter's terms, and says which words each is made of."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from starter.data.rude_words import rudeness
 from upstander.schemas.cleaning import Cleaning
-from upstander.schemas.terms import Terms, Weighting
+from upstander.schemas.terms import BlockCard, Terms, Weighting
 from upstander.scoring.cleaning import clean
 from upstander.scoring.cleaning.dictionary import ENGLISH_WORDS
 from upstander.scoring.features.blocks import Block, vocabulary_block
@@ -15,8 +16,10 @@ from upstander.scoring.features.context import CONTEXTS, contexts_of
 from upstander.scoring.features.counting import TermCounts, count_terms
 from upstander.scoring.kernels.keys import KeyTable, word_keys
 
-# With 16 half-precision weights for each term, these keep the bundle under 8 MB.
-WORDS, PAIRS, IN_CONTEXT, SPELLINGS = 40_000, 65_000, 58_000, 16_000
+# With 16 half-precision weights for each term, these keep the first stage under 15 MB.
+WORDS, PAIRS, IN_CONTEXT = 40_000, 65_000, 58_000
+ENGLISH_SPELLINGS, SPELLINGS_OF_A_LANGUAGE = 16_000, 14_000
+SPELLING_TERMS = Terms(unit="char", ngrams=(2, 5))
 FEWEST_POSTS = 5
 WORD, PAIR, SPELLING = CONTEXTS, CONTEXTS + 1, CONTEXTS + 2
 KINDS = CONTEXTS + 3
@@ -32,8 +35,8 @@ class Features:
     parts: NDArray[np.int64]
 
 
-def choose_features(posts: list[str]) -> Features:
-    """Words, pairs of words, words in context, and the spelling of words that are not known."""
+def choose_features(posts: list[str], foreign: pd.DataFrame) -> Features:
+    """English words, pairs of words and words in context, and the spelling of all other words."""
     dictionary = ENGLISH_WORDS.read_text("ascii").split()
     rude = rudeness(dictionary)[:, 0]
     rudest = [dictionary[at] for at in np.argsort(-rude, kind="stable")[:1200]]
@@ -47,8 +50,7 @@ def choose_features(posts: list[str]) -> Features:
     in_context = count_terms(words, Terms(unit="context"), FEWEST_POSTS)
     is_framed = in_context.matrix[len(posts) :].getnnz(axis=0) > 0
     in_context = _best(in_context, in_context.posts + len(posts) * is_framed, IN_CONTEXT)
-    spellings = count_terms(clean(dictionary, Cleaning()), Terms(unit="char", ngrams=(3, 5)))
-    spellings = _best(spellings, spellings.matrix.T @ (rude + 0.02), SPELLINGS)
+    spellings = _spellings(dictionary, rude, foreign)
 
     vocabulary = singles.names()
     places = KeyTable(word_keys(vocabulary)).find(words.keys)
@@ -57,13 +59,27 @@ def choose_features(posts: list[str]) -> Features:
         (np.arange(len(vocabulary)), -1, WORD),
         (places[last], places[last - 1], PAIR),
         (places[placed], -1, contexts_of(words)[placed]),
-        (np.full(len(spellings.keys), -1), -1, SPELLING),
+        (np.full(len(spellings), -1), -1, SPELLING),
     ]
     blocks = [vocabulary_block(counts, WEIGHTING) for counts in (singles, pairs, in_context)]
-    spelling = vocabulary_block(spellings, Weighting(tf="presence", norm="length"))
-    blocks.append(replace(spelling, card=spelling.card.model_copy(update={"fallback": True})))
+    presence = Weighting(tf="presence", norm="length")
+    card = BlockCard(terms=SPELLING_TERMS, weighting=presence, size=len(spellings), fallback=True)
+    blocks.append(Block(card, spellings))
     stacked = np.vstack([np.column_stack(np.broadcast_arrays(*part)) for part in parts])
     return Features(blocks, vocabulary, stacked)
+
+
+def _spellings(
+    dictionary: list[str], rude: NDArray[np.floating], foreign: pd.DataFrame
+) -> NDArray[np.uint64]:
+    """The runs of letters commonest in rude English words, and in each language's abuse."""
+    counts = count_terms(clean(dictionary, Cleaning()), SPELLING_TERMS)
+    keys = [_best(counts, counts.matrix.T @ (rude + 0.02), ENGLISH_SPELLINGS).keys]
+    for _, rows in foreign.groupby("language"):
+        counts = count_terms(clean(rows.text.tolist(), Cleaning()), SPELLING_TERMS, 3)
+        priority = counts.matrix.sign().T @ (rows.abusive.fillna(0).to_numpy() + 0.15)
+        keys.append(_best(counts, priority, SPELLINGS_OF_A_LANGUAGE).keys)
+    return pd.unique(np.concatenate(keys))
 
 
 def _commonest(counts: TermCounts, size: int) -> TermCounts:

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from starter.data.english import SENTENCE
 from starter.data.labels import labelled, targets_and_weights
+from starter.encoder.vocabulary import LANGUAGES
 
 # Some corpora were written to fool models or are rated unevenly, and they count for less.
 SOURCE_WEIGHTS = {
@@ -22,12 +23,22 @@ SOURCE_WEIGHTS = {
     "jigsaw": 1.5,
     "identities": 0.7,
     "reports": 0.2,  # it can't see who is speaking, and must send these on
-    "written": 4.0,
 }
+_MOST_SURE = 0.9
 ENCODER_SHARE = 0.5  # of a target that also has a label
 _LONGEST_ASKED = 160  # characters; a longer post's sentences are asked about instead
-_SURE = ("templates", "written")
-_NOT_ASKED = (*_SURE, "buried", "chat", "frames", "identities", "reports", "sentences", "madlibs")
+_MOST_FOREIGN_ROWS = {"zh-cold": 10_000, "multi-ntrex": 16_000, "buried": 8_000, "chat": 12_000}
+_WRITTEN = ("templates", "written")
+_NOT_ASKED = (
+    *_WRITTEN,
+    "buried",
+    "chat",
+    "frames",
+    "identities",
+    "reports",
+    "sentences",
+    "madlibs",
+)
 
 
 class Targets(NamedTuple):
@@ -38,21 +49,25 @@ class Targets(NamedTuple):
 
 
 def first_stage_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    """English rows, the sentences of long ones, and harmless foreign rows."""
+    """English rows, the sentences of long ones, and rows in the other languages."""
     english = rows[rows.language == "en"]
     long = english[~english.source.isin(_NOT_ASKED) & (english.text.str.len() > _LONGEST_ASKED)]
     sentences = long.text.map(SENTENCE.findall).explode().dropna().str.strip().drop_duplicates()
     sentences = sentences[sentences.str.len().between(12, _LONGEST_ASKED)]
     unlabelled = labelled("unlabelled", sentences.sample(frac=1, random_state=0)[:70_000])
-    foreign = rows[(rows.language != "en") & (rows.abusive < 0.05) & ~rows.derived]
-    foreign = foreign[foreign.text.str.contains("[a-z]{4}")].sample(25_000, random_state=0)
-    derived = [part.assign(derived=True) for part in (unlabelled, foreign)]
-    return pd.concat([english, *derived], ignore_index=True)
+    foreign = rows[(rows.language != "en") & rows.language.isin(LANGUAGES)]
+    foreign = foreign.sample(frac=1, random_state=0)
+    limits = foreign.source.map(_MOST_FOREIGN_ROWS).fillna(len(foreign))
+    foreign = foreign[foreign.groupby("source").cumcount() < limits]
+    return pd.concat([english, unlabelled.assign(derived=True), foreign], ignore_index=True)
 
 
 def targets_for(rows: pd.DataFrame, ask: Callable[[pd.DataFrame], NDArray[np.float32]]) -> Targets:
     """`ask` gives the encoder's logits."""
     targets, weights = targets_and_weights(rows)
+    # Such posts are abusive by their meaning, and their mostly innocent words must not be sure.
+    indirect = (rows.source.isin([*_WRITTEN, "buried", "chat"]) & (rows.profanity == 0)).to_numpy()
+    targets[indirect] = targets[indirect].clip(max=_MOST_SURE)
     is_short = rows.text.str.len() <= _LONGEST_ASKED
     asked = ((rows.language == "en") & is_short & ~rows.source.isin(_NOT_ASKED)).to_numpy()
     full = weights.max(axis=0)
@@ -60,4 +75,4 @@ def targets_for(rows: pd.DataFrame, ask: Callable[[pd.DataFrame], NDArray[np.flo
     targets[asked] += shares * (expit(ask(rows[asked])) - targets[asked])
     weights[asked] = full
     weights *= rows.source.map(SOURCE_WEIGHTS).fillna(1).to_numpy(np.float32)[:, None]
-    return Targets(targets, weights, rows.source.isin(_SURE).to_numpy(), asked)
+    return Targets(targets, weights, (rows.source == "templates").to_numpy(), asked)

@@ -21,7 +21,9 @@ from upstander.scoring.features.blocks import matrix
 
 def trained_first_stage(rows: pd.DataFrame, targets: Targets) -> Bundle:
     # A derived row repeats a post, and would let a rare word pass for a common one.
-    features = choose_features(rows.text[~rows.derived].tolist())
+    english = rows.text[(rows.language == "en") & ~rows.derived].tolist()
+    foreign = rows[(rows.language != "en") & (~rows.derived | (rows.source == "listed words"))]
+    features = choose_features(english, foreign)
     parts, vectors = map(torch.from_numpy, (features.parts, word_vectors(features.vocabulary)))
     torch.manual_seed(SEED)
     network = TermNetwork(parts, vectors, len(OUTPUTS), Hyperparameters())
