@@ -43,6 +43,9 @@ class Weighting(BaseModel):
     norm: Literal["l1", "l2", "length"] | None = Field(
         None, description="length is the square root of the number of words."
     )
+    least_length: int = Field(
+        1, ge=1, description="Shorter windows count as this long, so that padding dilutes less."
+    )
 
 
 class BlockCard(BaseModel):

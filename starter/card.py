@@ -12,7 +12,6 @@ from starter.first_stage import word_vectors
 from upstander.schemas.cascade import CascadeCard, EncoderCard, Exit
 from upstander.scoring.bundles.bundle import Bundle
 
-WINDOW = 32
 PASSAGE_LENGTH, LENGTH_PENALTY = 280, 0.4
 THRESHOLDS = {
     "insult": 0.3,

@@ -44,7 +44,7 @@ def weigh(found: Found, windows: Windows, weighting: Weighting, idf: Floats, siz
     counts = np.arange(rows.counts.max(initial=0) + 1.0)
     counts[0] = 1
     tf = _TF[weighting.tf](counts).astype(np.float32)
-    _weigh(rows, windows, tf, idf, _NORM[weighting.norm])
+    _weigh(rows, windows, tf, idf, _NORM[weighting.norm], weighting.least_length)
     return rows
 
 
@@ -71,7 +71,9 @@ def _count(found: Found, windows: Windows, tally: NDArray[np.int32]) -> Rows:
 
 
 @compiled
-def _weigh(rows: Rows, windows: Windows, tf: Floats, idf: Floats, norm: int) -> None:
+def _weigh(
+    rows: Rows, windows: Windows, tf: Floats, idf: Floats, norm: int, least_length: int
+) -> None:
     values, columns, first, counts = rows
     for window in range(len(first) - 1):
         total = 0.0
@@ -82,7 +84,7 @@ def _weigh(rows: Rows, windows: Windows, tf: Floats, idf: Floats, norm: int) -> 
             values[entry] = value
             total += value * value if norm == _L2 else value
         if norm == _LENGTH:
-            total = windows.ends[window] - windows.starts[window]
+            total = max(windows.ends[window] - windows.starts[window], least_length)
         if norm != _NONE and total > 0:
             scale = np.float32(1 / (total if norm == _L1 else math.sqrt(total)))
             for entry in between(first[window], first[window + 1]):

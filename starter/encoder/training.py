@@ -34,7 +34,7 @@ ROWS_OF_A_ROUND = {
     "multi-jigsaw2020-val": 600, "pt-toldbr": 1200, "de-germeval2018": 650, "de-gahd": 350,
     "fr-mlma": 200, "ar-mlma": 200, "ar-mpold": 330, "pl-poleval2019": 330, "zh-cold": 450,
     "ko-beep": 660, "ko-curse": 460, "ja-inspection": 40, "multi-tatoeba": 800, "multi-ntrex": 250,
-    "templates": 2000, "written": 7000, "listed words": 2000, "buried": 1900, "chat": 1300,
+    "templates": 2000, "written": 7000, "listed words": 2000, "buried": 2600, "chat": 1300,
     "identities": 300, "reports": 130, "typos": 120,
 }  # fmt: skip
 

@@ -21,9 +21,10 @@ WORDS, PAIRS, IN_CONTEXT = 40_000, 65_000, 58_000
 ENGLISH_SPELLINGS, SPELLINGS_OF_A_LANGUAGE = 16_000, 14_000
 SPELLING_TERMS = Terms(unit="char", ngrams=(2, 5))
 FEWEST_POSTS = 5
+WINDOW = 16  # words
 WORD, PAIR, SPELLING = CONTEXTS, CONTEXTS + 1, CONTEXTS + 2
 KINDS = CONTEXTS + 3
-WEIGHTING = Weighting(tf="log", idf="smooth", norm="length")
+WEIGHTING = Weighting(tf="log", idf="smooth", norm="length", least_length=WINDOW)
 _FRAMES = ("you {}", "i {}", "they {}", "it {}", "you not {}", "i {} you", "{} you")
 
 
@@ -62,7 +63,7 @@ def choose_features(posts: list[str], foreign: pd.DataFrame) -> Features:
         (np.full(len(spellings), -1), -1, SPELLING),
     ]
     blocks = [vocabulary_block(counts, WEIGHTING) for counts in (singles, pairs, in_context)]
-    presence = Weighting(tf="presence", norm="length")
+    presence = WEIGHTING.model_copy(update={"tf": "presence", "idf": None})
     card = BlockCard(terms=SPELLING_TERMS, weighting=presence, size=len(spellings), fallback=True)
     blocks.append(Block(card, spellings))
     stacked = np.vstack([np.column_stack(np.broadcast_arrays(*part)) for part in parts])

@@ -65,7 +65,7 @@ def first_stage_rows(rows: pd.DataFrame) -> pd.DataFrame:
 def targets_for(rows: pd.DataFrame, ask: Callable[[pd.DataFrame], NDArray[np.float32]]) -> Targets:
     """`ask` gives the encoder's logits."""
     targets, weights = targets_and_weights(rows)
-    # Such posts are abusive by their meaning, and their mostly innocent words must not be sure.
+    # These are abusive by their meaning. Most of their words are innocent, and must stay so.
     indirect = (rows.source.isin([*_WRITTEN, "buried", "chat"]) & (rows.profanity == 0)).to_numpy()
     targets[indirect] = targets[indirect].clip(max=_MOST_SURE)
     is_short = rows.text.str.len() <= _LONGEST_ASKED

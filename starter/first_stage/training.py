@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from starter import SEED, card
+from starter import SEED
 from starter.data.labels import CLASSES, OUTPUTS
-from starter.first_stage.features import choose_features
+from starter.first_stage.features import WINDOW, choose_features
 from starter.first_stage.network import Hyperparameters, TermNetwork, fit
 from starter.first_stage.targets import Targets
 from starter.first_stage.word_vectors import word_vectors
@@ -35,7 +35,7 @@ def trained_first_stage(rows: pd.DataFrame, targets: Targets) -> Bundle:
         name="first stage",
         classes=CLASSES,
         thresholds={},
-        window=card.WINDOW,
+        window=WINDOW,
         by_sentence=True,
         data_digest=hashlib.sha256(rows.to_csv().encode()).hexdigest(),
         seed=SEED,
