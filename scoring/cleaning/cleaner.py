@@ -9,7 +9,9 @@ import numpy as np
 from upstander.schemas.cleaning import Cleaning
 from upstander.scoring.cleaning.characters import (
     APOSTROPHE,
+    DIGIT,
     FIRST_FLAG_LETTER,
+    FOREIGN,
     LAST_FLAG_LETTER,
     LATIN,
     kinds_of,
@@ -19,7 +21,7 @@ from upstander.scoring.cleaning.chunks import IRREGULAR, LINK, MENTION, PLAIN, S
 from upstander.scoring.cleaning.dictionary import english
 from upstander.scoring.cleaning.fast_path import read_simple_chunks
 from upstander.scoring.cleaning.reader import WordReader, reader_for
-from upstander.scoring.cleaning.run_together import mark_suspects
+from upstander.scoring.cleaning.suspects import mark_suspects
 from upstander.scoring.cleaning.words import Words
 from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, compiled
 from upstander.scoring.kernels.keys import SEED, KeyTable, distinct_keys, extend, mix
@@ -28,6 +30,7 @@ from upstander.scoring.normalising.encoding import bounds_of, code_points
 
 _STYLES = [Style(*flags) for flags in product([False, True], repeat=3)]
 _SPACE, _NEWLINE, _APOSTROPHE = map(ord, " \n'")
+_LONGEST_UNIT = 3  # letters, as in "90min"
 
 
 def clean(texts: Sequence[str], cleaning: Cleaning) -> Words:
@@ -44,7 +47,7 @@ def split_words(texts: Sequence[str], cleaning: Cleaning) -> Words:
     """The words of texts that are already normalised, with spans in those texts."""
     reader = reader_for(cleaning)
     words = _read(texts, cleaning, reader)
-    return _rewritten(words, reader) if reader.steps else words
+    return _rewritten(words, reader, cleaning.version) if reader.steps else words
 
 
 def _read(texts: Sequence[str], cleaning: Cleaning, reader: WordReader) -> Words:
@@ -76,10 +79,10 @@ def _read(texts: Sequence[str], cleaning: Cleaning, reader: WordReader) -> Words
     kinds = np.concatenate([kinds, kinds_of(letters[len(codes) :])])
     capacity = len(readings) + len(letters) - len(codes)
     places = (chunks.spans, bounds, chunks.breaks, chunks.first)
-    return Words(letters, *_gather(letters, kinds, readings, capacity, *places))
+    return Words(letters, *_gather(letters, kinds, readings, capacity, *places, cleaning.version))
 
 
-def _rewritten(words: Words, reader: WordReader) -> Words:
+def _rewritten(words: Words, reader: WordReader, version: int) -> Words:
     """Python sees each distinct word of the batch once."""
     distinct = distinct_keys(words.keys)
     ranks, examples = KeyTable(distinct).find(words.keys), np.empty(len(distinct), np.int64)
@@ -87,8 +90,9 @@ def _rewritten(words: Words, reader: WordReader) -> Words:
     lines = [reader.rewrite(word) for word in words.spell(examples)]
     letters, ranges = _as_lines(lines)
     capacity = int(np.array([line.count(" ") + 1 for line in lines])[ranks].sum())
-    places = (words.spans, np.zeros_like(words.first), words.opens, words.first)
-    return Words(letters, *_gather(letters, kinds_of(letters), ranges[ranks], capacity, *places))
+    places = (words.spans, np.zeros_like(words.first), words.breaks, words.first)
+    kinds = kinds_of(letters)
+    return Words(letters, *_gather(letters, kinds, ranges[ranks], capacity, *places, version))
 
 
 def _as_lines(lines: list[str]) -> tuple[Codes, Indices]:
@@ -108,6 +112,7 @@ def _gather(
     bounds: Indices,
     chunk_breaks: Kinds,
     first_chunks: Indices,
+    version: int,
 ) -> tuple[Indices, Indices, Keys, Kinds, Flags, Indices]:
     """Lower-case the letters, and part each chunk's reading into words at its spaces."""
     for at in range(len(letters)):
@@ -133,6 +138,12 @@ def _gather(
                 keys[count], breaks[count] = mix(key), pending_break
                 is_flag = FIRST_FLAG_LETTER <= letters[start] <= LAST_FLAG_LETTER
                 alphabetic[count] = kinds[start] >= LATIN and not is_flag
+                if kinds[start] == DIGIT and version > 1:  # "2个白痴" and "4seniors" are words
+                    latin = foreign = 0
+                    for place in range(start, at):
+                        latin += kinds[place] == LATIN
+                        foreign += kinds[place] == FOREIGN
+                    alphabetic[count] = latin > _LONGEST_UNIT or foreign > 0
                 count, start, pending_break = count + 1, at + 1, 0
         first[post + 1] = count
     return spellings[:count], spans[:count], keys[:count], breaks[:count], alphabetic[:count], first

@@ -15,9 +15,9 @@ from upstander.scoring.cleaning.characters import (
 from upstander.scoring.cleaning.chunks import Style
 from upstander.scoring.cleaning.dictionary import (
     LEET,
-    UNKNOWN_COST_IN_A_TAG,
     Dictionary,
     english,
+    is_quantity,
     unstretched,
 )
 from upstander.scoring.cleaning.run_together import separated
@@ -27,6 +27,7 @@ from upstander.scoring.cleaning.scripts import (
     with_letters_for_digits,
     with_short_vowels,
 )
+from upstander.scoring.cleaning.splitting import UNKNOWN_COST_IN_A_TAG
 from upstander.scoring.cleaning.steps import lower_case
 from upstander.scoring.normalising.vocabulary import RUDE_WORDS
 
@@ -36,6 +37,8 @@ _SPACED = re.compile(rf"{_LETTER}(?:(?!'+{_LETTER})(?:[^\w@$€]|_)++{_LETTER}){
 _SPACING = re.compile(r"((?:[^\w@$€]|_)+)")
 _DIVIDERS = re.compile(r"[^\w@$€']|_")
 _JOINING_MARGIN = 6.0  # as a cost: one word must be about 400 times as likely as its pieces
+# The third "l" of "stilllost" starts a word. It would otherwise be dropped as stretching.
+_DOUBLED_ENDING = re.compile(r"(?i)(?<=([fls]))(?<=[aeiou]\1\1)(?=\1(?!\1)[a-z]{2})")
 _DIGITS_IN_A_WORD = re.compile(r"(?<=[^\W\d])[013457]{1,2}(?=[^\W\d])")
 
 
@@ -126,10 +129,11 @@ class UnmaskerV2(Unmasker):
             return super().read(text, style, glued=glued)
         if style.leet and (word := self._dictionary.find(text, quantities=True)):
             return [word]
-        words = super().read(text, style, glued=glued)
+        divided = _DOUBLED_ENDING.sub("-", text) if style.unspaced else text
+        words = super().read(divided, style, glued=glued)
         if style.leet:
             words = [word if word.isdigit() else word.translate(LEET) for word in words]
-        return [part for word in words for part in separated(word, text, style.unspaced)]
+        return separated(words, text, style.unspaced)
 
     def _is_spaced(self, text: str) -> bool:
         if not super()._is_spaced(text):
@@ -140,12 +144,13 @@ class UnmaskerV2(Unmasker):
         return in_one_script(text, latin)
 
     def _find(self, text: str, latin: bool) -> str | None:
-        if not self._dictionary:
+        if self._language != "english":
             return None
-        if word := super()._find(text, latin):
+        word = self._dictionary.find(text) if text.isascii() else super()._find(text, latin)
+        if word or len(text) <= 3 or text.isalpha() or not is_quantity(text):
             return word
         # "574b" looks like a quantity, but few quantities spell a rude word.
-        word = self._dictionary.find(text, quantities=True) if len(text) > 3 else None
+        word = self._dictionary.find(text, quantities=True)
         return word if word in RUDE_WORDS and any(map(str.isalpha, text)) else None
 
     def _tidied(self, piece: str) -> str:

@@ -7,12 +7,8 @@ import numpy as np
 
 from upstander.scoring.cleaning.characters import DASH, DIGIT, DOT, HASH, LATIN
 from upstander.scoring.cleaning.chunks import IRREGULAR, MENTION, PLAIN, Chunks
-from upstander.scoring.cleaning.dictionary import (
-    LEET_CODES,
-    UNKNOWN_COST_IN_A_TAG,
-    Lexicon,
-    cuts_of,
-)
+from upstander.scoring.cleaning.dictionary import LEET_CODES
+from upstander.scoring.cleaning.splitting import UNKNOWN_COST_IN_A_TAG, Lexicon, cuts_of
 from upstander.scoring.kernels.compiled import Codes, Indices, Kinds, compiled
 from upstander.scoring.kernels.keys import MISSING, SEED, extend, mix, place_of
 

@@ -5,54 +5,119 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-
-from upstander.scoring.cleaning.characters import APOSTROPHE, DIGIT, HASH, LATIN
-from upstander.scoring.cleaning.chunks import IRREGULAR, PLAIN, Chunks
-from upstander.scoring.cleaning.dictionary import LEET, LEET_CODES, english
-from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, compiled, inlined
-from upstander.scoring.kernels.keys import MISSING, SEED, KeyTable, extend, mix, place_of, word_keys
+from upstander.scoring.cleaning.dictionary import LEET, english
+from upstander.scoring.cleaning.splitting import Splitter
 from upstander.scoring.normalising.vocabulary import (
+    CHAT_WORDS,
     DISTINCT_FUNCTION_WORDS,
     FUNCTION_WORDS,
+    MISSPELT_RUDE_WORDS,
     PLAINLY_RUDE_WORDS,
     RUDE_WORDS,
     SECOND_PERSON,
 )
 
-_SHORTEST, _LONG, _LONGEST_NAME = 5, 12, 18
+SHORTEST_UNSPACED, SHORTEST, LONG, LONGEST_NAME = 3, 5, 12, 18
+CUES = sorted(SECOND_PERSON | RUDE_WORDS)  # every short phrase has one of these
+_CUE = re.compile("|".join(CUES))
+FEWEST_PARTS = 4  # of a phrase that has none
 # Short words fit anywhere by chance, so they must be commoner. 11 is about the 6,000th word.
 _HIGHEST_COST = {1: 0.0, 2: 8.0, 3: 10.5, 4: 11.0}
 _RUDE_COST = 8.0  # at most, since those who leave out spaces use them more than others do
 _PLAINLY_RUDE = re.compile(f"({'|'.join(sorted(PLAINLY_RUDE_WORDS, reverse=True))})")
-_NAME_ENDINGS = frozenset(
-    ["a", "an", "i", "im", "in", "is", "on", "to"]
-)  # "Fatima" is not "fat im a"
+# "Fatima" is not "fat im a".
+_NAME_ENDINGS = frozenset(["a", "an", "i", "im", "in", "is", "on", "to"])
+_IDENTIFIER = re.compile(r"[a-z]{1,8}+(?:[A-Z][a-z]{1,9}+)++")
 _DIGITS_ADDED = re.compile(r"\d{0,3}([a-z']{3,})\d{0,3}")
 _LETTERS_ADDED = re.compile(r"([xzq])\1?(.{3,}?)\1\1?")
 _PADDING = "(?:lol|lmao|haha|[bcdfghjkmpqvwxz]{1,2})?"
 _RUDE_WORD_PADDED = re.compile(
     f"{_PADDING}({'|'.join(sorted(word for word in RUDE_WORDS if len(word) > 3))}){_PADDING}"
 )
-_X, _Z, _Q, _APOSTROPHE, _SPACE = map(ord, "xzq' ")
+
+# For a post with no spaces, chosen on the "develop" halves of the measuring sets.
+_FAVOURED_COST = 5.0  # at most, for a rude word or a word of chat
+_UNUSUAL_PENALTY = 3.0
+# The most that a letter may cost, by the words that were found.
+_IF_SURELY_RUDE, _IF_RUDE_OR_ADDRESSED, _OTHERWISE = 3.6, 3.1, 2.5
+_SURELY_RUDE = PLAINLY_RUDE_WORDS | MISSPELT_RUDE_WORDS
+_RUDE_OR_ADDRESSED = RUDE_WORDS | SECOND_PERSON | {"u", "ur"}
 
 
-def separated(word: str, typed: str, unspaced_post: bool) -> list[str]:
-    """The words hidden in a lower-case word of the chunk `typed`, or else the word itself."""
-    if len(word) < _SHORTEST - 1 or word in english() or not word.isascii():
-        return [word]
-    may_be_name = not (typed.islower() or typed.isupper())
-    if core := _without_padding(word, may_be_name):
+class _Casing(NamedTuple):
+    """What a chunk's capitals and underscores say about its words."""
+
+    may_be_name: bool
+    is_title: bool
+    is_identifier: bool
+
+
+def separated(words: list[str], typed: str, unspaced_post: bool) -> list[str]:
+    """The lower-case words of the chunk `typed`, each replaced by any words that it hides."""
+    known, shortest = english().costs, SHORTEST_UNSPACED if unspaced_post else SHORTEST - 1
+    result, casing = [], None
+    for word in words:
+        if len(word) < shortest or word in known or not word.isascii():
+            result.append(word)
+        else:
+            casing = casing or _casing_of(typed, unspaced_post)
+            result += _hidden_words(word, casing, unspaced_post) or [word]
+    return result
+
+
+def _casing_of(typed: str, unspaced_post: bool) -> _Casing:
+    is_mixed = not (typed.islower() or typed.isupper())
+    # Sentences that were run together have capitals too, but far apart.
+    is_camel_case = bool(_IDENTIFIER.fullmatch(typed)) if unspaced_post else typed[0].islower()
+    is_identifier = "_" in typed or (is_mixed and is_camel_case)
+    return _Casing(is_mixed, typed.istitle(), is_identifier)
+
+
+def _hidden_words(word: str, casing: _Casing, unspaced_post: bool) -> list[str] | None:
+    if core := _without_padding(word, casing.may_be_name):
         return [core]
-    if len(word) < _SHORTEST or 2 * sum(map(str.isdigit, word)) > len(word):
-        return [word]
+    if not word.isalpha() and 2 * sum(map(str.isdigit, word)) > len(word):
+        return None
+    if unspaced_post and not casing.is_identifier and (parts := _unspaced_sentence(word)):
+        is_speech = len(parts) > 2 and all(map(_is_usual, parts))
+        if is_speech or not (casing.is_title and len(word) < LONG):
+            return parts
+    if len(word) < SHORTEST or (len(word) < LONG and not _CUE.search(word.translate(LEET))):
+        return None
     parts = _likeliest_parts(word)
-    if "_" in typed or (may_be_name and typed[0].islower()):  # an identifier in code
-        return parts if SECOND_PERSON.intersection(parts) and _is_phrase(parts, True) else [word]
-    if _is_phrase(parts, may_be_name):
-        return parts
-    is_ordinary = len(word) < _LONGEST_NAME and (typed.istitle() or not unspaced_post)
-    return parts if not is_ordinary and _is_likely_english(parts) else [word]
+    if casing.is_identifier:
+        return parts if SECOND_PERSON.intersection(parts) and _is_phrase(parts, True) else None
+    is_long_english = len(word) >= LONGEST_NAME and _is_likely_english(parts)
+    return parts if is_long_english or _is_phrase(parts, casing.may_be_name) else None
+
+
+def _unspaced_sentence(word: str) -> list[str] | None:
+    """In a post with no spaces an unknown word is seldom a name, so the guess can be bolder."""
+    splitter = _chat_splitter()
+    readings = map(splitter.split, dict.fromkeys([word, word.translate(LEET)]))
+    cost, parts = min((sum(map(splitter.cost, parts)), parts) for parts in readings)
+    if not _SURELY_RUDE.isdisjoint(parts):
+        highest = _IF_SURELY_RUDE
+    elif len(word) < LONG and parts[-1] in _NAME_ENDINGS:
+        return None
+    elif not _RUDE_OR_ADDRESSED.isdisjoint(parts):
+        highest = _IF_RUDE_OR_ADDRESSED
+    elif len(word) < LONG:
+        return parts if len(word) >= SHORTEST and all(map(_is_usual, parts)) else None
+    else:
+        highest = _OTHERWISE
+    return parts if cost < highest * len(word) else None
+
+
+@cache
+def _chat_splitter() -> Splitter:
+    costs = {
+        word: cost if _is_usual(word) else cost + _UNUSUAL_PENALTY
+        for word, cost in english().costs.items()
+    }
+    for word in sorted(RUDE_WORDS | MISSPELT_RUDE_WORDS | CHAT_WORDS):
+        costs[word] = min(costs.get(word, math.inf), _FAVOURED_COST)
+    return Splitter(costs)
 
 
 def _likeliest_parts(word: str) -> list[str]:
@@ -62,7 +127,7 @@ def _likeliest_parts(word: str) -> list[str]:
         readings.append(english().split(text))
         if len(pieces := _PLAINLY_RUDE.split(text)) > 1:
             readings.append([part for piece in pieces if piece for part in english().split(piece)])
-    return min(readings, key=_cost)
+    return min(readings, key=_cost) if len(readings) > 1 else readings[0]
 
 
 def _cost(parts: list[str]) -> float:
@@ -88,11 +153,11 @@ def _is_phrase(parts: list[str], may_be_name: bool) -> bool:
     distinct = sum(part in DISTINCT_FUNCTION_WORDS for part in parts)
     rude = sum(part in RUDE_WORDS for part in parts)
     plainly_rude = not PLAINLY_RUDE_WORDS.isdisjoint(parts)
-    if length >= _LONG and length > 2.2 * len(parts):
+    if length >= LONG and length > 2.2 * len(parts):
         signs = functional + distinct + rude
         if plainly_rude and usual_share > 0.5:
             return True
-        if len(parts) > 3 and usual_share > 0.7 and signs >= (3 if may_be_name else 2):
+        if len(parts) >= FEWEST_PARTS and usual_share > 0.7 and signs >= (3 if may_be_name else 2):
             return parts[-1] not in _NAME_ENDINGS or signs > 3
     if usual_share < 1 or parts[-1] in _NAME_ENDINGS:
         return False
@@ -106,14 +171,9 @@ def _is_phrase(parts: list[str], may_be_name: bool) -> bool:
 
 def _is_likely_english(parts: list[str]) -> bool:
     """A weaker test. A foreign word falls into many rare parts, which cost more for each letter."""
-    length = sum(map(len, parts))
-    if parts[-1] in _NAME_ENDINGS and length < _LONG:
-        return False
-    cost = _cost(parts) / length
+    cost = _cost(parts) / sum(map(len, parts))
     if not PLAINLY_RUDE_WORDS.isdisjoint(parts):
         return cost < 3.6
-    if length < _LONG:
-        return all(map(_is_usual, parts))
     return cost < (2.5 if RUDE_WORDS.isdisjoint(parts) else 2.9)
 
 
@@ -121,102 +181,3 @@ def _is_usual(part: str) -> bool:
     if part in FUNCTION_WORDS or part in RUDE_WORDS:
         return True
     return part in english() and english().cost(part) < _HIGHEST_COST.get(len(part), math.inf)
-
-
-class _Cues(NamedTuple):
-    """The words of which every short phrase has one. Their prefixes follow them in the table."""
-
-    slots: Keys
-    words: int
-
-
-@cache
-def _cues() -> _Cues:
-    words = sorted(SECOND_PERSON | RUDE_WORDS)
-    prefixes = {word[:end] for word in words for end in range(1, len(word))}.difference(words)
-    return _Cues(KeyTable(word_keys([*words, *sorted(prefixes)])).slots, len(words))
-
-
-def mark_suspects(
-    codes: Codes, kinds: Kinds, chunks: Chunks, readings: Indices
-) -> tuple[Flags, Flags]:
-    """Send plain chunks that may hide words to the slow path.
-
-    Returns which posts are in leet, and which have no spaces.
-    """
-    return _mark_suspects(codes, kinds, chunks, readings, english().lexicon.slots, _cues())
-
-
-@compiled
-def _mark_suspects(
-    codes: Codes, kinds: Kinds, chunks: Chunks, readings: Indices, known: Keys, cues: _Cues
-) -> tuple[Flags, Flags]:
-    spans, forms, first = chunks.spans, chunks.forms, chunks.first
-    in_leet, unspaced = np.zeros(len(first) - 1, np.bool_), np.ones(len(first) - 1, np.bool_)
-    for post in range(len(in_leet)):
-        if first[post] < first[post + 1]:
-            at, last = spans[first[post], 0], spans[first[post + 1] - 1, 1]
-            while at < last and codes[at] != _SPACE:
-                at += 1
-            unspaced[post] = at == last
-        leet_weight = 0
-        for chunk in range(first[post], first[post + 1]):
-            start, end = spans[chunk, 0], spans[chunk, 1]
-            if forms[chunk] == IRREGULAR:
-                leet_weight += _leet_weight(codes, kinds, start, end, known)
-            elif end - start >= _SHORTEST and forms[chunk] == PLAIN and kinds[start] != HASH:
-                key, piece = SEED, start
-                for at in range(start, end + 1):
-                    if at < end and kinds[at] >= APOSTROPHE:
-                        key = extend(key, _lower(codes, kinds, at))
-                        continue
-                    is_unknown = at - piece >= _SHORTEST and place_of(known, mix(key)) == MISSING
-                    if is_unknown and (
-                        unspaced[post] or _may_hide_words(codes, kinds, piece, at, cues)
-                    ):
-                        forms[chunk], readings[chunk, 0], readings[chunk, 1] = IRREGULAR, start, end
-                    key, piece = SEED, at + 1
-        in_leet[post] = leet_weight > 1 and 5 * leet_weight >= first[post + 1] - first[post]
-        if in_leet[post]:
-            for chunk in range(first[post], first[post + 1]):
-                if forms[chunk] == PLAIN and kinds[spans[chunk, 0]] == DIGIT:
-                    forms[chunk] = IRREGULAR
-    return in_leet, unspaced
-
-
-@inlined
-def _lower(codes: Codes, kinds: Kinds, at: int) -> np.uint32:
-    return np.uint32(_APOSTROPHE if kinds[at] == APOSTROPHE else codes[at] | 0x20)
-
-
-@compiled
-def _leet_weight(codes: Codes, kinds: Kinds, start: int, end: int, known: Keys) -> int:
-    """1 for a word with digits for letters, 2 if it has three or more, and else 0."""
-    key, digits = SEED, 0
-    for at in range(start, end):
-        if not DIGIT <= kinds[at] <= LATIN:
-            return 0
-        digits += kinds[at] == DIGIT
-        key = extend(key, LEET_CODES[codes[at]])
-    if end - start < 3 or not 0 < digits < end - start or place_of(known, mix(key)) == MISSING:
-        return 0
-    if end - start == 3 and kinds[start] != kinds[end - 1]:  # "1st", "45s" or "A55"
-        return 0
-    return 2 if digits > 2 and end - start > 4 else 1
-
-
-@compiled
-def _may_hide_words(codes: Codes, kinds: Kinds, start: int, end: int, cues: _Cues) -> bool:
-    initial = _lower(codes, kinds, start)
-    if end - start >= _LONG or (initial in (_X, _Z, _Q) and initial == codes[end - 1] | 0x20):
-        return True
-    for cue_start in range(start, end):
-        key = SEED
-        for at in range(cue_start, end):
-            key = extend(key, _lower(codes, kinds, at))
-            place = place_of(cues.slots, mix(key))
-            if place == MISSING:
-                break
-            if place < cues.words:
-                return True
-    return False

@@ -18,8 +18,8 @@ class Words:
     spellings: Indices  # where it starts and ends in `letters`
     spans: Indices  # where it starts and ends in its post's original text
     keys: Keys
-    opens: Kinds  # what it is the first word of: 0, CLAUSE or SENTENCE
-    spoken: Flags  # not a number, an emoji, a link or a mention
+    breaks: Kinds  # the break before it: 0, CLAUSE or SENTENCE
+    alphabetic: Flags  # not a number, an emoji, a link or a mention
     first: Indices  # each post's first word, and then their number
 
     def __len__(self) -> int:
@@ -43,14 +43,14 @@ class Words:
             self.spellings[own],
             self.spans[own],
             self.keys[own],
-            self.opens[own],
-            self.spoken[own],
+            self.breaks[own],
+            self.alphabetic[own],
             first - first[0],
         )
 
-    def count_spoken(self, chosen: Flags) -> Indices:
-        """How many of each post's spoken words are among the chosen."""
-        return _count(self.spoken & chosen, self.first)
+    def count_alphabetic(self, chosen: Flags) -> Indices:
+        """How many of each post's alphabetic words are among the chosen."""
+        return _count(self.alphabetic & chosen, self.first)
 
 
 @compiled

@@ -38,7 +38,7 @@ ROLES = {
 
 def contexts_of(words: Words) -> Kinds:
     table, roles = _roles()
-    return _follow(roles[table.find(words.keys)], words.opens)
+    return _follow(roles[table.find(words.keys)], words.breaks)
 
 
 def describe(context: int) -> str:
@@ -54,18 +54,19 @@ def _roles() -> tuple[KeyTable, Kinds]:
 
 
 @compiled
-def _follow(roles: Kinds, opens: Kinds) -> Kinds:
+def _follow(roles: Kinds, breaks: Kinds) -> Kinds:
     contexts = np.empty(len(roles), np.uint8)
     subject = negated_for = 0
     for word in range(len(roles)):
         role = roles[word]
-        subject *= opens[word] != SENTENCE
-        negated_for *= opens[word] < CLAUSE
+        subject *= breaks[word] != SENTENCE
+        negated_for *= breaks[word] < CLAUSE
         contexts[word] = subject + NEGATED * (negated_for > 0)
         negated_for = NEGATION_REACH if role == NEGATION else (negated_for - 1) * (role != TURN)
         subject += ((role > NOBODY) & (role <= THING)) * (role - subject)
     aimed_for = 0
     for word in range(len(roles) - 1, -1, -1):
         contexts[word] += AIMED_AT_READER * (aimed_for > 0)
-        aimed_for = (AIM_REACH if roles[word] == READER else aimed_for - 1) * (opens[word] < CLAUSE)
+        aimed_for = AIM_REACH if roles[word] == READER else aimed_for - 1
+        aimed_for *= breaks[word] < CLAUSE
     return contexts

@@ -25,7 +25,7 @@ def occurrences_of(words: Words, terms: Terms, skipped: Flags | None = None) -> 
     if skipped is None:
         skipped = np.zeros(len(words.keys), np.bool_)
     if terms.unit == "word":
-        return _word_ngrams(words.keys, words.opens, skipped, *terms.ngrams)
+        return _word_ngrams(words.keys, words.breaks, skipped, *terms.ngrams)
     if terms.unit == "char":
         return _char_ngrams(words.letters, words.spellings, skipped, *terms.ngrams)
     return _in_context(words.keys, contexts_of(words), skipped)
@@ -52,14 +52,14 @@ def spell_terms(words: Words, terms: Terms, places: Indices, ranks: Indices) -> 
 
 @compiled
 def _word_ngrams(
-    words: Keys, opens: Kinds, skipped: Flags, shortest: int, longest: int
+    words: Keys, breaks: Kinds, skipped: Flags, shortest: int, longest: int
 ) -> Occurrences:
     room = len(words) * (longest - shortest + 1) + 1
     keys, owners = np.empty(room, np.uint64), np.empty(room, np.int64)
     first = np.empty(len(words) + 1, np.int64)
     count = sentence = first[0] = 0
     for word in range(len(words)):
-        sentence = word if opens[word] == SENTENCE else sentence
+        sentence = word if breaks[word] == SENTENCE else sentence
         key = words[word]
         for size in range(1, longest + 1):
             # Written always and kept by counting it: a branch here would often be mispredicted.

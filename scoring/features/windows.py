@@ -21,13 +21,13 @@ class Windows(NamedTuple):
 
 def windows_of(words: Words, longest: int | None, *, by_sentence: bool = False) -> Windows:
     """Whole posts, and the sentences of those over `longest` words. Or else only sentences."""
-    return _windows(words.first, words.opens, longest or len(words.keys), by_sentence)
+    return _windows(words.first, words.breaks, longest or len(words.keys), by_sentence)
 
 
 @compiled
-def _windows(first: Indices, opens: Kinds, longest: int, by_sentence: bool) -> Windows:
+def _windows(first: Indices, breaks: Kinds, longest: int, by_sentence: bool) -> Windows:
     count = len(first) - 1
-    room = count + len(opens)
+    room = count + len(breaks)
     posts, starts = np.empty(room, np.int64), np.empty(room, np.int64)
     ends = np.empty(room, np.int64)
     for post in range(len(first) - 1):
@@ -37,7 +37,7 @@ def _windows(first: Indices, opens: Kinds, longest: int, by_sentence: bool) -> W
             continue
         for end in range(start + 1, stop + 1):
             long_enough = end - start >= SHORTEST and stop - end >= SHORTEST
-            sentence_ends = end == stop or (long_enough and opens[end] == SENTENCE)
+            sentence_ends = end == stop or (long_enough and breaks[end] == SENTENCE)
             if sentence_ends or end - start == longest:
                 window = post if by_sentence and start == first[post] else count
                 posts[window], starts[window], ends[window] = post, start, end

@@ -4,7 +4,7 @@ A cost is a negative natural logarithm. A listed word costs what its frequency s
 what its letters do, each after the two before it.
 
 The counts in `model.npz` derive from wordfreq (Robyn Speer, CC BY-SA 4.0) and the corpora that
-`starter/languages.py` credits, and are shared under CC BY-SA 4.0.
+the starter's card credits, and are shared under CC BY-SA 4.0.
 """
 
 from functools import cache
@@ -22,18 +22,18 @@ MODEL_FILE = Path(__file__).with_name("model.npz")
 # A profile is a language in one script. Those of "und" stand for every language that has none.
 JUDGED = "en es pt fr de it nl pl tr ru uk el ar hi hi-Latn id id-MY vi zh ja ko"
 _OTHERS = "bg bn ca cs da fa fi he hu is lt lv mk no ro sh sk sl sv ta th tl ur"
-_SKETCHED = "af az be gl ha kk mn mr ne so sq sw uz yo"  # known only by their commonest words
+_WITHOUT_CORPUS = "af az be gl ha kk mn mr ne so sq sw uz yo"  # known only by their commonest words
 _UNKNOWN = "und-Latn und-Cyrl und-Arab und-Deva"
-PROFILES = tuple(f"{JUDGED} {_OTHERS} {_SKETCHED} {_UNKNOWN}".split())
+PROFILES = tuple(f"{JUDGED} {_OTHERS} {_WITHOUT_CORPUS} {_UNKNOWN}".split())
 ENGLISH, WIDTH = 0, len(PROFILES)
 FIRST_OTHER, FIRST_UNKNOWN = len(JUDGED.split()), WIDTH - len(_UNKNOWN.split())
 PROFILE_CODES = (*(profile.partition("-")[0] for profile in PROFILES), "zxx")
 CODES = tuple(sorted(set(PROFILE_CODES)))
 
 STEP = np.float32(0.5)  # costs are stored as multiples of this
-STRAY = np.float32(8)  # the most that it costs a language to use another's word
-ONLY_ENGLISH = -4  # the leaning of a common English word that is rare in every other language
-FOREIGN_INSULT = 100  # the leaning of a word that alone keeps a post from being all English
+MAX_LOAN_COST = np.float32(8)  # the most that it costs a language to use another's word
+ONLY_ENGLISH = -4  # the log odds of a common English word that is rare in every other language
+FOREIGN_INSULT = 100  # the log odds of a word that alone keeps a post from being all English
 EDGE = ord(" ")  # stands before a word's first letter and after its last
 LETTER_BITS, BLOCK_BITS = 21, 7
 BLOCK = 1 << 62  # marks the n-gram that stands for any rare letter of a Unicode block
@@ -42,9 +42,9 @@ _TRIPLE = (1 << 3 * LETTER_BITS) - 1
 _HALF = np.uint64(32)
 
 
-class Model(NamedTuple):
+class LanguageModel(NamedTuple):
     word_slots: Keys
-    leanings: NDArray[np.int8]  # a word's cost in English less its lowest cost elsewhere
+    log_odds: NDArray[np.int8]  # that a word is foreign: its English cost less its lowest other
     first: NDArray[np.int32]  # each word's first listing, and then their number
     profiles: Kinds  # of each listing
     costs: Kinds  # of each listing
@@ -59,22 +59,22 @@ def fingerprints(keys: Keys) -> Keys:
     return keys >> _HALF
 
 
-def widened(prints: Keys) -> Keys:
+def table_keys(prints: Keys) -> Keys:
     """Fingerprints as keys of a `KeyTable`, which reads both ends of a key."""
     return prints << _HALF | prints
 
 
 @cache
-def load() -> tuple[KeyTable, Model]:
+def load() -> tuple[KeyTable, LanguageModel]:
     with np.load(MODEL_FILE) as stored:
         gaps = np.ascontiguousarray(stored["gap_bytes"].T).view("<u4").ravel()
-        words = KeyTable(widened(gaps.cumsum(dtype=np.uint64)))
+        words = KeyTable(table_keys(gaps.cumsum(dtype=np.uint64)))
         first = np.zeros(len(gaps) + 1, np.int32)
         np.cumsum(stored["listings"], out=first[1:])
         grams = cast(Keys, mix(stored["grams"].cumsum().astype(np.uint64)))
-        return words, Model(
+        return words, LanguageModel(
             words.slots,
-            stored["leanings"],
+            stored["log_odds"],
             first,
             stored["profiles"],
             stored["costs"],
@@ -86,7 +86,9 @@ def load() -> tuple[KeyTable, Model]:
 
 
 @inlined
-def word_costs(model: Model, place: int, letters: Codes, start: int, end: int, out: Floats) -> None:
+def word_costs(
+    model: LanguageModel, place: int, letters: Codes, start: int, end: int, out: Floats
+) -> None:
     """Write the word's cost in each profile. `place` is its place among the listed words."""
     slots, gram_costs = model.gram_slots, model.gram_costs
     for profile in range(WIDTH):

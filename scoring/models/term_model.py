@@ -75,5 +75,5 @@ class TermModel:
             terms = list(zip(blocks, found, rows, head.term_weights, strict=True))
             return strongest_spans(words, queries, terms)
 
-        counts = words.count_spoken(words.spoken), words.count_spoken(~known)
+        counts = words.count_alphabetic(words.alphabetic), words.count_alphabetic(~known)
         return Outputs(np.take_along_axis(values, best, axis=0), *counts, explain)

@@ -26,21 +26,26 @@ STEPS: tuple[tuple[int, Step], ...] = (
     (screening.LONE_WORDS, layout.join_lines),
     (screening.LONE_WORDS, layout.join_one_word_sentences),
     (screening.CAMEL_CASE, layout.split_camel_case),
+    (screening.NO_SPACES, layout.split_sentences),
 )
 
 
 @dataclass(frozen=True)
 class Normalised:
     texts: list[str]
+    _places: Indices  # each post's place among those that the steps saw, or else -1
     _changes: Sequence[Changes]
 
     def original_spans(self, posts: Indices, spans: Indices) -> Indices:
         """Where each span, a start and an end in `texts[post]`, lies in the original post."""
-        posts, spans = np.array(posts, np.int64), np.array(spans, np.int64, order="C")
+        posts, spans = np.asarray(posts, np.int64), np.array(spans, np.int64, order="C")
         if len(posts) != len(spans) or not ((posts >= 0) & (posts < len(self.texts))).all():
             raise ValueError("Each span needs the number of one of the posts.")
+        edited = np.flatnonzero((self._places >= 0)[posts])
+        places, own = self._places[posts[edited]], spans[edited]
         for changes in reversed(self._changes):
-            changes.undo(posts, spans.reshape(-1, 2))
+            changes.undo(places, own.reshape(-1, 2))
+        spans[edited] = own
         return spans
 
 
@@ -50,8 +55,18 @@ def normalise(texts: Sequence[str]) -> Normalised:
     >>> normalise(["<p>You arenâ€™t <b>la</b>te</p>"]).texts
     ['You aren’t late']
     """
-    texts, history = list(texts), []
-    signs = screening.signs_in(texts)
+    texts, signs = list(texts), screening.signs_in(texts)
+    posts, places = np.flatnonzero(signs).tolist(), np.full(len(texts), -1)
+    own = [texts[post] for post in posts]
+    history = _run_steps(own, signs[posts])
+    for place, post in enumerate(posts):
+        texts[post], places[post] = own[place], place
+    return Normalised(texts, places, history)
+
+
+def _run_steps(texts: list[str], signs: Indices) -> list[Changes]:
+    """Edit the texts in place."""
+    history = []
     present = int(np.bitwise_or.reduce(signs))
     for sign, step in STEPS:
         if not present & sign:
@@ -62,4 +77,4 @@ def normalise(texts: Sequence[str]) -> Normalised:
             changed = np.flatnonzero(np.diff(changes.first))
             signs[changed] = screening.signs_in([texts[post] for post in changed.tolist()])
             present = int(np.bitwise_or.reduce(signs))
-    return Normalised(texts, history)
+    return history

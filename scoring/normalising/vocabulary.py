@@ -24,6 +24,11 @@ ANY_FUNCTION_WORDS = FUNCTION_WORDS | _words("""
 """)
 # Lines of chat that stand alone.
 REPLIES = _words("yes no ok okay yeah yep nope lol haha hi hey hello thanks bye sorry gg wp what")
+# These are too short or too rare to look for, except in a post that has no spaces.
+CHAT_WORDS = _words("u ur afk ez gg wp pls plz lol omg wtf")
+MISSPELT_RUDE_WORDS = _words(
+    "fck fckin fcking fk fkin fking fkn fucken fuk fuken fukin fuking gtfo kys"
+)
 PLAINLY_RUDE_WORDS = _words("""
     asshole assholes bastard bastards bitch bitches brainless bullshit cunts dickhead disgusting
     dumbass faggot faggots fags fuck fucked fucker fuckers fuckin fucking fucks idiot idiots

@@ -18,7 +18,7 @@ from upstander.scoring.normalising import normalise
 # One letter for each kind of character, so that the grammar of chunks is a regular expression.
 KINDS = "? o,;.-E#i'!$9aф"
 DIVIDER = r"(?:(?<=[aф])[-.E](?=[$9aф])|(?<=[$9])[-.E](?=[aф]))"
-WORD = re.compile(rf"(?!')#?(?:[i'!$9aф]|{DIVIDER})*[$9aф]|E")
+WORD = re.compile(rf"(?![-.E'])#?(?:[i'!$9aф]|{DIVIDER})*[$9aф]|E")
 LINK = re.compile(r"(?ai:https?://|www\.)\S*")
 MENTION = re.compile(r"@[a-z0-9]*[A-Z_][A-Za-z0-9_]*")
 
@@ -30,7 +30,7 @@ def opening_after(gap, initial):
 
 
 def chunks_of(text):
-    """Each chunk as [start, end, its mark or None, what it opens]."""
+    """Each chunk as [start, end, its mark or None, the break before it]."""
     kinds = "".join(KINDS[kind_of(character)] for character in text)
     chunks, at, last, run = [], 0, 0, []
     while at < len(text):
@@ -39,14 +39,14 @@ def chunks_of(text):
         if not match:
             at += 1
             continue
-        opens = opening_after(kinds[last:at], kinds[at])
+        breaks = opening_after(kinds[last:at], kinds[at])
         if len(match[0]) > 1 or kinds[at] == "E":
             run = []
-        elif at - last > 4 or (len(run) > 2 and opens != run[-1]):
-            run = [opens]
+        elif at - last > 4 or (len(run) > 2 and breaks != run[-1]):
+            run = [breaks]
         else:  # single letters make a run while the same punctuation stands between them
-            run = [*(run[1:] if len(run) == 2 and opens != run[-1] else run), opens]
-        chunks.append([at, match.end(), "link" if link else "mention" if mention else None, opens])
+            run = [*(run[1:] if len(run) == 2 and breaks != run[-1] else run), breaks]
+        chunks.append([at, match.end(), "link" if link else "mention" if mention else None, breaks])
         if len(run) >= 3:
             del chunks[-2 if len(run) == 3 else -1 :]
             chunks[-1][1] = match.end()
@@ -55,13 +55,13 @@ def chunks_of(text):
 
 
 def words_of(text, cleaning):
-    """Each word as (spelling, start, end, what it opens). Every chunk takes the slow path."""
+    """Each word as (spelling, start, end, the break before it). Every chunk takes the slow path."""
     if cleaning.version == 1:
         return split_words_of(without_markup(text), cleaning)
     normalised = normalise([text])
     return [
-        (word, *normalised.original_spans([0], [span])[0].tolist(), opens)
-        for word, *span, opens in split_words_of(normalised.texts[0], cleaning)
+        (word, *normalised.original_spans([0], [span])[0].tolist(), breaks)
+        for word, *span, breaks in split_words_of(normalised.texts[0], cleaning)
     ]
 
 
@@ -82,15 +82,15 @@ def split_words_of(text, cleaning):
     latin = 2 * typed.count("a") > typed.count("ф")
     leet = is_in_leet([text[start:end] for start, end, *_ in chunks])
     style = Style(latin, leet, not chunks or " " not in text[chunks[0][0] : chunks[-1][1]])
-    words, opens = [], SENTENCE
+    words, breaks = [], SENTENCE
     for start, end, mark, opening in chunks:
-        opens = max(opens, opening)
+        breaks = max(breaks, opening)
         reading = getattr(reader, mark) if mark else reader.read(text[start:end], style)
         if kinds[start:end] == "E" and cleaning.language != "turkish":
             reading = text[start:end]  # even one such as "™", which has letters in it
         for word in " ".join(map(reader.rewrite, reading.split())).split():
-            words.append((word, start, end, opens))
-            opens = 0
+            words.append((word, start, end, breaks))
+            breaks = 0
     return words
 
 

@@ -43,7 +43,7 @@ def test_any_strings_are_cleaned_as_the_reference_cleans_them(cleaning, texts):
     words = clean(texts, cleaning)
     for post, (text, spellings) in enumerate(zip(texts, words.lists(), strict=True)):
         own = words.part(post, post + 1)
-        found = list(zip(spellings, *own.spans.T.tolist(), own.opens.tolist(), strict=True))
+        found = list(zip(spellings, *own.spans.T.tolist(), own.breaks.tolist(), strict=True))
         assert found == reference.words_of(text, cleaning)
 
 

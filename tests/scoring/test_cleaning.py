@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from pydantic import ValidationError
 
@@ -145,12 +146,12 @@ def test_words_point_at_the_original_text():
 def test_spaced_words_keep_their_sentences():
     words = clean(["So do I. n i c e d a y. b y e"], Cleaning())
     assert words.lists() == [["so", "do", "i", "nice", "day", "bye"]]
-    assert (words.opens == SENTENCE).tolist() == [True, False, False, True, False, True]
+    assert (words.breaks == SENTENCE).tolist() == [True, False, False, True, False, True]
 
 
 def test_a_dropped_word_hands_on_the_start_of_its_sentence():
     words = clean(["Cats sleep. The dogs bark"], Cleaning(stop_words=True))
-    assert (words.opens == SENTENCE).tolist() == [True, False, True, False]
+    assert (words.breaks == SENTENCE).tolist() == [True, False, True, False]
 
 
 @pytest.mark.parametrize(
@@ -159,6 +160,13 @@ def test_a_dropped_word_hands_on_the_start_of_its_sentence():
         ("well youaresuchaloser", "well you are such a loser"),
         ("ok YouIdiot", "ok you idiot"),
         ("trashteam", "trash team"),
+        ("ihateyourface.Nobodywantsyouhere", "i hate your face nobody wants you here"),
+        ("urafkingjoke", "ur a fking joke"),
+        ("whatauselesssinger", "what a useless singer"),
+        (
+            "whyareyouhere\nyou\nabsolutewasteofspace",
+            "why are you here you absolute waste of space",
+        ),
         ("a loser0, an xidiotx, a clownlol", "a loser an idiot a clown"),
         ("y0u 4r3 4n 455 70 m3", "you are an ass to me"),
         ("what a 5h17 day", "what a shit day"),
@@ -180,6 +188,24 @@ def test_version_2_reads_more(text, words):
 )
 def test_names_code_and_foreign_words_are_not_cut_up(word):
     assert read(f"about {word} today") == f"about {word.lower()} today"
+
+
+@pytest.mark.parametrize(
+    "word", ["afk", "Yamashita", "matsushita", "Cockburn", "Killian", "killChildProcess", "gracias"]
+)
+def test_a_lone_name_or_identifier_is_not_a_sentence(word):
+    assert read(word) == word.lower()
+
+
+def test_sentences_without_spaces_stay_apart():
+    words = clean(["thatwasfun.Youarealoser"], Cleaning())
+    assert np.array(words.spell())[words.breaks == SENTENCE].tolist() == ["that", "you"]
+
+
+@pytest.mark.parametrize(("version", "words"), [(1, []), (2, ["2个白痴", "2pacalypse"])])
+def test_a_word_that_starts_with_a_digit_is_no_number(version, words):
+    cleaned = clean(["12 100k 3rd 2个白痴 2pacalypse"], Cleaning(version=version))
+    assert cleaned.spell(np.flatnonzero(cleaned.alphabetic)) == words
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,7 @@ def regional(letters):
         ("Du\nbist\ndoof", "Du bist doof"),
         ("You. Are. A. Clown.", "You Are A Clown."),
         ("@jo_b @you @are @a @clown", "@jo_b you are a clown"),
+        ("@idiot!", "idiot!"),
     ],
 )
 def test_text_becomes_what_a_reader_sees(text, seen):
@@ -70,6 +71,9 @@ def test_text_becomes_what_a_reader_sees(text, seen):
         "eggs\nmilk\nbread",
         "J. R. R. Tolkien. Yes. Really.",
         "@ann @bob @carol",
+        "@Dick",
+        "thanks @noob",
+        "https://a.example/watch?Video=one.Two",
         "@idiot_abroad @bob you are right",
         regional("usgbfr de"),
         "किताब 我爱你，好 안녕 ㅋㅋ مَرْحَبًا",
