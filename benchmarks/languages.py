@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measuring_sets import MAIN, Half, half_of, labelled_set, ordinary_tweets
-from starter import CORPORA
+from starter.data.files import table
 from upstander.schemas.cleaning import Cleaning
 from upstander.scoring.cleaning import clean
 from upstander.scoring.languages import Languages, identify
@@ -28,14 +28,14 @@ def main() -> None:
     rows = {}
     for name, language, texts in sets(half):
         found = identified(texts)
-        worded = found.codes != "zxx"
-        codes = found.codes[worded]
+        has_words = found.codes != "zxx"
+        codes = found.codes[has_words]
         rows[name] = {
             "posts": len(codes),
             "right %": 100 * np.mean(codes == language),
             "en %": 100 * np.mean(codes == "en"),
             "unsupported %": 100 * np.mean(~np.isin(codes, JUDGED)),
-            "all English %": 100 * np.mean(found.all_english[worded]),
+            "all English %": 100 * np.mean(found.all_english[has_words]),
             "CPU µs": microseconds(texts),
         }
     print(pd.DataFrame.from_dict(rows, orient="index").round(1).to_string())
@@ -51,7 +51,7 @@ def sets(half: Half) -> Iterator[tuple[str, str, list[str]]]:
         posts = labelled_set(name, half)
         yield name, "en", [text[:PASSAGE] for text in posts.text]
     for name in TABLES.split():
-        rows = pd.read_csv(CORPORA / f"tables/{name}.csv.gz", keep_default_na=False)
+        rows = table(name)
         for profile, posts in rows[rows.text.map(half_of) == half].groupby("lang"):
             language = "sh" if profile == "hr" else profile.partition("-")[0]
             texts = [text[:PASSAGE] for text in posts.text]
