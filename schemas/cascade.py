@@ -7,11 +7,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 MOST_PIECES = 512  # of a passage: all the positions that the encoder has
 
 
-class _Part(BaseModel):
+class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Exit(_Part):
+class Exit(_Frozen):
     """A place where the encoder can give scores, and spare a passage its further layers."""
 
     depth: int = Field(ge=1, le=48, description="How many layers come before it.")
@@ -21,7 +21,7 @@ class Exit(_Part):
     shift: float = 0
 
 
-class EncoderCard(_Part):
+class EncoderCard(_Frozen):
     """The second stage: a transformer, and which passages go how far through it."""
 
     pieces: int = Field(ge=3, description="The size of its vocabulary.")
@@ -40,7 +40,7 @@ class EncoderCard(_Part):
         return self
 
 
-class CascadeCard(_Part):
+class CascadeCard(_Frozen):
     languages: tuple[str, ...] = Field(description="A post in any other is unreadable.")
     abusive_classes: tuple[str, ...] = Field(description="Those that raise the overall score.")
     passage_length: int = Field(ge=100, le=500, description="A longer post is cut into passages.")

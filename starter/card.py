@@ -6,9 +6,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from starter.data import english, multilingual, toxic_bert
-from starter.data.labels import HARMS
 from starter.encoder import network, vocabulary
 from starter.first_stage import word_vectors
+from starter.labels import HARMS
 from upstander.schemas.cascade import CascadeCard, EncoderCard, Exit
 from upstander.scoring.bundles.bundle import Bundle
 
@@ -41,7 +41,7 @@ CREDITS = (
     *multilingual.CREDITS,
     f"{toxic_bert.NAME} (Apache-2.0), for soft labels and scores of single words",
     f"{word_vectors.ENCODER} (Apache-2.0), for the vectors of single words",
-    "Speer 2022, wordfreq (data CC BY-SA 4.0), for choosing the second stage's word pieces",
+    "Speer 2022, wordfreq (data CC BY-SA 4.0), for word pieces and for identifying languages",
     "Model-written, model-labelled posts and templates of this project's own",
 )
 NOTES = (

@@ -5,7 +5,7 @@ import pandas as pd
 from pydantic import JsonValue
 
 from starter.calibration import EVERYDAY, traffic_weights
-from starter.data.labels import OUTPUTS
+from starter.labels import OUTPUTS
 from upstander.measuring.drift import score_counts
 from upstander.measuring.figures import roc_auc
 from upstander.schemas.card import Reference

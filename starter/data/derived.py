@@ -16,8 +16,8 @@ from starter.data.augmentation import (
     without_accents,
 )
 from starter.data.english import SENTENCE
-from starter.data.labels import labelled
 from starter.data.rude_words import rude_words, rudeness
+from starter.labels import labelled
 from starter.phrases import fill, fillers, language_files, language_of, report_frames
 
 _FEELINGS = ("love", "like", "want", "need", "care", "miss", "hate", "laugh")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from starter.data import toxic_bert
 from starter.data.files import read, table
-from starter.data.labels import labelled, only_if
+from starter.labels import labelled, only_if
 from starter.phrases import identity_words
 
 CREDITS = (

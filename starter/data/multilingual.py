@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from starter.data.files import table
-from starter.data.labels import labelled, only_if
+from starter.labels import labelled, only_if
 
 CREDITS = (
     "Jigsaw 2020, Multilingual Toxic Comments, validation set (labels CC0, text CC BY-SA)",

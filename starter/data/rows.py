@@ -14,8 +14,8 @@ from starter import SEED
 from starter.cases import every_case
 from starter.data.derived import derived_rows
 from starter.data.english import english_posts
-from starter.data.labels import HARMS
 from starter.data.multilingual import multilingual_posts
+from starter.labels import HARMS
 from starter.phrases import english_templates, fillers, language_files, language_of, written_posts
 from upstander.schemas.cleaning import Cleaning
 from upstander.scoring.cleaning import clean

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from transformers import AutoModel, AutoTokenizer
 
 from starter import CACHE
-from starter.data.labels import OUTPUTS
 from starter.encoder.vocabulary import Vocabulary, pruned_vocabulary
+from starter.labels import OUTPUTS
 
 BASE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 EXITS = (4, 8, 12)

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from starter.cache import cached_outputs
-from starter.data.labels import OUTPUTS
+from starter.labels import OUTPUTS
 from upstander.schemas.cascade import EncoderCard
 from upstander.scoring.models.encoder import Encoder
 from upstander.scoring.models.encoder_text import encoder_texts

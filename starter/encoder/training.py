@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from starter import CACHE, SEED
-from starter.data.labels import targets_and_weights
 from starter.data.rows import all_rows
 from starter.encoder.network import EncoderNetwork, vocabulary
 from starter.encoder.outputs import encoder_inputs
+from starter.labels import targets_and_weights
 from upstander.scoring.models.tokenizer import unigram_tokenizer
 from upstander.terminal import err
 

@@ -21,10 +21,10 @@ WORDS, PAIRS, IN_CONTEXT = 40_000, 65_000, 58_000
 ENGLISH_SPELLINGS, SPELLINGS_OF_A_LANGUAGE = 16_000, 14_000
 SPELLING_TERMS = Terms(unit="char", ngrams=(2, 5))
 FEWEST_POSTS = 5
-WINDOW = 16  # words
+WINDOW = 24  # words
 WORD, PAIR, SPELLING = CONTEXTS, CONTEXTS + 1, CONTEXTS + 2
 KINDS = CONTEXTS + 3
-WEIGHTING = Weighting(tf="log", idf="smooth", norm="length", least_length=WINDOW)
+WEIGHTING = Weighting(tf="log", idf="smooth", norm="length", least_length=16)
 _FRAMES = ("you {}", "i {}", "they {}", "it {}", "you not {}", "i {} you", "{} you")
 
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from starter.data.english import SENTENCE
-from starter.data.labels import labelled, targets_and_weights
 from starter.encoder.vocabulary import LANGUAGES
+from starter.labels import labelled, targets_and_weights
 
 # Some corpora were written to fool models or are rated unevenly, and they count for less.
 SOURCE_WEIGHTS = {

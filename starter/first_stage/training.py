@@ -7,11 +7,11 @@ import pandas as pd
 import torch
 
 from starter import SEED
-from starter.data.labels import CLASSES, OUTPUTS
 from starter.first_stage.features import WINDOW, choose_features
 from starter.first_stage.network import Hyperparameters, TermNetwork, fit
 from starter.first_stage.targets import Targets
 from starter.first_stage.word_vectors import word_vectors
+from starter.labels import CLASSES, OUTPUTS
 from upstander.schemas.cleaning import Cleaning
 from upstander.scoring.bundles.assembly import Dense, assemble
 from upstander.scoring.bundles.bundle import Bundle

@@ -14,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from starter.data.labels import HARMS, labelled
+from starter.labels import HARMS, labelled
 
 _FOLDER = Path(__file__).parent
 _SLOT = re.compile(r"\{(\w+)\}")
