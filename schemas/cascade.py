@@ -1,6 +1,6 @@
 """How a model of two stages divides its work. Part of the model card."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -29,7 +29,12 @@ class EncoderCard(_Frozen):
     heads: int = Field(ge=1)
     feed_forward: int = Field(ge=1)
     exits: tuple[Exit, ...] = Field(min_length=1)
-    share: float = Field(ge=0, le=1, description="Its share of a passage's blended logits.")
+    shares: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field(
+        description="Its share of each output's blended logit."
+    )
+    gate_shifts: tuple[float | None, ...] = Field(
+        description="Added to each output's logit at a gate. None: that output sends nothing on."
+    )
     most_passages: int = Field(ge=1, description="It reads no more of one post.")
 
     @model_validator(mode="after")

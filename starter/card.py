@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from starter.data import english, multilingual, toxic_bert
 from starter.encoder import network, vocabulary
 from starter.first_stage import word_vectors
-from starter.labels import HARMS
+from starter.labels import HARMS, OUTPUTS
 from upstander.schemas.cascade import CascadeCard, EncoderCard, Exit
 from upstander.scoring.bundles.bundle import Bundle
 
@@ -22,6 +22,9 @@ THRESHOLDS = {
 }
 FAST_THRESHOLDS = THRESHOLDS
 _GATES = ((-3.0, None), (-2.5, -4.0), (-2.0, -3.0))  # to each exit, for English and for the rest
+# Threats and self-harm are often in plain words, which the first stage sees only faintly.
+_SHARES = {"threat": 0.8, "sexual_harassment": 0.8, "self_harm": 0.85}
+_GATE_SHIFTS = {"threat": 2.0, "self_harm": 3.0, "profanity": None}
 ENCODER = EncoderCard(
     pieces=len(network.vocabulary().pieces),
     width=384,
@@ -31,7 +34,8 @@ ENCODER = EncoderCard(
         Exit(depth=depth, english_gate=english_gate, other_gate=other_gate)
         for depth, (english_gate, other_gate) in zip(network.EXITS, _GATES, strict=True)
     ),
-    share=0.6,
+    shares=tuple(_SHARES.get(output, 0.6) for output in OUTPUTS),
+    gate_shifts=tuple(_GATE_SHIFTS.get(output, 0) for output in OUTPUTS),
     most_passages=24,
 )
 

@@ -27,6 +27,7 @@ def check_encoder(card: EncoderCard, outputs: int, arrays: Mapping[str, NDArray[
     if not (
         shapes.pop(PIECES, None)
         and shapes == _shapes(card, outputs)
+        and len(card.shares) == len(card.gate_shifts) == outputs
         and len(pieces_of(arrays)) == card.pieces
         and all(np.isfinite(array).all() for array in arrays.values())
     ):

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from upstander.schemas.card import SELF_HARM
 from upstander.schemas.cascade import CascadeCard
 from upstander.schemas.post import Features
 from upstander.scoring.bundles.bundle import Bundle
@@ -28,10 +27,8 @@ class Cascade:
     def __init__(self, bundle: Bundle, card: CascadeCard) -> None:
         self._card, self._cleaning = card, bundle.card.cleaning
         self._first = TermModel(bundle)
-        classes = bundle.card.classes
-        self._abusive = np.append(np.isin(classes, card.abusive_classes), True)
-        gated = self._abusive | np.append(np.equal(classes, SELF_HARM), False)
-        self._second = card.encoder and SecondStage(card.encoder, bundle.arrays, gated)
+        self._second = card.encoder and SecondStage(card.encoder, bundle.arrays)
+        self._abusive = np.append(np.isin(bundle.card.classes, card.abusive_classes), True)
 
     def score(self, texts: Sequence[str], features: Sequence[Features | None]) -> Scores:
         """Score in four steps.

@@ -27,11 +27,9 @@ class Rescored(NamedTuple):
 
 
 class SecondStage:
-    """`gated` says which outputs can send a passage on."""
-
-    def __init__(self, card: EncoderCard, arrays: Mapping[str, NDArray[Any]], gated: Flags) -> None:
-        self._card, self._gated = card, gated
-        self._encoder = Encoder(card, arrays)
+    def __init__(self, card: EncoderCard, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self._card, self._encoder = card, Encoder(card, arrays)
+        self._gate_shifts = np.nan_to_num(np.array(card.gate_shifts, float), nan=-np.inf)
 
     def read(
         self, passages: Passages, logits: NDArray[np.float64], english: Flags, has_words: Flags
@@ -40,7 +38,7 @@ class SecondStage:
 
         Also gives those that need it but are past their post's limit. The most doubtful go first.
         """
-        highest = logits[:, self._gated].max(axis=1)
+        highest = (logits + self._gate_shifts).max(axis=1)
         doubtful = highest >= self._card.exits[0].english_gate
         rows = np.flatnonzero(has_words & (doubtful | ~english))
         rows = rows[np.lexsort((-highest[rows], passages.posts[rows]))]
@@ -54,16 +52,16 @@ class SecondStage:
     def _rescore(
         self, passages: Sequence[str], logits: NDArray[np.float64], english: Flags
     ) -> list[Rescored]:
-        share = self._card.share
+        shares = np.array(self._card.shares)
 
         def blended(row: int, own: NDArray[np.float64]) -> NDArray[np.float64]:
             """The two stages make different mistakes, so a blend beats either."""
-            return np.asarray(share * own + (1 - share) * logits[row])
+            return np.asarray(shares * own + (1 - shares) * logits[row])
 
         def goes_on(row: int, number: int, own: NDArray[np.float64]) -> bool:
             further = self._card.exits[number]
             gate = further.english_gate if english[row] else further.other_gate
-            return gate is None or bool(blended(row, own)[self._gated].max() >= gate)
+            return gate is None or bool((blended(row, own) + self._gate_shifts).max() >= gate)
 
         texts = encoder_texts(passages, english.tolist())
         encoded = self._encoder.encode([text.text for text in texts], goes_on)

@@ -24,6 +24,7 @@ _FEELINGS = ("love", "like", "want", "need", "care", "miss", "hate", "laugh")
 _TYPO_FRAME = "({opener}|ur|you|u|) WORD ({closer}|)"
 _TWEET = "(@user|@user|@user @user|||) POST (#news|#tbt #weekend|http://x|😂|||||)"
 _WRITTEN = ("written", "templates")
+_RARE_KINDS, _RARE_COPIES = ("threat", "self_harm", "sexual_harassment"), 2
 _LISTED = {  # a slot of each language's file: its labels, and how often each filler is used
     "jerk": ({"abusive": 0.92, "insult": 0.88}, 5),
     "swear": ({"abusive": 0.45, "insult": 0.1}, 3),
@@ -37,6 +38,7 @@ def derived_rows(rows: pd.DataFrame, draw: random.Random) -> pd.DataFrame:
     everyday = everyday[~everyday.source.isin(["distress", "madlibs", "dialect"])]
     parts = [
         _sentences(english),
+        *[rows[(rows.source == "written") & rows.kind.isin(_RARE_KINDS)]] * _RARE_COPIES,
         _with_identities(english, draw),
         _as_chat(rows, draw),
         _buried(rows, everyday, draw),
