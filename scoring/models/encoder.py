@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.schemas.cascade import MOST_PIECES, EncoderCard, Exit
+from upstander.schemas.cascade import EncoderCard, Exit
 from upstander.scoring.bundles.encoder_layout import PREFIX, layer_shapes, pieces_of
 from upstander.scoring.kernels.compiled import Floats, Indices
 from upstander.scoring.kernels.simd import padded
 from upstander.scoring.models.heads import dense
-from upstander.scoring.models.tokenizer import unigram_tokenizer
+from upstander.scoring.models.tokenizer import Tokenizer
 from upstander.scoring.models.transformer import Layer
 
 _PIECES_AT_ONCE = 256  # so that a layer's activations stay in the processor's cache
@@ -24,14 +24,12 @@ class Encoded(NamedTuple):
 
     logits: NDArray[np.float64]  # one for each output
     piece_logits: Floats  # pieces x outputs
-    offsets: list[tuple[int, int]]  # of each piece in the text
 
 
 class Encoder:
     def __init__(self, card: EncoderCard, arrays: Mapping[str, NDArray[Any]]) -> None:
         own = self._arrays = {name.removeprefix(PREFIX): arrays[name] for name in arrays}
-        self._tokenizer = unigram_tokenizer(pieces_of(arrays), own["log_probabilities"].tolist())
-        self._tokenizer.enable_truncation(MOST_PIECES)
+        self.tokenizer = Tokenizer(pieces_of(arrays), own["log_probabilities"].tolist())
         self._exits = card.exits
         self._layers = [
             Layer({name: own[f"layer{layer}.{name}"] for name in layer_shapes(card)}, card.heads)
@@ -42,17 +40,17 @@ class Encoder:
         self, texts: Sequence[str], goes_on: Callable[[int, int, NDArray[np.float64]], bool]
     ) -> list[Encoded]:
         """`goes_on(text, exit, logits)` says whether a text needs to go as far as that exit."""
-        encodings = [self._tokenizer.encode(text) for text in texts]
+        ids = [self.tokenizer.ids(text) for text in texts]
         results: dict[int, Encoded] = {}
-        for rows in _parts([len(encoding) for encoding in encodings]):
-            states = {row: self._embedded(np.array(encodings[row].ids)) for row in rows}
+        for rows in _parts([len(own) for own in ids]):
+            states = {row: self._embedded(np.array(ids[row])) for row in rows}
             for number, one in enumerate(self._exits):
                 if number:
                     rows = [row for row in rows if goes_on(row, number, results[row].logits)]
                 layers = self._layers[self._exits[number - 1].depth if number else 0 : one.depth]
                 for row, state in _through(layers, {row: states[row] for row in rows}):
                     states[row] = state
-                    results[row] = self._exit(one, state, encodings[row].offsets)
+                    results[row] = self._exit(one, state)
         return [results[row] for row in range(len(texts))]
 
     def _embedded(self, ids: Indices) -> Floats:
@@ -64,12 +62,12 @@ class Encoder:
         states /= np.sqrt(np.square(states).mean(axis=1, keepdims=True) + 1e-12)
         return np.asarray(states * own["gain"] + own["shift"])
 
-    def _exit(self, one: Exit, state: Floats, offsets: list[tuple[int, int]]) -> Encoded:
+    def _exit(self, one: Exit, state: Floats) -> Encoded:
         """A text's logits are a soft maximum of its pieces', but for the start and end marks."""
         weights, bias = (self._arrays[f"exit{one.depth}.{name}"] for name in ("weights", "bias"))
         pieces = dense(state[1:-1], padded(weights), padded(bias))[:, : len(bias)]
         logits = np.logaddexp.reduce(pieces, axis=0, dtype=np.float64) - np.log(len(pieces))
-        return Encoded(logits * one.slope + one.shift, pieces, offsets[1:-1])
+        return Encoded(logits * one.slope + one.shift, pieces)
 
 
 def _parts(lengths: list[int]) -> Iterator[list[int]]:

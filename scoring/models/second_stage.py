@@ -7,22 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upstander.schemas.cascade import EncoderCard
-from upstander.scoring.kernels.compiled import Flags, Indices
-from upstander.scoring.models.encoder import Encoded, Encoder
+from upstander.scoring.kernels.compiled import Flags, Floats, Indices
+from upstander.scoring.models.encoder import Encoder
 from upstander.scoring.models.encoder_text import EncoderText, encoder_texts
 from upstander.scoring.models.evidence import strongest_words
+from upstander.scoring.models.tokenizer import Tokenizer
 from upstander.scoring.normalising.passages import Passages
 
 
 class Rescored(NamedTuple):
     logits: NDArray[np.float64]
+    piece_logits: Floats
     text: EncoderText
-    encoded: Encoded
+    tokenizer: Tokenizer
 
     def evidence(self, output: int) -> Indices:
         """Spans of the passage. A piece counts by its share of the soft maximum."""
-        logits = self.encoded.piece_logits[:, output]
-        spans = self.text.spans_of(self.encoded.offsets)
+        logits = self.piece_logits[:, output]
+        spans = self.text.spans_of(self.tokenizer.offsets(self.text.text))
         return strongest_words(np.exp(logits - logits.max()), spans)
 
 
@@ -66,5 +68,8 @@ class SecondStage:
         texts = encoder_texts(passages, english.tolist())
         encoded = self._encoder.encode([text.text for text in texts], goes_on)
         return [
-            Rescored(blended(row, own.logits), texts[row], own) for row, own in enumerate(encoded)
+            Rescored(
+                blended(row, own.logits), own.piece_logits, texts[row], self._encoder.tokenizer
+            )
+            for row, own in enumerate(encoded)
         ]

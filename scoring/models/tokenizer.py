@@ -1,18 +1,34 @@
 """Cuts the encoder's text into the word pieces that it knows."""
 
 from collections.abc import Iterable
+from itertools import accumulate, pairwise
 
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
+from sentencepiece import SentencePieceProcessor
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+from upstander.schemas.cascade import MOST_PIECES
 
 SPECIAL_PIECES = ("<s>", "</s>", "<unk>")
+_START, _END, _UNKNOWN = range(3)
 
 
-def unigram_tokenizer(pieces: Iterable[str], log_probabilities: Iterable[float]) -> Tokenizer:
+class Tokenizer:
     """The pieces start with `SPECIAL_PIECES`. The text is already cleaned, so none is changed."""
-    vocabulary = list(zip(pieces, log_probabilities, strict=True))
-    tokenizer = Tokenizer(models.Unigram(vocabulary, unk_id=2))
-    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
-    tokenizer.post_processor = processors.TemplateProcessing(
-        single="<s> $A </s>", special_tokens=[("<s>", 0), ("</s>", 1)]
-    )
-    return tokenizer
+
+    def __init__(self, pieces: Iterable[str], log_probabilities: Iterable[float]) -> None:
+        model, kinds = ModelProto(), ModelProto.SentencePiece
+        model.normalizer_spec.remove_extra_whitespaces = False
+        for piece, score in zip(pieces, log_probabilities, strict=True):
+            model.pieces.add(piece=piece, score=score)
+        model.pieces[_START].type = model.pieces[_END].type = kinds.CONTROL
+        model.pieces[_UNKNOWN].type = kinds.UNKNOWN
+        self._processor = SentencePieceProcessor(model_proto=model.SerializeToString())
+
+    def ids(self, text: str) -> list[int]:
+        """Between the marks for its start and its end. Even an empty text has a piece."""
+        return [_START, *(self._processor.encode(text) or [_UNKNOWN])[: MOST_PIECES - 2], _END]
+
+    def offsets(self, text: str) -> list[tuple[int, int]]:
+        """Where each piece is in the text. The first starts with a space that is not there."""
+        pieces = self._processor.encode(text, out_type=str)[: MOST_PIECES - 2]
+        return [(max(a, 0), b) for a, b in pairwise(accumulate(map(len, pieces), initial=-1))]

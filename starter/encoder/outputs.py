@@ -19,7 +19,7 @@ from upstander.scoring.normalising import normalise
 def encoder_inputs(rows: pd.DataFrame) -> list[str]:
     """As the starter reads a post when it serves."""
     texts = encoder_texts(normalise(rows.text.tolist()).texts, (rows.language == "en").tolist())
-    return [one.text or "." for one in texts]
+    return [one.text for one in texts]
 
 
 def exit_logits(

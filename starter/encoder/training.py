@@ -15,7 +15,7 @@ from starter.data.rows import all_rows
 from starter.encoder.network import EncoderNetwork, vocabulary
 from starter.encoder.outputs import encoder_inputs
 from starter.labels import targets_and_weights
-from upstander.scoring.models.tokenizer import unigram_tokenizer
+from upstander.scoring.models.tokenizer import Tokenizer
 from upstander.terminal import err
 
 CHECKPOINT = CACHE / "encoder.pt"
@@ -59,8 +59,8 @@ def trained_encoder() -> EncoderNetwork:
 
 def _train_round(network: EncoderNetwork, optimiser: torch.optim.Optimizer, number: int) -> None:
     rows = _rows_of_round(number)
-    tokenizer = unigram_tokenizer(vocabulary().pieces, vocabulary().log_probabilities)
-    pieces = [encoding.ids for encoding in tokenizer.encode_batch(encoder_inputs(rows))]
+    tokenizer = Tokenizer(vocabulary().pieces, vocabulary().log_probabilities)
+    pieces = list(map(tokenizer.ids, encoder_inputs(rows)))
     lengths = np.array([len(own) for own in pieces])
     targets, weights = map(torch.from_numpy, targets_and_weights(rows))
     batches = list(_batches(np.flatnonzero(lengths <= LONGEST), lengths))
