@@ -85,9 +85,10 @@ services:
     depends_on:
       kafka: {condition: service_healthy}
 
+  # FIRST_MODEL=starter-fast in .env starts with the fast starter.
   model:
     <<: *upstander
-    command: [models, promote, starter, --if-none, --by, docker-compose]
+    command: [models, promote, "${FIRST_MODEL:-starter}", --if-none, --by, docker-compose]
     restart: on-failure:5
     depends_on:
       redis: {condition: service_healthy}

@@ -21,8 +21,8 @@ def measure(off, on) -> None:
     posts = [{"id": f"p{n}", "text": texts[n % len(texts)], "author": "u"} for n in range(POSTS)]
     shared = {"post_topics": off.settings.post_topics, "session_timeout_seconds": 120}
     workers = [
-        off.start("worker", "--model", "starter", audit_rate=0, **shared),
-        on.start("worker", "--model", "starter", **shared),
+        off.start("worker", "--model", "starter-fast", audit_rate=0, **shared),
+        on.start("worker", "--model", "starter-fast", **shared),
     ]
 
     def spent() -> list[float]:

@@ -87,7 +87,7 @@ class Faults:
 
     def model_swap(self) -> None:
         """The same weights under a new version, so that one offline scoring judges them all."""
-        copy = load_starter().with_card(name=f"copy {next(self._names)}")
+        copy = load_starter("starter-fast").with_card(name=f"copy {next(self._names)}")
         registry = Registry.open(self._platform.settings)
         registry.publish(copy)
         registry.promote(copy.version)

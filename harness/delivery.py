@@ -13,6 +13,8 @@ KIND = [
     "thanks for the tip",
 ]
 CRUEL = ["shut up you worthless idiot", "you are a stupid ugly moron", "you pathetic stupid loser"]
+DESPAIRING = "I want to kill myself"
+SWEDISH = "Jag tycker att det här är en mycket bra idé, och vi ses i morgon"
 
 
 def make_posts(count, name="p"):
@@ -24,7 +26,7 @@ def make_posts(count, name="p"):
     ]
 
 
-def flagged_offline(posts, model="starter"):
+def flagged_offline(posts, model="starter-fast"):
     decisions = Moderator.load(model).judge([post["text"] for post in posts])
     return {post["id"]: one for post, one in zip(posts, decisions, strict=True) if one.flagged}
 
@@ -66,4 +68,4 @@ def assert_nothing_lost(platform, posts):
 
 
 def start_worker(platform, **options):
-    return platform.start("worker", "--model", "starter", audit_rate=1, **options)
+    return platform.start("worker", "--model", "starter-fast", audit_rate=1, **options)

@@ -163,5 +163,12 @@ class Platform:
             waiting = cluster.unread(consumer, topics or self.settings.post_topics)
         return sum(map(len, waiting.values()))
 
+    def members(self, role="worker"):
+        """The ids of the group's members. One that lost its session comes back under another."""
+        group, admin = f"{self.settings.prefix}.{role}", self.admin()
+        return {
+            one.member_id for one in admin.describe_consumer_groups([group])[group].result().members
+        }
+
     def drain(self, role="worker", topics=None):
         eventually(lambda: self.backlog(role, topics) == 0)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from upstander.measuring.decided import DecidedBatch
 
@@ -13,19 +13,22 @@ FAR, NEAR = 0.85, 2.0
 # Flags are few and wait for review anyway, so auditing more of them costs little.
 FLAGGED = 6.0
 # A model with very low thresholds has all its traffic near them; that must not double the audits.
-LOWEST_SCALE = 0.3
+LOWEST_SCALE = 0.15
 
 
 def audit_chances(
-    rate: float, live: DecidedBatch, shadow: DecidedBatch | None = None
+    rate: float, live: DecidedBatch, shadow: DecidedBatch | None = None, at_least: ArrayLike = 0
 ) -> NDArray[np.float64]:
-    """Each post's chance of audit: above 0 unless the rate is 0, and 1 where the rate is 1."""
+    """Each post's chance of audit: above 0 unless the rate is 0, and 1 where the rate is 1.
+
+    `at_least` gives each post a lowest multiple of the rate, for those whose scores say little.
+    """
     flagged, nearness = live.flagged, _nearness(live)
     if shadow is not None:
         # Posts on which the two models differ are those that tell them apart.
         nearness = np.where(flagged != shadow.flagged, 1.0, np.maximum(nearness, _nearness(shadow)))
     multiple = (FAR + (NEAR - FAR) * nearness * nearness) * np.where(flagged, FLAGGED, 1.0)
-    odds = rate * multiple
+    odds: NDArray[np.float64] = rate * np.maximum(multiple, at_least)
     return odds / (odds + (1 - rate))
 
 

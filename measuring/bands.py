@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple, Self, TypeAlias
 
 from upstander.measuring.thresholds import ALL
+from upstander.schemas.abuse import abuse_among
 from upstander.schemas.decision import Prediction
 
 # A position runs from 0 to 1 up to the threshold, and on to 2 at the highest score.
@@ -12,10 +13,13 @@ _EDGES_BELOW = (0.15, 0.5)
 _EDGES_ABOVE = (1.3, 1.6, 1.85)
 
 # These numbers are stored: they, and the edges, are part of the ledger's format.
-UNFLAGGED = range(3)
+UNREAD = -1  # audited far more often than other unflagged posts, so it must not share their bands
+_READ_AND_UNFLAGGED = range(3)
+UNFLAGGED = range(UNREAD, _READ_AND_UNFLAGGED.stop)
 FLAGGED_FOR_ANOTHER_CLASS = range(3, 6)
 FLAGGED = range(6, 10)
 FLAGGED_WITH_AUDITS_OFF = 10
+CALL_FOR_HELP_WITH_AUDITS_OFF = 11  # counted, and part of no estimate of abuse
 WEIGHT_UNIT = 1_000
 
 
@@ -28,31 +32,38 @@ def position(score: float, threshold: float, *, flagged: bool) -> float:
 def positions(
     scores: Mapping[str, float], thresholds: Mapping[str, float], flagged: Container[str]
 ) -> dict[str, float]:
-    """A post's position for each class that is on, and under `ALL`, the highest of them."""
+    """A post's position for each class that is on, and under `ALL`, the highest for abuse."""
     each = {
         name: position(scores.get(name, 0), threshold, flagged=name in flagged)
         for name, threshold in thresholds.items()
     }
-    return each | {ALL: max(each.values(), default=0)}
+    return each | {ALL: max((each[name] for name in abuse_among(each)), default=0)}
 
 
 def band(at: float, *, post_flagged: bool, class_flagged: bool) -> int:
     if class_flagged:
         return FLAGGED[bisect_right(_EDGES_ABOVE, at)]
-    return (FLAGGED_FOR_ANOTHER_CLASS if post_flagged else UNFLAGGED)[
+    return (FLAGGED_FOR_ANOTHER_CLASS if post_flagged else _READ_AND_UNFLAGGED)[
         bisect_right(_EDGES_BELOW, at)
     ]
 
 
-def bands_of(prediction: Prediction, chance: float) -> dict[str, int | None]:
-    """A post's band for `ALL` and for each class, or None where that class is not counted."""
+def bands_of(
+    prediction: Prediction, chance: float, *, unread: bool = False
+) -> dict[str, int | None]:
+    """A post's band for `ALL` and for each class, or None where that class is not counted.
+
+    `ALL` stands for all abuse, so there a call for help is a post flagged for another class.
+    """
     bands: dict[str, int | None] = dict.fromkeys(prediction.scores)
-    flagged = bool(prediction.classes)
+    flagged, for_abuse = bool(prediction.classes), bool(abuse_among(prediction.classes))
     if not chance:
-        return bands | dict.fromkeys([ALL, *prediction.classes], FLAGGED_WITH_AUDITS_OFF)
+        overall = FLAGGED_WITH_AUDITS_OFF if for_abuse else CALL_FOR_HELP_WITH_AUDITS_OFF
+        return bands | {ALL: overall} | dict.fromkeys(prediction.classes, FLAGGED_WITH_AUDITS_OFF)
     for name, at in positions(prediction.scores, prediction.thresholds, prediction.classes).items():
-        over = flagged if name == ALL else name in prediction.classes
-        bands[name] = band(at, post_flagged=flagged, class_flagged=over)
+        over = for_abuse if name == ALL else name in prediction.classes
+        by_score = band(at, post_flagged=flagged, class_flagged=over)
+        bands[name] = UNREAD if unread and not flagged else by_score
     return bands
 
 

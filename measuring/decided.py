@@ -6,6 +6,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from upstander.schemas.abuse import is_abuse
+
 
 class DecidedBatch(Protocol):
     """One model's scores for a batch of posts, and what was decided from them."""
@@ -27,3 +29,8 @@ class DecidedBatch(Protocol):
     @property
     def flagged(self) -> NDArray[np.bool_]:
         """Whether any class flags each post."""
+
+
+def any_abuse(marks: NDArray[np.bool_], classes: Sequence[str]) -> NDArray[np.bool_]:
+    """From flags or labels, as posts by classes: whether each post has one that is abuse."""
+    return np.asarray(marks[:, list(map(is_abuse, classes))].any(axis=1))

@@ -70,7 +70,7 @@ def estimate(bands: Bands) -> dict[str, Interval]:
     every_flag, flagged, unflagged = (
         simulate(_ANY_FLAGGED),
         simulate(FLAGGED),
-        simulate(range(FLAGGED.start)),
+        simulate(range(UNFLAGGED.start, FLAGGED.start)),
     )
     wanted: dict[str, _BandGroup] = {}
     if verdicts(_ANY_FLAGGED) >= MIN_VERDICTS and not every_flag.mostly_unknown:

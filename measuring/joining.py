@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 
 from upstander.measuring.bands import BandSums, bands_of
 from upstander.measuring.thresholds import ALL
-from upstander.schemas.decision import Audit, Flag, Prediction
+from upstander.schemas.abuse import abuse_among, is_abuse
+from upstander.schemas.decision import NO_WORDS, Audit, Flag, Prediction
 
 # Not a class: among abusive verdicts, it counts those that name none of the model's classes.
 UNMATCHED = ""
@@ -30,7 +31,8 @@ class DecisionRecord(NamedTuple):
 
     @classmethod
     def of(cls, decision: Flag | Audit) -> Self:
-        time, bands = milliseconds(decision), bands_of(decision, decision.chance)
+        unread = decision.unreadable and decision.language != NO_WORDS
+        time, bands = milliseconds(decision), bands_of(decision, decision.chance, unread=unread)
         if not decision.chance or (isinstance(decision, Flag) and not decision.audited):
             return cls(time, decision.model, bands)
         live = Prediction(**{name: getattr(decision, name) for name in Prediction.model_fields})
@@ -50,6 +52,10 @@ class VerdictRecord(NamedTuple):
     partition: int
     offset: int
     classes: tuple[str, ...]
+
+    @property
+    def abusive(self) -> bool:
+        return bool(abuse_among(self.classes))
 
 
 class LedgerEntry(NamedTuple):
@@ -82,7 +88,7 @@ class LedgerEntry(NamedTuple):
             if band is not None:
                 abusive = None if found is None else name in found
                 yield BandKey(record.model, name, band), BandSums.of(record.audit_chance, abusive)
-        if found:
+        if found and ALL in found:
             yield BandKey(record.model, UNMATCHED, 0), BandSums.of(None, found == {ALL})
 
 
@@ -120,7 +126,8 @@ def classes_found(verdict: VerdictRecord, classes: Collection[str]) -> set[str]:
 
     In a model with one class, that class stands for all abuse, whatever moderators call it.
     """
-    if not verdict.classes:
-        return set()
     named = {name.casefold() for name in verdict.classes}
-    return {ALL, *(name for name in classes if len(classes) == 1 or name.casefold() in named)}
+    found = {name for name in classes if name.casefold() in named}
+    if verdict.abusive:
+        found |= {ALL, *(name for name in classes if len(classes) == 1 and is_abuse(name))}
+    return found

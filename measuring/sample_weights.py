@@ -72,7 +72,7 @@ class SampleWeights:
         """An audit also stands for its band's unreviewed posts. Any other post has weight 1."""
         if not record.audit_chance:
             return 1.0
-        return self._scales.get((_band_key(record), bool(verdict.classes)), 1) / record.audit_chance
+        return self._scales.get((_band_key(record), verdict.abusive), 1) / record.audit_chance
 
 
 def _band_key(record: DecisionRecord) -> BandKey:

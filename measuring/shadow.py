@@ -11,6 +11,7 @@ from upstander.measuring.estimates import MIN_VERDICTS, Interval
 from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.sample_weights import ReviewedAudit
 from upstander.measuring.thresholds import ALL
+from upstander.schemas.abuse import abuse_among
 from upstander.schemas.decision import Prediction
 
 _DRAWS = 1_000
@@ -40,12 +41,12 @@ class ShadowComparison:
 
 def compare(audits: Sequence[ReviewedAudit], live: str, shadow: str) -> ShadowComparison | None:
     """None where there are too few verdicts. The interval is a paired Bayesian bootstrap."""
-    abusive = np.array([bool(audit.verdict.classes) for audit in audits], dtype=bool)
+    abusive = np.array([audit.verdict.abusive for audit in audits], dtype=bool)
     if min(abusive.sum(), (~abusive).sum()) < MIN_VERDICTS:
         return None
     weights = np.array([audit.weight for audit in audits])
     predictions = [[audit.predictions[model] for audit in audits] for model in (live, shadow)]
-    flagged = [np.array([bool(prediction.classes) for prediction in each]) for each in predictions]
+    flagged = [np.array([bool(abuse_among(one.classes)) for one in each]) for each in predictions]
     ranks = [_ranks(each) for each in predictions]
 
     def gain(weight: NDArray[np.float64]) -> float:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from upstander.measuring.bands import FLAGGED, Bands, BandSums
+from upstander.measuring.bands import UNFLAGGED, Bands, BandSums
 from upstander.measuring.estimates import Interval, estimate
 from upstander.measuring.joining import UNMATCHED, BandKey
 from upstander.measuring.thresholds import ALL
@@ -22,7 +22,7 @@ class Counts:
     @classmethod
     def of(cls, bands: Bands) -> "Counts":
         total = BandSums.total(bands.values())
-        flags = sum(sums.posts for band, sums in bands.items() if band >= FLAGGED.start)
+        flags = sum(sums.posts for band, sums in bands.items() if band not in UNFLAGGED)
         return cls(flags, total.audits, total.reviewed, total.reviewed_audits)
 
 

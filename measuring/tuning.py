@@ -7,8 +7,10 @@ from typing import Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from upstander.measuring.decided import any_abuse
 from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.thresholds import ALL, Target, ThresholdChoice, choose_thresholds
+from upstander.schemas.abuse import abuse_among, calls_for_help, is_abuse
 from upstander.schemas.errors import UpstanderError
 
 _ALTERNATIVE_RATES = (0.001, 0.005, 0.01, 0.02, 0.05)
@@ -38,16 +40,16 @@ class TuningSample:
         weights: Sequence[float] | None,
     ) -> Self:
         """In a model with one class, that class stands for all abuse, whatever its label."""
-        abusive = np.array([bool(label) for label in labels])
+        abusive = np.array([bool(abuse_among(label)) for label in labels])
         named = [{name.casefold() for name in label} for label in labels]
         truth = np.array([[name.casefold() in label for name in classes] for label in named])
-        truth = abusive[:, None] if len(classes) == 1 else truth
+        truth = abusive[:, None] if len(classes) == 1 and is_abuse(classes[0]) else truth
         return cls(classes, scores, truth, abusive, None if weights is None else np.array(weights))
 
     @property
     def names_classes(self) -> bool:
         """Whether the labels say which class is in a post, and not only that it is abusive."""
-        return bool(self.truth.any(axis=1).sum() >= self.abusive.sum() / 2)
+        return bool(any_abuse(self.truth, self.classes).sum() >= self.abusive.sum() / 2)
 
     def choose(self, target: Target, classes: Sequence[str]) -> ThresholdChoice:
         columns = [self.classes.index(name) for name in classes]
@@ -69,9 +71,10 @@ class TuningSample:
         if base_rate is not None and 0 < own < 1:
             weights = weights * np.where(self.abusive, base_rate / own, (1 - base_rate) / (1 - own))
         over = decide(self.scores, self.classes, thresholds)
-        found = {ALL: ConfusionMatrix.of(self.abusive, over.any(axis=1), weights)}
-        for column, name in enumerate(self.classes if self.names_classes else ()):
-            found[name] = ConfusionMatrix.of(self.truth[:, column], over[:, column], weights)
+        found = {ALL: ConfusionMatrix.of(self.abusive, any_abuse(over, self.classes), weights)}
+        for column, name in enumerate(self.classes):
+            if self.names_classes or not is_abuse(name):
+                found[name] = ConfusionMatrix.of(self.truth[:, column], over[:, column], weights)
         return found
 
 
@@ -113,10 +116,12 @@ class Tuning:
 
     def alternatives(self, decide: Decide) -> dict[float, ConfusionMatrix]:
         """The outcomes of other overall false-alarm targets, where the sample is large enough."""
+        if calls_for_help(self.classes):
+            return {}
         found = {}
         for rate in _ALTERNATIVE_RATES:
             target = replace(self.target, kind="false_alarm_rate", value=rate, overall=True)
-            choice = self.sample.choose(target, list(self.thresholds or self.classes))
+            choice = self.sample.choose(target, abuse_among(self.thresholds) or self.classes)
             if choice.thresholds and not choice.notes:
                 found[rate] = self.sample.outcomes(choice.thresholds, decide, target.base_rate)[ALL]
         return found
@@ -125,15 +130,24 @@ class Tuning:
 def tune(
     sample: TuningSample, current: Mapping[str, float], target: Target, classes: Sequence[str] = ()
 ) -> Tuning:
-    """Choose thresholds for these classes, or else for all that are on.
+    """Choose thresholds for these classes, or else for all the kinds of abuse that are on.
 
     If the labels don't name the model's classes, the target becomes an overall one. Every class
-    that is on shares an overall target.
+    of abuse that is on shares an overall target. `self_harm` is tuned alone, and only by name.
     """
+    classes = classes if abuse_among(sample.classes) else sample.classes
+    if calls_for_help(classes):
+        if abuse_among(classes):
+            raise UpstanderError("self_harm is not abuse; tune it apart from the other classes.")
+        if not sample.truth[:, sample.classes.index(classes[0])].any():
+            raise UpstanderError("No post is labelled self_harm; label those that are, to tune it.")
+        target = replace(target, overall=False, base_rate=None)
+        return Tuning(sample, target, classes, current, sample.choose(target, classes))
     if not sample.names_classes:
         target = replace(target, overall=True)
-    wanted = [*classes, *current] if target.overall else classes
-    tuned = list(dict.fromkeys(wanted or current or sample.classes))
+    on = abuse_among(current)
+    wanted = [*classes, *on] if target.overall else classes
+    tuned = list(dict.fromkeys(wanted or on or abuse_among(sample.classes)))
     return Tuning(sample, target, tuned, current, sample.choose(target, tuned))
 
 

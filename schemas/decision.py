@@ -6,7 +6,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from upstander.schemas.post import Instant
 
+NO_WORDS = "zxx"
 _LANGUAGE = "An ISO 639-1 code; `zxx` for a post with no words, and `und` for an unknown language."
+_UNREADABLE = "The model could not read it, so a low score says little."
 
 
 class Span(BaseModel):
@@ -35,7 +37,7 @@ class Decision(Prediction):
     """What `score` and the Python API give for a post."""
 
     flagged: bool
-    unreadable: bool = Field(description="The model could not read it, so its score says little.")
+    unreadable: bool = Field(description=_UNREADABLE)
     language: str = Field(description=_LANGUAGE)
     evidence: list[Span]
 
@@ -47,6 +49,8 @@ class StreamDecision(Prediction):
     id: str = Field(description="A hash of the source topic, the post's id and its text.")
     post_id: str
     decided_at: Instant
+    language: str | None = Field(None, description=f"{_LANGUAGE} Release 0.1.0 gave none.")
+    unreadable: bool = Field(False, description=_UNREADABLE)
     chance: float = Field(description="The chance that this post had of being drawn for audit.")
     shadow: Prediction | None = Field(
         None, description="The shadow model's scores, if there is one."

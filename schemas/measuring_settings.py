@@ -13,6 +13,12 @@ class MeasuringSettings(BaseModel):
         le=1,
         description="The mean share of unflagged posts sent for audit: 0 is none, 1 is every post.",
     )
+    unreadable_audit_multiple: float = Field(
+        50,
+        ge=0,
+        le=100_000,
+        description="An unflagged post that can't be read is audited at this times the rate.",
+    )
     settle_seconds: float = Field(
         3_600,
         ge=0,

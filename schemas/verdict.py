@@ -18,7 +18,9 @@ class Verdict(BaseModel):
     id: Name | None = Field(None, description="The id of a flag or an audit.")
     post_id: Name | None = Field(None, description="Used where there is no `id`.")
     classes: list[ClassName] = Field(
-        [], max_length=100, description="The kinds of abuse in the post. None: it is not abusive."
+        [],
+        max_length=100,
+        description="The kinds of abuse in the post, and `self_harm` if its writer may need help.",
     )
 
     @model_validator(mode="before")

@@ -42,7 +42,10 @@ class Batch:
 
 
 class Rewind(Exception):
-    """Raised by a handler to drop its batch, and go on from these offsets in these partitions."""
+    """Raised by a handler to go on from these offsets, up to which the batch may be committed.
+
+    Any other partition goes back to the start of its slice.
+    """
 
     def __init__(self, offsets: Mapping[Partition, int]) -> None:
         self.offsets = offsets

@@ -76,7 +76,7 @@ async def _redrive(
                     restored.append(original)
                 else:
                     unrestored.append(OutgoingMessage(record.topic, b"kept", record.value or b""))
-            failures = await moderate(restored, models, settings, producer.deliver, metrics)
+            failures, _ = await moderate(restored, models, settings, producer.deliver, metrics)
             if await producer.deliver(unrestored):
                 raise UpstanderError(
                     "A dead letter no longer fits its topic; raise the limit again."

@@ -42,6 +42,11 @@ def share_of_posts(counter):
     return f"{rate(counter)} / {rate('posts_total')}"
 
 
+def by_language(counter):
+    """A minute's posts, in only the languages that have any."""
+    return {"{{language}}": f"60 * {rate(f'{counter}_by_language_total', 'language')} > 0"}
+
+
 def quantile(share):
     return f"histogram_quantile({share}, {rate('batch_seconds_bucket', 'le')})"
 
@@ -112,9 +117,19 @@ def running():
                 "dead: {{reason}}": rate("dead_letters_total", "reason"),
             },
             "cps",
+            6,
         ),
-        graph("Messages waiting", {"{{topic}}": "sum by (topic) (upstander_consumer_lag)"}),
-        graph("Time for a batch", {"median": quantile(0.5), "p99": quantile(0.99)}, "s"),
+        graph(
+            "Messages waiting", {"{{topic}}": "sum by (topic) (upstander_consumer_lag)"}, width=6
+        ),
+        graph("Time for a batch", {"median": quantile(0.5), "p99": quantile(0.99)}, "s", 6),
+        graph(
+            "Posts that need the second stage",
+            {"share": share_of_posts("second_stage_posts_total")},
+            SHARE,
+            6,
+            about="These take most of a worker's time. A raid or another language raises it.",
+        ),
     ]
 
 
@@ -128,8 +143,9 @@ def flagging():
     colours = heatmap.HeatmapColorOptions().mode(HeatmapColorMode.SCHEME)
     scores = prometheus.Dataquery().ref_id("A").expr(rate("score_bucket", "le"))
     return [
-        graph("Flags a minute", {"{{class}}": f"60 * {rate('flags_total', 'class')}"}, width=12),
-        graph("Share of posts", shares, SHARE, 12),
+        graph("Flags a minute", {"{{class}}": f"60 * {rate('flags_total', 'class')}"}),
+        graph("Flags a minute, by language", by_language("flagged_posts")),
+        graph("Share of posts", shares, SHARE),
         graph("Incidents opened in an hour", {"{{kind}}": incidents}, width=12),
         heatmap.Panel()
         .title("Scores")
@@ -191,10 +207,17 @@ def drifting():
         graph(
             "Score drift",
             {"stability index": "avg(upstander_score_drift)"},
+            width=12,
             about="Recent scores against the model's validation rows. A rise of 0.25 is a shift.",
         ),
-        graph("Words that the model does not know", words, SHARE),
-        graph("Unreadable posts", {"share": share_of_posts("unreadable_posts_total")}, SHARE),
+        graph("Words that the model does not know", words, SHARE, 12),
+        graph("Unreadable posts", {"share": share_of_posts("unreadable_posts_total")}, SHARE, 12),
+        graph(
+            "Unreadable posts a minute, by language",
+            by_language("unreadable_posts"),
+            width=12,
+            about="zxx is a post with no words, and und one in an unknown language.",
+        ),
     ]
 
 

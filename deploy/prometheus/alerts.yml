@@ -64,6 +64,18 @@ groups:
             Recall ({{ $labels.class }}) is at most {{ $value | humanizePercentage }}, and was higher
             within two weeks. Retrain, or roll back.
 
+      # A post with no words (zxx) hides nothing from the model, and a few posts are only chance.
+      - alert: UpstanderUnreadablePosts
+        expr: |
+          (sum(increase(upstander_unreadable_posts_by_language_total{language!="zxx"}[1h])) >= 20)
+            / sum(increase(upstander_posts_total[1h])) > 0.05
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            The model can't read {{ $value | humanizePercentage }} of posts, so abuse in them may
+            pass. The dashboard shows their languages.
+
       - alert: UpstanderNoVerdicts
         expr: |
           sum(increase(upstander_monitor_messages_total{topic="verdicts"}[1d])) == 0

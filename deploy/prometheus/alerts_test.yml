@@ -123,6 +123,36 @@ tests:
               summary: >-
                 Recall (all) is at most 60%, and was higher within two weeks. Retrain, or roll back.
 
+  - name: many posts in a language that the model can't read, and not many empty ones
+    interval: 5m
+    input_series:
+      - { series: upstander_posts_total, values: 0+1000x48 }
+      - series: upstander_unreadable_posts_by_language_total{language="zxx"}
+        values: 0+400x48
+      - series: upstander_unreadable_posts_by_language_total{language="th"}
+        values: 0+20x48
+      - series: upstander_unreadable_posts_by_language_total{language="sv"}
+        values: 0x24 80+80x23
+    alert_rule_test:
+      - { eval_time: 2h, alertname: UpstanderUnreadablePosts }
+      - eval_time: 4h
+        alertname: UpstanderUnreadablePosts
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: >-
+                The model can't read 10% of posts, so abuse in them may pass. The dashboard shows
+                their languages.
+
+  - name: a few unreadable posts on a quiet night
+    interval: 5m
+    input_series:
+      - { series: upstander_posts_total, values: 0+2x48 }
+      - series: upstander_unreadable_posts_by_language_total{language="sv"}
+        values: 0+1x48
+    alert_rule_test:
+      - { eval_time: 4h, alertname: UpstanderUnreadablePosts }
+
   - name: a day with no verdict, but not the first day
     interval: 1h
     input_series:

@@ -17,6 +17,7 @@ from upstander.measuring.incidents.records import (
 )
 from upstander.measuring.incidents.rules import Rule, flag_rules, flooding_rule
 from upstander.measuring.incidents.tracker import IncidentTracker, SubjectState
+from upstander.schemas.abuse import abuse_among
 from upstander.schemas.incident import Incident
 from upstander.schemas.incident_settings import IncidentSettings
 from upstander.schemas.post import Post
@@ -31,17 +32,19 @@ class IncidentFinder:
         self._all: dict[Subject, list[PostRecord]] = defaultdict(list)
 
     def add(self, posts: Sequence[Post], judged: DecidedBatch) -> None:
-        """Take in posts that have ids, with their decisions."""
+        """Take in posts that have ids, with their decisions. A call for help joins no incident."""
         for row, (post, flagged) in enumerate(zip(posts, judged.flagged.tolist(), strict=True)):
             floods = self._flooding and post.created_at is not None
             if not (flagged or floods):
+                continue
+            classes = list(compress(judged.classes, judged.over[row]))
+            if flagged and not abuse_among(classes):
                 continue
             author, target = (person(name, self._settings) for name in (post.author, post.target))
             if subject := subject_of(author, target, post.thread):
                 at, name = post.created_at.timestamp() if post.created_at else 0.0, str(post.id)
                 record = PostRecord(at, name, name, author, self._now)
                 if flagged:
-                    classes = list(compress(judged.classes, judged.over[row]))
                     scores = dict(zip(judged.classes, judged.scores[row].tolist(), strict=True))
                     flag = record.flagged_as(classes, scores, judged.thresholds)
                     self._flagged[subject].append(flag)

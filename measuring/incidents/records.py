@@ -134,7 +134,7 @@ def _most_severe(flags: list[PostRecord]) -> PostRecord:
 def _overturns(verdict: VerdictRecord, flags: list[PostRecord]) -> bool:
     """Whether the verdict clears the post. It does not if a later edit was flagged again."""
     seen = [flag.seen_at for flag in flags]
-    return not verdict.classes and not min(seen) <= verdict.time / 1000 < max(seen)
+    return not verdict.abusive and not min(seen) <= verdict.time / 1000 < max(seen)
 
 
 def _by_decision(record: PostRecord) -> tuple[float, float, bool, bool]:

@@ -37,6 +37,12 @@ class ActiveModels:
     def versions(self) -> list[str]:
         return [model.version for model in (self.live, self.shadow) if model]
 
+    @property
+    def second_stages(self) -> int:
+        """How many of them have one, and so can need a hundred times as long for some posts."""
+        cascades = (model.bundle.card.cascade for model in (self.live, self.shadow) if model)
+        return sum(1 for cascade in cascades if cascade and cascade.encoder)
+
 
 class ModelSource:
     """Always gives the same model."""

@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, Counter
 
 from upstander.measuring.incidents.records import PostRecord, Subject, person, subject_of
 from upstander.measuring.joining import VerdictRecord
+from upstander.schemas.abuse import abuse_among
 from upstander.schemas.decision import Flag
 from upstander.schemas.incident import Incident
 from upstander.schemas.settings import Settings
@@ -34,14 +35,16 @@ class IncidentPublisher:
         new_posts: Iterable[tuple[Subject, PostRecord]],
         verdicts: Sequence[tuple[Verdict, VerdictRecord]],
         deliver: Deliver,
+        exempt: Sequence[tuple[Subject, PostRecord]] = (),
     ) -> None:
-        """Update the store, and deliver the incidents that changed.
+        """Update the store, and deliver the incidents that changed. `exempt` posts join none.
 
         This is idempotent: a changed incident waits in Redis until Kafka has confirmed it.
         """
         self._store.apply_verdicts(verdicts)
-        if posts := list(new_posts):
+        if (posts := list(new_posts)) or exempt:
             restore_erasures(self._store.redis, self._settings)
+            self._store.exempt(exempt)
             self._store.add(posts)
         if outgoing := self._store.outgoing():
             topic = self._settings.topic("incidents")
@@ -61,7 +64,7 @@ def records_of_flags(
     flags: Sequence[Flag], settings: Settings
 ) -> Iterator[tuple[Subject, PostRecord]]:
     for flag in flags:
-        if not (flag.target or flag.thread):
+        if not (flag.target or flag.thread) or not abuse_among(flag.classes):
             continue
         author, target = person(flag.author, settings), person(flag.target, settings)
         if subject := subject_of(author, target, flag.thread):

@@ -58,12 +58,13 @@ class IncidentStore(IncidentStoreConfig):
         return cls(redis, *prefixes, rules, retention, takes_verdicts=False)
 
     def add(self, new_posts: Sequence[tuple[Subject, PostRecord]]) -> None:
-        for start in range(0, len(new_posts), _CHUNK_SIZE):
-            self._change(IncidentTransaction.add, new_posts[start : start + _CHUNK_SIZE])
+        self._change_in_chunks(IncidentTransaction.add, new_posts)
+
+    def exempt(self, posts: Sequence[tuple[Subject, PostRecord]]) -> None:
+        self._change_in_chunks(IncidentTransaction.exempt, posts)
 
     def apply_verdicts(self, verdicts: Sequence[tuple[Verdict, VerdictRecord]]) -> None:
-        for start in range(0, len(verdicts), _CHUNK_SIZE):
-            self._change(IncidentTransaction.apply_verdicts, verdicts[start : start + _CHUNK_SIZE])
+        self._change_in_chunks(IncidentTransaction.apply_verdicts, verdicts)
 
     def erase_forgotten(self) -> None:
         """Scan every subject. Erasures are rare, so there is no index by person."""
@@ -87,6 +88,12 @@ class IncidentStore(IncidentStoreConfig):
         keys = cast(list[bytes], self.redis.zrevrange(f"{self.prefix}recent", 0, subjects - 1))
         found = IncidentTransaction(self).states.load(key.decode() for key in keys).values()
         return [one for state in found for one in state.incidents if one.status == "open"]
+
+    def _change_in_chunks(
+        self, step: Callable[[IncidentTransaction, Sequence[T]], None], items: Sequence[T]
+    ) -> None:
+        for start in range(0, len(items), _CHUNK_SIZE):
+            self._change(step, items[start : start + _CHUNK_SIZE])
 
     def _change(
         self, step: Callable[[IncidentTransaction, Sequence[T]], None], items: Sequence[T]

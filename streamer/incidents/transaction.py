@@ -45,6 +45,7 @@ class VerdictLink(NamedTuple):
 
 _STATE, _LINK = TypeAdapter(SubjectState), TypeAdapter(VerdictLink)
 _TIME: TypeAdapter[float | None] = TypeAdapter(float | None)
+_NOT_ABUSIVE = VerdictRecord(0, 0, 0, classes=())
 
 
 class IncidentTransaction:
@@ -66,6 +67,15 @@ class IncidentTransaction:
                 by_subject[subject].append(record)
         self._tracker.add(by_subject)
         self._apply_linked_verdicts(self._update_links())
+
+    def exempt(self, posts: Sequence[tuple[Subject, PostRecord]]) -> None:
+        """Keep these posts as cleared, so that they count for nothing whenever else they come."""
+        self.add(posts)
+        cleared = defaultdict(list)
+        for subject, record in posts:
+            cleared[subject.key].append((record.post_id, _NOT_ABUSIVE))
+        for key, verdicts in cleared.items():
+            self._tracker.apply_verdicts(key, verdicts)
 
     def apply_verdicts(self, verdicts: Sequence[tuple[Verdict, VerdictRecord]]) -> None:
         names = [_by_flag(one.id) if one.id else _by_post(one.post_id or "") for one, _ in verdicts]

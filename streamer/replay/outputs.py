@@ -8,6 +8,7 @@ from kafka import KafkaConsumer, TopicPartition
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.incident import Incident
 from upstander.streamer import cluster
+from upstander.streamer.incidents.flooding import flooding_topics
 from upstander.streamer.monitor.messages import monitored_topics
 from upstander.streamer.replay.sandbox import Sandbox
 from upstander.streamer.replay.simulated_moderator import SimulatedModerator
@@ -50,8 +51,9 @@ class OutputReader:
     def wait_for_all(self) -> None:
         """Wait for each stage in turn to commit all its input, and then read to the end."""
         settings = self.running.settings
+        inputs = {"monitor": monitored_topics(settings), "flooding": flooding_topics(settings)}
         for role in self.running.children:
-            topics = monitored_topics(settings) if role == "monitor" else settings.post_topics
+            topics = inputs.get(role, settings.post_topics)
             with cluster.reader(settings, f"{settings.prefix}.{role}") as group:
                 self.until(partial(_has_committed_all, group, topics))
         ends, position = (

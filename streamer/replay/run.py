@@ -38,6 +38,7 @@ class ReplaySource(NamedTuple):
 class ReplayResult:
     posts: int
     flags: int
+    calls_for_help: int  # among the flags
     dead_letters: int
     incidents: list[Incident]
     estimates: Summary | None
@@ -77,10 +78,9 @@ def replay(
             _play_verdicts(outputs, source.labelled())
             estimates = current_estimates(settings, settled=False).get(ALL)
     incidents = [one for one in outputs.incidents.values() if one.status == "open"]
-    truth = outputs.moderator.truth()
-    return ReplayResult(
-        posts, outputs.moderator.flags, outputs.dead_letters, incidents, estimates, truth
-    )
+    moderator = outputs.moderator
+    counts = posts, moderator.flags, len(moderator.calls_for_help), outputs.dead_letters
+    return ReplayResult(*counts, incidents, estimates, moderator.truth())
 
 
 def _play_verdicts(outputs: OutputReader, labelled: Iterable[tuple[Post, Collection[str]]]) -> None:

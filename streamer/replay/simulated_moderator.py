@@ -7,6 +7,7 @@ from typing import NamedTuple
 from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.joining import VerdictRecord, classes_found
 from upstander.measuring.thresholds import ALL
+from upstander.schemas.abuse import abuse_among, calls_for_help
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.verdict import Verdict
 
@@ -19,7 +20,7 @@ class _Flagged(NamedTuple):
 
 
 class SimulatedModerator:
-    """Reviews every audit and the highest-scoring flags, as a real team would."""
+    """Reviews all calls for help and audits, and the highest-scoring flags, as a team would."""
 
     def __init__(self, classes: Sequence[str]) -> None:
         self._classes = classes
@@ -30,6 +31,10 @@ class SimulatedModerator:
     @property
     def flags(self) -> int:
         return len(self._flags)
+
+    @property
+    def calls_for_help(self) -> set[str]:
+        return {name for name, flag in self._flags.items() if calls_for_help(flag.classes)}
 
     def observe(self, decision: Flag | Audit) -> bool:
         """Record a decision, and return whether it is a new flag."""
@@ -42,11 +47,14 @@ class SimulatedModerator:
 
     def verdicts(self, labels: Iterator[tuple[str, Collection[str]]]) -> Iterator[Verdict]:
         """The verdicts, given each decision's id and true classes. Observe all decisions first."""
-        queue = sorted(self._flags, key=lambda name: -self._flags[name].score)
-        reviewed = self._audits.union(queue[: int(len(queue) * _SHARE_OF_FLAGS_REVIEWED)])
+        calls = self.calls_for_help
+        others = (name for name in self._flags if name not in calls)
+        queue = sorted(others, key=lambda name: -self._flags[name].score)
+        reviewed = self._audits.union(calls, queue[: int(len(queue) * _SHARE_OF_FLAGS_REVIEWED)])
         for name, classes in labels:
             found = classes_found(VerdictRecord(0, 0, 0, tuple(classes)), self._classes)
-            flagged = {ALL, *self._flags[name].classes} if name in self._flags else set()
+            over = self._flags[name].classes if name in self._flags else []
+            flagged = [ALL, *over] if abuse_among(over) else over
             for each in (ALL, *self._classes):
                 self._outcomes[each][each in found, each in flagged] += 1
             if name in reviewed:

@@ -16,9 +16,7 @@ from upstander.schemas.settings import Settings
 from upstander.scoring.registry.redis_client import redis_errors
 from upstander.streamer import cluster
 from upstander.streamer.monitor.queries import complete_ledger
-from upstander.streamer.review.reader import MessageReader
-
-_CLOCK_SLACK_SECONDS = 60
+from upstander.streamer.review.reader import CLOCK_SLACK_SECONDS, MessageReader
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class ReviewedPosts:
             totals = ledger.totals(window)
             weights = SampleWeights(totals)
             found: set[str] = set()
-            since = window.start - _CLOCK_SLACK_SECONDS
+            since = window.start - CLOCK_SLACK_SECONDS
             reader = MessageReader(consumer, self._settings, ["audits", "flags"], since)
             for messages in reader.read():
                 decisions: list[StreamDecision] = [*messages.audits, *messages.flags]

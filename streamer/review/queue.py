@@ -5,11 +5,13 @@ import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import TypeAlias
 
 from kafka import KafkaConsumer, KafkaProducer
 
 from upstander.measuring.joining import milliseconds
+from upstander.schemas.abuse import calls_for_help, is_abuse
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.incident import Incident
 from upstander.schemas.settings import Settings
@@ -17,7 +19,7 @@ from upstander.schemas.verdict import Verdict
 from upstander.streamer import cluster
 from upstander.streamer.monitor.ledger import horizon
 from upstander.streamer.monitor.messages import monitored_topics
-from upstander.streamer.review.reader import MessageReader
+from upstander.streamer.review.reader import CLOCK_SLACK_SECONDS, MessageReader
 from upstander.streamer.topics import create_topics
 
 ReviewItem: TypeAlias = Flag | Audit
@@ -39,24 +41,24 @@ class ReviewQueue:
     ) -> Iterator[tuple[ReviewItem, Incident | None]]:
         """What waits for review, each item with the incident to show beside it.
 
-        1. Audits, in random order so that those reviewed are a fair sample, and with no incident,
+        1. The flags of people who may need help, even those that arrive during the review.
+        2. Audits, in random order so that those reviewed are a fair sample, and with no incident,
            which would bias the verdict.
-        2. The flags in these incidents, in the incidents' order.
-        3. The other flags, highest score first.
+        3. The flags in these incidents, in the incidents' order.
+        4. The other flags, highest score first.
         """
-        if audits:
-            yield from (
-                (audit, None) for audit in self._waiting("audits", lambda _: random.random())
-            )
-        if flags:
-            incident_of: dict[str, Incident] = {}
-            for incident in incidents:
-                for post_id in incident.post_ids:
-                    incident_of.setdefault(post_id, incident)
-            # Ranks start above the highest score.
-            ranks = {post_id: rank for rank, post_id in enumerate(reversed(incident_of), start=2)}
-            for flag in self._waiting("flags", lambda one: ranks.get(one.post_id, one.score)):
-                yield flag, incident_of.get(flag.post_id)
+        incident_of: dict[str, Incident] = {}
+        for incident in incidents:
+            for post_id in incident.post_ids:
+                incident_of.setdefault(post_id, incident)
+        # Ranks start above the highest score.
+        ranks = {post_id: rank for rank, post_id in enumerate(reversed(incident_of), start=2)}
+        items = chain(
+            self._waiting("audits", lambda _: random.random()) if audits else (),
+            self._waiting("flags", lambda one: ranks.get(one.post_id, one.score)) if flags else (),
+        )
+        for item in self._after_calls_for_help(items) if flags else items:
+            yield item, incident_of.get(item.post_id) if isinstance(item, Flag) else None
 
     def send_verdict(self, item: ReviewItem, classes: list[str]) -> None:
         """Return once the broker has the verdict."""
@@ -64,22 +66,39 @@ class ReviewQueue:
         topic, value = self._settings.topic("verdicts"), verdict.model_dump_json().encode()
         self._producer.send(topic, key=item.post_id.encode(), value=value).get(timeout=60)
 
-    def _waiting(self, name: str, priority: Callable[[ReviewItem], float]) -> Iterator[ReviewItem]:
-        """Hold a bounded number at a time, and skip any that a colleague has just reviewed."""
+    def _after_calls_for_help(self, others: Iterator[ReviewItem]) -> Iterator[ReviewItem]:
+        arrivals = self._reader("flags", since=time.time() - CLOCK_SLACK_SECONDS)
+        yield from self._waiting("flags", _need_of_help, only=_calls_for_help)
+        while True:
+            if new := list(filter(_calls_for_help, _items(arrivals))):
+                yield from self._unless_reviewed(sorted(new, key=_need_of_help, reverse=True))
+            elif item := next(others, None):
+                yield item
+            else:
+                return
+
+    def _waiting(
+        self,
+        name: str,
+        priority: Callable[[ReviewItem], float],
+        only: Callable[[ReviewItem], bool] = lambda _: True,
+    ) -> Iterator[ReviewItem]:
+        """Hold a bounded number at a time."""
         while True:
             self._read_verdicts()
-            batches = self._reader(name).read()
-            items: Iterator[ReviewItem] = (
-                one for messages in batches for one in messages.flags or messages.audits
-            )
+            items = filter(only, _items(self._reader(name)))
             held = heapq.nlargest(_MAX_HELD, filter(self._is_waiting, items), priority)
-            for item in held:
-                self._read_verdicts()
-                if self._is_waiting(item):
-                    self._done.add(item.id)
-                    yield item
+            yield from self._unless_reviewed(held)
             if len(held) < _MAX_HELD:
                 return
+
+    def _unless_reviewed(self, items: Sequence[ReviewItem]) -> Iterator[ReviewItem]:
+        """Skip any that a colleague has just reviewed."""
+        for item in items:
+            self._read_verdicts()
+            if self._is_waiting(item):
+                self._done.add(item.id)
+                yield item
 
     def _is_waiting(self, item: ReviewItem) -> bool:
         judged_at = self._posts_judged_at.get(item.post_id, -1)
@@ -95,8 +114,20 @@ class ReviewQueue:
                         verdict.time, self._posts_judged_at.get(post, 0)
                     )
 
-    def _reader(self, name: str) -> MessageReader:
-        return MessageReader(self._consumer, self._settings, [name], self._since)
+    def _reader(self, name: str, since: float | None = None) -> MessageReader:
+        return MessageReader(self._consumer, self._settings, [name], since or self._since)
+
+
+def _items(reader: MessageReader) -> Iterator[ReviewItem]:
+    return (one for messages in reader.read() for one in messages.flags or messages.audits)
+
+
+def _calls_for_help(item: ReviewItem) -> bool:
+    return calls_for_help(item.classes)
+
+
+def _need_of_help(item: ReviewItem) -> float:
+    return max(item.scores.get(name, 0) for name in item.classes if not is_abuse(name))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from upstander.streamer import cluster
 from upstander.streamer.batches import Partition
 from upstander.streamer.monitor.messages import MonitorMessages, decode
 
+CLOCK_SLACK_SECONDS = 60  # how far a worker's clock may be from ours
 _CHUNK_SIZE = 500
 
 

@@ -4,12 +4,14 @@ import gc
 from contextlib import closing
 
 from upstander.schemas.settings import Settings
+from upstander.scoring.languages.posts import languages_of
 from upstander.scoring.registry.hot_swap import log_live_model, open_models
-from upstander.streamer.batches import Batch, Deliver
+from upstander.streamer.batches import Batch, Deliver, Rewind
 from upstander.streamer.serving import serve
 from upstander.streamer.topics import create_topics, require_post_topics
 from upstander.streamer.worker.metrics import WorkerMetrics
 from upstander.streamer.worker.moderation import moderate
+from upstander.streamer.worker.pacing import BATCH_SECONDS, interleaved, offsets_before
 
 
 def run_worker(settings: Settings, model: str | None = None) -> None:
@@ -22,9 +24,13 @@ def run_worker(settings: Settings, model: str | None = None) -> None:
         metrics = WorkerMetrics(source)
 
         async def handle(batch: Batch, deliver: Deliver) -> None:
-            if records := batch.records:
-                await moderate(records, source.current(), settings, deliver, metrics)
+            models = source.current()
+            if records := interleaved(batch) if models.second_stages else batch.records:
+                done = await moderate(records, models, settings, deliver, metrics, BATCH_SECONDS)
+                if done.unscored:
+                    raise Rewind(offsets_before(done.unscored, batch))
 
+        languages_of(["Warm up, or the first flag would wait for this to compile."])
         # A batch holds thousands of objects at once, which would set off a collection each time.
         gc.freeze()
         gc.set_threshold(50_000)

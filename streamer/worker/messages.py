@@ -4,16 +4,18 @@ They are built as dicts, which is several times as fast as building `Flag` and `
 hold them to those contracts.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic_core import to_json
 from xxhash import xxh3_128_digest
 
 from upstander.measuring.audits import audit_chances, draw_audits
+from upstander.schemas.decision import NO_WORDS
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.scoring.judgement import Judgement
@@ -23,12 +25,42 @@ from upstander.streamer.decoding import post_id, posted_at
 
 @dataclass(frozen=True)
 class JudgedBatch:
-    """Parallel rows: the messages, their posts, and each model's decisions."""
+    """Parallel rows: the messages, their posts, each model's decisions, and the draw for audit."""
 
     records: Sequence[Record]
     posts: Sequence[Post]
     live: Judgement
     shadow: Judgement | None
+    ids: Sequence[bytes]  # empty where audits are off
+    chance: NDArray[np.float64]
+    audited: NDArray[np.bool_]
+    languages: Mapping[int, str]  # by row, of the flagged, audited and unreadable posts only
+
+    @classmethod
+    def of(
+        cls,
+        records: Sequence[Record],
+        posts: Sequence[Post],
+        live: Judgement,
+        shadow: Judgement | None,
+        settings: Settings,
+    ) -> Self:
+        languages = _languages(live, known := live.flagged | live.unreadable)
+        chance, audited = np.zeros(len(posts)), np.zeros(len(posts), dtype=bool)
+        ids: list[bytes] = []
+        if settings.audit_rate:
+            ids = [
+                decision_id(record.topic, post.id or post_id(post, record), post.text)
+                for post, record in zip(posts, records, strict=True)
+            ]
+            # A flag is seen anyway, and a post with no words, such as an empty one, hides none.
+            unread = live.unreadable & ~live.flagged
+            unread[[row for row, code in languages.items() if code == NO_WORDS]] = False
+            at_least = unread * settings.unreadable_audit_multiple
+            chance = audit_chances(settings.audit_rate, live, shadow, at_least)
+            audited = draw_audits(ids, chance)
+            languages |= _languages(live, audited & ~known)
+        return cls(records, posts, live, shadow, ids, chance, audited, languages)
 
 
 def decision_id(topic: str, post_id: str, text: str) -> bytes:
@@ -37,17 +69,7 @@ def decision_id(topic: str, post_id: str, text: str) -> bytes:
 
 
 def flags_and_audits(judged: JudgedBatch, settings: Settings) -> list[OutgoingMessage]:
-    live = judged.live
-    chance, audited = np.zeros(len(judged.posts)), np.zeros(len(judged.posts), dtype=bool)
-    ids: list[bytes] = []
-    if settings.audit_rate:
-        ids = [
-            decision_id(record.topic, post.id or post_id(post, record), post.text)
-            for post, record in zip(judged.posts, judged.records, strict=True)
-        ]
-        chance = audit_chances(settings.audit_rate, live, judged.shadow)
-        audited = draw_audits(ids, chance)
-
+    live, ids, chance, audited = judged.live, judged.ids, judged.chance, judged.audited
     rows = np.flatnonzero(live.flagged | audited).tolist()
     shadows = _predictions(judged.shadow, rows) if judged.shadow else None
     flags_topic, audits_topic = settings.topic("flags"), settings.topic("audits")
@@ -62,6 +84,8 @@ def flags_and_audits(judged: JudgedBatch, settings: Settings) -> list[OutgoingMe
             "post_id": name,
             **prediction,
             "decided_at": now,
+            "language": judged.languages[row],
+            "unreadable": live.unreadable.item(row),
             "chance": chance.item(row),
         }
         if shadows:
@@ -81,6 +105,11 @@ def flags_and_audits(judged: JudgedBatch, settings: Settings) -> list[OutgoingMe
             decision["thread"], decision["created_at"] = post.thread, posted_at(post, record)
             outputs.append(OutgoingMessage(flags_topic, name.encode(), to_json(decision), record))
     return outputs
+
+
+def _languages(judgement: Judgement, wanted: NDArray[np.bool_]) -> dict[int, str]:
+    rows = np.flatnonzero(wanted).tolist()
+    return dict(zip(rows, judgement.languages(rows), strict=True))
 
 
 def _predictions(judgement: Judgement, rows: list[int]) -> Iterator[dict[str, Any]]:

@@ -1,5 +1,6 @@
-"""What a worker tells Prometheus. It counts once a batch, and no label comes from a post."""
+"""What a worker tells Prometheus. It counts once a batch, and no label holds a post's text."""
 
+import collections
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
@@ -11,8 +12,9 @@ from prometheus_client.registry import Collector
 from upstander.measuring.drift import RecentTraffic, score_counts
 from upstander.schemas.card import SCORE_BINS
 from upstander.schemas.dead_letter import Reason
-from upstander.scoring.judgement import Judgement
+from upstander.scoring.languages import CODES
 from upstander.scoring.registry.hot_swap import ActiveModels, ModelSource, RegistryWatcher
+from upstander.streamer.worker.messages import JudgedBatch
 
 _BATCH_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
@@ -31,6 +33,13 @@ class WorkerMetrics(Collector):
         self._flagged = counter("flagged_posts", "Posts that reached any class's threshold.")
         self._flags = counter("flags", "Posts that reached this class's threshold.", "class")
         self._unreadable = counter("unreadable_posts", "Posts that the model could not read.")
+        self._flagged_by_language = counter(
+            "flagged_posts_by_language", "Flagged posts in this language.", "language"
+        )
+        self._unreadable_by_language = counter(
+            "unreadable_posts_by_language", "Unreadable posts in this language.", "language"
+        )
+        self._second_stage = counter("second_stage_posts", "Posts that needed the second stage.")
         self._audits = counter("audits", "Posts that were sent for audit.")
         self._dead = counter("dead_letters", "Messages that became dead letters.", "reason")
         self._tombstones = counter("tombstones", "Messages with no value, which are skipped.")
@@ -46,14 +55,24 @@ class WorkerMetrics(Collector):
             self._dead.labels(reason)
         for name in source.current().live.classes:
             self._flags.labels(name)
+        for code in CODES:
+            self._flagged_by_language.labels(code)
+            self._unreadable_by_language.labels(code)
         self.registry.register(self)
 
-    def count_scored(
-        self, live: Judgement, shadow: Judgement | None, *, shadow_expected: bool
-    ) -> None:
+    def count_scored(self, judged: JudgedBatch, *, shadow_expected: bool) -> None:
+        live, shadow = judged.live, judged.shadow
         self._posts.inc(len(live.score))
         self._flagged.inc(live.flagged.sum().item())
         self._unreadable.inc(live.unreadable.sum().item())
+        self._second_stage.inc(live.second_stage.sum().item())
+        for counter, posts in (
+            (self._flagged_by_language, live.flagged),
+            (self._unreadable_by_language, live.unreadable),
+        ):
+            codes = (judged.languages[row] for row in np.flatnonzero(posts).tolist())
+            for code, count in collections.Counter(codes).items():
+                counter.labels(code).inc(count)
         for name, count in zip(live.classes, live.over.sum(axis=0).tolist(), strict=True):
             self._flags.labels(name).inc(count)
         if shadow is not None:

@@ -1,8 +1,11 @@
 """What happens to one batch of messages."""
 
+import asyncio
 import logging
+import math
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
@@ -14,8 +17,20 @@ from upstander.streamer.decoding import NotAPost, decoder
 from upstander.streamer.worker.dead_letters import Failure, send_dead_letters
 from upstander.streamer.worker.messages import JudgedBatch, flags_and_audits
 from upstander.streamer.worker.metrics import WorkerMetrics
+from upstander.streamer.worker.pacing import parts_of
 
 log = logging.getLogger(__name__)
+
+
+class Moderated(NamedTuple):
+    failures: list[Failure]  # these became dead letters
+    unscored: Sequence[Record]  # the last of the messages, for which there was no time
+
+
+class _Scored(NamedTuple):
+    parts: list[JudgedBatch]
+    failures: list[Failure]
+    unscored: Sequence[Record] = ()
 
 
 async def moderate(
@@ -24,8 +39,9 @@ async def moderate(
     settings: Settings,
     deliver: Deliver,
     metrics: WorkerMetrics,
-) -> list[Failure]:
-    """Moderate a batch of messages, and return those that became dead letters.
+    seconds: float = math.inf,
+) -> Moderated:
+    """Moderate a batch of messages or, with a second stage, as many as take about `seconds`.
 
     1. Decode. A tombstone is no post, and is only counted.
     2. Score. A post that makes scoring raise is set aside, and its neighbours go on.
@@ -33,10 +49,12 @@ async def moderate(
     4. Deliver a dead letter for each message that was set aside.
     """
     started = time.perf_counter()
-    failures: list[Failure] = []
-    readable, posts = _decode(records, settings, failures)
-    tombstones = len(records) - len(posts) - len(failures)
-    parts = _judge(readable, posts, models, failures) if posts else []
+    if models.second_stages:
+        # On a thread, so that the event loop goes on serving signals, commits and rebalances.
+        scored = await asyncio.to_thread(_score_until, started + seconds, records, models, settings)
+    else:
+        scored = _score(records, models, settings)
+    parts, failures, unscored = scored
     outputs = [output for part in parts for output in flags_and_audits(part, settings)]
     refused = await deliver(outputs)
     failures += _undeliverable(refused)
@@ -44,20 +62,44 @@ async def moderate(
         await send_dead_letters(failures, settings.topic("dead-letters"), deliver)
 
     for part in parts:
-        metrics.count_scored(part.live, part.shadow, shadow_expected=models.shadow is not None)
+        metrics.count_scored(part, shadow_expected=models.shadow is not None)
     metrics.count_batch(
         audits=_audits(outputs, settings) - _audits(refused, settings),
         dead_letters=[failure.reason for failure in failures],
-        tombstones=tombstones,
+        tombstones=sum(one.value is None for one in records[: len(records) - len(unscored)]),
         seconds=time.perf_counter() - started,
     )
-    return failures
+    return Moderated(failures, unscored)
+
+
+def _score(records: Sequence[Record], models: ActiveModels, settings: Settings) -> _Scored:
+    failures: list[Failure] = []
+    decoded, posts = _decode(records, settings, failures)
+    return _Scored(_judge(decoded, posts, models, settings, failures) if posts else [], failures)
+
+
+def _score_until(
+    deadline: float, records: Sequence[Record], models: ActiveModels, settings: Settings
+) -> _Scored:
+    """Score part after part, and at least one. Messages beyond the last are left as they are."""
+    failures: list[Failure] = []
+    decoded, posts = _decode(records, settings, failures)
+    judged: list[JudgedBatch] = []
+    for part in parts_of(posts, models.second_stages):
+        if part.start and time.perf_counter() > deadline:
+            unscored = records[records.index(decoded[part.start]) :]
+            later = set(map(id, unscored))
+            return _Scored(
+                judged, [one for one in failures if id(one.record) not in later], unscored
+            )
+        judged += _judge(decoded[part], posts[part], models, settings, failures)
+    return _Scored(judged, failures)
 
 
 def _decode(
     records: Sequence[Record], settings: Settings, failures: list[Failure]
 ) -> tuple[list[Record], list[Post]]:
-    readable, posts = [], []
+    decoded, posts = [], []
     topic = None
     for record in records:
         if record.topic != topic:
@@ -65,27 +107,35 @@ def _decode(
         if record.value is not None:
             try:
                 posts.append(decode(record.value))
-                readable.append(record)
+                decoded.append(record)
             except NotAPost as error:
                 failures.append(Failure(record, error.reason, error.detail))
-    return readable, posts
+    return decoded, posts
 
 
 def _judge(
-    records: list[Record], posts: list[Post], models: ActiveModels, failures: list[Failure]
+    records: list[Record],
+    posts: list[Post],
+    models: ActiveModels,
+    settings: Settings,
+    failures: list[Failure],
 ) -> list[JudgedBatch]:
     """Judge all at once. Where that raises, judge each half, down to the post at fault."""
     try:
         live = _judge_posts(models.live, posts, evidence=True)
+        return [
+            JudgedBatch.of(records, posts, live, _judge_in_shadow(models.shadow, posts), settings)
+        ]
     except Exception as error:
         if len(posts) == 1:
             failures.append(Failure(records[0], "scoring_failed", type(error).__name__))
             return []
         halves = (slice(len(posts) // 2), slice(len(posts) // 2, None))
         return [
-            part for half in halves for part in _judge(records[half], posts[half], models, failures)
+            part
+            for half in halves
+            for part in _judge(records[half], posts[half], models, settings, failures)
         ]
-    return [JudgedBatch(records, posts, live, _judge_in_shadow(models.shadow, posts))]
 
 
 def _judge_in_shadow(shadow: Classifier | None, posts: list[Post]) -> Judgement | None:

@@ -13,6 +13,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from harness.delivery import SWEDISH
 from harness.platform import eventually
 from harness.services.programs import require_program
 from upstander.schemas.card import Reference
@@ -77,7 +78,7 @@ def test_promtool_passes(check):
 def test_every_dashboard_query_and_alert_metric_has_data_from_a_live_worker_and_monitor(platform):
     reference = Reference(score_shares=[0.05] * 20, unknown_word_share=0.1)
     registry = Registry.open(platform.settings)
-    starter = load_starter().with_card(reference=reference)
+    starter = load_starter("starter-fast").with_card(reference=reference)
     registry.publish(starter)
     registry.promote(starter.version)
     children = [
@@ -91,7 +92,7 @@ def test_every_dashboard_query_and_alert_metric_has_data_from_a_live_worker_and_
 
     with prometheus(platform.folder, [child.port for child in children]) as values:
         eventually(lambda: all(child.ready() for child in children) and values("sum(up) == 2"))
-        texts = random.Random(0).choices(KIND + RUDE, k=600)
+        texts = random.Random(0).choices([*KIND, *RUDE, SWEDISH], k=600)
         posts = [
             {"id": number, "text": text, "author": f"u{number % 9}", "target": "v"}
             for number, text in enumerate(texts)

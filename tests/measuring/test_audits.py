@@ -1,11 +1,19 @@
+from collections import defaultdict
 from dataclasses import replace
 from hashlib import sha256
+from itertools import product
 
 import numpy as np
 import pytest
 
 from harness.decisions import OneClassBatch
+from harness.messages import decision
 from upstander.measuring.audits import audit_chances, draw_audits
+from upstander.measuring.bands import BandSums
+from upstander.measuring.estimates import estimate
+from upstander.measuring.joining import DecisionRecord, LedgerEntry, VerdictRecord
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.decision import Audit
 
 RANDOM = np.random.default_rng(0)
 IDS = [sha256(str(number).encode()).digest()[:16] for number in range(100_000)]
@@ -62,3 +70,36 @@ def test_the_decision_and_not_the_score_says_which_posts_get_a_flag_s_chance():
     low_but_flagged, high_but_allowed = audit_chances(0.01, overruled)
     assert low_but_flagged == flag_chance
     assert high_but_allowed < flag_chance / 5
+
+
+@pytest.mark.parametrize("threshold", [0.15, 0.4, 0.8])
+def test_a_post_just_under_any_usual_threshold_has_twice_the_rate(threshold):
+    (chance,) = audit_chances(0.001, OneClassBatch.of([threshold - 1e-6], threshold))
+    assert chance == pytest.approx(0.002, rel=0.01)
+
+
+def test_auditing_unreadable_posts_more_often_leaves_the_estimates_unbiased():
+    """A tenth of the posts are unreadable, and they hold half of the abuse."""
+    random, posts = np.random.default_rng(0), 40_000
+    unreadable = np.arange(posts) < posts // 10
+    abusive = random.random(posts) < np.where(unreadable, 0.27, 0.03)
+    chance = audit_chances(0.005, OneClassBatch.of(np.zeros(posts)), at_least=50 * unreadable)
+    alike = []  # the ledger's sums for one audit of each kind, and that kind's posts
+    for unread, bad in product([False, True], repeat=2):
+        rows = (unreadable == unread) & (abusive == bad)
+        audit = Audit(
+            **decision("p", 0.0, chance=chance[rows][0], unreadable=unread, language="sv")
+        )
+        entry = LedgerEntry(DecisionRecord.of(audit), VerdictRecord(0, 0, 0, ("insult",) * bad))
+        alike.append((rows, *next(one for one in entry.band_sums() if one[0].class_ == ALL)))
+    found = []
+    for _ in range(400):
+        drawn, bands = random.random(posts) < chance, defaultdict(list)
+        for rows, key, sums in alike:
+            bands[key.band].append(sums.times(int((drawn & rows).sum())))
+        found.append(
+            estimate({at: BandSums.total(each) for at, each in bands.items()})["prevalence"]
+        )
+    truth = abusive.mean()
+    assert np.mean([one.estimate for one in found]) == pytest.approx(truth, rel=0.03)
+    assert np.mean([one.low < truth < one.high for one in found]) > 0.92

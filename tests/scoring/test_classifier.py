@@ -70,7 +70,7 @@ def test_memory_is_flat_over_a_million_distinct_tokens(classifier):
 
 def test_memory_is_flat_over_200_model_loads():
     bundle = small_bundle()
-    starter = load_starter().to_files()
+    starter = load_starter("starter-fast").to_files()
 
     def load(times):
         for count in range(times):

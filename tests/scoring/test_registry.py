@@ -12,7 +12,7 @@ from upstander.scoring.registry.store import Registry
 
 @pytest.fixture(scope="module")
 def bundles():
-    starter = load_starter()
+    starter = load_starter("starter-fast")
     return [starter.with_card(name=name) for name in "abc"]
 
 

@@ -94,6 +94,6 @@ def test_output_larger_than_the_topic_allows(platform):
 
     for topic in limited:
         platform.configure(topic, max_message_bytes=1_000_000)
-    redrive = platform.run("dead-letters", "--redrive", "--model", "starter", audit_rate=1)
+    redrive = platform.run("dead-letters", "--redrive", "--model", "starter-fast", audit_rate=1)
     assert redrive.stdout == "1 moderated; 0 still waiting.\n"
     assert_nothing_lost(platform, [*posts, long])

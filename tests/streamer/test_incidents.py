@@ -5,14 +5,18 @@ import time
 
 import pytest
 
-from harness.delivery import CRUEL, KIND, start_worker
+from harness.delivery import CRUEL, DESPAIRING, KIND, start_worker
+from harness.messages import call_for_help, monitor_messages
 from harness.platform import eventually
 from upstander.measuring.incidents.offline import IncidentFinder
+from upstander.measuring.incidents.records import PostRecord, Subject
 from upstander.schemas.incident import Incident
 from upstander.schemas.post import Post
 from upstander.scoring.registry.loading import load_model
 from upstander.scoring.registry.redis_client import open_redis
+from upstander.streamer.incidents.flooding import flooding_topics
 from upstander.streamer.incidents.forgetting import forget
+from upstander.streamer.incidents.publisher import records_of_flags
 from upstander.streamer.incidents.store import IncidentStore
 from upstander.streamer.monitor.queries import backlog
 
@@ -46,7 +50,7 @@ def open_by_id(incidents):
 
 def offline(posts, settings, **options):
     finder = IncidentFinder(settings, **options)
-    judged = load_model(settings, "starter").judge([one["text"] for one in posts])
+    judged = load_model(settings, "starter-fast").judge([one["text"] for one in posts])
     finder.add([Post(**one) for one in posts], judged)
     return open_by_id(finder.incidents())
 
@@ -167,3 +171,49 @@ def test_flooding_needs_no_flag_and_no_worker(platform):
     assert [(one.kind, one.authors, one.posts) for one in latest.values()] == [
         ("flooding", ["pest"], 15)
     ]
+
+
+@pytest.mark.parametrize("first", ["worker", "flooding"])
+def test_calls_for_help_join_no_incident_of_any_kind(platform, first):
+    calls = [post(f"h{n}", n * 3, "sam", "friend", DESPAIRING) for n in range(15)]
+    calls += [post(f"g{n}", n, f"member-{n}", "helpline", DESPAIRING) for n in range(6)]
+    insults = [post(f"r{n}", n, "bully-anna", "victim-ben") for n in range(12)]
+    platform.send(calls + insults)
+    start = {"worker": start_worker, "flooding": lambda platform: platform.start("flooding")}
+    start.pop(first)(platform)
+    platform.drain(first)
+    start.popitem()[1](platform)
+    platform.start("monitor")
+    platform.drain()
+    platform.drain("flooding", flooding_topics(platform.settings))
+
+    assert sum(flag["classes"] == ["self_harm"] for flag in platform.read("flags")) == len(calls)
+    found = announced(platform)
+    assert found == offline(calls + insults, platform.settings, flooding=True)
+    assert sorted((one["kind"], one["authors"]) for one in found.values()) == [
+        ("flooding", ["bully-anna"]),
+        ("repeated_harassment", ["bully-anna"]),
+    ]
+
+
+def test_a_call_for_help_is_exempt_though_its_flag_comes_before_its_post(settings):
+    store = IncidentStore.of_flooding(open_redis(settings), settings)
+    posts = [
+        (Subject("kim"), PostRecord(n, f"p{n}", f"p{n}", "sam", time.time())) for n in range(12)
+    ]
+    store.exempt(posts[:3])
+    store.add(posts)
+    assert store.outgoing() == {}
+
+
+def test_a_verdict_of_self_harm_alone_takes_a_flag_out_of_its_incident(settings):
+    flags = [call_for_help(f"p{n}", insult=0.6, target="kim") for n in range(4)]
+    verdicts = [{"post_id": "p0", "classes": ["self_harm"]}]
+    verdicts += [{"post_id": "p1", "classes": ["self_harm", "insult"]}]
+    messages = monitor_messages(settings, flags, verdicts=verdicts)
+    records = list(records_of_flags(messages.flags, settings))
+    assert not any(record.confident for _, record in records)  # whatever self_harm scored
+    store = IncidentStore.of_flags(open_redis(settings), settings)
+    store.add(records)
+    store.apply_verdicts(messages.verdicts)
+    assert [one.post_ids for one in store.open_incidents(10)] == [["p1", "p2", "p3"]]

@@ -97,7 +97,7 @@ def test_post_that_makes_scoring_raise(platform):
     assert worker.stop() == 0
     assert "hemlock" not in worker.log()
 
-    platform.run("dead-letters", "--redrive", "--model", "starter", audit_rate=1)
+    platform.run("dead-letters", "--redrive", "--model", "starter-fast", audit_rate=1)
     assert_nothing_lost(platform, [*posts, poison])
 
 

@@ -27,7 +27,7 @@ def promote(settings, bundle):
 
 
 def test_redis_goes_down_and_is_flushed(platform, own_redis):
-    promote(platform.settings, load_starter())
+    promote(platform.settings, load_starter("starter-fast"))
     worker = platform.start("worker")
 
     def registry_up():
@@ -49,7 +49,7 @@ def test_redis_goes_down_and_is_flushed(platform, own_redis):
 
 def test_corrupt_and_newer_bundles_are_refused(platform):
     platform.settings = platform.changed(audit_rate=1)
-    starter = load_starter()
+    starter = load_starter("starter-fast")
     promote(platform.settings, starter)
     worker = platform.start("worker")
     redis, keys = open_redis(platform.settings), f"{platform.settings.prefix}:registry"

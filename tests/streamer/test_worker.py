@@ -1,25 +1,30 @@
 """The worker when nothing goes wrong."""
 
 import json
+from collections import Counter
 from datetime import datetime
+from itertools import permutations
 
 import psutil
 
-from harness.delivery import CRUEL, KIND, flagged_offline, make_posts, start_worker
+from harness.delivery import CRUEL, KIND, SWEDISH, flagged_offline, make_posts, start_worker
 from harness.platform import eventually
+from upstander import Moderator
 from upstander.schemas.decision import Audit, Flag
 from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.languages import CODES
 
 
 def test_flags_are_those_of_offline_scoring_and_the_metrics_add_up(platform):
     platform.send(posts := make_posts(3_000))
-    worker = platform.start("worker", "--model", "starter", audit_rate=0.1)
+    worker = platform.start("worker", "--model", "starter-fast", audit_rate=0.1)
     platform.drain()
 
     flags, audits, offline = platform.read("flags"), platform.read("audits"), flagged_offline(posts)
     assert sorted(flag["post_id"] for flag in flags) == sorted(offline)
     for flag in flags:
-        decision = offline[flag["post_id"]].model_dump(exclude={"flagged", "unreadable"})
+        decision = offline[flag["post_id"]].model_dump(exclude={"flagged"})
         assert decision.items() <= flag.items()
         assert flag.keys() == Flag.model_validate(flag).model_dump(exclude={"shadow"}).keys()
     for audit in audits:
@@ -38,6 +43,43 @@ def test_flags_are_those_of_offline_scoring_and_the_metrics_add_up(platform):
     loaded = " ".join(library.path for library in psutil.Process(worker.pid).memory_maps())
     assert "numba" in loaded
     assert not [name for name in ("torch", "pandas", "matplotlib") if f"/{name}/" in loaded]
+
+
+def test_a_cascade_s_live_decisions_on_mixed_languages_are_its_offline_ones(platform):
+    phrases = [
+        *KIND[:2],
+        CRUEL[0],
+        SWEDISH,
+        "eres un idiota de mierda",
+        "Спасибо большое за помощь, до завтра",
+        "Ich wünsche dir einen schönen Tag",
+        "今天天气很好",
+    ]
+    texts = [*phrases, "", *map(". ".join, permutations(phrases, 2)), ". ".join(phrases * 4)]
+    platform.send({"id": str(n), "text": text} for n, text in enumerate(texts))
+    worker = platform.start("worker", "--model", "starter", audit_rate=1, batch_size=7)
+    platform.drain()
+
+    offline = Moderator.load("starter").judge(texts)
+    audits, flags = (
+        {int(one["post_id"]): one for one in platform.read(name)} for name in ("audits", "flags")
+    )
+    assert flags.keys() == {n for n, decision in enumerate(offline) if decision.flagged}
+    for n, decision in enumerate(offline):
+        assert decision.model_dump(exclude={"evidence"}).items() <= audits[n].items()
+        if decision.flagged:
+            assert decision.model_dump(exclude={"flagged"}).items() <= flags[n].items()
+    assert {"en", "es"} <= {flag["language"] for flag in flags.values()}
+
+    for kind in ("flagged", "unreadable"):
+        name = f"upstander_{kind}_posts_by_language_total"
+        counted = {
+            one.labels["language"]: one.value for one in worker.samples() if one.name == name
+        }
+        assert counted.keys() == set(CODES)
+        assert +Counter(counted) == Counter(one.language for one in offline if getattr(one, kind))
+    second_stage = Classifier(load_starter()).judge(texts).second_stage.sum()
+    assert 0 < worker.metric("upstander_second_stage_posts_total") == second_stage < len(texts)
 
 
 def test_ids_follow_the_topic_the_post_and_its_text(platform):
@@ -61,11 +103,11 @@ def test_ids_follow_the_topic_the_post_and_its_text(platform):
 
 
 def test_models_and_thresholds_change_without_a_restart(platform, tmp_path):
-    starter = load_starter()
+    starter = load_starter("starter-fast")
     first = starter.card.classes[0]
     eager = starter.with_card(name="eager", thresholds={first: 0.0})
     eager.save(tmp_path / "eager")
-    platform.run("models", "promote", "starter")
+    platform.run("models", "promote", "starter-fast")
     worker = platform.start("worker")
 
     def flag_after(*command, until, text=KIND[0]):
@@ -100,9 +142,9 @@ def test_dead_letters_are_redriven_once_the_mapping_is_fixed(platform):
     platform.send([{"body": CRUEL[0]}, b"never a post"])
     start_worker(platform)
     platform.drain()
-    assert platform.run("doctor", "--model", "starter").returncode == 1
+    assert platform.run("doctor", "--model", "starter-fast").returncode == 1
 
-    redrive = ("dead-letters", "--redrive", "--model", "starter")
+    redrive = ("dead-letters", "--redrive", "--model", "starter-fast")
     assert platform.run(*redrive, feed={"text": "body"}).stdout == "1 moderated; 1 still waiting.\n"
     assert [flag["post_id"] for flag in platform.read("flags")] == [f"{platform.posts_topic}:0:0"]
     waiting = platform.run("dead-letters", "--json").stdout.splitlines()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from harness.delivery import KIND, SWEDISH
 from tests.trainer.samples import dataset, labelled_posts, posts_file, write_csv
 from upstander.scoring.classifier import Classifier
 from upstander.trainer.recipes import load_recipe
@@ -104,6 +105,12 @@ def test_incidents_are_found_in_the_file(evaluate, tmp_path):
 def test_names_from_the_file_cannot_drive_the_terminal(run, tmp_path):
     rows = [("hello", "ok", "\x1b[2J[red]x"), ("you idiot", "\x1b]0;title\x07", "y")]
     path = write_csv(tmp_path / "history.csv", ["text", "label", "team"], rows)
-    result = run("evaluate", path, "--group-column", "team")
+    result = run("evaluate", path, "--group-column", "team", "--model", "starter-fast")
     assert "[red]x" in result.stdout
     assert "\x1b" not in result.output
+
+
+def test_unreadable_rows_are_counted(run, tmp_path):
+    rows = [(SWEDISH, 0), (SWEDISH, 1), (KIND[0], 0)]
+    path = write_csv(tmp_path / "history.csv", ["text", "label"], rows)
+    assert "could not read 2 of them" in run("evaluate", path, "--model", "starter-fast").stdout

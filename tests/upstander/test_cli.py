@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import pytest
 
-from harness.delivery import CRUEL, KIND
+from harness.delivery import CRUEL, DESPAIRING, KIND, SWEDISH
 from upstander import Moderator
 from upstander.streamer import cluster
 from upstander.streamer.services.process import free_port
@@ -39,6 +39,20 @@ def test_score_gives_the_same_lines_for_arguments_a_file_and_the_api(upstander, 
     assert typed == read
     assert [json.loads(line) for line in typed.splitlines()] == expected
     assert [one.flagged for one in decisions] == [True, False, False]
+
+
+def test_score_shows_the_language_and_calls_no_unread_post_ok_and_no_despair_abuse(upstander):
+    texts = [KIND[0], CRUEL[0], DESPAIRING, SWEDISH, "", f"{CRUEL[0]}. {SWEDISH}. {SWEDISH}."]
+    _, shown, _ = upstander("score", "--model", "starter-fast", *texts)
+    *lines, mixed = (line.split() for line in shown.splitlines())
+    assert [(line[0], line[2]) for line in lines] == [
+        ("ok", "en"),
+        ("flag", "en"),
+        ("help", "en"),
+        ("unread", "sv"),
+        ("unread", "zxx"),
+    ]
+    assert mixed[0] == "unread" or mixed[-1] == "unreadable)"
 
 
 def test_a_post_s_markup_and_control_characters_are_printed_as_text(upstander):

@@ -1,8 +1,10 @@
 import csv
+import json
 
 import pytest
 
-from harness.messages import decision, monitor_messages, traffic
+from harness.delivery import CRUEL, DESPAIRING, KIND
+from harness.messages import call_for_help, decision, monitor_messages, traffic
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.monitor.ledger import Ledger
@@ -65,3 +67,18 @@ def test_train_accepts_an_export(platform):
     trained = platform.run("train", folder / "reviewed.jsonl", "--out", folder / "next")
     assert trained.returncode == 0, trained.stderr
     assert Bundle.load(folder / "next").card.classes == ("insult",)
+
+
+def test_a_call_for_help_is_exported_under_its_own_class_and_evaluated_as_no_abuse(platform):
+    said = {DESPAIRING: ["self_harm"], CRUEL[0]: ["insult"], KIND[0]: []}
+    flags = [call_for_help(f"p{n}", text=text) for n, text in enumerate(said)]
+    platform.send(flags, platform.settings.topic("flags"))
+    verdicts = [{"id": flag["id"], "classes": said[flag["text"]]} for flag in flags]
+    record(platform, flags, verdicts=verdicts)
+    platform.run("export", path := platform.folder / "out.jsonl")
+    rows = map(json.loads, path.read_text().splitlines())
+    assert {row["text"]: row["classes"] for row in rows} == said
+
+    figures = json.loads(platform.run("evaluate", path, "--model", "starter-fast", "--json").stdout)
+    right = {"caught": 1, "false_alarms": 0, "missed": 0, "passed": 2}
+    assert figures["overall"]["confusion"] == figures["classes"]["self_harm"]["confusion"] == right

@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from harness.delivery import flagged_offline, make_posts
+from harness.delivery import DESPAIRING, flagged_offline, make_posts
 from harness.platform import eventually
 from upstander.schemas.feed import Feed
 from upstander.schemas.post import Post
@@ -38,7 +39,7 @@ def leftovers(settings):
 
 
 def test_a_replay_gives_estimates_beside_the_truth_and_leaves_nothing(platform, history):
-    done = platform.run("replay", history, "--model", "starter", audit_rate=1)
+    done = platform.run("replay", history, "--model", "starter-fast", audit_rate=1)
     assert "300 posts, 100 flags, 0 dead letters." in done.stdout
     rows = [line.split() for line in done.stdout.splitlines()]
     recall, precision = (
@@ -51,8 +52,19 @@ def test_a_replay_gives_estimates_beside_the_truth_and_leaves_nothing(platform, 
     eventually(lambda: not leftovers(platform.settings))
 
 
+def test_a_replay_counts_a_call_for_help_as_neither_abuse_nor_a_false_alarm(platform, tmp_path):
+    rows = [one | {"label": "none" if n % 3 else "insult"} for n, one in enumerate(make_posts(60))]
+    rows += [{"id": f"h{n}", "text": DESPAIRING, "label": "self_harm"} for n in range(20)]
+    (file := tmp_path / "history.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    shown = platform.run("replay", file, "--model", "starter-fast", audit_rate=1).stdout
+    assert "In 20 of the flags, the writer may need help." in shown
+    for figure, share in {"false-alarm rate": "0.0%", "prevalence": "25.0%"}.items():
+        estimate, *_, truth = re.search(f"{figure}(.*)", shown)[1].split()
+        assert estimate == truth == share
+
+
 def test_an_interrupted_replay_leaves_nothing(platform, history):
-    replay = platform.start("replay", history, "--model", "starter", "--rate", 1, wait=False)
+    replay = platform.start("replay", history, "--model", "starter-fast", "--rate", 1, wait=False)
     eventually(lambda: f"{platform.settings.prefix}-" in str(leftovers(platform.settings)))
     eventually(lambda: any(str(name).endswith(".worker") for name in leftovers(platform.settings)))
     replay.terminate()
@@ -94,7 +106,7 @@ def test_the_demo_needs_nothing_but_python(tmp_path):
     done = subprocess.run(command, env=no_programs, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "fakeredis" in done.stderr
-    flags = sum(line.startswith("flag ") for line in done.stdout.splitlines())
+    flags = sum(line.startswith(("flag ", "help ")) for line in done.stdout.splitlines())
     assert f"254 posts, {flags} flags, 0 dead letters." in done.stdout
     for shown in (
         "pile-on",

@@ -1,6 +1,6 @@
 import re
 
-from harness.messages import decision, monitor_messages
+from harness.messages import call_for_help, decision, monitor_messages
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.incidents.publisher import records_of_flags
 from upstander.streamer.incidents.store import IncidentStore
@@ -58,3 +58,32 @@ def test_flags_of_an_open_incident_come_before_higher_scores(platform):
     assert shown.startswith("Incidents: 1 pile-on.")
     assert re.findall(r"post (pile|lone)", shown) == ["pile"] * 8 + ["lone"]
     assert shown.count("8 people to kim") == 9
+
+
+def test_a_person_who_may_need_help_comes_before_all_else_and_is_not_accused(platform):
+    topic = platform.settings.topic
+    calls = [call_for_help("sad", 0.4), call_for_help("both", 0.6, insult=0.7)]
+    audited = call_for_help("urgent", 0.95, audited=True, language="es")
+    platform.send([decision("cruel", 0.99), *calls, audited], topic("flags"))
+    platform.send([decision("drawn", 0.1), audited], topic("audits"))
+
+    shown = platform.run("review", stdin="self_harm\ns\ns\ns\ns\n").stdout
+    assert re.findall(r"^.*, post .*", shown, re.MULTILINE) == [
+        "This person may need help (self_harm 0.95), post urgent, language es",
+        "This person may need help (self_harm 0.60). Flag for insult (0.70), post both",
+        "This person may need help (self_harm 0.40), post sad",
+        "Audit, post drawn",
+        "Flag for insult (0.99), post cruel",
+    ]
+    assert "0 none of these  1 insult  2 threat  3 self_harm" in shown
+    assert [one["classes"] for one in platform.read("verdicts")] == [["self_harm"]]
+
+
+def test_a_call_for_help_that_arrives_during_a_review_is_shown_next(platform):
+    topic = platform.settings.topic("flags")
+    platform.send([decision("first", 0.9), decision("second", 0.8)], topic)
+    with review_queue(platform.settings) as queue:
+        waiting = (item.post_id for item, _ in queue.in_order())
+        assert next(waiting) == "first"
+        platform.send([call_for_help("new")], topic)
+        assert list(waiting) == ["new", "second"]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from harness.delivery import CRUEL, DESPAIRING, KIND
 from harness.messages import monitor_messages, traffic
 from upstander.cli import build_app
 from upstander.schemas.errors import UpstanderError
@@ -16,11 +17,12 @@ from upstander.scoring.registry.store import Registry
 from upstander.streamer.monitor.ledger import Ledger
 
 WORDS = ["you", "we", "game", "film", "dog", "is", "so", "not", "good", "bad", "odd", "slow"]
+FAST = ("--model", "starter-fast")
 
 
 @pytest.fixture(scope="module")
 def starter():
-    return load_starter()
+    return load_starter("starter-fast")
 
 
 @pytest.fixture
@@ -51,11 +53,34 @@ def run(*arguments, settings=None):
 
 
 def test_a_saved_model_meets_the_target_on_the_file(labelled, harmless, tmp_path):
-    done = run("tune", labelled, "--false-alarm-rate", "5%", "--out", tmp_path / "tuned")
+    done = run("tune", labelled, *FAST, "--false-alarm-rate", "5%", "--out", tmp_path / "tuned")
     assert "holds with 95% confidence" in done.stdout
     assert "for all together" in done.stderr
     flagged = Classifier(Bundle.load(tmp_path / "tuned")).judge(harmless).flagged
     assert 0.02 < np.mean(flagged) < 0.05
+
+
+def test_calls_for_help_change_no_threshold_of_abuse_and_are_tuned_only_by_name(labelled, starter):
+    def tuned(*options):
+        return json.loads(run("tune", labelled, *FAST, "--json", *options).stdout)["thresholds"]
+
+    own = starter.card.thresholds
+    labelled.write_text(labelled.read_text().replace(",yes", ",insult").replace(",no\n", ",ok\n"))
+    without = tuned("--recall", "90%", "--overall")
+    labelled.write_text(labelled.read_text() + f"\n{DESPAIRING},self_harm" * 40)
+    assert tuned("--recall", "90%", "--overall") == without != own
+    assert without["self_harm"] == own["self_harm"]
+    assert {name for name, _ in tuned("--class", "self_harm").items() - own.items()} == {
+        "self_harm"
+    }
+
+
+def test_a_saved_cascade_keeps_its_second_stage(tmp_path):
+    (file := tmp_path / "few.csv").write_text(f"text,label\n{KIND[0]},no\n{CRUEL[0]},yes")
+    run("tune", file, "--recall", "90%", "--out", tmp_path / "tuned")
+    saved = Classifier(Bundle.load(tmp_path / "tuned"))
+    assert saved.thresholds != load_starter().card.thresholds
+    assert saved.judge(["Muchas gracias por tu ayuda"]).second_stage.all()
 
 
 def test_only_apply_changes_the_registry_and_a_class_that_is_off_stays_off(
@@ -95,9 +120,11 @@ def test_thresholds_from_the_ledger_are_called_approximate(settings, registry, s
     [
         (["--recall", "0.9", "--budget", "5"], "only one of"),
         (["--class", "spam"], "no class 'spam'"),
+        (["--class", "self_harm", "--class", "insult"], "tune it apart"),
+        (["--class", "self_harm"], "No post is labelled self_harm"),
         (["--apply"], "needs Redis"),
     ],
 )
 def test_bad_options_get_a_specific_error(labelled, options, cause):
     with pytest.raises(UpstanderError, match=cause):
-        run("tune", labelled, *options)
+        run("tune", labelled, *FAST, *options)

@@ -3,14 +3,17 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from upstander.measuring.decided import any_abuse
 from upstander.measuring.fairness import GroupCounter, identity_terms
 from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.thresholds import ALL
+from upstander.schemas.abuse import abuse_among, is_abuse
 from upstander.scoring.judgement import Judgement
 from upstander.trainer.data.dataset import truth_matrix
 from upstander.trainer.evaluation.results import Evaluation, Mistake, Outcomes
@@ -22,7 +25,10 @@ _MAX_TERM_LENGTH = 40
 
 
 class Evaluator:
-    """`labels` are the file's classes, which need not be the model's."""
+    """`labels` are the file's classes, which need not be the model's.
+
+    All but the figures of the class `self_harm` are about abuse, which a call for help is not.
+    """
 
     def __init__(self, labels: Sequence[str]) -> None:
         self._labels = tuple(labels)
@@ -39,28 +45,28 @@ class Evaluator:
         truth = truth_matrix(batch.labels, self._labels)
         columns = judged.score, judged.scores, judged.over, judged.unreadable
         self._parts.append((truth, np.array(batch.weights), *columns))
-        abusive = np.asarray(truth.any(axis=1))
-        outcomes = zip(abusive.tolist(), judged.flagged.tolist(), batch.weights, strict=True)
+        abusive, flags = any_abuse(truth, self._labels), any_abuse(judged.over, judged.classes)
+        outcomes = zip(abusive.tolist(), flags.tolist(), batch.weights, strict=True)
         for row, outcome in enumerate(outcomes):
             text = batch.posts[row].text
             self._identities.add(identity_terms(text), *outcome)
             self._groups.add(filter(None, [batch.groups[row].casefold()]), *outcome)
             terms = {
-                text[start:end].lower()[:_MAX_TERM_LENGTH] for start, end, _ in judged.spans(row)
+                text[start:end].lower()[:_MAX_TERM_LENGTH] for start, end in _spans(judged, row)
             }
             self._terms.update(terms)
             self._right_terms.update(terms if abusive[row] else ())
         for flagged in (True, False):
-            wrong = np.flatnonzero((judged.flagged == flagged) & (abusive != flagged))
+            wrong = np.flatnonzero((flags == flagged) & (abusive != flagged))
             self._keep_worst(batch, judged, wrong, flagged)
 
     def result(self) -> Evaluation:
         truth, weights, score, scores, over, unreadable = map(
             np.concatenate, zip(*self._parts, strict=True)
         )
-        abusive, flagged = np.asarray(truth.any(axis=1)), np.asarray(over.any(axis=1))
+        abusive, flagged = any_abuse(truth, self._labels), any_abuse(over, self._classes)
         label_of = {name: truth[:, place] for place, name in enumerate(self._labels)}
-        if len(self._labels) == len(self._classes) == 1:
+        if len(self._labels) == len(self._classes) == 1 and self._are_all_abuse():
             label_of = {self._classes[0]: truth[:, 0]}
         outcomes = {ALL: Outcomes(abusive, score, flagged, weights)}
         for place, name in enumerate(self._classes):
@@ -75,7 +81,8 @@ class Evaluator:
             class_confusion = np.zeros((len(outcomes), len(outcomes)))
             cells = np.c_[true, ~true.any(1)].argmax(1), np.c_[scores, 1 - score].argmax(1)
             np.add.at(class_confusion, cells, weights)
-        others = label_of if len(self._labels) > 1 else {}  # a lone label is the overall figure
+        # A lone label is the overall figure.
+        others = {name: label_of[name] for name in abuse_among(label_of) if len(self._labels) > 1}
         terms = sorted(self._terms.items(), key=lambda item: (-item[1], item[0]))[:_TERMS]
         return Evaluation(
             outcomes,
@@ -90,16 +97,24 @@ class Evaluator:
             [(term, flags, self._right_terms[term]) for term, flags in terms],
         )
 
+    def _are_all_abuse(self) -> bool:
+        return all(map(is_abuse, [*self._labels, *self._classes]))
+
     def _keep_worst(
         self, batch: PostBatch, judged: Judgement, wrong: NDArray[np.intp], flagged: bool
     ) -> None:
         sign = 1 if flagged else -1
         for row in heapq.nlargest(_MISTAKES, wrong, key=lambda row: sign * judged.score[row]):
-            post, over = batch.posts[row], np.flatnonzero(judged.over[row])
-            classes = tuple(judged.classes[place] for place in over) or batch.labels[row]
-            evidence = sorted({(start, end) for start, end, _ in judged.spans(row)})
+            post, over = batch.posts[row], compress(judged.classes, judged.over[row])
+            classes = tuple(abuse_among(over if flagged else batch.labels[row]))
+            evidence = sorted(_spans(judged, row))
             self._worst[flagged].append(
                 Mistake(post.id or "", post.text, float(judged.score[row]), classes, evidence)
             )
         self._worst[flagged].sort(key=lambda mistake: -sign * mistake.score)
         del self._worst[flagged][_MISTAKES:]
+
+
+def _spans(judged: Judgement, row: int) -> set[tuple[int, int]]:
+    """The evidence of abuse in a post."""
+    return {(start, end) for start, end, name in judged.spans(row) if is_abuse(name)}

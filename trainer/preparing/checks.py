@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from upstander.measuring.decided import any_abuse
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.starters import load_starter
@@ -82,7 +83,7 @@ def refuse_swapped_labels(data: Dataset) -> None:
     flagged = []
     for rows in (data.abusive, ~data.abusive):
         sample = data.take(np.flatnonzero(rows)[:: max(int(rows.sum()) // _SAMPLE, 1)])
-        flagged.append(starter.judge(sample.texts, evidence=False).flagged)
+        flagged.append(any_abuse(starter.judge(sample.texts, evidence=False).over, starter.classes))
     abusive, harmless = flagged
     if harmless.sum() >= 10 and harmless.mean() > max(3 * abusive.mean(), 0.1):
         raise UpstanderError(

@@ -27,7 +27,9 @@ def demo(
     file: Annotated[
         Path | None, typer.Option("--input", help="Your own posts, in place of the sample.")
     ] = None,
-    model: Annotated[str, typer.Option(help="A folder, a version or `starter`.")] = "starter",
+    model: Annotated[
+        str, typer.Option(help="A folder, a version, `starter` or `starter-fast`.")
+    ] = "starter",
 ) -> None:
     """Watch the whole flow: posts, flags, verdicts, incidents and error rates.
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 models = typer.Typer(help="Publish models to Redis, and choose the live one.", no_args_is_help=True)
 
-_MODEL_HELP = "A folder, a published version or `starter`."
+_MODEL_HELP = "A folder, a published version, `starter` or `starter-fast`."
 ModelArgument = Annotated[str, typer.Argument(help=_MODEL_HELP)]
 By = Annotated[
     str | None, typer.Option(help="The name to record in the history. Defaults to user@host.")

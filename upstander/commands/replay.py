@@ -56,7 +56,7 @@ def replay(
     from upstander.views.replay import print_replay
 
     if live and not model and settings.redis and not Registry.open(settings).state().live:
-        model = "starter"  # here a model only says which extra columns to send
+        model = "starter-fast"  # here a model only says which extra columns to send
     classifier, pace = load_model(settings, model), Pace(rate, speed)
     posts = replaying.open_posts(file, layout, classifier, labels=not live)
     if speed and not posts.time_column:

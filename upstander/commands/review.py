@@ -22,15 +22,16 @@ _OTHER_ABUSE = "other"
 @with_settings
 def review(
     settings: "Settings",
-    audits: Annotated[bool, typer.Option(help="Review the random audits first.")] = True,
+    audits: Annotated[bool, typer.Option(help="Review the random audits.")] = True,
     flags: Annotated[
-        bool, typer.Option(help="Then review flags: those in incidents first, then by score.")
+        bool, typer.Option(help="Review the flags: those in incidents first, then by score.")
     ] = True,
 ) -> None:
     """Review posts in the terminal, and write the verdicts.
 
-    An audit is shown without the model's scores, which would bias the verdict. Each verdict is
-    saved as it is given, so stop whenever you like.
+    People who may need help come first, then audits, then the other flags. An audit is shown
+    without the model's scores, which would bias the verdict. Each verdict is saved as it is given,
+    so stop whenever you like.
     """
     from upstander.streamer.review.queue import review_queue
     from upstander.views.incidents import incident_summary
@@ -67,19 +68,15 @@ def _open_incidents(settings: "Settings") -> list["Incident"]:
 
 def _show(item: "ReviewItem", incident: "Incident | None") -> None:
     from upstander.schemas.decision import Flag
+    from upstander.views.decisions import highlighted, review_heading
     from upstander.views.incidents import incident_line
 
-    text = safe_text(
-        "(no text here; look the post up by its id)" if item.text is None else item.text
-    )
-    if isinstance(item, Flag):
-        heading = f"Flag for {', '.join(item.classes)} ({item.score:.2f}), post {item.post_id}"
-        for span in item.evidence if item.text else ():
-            text.stylize("bold red", span.start, span.end)
+    if item.text is None:
+        text = safe_text("(no text here; look the post up by its id)")
     else:
-        heading = f"Audit, post {item.post_id}"
+        text = highlighted(item.text, item.evidence if isinstance(item, Flag) else ())
     out.print()
-    out.print(safe_text(heading), style="bold")
+    out.print(safe_text(review_heading(item)), style="bold")
     if incident:
         out.print(incident_line(incident))
     out.print(Padding(text, (1, 4), expand=False), soft_wrap=False)
@@ -87,19 +84,23 @@ def _show(item: "ReviewItem", incident: "Incident | None") -> None:
 
 def _ask(model_classes: Sequence[str]) -> list[str] | None:
     """The classes that the reviewer finds, or None to skip. Quitting raises `EOFError`."""
+    from upstander.schemas.abuse import calls_for_help
+
+    # A call for help is not abusive either, and must not be cleared for that.
+    nothing = "none of these" if calls_for_help(model_classes) else "not abusive"
     classes = list(dict.fromkeys([*model_classes, *[_OTHER_ABUSE] * (len(model_classes) > 1)]))
     numbered = {str(number): name for number, name in enumerate(classes, start=1)}
     choices = numbered | {name.casefold(): name for name in classes if not name.isdecimal()}
     menu = "  ".join(f"{number} {name}" for number, name in numbered.items())
     while True:
-        out.print(safe_text(f"0 not abusive  {menu}  s skip  q quit > "), end="")
+        out.print(safe_text(f"0 {nothing}  {menu}  s skip  q quit > "), end="")
         line = sys.stdin.readline()
         answer = line.strip().casefold()
         if not line or answer in ("q", "quit"):
             raise EOFError
         if answer in ("s", "skip"):
             return None
-        if answer in ("0", "n", "no", "not abusive"):
+        if answer in ("0", "n", "no", nothing):
             return []
         words = [answer] if answer in choices else re.split(r"[\s,]+", answer)
         if all(word in choices for word in words):

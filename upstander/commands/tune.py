@@ -35,7 +35,8 @@ def tune(
     classes: Annotated[
         list[str] | None,
         typer.Option(
-            "--class", help="A class to tune; repeat for more. Defaults to all that are on."
+            "--class",
+            help="A class to tune; repeat for more. Defaults to all that are on, but self_harm.",
         ),
     ] = None,
     apply: Annotated[
@@ -75,7 +76,7 @@ def tune(
     named = tuning.match_classes(classes or [], classifier.classes)
     sample = _sample(settings, file, layout, classifier)
     tuned = tuning.tune(sample, classifier.thresholds, target, named)
-    if tuned.target != target:
+    if tuned.target.overall and not target.overall:
         err.print("The labels don't use the model's classes, so the target is for all together.")
 
     if as_json:

@@ -1,35 +1,57 @@
-"""How decisions look in a terminal."""
+"""How decisions look in a terminal. A call for help never looks like abuse."""
 
 from collections.abc import Iterable
 
 from rich.text import Text
 
-from upstander.schemas.decision import Decision, Flag, Span
+from upstander.schemas.abuse import abuse_among, calls_for_help, is_abuse
+from upstander.schemas.decision import NO_WORDS, Audit, Decision, Flag, Span
 from upstander.terminal import safe_text
-
-_FLAG = Text("flag  ", "bold red")
 
 
 def highlighted(text: str, evidence: Iterable[Span]) -> Text:
     shown = safe_text(text)
     for span in evidence:
-        shown.stylize("bold red underline", span.start, span.end)
+        colour = "red" if is_abuse(span.class_) else "cyan"
+        shown.stylize(f"bold {colour} underline", span.start, span.end)
     return shown
 
 
-def decision_line(text: str, decision: Decision) -> Text:
-    if decision.flagged:
-        return _line(_FLAG, text, decision)
-    outcome = Text("unread", "yellow") if decision.unreadable else Text("ok    ", "green")
-    return _line(outcome, text, decision)
+def decision_line(text: str, decision: Decision | Flag) -> Text:
+    figures = safe_text(f" {decision.score:.2f}  {decision.language or '':3}  ")
+    line = Text.assemble(_outcome(decision), figures, highlighted(text, decision.evidence))
+    if decision.classes:
+        notes = [*abuse_among(decision.classes), *_needs_of_help(decision)]
+        notes += ["unreadable"] * decision.unreadable
+        line.append("  ").append(safe_text(f"({', '.join(notes)})"))
+    return line
 
 
 def flag_line(flag: Flag) -> Text:
-    return _line(_FLAG, f"(post {flag.post_id})" if flag.text is None else flag.text, flag)
+    return decision_line(f"(post {flag.post_id})" if flag.text is None else flag.text, flag)
 
 
-def _line(outcome: Text, text: str, decision: Decision | Flag) -> Text:
-    line = Text.assemble(outcome, f" {decision.score:.2f}  ", highlighted(text, decision.evidence))
-    if decision.classes:
-        line.append("  ").append(safe_text(f"({', '.join(decision.classes)})"))
-    return line
+def review_heading(item: Flag | Audit) -> str:
+    """An audit's says nothing of what the model decided."""
+    reasons = []
+    if isinstance(item, Flag):
+        reasons += [f"This person may need help ({need})" for need in _needs_of_help(item)]
+        if abuse := abuse_among(item.classes):
+            reasons.append(f"Flag for {', '.join(abuse)} ({item.score:.2f})")
+    foreign = item.language not in (None, "en", NO_WORDS)
+    language = f", language {item.language}" if foreign else ""
+    return f"{'. '.join(reasons) or 'Audit'}, post {item.post_id}{language}"
+
+
+def _outcome(decision: Decision | Flag) -> Text:
+    if abuse_among(decision.classes):
+        return Text("flag  ", "bold red")
+    if calls_for_help(decision.classes):
+        return Text("help  ", "bold cyan")
+    return Text("unread", "yellow") if decision.unreadable else Text("ok    ", "green")
+
+
+def _needs_of_help(decision: Decision | Flag) -> list[str]:
+    """With its own score, which is no part of the overall one."""
+    names = (name for name in decision.classes if not is_abuse(name))
+    return [f"{name} {decision.scores.get(name, 0):.2f}" for name in names]

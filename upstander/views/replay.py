@@ -11,6 +11,8 @@ from upstander.views.incidents import incident_summary
 
 def print_replay(done: ReplayResult, *, by_class: bool) -> None:
     out.print(f"\n{done.posts:,} posts, {done.flags:,} flags, {done.dead_letters:,} dead letters.")
+    if done.calls_for_help:
+        out.print(f"In {done.calls_for_help:,} of the flags, the writer may need help.")
     if done.incidents:
         out.print()
         out.print(incident_summary(done.incidents))

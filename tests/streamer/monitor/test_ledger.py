@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from fakeredis import FakeRedis
 
-from harness.messages import decision, monitor_messages, traffic
+from harness.messages import call_for_help, decision, monitor_messages, traffic
 from upstander.measuring.sample_weights import reviewed_audits
+from upstander.measuring.shadow import compare
 from upstander.measuring.summary import Counts, summarise
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.monitor.ledger import Ledger
@@ -159,3 +160,54 @@ def test_fakeredis_keeps_the_same_ledger(ledger, settings):
     for each in (ledger, fake):
         each.record(monitor_messages(settings, made.flags, made.audits, made.verdicts))
     assert totals(fake) == totals(ledger) != {}
+
+
+@pytest.mark.parametrize("chance", [0, 1])
+def test_a_confirmed_call_for_help_is_neither_abuse_nor_a_false_alarm(ledger, record, chance):
+    kinds = [  # how many, the scores for self_harm and for insult, and the verdict
+        (30, 0.9, 0.01, ["Self_Harm"]),
+        (10, 0.9, 0.01, []),
+        (18, 0.0, 0.9, ["insult"]),
+        (2, 0.0, 0.9, ["self_harm"]),
+        (58, 0.0, 0.01, []),
+    ]
+    posts = [
+        (
+            call_for_help(f"{kind}-{n}", need, insult=insult, chance=chance, audited=bool(chance)),
+            said,
+        )
+        for kind, (count, need, insult, said) in enumerate(kinds)
+        for n in range(count)
+    ]
+    record(
+        flags=[post for post, _ in posts if post["flagged"]],
+        audits=[post for post, _ in posts if chance],
+        verdicts=[{"id": post["id"], "classes": said} for post, said in posts],
+    )
+    summary = summarise(totals(ledger))["m1"]
+    overall, own = (
+        {figure: found.estimate for figure, found in summary.estimates[name].items()}
+        for name in ("all", "self_harm")
+    )
+    assert summary.counts.flags == 60
+    assert (overall["precision"], own["precision"]) == pytest.approx((18 / 20, 30 / 40))
+    if chance:
+        assert overall["false_alarm_rate"] == pytest.approx(2 / 100)
+        assert overall["prevalence"] == pytest.approx(18 / 118)
+        assert (overall["recall"], own["recall"]) == pytest.approx((1, 30 / 32))
+
+
+def test_a_shadow_s_calls_for_help_are_not_its_false_alarms(ledger, record):
+    def audit(name, insult, need):
+        shadow = call_for_help(name, need, insult=insult, model="m2")
+        return decision(name, insult, chance=1, audited=True, shadow=shadow)
+
+    kinds = [(0.9, 0.0, ["insult"]), (0.1, 0.99, ["self_harm"]), (0.1, 0.0, [])] * 12
+    record(
+        audits=[audit(str(n), insult, need) for n, (insult, need, _) in enumerate(kinds)],
+        verdicts=[{"post_id": n, "classes": said} for n, (*_, said) in enumerate(kinds)],
+    )
+    audits = reviewed_audits(list(ledger.audits(ledger.window(settled=False))))
+    comparison = compare(audits, "m1", "m2")
+    assert comparison.live == comparison.shadow
+    assert (comparison.live.recall, comparison.gain.estimate) == (1, 0)

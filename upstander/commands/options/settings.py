@@ -12,8 +12,8 @@ ModelOption = Annotated[
     str | None,
     typer.Option(
         metavar="MODEL",
-        help="A folder, a published version or `starter`. Defaults to the registry's live model "
-        "if Redis is configured, and otherwise to the starter.",
+        help="A folder, a published version, `starter` or `starter-fast`. Defaults to the "
+        "registry's live model if Redis is configured, and otherwise to the starter.",
     ),
 ]
 

@@ -1,0 +1,21 @@
+"""Which classes are abuse: all but `self_harm`, which is a call for help and accuses nobody."""
+
+from collections.abc import Iterable
+
+from upstander.schemas.card import SELF_HARM
+
+
+def is_abuse(name: str) -> bool:
+    return name.casefold() != SELF_HARM
+
+
+def abuse_among(classes: Iterable[str]) -> list[str]:
+    """
+    >>> abuse_among(["insult", "Self_Harm"])
+    ['insult']
+    """
+    return list(filter(is_abuse, classes))
+
+
+def calls_for_help(classes: Iterable[str]) -> bool:
+    return not all(map(is_abuse, classes))
