@@ -42,7 +42,7 @@ def formspring(steady: Platform, killed: Platform) -> None:
     file = PostFile(CORPORA / "formspring/formspring_data.csv", layout, labelled=True)
     [rows] = file.batches(file.rows)
     steady.send({"id": post.id, "text": post.text} for post in rows.posts)
-    with steady.start("worker", "--model", "starter", audit_rate=0.1):
+    with steady.start("worker", "--model", "starter-fast", audit_rate=0.1):
         steady.drain()
 
     moderator = SimulatedModerator([])

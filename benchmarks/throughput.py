@@ -30,6 +30,7 @@ from upstander.streamer.services.apps import AppProcess
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 MIXED_POSTS, FLAGGED_SHARE = 300_000, 0.05
+STARTERS = ("starter-fast", "starter")
 LATENCY_RATE, LATENCY_SECONDS = 1_000, 20
 
 Message = dict[str, Any]
@@ -71,7 +72,7 @@ def measure(addresses: Mapping[str, str], setup: ConsumerSetup, posts: Sequence[
         platform.send(posts)
         before = _cpu_seconds(process)
         process.send_signal(signal.SIGCONT)
-        platform.drain()
+        platform.drain(timeout=3_600)
         seconds = _cpu_seconds(process) - before
         flagged = (platform.backlog("nobody", flags) - flagged_before) / len(posts)
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
@@ -132,8 +133,8 @@ def latencies(
 
 
 def mixed_stream(posts: Sequence[Message]) -> list[Message]:
-    """The tweets, drawn again and again so that the starter flags one in twenty."""
-    decisions = Moderator.load("starter").judge(post["text"] for post in posts)
+    """The tweets, drawn again and again so that `starter-fast` flags one in twenty."""
+    decisions = Moderator.load("starter-fast").judge(post["text"] for post in posts)
     pools: dict[bool, list[str]] = {True: [], False: []}
     for post, decision in zip(posts, decisions, strict=True):
         pools[decision.flagged].append(post["text"])
@@ -166,26 +167,29 @@ def main() -> None:
             f"\nOurs to textbook: {by_linear / its_rival:.1f} and {by_mlp / mlps_rival:.1f} times."
         )
 
-        print(f"\n## {MIXED_POSTS:,} of them, with the starter flagging {FLAGGED_SHARE:.0%}")
+        print(f"\n## {MIXED_POSTS:,} of them, with starter-fast flagging {FLAGGED_SHARE:.0%}")
         mixed = mixed_stream(posts)
         # The rival flags as many, so that it has no more to produce than we have.
         cut = np.quantile(predict_prob([post["text"] for post in mixed]), 1 - FLAGGED_SHARE)
-        audited, rival = compare_speeds(
+        audited, cascade, rival = compare_speeds(
             addresses,
             {
-                "our worker, evidence and audits": ours("starter"),
+                **{f"our worker with {name}, evidence and audits": ours(name) for name in STARTERS},
                 "bare loop, alt-profanity-check": ConsumerSetup(
                     ["profanity-check", cut], rival=True
                 ),
             },
             mixed,
         ).values()
-        print(f"\nOurs to the bare loop: {audited / rival:.2f}.")
+        print(f"\nOurs to the bare loop: {audited / rival:.2f} and {cascade / rival:.2f}.")
 
         print(f"\n## From post to flag, at {LATENCY_RATE:,} posts a second\n")
         print("| model | flags | p50 ms | p99 ms |\n|---|---|---|---|")
-        for name, model in {"linear": linear, "MLP": mlp, "starter": "starter"}.items():
-            waits = latencies(addresses, ours(model), posts)
+        for name, model in (
+            {"linear": linear, "MLP": mlp} | {one: one for one in STARTERS}
+        ).items():
+            # Nearly all of SOSNet needs the second stage, which would measure only the backlog.
+            waits = latencies(addresses, ours(model), mixed if model == "starter" else posts)
             cuts = quantiles(waits, n=100)
             print(f"| {name} | {len(waits):,} | {cuts[49]:.0f} | {cuts[98]:.0f} |", flush=True)
 

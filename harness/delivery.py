@@ -13,7 +13,7 @@ KIND = [
     "thanks for the tip",
 ]
 CRUEL = ["shut up you worthless idiot", "you are a stupid ugly moron", "you pathetic stupid loser"]
-DESPAIRING = "I want to kill myself"
+DESPAIRING = "I feel suicidal and I want to end my life"
 SWEDISH = "Jag tycker att det här är en mycket bra idé, och vi ses i morgon"
 
 

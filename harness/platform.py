@@ -170,5 +170,5 @@ class Platform:
             one.member_id for one in admin.describe_consumer_groups([group])[group].result().members
         }
 
-    def drain(self, role="worker", topics=None):
-        eventually(lambda: self.backlog(role, topics) == 0)
+    def drain(self, role="worker", topics=None, timeout=120):
+        eventually(lambda: self.backlog(role, topics) == 0, timeout)

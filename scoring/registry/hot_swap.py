@@ -1,6 +1,5 @@
 """The models that a long-running program scores with, kept in step with the registry."""
 
-import ctypes
 import logging
 import os
 import threading
@@ -16,6 +15,7 @@ from upstander.schemas.registry import RegistryState
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.registry.loading import load_model
+from upstander.scoring.registry.memory import release_freed_memory
 from upstander.scoring.registry.redis_client import RedisUnavailable
 from upstander.scoring.registry.store import Registry
 
@@ -107,7 +107,7 @@ class RegistryWatcher(ModelSource):
                 log.info("The registry is back.")
             self.registry_up = True
         if self._models.versions != before:
-            _release_freed_memory()
+            release_freed_memory()  # loading a bundle makes several copies of it
 
     def _swap(self, state: RegistryState, version: str) -> None:
         old = self._models.live
@@ -159,9 +159,3 @@ def _poll(weak_refresh: weakref.WeakMethod[Callable[[], None]], closed: threadin
     while not closed.wait(_POLL_SECONDS) and (refresh := weak_refresh()):
         refresh()
         del refresh  # or this thread would keep its watcher alive
-
-
-def _release_freed_memory() -> None:
-    """Loading a bundle makes several copies of it, whose memory glibc keeps unless asked."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)

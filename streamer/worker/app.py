@@ -1,11 +1,13 @@
 """The worker process: it moderates each batch with the current models."""
 
 import gc
+import time
 from contextlib import closing
 
 from upstander.schemas.settings import Settings
 from upstander.scoring.languages.posts import languages_of
 from upstander.scoring.registry.hot_swap import log_live_model, open_models
+from upstander.scoring.registry.memory import release_freed_memory, share_one_heap
 from upstander.streamer.batches import Batch, Deliver, Rewind
 from upstander.streamer.serving import serve
 from upstander.streamer.topics import create_topics, require_post_topics
@@ -13,9 +15,12 @@ from upstander.streamer.worker.metrics import WorkerMetrics
 from upstander.streamer.worker.moderation import moderate
 from upstander.streamer.worker.pacing import BATCH_SECONDS, interleaved, offsets_before
 
+_RELEASE_SECONDS = 1.0
+
 
 def run_worker(settings: Settings, model: str | None = None) -> None:
     """Serve the named model; with no name and a Redis, follow the registry."""
+    share_one_heap()
     with closing(open_models(settings, model, with_shadow=True)) as source:
         require_post_topics(settings)
         outputs = [settings.topic(name) for name in ("flags", "audits", "dead-letters")]
@@ -23,8 +28,15 @@ def run_worker(settings: Settings, model: str | None = None) -> None:
         log_live_model(source.current().live)
         metrics = WorkerMetrics(source)
 
+        released_at = 0.0
+
         async def handle(batch: Batch, deliver: Deliver) -> None:
+            nonlocal released_at
             models = source.current()
+            # A second stage frees tens of megabytes, and so does a model that has been replaced.
+            if models.second_stages and time.monotonic() > released_at + _RELEASE_SECONDS:
+                release_freed_memory()
+                released_at = time.monotonic()
             if records := interleaved(batch) if models.second_stages else batch.records:
                 done = await moderate(records, models, settings, deliver, metrics, BATCH_SECONDS)
                 if done.unscored:

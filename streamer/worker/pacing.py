@@ -12,7 +12,7 @@ from upstander.schemas.post import Post
 from upstander.streamer.batches import Batch, Partition, Record
 
 BATCH_SECONDS = 1.0
-_PART_BYTES = 48_000  # of text: a few seconds, if all of it needs the second stage
+_PART_BYTES = 32_000  # of text: about two seconds, if all of it needs the second stage
 _BYTES_FOR_A_POST = 40  # what even the shortest costs
 
 
