@@ -1,20 +1,18 @@
 """What incidents store about posts, and for how long. Arrival order does not affect it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import groupby
 from typing import NamedTuple, Self, TypeAlias
 
-from upstander.measuring.bands import positions
 from upstander.measuring.joining import VerdictRecord
-from upstander.measuring.thresholds import ALL
+from upstander.schemas.abuse import abuse_among
 from upstander.schemas.incident_settings import DAY, HOUR, IncidentSettings
 
 MAX_KEPT = 20_000
 MAX_FROM_ONE_AUTHOR = 50  # in a slot
-_CONFIDENT = 1.5  # a position halfway from the threshold to the highest score
 
 IsForgotten: TypeAlias = Callable[[str | None, float], bool]
 """Whether a person's posts from this time are to be forgotten."""
@@ -41,9 +39,13 @@ class PostRecord(NamedTuple):
     confident: bool = True  # its score was well clear of the threshold
 
     def flagged_as(
-        self, classes: Container[str], scores: Mapping[str, float], thresholds: Mapping[str, float]
+        self, classes: Collection[str], scores: Mapping[str, float], thresholds: Mapping[str, float]
     ) -> Self:
-        confident = positions(scores, thresholds, classes)[ALL] >= _CONFIDENT
+        confident = any(
+            scores.get(name, 0) >= _confident_from(thresholds[name])
+            for name in abuse_among(classes)
+            if name in thresholds
+        )
         return self._replace(threat="threat" in classes, confident=confident)
 
     def involves(self, subject: Subject, is_forgotten: IsForgotten) -> bool:
@@ -124,6 +126,15 @@ def not_overturned(
         for post_id, flags in versions.items()
         if post_id not in verdicts or not _overturns(verdicts[post_id], flags)
     ]
+
+
+def _confident_from(threshold: float) -> float:
+    """Halfway to 1, or three times the odds, which is nearer for a calibrated model's threshold.
+
+    >>> [round(_confident_from(threshold), 2) for threshold in (0.15, 0.5, 0.8)]
+    [0.35, 0.75, 0.9]
+    """
+    return min((1 + threshold) / 2, 3 * threshold / (1 + 2 * threshold))
 
 
 def _most_severe(flags: list[PostRecord]) -> PostRecord:

@@ -15,7 +15,6 @@ from upstander.schemas.feed import Feed
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.registry.redis_client import open_redis, redis_errors
-from upstander.scoring.registry.store import Registry
 from upstander.streamer import cluster
 from upstander.streamer.services.apps import AppProcess
 from upstander.streamer.topics import create_topics, our_topics
@@ -50,20 +49,20 @@ def all_topics(settings: Settings) -> list[str]:
 def sandbox(settings: Settings, model: Classifier, roles: Sequence[str]) -> Iterator[Sandbox]:
     """Run these commands on settings from `isolated`, with this model live."""
     with ExitStack() as undo:
-        registry, bundle = Registry.open(settings), model.bundle
-        registry.publish(bundle)
+        with redis_errors(), open_redis(settings) as redis:
+            redis.ping()
         undo.callback(_clean_up, _delete_keys, settings)
-        in_force = {name: model.thresholds.get(name) for name in model.classes}
-        registry.set_thresholds(bundle.version, in_force)
-        registry.promote(bundle.version)
         # The short retention is for a replay that is killed before it can clean up.
         if create_topics(settings, all_topics(settings), partitions=1, retention_days=2):
             undo.callback(_clean_up, _delete_topics, settings, roles)
-        logs = Path(undo.enter_context(TemporaryDirectory()))
-        children = {
-            role: undo.enter_context(AppProcess(settings, [role], logs / f"{role}.log").start())
-            for role in roles
-        }
+        folder = Path(undo.enter_context(TemporaryDirectory()))
+        # Not through the registry: fakeredis would need minutes to take in a large bundle.
+        model.bundle.with_card(thresholds=model.thresholds).save(folder / "model")
+        children = {}
+        for role in roles:
+            options = ["--model", str(folder / "model")] if role == "worker" else []
+            child = AppProcess(settings, [role, *options], folder / f"{role}.log")
+            children[role] = undo.enter_context(child.start())
         for child in children.values():
             undo.callback(child.terminate)  # so that they all stop at once
         running = Sandbox(settings, children)

@@ -75,7 +75,7 @@ class _FakeServer(TcpFakeServer):
 
 
 class _BlockingSendSocket(socket.socket):
-    """fakeredis makes its sockets non-blocking, and then fails on a reply as large as a bundle."""
+    """fakeredis makes its sockets non-blocking, and then fails on a large reply."""
 
     def sendall(self, data: Any, flags: int = 0, /) -> None:
         self.setblocking(True)

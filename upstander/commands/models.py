@@ -65,7 +65,7 @@ def promote(
     ] = False,
     by: By = None,
 ) -> None:
-    """Make a model live, publishing it if needed. Workers switch to it within a second."""
+    """Make a model live, publishing it if needed. Workers switch to it within seconds."""
     registry = _registry(settings, by)
     live = registry.state().live
     if live and if_none:
