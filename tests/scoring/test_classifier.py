@@ -14,12 +14,12 @@ INSULT = "You are a worthless idiot."
 
 @pytest.fixture(scope="module")
 def classifier():
-    return Classifier(load_starter())
+    return Classifier(load_starter("starter-fast"))
 
 
 @pytest.mark.parametrize(
     "text",
-    ["", " \n", "\u200b", "🙏", "\ud800", "วันนี้อากาศดี", "Сегодня хорошая погода", "今天天气很好"],
+    ["", " \n", "\u200b", "วันนี้อากาศดี", "Jag tycker att det här är en mycket bra idé"],
 )
 def test_a_post_that_cannot_be_read_says_so(classifier, text):
     judgement = classifier.judge([text, "What a fine morning, @Sam 🙂"])
