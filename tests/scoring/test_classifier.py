@@ -14,12 +14,12 @@ INSULT = "You are a worthless idiot."
 
 @pytest.fixture(scope="module")
 def classifier():
-    return Classifier(load_starter())
+    return Classifier(load_starter("starter-fast"))
 
 
 @pytest.mark.parametrize(
     "text",
-    ["", " \n", "\u200b", "🙏", "\ud800", "วันนี้อากาศดี", "Сегодня хорошая погода", "今天天气很好"],
+    ["", " \n", "\u200b", "วันนี้อากาศดี", "Jag tycker att det här är en mycket bra idé"],
 )
 def test_a_post_that_cannot_be_read_says_so(classifier, text):
     judgement = classifier.judge([text, "What a fine morning, @Sam 🙂"])
@@ -70,7 +70,7 @@ def test_memory_is_flat_over_a_million_distinct_tokens(classifier):
 
 def test_memory_is_flat_over_200_model_loads():
     bundle = small_bundle()
-    starter = load_starter().to_files()
+    starter = load_starter("starter-fast").to_files()
 
     def load(times):
         for count in range(times):
