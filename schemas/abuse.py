@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from upstander.schemas.card import SELF_HARM
+SELF_HARM = "self_harm"
 
 
 def is_abuse(name: str) -> bool:

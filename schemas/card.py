@@ -11,8 +11,6 @@ from upstander.schemas.terms import BlockCard
 
 FORMAT = 2
 SCORE_BINS = 20
-# A call for help, and not abuse: it flags a post, and accuses nobody.
-SELF_HARM = "self_harm"
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Output = Literal["sigmoid", "sigmoid+overall", "softmax"]
@@ -25,6 +23,8 @@ class Head(BaseModel):
     - `sigmoid+overall`: one for "abusive at all". The overall score is the highest of that and of
       the classes that the card has thresholds for.
     - `softmax`: one for "harmless". The overall score is the rest.
+
+    `self_harm` is no part of the overall score.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")

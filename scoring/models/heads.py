@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from upstander.schemas.abuse import is_abuse
 from upstander.schemas.card import ModelCard
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.layout import EVIDENCE_WEIGHTS, layer_arrays
@@ -86,17 +87,18 @@ def probabilities(logits: NDArray[np.float64], card: ModelCard) -> NDArray[np.fl
     """Each class's score and then the overall one, as `schemas.card.Head` defines them."""
     logits = np.fmin(np.fmax(logits, -1e30), 1e30)  # a column's huge value can overflow a head
     scores = np.empty((len(logits), len(card.classes) + 1))
+    # Format 1 knew no calls for help, and its models keep their scores.
+    abuse = np.array([card.format == 1 or is_abuse(name) for name in card.classes])
     if card.head.output == "softmax":
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         scores[:] = odds / odds.cumsum(axis=1)[:, -1:]  # unlike a sum, always added in one order
-        scores[:, -1] = 1 - scores[:, -1]
+        scores[:, -1] = (1 - scores[:, np.append(~abuse, True)].sum(axis=1)).clip(min=0)
         return scores
     scores[:, : card.outputs] = 1 / (1 + np.exp(-logits.clip(min=-700)))
-    if card.head.output == "sigmoid":
-        scores[:, -1] = scores[:, :-1].max(axis=1)
-    else:
-        counted = [*(name in card.thresholds for name in card.classes), True]
-        scores[:, -1] = scores[:, counted].max(axis=1)
+    has_overall = card.head.output == "sigmoid+overall"
+    if has_overall:
+        abuse &= [name in card.thresholds for name in card.classes]
+    scores[:, -1] = scores[:, np.append(abuse, has_overall)].max(axis=1, initial=0)
     return scores
 
 

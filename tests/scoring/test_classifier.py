@@ -1,10 +1,12 @@
 import gc
 
+import numpy as np
 import psutil
 import pytest
 
 from tests.scoring.models import small_bundle
 from upstander.schemas.post import MAX_POST_BYTES
+from upstander.scoring.bundles.assembly import Dense, assemble
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
@@ -83,3 +85,15 @@ def test_memory_is_flat_over_200_model_loads():
 
     warm = resident_after(lambda: load(20))
     assert resident_after(lambda: load(200)) - warm < 30e6  # one starter takes about this much
+
+
+@pytest.mark.parametrize(
+    ("output", "logits", "overall"),
+    [("sigmoid", [0, 9], 0.5), ("sigmoid+overall", [0, 9, -9], 0.5), ("softmax", [0, 0, 0], 1 / 3)],
+)
+def test_a_call_for_help_flags_without_raising_the_score(output, logits, overall):
+    head = Dense([(np.zeros((0, len(logits))), np.array(logits))], output)
+    thresholds = {"insult": 0.9, "self_harm": 0.3}
+    bundle = assemble(head, [], name="m", classes=tuple(thresholds), thresholds=thresholds)
+    (decision,) = Classifier(bundle).judge(["any"]).decisions()
+    assert (decision.classes, decision.score) == (["self_harm"], pytest.approx(overall))
