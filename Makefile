@@ -27,6 +27,7 @@ stack: .venv/stack
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks.starter_worker
 	$(BIN)/python -m benchmarks.audit_cost
 	$(BIN)/python -m benchmarks.starter
 

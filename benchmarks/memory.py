@@ -69,7 +69,7 @@ def growth(addresses: Mapping[str, str], model: str) -> float:
 def main() -> None:
     print("| model | after | resident MB |\n|---|---|---|")
     with real_services() as addresses:
-        models = sys.argv[1:] or ["starter-fast", "starter", str(sosnet_model("linear"))]
+        models = sys.argv[1:] or ["starter-fast", str(sosnet_model("linear"))]
         worst = max(growth(addresses, model) for model in models)
     print(f"\nThe most growth after warm-up: {worst:+.1%}.")
     sys.exit(worst > 0.10)

@@ -18,19 +18,14 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import Any, NamedTuple
 
-import numpy as np
 import psutil
 from confluent_kafka import Consumer, TopicPartition
-from profanity_check import predict_prob
 
 from benchmarks.services import fresh_platform, sosnet_model, tweets
 from harness.platform import Platform, as_bytes, real_services
-from upstander import Moderator
 from upstander.streamer.services.apps import AppProcess
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
-MIXED_POSTS, FLAGGED_SHARE = 300_000, 0.05
-STARTERS = ("starter-fast", "starter")
 LATENCY_RATE, LATENCY_SECONDS = 1_000, 20
 
 Message = dict[str, Any]
@@ -132,17 +127,15 @@ def latencies(
     return waits
 
 
-def mixed_stream(posts: Sequence[Message]) -> list[Message]:
-    """The tweets, drawn again and again so that `starter-fast` flags one in twenty."""
-    decisions = Moderator.load("starter-fast").judge(post["text"] for post in posts)
-    pools: dict[bool, list[str]] = {True: [], False: []}
-    for post, decision in zip(posts, decisions, strict=True):
-        pools[decision.flagged].append(post["text"])
-    chooser = random.Random(0)
-    return [
-        {"id": str(n), "text": chooser.choice(pools[chooser.random() < FLAGGED_SHARE])}
-        for n in range(MIXED_POSTS)
-    ]
+def print_latencies(
+    addresses: Mapping[str, str], setups: Mapping[str, ConsumerSetup], posts: Sequence[Message]
+) -> None:
+    print(f"\n## From post to flag, at {LATENCY_RATE:,} posts a second\n")
+    print("| model | flags | p50 ms | p99 ms |\n|---|---|---|---|")
+    for name, setup in setups.items():
+        waits = latencies(addresses, setup, posts)
+        cuts = quantiles(waits, n=100)
+        print(f"| {name} | {len(waits):,} | {cuts[49]:.0f} | {cuts[98]:.0f} |", flush=True)
 
 
 def main() -> None:
@@ -166,32 +159,7 @@ def main() -> None:
         print(
             f"\nOurs to textbook: {by_linear / its_rival:.1f} and {by_mlp / mlps_rival:.1f} times."
         )
-
-        print(f"\n## {MIXED_POSTS:,} of them, with starter-fast flagging {FLAGGED_SHARE:.0%}")
-        mixed = mixed_stream(posts)
-        # The rival flags as many, so that it has no more to produce than we have.
-        cut = np.quantile(predict_prob([post["text"] for post in mixed]), 1 - FLAGGED_SHARE)
-        audited, cascade, rival = compare_speeds(
-            addresses,
-            {
-                **{f"our worker with {name}, evidence and audits": ours(name) for name in STARTERS},
-                "bare loop, alt-profanity-check": ConsumerSetup(
-                    ["profanity-check", cut], rival=True
-                ),
-            },
-            mixed,
-        ).values()
-        print(f"\nOurs to the bare loop: {audited / rival:.2f} and {cascade / rival:.2f}.")
-
-        print(f"\n## From post to flag, at {LATENCY_RATE:,} posts a second\n")
-        print("| model | flags | p50 ms | p99 ms |\n|---|---|---|---|")
-        for name, model in (
-            {"linear": linear, "MLP": mlp} | {one: one for one in STARTERS}
-        ).items():
-            # Nearly all of SOSNet needs the second stage, which would measure only the backlog.
-            waits = latencies(addresses, ours(model), mixed if model == "starter" else posts)
-            cuts = quantiles(waits, n=100)
-            print(f"| {name} | {len(waits):,} | {cuts[49]:.0f} | {cuts[98]:.0f} |", flush=True)
+        print_latencies(addresses, {"linear": ours(linear), "MLP": ours(mlp)}, posts)
 
 
 if __name__ == "__main__":
