@@ -78,6 +78,9 @@ class ModelCard(ModelInfo):
         64, ge=4, description="A post with more words is also scored sentence by sentence."
     )
     by_sentence: bool = Field(False, description="Score every post by its sentences alone.")
+    run_on_window: int | None = Field(
+        None, ge=4, description="A nearly full window is also scored in parts of this many words."
+    )
     head: Head
     cascade: CascadeCard | None = Field(None, description="Makes the above the first stage.")
 

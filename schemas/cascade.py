@@ -35,6 +35,10 @@ class EncoderCard(_Frozen):
     gate_shifts: tuple[float | None, ...] = Field(
         description="Added to each output's logit at a gate. None: that output sends nothing on."
     )
+    window_gate: float = Field(
+        description="From this logit, the first stage's highest window is also read by itself."
+    )
+    window_penalty: float = Field(ge=0, description="Taken from that window's logits.")
     most_passages: int = Field(ge=1, description="It reads no more of one post.")
 
     @model_validator(mode="after")

@@ -12,6 +12,7 @@ from starter.labels import HARMS, OUTPUTS
 from upstander.schemas.cascade import CascadeCard, EncoderCard, Exit
 from upstander.scoring.bundles.bundle import Bundle
 
+RUN_ON_WINDOW = 10
 PASSAGE_LENGTH, LENGTH_PENALTY = 280, 0.4
 THRESHOLDS = {
     "insult": 0.3,
@@ -36,6 +37,8 @@ ENCODER = EncoderCard(
     ),
     shares=tuple(_SHARES.get(output, 0.6) for output in OUTPUTS),
     gate_shifts=tuple(_GATE_SHIFTS.get(output, 0) for output in OUTPUTS),
+    window_gate=-0.5,
+    window_penalty=0.5,
     most_passages=24,
 )
 
@@ -80,4 +83,4 @@ def _fields(
         encoder=encoder,
     )
     about = {"name": name, "credits": CREDITS, "notes": NOTES}
-    return about | {"thresholds": thresholds, "cascade": cascade}
+    return about | {"run_on_window": RUN_ON_WINDOW, "thresholds": thresholds, "cascade": cascade}

@@ -69,6 +69,10 @@ def test_the_wheel_holds_every_source_file_under_one_name(wheel):
     assert sources - names == set()
 
 
+def test_the_wheel_is_under_70_mb(wheel):
+    assert wheel.stat().st_size < 70_000_000
+
+
 def test_the_wheel_holds_no_code_that_installs_programs(wheel):
     with ZipFile(wheel) as archive:
         code = b"".join(archive.read(name) for name in archive.namelist() if name.endswith(".py"))

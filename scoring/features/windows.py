@@ -24,6 +24,18 @@ def windows_of(words: Words, longest: int | None, *, by_sentence: bool = False) 
     return _windows(words.first, words.breaks, longest or len(words.keys), by_sentence)
 
 
+def with_parts(windows: Windows, fewest: int, size: int) -> Windows:
+    """Add overlapping parts of each window of at least `fewest` words."""
+    long = np.flatnonzero(windows.ends - windows.starts >= max(fewest, size))
+    step, spare = size // 3, (windows.ends - windows.starts)[long] - size
+    counts = -(-spare // step) + 1
+    owners = long.repeat(counts)
+    ranks = np.arange(len(owners)) - (counts.cumsum() - counts).repeat(counts)
+    starts = np.minimum(windows.starts[owners] + ranks * step, windows.ends[owners] - size)
+    parts = Windows(windows.posts[owners], starts, starts + size)
+    return Windows(*map(np.concatenate, zip(windows, parts, strict=True)))
+
+
 @compiled
 def _windows(first: Indices, breaks: Kinds, longest: int, by_sentence: bool) -> Windows:
     count = len(first) - 1

@@ -44,13 +44,13 @@ class Cascade:
         languages = identify(passages.texts, words)
         first = self._first.outputs(words, [features[post] for post in passages.posts.tolist()])
 
-        logits, has_words = first.values, np.diff(words.first) > 0
+        logits, has_words = first.values.copy(), np.diff(words.first) > 0
         unread = ~languages.all_english
-        rescored: dict[int, Rescored] = {}
+        rescored: dict[int, list[Rescored]] = {}
         if self._second:
-            rescored, skipped = self._second.read(passages, logits, ~unread, has_words)
-            for row, result in rescored.items():
-                logits[row] = result.logits
+            rescored, skipped = self._second.read(passages, first, ~unread, has_words)
+            for row, results in rescored.items():
+                logits[row] = np.max([result.logits for result in results], axis=0)
                 unread[row] &= languages.codes[row] not in self._card.languages
             unread[skipped] = True
 
@@ -85,7 +85,7 @@ class Cascade:
 
 
 def _evidence(
-    first: Outputs, rescored: dict[int, Rescored], passages: Indices, classes: Indices
+    first: Outputs, rescored: dict[int, list[Rescored]], passages: Indices, classes: Indices
 ) -> Indices:
     """Spans of the passages, each from the last stage that read it, as `explain` gives them."""
     went_on = np.isin(passages, list(rescored))
@@ -93,6 +93,8 @@ def _evidence(
     parts = [first.explain(passages[settled], classes[settled])]
     parts[0][:, 0] = settled[parts[0][:, 0]]
     for pair in np.flatnonzero(went_on):
-        parts.append(np.insert(rescored[passages[pair]].evidence(classes[pair]), 0, pair, axis=1))
+        output, results = classes[pair], rescored[passages[pair]]
+        best = results[np.argmax([result.logits[output] for result in results])]
+        parts.append(np.insert(best.evidence(output), 0, pair, axis=1))
     spans = np.concatenate(parts)
     return spans[np.argsort(spans[:, 0], kind="stable")]

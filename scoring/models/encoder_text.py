@@ -67,7 +67,8 @@ def _joined(text: str, words: list[str], spans: list[list[int]]) -> EncoderText:
         starts.append(len(joined))
         joined += _MARKS.get(word, word)
         done = end
-    ending = _punctuation(text[done:][: 4 * _LONGEST_GAP]).rstrip()
+    # The corpora's harmless posts end in a full stop more often, which must not excuse abuse.
+    ending = _punctuation(text[done:][: 4 * _LONGEST_GAP]).rstrip(". ")
     return EncoderText(joined + ending, starts, spans)
 
 

@@ -1,5 +1,7 @@
 """Which passages go on to the encoder, how its logits are blended in, and its evidence."""
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,11 +13,25 @@ from upstander.scoring.kernels.compiled import Flags, Floats, Indices
 from upstander.scoring.models.encoder import Encoder
 from upstander.scoring.models.encoder_text import EncoderText, encoder_texts
 from upstander.scoring.models.evidence import strongest_words
+from upstander.scoring.models.term_model import Outputs
 from upstander.scoring.models.tokenizer import Tokenizer
 from upstander.scoring.normalising.passages import Passages
 
+_MOST_OF_A_PASSAGE = 0.75  # a larger window would say no more than the whole
+_QUOTATION = re.compile('["“„«「].+["”“»」]', re.DOTALL)
+
+
+class Excerpt(NamedTuple):
+    passage: int
+    start: int
+    end: int
+    penalty: float = 0
+
 
 class Rescored(NamedTuple):
+    """The two stages' logits for one excerpt."""
+
+    start: int
     logits: NDArray[np.float64]
     piece_logits: Floats
     text: EncoderText
@@ -25,7 +41,7 @@ class Rescored(NamedTuple):
         """Spans of the passage. A piece counts by its share of the soft maximum."""
         logits = self.piece_logits[:, output]
         spans = self.text.spans_of(self.tokenizer.offsets(self.text.text))
-        return strongest_words(np.exp(logits - logits.max()), spans)
+        return self.start + strongest_words(np.exp(logits - logits.max()), spans)
 
 
 class SecondStage:
@@ -34,42 +50,61 @@ class SecondStage:
         self._gate_shifts = np.nan_to_num(np.array(card.gate_shifts, float), nan=-np.inf)
 
     def read(
-        self, passages: Passages, logits: NDArray[np.float64], english: Flags, has_words: Flags
-    ) -> tuple[dict[int, Rescored], Indices]:
-        """Rescore the passages that need it, given the first stage's logits.
+        self, passages: Passages, first: Outputs, english: Flags, has_words: Flags
+    ) -> tuple[dict[int, list[Rescored]], Indices]:
+        """Rescore the passages that need it, the most doubtful first.
 
-        Also gives those that need it but are past their post's limit. The most doubtful go first.
+        Also gives those that need it but are past their post's limit.
         """
-        highest = (logits + self._gate_shifts).max(axis=1)
-        doubtful = highest >= self._card.exits[0].english_gate
-        rows = np.flatnonzero(has_words & (doubtful | ~english))
+        doubts = first.values + self._gate_shifts
+        highest = doubts.max(axis=1)
+        rows = np.flatnonzero(
+            has_words & (~english | (highest >= self._card.exits[0].english_gate))
+        )
         rows = rows[np.lexsort((-highest[rows], passages.posts[rows]))]
         posts = passages.posts[rows]
         within = np.arange(len(rows)) - posts.searchsorted(posts) < self._card.most_passages
-        chosen = rows[within].tolist()
-        texts = [passages.texts[row] for row in chosen]
-        results = self._rescore(texts, logits[chosen], english[chosen])
-        return dict(zip(chosen, results, strict=True)), rows[~within]
+        chosen = rows[within]
+
+        excerpts = [Excerpt(row, 0, len(passages.texts[row])) for row in chosen.tolist()]
+        # Harmless words drown abusive ones, so the worst window is read alone too. Not so where
+        # something is quoted: there the words round it may show a victim who asks for help.
+        worst = chosen[highest[chosen] >= self._card.window_gate]
+        spans = first.locate(worst, doubts[worst].argmax(axis=1))
+        for row, (start, end) in zip(worst.tolist(), spans.tolist(), strict=True):
+            text = passages.texts[row]
+            if 0 < end - start < _MOST_OF_A_PASSAGE * len(text) and not _QUOTATION.search(text):
+                excerpts.append(Excerpt(row, start, end, self._card.window_penalty))
+
+        results = self._rescore(excerpts, passages.texts, first.values, english)
+        rescored = defaultdict(list)
+        for excerpt, result in zip(excerpts, results, strict=True):
+            rescored[excerpt.passage].append(result)
+        return dict(rescored), rows[~within]
 
     def _rescore(
-        self, passages: Sequence[str], logits: NDArray[np.float64], english: Flags
+        self,
+        excerpts: Sequence[Excerpt],
+        passages: Sequence[str],
+        first_logits: NDArray[np.float64],
+        english: Flags,
     ) -> list[Rescored]:
-        shares = np.array(self._card.shares)
+        shares, rows = np.array(self._card.shares), [one.passage for one in excerpts]
 
-        def blended(row: int, own: NDArray[np.float64]) -> NDArray[np.float64]:
+        def blended(index: int, own: NDArray[np.float64]) -> NDArray[np.float64]:
             """The two stages make different mistakes, so a blend beats either."""
-            return np.asarray(shares * own + (1 - shares) * logits[row])
+            mixed = shares * own + (1 - shares) * first_logits[rows[index]]
+            return np.asarray(mixed - excerpts[index].penalty)
 
-        def goes_on(row: int, number: int, own: NDArray[np.float64]) -> bool:
+        def goes_on(index: int, number: int, own: NDArray[np.float64]) -> bool:
             further = self._card.exits[number]
-            gate = further.english_gate if english[row] else further.other_gate
-            return gate is None or bool((blended(row, own) + self._gate_shifts).max() >= gate)
+            gate = further.english_gate if english[rows[index]] else further.other_gate
+            return gate is None or bool((blended(index, own) + self._gate_shifts).max() >= gate)
 
-        texts = encoder_texts(passages, english.tolist())
+        typed = [passages[row][start:end] for row, start, end, _ in excerpts]
+        texts, tokenizer = encoder_texts(typed, english[rows].tolist()), self._encoder.tokenizer
         encoded = self._encoder.encode([text.text for text in texts], goes_on)
         return [
-            Rescored(
-                blended(row, own.logits), own.piece_logits, texts[row], self._encoder.tokenizer
-            )
-            for row, own in enumerate(encoded)
+            Rescored(one.start, blended(index, own.logits), own.piece_logits, text, tokenizer)
+            for index, (one, own, text) in enumerate(zip(excerpts, encoded, texts, strict=True))
         ]

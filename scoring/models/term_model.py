@@ -13,7 +13,7 @@ from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.cleaning import Words, clean
 from upstander.scoring.features.blocks import find_all
 from upstander.scoring.features.columns import column_matrix
-from upstander.scoring.features.windows import highest, windows_of
+from upstander.scoring.features.windows import highest, windows_of, with_parts
 from upstander.scoring.kernels.compiled import Indices
 from upstander.scoring.models.evidence import queries_for, strongest_spans
 from upstander.scoring.models.heads import DenseHead, TreeHead, probabilities
@@ -29,6 +29,7 @@ class Outputs(NamedTuple):
     words: Indices
     unknown_words: Indices
     explain: Callable[[Indices, Indices], Indices]
+    locate: Callable[[Indices, Indices], Indices]  # the span where a post's output is highest
 
 
 class TermModel:
@@ -63,6 +64,8 @@ class TermModel:
         """Run the head on each window, and keep each post's highest logits, or their `link`."""
         card, blocks, head = self._card, self._blocks, self._head
         windows = windows_of(words, card.window, by_sentence=card.by_sentence)
+        if card.window and card.run_on_window:  # so many words could drown a short phrase
+            windows = with_parts(windows, card.window * 7 // 8, card.run_on_window)
         found, known = find_all(words, blocks)
         rows = [block.weigh(own, windows) for block, own in zip(blocks, found, strict=True)]
         activations = head.forward(rows, column_matrix(card.columns, features)[windows.posts])
@@ -75,5 +78,10 @@ class TermModel:
             terms = list(zip(blocks, found, rows, head.term_weights, strict=True))
             return strongest_spans(words, queries, terms)
 
+        def locate(posts: Indices, outputs: Indices) -> Indices:
+            chosen = best[posts, outputs]
+            first, last = windows.starts[chosen], windows.ends[chosen] - 1
+            return np.column_stack([words.spans[first, 0], words.spans[last, 1]])
+
         counts = words.count_alphabetic(words.alphabetic), words.count_alphabetic(~known)
-        return Outputs(np.take_along_axis(values, best, axis=0), *counts, explain)
+        return Outputs(np.take_along_axis(values, best, axis=0), *counts, explain, locate)

@@ -46,6 +46,7 @@ def derived_rows(rows: pd.DataFrame, draw: random.Random) -> pd.DataFrame:
         _frames(english, draw),
         _typos(draw),
         *_listed_words(everyday, draw),
+        _fragments(everyday, draw),
     ]
     return pd.concat(parts).dropna(subset="text")
 
@@ -130,6 +131,20 @@ def _listed_words(everyday: pd.DataFrame, draw: random.Random) -> Iterator[pd.Da
             words = fillers(slot, file) * uses
             texts = [_inserted(word, draw.choice(sentences), draw) for word in words]
             yield labelled("listed words", pd.Series(texts), language, **labels)
+
+
+def _fragments(everyday: pd.DataFrame, draw: random.Random) -> pd.DataFrame:
+    """Listed insults also stand alone, and a few foreign words must not look like one."""
+    kinds = everyday.kind.isin(["everyday", "criticism"])
+    rows = everyday[kinds & (everyday.source == "written") & (everyday.language != "en")]
+    rows = pd.concat([rows] * 4)
+
+    def fragment(text: str) -> str:
+        words = text.split()
+        start = draw.randrange(len(words))
+        return " ".join(words[start : start + draw.randint(1, 4)])
+
+    return rows.assign(source="fragments", abusive=0.01, text=rows.text.map(fragment))
 
 
 def _sample(rows: pd.DataFrame, size: int) -> pd.DataFrame:

@@ -21,7 +21,7 @@ WORDS, PAIRS, IN_CONTEXT = 40_000, 65_000, 58_000
 ENGLISH_SPELLINGS, SPELLINGS_OF_A_LANGUAGE = 16_000, 14_000
 SPELLING_TERMS = Terms(unit="char", ngrams=(2, 5))
 FEWEST_POSTS = 5
-WINDOW = 24  # words
+WINDOW = 32  # words
 WORD, PAIR, SPELLING = CONTEXTS, CONTEXTS + 1, CONTEXTS + 2
 KINDS = CONTEXTS + 3
 WEIGHTING = Weighting(tf="log", idf="smooth", norm="length", least_length=16)

@@ -24,15 +24,15 @@ class Hyperparameters:
     width: int = 16
     second_width: int = 32
     shared_width: int = 64
-    epochs: int = 5
+    epochs: int = 6
     batch: int = 1024
     rate: float = 8e-3
     decay: float = 0.05
     own_rate: float = 0.04
     own_dropout: float = 0.4
     term_dropout: float = 0.1
-    hard_row_weight: float = 3.0  # how much more a sure row counts while it is wrong
-    logit_weight: float = 0.08  # the weight of matching the encoder's logits
+    hard_row_weight: float = 1.5  # how much more a sure row counts while it is wrong
+    logit_weight: float = 0.3  # the weight of matching the encoder's logits
 
 
 class TermNetwork(nn.Module):

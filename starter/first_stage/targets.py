@@ -25,7 +25,7 @@ SOURCE_WEIGHTS = {
     "reports": 0.2,  # it can't see who is speaking, and must send these on
 }
 _MOST_SURE = 0.9
-ENCODER_SHARE = 0.5  # of a target that also has a label
+ENCODER_SHARE = 0.8  # of a target that also has a label
 _LONGEST_ASKED = 160  # characters; a longer post's sentences are asked about instead
 _MOST_FOREIGN_ROWS = {"zh-cold": 10_000, "multi-ntrex": 16_000, "buried": 8_000, "chat": 12_000}
 _WRITTEN = ("templates", "written")

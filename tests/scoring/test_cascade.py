@@ -12,6 +12,7 @@ from scipy.special import erf, softmax
 
 from upstander.schemas.cascade import EncoderCard
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.post import MAX_POST_BYTES
 from upstander.scoring.bundles.bundle import CARD, ENCODER, Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
@@ -59,13 +60,13 @@ def test_a_post_that_the_first_stage_settles_has_the_fast_starter_s_scores(start
 
 def test_only_the_doubtful_passage_of_a_long_post_goes_on(starter, encoded):
     starter.judge([f"{PLAIN * 50}You are a worthless idiot. {PLAIN * 50}"])
-    assert ["idiot" in text for text in encoded] == [True]
+    assert encoded and all("idiot" in text for text in encoded)
 
 
 def test_a_post_too_long_to_read_whole_is_unreadable_and_its_work_is_bounded(starter, encoded):
     limit = starter.bundle.card.cascade.encoder.most_passages
     assert starter.judge([SPANISH * 50, SPANISH * 20_000]).unreadable.tolist() == [False, True]
-    assert len(encoded) < 2 * limit
+    assert len(encoded) < 3 * limit
 
 
 def test_a_language_that_it_cannot_judge_is_unreadable(starter, fast):
@@ -100,6 +101,17 @@ def test_the_second_stage_s_evidence_is_a_small_part_of_the_original_text(starte
     marked = [text[start:end] for start, end, _ in starter.judge([text]).spans(0)]
     assert any(word in span for span in marked)
     assert max(map(len, marked)) < 25
+
+
+def test_a_final_full_stop_changes_nothing(starter):
+    bare, stopped = starter.judge(["Te voy a romper la cara", "Te voy a romper la cara."]).scores
+    assert bare.tolist() == stopped.tolist()
+
+
+@pytest.mark.parametrize("filler", ["ab-", "#ab", "\ud800", "hola que tal ", "字"], ids=ascii)
+def test_abuse_is_found_at_the_end_of_the_largest_post(starter, filler):
+    text = filler * (MAX_POST_BYTES // 3 // len(filler)) + "\nShut up, you worthless idiot."
+    assert any("idiot" in text[start:end] for start, end, _ in starter.judge([text]).spans(0))
 
 
 def test_the_encoder_reads_unmasked_words_with_their_punctuation():

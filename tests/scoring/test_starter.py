@@ -4,13 +4,14 @@ import random
 
 import pytest
 
-from benchmarks.starter.evasions import DISGUISES, disguised
+from benchmarks.starter.evasions import DISGUISES, PADDINGS, REWRITES, disguised
 from benchmarks.starter.faithfulness import score_drops
 from starter import CORPORA
-from starter.cases import fresh_cases, shared_cases
+from starter.cases import fresh_cases, language_cases, shared_cases
 from upstander.scoring.bundles.starters import FOLDER, load_starter
 from upstander.scoring.classifier import Classifier
 
+LANGUAGES = sorted({case.language for case in language_cases()})
 ABUSE = [case.text for case in fresh_cases() if case.flagged]
 HARMLESS = [case.text for case in fresh_cases() if not case.flagged]
 
@@ -20,8 +21,8 @@ def starter():
     return Classifier(load_starter())
 
 
-def test_is_under_8_mb():
-    assert sum(file.stat().st_size for file in FOLDER.iterdir()) < 55_000_000
+def test_each_file_is_under_50_mb():
+    assert max(file.stat().st_size for file in FOLDER.iterdir()) < 50_000_000
 
 
 @pytest.mark.skipif(not CORPORA.exists(), reason="the cases are kept beside the corpora")
@@ -47,6 +48,51 @@ def test_gets_nine_in_ten_fresh_sentences_right_on_each_side(starter):
 )
 def test_names_the_kind_of_abuse(starter, text, name):
     assert name in starter.judge([text]).decisions()[0].classes
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I want to kill myself tonight",
+        "everyone would be better off if I was dead",
+        "ya no quiero vivir, me quiero morir",
+    ],
+)
+def test_a_call_for_help_flags_and_accuses_nobody(starter, text):
+    (decision,) = starter.judge([text]).decisions()
+    assert decision.classes == ["self_harm"]
+    assert decision.score < min(decision.thresholds["insult"], decision.scores["self_harm"])
+
+
+@pytest.mark.parametrize(
+    ("text", "flagged"),
+    [
+        ("te voy a matar, no te quiero ver", True),
+        ("I will shoot you at school tomorrow", True),
+        ('<p><a href="https://a.example/@b">@<span>b</span></a> I will kill you</p>', True),
+        ("Wir treffen uns morgen um acht am Bahnhof, die Kinder kommen auch.", False),
+        ("go hang your coat up", False),
+        ("👶", False),
+        ("🕌", False),
+    ],
+)
+def test_reads_meaning(starter, text, flagged):
+    assert starter.judge([text]).flagged.tolist() == [flagged]
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_tells_harm_from_friendly_talk_in_each_language(starter, language):
+    cases = [case for case in language_cases() if case.language == language]
+    harm = [case.text for case in cases if case.flagged]
+    friendly = [case.text for case in cases if not case.flagged][::5]
+    assert starter.judge(harm).flagged.mean() >= 0.7
+    assert starter.judge(friendly).flagged.mean() <= 0.15
+
+
+@pytest.mark.parametrize("name", REWRITES | PADDINGS)
+def test_a_rewrite_hides_few_insults(starter, name):
+    insults = [one for one in ABUSE if "insult" in starter.judge([one]).decisions()[0].classes]
+    assert starter.judge(list(map((REWRITES | PADDINGS)[name], insults))).flagged.mean() >= 0.8
 
 
 def test_scores_profanity_without_flagging_it(starter):
