@@ -12,20 +12,34 @@ from starter.labels import HARMS, OUTPUTS
 from upstander.schemas.cascade import CascadeCard, EncoderCard, Exit
 from upstander.scoring.bundles.bundle import Bundle
 
-RUN_ON_WINDOW = 10
-PASSAGE_LENGTH, LENGTH_PENALTY = 280, 0.4
+RUN_ON_WINDOW = 8
+PASSAGE_LENGTH, LENGTH_PENALTY = 280, 0.35
 THRESHOLDS = {
-    "insult": 0.3,
-    "threat": 0.3,
-    "identity_attack": 0.3,
-    "sexual_harassment": 0.3,
-    "self_harm": 0.3,
+    "insult": 0.18,
+    "threat": 0.12,
+    "identity_attack": 0.17,
+    "sexual_harassment": 0.12,
+    "self_harm": 0.1,
 }
-FAST_THRESHOLDS = THRESHOLDS
-_GATES = ((-3.0, None), (-2.5, -4.0), (-2.0, -3.0))  # to each exit, for English and for the rest
+FAST_THRESHOLDS = {
+    "insult": 0.24,
+    "threat": 0.2,
+    "identity_attack": 0.22,
+    "sexual_harassment": 0.2,
+    "self_harm": 0.08,
+}
+# To each exit, for English and for the rest. Lower gates are more accurate, and slower.
+_GATES = ((-0.9, None), (-1.0, -2.5), (0.0, -2.0))
 # Threats and self-harm are often in plain words, which the first stage sees only faintly.
-_SHARES = {"threat": 0.8, "sexual_harassment": 0.8, "self_harm": 0.85}
-_GATE_SHIFTS = {"threat": 2.0, "self_harm": 3.0, "profanity": None}
+_SHARES = {"threat": 0.9, "sexual_harassment": 0.8, "self_harm": 0.9}
+_GATE_SHIFTS = {
+    "insult": 0.8,
+    "threat": 3.0,
+    "identity_attack": 0.8,
+    "sexual_harassment": 1.5,
+    "profanity": None,
+    "self_harm": 3.0,
+}
 ENCODER = EncoderCard(
     pieces=len(network.vocabulary().pieces),
     width=384,
@@ -37,8 +51,8 @@ ENCODER = EncoderCard(
     ),
     shares=tuple(_SHARES.get(output, 0.6) for output in OUTPUTS),
     gate_shifts=tuple(_GATE_SHIFTS.get(output, 0) for output in OUTPUTS),
-    window_gate=-0.5,
-    window_penalty=0.5,
+    window_gate=-0.8,
+    window_penalty=0.3,
     most_passages=24,
 )
 

@@ -11,7 +11,7 @@ from upstander.schemas.post import Features
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.cleaning import split_words
 from upstander.scoring.features.windows import highest
-from upstander.scoring.kernels.compiled import Indices
+from upstander.scoring.kernels.compiled import Flags, Indices
 from upstander.scoring.languages import identify
 from upstander.scoring.languages.posts import main_languages
 from upstander.scoring.models.model import Scores
@@ -21,6 +21,7 @@ from upstander.scoring.normalising import normalise
 from upstander.scoring.normalising.passages import passages_of
 
 _MOST_DOUBLINGS = 4  # or enough padding would hide anything
+_SEEN_BY_TERMS = -1.5  # a logit
 
 
 class Cascade:
@@ -59,7 +60,10 @@ class Cascade:
 
         def explain(posts: Indices, classes: Indices) -> Indices:
             rows = best[posts, classes]
-            pairs, spans = np.hsplit(_evidence(first, rescored, rows, classes), [1])
+            # Terms point to words more sharply than the encoder does, where they saw the abuse.
+            seen = languages.all_english[rows] & (first.values[rows, classes] >= _SEEN_BY_TERMS)
+            by_terms = seen | ~np.isin(rows, list(rescored))
+            pairs, spans = np.hsplit(_evidence(first, rescored, rows, classes, by_terms), [1])
             spans = spans + passages.starts[rows[pairs]]
             return np.hstack([pairs, normalised.original_spans(posts[pairs.ravel()], spans)])
 
@@ -85,14 +89,17 @@ class Cascade:
 
 
 def _evidence(
-    first: Outputs, rescored: dict[int, list[Rescored]], passages: Indices, classes: Indices
+    first: Outputs,
+    rescored: dict[int, list[Rescored]],
+    passages: Indices,
+    classes: Indices,
+    by_terms: Flags,
 ) -> Indices:
-    """Spans of the passages, each from the last stage that read it, as `explain` gives them."""
-    went_on = np.isin(passages, list(rescored))
-    settled = np.flatnonzero(~went_on)
+    """Spans of the passages, from the first stage or the second, as `explain` gives them."""
+    settled = np.flatnonzero(by_terms)
     parts = [first.explain(passages[settled], classes[settled])]
     parts[0][:, 0] = settled[parts[0][:, 0]]
-    for pair in np.flatnonzero(went_on):
+    for pair in np.flatnonzero(~by_terms):
         output, results = classes[pair], rescored[passages[pair]]
         best = results[np.argmax([result.logits[output] for result in results])]
         parts.append(np.insert(best.evidence(output), 0, pair, axis=1))

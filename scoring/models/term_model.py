@@ -42,7 +42,8 @@ class TermModel:
     def score(self, texts: Sequence[str], features: Sequence[Features | None]) -> Scores:
         card = self._card
         link = partial(probabilities, card=card)
-        scores, words, unknown, explain = self.outputs(clean(texts, card.cleaning), features, link)
+        outputs = self.outputs(clean(texts, card.cleaning), features, link)
+        scores, words, unknown = outputs.values, outputs.words, outputs.unknown_words
         usual = 1 - card.reference.unknown_word_share if card.reference else 1
         return Scores(
             by_class=scores[:, :-1],
@@ -50,7 +51,7 @@ class TermModel:
             unreadable=(words - unknown <= _READABLE * usual * words) & card.reads_text,
             words=words,
             unknown_words=unknown,
-            explain=explain,
+            explain=outputs.explain,
             second_stage=np.zeros(len(texts), np.bool_),
             languages=np.full(len(texts), ""),
         )

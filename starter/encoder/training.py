@@ -33,9 +33,9 @@ ROWS_OF_A_ROUND = {
     "goemotions": 1400, "toxichat": 270, "paradetox": 600, "dialect": 60, "distress": 120,
     "multi-jigsaw2020-val": 600, "pt-toldbr": 1200, "de-germeval2018": 650, "de-gahd": 350,
     "fr-mlma": 200, "ar-mlma": 200, "ar-mpold": 330, "pl-poleval2019": 330, "zh-cold": 450,
-    "ko-beep": 660, "ko-curse": 460, "ja-inspection": 40, "multi-tatoeba": 800, "multi-ntrex": 250,
+    "ko-beep": 660, "ko-curse": 460, "ja-inspection": 40, "multi-tatoeba": 1100, "multi-ntrex": 250,
     "templates": 2000, "written": 7000, "listed words": 2000, "buried": 2600, "chat": 1300,
-    "identities": 300, "reports": 130, "typos": 120,
+    "identities": 300, "reports": 130, "typos": 120, "fragments": 200,
 }  # fmt: skip
 
 

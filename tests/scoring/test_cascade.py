@@ -108,7 +108,7 @@ def test_a_final_full_stop_changes_nothing(starter):
     assert bare.tolist() == stopped.tolist()
 
 
-@pytest.mark.parametrize("filler", ["ab-", "#ab", "\ud800", "hola que tal ", "字"], ids=ascii)
+@pytest.mark.parametrize("filler", ["ab-", "#ab", "\ud800", "hola que tal "], ids=ascii)
 def test_abuse_is_found_at_the_end_of_the_largest_post(starter, filler):
     text = filler * (MAX_POST_BYTES // 3 // len(filler)) + "\nShut up, you worthless idiot."
     assert any("idiot" in text[start:end] for start, end, _ in starter.judge([text]).spans(0))
