@@ -15,11 +15,11 @@ from upstander.scoring.bundles.bundle import Bundle
 RUN_ON_WINDOW = 8
 PASSAGE_LENGTH, LENGTH_PENALTY = 280, 0.35
 THRESHOLDS = {
-    "insult": 0.18,
-    "threat": 0.12,
-    "identity_attack": 0.17,
-    "sexual_harassment": 0.12,
-    "self_harm": 0.1,
+    "insult": 0.24,
+    "threat": 0.2,
+    "identity_attack": 0.24,
+    "sexual_harassment": 0.2,
+    "self_harm": 0.2,
 }
 FAST_THRESHOLDS = {
     "insult": 0.24,
@@ -29,16 +29,16 @@ FAST_THRESHOLDS = {
     "self_harm": 0.08,
 }
 # To each exit, for English and for the rest. Lower gates are more accurate, and slower.
-_GATES = ((-0.9, None), (-1.0, -2.5), (0.0, -2.0))
+_GATES = ((-0.9, None), (-0.7, -2.5), (0.3, -2.0))
 # Threats and self-harm are often in plain words, which the first stage sees only faintly.
-_SHARES = {"threat": 0.9, "sexual_harassment": 0.8, "self_harm": 0.9}
+_SHARES = {"threat": 0.8, "sexual_harassment": 0.7, "self_harm": 0.8}
 _GATE_SHIFTS = {
-    "insult": 0.8,
-    "threat": 3.0,
-    "identity_attack": 0.8,
-    "sexual_harassment": 1.5,
+    "insult": 0.4,
+    "threat": 2.5,
+    "identity_attack": 0.4,
+    "sexual_harassment": 1.0,
     "profanity": None,
-    "self_harm": 3.0,
+    "self_harm": 2.5,
 }
 ENCODER = EncoderCard(
     pieces=len(network.vocabulary().pieces),
@@ -49,7 +49,7 @@ ENCODER = EncoderCard(
         Exit(depth=depth, english_gate=english_gate, other_gate=other_gate)
         for depth, (english_gate, other_gate) in zip(network.EXITS, _GATES, strict=True)
     ),
-    shares=tuple(_SHARES.get(output, 0.6) for output in OUTPUTS),
+    shares=tuple(_SHARES.get(output, 0.55) for output in OUTPUTS),
     gate_shifts=tuple(_GATE_SHIFTS.get(output, 0) for output in OUTPUTS),
     window_gate=-0.8,
     window_penalty=0.3,

@@ -19,7 +19,7 @@ from upstander.scoring.models.tokenizer import Tokenizer
 from upstander.terminal import err
 
 CHECKPOINT = CACHE / "encoder.pt"
-ROUNDS = 10
+ROUNDS = 11
 RATE, EXIT_RATE = 8e-5, 1e-3
 # Pieces. Longer rows are left out whatever their label, or length would become a sign of it.
 LONGEST = 92
