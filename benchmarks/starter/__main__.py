@@ -1,6 +1,6 @@
-"""`python -m benchmarks.starter [develop] [english] [languages] [behaviour] [speed]`.
+"""`python -m benchmarks.starter [develop] [english] [languages] [behaviour] [speed] [gates]`.
 
-With no part named it runs all four. `develop` takes the halves on which settings are chosen.
+With no part named it runs them all. `develop` takes the halves on which settings are chosen.
 """
 
 import sys
@@ -8,12 +8,18 @@ import sys
 import torch
 from threadpoolctl import threadpool_limits
 
-from benchmarks.starter import behaviour, english, languages, speed
+from benchmarks.starter import behaviour, english, gates, languages, speed
 from upstander.scoring.bundles.starters import CARDS, load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.terminal import out
 
-PARTS = {"english": english, "languages": languages, "behaviour": behaviour, "speed": speed}
+PARTS = {
+    "english": english,
+    "languages": languages,
+    "behaviour": behaviour,
+    "speed": speed,
+    "gates": gates,
+}
 
 
 def main() -> None:

@@ -41,15 +41,15 @@ def _round(starters: dict[str, Classifier], posts: list[str], turn: int) -> dict
     for name, one in starters.items():
         reader_for.cache_clear()
         one.judge(["Build the tables again.", "Y otra vez en español."])
-        rates[name] = _rate(one.judge, posts)
+        rates[name] = rate(one.judge, posts)
     sample = random.Random(turn).sample(posts, BERT_POSTS)
     return rates | {
-        "alt-profanity-check": _rate(peers.alt_profanity_check, posts),
-        "toxic-bert": _rate(peers.toxic_bert_uncached, sample),
+        "alt-profanity-check": rate(peers.alt_profanity_check, posts),
+        "toxic-bert": rate(peers.toxic_bert_uncached, sample),
     }
 
 
-def _rate(score: Callable[[Sequence[str]], object], posts: Sequence[str]) -> float:
+def rate(score: Callable[[Sequence[str]], object], posts: Sequence[str]) -> float:
     began = time.process_time()
     score(posts)
     return len(posts) / (time.process_time() - began)

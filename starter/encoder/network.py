@@ -53,6 +53,7 @@ class EncoderNetwork(nn.Module):
 def vocabulary() -> Vocabulary:
     file = CACHE / "vocabulary.pt"
     if not file.exists():
+        CACHE.mkdir(exist_ok=True)
         tokenizer = AutoTokenizer.from_pretrained(BASE).backend_tokenizer
         vectors = AutoModel.from_pretrained(BASE).get_input_embeddings().weight.detach()
         torch.save(vars(pruned_vocabulary(tokenizer, vectors)), file)

@@ -98,7 +98,8 @@ def test_a_foreign_passage_is_not_hidden_by_the_english_round_it(starter):
     ],
 )
 def test_the_second_stage_s_evidence_is_a_small_part_of_the_original_text(starter, text, word):
-    marked = [text[start:end] for start, end, _ in starter.judge([text]).spans(0)]
+    spans = starter.with_thresholds({"insult": 0}).judge([text]).spans(0)
+    marked = [text[start:end] for start, end, _ in spans]
     assert any(word in span for span in marked)
     assert max(map(len, marked)) < 25
 
