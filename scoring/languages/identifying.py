@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from upstander.schemas.decision import NO_WORDS
 from upstander.scoring.cleaning import Words
 from upstander.scoring.cleaning.words import SENTENCE
 from upstander.scoring.kernels.compiled import (
@@ -48,7 +49,7 @@ _DOUBTFUL_RUN = 9.0  # a run whose log odds add up to less is taken for English
 _NAME_WEIGHT = 0.5  # names and hashtags say less about the language around them
 
 _MOST_WORDS, _MOST_LETTERS = 512, 48
-_CODES, _NO_WORDS = np.array(PROFILE_CODES), PROFILE_CODES.index("zxx")
+_CODES, _NO_WORDS = np.array(PROFILE_CODES), PROFILE_CODES.index(NO_WORDS)
 _ASCII, _ACCENTED, _OTHER_SCRIPT = range(3)
 _FIRST_IDEOGRAPH = 0x3400
 _HASH, _A, _Z = map(ord, "#AZ")

@@ -14,6 +14,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from upstander.schemas.decision import NO_WORDS
 from upstander.scoring.kernels.compiled import Codes, Floats, Keys, Kinds, between, inlined
 from upstander.scoring.kernels.keys import MISSING, KeyTable, mix, place_of
 
@@ -27,7 +28,7 @@ _UNKNOWN = "und-Latn und-Cyrl und-Arab und-Deva"
 PROFILES = tuple(f"{JUDGED} {_OTHERS} {_WITHOUT_CORPUS} {_UNKNOWN}".split())
 ENGLISH, WIDTH = 0, len(PROFILES)
 FIRST_OTHER, FIRST_UNKNOWN = len(JUDGED.split()), WIDTH - len(_UNKNOWN.split())
-PROFILE_CODES = (*(profile.partition("-")[0] for profile in PROFILES), "zxx")
+PROFILE_CODES = (*(profile.partition("-")[0] for profile in PROFILES), NO_WORDS)
 CODES = tuple(sorted(set(PROFILE_CODES)))
 
 STEP = np.float32(0.5)  # costs are stored as multiples of this

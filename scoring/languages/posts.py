@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.decision import NO_WORDS
 from upstander.scoring.cleaning import split_words
 from upstander.scoring.languages.identifying import identify
 from upstander.scoring.normalising import normalise
 from upstander.scoring.normalising.passages import Passages, passages_of
 
 _PASSAGE_LENGTH = 280
-_NO_LANGUAGE = "zxx"
 
 
 def languages_of(texts: Sequence[str]) -> list[str]:
@@ -30,5 +30,5 @@ def main_languages(codes: NDArray[np.str_], passages: Passages) -> NDArray[np.st
         of_long_posts.setdefault(post, [codes[post]]).append(code)
     main = codes[:count].copy()
     for post, own in of_long_posts.items():
-        main[post] = mode([code for code in own if code != _NO_LANGUAGE] or own)
+        main[post] = mode([code for code in own if code != NO_WORDS] or own)
     return main

@@ -31,6 +31,11 @@ class Encoder:
         own = self._arrays = {name.removeprefix(PREFIX): arrays[name] for name in arrays}
         self.tokenizer = Tokenizer(pieces_of(arrays), own["log_probabilities"].tolist())
         self._exits = card.exits
+        self._heads = {
+            one.depth: [padded(own[f"exit{one.depth}.{name}"]) for name in ("weights", "bias")]
+            for one in card.exits
+        }
+        self._outputs = len(card.shares)
         self._layers = [
             Layer({name: own[f"layer{layer}.{name}"] for name in layer_shapes(card)}, card.heads)
             for layer in range(card.exits[-1].depth)
@@ -64,8 +69,7 @@ class Encoder:
 
     def _exit(self, one: Exit, state: Floats) -> Encoded:
         """A text's logits are a soft maximum of its pieces', but for the start and end marks."""
-        weights, bias = (self._arrays[f"exit{one.depth}.{name}"] for name in ("weights", "bias"))
-        pieces = dense(state[1:-1], padded(weights), padded(bias))[:, : len(bias)]
+        pieces = dense(state[1:-1], *self._heads[one.depth])[:, : self._outputs]
         logits = np.logaddexp.reduce(pieces, axis=0, dtype=np.float64) - np.log(len(pieces))
         return Encoded(logits * one.slope + one.shift, pieces)
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from upstander.schemas.cleaning import Cleaning
 from upstander.scoring.cleaning import split_words
+from upstander.scoring.cleaning.reader import LINK_MARK, MENTION_MARK
 from upstander.scoring.kernels.compiled import Indices
 
-_MARKS = {"@user": "@", "@link": "http"}
+_MARKS = {MENTION_MARK: "@", LINK_MARK: "http"}
 _STYLES = str.maketrans("“”«»„‘’，、،؟？！。：।\n", '"""""\'\',,,??!.:..')
 _NOT_PUNCTUATION = re.compile(r"""[^\s.,!?:;"'()]""")
 _REPEATS = re.compile(r"([.,!?:;])[\s.]*\1[\s.,!?]*|\s+")
