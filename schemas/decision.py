@@ -4,10 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from upstander.schemas.post import Instant
+from upstander.schemas.post import FeatureValue, Instant
 
 NO_WORDS = "zxx"
 _LANGUAGE = "An ISO 639-1 code; `zxx` for a post with no words, and `und` for an unknown language."
+_NEW = "Release 0.1.0 gave none."
 _UNREADABLE = "The model could not read it, so a low score says little."
 
 
@@ -48,14 +49,23 @@ class StreamDecision(Prediction):
     format: Literal[1] = 1
     id: str = Field(description="A hash of the source topic, the post's id and its text.")
     post_id: str
+    source: str | None = Field(None, description=f"The post's topic. {_NEW}")
+    community: str | None = None
+    author: str | None = None
+    target: str | None = None
+    other_targets: tuple[str, ...] = ()
+    thread: str | None = None
     decided_at: Instant
-    language: str | None = Field(None, description=f"{_LANGUAGE} Release 0.1.0 gave none.")
+    language: str | None = Field(None, description=f"{_LANGUAGE} {_NEW}")
     unreadable: bool = Field(False, description=_UNREADABLE)
     chance: float = Field(description="The chance that this post had of being drawn for audit.")
     shadow: Prediction | None = Field(
         None, description="The shadow model's scores, if there is one."
     )
     text: str | None = Field(None, description="Absent where the settings leave text out.")
+    features: dict[str, FeatureValue] | None = Field(
+        None, description="The post's extra columns. They are left out with the text."
+    )
 
 
 class Flag(StreamDecision):
@@ -65,9 +75,6 @@ class Flag(StreamDecision):
     evidence: list[Span] = Field(
         [], description="`start`, `end` and `class` of the words that drove it, in code points."
     )
-    author: str | None = None
-    target: str | None = None
-    thread: str | None = None
     created_at: Instant = Field(description="The post's own time, or else its Kafka timestamp.")
 
 

@@ -34,7 +34,9 @@ class Post(BaseModel):
     id: Name | None = Field(None, description="Defaults to the topic, partition and offset.")
     author: Name | None = None
     target: Name | None = Field(None, description="The person whom the post is addressed to.")
+    other_targets: tuple[Name, ...] = Field((), description="Anyone else whom it addresses.")
     thread: Name | None = None
+    community: Name | None = Field(None, description="A policy can have rules for each one.")
     created_at: Annotated[Instant, BeforeValidator(_at_most_milliseconds)] | None = Field(
         None, description="ISO 8601, or seconds to nanoseconds since 1970. UTC by default."
     )

@@ -17,6 +17,8 @@ class Verdict(BaseModel):
     format: Literal[1] = 1
     id: Name | None = Field(None, description="The id of a flag or an audit.")
     post_id: Name | None = Field(None, description="Used where there is no `id`.")
+    source: Name | None = Field(None, description="The post's topic, if two can share a `post_id`.")
+    reviewer: Name | None = Field(None, description="Who gave the verdict.")
     classes: list[ClassName] = Field(
         [],
         max_length=100,

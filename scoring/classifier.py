@@ -12,9 +12,7 @@ from upstander.schemas.post import Features
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.deciding import decide
 from upstander.scoring.judgement import Judgement
-from upstander.scoring.models.cascade import Cascade
-from upstander.scoring.models.model import Model
-from upstander.scoring.models.term_model import TermModel
+from upstander.scoring.models.building import build_model
 
 _CHARACTERS_AT_ONCE = 400_000  # bounds the working arrays, however large the batch is
 _WARM_UP = ("#warmup #2warmup", "Esto es una prueba. " * 20)
@@ -29,8 +27,7 @@ class Classifier:
         self.info: ModelInfo = bundle.card
         self.classes = self.info.classes
         self.thresholds = self._own(self.info.thresholds if thresholds is None else thresholds)
-        cascade = bundle.card.cascade
-        self._model: Model = Cascade(bundle, cascade) if cascade else TermModel(bundle)
+        self._model = build_model(bundle)
         # Run every step now, so that no real post waits for compiling or meets a broken model.
         self.with_thresholds(dict.fromkeys(self.classes, 0.0)).judge(_WARM_UP)
 

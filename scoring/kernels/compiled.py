@@ -1,5 +1,6 @@
 """What the compiled loops share: their decorator and the types of their arrays."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -17,8 +18,18 @@ Indices: TypeAlias = NDArray[np.int64]
 Keys: TypeAlias = NDArray[np.uint64]
 Kinds: TypeAlias = NDArray[np.uint8]
 
+_DECORATED = rb"\n@(compiled|inlined|intrinsic)"
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_SOURCES = crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py")))))
+
+
+def _checksum_of_sources() -> int:
+    """Of each folder that has a compiled loop, since loops hold its constants too."""
+    sources = {path: path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))}
+    folders = {path.parent for path, code in sources.items() if re.search(_DECORATED, code)}
+    return crc32(b"".join(code for path, code in sources.items() if path.parent in folders))
+
+
+_SOURCES = _checksum_of_sources()
 
 
 def compiled(function: _Function) -> _Function:

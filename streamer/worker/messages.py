@@ -82,6 +82,12 @@ def flags_and_audits(judged: JudgedBatch, settings: Settings) -> list[OutgoingMe
             "format": 1,
             "id": (ids[row] if ids else decision_id(record.topic, name, post.text)).hex(),
             "post_id": name,
+            "source": record.topic,
+            "community": post.community,
+            "author": post.author,
+            "target": post.target,
+            "other_targets": post.other_targets,
+            "thread": post.thread,
             **prediction,
             "decided_at": now,
             "language": judged.languages[row],
@@ -91,7 +97,7 @@ def flags_and_audits(judged: JudgedBatch, settings: Settings) -> list[OutgoingMe
         if shadows:
             decision["shadow"] = next(shadows)
         if settings.include_text:
-            decision["text"] = post.text
+            decision["text"], decision["features"] = post.text, post.features
         flagged = bool(prediction["classes"])
         if audited.item(row):
             audit = to_json(decision | {"flagged": flagged})
@@ -101,8 +107,7 @@ def flags_and_audits(judged: JudgedBatch, settings: Settings) -> list[OutgoingMe
             decision["evidence"] = [
                 {"start": start, "end": end, "class": kind} for start, end, kind in live.spans(row)
             ]
-            decision["author"], decision["target"] = post.author, post.target
-            decision["thread"], decision["created_at"] = post.thread, posted_at(post, record)
+            decision["created_at"] = posted_at(post, record)
             outputs.append(OutgoingMessage(flags_topic, name.encode(), to_json(decision), record))
     return outputs
 

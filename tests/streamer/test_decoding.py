@@ -26,7 +26,9 @@ near_posts = st.fixed_dictionaries(
 
 def decode(message, **feed):
     post = decoder(Feed(**feed))(json.dumps(message).encode())
-    return {name: value for name in Post.model_fields if (value := getattr(post, name)) is not None}
+    return post.model_dump(include=set(Post.model_fields), exclude_defaults=True) | {
+        "text": post.text
+    }
 
 
 @given(st.binary() | near_posts, st.sampled_from(FEEDS))

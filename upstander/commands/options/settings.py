@@ -16,6 +16,10 @@ ModelOption = Annotated[
         "registry's live model if Redis is configured, and otherwise to the starter.",
     ),
 ]
+PolicyOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A policy to apply, in place of the registry's."),
+]
 
 
 def _setting(name: str, kind: type, help_text: str, envvar: str | None = None) -> inspect.Parameter:
