@@ -5,7 +5,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-LINKED = ("measuring", "schemas", "scoring", "streamer", "trainer")
+LINKED = ("measuring", "schemas", "scoring", "streamer", "trainer", "web")
 
 
 class RequireLinks(BuildHookInterface):

@@ -13,13 +13,17 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from upstander.schemas.connection_settings import ConnectionSettings
 from upstander.schemas.errors import UpstanderError, explain
 from upstander.schemas.feed import CommaList, Feed
+from upstander.schemas.http_settings import HttpSettings
 from upstander.schemas.incident_settings import IncidentSettings
 from upstander.schemas.measuring_settings import MeasuringSettings
+from upstander.schemas.webhook_settings import WebhookSettings
 
 OUR_TOPICS = ("flags", "audits", "verdicts", "incidents", "dead-letters", "forgotten")
 
 
-class Settings(IncidentSettings, MeasuringSettings, ConnectionSettings):
+class Settings(
+    WebhookSettings, HttpSettings, IncidentSettings, MeasuringSettings, ConnectionSettings
+):
     """Built directly, it reads nothing from the environment: see `load_settings`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)

@@ -12,8 +12,9 @@ from upstander.terminal import err, out, safe_text
 
 _COMMANDS = {
     "Try it": ("demo", "score"),
-    "Models": ("train", "evaluate", "compare", "tune", "models"),
+    "Models": ("train", "evaluate", "compare", "tune", "models", "policy"),
     "The stream": ("topics", "worker", "monitor", "flooding", "replay", "doctor", "dead_letters"),
+    "HTTP": ("serve", "webhooks"),
     "Moderation": ("review", "estimates", "export", "forget"),
 }
 

@@ -1,0 +1,7 @@
+"""The settings of `upstander serve`."""
+
+from pydantic import BaseModel
+
+
+class HttpSettings(BaseModel):
+    pass

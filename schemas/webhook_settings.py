@@ -1,0 +1,7 @@
+"""The settings of webhooks."""
+
+from pydantic import BaseModel
+
+
+class WebhookSettings(BaseModel):
+    pass

@@ -1,0 +1,5 @@
+"""`upstander policy`"""
+
+
+def policy() -> None:
+    raise NotImplementedError

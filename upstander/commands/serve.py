@@ -1,0 +1,5 @@
+"""`upstander serve`"""
+
+
+def serve() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`upstander webhooks`"""
+
+
+def webhooks() -> None:
+    raise NotImplementedError
