@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable
 
+from upstander.schemas.class_names import class_key
+
 SELF_HARM = "self_harm"
 
 
 def is_abuse(name: str) -> bool:
-    return name.casefold() != SELF_HARM
+    return class_key(name) != class_key(SELF_HARM)
 
 
 def abuse_among(classes: Iterable[str]) -> list[str]:
     """
-    >>> abuse_among(["insult", "Self_Harm"])
+    >>> abuse_among(["insult", "Self-harm"])
     ['insult']
     """
     return list(filter(is_abuse, classes))

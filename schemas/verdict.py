@@ -2,11 +2,20 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
+from upstander.schemas.class_names import classes_named
 from upstander.schemas.post import Name
 
 ClassName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+ClassNames = Annotated[list[ClassName], Field(max_length=100), AfterValidator(classes_named)]
 
 
 class Verdict(BaseModel):
@@ -19,10 +28,10 @@ class Verdict(BaseModel):
     post_id: Name | None = Field(None, description="Used where there is no `id`.")
     source: Name | None = Field(None, description="The post's topic, if two can share a `post_id`.")
     reviewer: Name | None = Field(None, description="Who gave the verdict.")
-    classes: list[ClassName] = Field(
+    classes: ClassNames = Field(
         [],
-        max_length=100,
-        description="The kinds of abuse in the post, and `self_harm` if its writer may need help.",
+        description="The kinds of abuse in the post, and `self_harm` if its writer may need help. "
+        'An empty list, or a word such as "none", says that it is harmless.',
     )
 
     @model_validator(mode="before")

@@ -29,3 +29,21 @@ def test_minimal_verdicts_are_read(message, classes):
 def test_a_doubtful_verdict_is_refused_and_never_taken_as_harmless(message):
     with pytest.raises(ValidationError):
         Verdict.model_validate_json(message)
+
+
+@pytest.mark.parametrize(
+    ("written", "classes"),
+    [
+        (["none"], []),
+        (["Not abusive."], []),
+        (["non-toxic", "OK"], []),
+        (["false_positive"], []),
+        (["none", "insult"], ["insult"]),
+        (["Insult.", "\uff49\uff4e\uff53\uff55\uff4c\uff54", "insult\u200b"], ["insult"]),
+        (["agresio\u0301n", "¡AGRESIÓN!"], ["agresión"]),
+        (["गाली।"], ["गाली"]),
+        (["nonsense", "0"], ["nonsense", "0"]),
+    ],
+)
+def test_classes_are_read_as_a_files_labels_are(written, classes):
+    assert Verdict(id="a", classes=written).classes == classes
