@@ -5,6 +5,11 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_settings import NoDecode
 
+from upstander.schemas.paths import ValuePath, is_plain
+from upstander.schemas.post import Post
+
+OPTIONAL_PARTS = tuple(part for part in Post.model_fields if part != "text")
+
 
 def _split_commas(value: Any) -> Any:
     if isinstance(value, str):
@@ -12,21 +17,38 @@ def _split_commas(value: Any) -> Any:
     return value
 
 
+def _split_paths(value: Any) -> Any:
+    """An expression has commas of its own."""
+    return [value] if isinstance(value, str) and not is_plain(value) else _split_commas(value)
+
+
 CommaList: TypeAlias = Annotated[
     tuple[str, ...], NoDecode, BeforeValidator(_split_commas), Field(min_length=1)
+]
+_Paths: TypeAlias = Annotated[
+    tuple[Annotated[ValuePath, Field(min_length=1)], ...],
+    NoDecode,
+    BeforeValidator(_split_paths),
+    Field(min_length=1),
 ]
 
 
 class Feed(BaseModel):
-    """Each value is a dotted path, such as `record.body` or `mentions.0.id`; "" reads nothing."""
+    """Each path is dotted, such as `mentions.0.id`, or a JMESPath expression; "" reads nothing."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     format: Literal["json", "text"] = Field("json", description="`text`: the message is the post.")
-    text: CommaList = Field(("text",), description="Several paths are joined by a line break.")
-    id: str = "id"
-    author: str = "author"
-    target: str = "target"
-    thread: str = "thread"
-    created_at: str = "created_at"
-    features: str = Field("features", description="The object that holds the extra columns.")
+    root: ValuePath = Field(
+        "", description="Where the other paths start. A message with nothing there is passed over."
+    )
+    when: ValuePath = Field("", description="A message for which this is false is passed over.")
+    text: _Paths = Field(("text",), description="Several paths are joined by a line break.")
+    id: ValuePath = "id"
+    author: ValuePath = "author"
+    target: ValuePath = Field("target", description="One person, or a list of them.")
+    other_targets: ValuePath = "other_targets"
+    thread: ValuePath = "thread"
+    community: ValuePath = "community"
+    created_at: ValuePath = "created_at"
+    features: ValuePath = Field("features", description="The object that holds the extra columns.")

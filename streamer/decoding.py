@@ -1,44 +1,63 @@
-"""From a Kafka message, in a platform's own shape, to a post."""
+"""From Kafka's messages to posts. Every reader of a post topic goes through `decode`."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cache
-from typing import Any
-
-from pydantic import AliasPath, Field, ValidationError, create_model
+from typing import NamedTuple
 
 from upstander.schemas.dead_letter import Reason
-from upstander.schemas.errors import explain
-from upstander.schemas.feed import Feed
-from upstander.schemas.post import MAX_POST_BYTES, Post
+from upstander.schemas.post import Post
+from upstander.schemas.settings import Settings
+from upstander.scoring.feeds.mapping import NotAPost, message_reader
 from upstander.streamer.batches import Record
 
-_OPTIONAL_PARTS = ("id", "author", "target", "thread", "created_at", "features")
+__all__ = ["NotAPost", "decoder"]
+decoder = message_reader
+
 _LAST_MILLISECOND = 253_370_000_000_000  # in the year 9998
 
 
-class NotAPost(Exception):
-    def __init__(self, reason: Reason, detail: str) -> None:
-        super().__init__(reason, detail)
-        self.reason, self.detail = reason, detail
+class Failure(NamedTuple):
+    """A message that becomes a dead letter. The detail never quotes it."""
+
+    record: Record
+    reason: Reason
+    detail: str
 
 
-@cache
-def decoder(feed: Feed) -> Callable[[bytes], Post]:
-    """A function that gives a post or raises `NotAPost`, whatever the bytes."""
-    parse = _plain_text if feed.format == "text" else _json_parser(feed)
+@dataclass(frozen=True)
+class Decoded:
+    """What became of some messages. `records` and `posts` are parallel. Tombstones are left out."""
 
-    def decode(message: bytes) -> Post:
-        if len(message) > MAX_POST_BYTES:
-            raise NotAPost("too_large", f"a post may have {MAX_POST_BYTES:,} bytes at most")
+    records: list[Record] = field(default_factory=list)
+    posts: list[Post] = field(default_factory=list)
+    passed_over: list[Record] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+
+
+def decode(records: Iterable[Record], settings: Settings) -> Decoded:
+    """Read each message by its topic's feed."""
+    decoded, topic = Decoded(), None
+    for record in records:
+        if record.topic != topic:
+            topic, read = record.topic, message_reader(settings.feed_of(record.topic))
+        if record.value is None:
+            continue
         try:
-            return parse(message)
-        except ValidationError as error:
-            _as_text(message)
-            is_json = error.errors()[0]["type"] != "json_invalid"
-            raise NotAPost("invalid_post" if is_json else "invalid_json", explain(error)) from None
+            post = read(record.value)
+        except NotAPost as error:
+            decoded.failures.append(Failure(record, error.reason, error.detail))
+            continue
+        if post is None:
+            decoded.passed_over.append(record)
+        else:
+            decoded.records.append(record)
+            decoded.posts.append(post)
+    return decoded
 
-    return decode
+
+async def decode_when_possible(records: list[Record], settings: Settings) -> Decoded:
+    return decode(records, settings)
 
 
 def post_id(post: Post, record: Record) -> str:
@@ -51,50 +70,3 @@ def posted_at(post: Post, record: Record) -> datetime:
     if 0 <= record.timestamp <= _LAST_MILLISECOND:
         return datetime.fromtimestamp(record.timestamp / 1000, UTC)
     return datetime.now(UTC)
-
-
-def _plain_text(message: bytes) -> Post:
-    return Post(text=_as_text(message))
-
-
-def _as_text(message: bytes) -> str:
-    try:
-        return message.decode()
-    except UnicodeDecodeError as error:
-        raise NotAPost("invalid_encoding", f"byte {error.start} is not UTF-8") from None
-
-
-def _json_parser(feed: Feed) -> Callable[[bytes], Post]:
-    """The paths become pydantic aliases, so mapping costs nothing beyond the parse."""
-    fields: dict[str, Any] = {
-        part: (Post.model_fields[part].annotation, _at(getattr(feed, part), default=None))
-        for part in _OPTIONAL_PARTS
-    }
-    if len(feed.text) == 1:
-        return _parser(fields | {"text": (str, _at(feed.text[0]))})
-
-    pieces = {
-        f"text_{n}": (str | None, _at(path, default=None)) for n, path in enumerate(feed.text)
-    }
-    parse_pieces = _parser(fields | pieces | {"text": (str, _at("", default=""))})
-
-    def parse(message: bytes) -> Post:
-        post = parse_pieces(message)
-        found = [text for name in pieces if (text := getattr(post, name)) is not None]
-        if not found:
-            raise NotAPost("invalid_post", f"{' or '.join(feed.text)}: Field required")
-        post.text = "\n".join(filter(None, found))
-        return post
-
-    return parse
-
-
-def _parser(fields: dict[str, Any]) -> Callable[[bytes], Post]:
-    return create_model("MappedPost", __base__=Post, **fields).__pydantic_validator__.validate_json
-
-
-def _at(path: str, **default: Any) -> Any:
-    """A field that is read from a dotted path. The empty path matches nothing."""
-    first, *rest = path.split(".")
-    steps = (int(step) if step.isdecimal() else step for step in rest)
-    return Field(validation_alias=AliasPath(first, *steps), **default)

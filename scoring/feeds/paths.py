@@ -1,0 +1,64 @@
+"""Finding a value in a parsed message."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, TypeAlias
+
+import jmespath
+from jmespath.functions import Functions, signature
+from jmespath.visitor import Options, TreeInterpreter
+
+from upstander.schemas.paths import is_plain, steps_of
+from upstander.scoring.feeds.documents import load_json
+
+Finder: TypeAlias = Callable[[Any], Any]
+
+
+class Failed:
+    """What an expression finds where it meets a type that it can't work on. No part accepts it."""
+
+
+@cache
+def finder(path: str) -> Finder:
+    """A function that gives the value at this path, or None. It never raises.
+
+    >>> finder("to.0.id")({"to": [{"id": 7}]})
+    7
+    >>> finder("split(uri || url, '/')[2]")({"url": "at://alice/post/1"})
+    'alice'
+    """
+    if not path:
+        return lambda _: None
+    if is_plain(path):
+        return partial(_follow, steps_of(path))
+    return partial(_evaluate, jmespath.compile(path).parsed)
+
+
+def _follow(steps: list[str | int], value: Any) -> Any:
+    for step in steps:
+        if isinstance(step, str):
+            value = value.get(step) if isinstance(value, dict) else None
+        else:
+            value = value[step] if isinstance(value, list) and step < len(value) else None
+    return value
+
+
+def _evaluate(expression: Any, document: Any) -> Any:
+    try:
+        return _INTERPRETER.visit(expression, document)
+    except Exception:  # jmespath lets Python's own errors through, as from `name > 1`
+        return Failed()
+
+
+class _OurFunctions(Functions):  # type: ignore[misc]
+    @signature({"types": ["string", "null"]}, {"types": ["string"]})  # type: ignore[untyped-decorator]
+    def _func_split(self, text: str | None, separator: str) -> list[str] | None:
+        return None if text is None else text.split(separator)
+
+    @signature({"types": []})  # type: ignore[untyped-decorator]
+    def _func_parse_json(self, value: Any) -> Any:
+        return load_json(value) if isinstance(value, str) else value
+
+
+# `jmespath.search` builds an interpreter at each call, which costs more than most expressions.
+_INTERPRETER = TreeInterpreter(Options(custom_functions=_OurFunctions()))
