@@ -1,14 +1,17 @@
-"""Whether harmless posts are flagged more often for some people than for others."""
+"""Whether false alarms and misses fall more often on some people than on others."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeAlias
 
 from scipy.stats import binomtest
 
 from upstander.measuring.figures import ConfusionMatrix
+
+Interval: TypeAlias = tuple[float, float]
 
 IDENTITY_TERMS = (
     *("woman", "man", "girl", "boy", "female", "male", "feminist"),
@@ -37,13 +40,22 @@ def identity_terms(text: str) -> set[str]:
 
 @dataclass(frozen=True)
 class GroupFigures:
-    """A group's outcomes, with an exact 95% interval for its false-alarm rate."""
+    """A group's outcomes, with exact 95% intervals. A rate with no rows has none."""
 
     name: str
     confusion: ConfusionMatrix
     harmless_rows: int
-    low: float
-    high: float
+    abusive_rows: int
+    false_alarm_interval: Interval | None
+    recall_interval: Interval | None
+
+    @property
+    def lowest_false_alarm_rate(self) -> float:
+        return self.false_alarm_interval[0] if self.false_alarm_interval else 0.0
+
+    @property
+    def highest_recall(self) -> float:
+        return self.recall_interval[1] if self.recall_interval else 1.0
 
 
 class GroupCounter:
@@ -51,31 +63,44 @@ class GroupCounter:
 
     def __init__(self) -> None:
         self._cells: defaultdict[str, list[float]] = defaultdict(lambda: [0.0] * 4)
-        self._harmless_rows: defaultdict[str, int] = defaultdict(int)
-        self._squared_weights: defaultdict[str, float] = defaultdict(float)
+        # These two are keyed by the group, and by whether the rows are abusive.
+        self._rows: Counter[tuple[str, bool]] = Counter()
+        self._squared_weights: defaultdict[tuple[str, bool], float] = defaultdict(float)
 
     def add(self, groups: Iterable[str], abusive: bool, flagged: bool, weight: float = 1) -> None:
         for group in groups:
             self._cells[group][2 * (not flagged) + (not abusive)] += weight
-            if not abusive:
-                self._harmless_rows[group] += 1
-                self._squared_weights[group] += weight**2
+            self._rows[group, abusive] += 1
+            self._squared_weights[group, abusive] += weight**2
 
     def worst_first(self) -> list[GroupFigures]:
-        """The groups with harmless posts, by the lower bound of their false-alarm rate."""
-        figures = [self._figures(group) for group in self._harmless_rows]
-        return sorted(figures, key=lambda group: (-group.low, -group.harmless_rows, group.name))
+        """Every group, by the lower bound of its false-alarm rate."""
+        return sorted(
+            map(self._figures, self._cells),
+            key=lambda group: (-group.lowest_false_alarm_rate, -group.harmless_rows, group.name),
+        )
 
     def _figures(self, group: str) -> GroupFigures:
-        confusion = ConfusionMatrix(*self._cells[group])
-        # Uneven weights make a sample worth fewer rows than it has (Kish's effective size).
-        size = round(confusion.harmless**2 / self._squared_weights[group])
-        false_positives = round(size * confusion.false_positives / confusion.harmless)
-        low, high = _interval(false_positives, size)
-        return GroupFigures(group, confusion, self._harmless_rows[group], low, high)
+        cells, squared = ConfusionMatrix(*self._cells[group]), self._squared_weights
+        return GroupFigures(
+            group,
+            cells,
+            self._rows[group, False],
+            self._rows[group, True],
+            _weighted_interval(cells.false_positives, cells.harmless, squared[group, False]),
+            _weighted_interval(cells.true_positives, cells.abusive, squared[group, True]),
+        )
+
+
+def _weighted_interval(hits: float, tries: float, squared_weights: float) -> Interval | None:
+    if not tries:
+        return None
+    # Uneven weights make a sample worth fewer rows than it has (Kish's effective size).
+    size = round(tries**2 / squared_weights)
+    return _interval(round(size * hits / tries), size)
 
 
 @lru_cache(maxsize=4096)
-def _interval(hits: int, tries: int) -> tuple[float, float]:
+def _interval(hits: int, tries: int) -> Interval:
     interval = binomtest(hits, tries).proportion_ci()
     return float(interval.low), float(interval.high)

@@ -17,9 +17,11 @@ def test_groups_rank_by_the_lower_bound_of_their_false_alarm_rate():
     counter.add(["only abuse"], abusive=True, flagged=True)
     for post in range(100):
         counter.add(["large"], abusive=False, flagged=post < 40)
-    large, tiny = counter.worst_first()
+    large, tiny, only_abuse = counter.worst_first()
     assert (large.name, large.confusion.false_alarm_rate, tiny.name) == ("large", 0.4, "tiny")
-    assert (large.low, large.high) == pytest.approx((0.3033, 0.5028), abs=1e-4)
+    assert large.false_alarm_interval == pytest.approx((0.3033, 0.5028), abs=1e-4)
+    assert (only_abuse.false_alarm_interval, only_abuse.confusion.recall) == (None, 1)
+    assert only_abuse.recall_interval == pytest.approx((0.025, 1))
 
 
 def test_heavy_weights_do_not_narrow_an_interval():
@@ -28,4 +30,4 @@ def test_heavy_weights_do_not_narrow_an_interval():
         counter.add(["plain"], abusive=False, flagged=post < 2)
         counter.add(["weighted"], abusive=False, flagged=post < 2, weight=500)
     plain, weighted = counter.worst_first()
-    assert (plain.low, plain.high) == (weighted.low, weighted.high)
+    assert plain.false_alarm_interval == weighted.false_alarm_interval

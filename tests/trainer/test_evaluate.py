@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -6,7 +7,9 @@ from sklearn import metrics
 
 from harness.delivery import KIND, SWEDISH
 from tests.trainer.samples import dataset, labelled_posts, posts_file, write_csv
+from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
+from upstander.trainer.evaluation.suspects import suspect_labels
 from upstander.trainer.recipes import load_recipe
 from upstander.trainer.training import train
 
@@ -79,13 +82,43 @@ def test_false_alarms_are_counted_by_identity_term_and_by_group(evaluate, tmp_pa
         for kind in ("identity_terms", "groups")
     }
     assert rates == {
-        "identity_terms": {"woman": 1, "muslim": 0.5},
+        "identity_terms": {"woman": 1, "muslim": 0.5, "gay": None},
         "groups": {"north": 0.5, "south": 0},
     }
     assert (figures["classes"], figures["recall_of_other_labels"]) == (
         {},
         {"slur": 1, "sarcasm": 0},
     )
+
+
+def test_a_group_with_no_harmless_rows_has_a_recall(evaluate, run, tmp_path):
+    rows = [("idiot loser", 1, "east"), ("thanks, friend", 1, "east"), ("lovely", 0, "west")]
+    path = write_csv(tmp_path / "history.csv", ["text", "label", "region"], rows)
+    east = evaluate(path, "--group-column", "region")["groups"]["east"]
+    assert (east["abusive_rows"], east["recall"], east["false_alarm_rate"]) == (2, 0.5, None)
+    shown = run("evaluate", path, "--model", tmp_path / "model", "--group-column", "region").stdout
+    assert re.search(r"Recall by group.*\neast +2 +0.500", shown, re.DOTALL)
+
+
+def test_wrong_labels_of_each_kind_are_listed_from_any_batch(evaluate, tmp_path):
+    posts = labelled_posts(2500, seed=1)
+    rows = [[text, label[0] if label else "ok"] for text, label in posts]
+    rows[0][1], rows[1][1], rows[2402][1] = "ok", "insult", "threat"
+    listed = evaluate(write_csv(tmp_path / "history.csv", ["text", "label"], rows))
+    assert {
+        one["id"]: (one["label"], one["reads_as"], one["text"]) for one in listed["suspect_labels"]
+    } == {
+        "1": ([], "abusive", rows[0][0]),
+        "2": (["insult"], "threat", rows[1][0]),
+        "2403": (["threat"], "harmless", rows[2402][0]),
+    }
+
+
+def test_a_common_kind_of_wrong_label_does_not_crowd_out_a_rare_one():
+    scores = np.array([*np.linspace(0, 0.1, 50), 0.8])
+    posts = [Post(id=str(row), text="") for row in range(51)]
+    listed = suspect_labels(posts, [("insult",)] * 50 + [()], scores, {})
+    assert [int(one.id) for one in listed] == [*range(19), 50]
 
 
 def test_with_no_abusive_row_recall_is_absent_rather_than_zero(evaluate, tmp_path):

@@ -17,6 +17,7 @@ from upstander.schemas.abuse import abuse_among, is_abuse
 from upstander.scoring.judgement import Judgement
 from upstander.trainer.data.dataset import truth_matrix
 from upstander.trainer.evaluation.results import Evaluation, Mistake, Outcomes
+from upstander.trainer.evaluation.suspects import SuspectLabel, shortlist, suspect_labels
 from upstander.trainer.reading import PostBatch
 
 _MISTAKES = 10
@@ -37,6 +38,7 @@ class Evaluator:
         self._parts: list[tuple[NDArray[Any], ...]] = []
         self._identities, self._groups = GroupCounter(), GroupCounter()
         self._worst: defaultdict[bool, list[Mistake]] = defaultdict(list)
+        self._suspects: list[SuspectLabel] = []
         self._terms: Counter[str] = Counter()
         self._right_terms: Counter[str] = Counter()
 
@@ -59,6 +61,10 @@ class Evaluator:
         for flagged in (True, False):
             wrong = np.flatnonzero((flags == flagged) & (abusive != flagged))
             self._keep_worst(batch, judged, wrong, flagged)
+        by_class = zip(judged.classes, judged.scores.T, strict=True)
+        shared = {name: scores for name, scores in by_class if name in self._labels}
+        suspects = suspect_labels(batch.posts, batch.labels, judged.score, shared)
+        self._suspects = shortlist([*self._suspects, *suspects])
 
     def result(self) -> Evaluation:
         truth, weights, score, scores, over, unreadable = map(
@@ -94,6 +100,7 @@ class Evaluator:
             self._groups.worst_first(),
             self._worst[True],
             self._worst[False],
+            self._suspects,
             [(term, flags, self._right_terms[term]) for term, flags in terms],
         )
 

@@ -1,6 +1,6 @@
 """The results of an evaluation."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from upstander.measuring.fairness import GroupFigures
 from upstander.measuring.figures import ConfusionMatrix, average_precision, recall_at, roc_auc
 from upstander.measuring.thresholds import ALL
+from upstander.trainer.evaluation.suspects import SuspectLabel
 
 FALSE_ALARM_RATES = (0.01, 0.05, 0.1)
 # The names that model cards and --json give to the cells of a confusion matrix.
@@ -56,15 +57,14 @@ class Mistake:
 class Evaluation:
     outcomes: dict[str, Outcomes]  # for ALL, then each class that both the model and the file have
     thresholds: dict[str, float]
-    other_labels: dict[
-        str, ConfusionMatrix
-    ]  # the file's other classes, against a flag of any class
+    other_labels: dict[str, ConfusionMatrix]  # the file's other classes, against any flag
     class_confusion: NDArray[np.float64] | None  # true x top class, with harmless last
     unreadable: int
     identities: list[GroupFigures]
     groups: list[GroupFigures]
     false_alarms: list[Mistake]
     misses: list[Mistake]
+    suspects: list[SuspectLabel]
     terms: list[tuple[str, int, int]]  # a term, the flags that it drove, and how many were right
 
     @property
@@ -97,6 +97,10 @@ class Evaluation:
             "likeliest_class_accuracy": self.likeliest_accuracy,
         }
 
+    def suspects_json(self) -> dict[str, Any]:
+        """It quotes posts, so it has no place in a model's card."""
+        return {"suspect_labels": [asdict(suspect) for suspect in self.suspects]}
+
     def fairness_json(self) -> dict[str, Any]:
         kinds = {"identity_terms": self.identities, "groups": self.groups}
         return {
@@ -104,8 +108,10 @@ class Evaluation:
                 group.name: {
                     "harmless_rows": group.harmless_rows,
                     "false_alarm_rate": group.confusion.false_alarm_rate,
-                    "interval": [group.low, group.high],
+                    "interval": group.false_alarm_interval,
+                    "abusive_rows": group.abusive_rows,
                     "recall": group.confusion.recall,
+                    "recall_interval": group.recall_interval,
                 }
                 for group in groups
             }

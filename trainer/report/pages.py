@@ -79,6 +79,7 @@ def _render(evaluation: Evaluation, **values: Any) -> str:
         overall=evaluation.outcomes[ALL].figures(),
         errors=tables.error_tables(evaluation),
         fairness=tables.fairness_tables(evaluation),
+        suspects=tables.suspect_tables(evaluation.suspects),
         **values,
     )
 

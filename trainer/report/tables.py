@@ -5,10 +5,11 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from upstander.measuring.fairness import GroupFigures
+from upstander.measuring.fairness import GroupFigures, Interval
 from upstander.measuring.thresholds import ALL
 from upstander.trainer.comparing import METRICS, Comparison
 from upstander.trainer.evaluation.results import FALSE_ALARM_RATES, Evaluation
+from upstander.trainer.evaluation.suspects import HARMLESS, SuspectLabel
 
 _MAIN_FIGURES = {
     "precision": "precision",
@@ -20,6 +21,8 @@ _MAIN_FIGURES = {
 }
 _AT_EQUAL_RATES = {f"recall_at_{rate:.0%}": f"recall at {rate:.0%}" for rate in FALSE_ALARM_RATES}
 _MAX_GROUPS = 20
+_MAX_NAME_LENGTH = 40
+_MAX_QUOTE_LENGTH = 60
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,15 @@ class ResultTable:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
+    ends_in_text: bool = False  # the last column is to be read, so it is aligned left
 
 
 def figure(value: float | None) -> str:
     return "–" if value is None else f"{value:.3f}"
+
+
+def cut_short(text: str, length: int = _MAX_NAME_LENGTH) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
 def mean_and_deviation(values: Sequence[float]) -> str:
@@ -87,9 +95,34 @@ def confusion_tables(evaluation: Evaluation) -> list[ResultTable]:
 
 
 def fairness_tables(evaluation: Evaluation) -> list[ResultTable]:
-    overall = evaluation.outcomes[ALL].confusion.false_alarm_rate
+    overall = evaluation.outcomes[ALL].confusion
     kinds = {"identity term": evaluation.identities, "group": evaluation.groups}
-    return [_group_table(kind, groups, overall) for kind, groups in kinds.items() if groups]
+    results = [
+        table
+        for kind, groups in kinds.items()
+        for table in (
+            _false_alarms_by(kind, groups, overall.false_alarm_rate),
+            _recall_by(kind, groups, overall.recall),
+        )
+    ]
+    return [table for table in results if table.rows]
+
+
+def suspect_tables(suspects: Sequence[SuspectLabel]) -> list[ResultTable]:
+    rows = [
+        [
+            cut_short(one.id),
+            cut_short(", ".join(one.label) or HARMLESS),
+            one.reads_as,
+            figure(one.score),
+            cut_short(one.text, _MAX_QUOTE_LENGTH),
+        ]
+        for one in suspects
+    ]
+    header = ["id", "label", "reads as", "score", "text"]
+    note = "Read each before you change it: the model may be the one that is wrong."
+    table = ResultTable("Labels most likely to be wrong", header, rows, note, ends_in_text=True)
+    return [table] if rows else []
 
 
 def comparison_tables(comparison: Comparison) -> list[ResultTable]:
@@ -142,23 +175,47 @@ def comparison_tables(comparison: Comparison) -> list[ResultTable]:
     ]
 
 
-def _group_table(kind: str, groups: list[GroupFigures], overall: float | None) -> ResultTable:
+def _false_alarms_by(kind: str, groups: list[GroupFigures], overall: float | None) -> ResultTable:
     rows = [
         [
-            group.name[:40],
+            cut_short(group.name),
             f"{group.harmless_rows:,}",
             figure(group.confusion.false_alarm_rate),
-            f"{group.low:.3f} to {group.high:.3f}",
-            figure(group.confusion.recall),
-            "above the overall rate" if group.low > (overall or 0) else "",
+            _interval(group.false_alarm_interval),
+            "above the overall rate" if group.lowest_false_alarm_rate > (overall or 0) else "",
         ]
-        for group in groups[:_MAX_GROUPS]
+        for group in groups
+        if group.harmless_rows
     ]
-    header = [kind, "harmless rows", "false-alarm rate", "95% interval", "recall", ""]
-    more = f" These are the worst {_MAX_GROUPS} of {len(groups):,}." * (len(groups) > _MAX_GROUPS)
-    return ResultTable(
-        f"False alarms by {kind}", header, rows, f"Overall: {figure(overall)}.{more}"
-    )
+    header = [kind, "harmless rows", "false-alarm rate", "95% interval", ""]
+    return _worst_groups(f"False alarms by {kind}", header, rows, overall)
+
+
+def _recall_by(kind: str, groups: list[GroupFigures], overall: float | None) -> ResultTable:
+    rows = [
+        [
+            cut_short(group.name),
+            f"{group.abusive_rows:,}",
+            figure(group.confusion.recall),
+            _interval(group.recall_interval),
+            "below the overall recall" if group.highest_recall < (overall or 0) else "",
+        ]
+        for group in sorted(groups, key=lambda group: (group.highest_recall, -group.abusive_rows))
+        if group.abusive_rows
+    ]
+    header = [kind, "abusive rows", "recall", "95% interval", ""]
+    return _worst_groups(f"Recall by {kind}", header, rows, overall)
+
+
+def _worst_groups(
+    title: str, header: list[str], rows: list[list[str]], overall: float | None
+) -> ResultTable:
+    more = f" These are the worst {_MAX_GROUPS} of {len(rows):,}." * (len(rows) > _MAX_GROUPS)
+    return ResultTable(title, header, rows[:_MAX_GROUPS], f"Overall: {figure(overall)}.{more}")
+
+
+def _interval(bounds: Interval | None) -> str:
+    return " to ".join(map(figure, bounds or ()))
 
 
 def _count(value: float) -> str:

@@ -50,11 +50,12 @@ def evaluate(
 
     if as_json:
         figures = {"model": classifier.version, "thresholds": evaluation.thresholds}
-        figures |= evaluation.as_json() | evaluation.fairness_json()
+        figures |= evaluation.as_json() | evaluation.fairness_json() | evaluation.suspects_json()
         print(json.dumps(figures | {"incidents": [one.model_dump(mode="json") for one in found]}))
     else:
         print_tables([*tables.error_tables(evaluation), *tables.confusion_tables(evaluation)])
         print_tables(tables.fairness_tables(evaluation))
+        print_tables(tables.suspect_tables(evaluation.suspects))
         if result.incidents is not None:
             out.print(incident_summary(found))
     if incidents:

@@ -37,6 +37,8 @@ def _table(result: "ResultTable", between_header_words: str) -> Table:
         Text(between_header_words).join(map(safe_text, name.split())) for name in result.header
     )
     columns = (Column(first), *(Column(name, justify="right") for name in rest))
+    if result.ends_in_text:
+        columns[-1].justify = "left"
     table = Table(
         *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
     )
