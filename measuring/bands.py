@@ -7,6 +7,7 @@ from typing import NamedTuple, Self, TypeAlias
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.abuse import abuse_among
 from upstander.schemas.decision import Prediction
+from upstander.schemas.policy import BLOCKED_TERM
 
 # A position runs from 0 to 1 up to the threshold, and on to 2 at the highest score.
 _EDGES_BELOW = (0.15, 0.5)
@@ -54,16 +55,20 @@ def bands_of(
     """A post's band for `ALL` and for each class, or None where that class is not counted.
 
     `ALL` stands for all abuse, so there a call for help is a post flagged for another class.
+    A blocked term is no class of the model's, so it counts under `ALL` alone.
     """
     bands: dict[str, int | None] = dict.fromkeys(prediction.scores)
     flagged, for_abuse = bool(prediction.classes), bool(abuse_among(prediction.classes))
     if not chance:
         overall = FLAGGED_WITH_AUDITS_OFF if for_abuse else CALL_FOR_HELP_WITH_AUDITS_OFF
-        return bands | {ALL: overall} | dict.fromkeys(prediction.classes, FLAGGED_WITH_AUDITS_OFF)
-    for name, at in positions(prediction.scores, prediction.thresholds, prediction.classes).items():
-        over = for_abuse if name == ALL else name in prediction.classes
-        by_score = band(at, post_flagged=flagged, class_flagged=over)
-        bands[name] = UNREAD if unread and not flagged else by_score
+        bands |= {ALL: overall} | dict.fromkeys(prediction.classes, FLAGGED_WITH_AUDITS_OFF)
+    else:
+        each = positions(prediction.scores, prediction.thresholds, prediction.classes)
+        for name, at in each.items():
+            over = for_abuse if name == ALL else name in prediction.classes
+            by_score = band(at, post_flagged=flagged, class_flagged=over)
+            bands[name] = UNREAD if unread and not flagged else by_score
+    bands.pop(BLOCKED_TERM, None)
     return bands
 
 

@@ -22,16 +22,37 @@ class Span(BaseModel):
     class_: str = Field(alias="class")
 
 
+class Rule(BaseModel):
+    """A rule that applied to a post, under a policy."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True, frozen=True)
+
+    kind: Literal["block", "allow", "threshold", "model_threshold"] = Field(
+        description="A `threshold` is the policy's. `allow` is the only kind that does not flag."
+    )
+    class_: str | None = Field(None, alias="class", description="The class that it flagged.")
+    term: str | None = Field(None, description="As the policy spells it.")
+    threshold: float | None = None
+    community: str | None = Field(None, description="Null for a rule that holds everywhere.")
+
+
 class Prediction(BaseModel):
-    """One model's scores for one post."""
+    """One model's scores for one post.
+
+    A post with a blocked term also has the class `blocked_term`, with a score and a threshold of 1.
+    """
 
     model_config = ConfigDict(hide_input_in_errors=True)
 
     model: str = Field(description="The model's version.")
     score: float = Field(description="From 0 to 1: abusive at all.")
     scores: dict[str, float] = Field(description="From 0 to 1, for each class.")
-    thresholds: dict[str, float] = Field(description="A class that is turned off has none.")
+    thresholds: dict[str, float] = Field(
+        description="Those in force in the post's community. A class that is turned off has none."
+    )
     classes: list[str] = Field(description="Those whose score reached their threshold.")
+    policy: str | None = Field(None, description="The policy's version, if there is one.")
+    rules: list[Rule] = Field([], description="The rules that fired. Empty with no policy.")
 
 
 class Decision(Prediction):

@@ -1,4 +1,4 @@
-"""A model with its thresholds: the one way from posts to decisions, for every interface."""
+"""A model with its thresholds and policy: the one way from posts to decisions."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
@@ -8,18 +8,20 @@ from typing import Self
 import numpy as np
 
 from upstander.schemas.card import ModelInfo
+from upstander.schemas.policy import Policy
 from upstander.schemas.post import Features
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.deciding import decide
 from upstander.scoring.judgement import Judgement
 from upstander.scoring.models.building import build_model
+from upstander.scoring.policy.applying import AppliedPolicy
 
 _CHARACTERS_AT_ONCE = 400_000  # bounds the working arrays, however large the batch is
-_WARM_UP = ("#warmup #2warmup", "Esto es una prueba. " * 20)
+_WARM_UP = ("#warmup #2warmup", "<b>Warm</b> up &amp; go", "Esto es una prueba. " * 20)
 
 
 class Classifier:
-    """Without `thresholds`, the bundle's own are in force."""
+    """`thresholds` are the model's own, by default the bundle's. A policy's take their place."""
 
     def __init__(self, bundle: Bundle, thresholds: Mapping[str, float] | None = None) -> None:
         self.bundle = bundle
@@ -27,56 +29,102 @@ class Classifier:
         self.info: ModelInfo = bundle.card
         self.classes = self.info.classes
         self.thresholds = self._own(self.info.thresholds if thresholds is None else thresholds)
+        self.policy: Policy | None = None
+        self._applied: AppliedPolicy | None = None
         self._model = build_model(bundle)
         # Run every step now, so that no real post waits for compiling or meets a broken model.
         self.with_thresholds(dict.fromkeys(self.classes, 0.0)).judge(_WARM_UP)
 
     def with_thresholds(self, thresholds: Mapping[str, float]) -> Self:
-        """The same loaded model, deciding by other thresholds."""
+        """The same loaded model and policy, with other thresholds of the model's own."""
+        return self._with(self._own(thresholds), self.policy)
+
+    def with_policy(self, policy: Policy | None) -> Self:
+        """The same loaded model under a policy, whose thresholds for other classes are ignored."""
+        return self._with(self.thresholds, policy)
+
+    def first_stage(self) -> Self:
+        """Always quick. Its judgement is final for the posts whose `second_stage` is not set."""
         other = copy(self)
-        other.thresholds = self._own(thresholds)
+        other._model = self._model.first_stage()
         return other
+
+    def thresholds_in(self, community: str | None = None) -> dict[str, float]:
+        """Those in force: the community's, else the policy's, else the model's."""
+        return dict(self._applied.thresholds_in(community) if self._applied else self.thresholds)
 
     def judge(
         self,
         texts: Sequence[str],
         features: Sequence[Features | None] | None = None,
         *,
+        communities: Sequence[str | None] | None = None,
         evidence: bool = True,
     ) -> Judgement:
-        """Score the posts, decide which classes flag them, and find the evidence for each flag."""
-        if features is None:
-            features = [None] * len(texts)
-        if len(features) != len(texts):
-            raise ValueError(f"There are {len(texts)} texts but {len(features)} sets of features.")
-        parts = [self._judge(texts[part], features[part], evidence) for part in _parts(texts)]
+        """Judge in four steps.
+
+        1. Find the policy's terms, and blank out the allowed ones.
+        2. Score what is left.
+        3. Decide which classes flag each post, by the thresholds of its community.
+        4. Find the evidence for each flag.
+        """
+        features = [None] * len(texts) if features is None else features
+        communities = [None] * len(texts) if communities is None else communities
+        for name, given in (("sets of features", features), ("communities", communities)):
+            if len(given) != len(texts):
+                raise ValueError(f"There are {len(texts)} texts but {len(given)} {name}.")
+        parts = [
+            self._judge(texts[part], features[part], communities[part], evidence)
+            for part in _parts(texts)
+        ]
         return Judgement.concatenate(parts)
 
     def _judge(
-        self, texts: Sequence[str], features: Sequence[Features | None], evidence: bool
+        self,
+        texts: Sequence[str],
+        features: Sequence[Features | None],
+        communities: Sequence[str | None],
+        evidence: bool,
     ) -> Judgement:
-        scores = self._model.score(texts, features)
-        over = decide(scores.by_class, self.classes, self.thresholds)
+        to_score, findings = texts, None
+        if self._applied:
+            to_score, findings = self._applied.read(texts, communities)
+        scores = self._model.score(to_score, features)
+        thresholds = findings.thresholds if findings else self.thresholds
+        over = decide(scores.by_class, self.classes, thresholds)
         spans = np.empty((0, 4), np.int64)
         if evidence and over.any():
             posts, classes = np.nonzero(over)
             pairs, starts, ends = scores.explain(posts, classes).T
             spans = np.column_stack([posts[pairs], classes[pairs], starts, ends])
+        unreadable, languages = scores.unreadable, scores.languages
+        if findings:
+            # A post of nothing but allowed terms was read, and its language is that of them all.
+            unreadable = unreadable & ~(findings.allowed & (scores.words == 0))
+            languages = np.where(findings.allowed, "", languages)
         return Judgement(
             model=self.version,
             classes=self.classes,
-            thresholds=self.thresholds,
+            thresholds=self.thresholds_in(),
             score=scores.overall,
             scores=scores.by_class,
             over=over,
-            unreadable=scores.unreadable,
+            unreadable=unreadable,
             words=int(scores.words.sum()),
             unknown_words=int(scores.unknown_words.sum()),
             evidence=spans,
             second_stage=scores.second_stage,
             texts=texts,
-            identified=scores.languages,
+            identified=languages,
+            findings=findings,
         )
+
+    def _with(self, thresholds: dict[str, float], policy: Policy | None) -> Self:
+        other = copy(self)
+        if (thresholds, policy) != (self.thresholds, self.policy):
+            other.thresholds, other.policy = thresholds, policy
+            other._applied = AppliedPolicy(policy, self.classes, thresholds) if policy else None
+        return other
 
     def _own(self, thresholds: Mapping[str, float]) -> dict[str, float]:
         return {name: float(thresholds[name]) for name in self.classes if name in thresholds}

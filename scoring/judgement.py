@@ -1,6 +1,6 @@
 """What a model says of a batch, in columns: only posts that matter need become objects."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, chain, compress
@@ -9,8 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.schemas.decision import Decision, Span
+from upstander.schemas.abuse import is_abuse
+from upstander.schemas.decision import Decision, Rule, Span
+from upstander.schemas.policy import BLOCKED_TERM
+from upstander.scoring.deciding import threshold_row
 from upstander.scoring.languages.posts import languages_of
+from upstander.scoring.policy.applying import Findings
 
 _BY_POST = ("score", "scores", "over", "unreadable", "second_stage", "identified")
 
@@ -18,8 +22,8 @@ _BY_POST = ("score", "scores", "over", "unreadable", "second_stage", "identified
 @dataclass(frozen=True, eq=False)
 class Judgement:
     model: str
-    classes: tuple[str, ...]
-    thresholds: Mapping[str, float]
+    classes: tuple[str, ...]  # the model's, so without `blocked_term`
+    thresholds: Mapping[str, float]  # those in force outside the policy's communities
     score: NDArray[np.float64]
     scores: NDArray[np.float64]  # posts x classes
     over: NDArray[np.bool_]  # posts x classes
@@ -30,6 +34,7 @@ class Judgement:
     second_stage: NDArray[np.bool_]
     texts: Sequence[str] = field(repr=False)
     identified: NDArray[np.str_]  # each post's language, or "" where the model had no need of it
+    findings: Findings | None = None  # under a policy
 
     @staticmethod
     def concatenate(parts: Sequence["Judgement"]) -> "Judgement":
@@ -48,43 +53,93 @@ class Judgement:
             words=sum(part.words for part in parts),
             unknown_words=sum(part.unknown_words for part in parts),
             evidence=np.concatenate([part.evidence + next(shifts) for part in parts]),
+            findings=Findings.concatenate([part.findings for part in parts if part.findings]),
         )
 
     def __len__(self) -> int:
         return len(self.score)
 
+    @property
+    def policy(self) -> str | None:
+        """The policy's version."""
+        return self.findings.policy.version if self.findings else None
+
+    @property
+    def blocked(self) -> NDArray[np.bool_]:
+        """Whether each post has a blocked term."""
+        return self.findings.blocked if self.findings else np.zeros(len(self), np.bool_)
+
     @cached_property
     def flagged(self) -> NDArray[np.bool_]:
-        return np.asarray(self.over.any(axis=1))
+        return np.asarray(self.over.any(axis=1) | self.blocked)
+
+    @cached_property
+    def flagged_for_abuse(self) -> NDArray[np.bool_]:
+        """Flagged for more than a call for help."""
+        abuse = list(map(is_abuse, self.classes))
+        return np.asarray(self.over[:, abuse].any(axis=1) | self.blocked)
+
+    @property
+    def post_thresholds(self) -> NDArray[np.float64]:
+        """Posts by classes, with infinity where a class is off."""
+        if self.findings:
+            return self.findings.thresholds
+        return np.broadcast_to(threshold_row(self.classes, self.thresholds), self.scores.shape)
 
     def spans(self, row: int) -> list[tuple[int, int, str]]:
         """The start, end and class of each stretch of the post's text that drove a flag."""
         first, spans = self._spans
-        return spans[first[row] : first[row + 1]]
+        own = spans[first[row] : first[row + 1]]
+        return own + self.findings.spans(row) if self.findings else own
 
     def languages(self, rows: Iterable[int]) -> list[str]:
         """Identified on demand, since a worker needs only those of the few posts that it emits."""
         rows = list(rows)
         codes: list[str] = self.identified[rows].tolist()
-        return codes if all(codes) else languages_of([self.texts[row] for row in rows])
+        missing = [self.texts[row] for row, code in zip(rows, codes, strict=True) if not code]
+        found = iter(languages_of(missing) if missing else ())
+        return [code or next(found) for code in codes]
+
+    def predictions(self, rows: Iterable[int]) -> Iterator[dict[str, Any]]:
+        """The fields of each post's `Prediction`, as plain data that is quick to build."""
+        rows, names, findings, policy = list(rows), self.classes, self.findings, self.policy
+        columns = (self.score, self.scores, self.over, self.blocked)
+        values = zip(rows, *(column[rows].tolist() for column in columns), strict=True)
+        for row, score, by_class, over, blocked in values:
+            classes, scores = list(compress(names, over)), dict(zip(names, by_class, strict=True))
+            thresholds = dict(findings.thresholds_of(row) if findings else self.thresholds)
+            rules = findings.rules(row, classes) if findings else []
+            if blocked:
+                # So that, as ever, each of `classes` has a score that reached its threshold.
+                scores[BLOCKED_TERM] = thresholds[BLOCKED_TERM] = 1.0
+                classes += [BLOCKED_TERM] * (BLOCKED_TERM not in classes)
+            yield {
+                "model": self.model,
+                "classes": classes,
+                "score": score,
+                "scores": scores,
+                "thresholds": thresholds,
+                "policy": policy,
+                "rules": rules,
+            }
+
+    def rules(self, row: int, classes: Sequence[str]) -> list[Rule]:
+        """The rules for these classes in a post, flagged or not, and those of the terms in it."""
+        found = self.findings.rules(row, classes) if self.findings else []
+        return [Rule(**fields) for fields in found]
 
     def decisions(self) -> list[Decision]:
-        columns = (self.score, self.scores, self.over, self.unreadable)
-        rows = zip(*(column.tolist() for column in columns), strict=True)
-        languages = self.languages(range(len(self)))
+        rows = range(len(self))
+        languages, unreadable = self.languages(rows), self.unreadable.tolist()
         return [
             Decision(
-                model=self.model,
-                score=score,
-                scores=dict(zip(self.classes, scores, strict=True)),
-                thresholds=dict(self.thresholds),
-                classes=list(compress(self.classes, over)),
-                flagged=any(over),
-                unreadable=unreadable,
+                **prediction,
+                flagged=bool(prediction["classes"]),
+                unreadable=unreadable[row],
                 language=languages[row],
                 evidence=[Span(start=a, end=b, class_=name) for a, b, name in self.spans(row)],
             )
-            for row, (score, scores, over, unreadable) in enumerate(rows)
+            for row, prediction in enumerate(self.predictions(rows))
         ]
 
     @cached_property

@@ -4,10 +4,10 @@ They are built as dicts, which is several times as fast as building `Flag` and `
 hold them to those contracts.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,11 +71,11 @@ def decision_id(topic: str, post_id: str, text: str) -> bytes:
 def flags_and_audits(judged: JudgedBatch, settings: Settings) -> list[OutgoingMessage]:
     live, ids, chance, audited = judged.live, judged.ids, judged.chance, judged.audited
     rows = np.flatnonzero(live.flagged | audited).tolist()
-    shadows = _predictions(judged.shadow, rows) if judged.shadow else None
+    shadows = judged.shadow.predictions(rows) if judged.shadow else None
     flags_topic, audits_topic = settings.topic("flags"), settings.topic("audits")
     now = datetime.now(UTC).isoformat()
     outputs = []
-    for row, prediction in zip(rows, _predictions(live, rows), strict=True):
+    for row, prediction in zip(rows, live.predictions(rows), strict=True):
         post, record = judged.posts[row], judged.records[row]
         name = post_id(post, record)
         decision = {
@@ -115,16 +115,3 @@ def flags_and_audits(judged: JudgedBatch, settings: Settings) -> list[OutgoingMe
 def _languages(judgement: Judgement, wanted: NDArray[np.bool_]) -> dict[int, str]:
     rows = np.flatnonzero(wanted).tolist()
     return dict(zip(rows, judgement.languages(rows), strict=True))
-
-
-def _predictions(judgement: Judgement, rows: list[int]) -> Iterator[dict[str, Any]]:
-    names, thresholds = judgement.classes, dict(judgement.thresholds)
-    columns = (judgement.score, judgement.scores, judgement.over)
-    for score, scores, over in zip(*(column[rows].tolist() for column in columns), strict=True):
-        yield {
-            "model": judgement.model,
-            "classes": [name for name, flags in zip(names, over, strict=True) if flags],
-            "score": score,
-            "scores": dict(zip(names, scores, strict=True)),
-            "thresholds": thresholds,
-        }

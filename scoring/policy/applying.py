@@ -1,0 +1,119 @@
+"""A policy on top of one model: the thresholds in force, and what it finds in a batch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from upstander.schemas.policy import BLOCKED_TERM, Policy, community_key
+from upstander.scoring.deciding import threshold_row
+from upstander.scoring.kernels.compiled import Flags, Indices
+from upstander.scoring.policy.matching import EVERYWHERE, Match, matcher_for
+
+
+class AppliedPolicy:
+    """Sections are numbered in the order of `Policy.sections`."""
+
+    def __init__(self, policy: Policy, classes: Sequence[str], own: Mapping[str, float]) -> None:
+        self.version = policy.version
+        self.communities = list(policy.sections)
+        self._numbers = {community_key(name): n for n, name in enumerate(policy.communities, 1)}
+        self._matcher = matcher_for(policy)
+        self._set = [section.thresholds_for(classes) for section in policy.sections.values()]
+        self.thresholds = list(policy.thresholds_in_force(classes, own).values())
+        self.table = np.array([threshold_row(classes, one) for one in self.thresholds])
+
+    def thresholds_in(self, community: str | None) -> Mapping[str, float]:
+        return self.thresholds[self._section_of(community)]
+
+    def read(
+        self, texts: Sequence[str], communities: Sequence[str | None]
+    ) -> tuple[Sequence[str], "Findings"]:
+        """The texts for the model to score, and what the policy finds in the posts."""
+        numbers = {name: self._section_of(name) for name in set(communities)}
+        sections = np.fromiter(map(numbers.__getitem__, communities), np.int64, len(texts))
+        to_score, matches = self._matcher.read(texts, sections)
+        return to_score, Findings(self, sections, matches)
+
+    def threshold_rule(self, section: int, name: str) -> dict[str, Any]:
+        """The rule that sets a class's threshold in a section, or turns the class off."""
+        setter = next((one for one in (section, EVERYWHERE) if name in self._set[one]), None)
+        kind = "model_threshold" if setter is None else "threshold"
+        community = self.communities[setter or EVERYWHERE]
+        return _rule(kind, name, None, self.thresholds[section].get(name), community)
+
+    def term_rule(self, match: Match) -> dict[str, Any]:
+        kind, name = ("block", BLOCKED_TERM) if match.blocks else ("allow", None)
+        return _rule(kind, name, match.term, None, self.communities[match.section])
+
+    def _section_of(self, community: str | None) -> int:
+        if community is None:
+            return EVERYWHERE
+        return self._numbers.get(community_key(community), EVERYWHERE)
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What a policy found in a batch."""
+
+    policy: AppliedPolicy
+    sections: Indices  # each post's
+    matches: Mapping[int, Sequence[Match]]  # by post, of those that have any
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self | None:
+        matches: dict[int, Sequence[Match]] = {}
+        first = 0
+        for part in parts:
+            matches |= {first + row: found for row, found in part.matches.items()}
+            first += len(part.sections)
+        sections = [part.sections for part in parts]
+        return cls(parts[0].policy, np.concatenate(sections), matches) if parts else None
+
+    @cached_property
+    def thresholds(self) -> NDArray[np.float64]:
+        """Posts by classes."""
+        return self.policy.table[self.sections]
+
+    @cached_property
+    def blocked(self) -> Flags:
+        return self._have(blocks=True)
+
+    @cached_property
+    def allowed(self) -> Flags:
+        return self._have(blocks=False)
+
+    def thresholds_of(self, row: int) -> Mapping[str, float]:
+        return self.policy.thresholds[int(self.sections[row])]
+
+    def spans(self, row: int) -> list[tuple[int, int, str]]:
+        found = {(one.start, one.end) for one in self.matches.get(row, ()) if one.blocks}
+        return [(start, end, BLOCKED_TERM) for start, end in sorted(found)]
+
+    def rules(self, row: int, classes: Sequence[str]) -> list[dict[str, Any]]:
+        """The fields of each `Rule` that fired, given the classes that reached their thresholds."""
+        rules = [self.policy.threshold_rule(int(self.sections[row]), name) for name in classes]
+        if found := self.matches.get(row):
+            rules += map(self.policy.term_rule, {one.term: one for one in found}.values())
+        return rules
+
+    def _have(self, *, blocks: bool) -> Flags:
+        have = np.zeros(len(self.sections), np.bool_)
+        rows = [row for row, found in self.matches.items() for one in found if one.blocks == blocks]
+        have[rows] = True
+        return have
+
+
+def _rule(
+    kind: str, name: str | None, term: str | None, threshold: float | None, community: str | None
+) -> dict[str, Any]:
+    return {
+        "kind": kind,
+        "class": name,
+        "term": term,
+        "threshold": threshold,
+        "community": community,
+    }
