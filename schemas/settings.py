@@ -18,7 +18,23 @@ from upstander.schemas.incident_settings import IncidentSettings
 from upstander.schemas.measuring_settings import MeasuringSettings
 from upstander.schemas.webhook_settings import WebhookSettings
 
-OUR_TOPICS = ("flags", "audits", "verdicts", "incidents", "dead-letters", "forgotten")
+OUR_TOPICS = (
+    "flags",
+    "audits",
+    "verdicts",
+    "incidents",
+    "dead-letters",
+    "forgotten",
+    "http-posts",
+    "registry",
+    "registry-files",
+)
+# Kubernetes describes each Service in variables, and those of `upstander-metrics` start as ours do.
+_SERVICE_VARIABLE = re.compile(
+    r"\w+_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?)=.*"
+    r"|\w+_PORT=(tcp|udp|sctp)://.*",
+    re.IGNORECASE,
+)
 
 
 class Settings(
@@ -54,13 +70,18 @@ class Settings(
         """The full name of one of `OUR_TOPICS`."""
         return f"{self.prefix}.{name}"
 
+    @property
+    def all_post_topics(self) -> tuple[str, ...]:
+        """The platform's, and the one that `serve` writes."""
+        return (*self.post_topics, self.topic("http-posts"))
+
     def feed_of(self, topic: str) -> Feed:
-        return self.feeds.get(topic, self.feed)
+        return Feed() if topic == self.topic("http-posts") else self.feeds.get(topic, self.feed)
 
     @model_validator(mode="after")
     def _post_topics_are_not_ours(self) -> Self:
         if own := set(self.post_topics) & {self.topic(name) for name in OUR_TOPICS}:
-            raise ValueError(f"post_topics: {own.pop()} is one of our own output topics")
+            raise ValueError(f"post_topics: {own.pop()} is one of our own topics")
         return self
 
 
@@ -81,11 +102,21 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         raise UpstanderError(f"{config} is not valid TOML: {error}.") from None
     given = {name: value for name, value in flags.items() if value is not None}
     try:
-        return Settings(**_merged(from_file, EnvSettingsSource(_Environment)()) | given)
+        return Settings(**_merged(from_file, _from_environment()) | given)
     except ValidationError as error:
         raise UpstanderError(f"A setting is wrong: {explain(error)}.") from None
     except SettingsError as error:
         raise UpstanderError(f"A setting is wrong: {error}.") from None
+
+
+def _from_environment() -> dict[str, Any]:
+    source = EnvSettingsSource(_Environment)
+    source.env_vars = {
+        name: value
+        for name, value in source.env_vars.items()
+        if not _SERVICE_VARIABLE.fullmatch(f"{name}={value}")
+    }
+    return source()
 
 
 def _refuse_misspelt_variables() -> None:
@@ -93,7 +124,7 @@ def _refuse_misspelt_variables() -> None:
     known = [name.upper() for name in (*Settings.model_fields, "config")]
     for variable in filter(None, map(re.compile(r"UPSTANDER_(\w+?)(__.*)?").fullmatch, os.environ)):
         name = variable[1]
-        # Kubernetes makes the likes of UPSTANDER_REDIS_PORT for any service that is so named.
+        # Kubernetes makes the likes of UPSTANDER_REDIS_PORT for any Service that is so named.
         if name not in known and not re.search(r"(^|_)(SERVICE|PORT)(_|$)", name):
             for meant in get_close_matches(name, known, n=1, cutoff=0.7):
                 raise UpstanderError(

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -22,16 +23,22 @@ _direct = build_opener(ProxyHandler({}))
 def environment(settings: Settings) -> dict[str, str]:
     """The environment for a child with exactly these settings. Flags would show secrets in ps."""
     variables = {name: os.environ[name] for name in os.environ if name[:10].upper() != "UPSTANDER_"}
-    for name in settings.model_fields_set:
-        value = getattr(settings, name)
-        if isinstance(value, SecretStr):
-            value = value.get_secret_value()
-        elif isinstance(value, tuple):
+    for name, value in _revealed(settings.model_dump(exclude_unset=True)).items():
+        if isinstance(value, list):
             value = ",".join(value)
-        if (value := to_jsonable_python(value)) is not None:
+        if value is not None:
             text = value if isinstance(value, str) else json.dumps(value)
             variables[f"UPSTANDER_{name.upper()}"] = text
     return variables
+
+
+def _revealed(value: Any) -> Any:
+    """As JSON would hold it, but with its secrets in the clear."""
+    if isinstance(value, dict):
+        return {name: _revealed(one) for name, one in value.items()}
+    if isinstance(value, tuple | list):
+        return list(map(_revealed, value))
+    return value.get_secret_value() if isinstance(value, SecretStr) else to_jsonable_python(value)
 
 
 class AppProcess(Process):

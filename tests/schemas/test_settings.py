@@ -31,16 +31,17 @@ def test_flags_beat_variables_and_variables_beat_the_file(tmp_path, monkeypatch)
 def test_a_child_process_gets_the_same_settings(monkeypatch):
     settings = Settings(
         broker="a:1,b:2",
-        redis="redis://:secret@host",
+        redis="redis://:hunter2@host",
         feed={"text": "title,body", "id": ""},
         feeds={"Chat": {"format": "text"}},
+        webhooks={"on-call": {"url": "https://hooks.example/hunter2", "events": "flags"}},
         include_text=False,
         anonymous_authors="guest",
     )
     monkeypatch.setenv("UPSTANDER_PREFIX", "left over")
     monkeypatch.setattr(os, "environ", environment(settings))
     assert load_settings() == settings
-    assert "secret" not in repr(settings)
+    assert "hunter2" not in repr(settings)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +53,7 @@ def test_a_child_process_gets_the_same_settings(monkeypatch):
         ({"kafka_password": "secret"}, "SASL needs"),
         ({"redis": "redis://:secret@host", "redis_ca_file": __file__}, "rediss://"),
         ({"redis": "redis://:secret@host?ssl_cert_reqs=required"}, "rediss://"),
-        ({"post_topics": "upstander.flags"}, "our own output"),
+        ({"post_topics": "upstander.flags"}, "our own topics"),
         ({"audit_rat": 0.1}, "audit_rat"),
         ({"feed": {"body": "text"}}, "feed.body"),
     ],
@@ -70,7 +71,20 @@ def test_a_misspelt_variable_is_not_passed_over(name, monkeypatch):
         load_settings()
 
 
-def test_the_variables_that_kubernetes_makes_for_a_service_are_passed_over(monkeypatch):
-    for name in ("WORKER_SERVICE_HOST", "KAFKA_PORT_9092_TCP", "REDIS_PORT", "REDIS_SERVICE_PORT"):
-        monkeypatch.setenv(f"UPSTANDER_{name}", "10")
+def service_variables(name):
+    """What Kubernetes gives every container for a Service of this name."""
+    address = "tcp://10.0.0.7:80"
+    values = {"SERVICE_HOST": "10.0.0.7", "SERVICE_PORT": "80", "SERVICE_PORT_WEB": "80"}
+    values |= {"PORT": address, "PORT_80_TCP": address, "PORT_80_TCP_PROTO": "tcp"}
+    values |= {"PORT_80_TCP_PORT": "80", "PORT_80_TCP_ADDR": "10.0.0.7"}
+    return {f"{name}_{ending}".upper(): value for ending, value in values.items()}
+
+
+def test_no_kubernetes_service_is_taken_for_a_setting(monkeypatch):
+    stems = {name.removesuffix("_port") for name in Settings.model_fields} | {"worker", "feed__eu"}
+    for name in ("upstander", *(f"upstander_{stem}" for stem in stems)):
+        for variable, value in service_variables(name).items():
+            monkeypatch.setenv(variable, value)
     assert load_settings() == Settings()
+    monkeypatch.setenv("UPSTANDER_METRICS_PORT", "9000")
+    assert load_settings().metrics_port == 9000
