@@ -1,8 +1,8 @@
 """Decisions from made-up scores, where no model is needed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -27,3 +27,13 @@ class OneClassBatch:
     @property
     def flagged(self) -> NDArray[np.bool_]:
         return self.over[:, 0]
+
+    @property
+    def post_thresholds(self) -> NDArray[np.float64]:
+        return np.full_like(self.scores, self.thresholds[self.classes[0]])
+
+    def predictions(self, rows: Iterable[int]) -> Iterator[dict[str, Any]]:
+        (name,) = self.classes
+        for row in rows:
+            classes, scores = [name] * bool(self.over[row, 0]), {name: self.scores.item(row, 0)}
+            yield {"classes": classes, "scores": scores, "thresholds": self.thresholds}
