@@ -10,9 +10,13 @@ from upstander.schemas.connection_settings import ConnectionSettings
 from upstander.schemas.errors import UpstanderError
 from upstander.streamer.batches import Partition, Record
 from upstander.streamer.connection import MAX_OUTPUT_BYTES, client_options
+from upstander.streamer.transport.kafka_python_fixes import fix_kafka_python
 
 _CONNECT_MS = 5_000
 _MAX_EMPTY_POLLS = 60
+_RECORDS_A_POLL = 50  # Kafka's limits count compressed bytes, so this is what bounds memory
+
+fix_kafka_python()
 
 
 @contextmanager
@@ -24,25 +28,30 @@ def admin(settings: ConnectionSettings) -> Iterator[KafkaAdminClient]:
 @contextmanager
 def producer(settings: ConnectionSettings, **options: Any) -> Iterator[KafkaProducer]:
     """A producer that waits for all replicas. The caller must still check each send's result."""
-    defaults = {"acks": "all", "max_request_size": MAX_OUTPUT_BYTES}
+    defaults = {
+        "acks": "all",
+        "max_request_size": MAX_OUTPUT_BYTES,
+        "allow_auto_create_topics": False,
+    }
     with _client(KafkaProducer, settings, **defaults | options) as client:
         yield client
 
 
 @contextmanager
-def reader(settings: ConnectionSettings, group: str | None = None) -> Iterator[KafkaConsumer]:
+def reader(
+    settings: ConnectionSettings, group: str | None = None, **options: Any
+) -> Iterator[KafkaConsumer]:
     """A consumer that joins no group and commits nothing by itself."""
-    with _client(
-        KafkaConsumer,
-        settings,
-        group_id=group,
-        enable_auto_commit=False,
-        auto_offset_reset="earliest",
-        isolation_level="read_committed",
-        allow_auto_create_topics=False,
-        max_poll_records=2000,
-        fetch_max_wait_ms=100,
-    ) as client:
+    defaults = {
+        "group_id": group,
+        "enable_auto_commit": False,
+        "auto_offset_reset": "earliest",
+        "isolation_level": "read_committed",
+        "allow_auto_create_topics": False,
+        "max_poll_records": _RECORDS_A_POLL,
+        "fetch_max_wait_ms": 100,
+    }
+    with _client(KafkaConsumer, settings, **defaults | options) as client:
         yield client
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from kafka.errors import TopicAlreadyExistsError, for_code
+from kafka import KafkaAdminClient
+from kafka.errors import TopicAlreadyExistsError, TopicAuthorizationFailedError, for_code
 
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import OUR_TOPICS, Settings
@@ -10,7 +11,19 @@ from upstander.streamer import cluster
 from upstander.streamer.connection import MAX_OUTPUT_BYTES
 
 PARTITIONS = 6
+REPLICAS = 3
 RETENTION_DAYS = 30
+
+_DAY_MS = 86_400_000
+_COMPACTED = {"cleanup.policy": "compact"}
+# What is removed from the registry leaves Kafka within about a day.
+_COMPACTED_DAILY = _COMPACTED | {"segment.ms": f"{_DAY_MS}", "max.compaction.lag.ms": f"{_DAY_MS}"}
+# These keep each key's last value for good, in one partition.
+_LASTING = {
+    "forgotten": _COMPACTED,
+    "registry": _COMPACTED_DAILY,
+    "registry-files": _COMPACTED_DAILY,
+}
 
 
 def our_topics(settings: Settings) -> list[str]:
@@ -18,9 +31,19 @@ def our_topics(settings: Settings) -> list[str]:
 
 
 def missing_topics(settings: Settings, topics: Sequence[str]) -> list[str]:
+    """Those that Kafka does not list. It also leaves out the `forbidden_topics`."""
     with cluster.reader(settings) as consumer:
         present = consumer.topics()
     return [topic for topic in topics if topic not in present]
+
+
+def forbidden_topics(settings: Settings, topics: Sequence[str]) -> list[str]:
+    """Those on which we have no permission, so that Kafka won't say whether they exist."""
+    if not (unlisted := missing_topics(settings, topics)):
+        return []
+    with cluster.admin(settings) as admin:
+        errors = {one["name"]: one["error_code"] for one in admin.describe_topics(unlisted)}
+    return [topic for topic in unlisted if errors[topic] == TopicAuthorizationFailedError.errno]
 
 
 def create_topics(
@@ -34,35 +57,54 @@ def create_topics(
     """Create the topics that are missing, and return their names."""
     if not (missing := missing_topics(settings, topics)):
         return []
-    limits = {
-        "cleanup.policy": "delete",
-        "retention.ms": str(int(retention_days * 86_400_000)),
-        "max.message.bytes": str(MAX_OUTPUT_BYTES),
-    }
+    expiring = {"cleanup.policy": "delete", "retention.ms": f"{int(retention_days * _DAY_MS)}"}
+    lasting = {settings.topic(name): config for name, config in _LASTING.items()}
     with cluster.admin(settings) as admin:
-        replicas = replicas or min(3, len(admin.describe_cluster()["brokers"]))
-        usual = {"num_partitions": partitions, "replication_factor": replicas, "configs": limits}
-        # One digest for each forgotten person, which must outlast every flag that names them.
-        lasting = usual | {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}}
+        replicas = replicas or safe_replicas(admin)
+        shared = {"max.message.bytes": f"{MAX_OUTPUT_BYTES}"}
+        if replicas >= REPLICAS:  # by default, Kafka confirms a write that only the leader has
+            shared["min.insync.replicas"] = f"{replicas // 2 + 1}"
         shapes = {
-            name: lasting if name == settings.topic("forgotten") else usual for name in missing
+            topic: {
+                "num_partitions": 1 if topic in lasting else partitions,
+                "replication_factor": replicas,
+                "configs": shared | lasting.get(topic, expiring),
+            }
+            for topic in missing
         }
-        answer = admin.create_topics(shapes, raise_errors=False)
-        for topic in answer["topics"]:
+        for topic in admin.create_topics(shapes, raise_errors=False)["topics"]:
             if topic["error_code"] not in (0, TopicAlreadyExistsError.errno):
                 reason = topic["error_message"] or for_code(topic["error_code"]).__name__
                 raise UpstanderError(
                     f"Kafka would not create {topic['name']} ({reason.rstrip('.')}); "
-                    "mend that, or have its administrator create the topic."
+                    "mend that, or have its administrator create the topic and let us use it."
                 )
         admin.wait_for_topics(missing)
     return missing
 
 
+def safe_replicas(admin: KafkaAdminClient) -> int:
+    """Three, or as many as there are brokers. One that is down just now counts too."""
+    brokers = {broker["broker_id"] for broker in admin.describe_cluster()["brokers"]}
+    if len(brokers) < REPLICAS:  # before Kafka 4, only its replicas show a broker that is down
+        for topic in admin.describe_topics():
+            brokers.update(*(partition["replica_nodes"] for partition in topic["partitions"]))
+    return min(REPLICAS, len(brokers))
+
+
 def require_post_topics(settings: Settings) -> None:
     """A missing post topic is usually a typo, so it is reported and not created."""
     if missing := missing_topics(settings, settings.post_topics):
-        raise UpstanderError(
-            f"Kafka has no topic {missing[0]!r}; check UPSTANDER_POST_TOPICS, "
-            "or make it with `upstander topics create`."
-        )
+        if forbidden := forbidden_topics(settings, missing):
+            raise UpstanderError(
+                f"We have no permission to read {forbidden[0]!r}; check UPSTANDER_POST_TOPICS, "
+                "or have Kafka's administrator grant it."
+            )
+        raise no_such_post_topic(missing[0])
+
+
+def no_such_post_topic(topic: str) -> UpstanderError:
+    return UpstanderError(
+        f"Kafka has no topic {topic!r}; check UPSTANDER_POST_TOPICS, "
+        "or make it with `upstander topics create`."
+    )

@@ -1,6 +1,7 @@
 """The worker process: it moderates each batch with the current models."""
 
 import gc
+import logging
 import time
 from contextlib import closing
 
@@ -10,10 +11,12 @@ from upstander.scoring.registry.hot_swap import log_live_model, open_models
 from upstander.scoring.registry.memory import release_freed_memory, share_one_heap
 from upstander.streamer.batches import Batch, Deliver, Rewind
 from upstander.streamer.serving import serve
-from upstander.streamer.topics import create_topics, require_post_topics
+from upstander.streamer.topics import create_topics, forbidden_topics, require_post_topics
 from upstander.streamer.worker.metrics import WorkerMetrics
 from upstander.streamer.worker.moderation import moderate
 from upstander.streamer.worker.pacing import BATCH_SECONDS, interleaved, offsets_before
+
+log = logging.getLogger(__name__)
 
 _RELEASE_SECONDS = 1.0
 
@@ -22,9 +25,7 @@ def run_worker(settings: Settings, model: str | None = None) -> None:
     """Serve the named model; with no name and a Redis, follow the registry."""
     share_one_heap()
     with closing(open_models(settings, model, with_shadow=True)) as source:
-        require_post_topics(settings)
-        outputs = [settings.topic(name) for name in ("flags", "audits", "dead-letters")]
-        create_topics(settings, outputs)
+        topics = _prepare_topics(settings)
         log_live_model(source.current().live)
         metrics = WorkerMetrics(source)
 
@@ -46,4 +47,16 @@ def run_worker(settings: Settings, model: str | None = None) -> None:
         # A batch holds thousands of objects at once, which would set off a collection each time.
         gc.freeze()
         gc.set_threshold(50_000)
-        serve(settings, "worker", settings.post_topics, handle, metrics.registry)
+        serve(settings, "worker", topics, handle, metrics.registry)
+
+
+def _prepare_topics(settings: Settings) -> tuple[str, ...]:
+    """Create those of ours that are missing, and give the ones to read."""
+    require_post_topics(settings)
+    outputs = [settings.topic(name) for name in ("flags", "audits", "dead-letters")]
+    if forbidden_topics(settings, [by_http := settings.topic("http-posts")]):
+        log.warning("We may not read %s, so posts sent to `upstander serve` will wait.", by_http)
+        create_topics(settings, outputs)
+        return settings.post_topics
+    create_topics(settings, [*outputs, by_http])
+    return settings.all_post_topics

@@ -33,11 +33,14 @@ def create(
     ] = 30,
 ) -> None:
     """Create Upstander's topics and any missing post topic. Existing ones are not changed."""
-    from upstander.streamer.topics import create_topics, our_topics
+    from upstander.streamer.topics import create_topics, forbidden_topics, our_topics
 
-    wanted = [*settings.post_topics, *our_topics(settings)]
+    forbidden = forbidden_topics(settings, settings.post_topics)
+    wanted = [one for one in (*settings.post_topics, *our_topics(settings)) if one not in forbidden]
     made = create_topics(
         settings, wanted, partitions=partitions, replicas=replicas, retention_days=retention_days
     )
+    for topic in forbidden:
+        out.print(f"skipped  {topic} (we have no permission on it)")
     for topic in wanted:
         out.print(f"{'created' if topic in made else 'exists '}  {topic}")
