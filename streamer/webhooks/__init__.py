@@ -1,0 +1,1 @@
+"""Sending incidents, chosen flags and verdicts to the receivers of webhooks."""

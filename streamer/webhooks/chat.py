@@ -1,0 +1,120 @@
+"""Events as Slack and Discord messages, for moderators to read."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from upstander.schemas.abuse import abuse_among
+from upstander.schemas.incident import MAX_LISTED, Incident
+from upstander.schemas.verdict import Verdict
+from upstander.schemas.webhook_event import Event, EventType, FlaggedPost
+from upstander.streamer.webhooks.quoting import length, quoted
+
+MAX_LENGTH = 2_000  # Discord's limit; Slack's is higher
+
+_MAX_NAME, _MAX_TEXT, _MAX_TEXT_IN_DIGEST = 120, 800, 100
+_SUPPRESS_EMBEDS = 1 << 2
+_COUNTED: dict[EventType, tuple[str, str]] = {
+    "call_for_help": ("post by someone who may need help", "posts by people who may need help"),
+    "flag": ("flagged post", "flagged posts"),
+    "incident": ("new incident", "new incidents"),
+    "verdict": ("verdict", "verdicts"),
+}
+
+
+def slack_message(events: Sequence[Event]) -> dict[str, Any]:
+    text = _text(events, bold="*", time="<!date^{0}^{{date_short_pretty}} {{time}}|{1}>")
+    return {"text": text, "unfurl_links": False, "unfurl_media": False}
+
+
+def discord_message(events: Sequence[Event]) -> dict[str, Any]:
+    text = _text(events, bold="**", time="<t:{0}:f>")
+    return {"content": text, "allowed_mentions": {"parse": []}, "flags": _SUPPRESS_EMBEDS}
+
+
+def _text(events: Sequence[Event], *, bold: str, time: str) -> str:
+    """`time` is the service's markup for a time in the reader's zone. A message can be late."""
+    began = min(event.timestamp for event in events)
+    when = time.format(int(began.timestamp()), f"{began:%Y-%m-%d %H:%M %Z}")
+    if len(events) == 1:
+        title, details = _described(events[0], _MAX_TEXT)
+        return f"{bold}{title}{bold} ({when})\n{details}"
+    text = f"{bold}{_counts(events)}{bold} (since {when})"
+    for listed, event in enumerate(events):
+        line = "\n• {}: {}".format(*_described(event, _MAX_TEXT_IN_DIGEST))
+        rest = f"\n… and {len(events) - listed:,} more."
+        if length(text + line + rest) > MAX_LENGTH:
+            return text + rest
+        text += line
+    return text
+
+
+def _counts(events: Sequence[Event]) -> str:
+    counts = Counter(event.type for event in events)
+    return ", ".join(
+        f"{counts[kind]:,} {nouns[counts[kind] > 1]}"
+        for kind, nouns in _COUNTED.items()
+        if counts[kind]
+    )
+
+
+def _described(event: Event, max_text: int) -> tuple[str, str]:
+    """A title, in which every word is ours, and one line of details."""
+    match event.data:
+        case FlaggedPost() as post if event.type == "call_for_help":
+            return "Someone may need help", " ".join(_call_for_help(post, max_text))
+        case FlaggedPost() as post:
+            about = f"{_post(post)} was flagged for {_list(post.classes)}."
+            return "Flagged post", " ".join([about, *_words(post, max_text)])
+        case Incident() as incident:
+            kind = incident.kind.replace("pile_on", "pile-on").replace("_", " ")
+            title = f"New incident, {kind}{' (mutual)' * incident.mutual}"
+            return title, _incident(incident)
+        case Verdict() as verdict:
+            return "Verdict", _verdict(verdict)
+        case None:
+            return "Test", "This is a test message from Upstander. The webhook works."
+
+
+def _call_for_help(post: FlaggedPost, max_text: int) -> Iterator[str]:
+    yield f"{_post(post)} suggests that its writer may be thinking of hurting themselves."
+    yield "Please have someone check on them."
+    if abuse := abuse_among(post.classes):
+        yield f"It was also flagged for {_list(abuse)}."
+    yield from _words(post, max_text)
+
+
+def _post(post: FlaggedPost) -> str:
+    people = _named({"by": post.author, "to": post.target, "in": post.community})
+    return f"Post {quoted(post.post_id, _MAX_NAME)}{people}"
+
+
+def _words(post: FlaggedPost, max_text: int) -> list[str]:
+    return [f"It says: {quoted(post.text, max_text)}"] if post.text else []
+
+
+def _incident(incident: Incident) -> str:
+    authors = incident.authors
+    count = f"{MAX_LISTED} or more" if len(authors) == MAX_LISTED else len(authors)
+    crowd = f" from {count} people" if len(authors) > 1 else ""
+    author = authors[0] if len(authors) == 1 else None
+    people = _named({"from": author, "to": incident.target, "in": incident.thread})
+    return (
+        f"{incident.posts:,} posts{crowd}{people}. "
+        f"Severity is {incident.severity}, and its id is {quoted(incident.id, _MAX_NAME)}."
+    )
+
+
+def _verdict(verdict: Verdict) -> str:
+    subject = _named({"Post": verdict.post_id} if verdict.post_id else {"Flag": verdict.id})
+    found = _list(verdict.classes) if verdict.classes else "harmless"
+    return f"{subject.lstrip()} was marked {found}{_named({'by': verdict.reviewer})}."
+
+
+def _named(names: dict[str, str | None]) -> str:
+    """Each name that is known, after a space and its word."""
+    return "".join(f" {word} {quoted(name, _MAX_NAME)}" for word, name in names.items() if name)
+
+
+def _list(classes: Sequence[str]) -> str:
+    return quoted(", ".join(classes), _MAX_NAME)

@@ -1,0 +1,117 @@
+"""Which Kafka messages a webhook is sent, and as what events."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from uuid import uuid4
+
+from upstander.measuring.incidents.records import digest
+from upstander.schemas.abuse import calls_for_help
+from upstander.schemas.class_names import class_key
+from upstander.schemas.decision import Flag
+from upstander.schemas.incident import Incident
+from upstander.schemas.verdict import Verdict
+from upstander.schemas.webhook_event import (
+    MAX_TEXT_LENGTH,
+    Digest,
+    DigestData,
+    Event,
+    FlaggedPost,
+)
+from upstander.schemas.webhook_settings import EVERY_CLASS, Webhook
+from upstander.streamer.batches import Record
+
+log = logging.getLogger(__name__)
+
+_NOT_FROM_A_MODEL = {EVERY_CLASS, class_key("blocked_term")}
+
+
+class EventFilter:
+    def __init__(self, name: str, webhook: Webhook) -> None:
+        self._name, self._include_text = name, webhook.include_text
+        self._classes = {class_key(one): one for one in webhook.classes}
+        self._checked_models: set[str] = set()
+
+    def event_of(self, record: Record) -> Event | None:
+        """None for a message that is not wanted. An invalid one raises `ValidationError`."""
+        if record.value is None:
+            return None
+        match record.topic.rpartition(".")[2]:
+            case "flags":
+                return self._of_flag(Flag.model_validate_json(record.value))
+            case "incidents":
+                return _of_incident(Incident.model_validate_json(record.value))
+            case _:
+                return _of_verdict(Verdict.model_validate_json(record.value), record)
+
+    def _of_flag(self, flag: Flag) -> Event | None:
+        self._warn_of_unknown_classes(flag)
+        if self._classes.keys().isdisjoint([EVERY_CLASS, *map(class_key, flag.classes)]):
+            return None
+        post = FlaggedPost.model_validate(flag, from_attributes=True)
+        post.text = post.text and post.text[:MAX_TEXT_LENGTH] if self._include_text else None
+        return Event(
+            id=_id(["flag", flag.id]),
+            type="call_for_help" if calls_for_help(flag.classes) else "flag",
+            timestamp=flag.decided_at,
+            data=post,
+        )
+
+    def _warn_of_unknown_classes(self, flag: Flag) -> None:
+        """A misspelt class, or a model without it, would otherwise look like a quiet night."""
+        if flag.model not in self._checked_models:
+            self._checked_models.add(flag.model)
+            known = _NOT_FROM_A_MODEL.union(map(class_key, flag.scores))
+            if unknown := [name for key, name in self._classes.items() if key not in known]:
+                log.warning(
+                    "Webhook %s asks for %s, which the model does not score.",
+                    self._name,
+                    " and ".join(unknown),
+                )
+
+
+def _of_incident(incident: Incident) -> Event | None:
+    if incident.status != "open" or incident.updated_at != incident.opened_at:
+        return None
+    name = _id(["incident", incident.id])
+    return Event(id=name, type="incident", timestamp=incident.opened_at, data=incident)
+
+
+def _of_verdict(verdict: Verdict, record: Record) -> Event:
+    """A verdict has no id or time of its own, so its place in Kafka gives both."""
+    name = _id(map(str, [record.topic, record.partition, record.offset, record.timestamp]))
+    # Microseconds written as milliseconds would lie past the year 9999.
+    seconds = min(record.timestamp / 1000, datetime(9999, 1, 1, tzinfo=UTC).timestamp())
+    timestamp = datetime.fromtimestamp(seconds, UTC)
+    return Event(id=name, type="verdict", timestamp=timestamp, data=verdict)
+
+
+def trial_event() -> Event:
+    return Event(id=_id([uuid4().hex]), type="test", timestamp=datetime.now(UTC), data=None)
+
+
+def payload_of(events: Sequence[Event]) -> Event | Digest:
+    if len(events) == 1:
+        return events[0]
+    return Digest(
+        id=_id(event.id for event in events),
+        timestamp=max(event.timestamp for event in events),
+        data=DigestData(events=list(events)),
+    )
+
+
+def names_forgotten(event: Event, erasures: Mapping[str, float]) -> bool:
+    """Whether it names someone who was forgotten after it began. `erasures` is by digest."""
+    match event.data:
+        case FlaggedPost() as post:
+            people, began = [post.author, post.target, *post.other_targets], post.created_at
+        case Incident() as incident:
+            people, began = [incident.target, *incident.authors], incident.first_at
+        case _:
+            return False
+    times = (erasures.get(digest(name)) for name in people if name)
+    return any(at and min(began, event.timestamp).timestamp() <= at for at in times)
+
+
+def _id(parts: Iterable[str]) -> str:
+    return f"msg_{digest(' '.join(parts))}"

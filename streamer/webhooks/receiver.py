@@ -1,0 +1,106 @@
+"""One HTTP request to a webhook's receiver, and what its answer means."""
+
+import ssl
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+import httpx
+import standardwebhooks
+from pydantic_core import to_json
+
+from upstander.schemas.webhook_event import Event
+from upstander.schemas.webhook_settings import Webhook
+from upstander.streamer.webhooks.chat import discord_message, slack_message
+from upstander.streamer.webhooks.events import payload_of
+
+_TIMEOUT_SECONDS = 15
+_MAX_RETRY_AFTER_SECONDS = 3_600
+_BODIES = {"json": payload_of, "slack": slack_message, "discord": discord_message}
+
+
+@dataclass(frozen=True)
+class Answer:
+    """It never holds the URL or the receiver's words, which can quote the URL or a post."""
+
+    status: int | None
+    error: str = ""  # the kind of error, where no status came
+    retry_after: float = 0
+
+    @property
+    def accepted(self) -> bool:
+        return self.status in range(200, 300)
+
+    @property
+    def unavailable(self) -> bool:
+        """Whether the failure says nothing about the message."""
+        return self.status in (None, 408, 425, 429) or self.status in range(502, 600)
+
+    @property
+    def blames_message(self) -> bool:
+        return self.status in (400, 409, 413, 422)
+
+    def __str__(self) -> str:
+        if self.status is None:
+            return f"no answer ({self.error})"
+        said = f"{self.status} {httpx.codes.get_reason_phrase(self.status)}".strip()
+        if self.status in range(300, 400):
+            return f"{said}; redirects are not followed, so set the final URL"
+        if self.status in (404, 410):
+            return f"{said}; check that the URL is right and still in use"
+        if self.status in (400, 401, 403):
+            return f"{said}; check the URL, the secret and the format"
+        return said
+
+
+class Receiver:
+    def __init__(self, webhook: Webhook) -> None:
+        self._format, self._url = webhook.body_format, webhook.url
+        secret = webhook.secret
+        self._signer = standardwebhooks.Webhook(secret.get_secret_value()) if secret else None
+        self._client = httpx.Client(
+            headers={"user-agent": "Upstander", "content-type": "application/json"},
+            verify=ssl.create_default_context(),
+            timeout=_TIMEOUT_SECONDS,
+            follow_redirects=False,
+        )
+
+    def close(self) -> None:
+        self._client.close()
+
+    def send(self, events: Sequence[Event]) -> Answer:
+        """Send the events as one message."""
+        body = to_json(_BODIES[self._format](events))
+        name, now = payload_of(events).id, datetime.now(UTC)
+        headers = {"webhook-id": name, "webhook-timestamp": str(int(now.timestamp()))}
+        if self._signer:
+            headers["webhook-signature"] = self._signer.sign(name, now, body.decode())
+        try:
+            url = httpx.URL(self._url.get_secret_value())
+            if self._format == "discord":  # which otherwise answers before it has saved it
+                url = url.copy_set_param("wait", "true")
+            # As a stream, so that the answer's body, however long, is never read.
+            with self._client.stream("POST", url, content=body, headers=headers) as response:
+                wait = _seconds(response.headers.get("retry-after", ""))
+                return Answer(response.status_code, retry_after=wait)
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            return Answer(None, _kind(error))
+
+
+def _kind(error: Exception) -> str:
+    untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
+    return "its certificate is not trusted" if untrusted else type(error).__name__
+
+
+def _seconds(retry_after: str) -> float:
+    """The header is a number of seconds or a date."""
+    seconds = 0.0
+    try:
+        seconds = float(retry_after)
+    except ValueError:
+        with suppress(ValueError, OverflowError):
+            seconds = parsedate_to_datetime(retry_after).timestamp() - time.time()
+    return min(seconds, _MAX_RETRY_AFTER_SECONDS) if seconds > 0 else 0

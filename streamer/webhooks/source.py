@@ -1,0 +1,144 @@
+"""Reading one webhook's events from Kafka, and the erasures that forbid some of them."""
+
+import logging
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import timedelta
+
+from kafka import KafkaConsumer
+from pydantic import ValidationError
+
+from upstander.schemas.errors import explain
+from upstander.schemas.incident import Incident
+from upstander.schemas.settings import Settings
+from upstander.streamer import cluster
+from upstander.streamer.batches import Partition, Record
+from upstander.streamer.incidents.forgetting import Erasure
+from upstander.streamer.webhooks.events import EventFilter
+from upstander.streamer.webhooks.metrics import SenderMetrics
+from upstander.streamer.webhooks.outbox import Entry
+
+log = logging.getLogger(__name__)
+
+_MAX_RECORDS = 50_000  # in one read
+_REMEMBERED_IDS = 20_000
+_LATE = timedelta(minutes=10)
+
+
+def topics_of(settings: Settings, name: str) -> list[str]:
+    return [settings.topic(topic) for topic in settings.all_webhooks[name].topics]
+
+
+class EventSource:
+    def __init__(
+        self,
+        consumer: KafkaConsumer,
+        settings: Settings,
+        name: str,
+        positions: Mapping[Partition, int],
+        metrics: SenderMetrics,
+    ) -> None:
+        self._consumer, self._name, self._metrics = consumer, name, metrics
+        self._topics, self._forgotten = topics_of(settings, name), settings.topic("forgotten")
+        self._filter = EventFilter(name, settings.all_webhooks[name])
+        self._recent: OrderedDict[str, None] = OrderedDict()
+        self._first_openings: dict[str, int] = {}  # offsets, by event id
+        self._searched: dict[Partition, int] = {}
+        self._erasures_read: dict[Partition, int] = {}
+        self.erasures: dict[str, float] = {}  # times, by the digest of a name
+        self.positions = dict(positions)
+        self.behind = False
+        self._has_met_invalid = False  # only the first is logged
+
+    def read_erasures(self) -> bool:
+        """Bring `erasures` up to date, and say whether there were new ones."""
+        held = cluster.extents(self._consumer, [self._forgotten])
+        records = cluster.read(self._consumer, _after(self._erasures_read, held))
+        new = [Erasure.model_validate_json(record.value) for record in records if record.value]
+        for erasure in new:
+            self.erasures[erasure.digest] = max(erasure.at, self.erasures.get(erasure.digest, 0))
+        self._erasures_read = {partition: span.stop for partition, span in held.items()}
+        return bool(new)
+
+    def read_events(self, room: int) -> list[Entry]:
+        """The next events, up to about this many bytes of them, without repeats."""
+        held = cluster.extents(self._consumer, self._topics)
+        self._keep_within(held)
+        entries, self.behind = [], False
+        records = cluster.read(self._consumer, _after(self.positions, held))
+        for count, record in enumerate(records):
+            if room <= 0 or count == _MAX_RECORDS:
+                self.behind = True
+                break
+            self.positions[Partition(record.topic, record.partition)] = record.offset + 1
+            if entry := self._entry_of(record):
+                entries.append(entry)
+                room -= entry.size
+        else:
+            self.positions = {partition: span.stop for partition, span in held.items()}
+        self._find_first_openings(entries, held)
+        return list(filter(self._is_new, entries))
+
+    def _keep_within(self, held: Mapping[Partition, range]) -> None:
+        for partition, span in held.items():
+            if not span.start <= self.positions.setdefault(partition, span.start) <= span.stop:
+                log.error(
+                    "Webhook %s may have missed events that Kafka deleted from %s, partition %d.",
+                    self._name,
+                    *partition,
+                )
+                self._metrics.gaps.inc()
+                self.positions[partition] = span.start
+
+    def _entry_of(self, record: Record) -> Entry | None:
+        try:
+            event = self._filter.event_of(record)
+        except ValidationError as error:
+            if not self._has_met_invalid:
+                where = f"{record.topic}, partition {record.partition}, offset {record.offset}"
+                log.warning("Webhook %s skipped %s (%s).", self._name, where, explain(error))
+            self._has_met_invalid = True
+            self._metrics.events["invalid"].inc()
+            return None
+        partition = Partition(record.topic, record.partition)
+        return event and Entry(
+            event, partition, record.offset, len(event.model_dump_json().encode())
+        )
+
+    def _find_first_openings(
+        self, entries: Iterable[Entry], held: Mapping[Partition, range]
+    ) -> None:
+        """A monitor that rebuilds Redis opens old incidents again. Only their topic shows that.
+
+        Reading it is dear, so it is done only for an incident that opened well after its posts.
+        """
+        late = {
+            entry.partition: range(held[entry.partition].start, entry.offset)
+            for entry in entries
+            if isinstance(incident := entry.event.data, Incident)
+            and incident.opened_at - incident.last_at > _LATE
+        }
+        for record in cluster.read(self._consumer, _after(self._searched, late)):
+            with suppress(ValidationError):
+                if opening := self._filter.event_of(record):
+                    self._first_openings.setdefault(opening.id, record.offset)
+        self._searched |= {partition: span.stop for partition, span in late.items()}
+
+    def _is_new(self, entry: Entry) -> bool:
+        name = entry.event.id
+        if name in self._recent or self._first_openings.get(name, entry.offset) < entry.offset:
+            return False
+        self._recent[name] = None
+        if len(self._recent) > _REMEMBERED_IDS:
+            self._recent.popitem(last=False)
+        return True
+
+
+def _after(
+    positions: Mapping[Partition, int], held: Mapping[Partition, range]
+) -> dict[Partition, range]:
+    return {
+        partition: range(max(span.start, positions.get(partition, 0)), span.stop)
+        for partition, span in held.items()
+    }
