@@ -1,6 +1,8 @@
 """A model of two stages: terms settle most posts, and an encoder reads the rest."""
 
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +32,12 @@ class Cascade:
         self._first = TermModel(bundle)
         self._second = card.encoder and SecondStage(card.encoder, bundle.arrays)
         self._abusive = np.append(np.isin(bundle.card.classes, card.abusive_classes), True)
+        self._stops_early = False
+
+    def first_stage(self) -> Self:
+        other = copy(self)
+        other._stops_early = True
+        return other
 
     def score(self, texts: Sequence[str], features: Sequence[Features | None]) -> Scores:
         """Score in four steps.
@@ -48,8 +56,9 @@ class Cascade:
         logits, has_words = first.values.copy(), np.diff(words.first) > 0
         unread = ~languages.all_english
         rescored: dict[int, list[Rescored]] = {}
-        if self._second:
-            rescored, skipped = self._second.read(passages, first, ~unread, has_words)
+        needed = has_words & (self._second.needs(first, ~unread) if self._second else False)
+        if self._second and needed.any() and not self._stops_early:
+            rescored, skipped = self._second.read(passages, first, ~unread, needed)
             for row, results in rescored.items():
                 logits[row] = np.max([result.logits for result in results], axis=0)
                 unread[row] &= languages.codes[row] not in self._card.languages
@@ -78,7 +87,7 @@ class Cascade:
             unknown_words=by_post(first.unknown_words),
             explain=explain,
             languages=main_languages(languages.codes, passages),
-            second_stage=np.isin(np.arange(len(texts)), passages.posts[list(rescored)]),
+            second_stage=by_post(needed) > 0,
         )
 
     def _penalties(self, texts: list[str]) -> NDArray[np.float64]:

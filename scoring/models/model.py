@@ -33,3 +33,6 @@ class Scores:
 class Model(Protocol):
     def score(self, texts: Sequence[str], features: Sequence[Features | None]) -> Scores:
         """Any text gets scores from 0 to 1, which are the same in any batch."""
+
+    def first_stage(self) -> "Model":
+        """The model without its slow stage. Scores are final where `second_stage` is not set."""

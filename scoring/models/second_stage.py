@@ -49,8 +49,13 @@ class SecondStage:
         self._card, self._encoder = card, Encoder(card, arrays)
         self._gate_shifts = np.nan_to_num(np.array(card.gate_shifts, float), nan=-np.inf)
 
+    def needs(self, first: Outputs, english: Flags) -> Flags:
+        """The passages that the first stage cannot clear, or that are not all English."""
+        highest = (first.values + self._gate_shifts).max(axis=1)
+        return np.asarray(~english | (highest >= self._card.exits[0].english_gate))
+
     def read(
-        self, passages: Passages, first: Outputs, english: Flags, has_words: Flags
+        self, passages: Passages, first: Outputs, english: Flags, needed: Flags
     ) -> tuple[dict[int, list[Rescored]], Indices]:
         """Rescore the passages that need it, the most doubtful first.
 
@@ -58,9 +63,7 @@ class SecondStage:
         """
         doubts = first.values + self._gate_shifts
         highest = doubts.max(axis=1)
-        rows = np.flatnonzero(
-            has_words & (~english | (highest >= self._card.exits[0].english_gate))
-        )
+        rows = np.flatnonzero(needed)
         rows = rows[np.lexsort((-highest[rows], passages.posts[rows]))]
         posts = passages.posts[rows]
         within = np.arange(len(rows)) - posts.searchsorted(posts) < self._card.most_passages

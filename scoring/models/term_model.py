@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +55,9 @@ class TermModel:
             second_stage=np.zeros(len(texts), np.bool_),
             languages=np.full(len(texts), ""),
         )
+
+    def first_stage(self) -> Self:
+        return self
 
     def outputs(
         self,

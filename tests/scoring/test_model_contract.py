@@ -93,6 +93,15 @@ def test_a_post_gets_the_same_bits_and_evidence_in_any_batch(model, decisions):
     assert model.judge(TEXTS[::-1] * 3, FEATURES[::-1] * 3).decisions() == decisions[::-1] * 3
 
 
+def test_its_first_stage_settles_all_but_the_posts_that_need_the_second(model, decisions):
+    first = model.first_stage().judge(TEXTS, FEATURES)
+    assert first.second_stage.tolist() == model.judge(TEXTS, FEATURES).second_stage.tolist()
+    for early, final, unsettled in zip(
+        first.decisions(), decisions, first.second_stage, strict=True
+    ):
+        assert (early != final) == unsettled
+
+
 def test_threads_can_share_it(model, decisions):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: model.judge(TEXTS, FEATURES).decisions(), range(12)))
