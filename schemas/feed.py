@@ -1,14 +1,18 @@
 """Where a platform keeps each part of a post in its own messages."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+import tomllib
+from importlib.resources import files
+from typing import Annotated, Any, Literal, TypeAlias, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_settings import NoDecode
 
 from upstander.schemas.paths import ValuePath, is_plain
 from upstander.schemas.post import Post
 
 OPTIONAL_PARTS = tuple(part for part in Post.model_fields if part != "text")
+
+Preset: TypeAlias = Literal["jetstream", "mastodon", "discord", "debezium"]
 
 
 def _split_commas(value: Any) -> Any:
@@ -38,9 +42,13 @@ class Feed(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    preset: Preset | None = Field(
+        None,
+        description="`jetstream`, `mastodon`, `discord` or `debezium`. Other keys override it.",
+    )
     format: Literal["json", "text"] = Field("json", description="`text`: the message is the post.")
     root: ValuePath = Field(
-        "", description="Where the other paths start. A message with nothing there is passed over."
+        "", description="An object whose keys are read as if they were the message's own."
     )
     when: ValuePath = Field("", description="A message for which this is false is passed over.")
     text: _Paths = Field(("text",), description="Several paths are joined by a line break.")
@@ -52,3 +60,12 @@ class Feed(BaseModel):
     community: ValuePath = "community"
     created_at: ValuePath = "created_at"
     features: ValuePath = Field("features", description="The object that holds the extra columns.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _on_top_of_the_preset(cls, given: Any) -> Any:
+        name = str(given.get("preset")).lower() if isinstance(given, dict) else None
+        if name not in get_args(Preset):
+            return given
+        preset = files("upstander.schemas") / "presets" / f"{name}.toml"
+        return tomllib.loads(preset.read_text("utf-8"))["feed"] | given | {"preset": name}

@@ -11,7 +11,7 @@ from upstander.schemas.post import MAX_POST_BYTES, Post
 from upstander.scoring.feeds.documents import load_json
 from upstander.scoring.feeds.fast_path import fast_parser
 from upstander.scoring.feeds.parts import NoText, read_post
-from upstander.scoring.feeds.paths import Failed, finder
+from upstander.scoring.feeds.paths import finder, holds_null
 
 _FALSE: tuple[object, ...] = (None, False, "", [], {})
 
@@ -22,6 +22,11 @@ class NotAPost(Exception):
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(reason, detail)
         self.reason, self.detail = reason, detail
+
+
+def is_framed(message: bytes) -> bool:
+    """Whether it starts as Schema Registry's messages do: with a zero, and four bytes of id."""
+    return len(message) > 5 and message[0] == 0
 
 
 @cache
@@ -39,6 +44,9 @@ def message_reader(feed: Feed) -> Callable[[bytes], Post | None]:
                 pass
         if feed.format == "text":
             return read_post({"text": message.decode("utf-8-sig", "replace")})
+        if is_framed(message):
+            detail = "it is framed for a Schema Registry; set UPSTANDER_SCHEMA_REGISTRY to its URL"
+            raise NotAPost("invalid_encoding", detail)
         try:
             return read_document(load_json(message))
         except json.JSONDecodeError as error:
@@ -55,12 +63,8 @@ def document_reader(feed: Feed) -> Callable[[Any], Post | None]:
     finders = {part: finder(path) for part in OPTIONAL_PARTS if (path := getattr(feed, part))}
 
     def read(document: Any) -> Post | None:
-        if feed.root:
-            document = find_root(document)
-            if isinstance(document, Failed):
-                raise NotAPost("invalid_post", "root: the expression failed on this message")
-            if not document:
-                return None
+        if isinstance(root := find_root(document), dict):
+            document = document | root if isinstance(document, dict) else root
         # A condition that fails counts as met, so that a post is never passed over by accident.
         if feed.when and find_condition(document) in _FALSE:
             return None
@@ -69,6 +73,9 @@ def document_reader(feed: Feed) -> Callable[[Any], Post | None]:
         try:
             return read_post(values)
         except NoText:
+            # A null is a row with no text, while a missing key points to a wrong mapping.
+            if feed.when and any(holds_null(path, document) for path in feed.text):
+                return None
             raise NotAPost("invalid_post", f"no text at {' or '.join(feed.text)}") from None
 
     return read

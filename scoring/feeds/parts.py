@@ -7,7 +7,9 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
 from typing import Any, TypeVar
+from uuid import UUID
 
 from pydantic import Field
 
@@ -88,8 +90,10 @@ def read_text(value: object) -> str | None:
     """A string, or a number as it is written: 7.0, from a column with gaps, is still 7."""
     if isinstance(value, str):
         return repair_text(value)
-    if type(value) is int:
+    if type(value) in (int, Decimal, UUID):
         return str(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
     if isinstance(value, float) and not math.isinf(value):
         return None if math.isnan(value) else str(int(value) if value.is_integer() else value)
     if value is None:
@@ -110,7 +114,7 @@ def read_feature(value: object) -> FeatureValue:
         return value
     if isinstance(value, str):
         return repair_text(value)
-    if not isinstance(value, int | float) or abs(value) > sys.float_info.max:
+    if not isinstance(value, int | float | Decimal) or abs(value) > sys.float_info.max:
         raise ValueError("neither a string, a finite number nor true or false")
     return None if math.isnan(value) else float(value)
 

@@ -14,7 +14,7 @@ from upstander.scoring.feeds.documents import load_json
 Finder: TypeAlias = Callable[[Any], Any]
 
 
-class Failed:
+class _Failed:
     """What an expression finds where it meets a type that it can't work on. No part accepts it."""
 
 
@@ -34,6 +34,13 @@ def finder(path: str) -> Finder:
     return partial(_evaluate, jmespath.compile(path).parsed)
 
 
+def holds_null(path: str, document: Any) -> bool:
+    """Whether a plain path leads to a key that is there, and null."""
+    *steps, last = steps_of(path)
+    holder = _follow(steps, document)
+    return isinstance(holder, dict) and holder.get(last, ...) is None
+
+
 def _follow(steps: list[str | int], value: Any) -> Any:
     for step in steps:
         if isinstance(step, str):
@@ -47,7 +54,7 @@ def _evaluate(expression: Any, document: Any) -> Any:
     try:
         return _INTERPRETER.visit(expression, document)
     except Exception:  # jmespath lets Python's own errors through, as from `name > 1`
-        return Failed()
+        return _Failed()
 
 
 class _OurFunctions(Functions):  # type: ignore[misc]
