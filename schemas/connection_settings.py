@@ -1,7 +1,8 @@
-"""How to reach Kafka and Redis."""
+"""How to reach Kafka, its Schema Registry and Redis."""
 
 import re
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     BaseModel,
@@ -12,8 +13,11 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic_settings import NoDecode
 
 from upstander.schemas.feed import CommaList
+
+_Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
 
 
 def _upper(value: Any) -> Any:
@@ -33,14 +37,31 @@ class ConnectionSettings(BaseModel):
         None, description="Its key, if that is a separate file."
     )
     kafka_key_password: SecretStr | None = Field(None, description="The key's password.")
-    kafka_sasl: (
-        Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], BeforeValidator(_upper)]
-        | None
-    ) = Field(None, description="`PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.")
-    kafka_username: str | None = Field(None, description="The SASL user name.")
-    kafka_password: SecretStr | None = Field(None, description="The SASL password.")
+    kafka_sasl: Annotated[_Mechanism, BeforeValidator(_upper)] | None = Field(
+        None, description="`PLAIN`, `SCRAM-SHA-256`, `SCRAM-SHA-512` or `OAUTHBEARER`."
+    )
+    kafka_username: str | None = Field(None, description="The SASL user, or OAuth client id.")
+    kafka_password: SecretStr | None = Field(None, description="Its password, or client secret.")
+    kafka_oauth_url: str | None = Field(None, description="The token endpoint, for OAUTHBEARER.")
+    kafka_oauth_scope: str | None = Field(None, description="The scope to ask it for.")
+    kafka_oauth_ca_file: FilePath | None = Field(None, description="Trust this CA for it.")
+    kafka_oauth_extensions: Annotated[CommaList | None, NoDecode] = Field(
+        None, description="SASL extensions, each as `name=value`."
+    )
     kafka_version: str | None = Field(
         None, pattern=r"^\d+\.\d+$", description="Such as `2.1`, if it can't be detected."
+    )
+    schema_registry: SecretStr | None = Field(
+        None, description="Schema Registry's URL, for Avro, Protobuf or JSON Schema."
+    )
+    schema_registry_username: str | None = Field(None, description="Its user, or API key.")
+    schema_registry_password: SecretStr | None = Field(None, description="Its password.")
+    schema_registry_ca_file: FilePath | None = Field(None, description="Trust this CA for it.")
+    schema_registry_cert_file: FilePath | None = Field(
+        None, description="The client certificate, for mutual TLS to it."
+    )
+    schema_registry_key_file: FilePath | None = Field(
+        None, description="That certificate's key, if it is a separate file."
     )
     redis: SecretStr | None = Field(None, description="A `redis://` URL, or `rediss://` for TLS.")
     redis_password: SecretStr | None = Field(None, description="The password, if not in the URL.")
@@ -57,6 +78,37 @@ class ConnectionSettings(BaseModel):
         if not all(re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", one) for one in brokers):
             raise ValueError("write each as host:port, with no scheme (kafka_tls turns on TLS)")
         return brokers
+
+    @field_validator("schema_registry", "kafka_oauth_url")
+    @classmethod
+    def _only_a_web_address(cls, given: SecretStr | str | None) -> SecretStr | str | None:
+        url = given.get_secret_value() if isinstance(given, SecretStr) else given
+        if url and not re.fullmatch(r"https?://([^/\s]*@)?[\w.:\[\]-]+(/[^\s,@]*)?", url):
+            raise ValueError("write one URL that starts with https:// or http://")
+        return given
+
+    @model_validator(mode="after")
+    def _oauth_is_complete(self) -> Self:
+        if (self.kafka_sasl == "OAUTHBEARER") != bool(self.kafka_oauth_url):
+            raise ValueError("kafka_sasl = OAUTHBEARER and kafka_oauth_url need each other")
+        if not all("=" in one for one in self.kafka_oauth_extensions or ()):
+            raise ValueError("write each of kafka_oauth_extensions as name=value")
+        url = urlsplit(self.kafka_oauth_url or "")
+        remote = url.hostname not in ("localhost", "127.0.0.1", "::1")
+        if url.scheme == "http" and (self.kafka_oauth_ca_file or (self.uses_kafka_tls and remote)):
+            raise ValueError("with TLS, kafka_oauth_url must start with https://")
+        return self
+
+    @model_validator(mode="after")
+    def _schema_registry_is_complete(self) -> Self:
+        url = self.schema_registry.get_secret_value() if self.schema_registry else ""
+        if bool(self.schema_registry_username) != bool(self.schema_registry_password):
+            raise ValueError("schema_registry_username and its password need each other")
+        if self.schema_registry_key_file and not self.schema_registry_cert_file:
+            raise ValueError("schema_registry_key_file needs schema_registry_cert_file")
+        if (self.schema_registry_ca_file or self.schema_registry_cert_file) and url[:5] != "https":
+            raise ValueError("TLS to the Schema Registry needs a URL that starts with https://")
+        return self
 
     @model_validator(mode="after")
     def _security_is_complete(self) -> Self:

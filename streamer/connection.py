@@ -10,8 +10,12 @@ from upstander.schemas.errors import UpstanderError
 MAX_OUTPUT_BYTES = 8 * 2**20
 
 
-def client_options(settings: ConnectionSettings) -> dict[str, Any]:
-    """Keyword arguments for a client of aiokafka or kafka-python, which name them alike."""
+class SchemaRegistryUnavailable(UpstanderError):
+    """The Schema Registry did not answer, or refused us. The message may well be sound."""
+
+
+def client_options(settings: ConnectionSettings, *, blocking: bool = False) -> dict[str, Any]:
+    """Keyword arguments for a client of aiokafka or, if `blocking`, of kafka-python."""
     options: dict[str, Any] = {"bootstrap_servers": list(settings.broker), "client_id": "upstander"}
     protocol = "PLAINTEXT"
     if settings.uses_kafka_tls:
@@ -20,8 +24,14 @@ def client_options(settings: ConnectionSettings) -> dict[str, Any]:
     if settings.kafka_sasl and settings.kafka_password:
         protocol = f"SASL_{protocol}"
         options["sasl_mechanism"] = settings.kafka_sasl
-        options["sasl_plain_username"] = settings.kafka_username
-        options["sasl_plain_password"] = settings.kafka_password.get_secret_value()
+        if settings.kafka_sasl == "OAUTHBEARER":
+            from upstander.streamer.oauth import AsyncTokens, BlockingTokens  # slow to import
+
+            tokens = BlockingTokens if blocking else AsyncTokens
+            options["sasl_oauth_token_provider"] = tokens(settings)
+        else:
+            options["sasl_plain_username"] = settings.kafka_username
+            options["sasl_plain_password"] = settings.kafka_password.get_secret_value()
     return options | {"security_protocol": protocol}
 
 

@@ -1,20 +1,28 @@
 """From Kafka's messages to posts. Every reader of a post topic goes through `decode`."""
 
-from collections.abc import Iterable
+import asyncio
+import logging
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from upstander.schemas.dead_letter import Reason
-from upstander.schemas.post import Post
+from upstander.schemas.errors import import_extra
+from upstander.schemas.post import MAX_POST_BYTES, Post
 from upstander.schemas.settings import Settings
-from upstander.scoring.feeds.mapping import NotAPost, message_reader
+from upstander.scoring.feeds.mapping import NotAPost, document_reader, is_framed, message_reader
 from upstander.streamer.batches import Record
+from upstander.streamer.connection import SchemaRegistryUnavailable
+
+log = logging.getLogger(__name__)
 
 __all__ = ["NotAPost", "decoder"]
 decoder = message_reader
 
 _LAST_MILLISECOND = 253_370_000_000_000  # in the year 9998
+_RETRY_SECONDS = 1.0
+_framed_readers: dict[object, Callable[[bytes], Any]] = {}
 
 
 class Failure(NamedTuple):
@@ -34,13 +42,26 @@ class Decoded:
     passed_over: list[Record] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
 
+    def without(self, records: Sequence[Record]) -> "Decoded":
+        """What became of the others. These must be the last of the messages that were decoded."""
+        if not records:
+            return self
+        later = set(map(id, records))
+        earlier = [one for one in self.records if id(one) not in later]
+        return Decoded(
+            earlier,
+            self.posts[: len(earlier)],
+            [one for one in self.passed_over if id(one) not in later],
+            [one for one in self.failures if id(one.record) not in later],
+        )
+
 
 def decode(records: Iterable[Record], settings: Settings) -> Decoded:
-    """Read each message by its topic's feed."""
+    """Read each message by its topic's feed. It raises `SchemaRegistryUnavailable` in an outage."""
     decoded, topic = Decoded(), None
     for record in records:
         if record.topic != topic:
-            topic, read = record.topic, message_reader(settings.feed_of(record.topic))
+            topic, read = record.topic, _reader(record.topic, settings)
         if record.value is None:
             continue
         try:
@@ -56,8 +77,21 @@ def decode(records: Iterable[Record], settings: Settings) -> Decoded:
     return decoded
 
 
-async def decode_when_possible(records: list[Record], settings: Settings) -> Decoded:
-    return decode(records, settings)
+async def decode_when_possible(
+    records: Sequence[Record], settings: Settings, on_retry: Callable[[], None] = lambda: None
+) -> Decoded:
+    """Decode, and wait for as long as the Schema Registry is out."""
+    if not settings.schema_registry:
+        return decode(records, settings)
+    cause = None
+    while True:
+        try:
+            return await asyncio.to_thread(decode, records, settings)
+        except SchemaRegistryUnavailable as error:
+            if cause != (cause := str(error)):
+                log.warning("%s Waiting for it.", cause)
+            on_retry()
+            await asyncio.sleep(_RETRY_SECONDS)
 
 
 def post_id(post: Post, record: Record) -> str:
@@ -70,3 +104,30 @@ def posted_at(post: Post, record: Record) -> datetime:
     if 0 <= record.timestamp <= _LAST_MILLISECOND:
         return datetime.fromtimestamp(record.timestamp / 1000, UTC)
     return datetime.now(UTC)
+
+
+def _reader(topic: str, settings: Settings) -> Callable[[bytes], Post | None]:
+    feed = settings.feed_of(topic)
+    read_message = message_reader(feed)
+    if not settings.schema_registry or feed.format == "text":
+        return read_message
+    unframe, read_document = _framed_reader(settings), document_reader(feed)
+
+    def read(message: bytes) -> Post | None:
+        if is_framed(message) and len(message) <= MAX_POST_BYTES:
+            return read_document(unframe(message))
+        return read_message(message)
+
+    return read
+
+
+def _framed_reader(settings: Settings) -> Callable[[bytes], Any]:
+    """One for each registry and login, because it holds the schemas."""
+    key = tuple(value for name, value in settings if name.startswith("schema_registry"))
+    if key not in _framed_readers:
+        for library in ("fastavro", "jsonschema", "confluent_kafka.schema_registry.protobuf"):
+            import_extra(library, "schema-registry")
+        from upstander.streamer.schema_registry import FramedReader
+
+        _framed_readers[key] = FramedReader(settings).document
+    return _framed_readers[key]

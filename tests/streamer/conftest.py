@@ -1,3 +1,4 @@
+import ssl
 from types import SimpleNamespace
 
 import pytest
@@ -27,6 +28,13 @@ def pki(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def server_tls(pki):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pki.server_cert, pki.server_key)
+    return context
+
+
+@pytest.fixture(scope="session")
 def secured_kafka(pki):
     """A broker with TLS, SASL and permissions, which tests may also stop and pause."""
     key = pem.load_pem_private_key(pki.server_key.read_bytes(), None)
@@ -41,7 +49,13 @@ def secured_kafka(pki):
         "ssl.truststore.type": "PEM",
         "ssl.truststore.certificates": pki.ca.read_text().replace("\n", " "),
         "listener.name.ssl.ssl.client.auth": "required",
-        f"{sasl}.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        f"{sasl}.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+        # With no validator named, Kafka takes unsigned tokens, and checks their claims.
+        f"{sasl}.oauthbearer.sasl.jaas.config": (
+            f"{modules}.oauthbearer.OAuthBearerLoginModule required "
+            'unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="posts";'
+        ),
+        f"{sasl}.oauthbearer.connections.max.reauth.ms": "60000",
         f"{sasl}.scram-sha-256.sasl.jaas.config": scram,
         f"{sasl}.scram-sha-512.sasl.jaas.config": scram,
         f"{sasl}.plain.sasl.jaas.config": (
