@@ -30,5 +30,9 @@ class DeadLetter(BaseModel):
     timestamp: int = Field(description="The message's Kafka timestamp, in milliseconds.")
     failed_at: Instant
     size: int = Field(description="The message's length in bytes.")
-    payload: str = Field(description="The message, in base64.")
-    cut: bool = Field(description="Whether the payload was cut to fit the topic.")
+    payload: str = Field(description="The message, in base64. Empty where text is left out.")
+    cut: bool = Field(description="Whether the payload is incomplete, so a redrive must fetch it.")
+
+    @property
+    def origin(self) -> str:
+        return f"{self.topic}:{self.partition}:{self.offset}"

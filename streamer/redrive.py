@@ -6,9 +6,9 @@ twice, and a post without an id would get a new one. The group PREFIX.redrive re
 
 import asyncio
 from base64 import b64decode
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
@@ -21,11 +21,21 @@ from upstander.scoring.classifier import Classifier
 from upstander.scoring.registry.hot_swap import ModelSource
 from upstander.streamer import cluster
 from upstander.streamer.batches import OutgoingMessage, Partition, Record
+from upstander.streamer.decoding import decode
 from upstander.streamer.transport.producer import RetryingProducer
 from upstander.streamer.worker.metrics import WorkerMetrics
 from upstander.streamer.worker.moderation import moderate
 
 _BATCH = 200
+_NEARBY = 1_000  # offsets; reading through so many is quicker than seeking
+
+
+@dataclass
+class Redriven:
+    moderated: int = 0
+    passed_over: int = 0
+    kept: int = 0
+    gone: list[str] = field(default_factory=list)  # origins whose message Kafka has removed
 
 
 @dataclass
@@ -44,57 +54,84 @@ def waiting_letters(settings: Settings) -> Iterator[DeadLetter | None]:
         yield from map(_letter, cluster.read(consumer, waiting))
 
 
-def redrive(settings: Settings, model: Classifier) -> Counter[str]:
-    """Moderate each waiting letter's post, and count those `moderated` and those `kept`.
-
-    A post that fails again is kept as a new dead letter.
-    """
+def redrive(settings: Settings, model: Classifier) -> Redriven:
+    """Moderate each waiting letter's post. One that fails again is kept as a new dead letter."""
     with (
         cluster.reader(settings, _group(settings)) as consumer,
         cluster.reader(settings) as origins,
     ):
         waiting = cluster.unread(consumer, [settings.topic("dead-letters")])
-        outcomes = asyncio.run(_redrive(cluster.read(consumer, waiting), origins, settings, model))
+        outcome = asyncio.run(_redrive(cluster.read(consumer, waiting), origins, settings, model))
         ends = {TopicPartition(*one): OffsetAndMetadata(span.stop) for one, span in waiting.items()}
-        if outcomes:
+        if any(waiting.values()):
             consumer.commit(ends)
-    return outcomes
+    return outcome
 
 
 async def _redrive(
-    letters: Iterator[Record], origins: KafkaConsumer, settings: Settings, model: Classifier
-) -> Counter[str]:
-    outcomes: Counter[str] = Counter()
-    source = ModelSource(model)
+    waiting: Iterator[Record], origins: KafkaConsumer, settings: Settings, model: Classifier
+) -> Redriven:
+    outcome, source = Redriven(), ModelSource(model)
     models, metrics = source.current(), WorkerMetrics(source)
     async with RetryingProducer(settings) as producer:
-        while batch := list(islice(letters, _BATCH)):
-            restored, unrestored = [], []
-            for record in batch:
-                letter = _letter(record)
-                if original := letter and _original(letter, origins):
-                    restored.append(original)
-                else:
-                    unrestored.append(OutgoingMessage(record.topic, b"kept", record.value or b""))
+        while batch := list(islice(waiting, _BATCH)):
+            restored, kept, gone = _restore(batch, origins)
+            # This also ends the command if the Schema Registry is out, where a worker would wait.
+            passed_over = len(decode(restored, settings).passed_over)
             failures, _ = await moderate(restored, models, settings, producer.deliver, metrics)
-            if await producer.deliver(unrestored):
+            again = [OutgoingMessage(one.topic, b"kept", one.value or b"") for one in kept]
+            if await producer.deliver(again):
                 raise UpstanderError(
                     "A dead letter no longer fits its topic; raise the limit again."
                 )
-            kept = len(failures) + len(unrestored)
-            outcomes.update(moderated=len(batch) - kept, kept=kept)
-    return outcomes
+            outcome.moderated += len(restored) - len(failures) - passed_over
+            outcome.passed_over += passed_over
+            outcome.kept += len(failures) + len(kept)
+            outcome.gone += gone
+    return outcome
 
 
-def _original(letter: DeadLetter, origins: KafkaConsumer) -> Record | None:
-    """The original message: from the letter or, if that was truncated, from its topic."""
-    if not letter.cut:
-        payload = b64decode(letter.payload)
-        return _Restored(letter.topic, letter.partition, letter.offset, letter.timestamp, payload)
-    partition = Partition(letter.topic, letter.partition)
-    if letter.offset not in cluster.extents(origins, [letter.topic]).get(partition, ()):
-        return None
-    return next(cluster.read(origins, {partition: range(letter.offset, letter.offset + 1)}), None)
+def _restore(
+    batch: Sequence[Record], origins: KafkaConsumer
+) -> tuple[list[Record], list[Record], list[str]]:
+    """The original messages, the letters that must go on waiting, and the origins that are gone."""
+    letters = [_letter(record) for record in batch]
+    incomplete = [letter for letter in letters if letter and letter.cut]
+    held = cluster.extents(origins, sorted({letter.topic for letter in incomplete}))
+    wanted = defaultdict(set)
+    for letter in incomplete:
+        if letter.offset in held.get(partition := Partition(letter.topic, letter.partition), ()):
+            wanted[partition].add(letter.offset)
+    fetched = {
+        (partition, record.offset, record.timestamp): record.value
+        for partition, offsets in wanted.items()
+        for span in _spans(sorted(offsets))
+        for record in cluster.read(origins, {partition: span})
+        if record.offset in offsets
+    }
+    restored: list[Record] = []
+    kept, gone = [], []
+    for record, letter in zip(batch, letters, strict=True):
+        if not letter or (letter.cut and (letter.topic, letter.partition) not in held):
+            kept.append(record)  # a later release, or a permission, may yet help
+            continue
+        # A topic that was made again has another message at that offset, with another timestamp.
+        place = (Partition(letter.topic, letter.partition), letter.offset, letter.timestamp)
+        message = fetched.get(place) if letter.cut else b64decode(letter.payload)
+        if message is None:
+            gone.append(letter.origin)
+        else:
+            restored.append(_Restored(*place[0], letter.offset, letter.timestamp, message))
+    return restored, kept, gone
+
+
+def _spans(offsets: Sequence[int]) -> Iterator[range]:
+    """Ranges that cover these sorted offsets."""
+    start = offsets[0]
+    for offset, following in zip(offsets, [*offsets[1:], None], strict=True):
+        if following is None or following - offset > _NEARBY:
+            yield range(start, offset + 1)
+            start = following or 0
 
 
 def _letter(record: Record) -> DeadLetter | None:

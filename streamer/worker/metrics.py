@@ -12,8 +12,10 @@ from prometheus_client.registry import Collector
 from upstander.measuring.drift import RecentTraffic, score_counts
 from upstander.schemas.card import SCORE_BINS
 from upstander.schemas.dead_letter import Reason
+from upstander.schemas.policy import BLOCKED_TERM
 from upstander.scoring.languages import CODES
 from upstander.scoring.registry.hot_swap import ActiveModels, ModelSource, RegistryWatcher
+from upstander.streamer.worker.feed_metrics import FeedMetrics
 from upstander.streamer.worker.messages import JudgedBatch
 
 _BATCH_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -22,6 +24,7 @@ _BATCH_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.
 class WorkerMetrics(Collector):
     def __init__(self, source: ModelSource) -> None:
         self.registry = CollectorRegistry()
+        self.feeds = FeedMetrics(self.registry)
         self._source = source
         self._score_counts, self._score_sum = np.zeros(SCORE_BINS, dtype=np.int64), 0.0
         self._recent, self._recent_model = RecentTraffic(), ""
@@ -53,7 +56,7 @@ class WorkerMetrics(Collector):
         )
         for reason in get_args(Reason):
             self._dead.labels(reason)
-        for name in source.current().live.classes:
+        for name in (*source.current().live.classes, BLOCKED_TERM):
             self._flags.labels(name)
         for code in CODES:
             self._flagged_by_language.labels(code)
@@ -75,6 +78,7 @@ class WorkerMetrics(Collector):
                 counter.labels(code).inc(count)
         for name, count in zip(live.classes, live.over.sum(axis=0).tolist(), strict=True):
             self._flags.labels(name).inc(count)
+        self._flags.labels(BLOCKED_TERM).inc(live.blocked.sum().item())
         if shadow is not None:
             self._shadow_flagged.inc(shadow.flagged.sum().item())
         elif shadow_expected:
@@ -95,21 +99,9 @@ class WorkerMetrics(Collector):
         self._batch_seconds.observe(seconds)
 
     def collect(self) -> Iterator[Metric]:
-        models = self._source.current()
         yield self._score_histogram()
-        yield from _models(models)
-        yield from self._drift(models)
-        if isinstance(self._source, RegistryWatcher):
-            yield GaugeMetricFamily(
-                "upstander_registry_up",
-                "1 while Redis answers and names a live model.",
-                self._source.registry_up,
-            )
-            yield CounterMetricFamily(
-                "upstander_refused_bundles",
-                "Attempts to load a corrupt or newer bundle.",
-                self._source.refusals,
-            )
+        yield from model_metrics(self._source)
+        yield from self._drift(self._source.current())
 
     def _score_histogram(self) -> Metric:
         bounds = [*(f"{(n + 1) / SCORE_BINS:g}" for n in range(SCORE_BINS - 1)), "+Inf"]
@@ -140,6 +132,22 @@ class WorkerMetrics(Collector):
                 yield GaugeMetricFamily(f"upstander_{name}", meaning, value)
 
 
+def model_metrics(source: ModelSource) -> Iterator[Metric]:
+    """The models in force, and the state of the registry that they come from."""
+    yield from _models(source.current())
+    if isinstance(source, RegistryWatcher):
+        yield GaugeMetricFamily(
+            "upstander_registry_up",
+            "1 while Redis answers and names a live model.",
+            source.registry_up,
+        )
+        yield CounterMetricFamily(
+            "upstander_refused_bundles",
+            "Attempts to load a corrupt or newer bundle.",
+            source.refusals,
+        )
+
+
 def _models(models: ActiveModels) -> Iterator[Metric]:
     info = GaugeMetricFamily(
         "upstander_model_info", "The models being served.", labels=["model", "role"]
@@ -151,9 +159,15 @@ def _models(models: ActiveModels) -> Iterator[Metric]:
     thresholds = GaugeMetricFamily(
         "upstander_threshold", "The thresholds in force.", labels=["class"]
     )
-    for name, threshold in models.live.thresholds.items():
+    for name, threshold in models.live.thresholds_in().items():
         thresholds.add_metric([name], threshold)
     yield thresholds
+    if policy := models.live.policy:
+        in_force = GaugeMetricFamily(
+            "upstander_policy_info", "The policy in force.", labels=["policy"]
+        )
+        in_force.add_metric([policy.version], 1)
+        yield in_force
     if models.published_at:
         yield GaugeMetricFamily(
             "upstander_model_published_timestamp_seconds",

@@ -7,14 +7,16 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pydantic_core import from_json, to_json
+
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.judgement import Judgement
 from upstander.scoring.registry.hot_swap import ActiveModels
 from upstander.streamer.batches import Deliver, OutgoingMessage, Record
-from upstander.streamer.decoding import NotAPost, decoder
-from upstander.streamer.worker.dead_letters import Failure, send_dead_letters
+from upstander.streamer.decoding import Decoded, Failure, decode_when_possible
+from upstander.streamer.worker.dead_letters import send_dead_letters
 from upstander.streamer.worker.messages import JudgedBatch, flags_and_audits
 from upstander.streamer.worker.metrics import WorkerMetrics
 from upstander.streamer.worker.pacing import parts_of
@@ -27,12 +29,6 @@ class Moderated(NamedTuple):
     unscored: Sequence[Record]  # the last of the messages, for which there was no time
 
 
-class _Scored(NamedTuple):
-    parts: list[JudgedBatch]
-    failures: list[Failure]
-    unscored: Sequence[Record] = ()
-
-
 async def moderate(
     records: Sequence[Record],
     models: ActiveModels,
@@ -43,24 +39,32 @@ async def moderate(
 ) -> Moderated:
     """Moderate a batch of messages or, with a second stage, as many as take about `seconds`.
 
-    1. Decode. A tombstone is no post, and is only counted.
+    1. Decode. Tombstones, and events that the feed passes over, are only counted.
     2. Score. A post that makes scoring raise is set aside, and its neighbours go on.
     3. Deliver flags and audits. A post whose output the broker refuses for good is set aside.
     4. Deliver a dead letter for each message that was set aside.
     """
     started = time.perf_counter()
+    decoded = await decode_when_possible(
+        records, settings, metrics.feeds.schema_registry_retries.inc
+    )
+    failures: list[Failure] = []
     if models.second_stages:
         # On a thread, so that the event loop goes on serving signals, commits and rebalances.
-        scored = await asyncio.to_thread(_score_until, started + seconds, records, models, settings)
+        parts, first_unscored = await asyncio.to_thread(
+            _judge_until, time.perf_counter() + seconds, decoded, models, settings, failures
+        )
+        unscored = records[records.index(first_unscored) :] if first_unscored else ()
     else:
-        scored = _score(records, models, settings)
-    parts, failures, unscored = scored
+        parts, unscored = _judge(decoded.records, decoded.posts, models, settings, failures), ()
+    decoded = decoded.without(unscored)
     outputs = [output for part in parts for output in flags_and_audits(part, settings)]
-    refused = await deliver(outputs)
-    failures += _undeliverable(refused)
-    if failures:
-        await send_dead_letters(failures, settings.topic("dead-letters"), deliver)
+    if refused := await deliver(outputs):
+        refused = await deliver([_without_extras(output) for output in refused])
+    if failures := decoded.failures + failures + _undeliverable(refused):
+        await send_dead_letters(failures, settings, deliver)
 
+    metrics.feeds.count(decoded)
     for part in parts:
         metrics.count_scored(part, shadow_expected=models.shadow is not None)
     metrics.count_batch(
@@ -72,45 +76,20 @@ async def moderate(
     return Moderated(failures, unscored)
 
 
-def _score(records: Sequence[Record], models: ActiveModels, settings: Settings) -> _Scored:
-    failures: list[Failure] = []
-    decoded, posts = _decode(records, settings, failures)
-    return _Scored(_judge(decoded, posts, models, settings, failures) if posts else [], failures)
-
-
-def _score_until(
-    deadline: float, records: Sequence[Record], models: ActiveModels, settings: Settings
-) -> _Scored:
-    """Score part after part, and at least one. Messages beyond the last are left as they are."""
-    failures: list[Failure] = []
-    decoded, posts = _decode(records, settings, failures)
+def _judge_until(
+    deadline: float,
+    decoded: Decoded,
+    models: ActiveModels,
+    settings: Settings,
+    failures: list[Failure],
+) -> tuple[list[JudgedBatch], Record | None]:
+    """Judge part after part, and at least one. Also give the first message that had no time."""
     judged: list[JudgedBatch] = []
-    for part in parts_of(posts, models.second_stages):
+    for part in parts_of(decoded.posts, models.second_stages):
         if part.start and time.perf_counter() > deadline:
-            unscored = records[records.index(decoded[part.start]) :]
-            later = set(map(id, unscored))
-            return _Scored(
-                judged, [one for one in failures if id(one.record) not in later], unscored
-            )
-        judged += _judge(decoded[part], posts[part], models, settings, failures)
-    return _Scored(judged, failures)
-
-
-def _decode(
-    records: Sequence[Record], settings: Settings, failures: list[Failure]
-) -> tuple[list[Record], list[Post]]:
-    decoded, posts = [], []
-    topic = None
-    for record in records:
-        if record.topic != topic:
-            topic, decode = record.topic, decoder(settings.feed_of(record.topic))
-        if record.value is not None:
-            try:
-                posts.append(decode(record.value))
-                decoded.append(record)
-            except NotAPost as error:
-                failures.append(Failure(record, error.reason, error.detail))
-    return decoded, posts
+            return judged, decoded.records[part.start]
+        judged += _judge(decoded.records[part], decoded.posts[part], models, settings, failures)
+    return judged, None
 
 
 def _judge(
@@ -121,6 +100,8 @@ def _judge(
     failures: list[Failure],
 ) -> list[JudgedBatch]:
     """Judge all at once. Where that raises, judge each half, down to the post at fault."""
+    if not posts:
+        return []
     try:
         live = _judge_posts(models.live, posts, evidence=True)
         return [
@@ -149,7 +130,17 @@ def _judge_in_shadow(shadow: Classifier | None, posts: list[Post]) -> Judgement 
 
 def _judge_posts(model: Classifier, posts: list[Post], *, evidence: bool) -> Judgement:
     features = [post.features for post in posts] if model.info.columns else None
-    return model.judge([post.text for post in posts], features, evidence=evidence)
+    communities = [post.community for post in posts] if model.policy else None
+    texts = [post.text for post in posts]
+    return model.judge(texts, features, communities=communities, evidence=evidence)
+
+
+def _without_extras(output: OutgoingMessage) -> OutgoingMessage:
+    """A flag or audit without the optional parts that can make it too large for its topic."""
+    decision = from_json(output.value)
+    if decision.pop("features", None) or decision["other_targets"]:
+        log.warning("%s refused a message; trying it without its optional parts.", output.topic)
+    return output._replace(value=to_json(decision | {"other_targets": ()}))
 
 
 def _undeliverable(refused: Sequence[OutgoingMessage]) -> list[Failure]:

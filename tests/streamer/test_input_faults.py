@@ -103,14 +103,13 @@ def test_post_that_makes_scoring_raise(platform):
 
 def test_messages_that_are_not_posts(platform):
     broken = {
-        b'{"text": "secret caf\xe9"}': "invalid_encoding",
-        b'{"text": "secret \\ud83d"}': "invalid_json",
-        b'{"text": "secret", "x": ' + b"[" * 50_000 + b"]" * 50_000 + b"}": "invalid_json",
+        b"\0\0\0\0\7secret": "invalid_encoding",
+        b'{"text": "secret", "x": ' + b"[" * 50_000: "invalid_json",
         b"secret": "invalid_json",
         b"": "invalid_json",
         b'["secret"]': "invalid_post",
-        b'{"text": 7}': "invalid_post",
-        b'{"text": "secret", "author": {"name": "secret"}}': "invalid_post",
+        b'{"text": null}': "invalid_post",
+        b'{"text": {"secret": "secret"}}': "invalid_post",
         b'{"body": "secret"}': "invalid_post",
         as_bytes({"text": "secret".ljust(MAX_POST_BYTES)}): "too_large",
     }

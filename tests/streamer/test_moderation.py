@@ -1,19 +1,29 @@
 """One batch through the worker's steps, with no broker."""
 
 import asyncio
-import json
+import math
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import given
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as st
+from pydantic_core import from_json
 
 from harness.delivery import CRUEL, SWEDISH
+from harness.feeds import FEEDS, Written
 from harness.platform import as_bytes
+from tests.odd_messages import odd_messages
 from tests.scoring.models import small_bundle
+from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.settings import Settings
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
+from upstander.scoring.policy.reading import parse_policy
 from upstander.scoring.registry.hot_swap import ModelSource
 from upstander.streamer.batches import Batch, Partition, PartitionSlice
+from upstander.streamer.feed_check import check_feed
 from upstander.streamer.worker import pacing
 from upstander.streamer.worker.metrics import WorkerMetrics
 from upstander.streamer.worker.moderation import moderate
@@ -35,19 +45,77 @@ def records_of(messages, partition=0):
     ]
 
 
-def run(model, records, seconds=1, **settings):
+def run(model, records, seconds=1, *, shadow=None, most_bytes=math.inf, **settings):
     source, sent = ModelSource(model), {"flags": [], "audits": [], "dead-letters": []}
-    metrics = WorkerMetrics(source)
+    metrics, models = WorkerMetrics(source), replace(source.current(), shadow=shadow)
 
     async def deliver(outputs):
         for output in outputs:
-            sent[output.topic.removeprefix("upstander.")].append(json.loads(output.value))
-        return []
+            if len(output.value) <= most_bytes:
+                message = from_json(output.value, allow_inf_nan=False)
+                sent[output.topic.removeprefix("upstander.")].append(message)
+        return [output for output in outputs if len(output.value) > most_bytes]
 
-    step = moderate(records, source.current(), Settings(**settings), deliver, metrics, seconds)
+    step = moderate(records, models, Settings(**settings), deliver, metrics, seconds)
     return SimpleNamespace(
         done=asyncio.run(step), sent=sent, metric=metrics.registry.get_sample_value
     )
+
+
+@pytest.fixture(scope="module")
+def eager():
+    """A small model that flags every post."""
+    small = Classifier(small_bundle())
+    return small.with_thresholds({small.classes[0]: 0})
+
+
+@hypothesis_settings(max_examples=25)
+@given(messages=st.lists(odd_messages, min_size=8, max_size=8))
+def test_any_object_with_a_text_gives_a_valid_flag_and_audit(eager, messages):
+    sent = run(eager, records_of(messages), audit_rate=1).sent
+    assert len([Flag(**flag) for flag in sent["flags"]]) == len(messages)
+    assert len([Audit(**audit) for audit in sent["audits"]]) == len(messages)
+
+
+def test_dropped_parts_are_counted(eager):
+    ran = run(eager, records_of([{"text": "hi", "author": {}, "created_at": "soon"}] * 2))
+    counts = [
+        ran.metric("upstander_dropped_parts_total", {"part": one}) for one in ("author", "id")
+    ]
+    assert counts == [2, 0]
+
+
+def test_optional_parts_that_make_a_flag_too_large_are_left_out(eager):
+    bulky = {"text": "you idiot", "features": {"page": "x" * 9_000}, "target": ["a", "b" * 999]}
+    sent = run(eager, records_of([bulky]), most_bytes=1_000, audit_rate=1).sent
+    assert [(one["text"], one["target"]) for one in sent["flags"] + sent["audits"]] == [
+        ("you idiot", "a")
+    ] * 2
+    assert sent["dead-letters"] == []
+
+
+def test_a_posts_community_picks_the_rules_for_the_live_and_the_shadow_model(eager):
+    policy = parse_policy('[communities.kids]\nblock = ["zorblax"]', None, "policy")
+    strict = eager.with_thresholds({}).with_policy(policy)
+    posts = [{"text": "zorblax", "community": name} for name in ("adults", "kids")]
+    ran = run(strict, records_of(posts), shadow=strict)
+    (flag,) = ran.sent["flags"]
+    assert (flag["community"], flag["shadow"]["classes"]) == ("kids", ["blocked_term"])
+    assert ran.metric("upstander_flags_total", {"class": "blocked_term"}) == 1
+    assert ran.metric("upstander_policy_info", {"policy": policy.version}) == 1
+
+
+@pytest.mark.parametrize(("posts", "status"), [(0, "fail"), (1, "ok")])
+def test_a_feed_that_passes_over_everything_is_not_silent(eager, caplog, posts, status):
+    jetstream, feed = FEEDS["jetstream"], {"preset": "jetstream"}
+    post = jetstream.posts["version 1"](Written(1, 1, "hi"))
+    records = records_of(jetstream.others[:1] * 100 + [post] * posts)
+    ran = run(eager, records, feed=feed)
+    assert ran.metric("upstander_passed_over_total", {"topic": "posts"}) == 100
+    assert ran.metric("upstander_topic_posts_total", {"topic": "posts"}) == posts
+    assert ran.sent["dead-letters"] == []
+    assert ("nothing is being judged" in caplog.text) == (not posts)
+    assert check_feed("posts", records, Settings(feed=feed))[0] == status
 
 
 def test_unreadable_posts_are_audited_far_more_often_unless_they_are_empty(model):

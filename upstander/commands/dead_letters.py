@@ -12,6 +12,8 @@ from upstander.terminal import err, out, safe_text
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
 
+_ORIGINS_SHOWN = 5
+
 
 @with_settings
 def dead_letters(
@@ -41,9 +43,8 @@ def _list(settings: "Settings", *, as_json: bool) -> None:
         if letter and as_json:
             print(json.dumps(letter.model_dump(mode="json")))
         elif letter:
-            origin = f"{letter.topic}:{letter.partition}:{letter.offset}"
             when = f"{letter.failed_at:%Y-%m-%d %H:%M:%S}"
-            out.print(safe_text(f"{when}  {origin}  {letter.reason}  {letter.detail}"))
+            out.print(safe_text(f"{when}  {letter.origin}  {letter.reason}  {letter.detail}"))
     count_by_kind = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
     err.print(f"Waiting: {count_by_kind}." if reasons else "No dead letters are waiting.")
 
@@ -52,5 +53,14 @@ def _redrive(settings: "Settings", model: str | None) -> None:
     from upstander.scoring.registry.loading import load_model
     from upstander.streamer.redrive import redrive
 
-    outcomes = redrive(settings, load_model(settings, model))
-    out.print(f"{outcomes['moderated']:,} moderated; {outcomes['kept']:,} still waiting.")
+    done = redrive(settings, load_model(settings, model))
+    passed_over = f"; {done.passed_over:,} passed over" if done.passed_over else ""
+    out.print(f"{done.moderated:,} moderated{passed_over}; {done.kept:,} still waiting.")
+    if done.gone:
+        origins = ", ".join(done.gone[:_ORIGINS_SHOWN]) + ", …" * (len(done.gone) > _ORIGINS_SHOWN)
+        out.print(
+            safe_text(
+                f"{len(done.gone):,} can never be moderated, because retention or compaction has "
+                f"removed the message from its topic: {origins}."
+            )
+        )
