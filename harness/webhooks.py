@@ -38,7 +38,9 @@ class Inbox:
 
 
 @contextmanager
-def receiving(answer=lambda request: 200):
+def receiving(answer=lambda request: 200, tls=None):
+    """`tls` is a server's SSL context."""
+
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["content-length"]))
@@ -59,7 +61,10 @@ def receiving(answer=lambda request: 200):
 
     with ThreadingHTTPServer((LOOPBACK, 0), Handler) as server:
         server.handle_error = lambda *_: None  # a sender that was killed
-        inbox = Inbox(f"http://{LOOPBACK}:{server.server_port}/{TOKEN}", answer)
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        scheme = "https" if tls else "http"
+        inbox = Inbox(f"{scheme}://{LOOPBACK}:{server.server_port}/{TOKEN}", answer)
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
             yield inbox

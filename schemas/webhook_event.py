@@ -4,6 +4,7 @@ from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, Field
 
+from upstander.schemas.decision import Rule
 from upstander.schemas.incident import Incident
 from upstander.schemas.post import Instant
 from upstander.schemas.verdict import Verdict
@@ -29,6 +30,8 @@ class FlaggedPost(BaseModel):
     model: str
     classes: list[str]
     scores: dict[str, float]
+    policy: str | None
+    rules: list[Rule] = Field(description="A `term` is in the post, so it is null with no text.")
     created_at: Instant
     text: str | None = Field(
         description=f"Null unless asked for; then its first {MAX_TEXT_LENGTH:,} characters."

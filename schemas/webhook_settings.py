@@ -71,9 +71,9 @@ class Webhook(BaseModel):
     @property
     def body_format(self) -> Format:
         """The format that was set, or else the one that the URL's host takes."""
-        host = AnyHttpUrl(self.url.get_secret_value()).host or ""
         if self.format:
             return self.format
+        host = AnyHttpUrl(self.url.get_secret_value()).host or ""
         if host in ("hooks.slack.com", "hooks.slack-gov.com"):
             return "slack"
         return "discord" if re.fullmatch(r"(\w+\.)?discord(app)?\.com", host) else "json"
@@ -89,8 +89,8 @@ class Webhook(BaseModel):
         flags = f"flags ({', '.join(self.classes)}; {'with' if self.include_text else 'no'} text)"
         sent = ", ".join(flags if topic == "flags" else topic for topic in self.topics)
         signed = "signed" if self.secret else "unsigned"
-        form = f"{signed} JSON" if self.body_format == "json" else f"{self.body_format} messages"
-        return f"{sent}, as {form}"
+        forms = {"json": f"{signed} JSON", "slack": "Slack messages", "discord": "Discord messages"}
+        return f"{sent}, as {forms[self.body_format]}"
 
 
 class WebhookSettings(BaseModel):

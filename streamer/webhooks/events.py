@@ -49,7 +49,11 @@ class EventFilter:
         if self._classes.keys().isdisjoint([EVERY_CLASS, *map(class_key, flag.classes)]):
             return None
         post = FlaggedPost.model_validate(flag, from_attributes=True)
-        post.text = post.text and post.text[:MAX_TEXT_LENGTH] if self._include_text else None
+        if self._include_text and post.text is not None:
+            post.text = post.text[:MAX_TEXT_LENGTH]
+        else:
+            post.text = None
+            post.rules = [rule.model_copy(update={"term": None}) for rule in post.rules]
         return Event(
             id=_id(["flag", flag.id]),
             type="call_for_help" if calls_for_help(flag.classes) else "flag",
