@@ -14,6 +14,7 @@ from upstander.schemas.incident import Incident
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.schemas.verdict import Verdict
+from upstander.schemas.webhook_event import Digest, Event
 
 DOCS = Path(__file__).parent
 MESSAGES = {
@@ -23,6 +24,8 @@ MESSAGES = {
     "verdict": Verdict,
     "incident": Incident,
     "dead-letter": DeadLetter,
+    "webhook-event": Event,
+    "webhook-digest": Digest,
 }
 
 
