@@ -7,7 +7,16 @@ The paths become pydantic aliases, so mapping costs nothing beyond the parse. Wh
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, AliasPath, Field, StrictBool, StrictStr, create_model
+from pydantic import (
+    AfterValidator,
+    AliasPath,
+    Field,
+    GetPydanticSchema,
+    StrictBool,
+    StrictStr,
+    create_model,
+)
+from pydantic_core import core_schema
 
 from upstander.schemas.feed import OPTIONAL_PARTS, Feed
 from upstander.schemas.paths import is_plain, steps_of
@@ -15,16 +24,20 @@ from upstander.schemas.post import MAX_NAME_LENGTH, Post
 from upstander.scoring.feeds.parts import read_name
 from upstander.scoring.feeds.times import read_time
 
-_NAME = Annotated[
-    Annotated[StrictStr, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
-    | Annotated[int, Field(strict=True, gt=-(2**63), lt=2**63 - 1), AfterValidator(str)]
-    | Annotated[Any, AfterValidator(read_name)],
-    Field(union_mode="left_to_right"),
-]
+_DIGITS = core_schema.str_schema(coerce_numbers_to_str=True, max_length=MAX_NAME_LENGTH)
+_USUAL_NAME_FIRST = core_schema.union_schema(
+    [
+        core_schema.str_schema(strict=True, min_length=1, max_length=MAX_NAME_LENGTH),
+        core_schema.chain_schema([core_schema.int_schema(strict=True), _DIGITS]),
+        core_schema.no_info_plain_validator_function(read_name),
+    ],
+    mode="left_to_right",
+)
+_NAME = Annotated[str, GetPydanticSchema(lambda *_: _USUAL_NAME_FIRST)]
 _FEATURE = StrictBool | Annotated[float, Field(strict=True, allow_inf_nan=False)] | StrictStr | None
 _CLEAN: dict[str, Any] = {
     "other_targets": tuple[()],
-    "created_at": Annotated[Any, AfterValidator(lambda value: read_time(value))],
+    "created_at": Annotated[Any, AfterValidator(read_time)],
     "features": dict[str, _FEATURE] | None,
 }
 
