@@ -2,7 +2,8 @@
 
 1. Events go one by one, up to `BURST` in a minute. More than that go as a digest, after which
    nothing new is sent for `DIGEST_SECONDS`.
-2. While the receiver is unavailable, the same message is repeated, with back-off.
+2. If the receiver is unavailable, the same message is repeated, with back-off. In time that counts
+   as a refusal, since the message itself may be what crashes the receiver.
 3. The events of a message that it refuses are set aside, so that new ones pass them. They are
    retried with back-off, in ever smaller groups, which singles out a bad one.
 4. An event is dropped only if it is refused alone while the receiver accepts others. So a wrong
@@ -28,6 +29,7 @@ MAX_BACKOFF_SECONDS = 300
 MAX_BYTES = 8_000_000  # of events held in memory; the rest wait in Kafka
 MAX_JSON_BYTES = 90_000  # of events in one digest; web frameworks' limits start at 100 kB
 
+_MAX_REPEATS = 5
 _MAX_REFUSALS = 20  # with a status, such as 500, that may only be bad luck
 _URGENCY = {kind: rank for rank, kind in enumerate(get_args(EventType))}
 
@@ -91,7 +93,7 @@ class Outbox:
         self._send_at = now + max(self._gap, answer.retry_after)
         if answer.accepted:
             self._on_accepted(len(message), now)
-        elif answer.unavailable:
+        elif self._should_repeat(answer):
             self._send_at = max(self._send_at, now + self._back_off())
         elif self._due:
             self._set_due_aside(len(message), now)
@@ -103,8 +105,7 @@ class Outbox:
 
     def _release(self, now: float) -> None:
         """Make one waiting event due, or all of them as a digest."""
-        full = self.room() <= 0
-        if now < self._release_at and not full:
+        if now < self._release_at and self.room() > 0:
             return
         self._waiting.sort(key=lambda entry: _URGENCY[entry.event.type])
         if len(self._waiting) <= sum(at <= now - 60 for at in self._sent_singly):
@@ -113,6 +114,10 @@ class Outbox:
         else:
             self._due, self._waiting = self._waiting, []
             self._release_at = now + DIGEST_SECONDS
+
+    def _should_repeat(self, answer: Answer) -> bool:
+        patient = bool(self._due) and self.failures < _MAX_REPEATS
+        return answer.rate_limited or (answer.unavailable and patient)
 
     def _on_accepted(self, count: int, now: float) -> None:
         del (self._due or self._set_aside)[:count]

@@ -36,8 +36,11 @@ class Answer:
 
     @property
     def unavailable(self) -> bool:
-        """Whether the failure says nothing about the message."""
         return self.status in (None, 408, 425, 429) or self.status in range(502, 600)
+
+    @property
+    def rate_limited(self) -> bool:
+        return self.status == 429
 
     @property
     def blames_message(self) -> bool:

@@ -101,10 +101,10 @@ class EventSource:
             self._has_met_invalid = True
             self._metrics.events["invalid"].inc()
             return None
-        partition = Partition(record.topic, record.partition)
-        return event and Entry(
-            event, partition, record.offset, len(event.model_dump_json().encode())
-        )
+        if event is None:
+            return None
+        size = len(event.model_dump_json().encode())
+        return Entry(event, Partition(record.topic, record.partition), record.offset, size)
 
     def _find_first_openings(
         self, entries: Iterable[Entry], held: Mapping[Partition, range]
