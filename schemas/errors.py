@@ -10,6 +10,10 @@ class UpstanderError(Exception):
     """One sentence with the cause and the fix. It never holds a post's text or a secret."""
 
 
+class NewerFormat(UpstanderError):
+    """A later release wrote it, so the fix is to upgrade and not to repair."""
+
+
 def explain(error: ValidationError) -> str:
     """Say which field is wrong and why, without the value, which may be a post or a secret."""
     first = error.errors(include_input=False, include_url=False)[0]

@@ -1,1 +1,1 @@
-"""Published models in Redis: storing them, loading a named one, and following the live one."""
+"""Models, the policy and pinned examples in Redis: storing, loading and following them."""

@@ -6,15 +6,15 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 from upstander.schemas.errors import UpstanderError
-from upstander.schemas.registry import RegistryState
+from upstander.schemas.registry import NEVER, RegistryState
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.registry.loading import load_model
+from upstander.scoring.registry.loading import load_model, warn_of_unused_thresholds
 from upstander.scoring.registry.memory import release_freed_memory
 from upstander.scoring.registry.redis_client import RedisUnavailable
 from upstander.scoring.registry.store import Registry
@@ -58,17 +58,29 @@ class ModelSource:
 
 
 class RegistryWatcher(ModelSource):
-    """Polls the registry and loads new models on a thread, so scoring never waits for Redis.
+    """Polls the registry and loads what is new on a thread, so scoring never waits for Redis.
 
-    After any failure, the last models stay in use. The thread ends on `close`, or when the watcher
-    is garbage-collected.
+    After any failure, the last models and policy stay in use. So they do if Redis goes back in
+    time, as it does when it loses data. The thread ends on `close`, or when the watcher is
+    garbage-collected.
     """
 
-    def __init__(self, registry: Registry, live: Classifier, *, with_shadow: bool) -> None:
+    def __init__(
+        self,
+        registry: Registry,
+        live: Classifier,
+        *,
+        with_shadow: bool,
+        follow_models: bool = True,
+        follow_policy: bool = True,
+    ) -> None:
         super().__init__(live)
         self.registry_up = True
         self.refusals = 0
         self._registry, self._with_shadow = registry, with_shadow
+        self._follow_models, self._follow_policy = follow_models, follow_policy
+        self._state = RegistryState(chosen_at=NEVER)
+        self._policy_at = NEVER
         self._refused_at: dict[str, float] = {}
         self._closed = threading.Event()
         self._start()
@@ -91,34 +103,56 @@ class RegistryWatcher(ModelSource):
         ).start()
 
     def _refresh(self) -> None:
-        before = self._models.versions
-        try:
-            state = self._registry.state()
-            if state.live is None:
-                raise UpstanderError("The registry has lost its live model; promote it again.")
-            self._swap(state, state.live)
-        except UpstanderError as error:
-            if self.registry_up:
-                # As text, because a log record that held the error would keep this watcher alive.
-                log.warning("Carrying on with %s. %s", self._models.live.version, str(error))
-            self.registry_up = False
-        else:
-            if not self.registry_up:
-                log.info("The registry is back.")
-            self.registry_up = True
-        if self._models.versions != before:
+        versions, served = self._models.versions, _description(self._models.live)
+        steps = [self._take_policy] * self._follow_policy + [
+            self._take_models
+        ] * self._follow_models
+        faults = []
+        for step in steps:
+            try:
+                step()
+            except UpstanderError as error:
+                faults.append(str(error))  # the error itself would keep this watcher alive
+        if faults and self.registry_up:
+            why = " ".join(dict.fromkeys(faults))
+            log.warning("Carrying on with %s. %s", self._models.live.version, why)
+        elif not faults and not self.registry_up:
+            log.info("The registry is back.")
+        self.registry_up = not faults
+        if _description(self._models.live) != served:
+            log_live_model(self._models.live)
+            warn_of_unused_thresholds(self._models.live)
+        if self._models.versions != versions:
             release_freed_memory()  # loading a bundle makes several copies of it
 
-    def _swap(self, state: RegistryState, version: str) -> None:
-        old = self._models.live
-        live = self._load(state, version) or self._load(state, old.version) or old
+    def _take_policy(self) -> None:
+        live, shadow = self._models.live, self._models.shadow
+        change = self._registry.policies.last_change()
+        lost = change.at < self._policy_at if change else live.policy is not None
+        if lost:
+            raise UpstanderError("The registry has lost its policy; set it again if that lasts.")
+        if change is None:
+            return
+        if change.policy != (live.policy.version if live.policy else None):
+            policy = self._registry.policies.fetch(change)
+            shadow = shadow.with_policy(policy) if shadow else None
+            self._models = replace(self._models, live=live.with_policy(policy), shadow=shadow)
+        self._policy_at = change.at
+
+    def _take_models(self) -> None:
+        state, old = self._registry.state(), self._models.live
+        if state.live is None or state.is_behind(self._state):
+            raise UpstanderError(
+                "The registry has lost its live model or its latest change; "
+                "promote the right model again if that lasts."
+            )
+        self._state = state
+        live = self._load(state, state.live) or self._load(state, old.version) or old
         shadow = self._load(state, state.shadow) if state.shadow and self._with_shadow else None
         if shadow and shadow.version == live.version:
             shadow = None
         published = state.models.get(live.version)
         self._models = ActiveModels(live, shadow, published.published_at if published else None)
-        if (live.version, live.thresholds) != (old.version, old.thresholds):
-            log_live_model(live)
 
     def _load(self, state: RegistryState, version: str) -> Classifier | None:
         """A published model with its thresholds in force, or None if it can't be loaded."""
@@ -130,7 +164,8 @@ class RegistryWatcher(ModelSource):
         if time.monotonic() < self._refused_at.get(version, -_RETRY_SECONDS) + _RETRY_SECONDS:
             return None
         try:
-            return Classifier(self._registry.fetch(version), published.thresholds)
+            loaded = Classifier(self._registry.fetch(version), published.thresholds)
+            return loaded.with_policy(self._models.live.policy)
         except RedisUnavailable:
             raise
         except Exception as error:
@@ -142,17 +177,32 @@ class RegistryWatcher(ModelSource):
 
 
 def open_models(
-    settings: Settings, model: str | Path | None = None, *, with_shadow: bool = False
+    settings: Settings,
+    model: str | Path | None = None,
+    *,
+    policy: str | Path | None = None,
+    with_shadow: bool = False,
 ) -> ModelSource:
-    """A named model never changes. With no name and a Redis, the source follows the registry."""
-    live = load_model(settings, model)
-    if model is None and settings.redis is not None:
-        return RegistryWatcher(Registry.open(settings), live, with_shadow=with_shadow)
-    return ModelSource(live)
+    """A named model or policy file never changes. With a Redis, the rest follows the registry."""
+    live = load_model(settings, model, policy=policy)
+    if settings.redis is None or (model is not None and policy is not None):
+        return ModelSource(live)
+    return RegistryWatcher(
+        Registry.open(settings),
+        live,
+        with_shadow=with_shadow,
+        follow_models=model is None,
+        follow_policy=policy is None,
+    )
 
 
 def log_live_model(live: Classifier) -> None:
-    log.info("Serving %s, with thresholds %s.", live.version, live.thresholds)
+    log.info("Serving %s.", _description(live))
+
+
+def _description(model: Classifier) -> str:
+    policy = f", under the policy {model.policy.version}" if model.policy else ""
+    return f"{model.version}, with thresholds {model.thresholds}{policy}"
 
 
 def _poll(weak_refresh: weakref.WeakMethod[Callable[[], None]], closed: threading.Event) -> None:

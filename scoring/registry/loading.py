@@ -1,5 +1,6 @@
-"""Finding the model that a user names, with the thresholds that are in force for it."""
+"""Finding the model that a user names, with the thresholds and the policy that are in force."""
 
+import logging
 from pathlib import Path
 
 from upstander.schemas.errors import UpstanderError
@@ -7,7 +8,12 @@ from upstander.schemas.settings import Settings
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import CARDS, load_starter
 from upstander.scoring.classifier import Classifier
+from upstander.scoring.policy.reading import read_policy
+from upstander.scoring.registry.policies import unused_thresholds_note
+from upstander.scoring.registry.redis_client import RedisUnavailable
 from upstander.scoring.registry.store import Registry
+
+log = logging.getLogger(__name__)
 
 
 def local_bundle(model: str | Path) -> Bundle | None:
@@ -20,15 +26,52 @@ def local_bundle(model: str | Path) -> Bundle | None:
 
 
 def ensure_published(registry: Registry, model: str) -> str:
-    """Publish the named model if the registry lacks it, and return its version."""
-    bundle = local_bundle(model) or registry.fetch(model)
-    if bundle.version not in registry.state().models:
+    """Publish the named model unless the registry has a sound copy, and return its version."""
+    if (bundle := local_bundle(model)) is None:
+        return registry.fetch(model).version
+    try:
+        registry.fetch(bundle.version)
+    except RedisUnavailable:
+        raise
+    except UpstanderError:
         registry.publish(bundle)
     return bundle.version
 
 
-def load_model(settings: Settings, model: str | Path | None = None) -> Classifier:
-    """With no name: the registry's live model where Redis is configured, else the starter."""
+def load_model(
+    settings: Settings, model: str | Path | None = None, *, policy: str | Path | None = None
+) -> Classifier:
+    """With no name: the registry's live model where Redis is configured, else the starter.
+
+    Any model is under the registry's policy, unless `policy` names a file.
+    """
+    classifier = _load_without_policy(settings, model)
+    if policy is not None:
+        return classifier.with_policy(read_policy(policy, classifier.classes))
+    if settings.redis is None:
+        return classifier
+    try:
+        classifier = classifier.with_policy(Registry.open(settings).policies.live())
+    except RedisUnavailable as error:
+        if model is None:
+            raise
+        log.warning("Going on without the registry's policy, if it has one. %s", error)
+    warn_of_unused_thresholds(classifier)
+    return classifier
+
+
+def load_published(registry: Registry, version: str) -> Classifier:
+    """With its thresholds in force, and no policy."""
+    bundle = registry.fetch(version)
+    return Classifier(bundle, registry.state().models.get(version, bundle.card).thresholds)
+
+
+def warn_of_unused_thresholds(model: Classifier) -> None:
+    if note := unused_thresholds_note(model.policy, model.version, model.classes):
+        log.warning("%s", note)
+
+
+def _load_without_policy(settings: Settings, model: str | Path | None) -> Classifier:
     if model is None and settings.redis is None:
         model = "starter"
     if model is not None and (bundle := local_bundle(model)):
@@ -38,7 +81,4 @@ def load_model(settings: Settings, model: str | Path | None = None) -> Classifie
             f"There is no folder {model}; if it is a published version, set UPSTANDER_REDIS."
         )
     registry = Registry.open(settings)
-    version = str(model or registry.live())
-    bundle = registry.fetch(version)
-    published = registry.state().models.get(version, bundle.card)
-    return Classifier(bundle, published.thresholds)
+    return load_published(registry, str(model or registry.live()))

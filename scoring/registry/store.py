@@ -1,4 +1,4 @@
-"""Bundles in Redis: which are published, which is live, and who changed what."""
+"""The registry: which models are published, which is live, and who changed what."""
 
 import getpass
 import os
@@ -6,41 +6,53 @@ import socket
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, Self, cast
+from typing import Any, Self
 
-from pydantic import ValidationError
 from redis import Redis
 from redis.client import Pipeline
 
 from upstander.schemas.errors import UpstanderError
-from upstander.schemas.registry import PublishedModel, RegistryChange, RegistryState
+from upstander.schemas.registry import NEVER, PublishedModel, RegistryChange, RegistryState
 from upstander.schemas.settings import Settings
 from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.registry.redis_client import open_redis, redis_errors
+from upstander.scoring.registry.bundles import large_files, read_bundle, write_bundle
+from upstander.scoring.registry.changes import apply
+from upstander.scoring.registry.keys import (
+    HISTORY,
+    STATE,
+    Keys,
+    bundle_name,
+    file_name,
+    now_or_after,
+)
+from upstander.scoring.registry.pins import Pins
+from upstander.scoring.registry.policies import Policies
+from upstander.scoring.registry.redis_client import open_redis
 
 
 class Registry:
     """Each change is one transaction, which also adds a line to the history."""
 
     def __init__(self, redis: Redis, prefix: str, by: str | None = None) -> None:
-        self._redis = redis
+        self.keys = Keys(redis, prefix)
         self._by = by or _user_and_host()
-        self._state_key = f"{prefix}:registry:state"
-        self._history_key = f"{prefix}:registry:history"
-        self._bundle_key = f"{prefix}:registry:bundle:"
+        self.policies = Policies(self.keys, self._by)
+        self.pins = Pins(self.keys, self._by)
 
     @classmethod
     def open(cls, settings: Settings, by: str | None = None) -> Self:
         return cls(open_redis(settings), settings.prefix, by)
 
+    def stored_state(self) -> RegistryState | None:
+        stored = self.keys.read("get", STATE)
+        return self.keys.parse(RegistryState, STATE, stored) if stored else None
+
     def state(self) -> RegistryState:
-        with redis_errors():
-            return self._read_state(self._redis)
+        return self.stored_state() or RegistryState()
 
     def history(self) -> list[RegistryChange]:
-        with redis_errors():
-            lines = cast(list[bytes], self._redis.lrange(self._history_key, 0, -1))
-        return [RegistryChange.model_validate_json(line) for line in lines]
+        lines = self.keys.read("lrange", HISTORY, 0, -1)
+        return [self.keys.parse(RegistryChange, HISTORY, line) for line in lines]
 
     def live(self) -> str:
         """The live model's version."""
@@ -52,19 +64,12 @@ class Registry:
         )
 
     def fetch(self, version: str) -> Bundle:
-        """A published bundle, once its content is seen to match its version."""
-        with redis_errors():
-            files = cast(dict[bytes, bytes], self._redis.hgetall(self._bundle_key + version))
-        if not files:
-            raise _unpublished(version)
-        bundle = Bundle.from_files({name.decode(): data for name, data in files.items()})
-        if bundle.version != version:
-            raise UpstanderError(f"Redis holds another model under {version}; publish it again.")
-        return bundle
+        _entry(self.state(), version)
+        return read_bundle(self.keys, version)
 
     def publish(self, bundle: Bundle) -> None:
         """Store a bundle. Doing so again repairs its files, and keeps its thresholds in force."""
-        card, files = bundle.card, bundle.to_files()
+        card = bundle.card
         entry = PublishedModel(
             name=card.name,
             classes=card.classes,
@@ -72,125 +77,124 @@ class Registry:
             published_at=datetime.now(UTC),
         )
 
-        def edit(state: RegistryState, transaction: Pipeline) -> RegistryChange:
-            transaction.delete(self._bundle_key + bundle.version)
-            for name, data in files.items():
-                transaction.hset(self._bundle_key + bundle.version, name, data)
-            state.models.setdefault(bundle.version, entry)
-            return self._change("publish", bundle.version)
+        def plan(state: RegistryState, transaction: Pipeline) -> RegistryChange:
+            write_bundle(self.keys, transaction, bundle)
+            return self._change(state, "publish", bundle.version)
 
-        self._transact(edit)
+        self._transact(plan, entry)
 
-    def promote(self, version: str) -> None:
-        def edit(state: RegistryState, _: Pipeline) -> RegistryChange:
-            self._check_servable(state, version)
-            was, state.live = state.live, version
-            if was not in (None, version):
-                state.earlier.append(was)
-            if state.shadow == version:
-                state.shadow = None
-            return self._change("promote", version, f"in place of {was}" if was else "")
+    def promote(
+        self,
+        version: str,
+        *,
+        checked: RegistryState | None = None,
+        if_none: bool = False,
+        forced: bool = False,
+    ) -> str:
+        """Give the version that is live afterwards, which differs only with `if_none`.
 
-        self._transact(edit)
+        `checked` is the state in which the promotion was checked; its live model must still be.
+        """
+
+        def plan(state: RegistryState, _: Pipeline) -> RegistryChange | None:
+            if if_none and state.live:
+                return None
+            if checked and checked.live != state.live:
+                raise UpstanderError("The live model changed meanwhile; run the command again.")
+            self.fetch(version)
+            detail = f"in place of {state.live}" if state.live else "as none was live" * if_none
+            detail = f"forced {detail}".strip() if forced else detail
+            return self._change(state, "promote", version, detail=detail, if_none=if_none)
+
+        return str(self._transact(plan).live)
 
     def rollback(self) -> str:
         """Make live the model that was live before this one, and give its version."""
 
-        def edit(state: RegistryState, _: Pipeline) -> RegistryChange:
+        def plan(state: RegistryState, _: Pipeline) -> RegistryChange:
             if not state.earlier:
                 raise UpstanderError("No model was live before this one; promote one by name.")
-            was, state.live = state.live, state.earlier.pop()
-            self._check_servable(state, state.live)
-            if state.shadow == state.live:
-                state.shadow = None
-            return self._change("rollback", state.live, f"in place of {was}")
+            self.fetch(version := state.earlier[-1])
+            return self._change(state, "rollback", version, detail=f"in place of {state.live}")
 
-        return str(self._transact(edit).model)
+        return str(self._transact(plan).live)
 
     def shadow(self, version: str | None) -> None:
         """Have a model score the same traffic and flag nothing; None stops it."""
 
-        def edit(state: RegistryState, _: Pipeline) -> RegistryChange:
+        def plan(state: RegistryState, _: Pipeline) -> RegistryChange:
             if version is not None:
-                self._check_servable(state, version)
+                self.fetch(version)
                 if version == state.live:
                     raise UpstanderError(f"{version} is the live model; shadow another one.")
-            state.shadow = version
-            return self._change("shadow", version, "" if version else "off")
+            return self._change(state, "shadow", version, detail="" if version else "off")
 
-        self._transact(edit)
+        self._transact(plan)
 
     def set_thresholds(self, version: str, changes: Mapping[str, float | None]) -> None:
         """Change the named classes' thresholds. None turns a class off."""
 
-        def edit(state: RegistryState, _: Pipeline) -> RegistryChange:
-            if (model := state.models.get(version)) is None:
-                raise _unpublished(version)
+        def plan(state: RegistryState, _: Pipeline) -> RegistryChange:
+            model, moves = _entry(state, version), []
             for name, threshold in changes.items():
                 if name not in model.classes:
                     known = ", ".join(model.classes)
                     raise UpstanderError(f"The model has no class {name!r}; choose from {known}.")
                 if threshold is not None and not 0 <= threshold <= 1:
                     raise UpstanderError(f"The threshold for {name} must be from 0 to 1.")
-            before, after = model.thresholds, {**model.thresholds, **changes}
-            model.thresholds = {name: value for name, value in after.items() if value is not None}
-            moves = (
-                f"{name} {before.get(name, 'off')} to {model.thresholds.get(name, 'off')}"
-                for name in changes
-            )
-            return self._change("thresholds", version, ", ".join(moves))
+                after = "off" if threshold is None else threshold
+                moves.append(f"{name} {model.thresholds.get(name, 'off')} to {after}")
+            detail = ", ".join(moves)
+            return self._change(state, "thresholds", version, detail=detail, thresholds=changes)
 
-        self._transact(edit)
+        self._transact(plan)
 
     def remove(self, version: str) -> None:
-        def edit(state: RegistryState, transaction: Pipeline) -> RegistryChange:
+        """Delete a model, with each of its large files that no other model has."""
+
+        def plan(state: RegistryState, transaction: Pipeline) -> RegistryChange:
             if version in (state.live, state.shadow):
                 raise UpstanderError(f"{version} is being served; replace it first.")
-            if state.models.pop(version, None) is None:
-                raise _unpublished(version)
-            state.earlier = [one for one in state.earlier if one != version]
-            transaction.delete(self._bundle_key + version)
-            return self._change("remove", version)
+            _entry(state, version)
+            unused = set(large_files(self.keys, version)).difference(
+                *(large_files(self.keys, other) for other in state.models if other != version)
+            )
+            names = [bundle_name(version), *map(file_name, unused)]
+            transaction.delete(*(self.keys[name] for name in names))
+            return self._change(state, "remove", version)
 
-        self._transact(edit)
+        self._transact(plan)
 
     def _transact(
-        self, edit: Callable[[RegistryState, Pipeline], RegistryChange]
+        self,
+        plan: Callable[[RegistryState, Pipeline], RegistryChange | None],
+        entry: PublishedModel | None = None,
+    ) -> RegistryState:
+        """Make the change that `plan` gives for the present state, and give the new state."""
+
+        def edit(transaction: Pipeline) -> RegistryState:
+            stored = self.stored_state()
+            state = stored or RegistryState(chosen_at=NEVER)
+            if change := plan(state, transaction):
+                change.on_empty = stored is None
+                apply(state, change, entry)
+                transaction.set(self.keys[STATE], state.model_dump_json())
+                transaction.rpush(self.keys[HISTORY], change.model_dump_json())
+            return state
+
+        return self.keys.transact(edit)
+
+    def _change(
+        self, state: RegistryState, action: str, version: str | None, **more: Any
     ) -> RegistryChange:
-        def attempt(transaction: Pipeline) -> Any:  # redis-py's stubs allow no other result
-            state = self._read_state(transaction)
-            transaction.multi()
-            change = edit(state, transaction)
-            transaction.set(self._state_key, state.model_dump_json())
-            transaction.rpush(self._history_key, change.model_dump_json())
-            return change
-
-        with redis_errors():
-            done = self._redis.transaction(attempt, self._state_key, value_from_callable=True)
-        return cast(RegistryChange, done)
-
-    def _read_state(self, redis: Redis) -> RegistryState:
-        stored = cast(bytes | None, redis.get(self._state_key))
-        try:
-            return RegistryState.model_validate_json(stored or "{}")
-        except ValidationError:
-            raise UpstanderError(
-                f"Redis's {self._state_key} is damaged or from a newer release; "
-                "upgrade Upstander, or restore Redis."
-            ) from None
-
-    def _check_servable(self, state: RegistryState, version: str) -> None:
-        if version not in state.models:
-            raise _unpublished(version)
-        self.fetch(version)
-
-    def _change(self, action: str, version: str | None, detail: str = "") -> RegistryChange:
-        now = datetime.now(UTC)
-        return RegistryChange(at=now, by=self._by, action=action, model=version, detail=detail)
+        at = now_or_after(state.chosen_at)
+        return RegistryChange(at=at, by=self._by, action=action, model=version, **more)
 
 
-def _unpublished(version: str) -> UpstanderError:
-    return UpstanderError(
+def _entry(state: RegistryState, version: str) -> PublishedModel:
+    if model := state.models.get(version):
+        return model
+    raise UpstanderError(
         f"{version} is neither a folder nor a published model; see `upstander models list`."
     )
 

@@ -1,12 +1,16 @@
-"""The promotion gate: a model that verdicts show to be worse does not go live by accident."""
+"""The promotion gate: a model that would lose something does not go live by accident."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from upstander.measuring.shadow import ShadowComparison
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
+from upstander.scoring.promotion.checks import check_promotion
+from upstander.scoring.promotion.losses import Finding
 from upstander.scoring.registry.store import Registry
 from upstander.streamer.monitor.queries import compare_shadow
+
+OnComparison = Callable[[str, ShadowComparison | None], None]
 
 
 def promote_unless_worse(
@@ -15,25 +19,42 @@ def promote_unless_worse(
     candidate: str,
     *,
     force: bool = False,
-    on_comparison: Callable[[str, ShadowComparison | None], None] = lambda live, comparison: None,
+    on_finding: Callable[[Finding], None] = lambda finding: None,
+    on_comparison: OnComparison = lambda live, comparison: None,
 ) -> None:
-    """Make a published model live, unless it misses more abuse at the same false-alarm rate.
+    """Make a published model live, unless a check finds a loss.
 
-    `on_comparison` gets the live version and the comparison, or None if there are too few
-    verdicts. `force` promotes a worse model too, and does so even if the ledger can't be read.
+    `on_comparison` gets the live version and the verdicts' comparison, or None if there are too
+    few. `force` promotes in spite of a loss, and even if a check can't be run.
     """
-    live = registry.state().live
-    if live and live != candidate:
-        try:
-            comparison = compare_shadow(settings, live, candidate)
-        except UpstanderError:
-            if not force:
-                raise
-        else:
-            on_comparison(live, comparison)
-            if comparison and comparison.worse and not force:
-                raise UpstanderError(
-                    f"{candidate} misses more abuse than the live model at an equal false-alarm "
-                    "rate; pass --force to promote it anyway."
-                )
-    registry.promote(candidate)
+    state, findings = registry.state(), []
+    if state.live != candidate:
+        checks = [check_promotion(registry, state, candidate)]
+        if state.live:
+            checks.insert(0, _check_verdicts(settings, state.live, candidate, on_comparison))
+        for check in checks:
+            try:
+                for finding in check:
+                    findings.append(finding)
+                    on_finding(finding)
+            except UpstanderError as error:
+                if not force:
+                    raise
+                findings.append(Finding(f"A check could not be run. {error}"))
+                on_finding(findings[-1])
+    has_loss = any(finding.is_loss for finding in findings)
+    if has_loss and not force:
+        raise UpstanderError(
+            f"{candidate} was not promoted, because of the losses above; pass --force to accept "
+            "them, or mend them (`train` with no --recipe keeps what the starter knows)."
+        )
+    registry.promote(candidate, checked=state, forced=has_loss)
+
+
+def _check_verdicts(
+    settings: Settings, live: str, candidate: str, on_comparison: OnComparison
+) -> Iterator[Finding]:
+    comparison = compare_shadow(settings, live, candidate)
+    on_comparison(live, comparison)
+    if comparison and comparison.worse:
+        yield Finding("It misses more abuse than the live model at an equal false-alarm rate.")

@@ -4,6 +4,7 @@ import gc
 import logging
 import multiprocessing
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -12,10 +13,15 @@ from harness.services.containers import docker_answers
 from harness.services.redis import run_redis
 from tests.scoring.models import small_bundle
 from upstander import Moderator
+from upstander.schemas.policy import Policy
 from upstander.schemas.settings import load_settings
+from upstander.scoring.registry.hot_swap import open_models
+from upstander.scoring.registry.keys import STATE, file_name
 from upstander.scoring.registry.store import Registry
 
 FIRST, SECOND = (small_bundle(name=name) for name in ("first", "second"))
+BLOCKING = Policy(block=["zorblax"])
+RELEASED = Path(__file__).parents[1] / "formats/0.1.0/bundles/windows"
 
 
 @pytest.fixture
@@ -34,9 +40,9 @@ def registry(server):
     return registry
 
 
-def load_with_its_threads(*name):
+def load_with_its_threads():
     before = set(threading.enumerate())
-    moderator = Moderator.load(*name)
+    moderator = Moderator.load()
     return moderator, set(threading.enumerate()) - before
 
 
@@ -53,12 +59,75 @@ def test_it_follows_a_rollback_and_a_threshold_and_logs_each_change_once(registr
     assert caplog.text.count("Serving") == 2
 
 
-def test_a_named_model_starts_no_thread_and_never_changes(registry):
-    named, threads = load_with_its_threads(SECOND.version)
-    following = Moderator.load()
+def test_a_named_model_never_changes_but_follows_the_policy(registry):
+    named, following = Moderator.load(SECOND.version), Moderator.load()
     registry.rollback()
     eventually(lambda: following.version == FIRST.version)
-    assert (named.version, threads) == (SECOND.version, set())
+    registry.policies.set(BLOCKING)
+    eventually(lambda: named.judge(["hello zorblax"])[0].policy == BLOCKING.version)
+    assert named.version == SECOND.version
+
+
+def test_a_named_model_loads_without_redis_and_takes_the_policy_later(registry, server, caplog):
+    registry.policies.set(BLOCKING)
+    server.runner.kill()
+    named = Moderator.load(RELEASED)
+    assert "without the registry's policy" in caplog.text
+    server.start()
+    eventually(lambda: named.judge(["hello zorblax"])[0].policy == BLOCKING.version)
+
+
+def test_the_live_and_shadow_models_take_each_policy_and_a_file_replaces_it(registry, tmp_path):
+    (file := tmp_path / "policy.toml").write_text('block = ["quux"]')
+    source = open_models(load_settings(), with_shadow=True)
+    fixed = open_models(load_settings(), policy=file)
+
+    def policies():
+        models = source.current()
+        return [model.policy for model in (models.live, models.shadow) if model]
+
+    registry.policies.set(BLOCKING)
+    eventually(lambda: policies() == [BLOCKING])
+    registry.shadow(FIRST.version)
+    eventually(lambda: policies() == [BLOCKING, BLOCKING])
+    registry.policies.rollback()
+    eventually(lambda: policies() == [None, None])
+    registry.rollback()
+    eventually(lambda: fixed.current().live.version == FIRST.version)
+    assert fixed.current().live.policy.block == ("quux",)
+
+
+def test_a_poll_does_not_read_the_policy_again(registry):
+    registry.policies.set(BLOCKING)
+    source = open_models(load_settings())
+    registry.keys.redis.delete(registry.keys[file_name(registry.policies.last_change().file)])
+    registry.rollback()
+    eventually(lambda: source.current().live.version == FIRST.version)
+    assert (source.registry_up, source.current().live.policy) == (True, BLOCKING)
+
+
+def test_it_keeps_what_it_serves_when_redis_goes_back_in_time(registry):
+    redis, state = registry.keys.redis, registry.keys[STATE]
+    stale = redis.get(state)
+    registry.rollback()
+    registry.policies.set(BLOCKING)
+    source = open_models(load_settings())
+    source.close()  # so that the test decides when it polls
+
+    def served():
+        source._refresh()
+        return source.registry_up, source.current().live.version, source.current().live.policy
+
+    redis.set(state, stale)
+    assert served() == (False, FIRST.version, BLOCKING)
+    redis.flushall()
+    registry.publish(SECOND)
+    registry.promote(SECOND.version, if_none=True)
+    assert served() == (False, FIRST.version, BLOCKING)
+    registry.promote(SECOND.version)
+    assert served() == (False, SECOND.version, BLOCKING)
+    registry.policies.set(Policy())
+    assert served() == (True, SECOND.version, Policy())
 
 
 def test_one_call_uses_one_model_though_it_is_swapped_meanwhile(registry):

@@ -1,11 +1,14 @@
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.bundles.bundle import ARRAYS
+from upstander.schemas.policy import Policy
+from upstander.schemas.registry import Example
+from upstander.scoring.bundles.bundle import ARRAYS, CARD, Bundle
 from upstander.scoring.bundles.starters import load_starter
-from upstander.scoring.registry.loading import load_model
+from upstander.scoring.registry.loading import ensure_published, load_model
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
 
@@ -46,11 +49,11 @@ def test_a_damaged_bundle_is_never_made_live_and_publishing_repairs_it(registry,
     registry.promote(a)
     registry.promote(b)
     redis, key = open_redis(settings), f"{settings.prefix}:registry:bundle:"
-    redis.hset(key + a, ARRAYS, bundles[0].to_files()[ARRAYS][:-1] + b"\x55")
+    redis.hset(key + a, CARD, bundles[0].to_files()[CARD].replace(b'"a"', b'"z"'))
     redis.copy(key + b, key + c, replace=True)
     before = registry.state(), registry.history()
     for change in (registry.rollback, lambda: registry.promote(c), lambda: registry.shadow(a)):
-        with pytest.raises(UpstanderError, match=r"digest|another model"):
+        with pytest.raises(UpstanderError, match="damaged; publish its folder again"):
             change()
     assert (registry.state(), registry.history()) == before
     registry.publish(bundles[0])
@@ -107,3 +110,80 @@ def test_state_from_a_newer_release_is_left_alone(registry, bundles, settings):
     with pytest.raises(UpstanderError, match="newer release"):
         registry.publish(bundles[0])
     assert redis.get(key) == b'{"format": 2}'
+
+
+def file_keys(registry):
+    return registry.keys.redis.keys(registry.keys["file:*"])
+
+
+def test_large_files_are_stored_once_and_go_with_their_last_model(settings):
+    registry, starter = Registry.open(settings), load_starter("starter")
+    own, fast = starter.with_card(name="own"), load_starter("starter-fast")
+    for bundle in (starter, own, fast):
+        registry.publish(bundle)
+    assert len(file_keys(registry)) == 2
+    registry.remove(starter.version)
+    assert registry.fetch(own.version).card == own.card
+    registry.remove(own.version)
+    assert len(file_keys(registry)) == 1
+    assert registry.fetch(fast.version).card == fast.card
+    registry.remove(fast.version)
+    assert file_keys(registry) == []
+
+
+@pytest.mark.parametrize("harm", ["damaged", "evicted"])
+def test_naming_a_good_folder_repairs_the_copy_in_redis(registry, bundles, tmp_path, harm):
+    bundles[0].save(tmp_path)
+    (key,), redis = file_keys(registry), registry.keys.redis
+    redis.setrange(key, 1_000_000, "oops") if harm == "damaged" else redis.delete(key)
+    with pytest.raises(UpstanderError, match="publish its folder again"):
+        ensure_published(registry, bundles[0].version)
+    registry.promote(ensure_published(registry, str(tmp_path)))
+    assert registry.fetch(bundles[1].version).card == bundles[1].card
+
+
+def test_a_released_worker_finds_a_format_1_model_where_it_looks(settings, monkeypatch):
+    monkeypatch.setattr("upstander.scoring.registry.bundles._LARGE_BYTES", 1)
+    registry = Registry.open(settings)
+    bundle = Bundle.load(Path(__file__).parents[1] / "formats/0.1.0/bundles/linear")
+    registry.publish(bundle)
+    stored = registry.keys.redis.hgetall(f"{settings.prefix}:registry:bundle:{bundle.version}")
+    assert stored.keys() == {CARD.encode(), ARRAYS.encode()}
+    assert file_keys(registry) == []
+
+
+def test_a_promotion_is_refused_if_another_came_first(registry, bundles):
+    checked = registry.state()
+    registry.promote(bundles[0].version)
+    with pytest.raises(UpstanderError, match="changed meanwhile"):
+        registry.promote(bundles[1].version, checked=checked)
+    assert registry.promote(bundles[1].version, if_none=True) == bundles[0].version
+
+
+def test_policy_rollback_walks_back_to_none(settings):
+    policies = Registry.open(settings).policies
+    a, b, c = (Policy(block=[term]) for term in "abc")
+    for policy in (a, b, b, c):
+        policies.set(policy)
+    assert policies.rollback() == b
+    policies.set(c)
+    assert [policies.rollback() for _ in range(3)] == [b, a, None]
+    assert policies.live() is None
+    with pytest.raises(UpstanderError, match="none to roll back"):
+        policies.rollback()
+
+
+@pytest.mark.parametrize(
+    ("example", "cause"),
+    [
+        (Example(text="hello", classes=["insult"]), "two different labels"),
+        (Example(text=" "), "no text"),
+        (Example(text="long " * 500_000), "would pass 2,000,000 bytes"),
+    ],
+    ids=["contradiction", "empty", "too much"],
+)
+def test_bad_pins_are_refused_together(settings, example, cause):
+    pins = Registry.open(settings).pins
+    with pytest.raises(UpstanderError, match=cause):
+        pins.add([Example(text="hello"), example])
+    assert pins.examples() == {}

@@ -127,7 +127,7 @@ def test_models_and_thresholds_change_without_a_restart(platform, tmp_path):
     platform.drain()
     assert len(platform.read("flags")) == 1
 
-    flag = flag_after("promote", eager.version, until=serves(eager))
+    flag = flag_after("promote", eager.version, "--force", until=serves(eager))
     assert (flag["model"], flag["thresholds"]) == (eager.version, {first: 0.0})
 
     def all_off():

@@ -1,18 +1,44 @@
+from functools import partial
 from pathlib import Path
+
+import pytest
 
 from harness.messages import monitor_messages, traffic
 from upstander.scoring.bundles.starters import load_starter
-from upstander.scoring.registry.loading import load_model, local_bundle
+from upstander.scoring.registry.loading import load_model
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
 from upstander.streamer.monitor.ledger import Ledger
 
+RELEASED = Path(__file__).parents[1] / "formats/0.1.0/bundles"
+POLICY = """# Für die Kinder\r
+block = ["zorblax"]\r
+[communities.kids.thresholds]\r
+profanity = 0.5\r
+"""
 
-def test_promote_refuses_a_shadow_that_verdicts_show_to_be_worse(settings, upstander, tmp_path):
-    def models(*arguments):
-        where = ["--redis", settings.redis.get_secret_value(), "--prefix", settings.prefix]
-        return upstander("models", *arguments, *where)
 
+@pytest.fixture
+def run(settings, upstander):
+    where = ["--redis", settings.redis.get_secret_value(), "--prefix", settings.prefix]
+    return lambda *arguments: upstander(*arguments, *where)
+
+
+@pytest.fixture
+def models(run):
+    return partial(run, "models")
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, text):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return write
+
+
+def test_promote_refuses_a_shadow_that_verdicts_show_to_be_worse(settings, models, tmp_path):
     live = load_starter("starter-fast")
     (rival := live.with_card(name="rival")).save(tmp_path)
     assert models("publish", tmp_path)[:2] == (0, f"{rival.version}\n")
@@ -38,14 +64,93 @@ def test_promote_refuses_a_shadow_that_verdicts_show_to_be_worse(settings, upsta
     assert "day shift" in models("history")[1]
 
 
-def test_old_and_new_kinds_of_model_are_promoted_and_rolled_back(settings, upstander):
-    where = ["--redis", settings.redis.get_secret_value(), "--prefix", settings.prefix]
-    released = Path(__file__).parents[1] / "formats/0.1.0/bundles/windows"
-    names = [str(released), "starter-fast", "starter"]
-    versions = [local_bundle(name).version for name in names]
-    for name, version in zip(names, versions, strict=True):
-        assert upstander("models", "promote", name, *where)[1] == f"{version} is live.\n"
-        assert load_model(settings).version == version
-    for version in versions[1::-1]:
-        assert upstander("models", "rollback", *where)[1] == f"{version} is live.\n"
-        assert load_model(settings).version == version
+def test_the_starters_replace_each_other_and_the_lost_languages_are_named(models):
+    assert models("promote", "starter-fast")[0] == 0
+    code, _, notes = models("promote", "starter")
+    assert (code, "Loss" in notes, "Note" in notes) == (0, False, False)
+    code, _, notes = models("promote", "starter-fast")
+    assert (code, "Loss" in notes) == (0, False)
+    assert "other languages" in notes and "unreadable" in notes
+
+
+def test_a_model_that_drops_classes_needs_force_and_a_rollback_never_does(settings, models):
+    assert models("promote", RELEASED / "linear")[0] == 0
+    narrow = load_model(settings).version
+    assert models("promote", "starter-fast")[0] == 0
+
+    code, _, reason = models("promote", narrow)
+    assert (code, "--force" in reason) == (1, True)
+    assert "no class identity_attack, sexual_harassment, self_harm" in reason
+    assert "Calls for help: it gets 0 of 12 right" in reason and "end my life" in reason
+    assert load_model(settings).info.name == "starter-fast"
+
+    assert models("rollback")[:2] == (0, f"{narrow} is live.\n")
+    assert models("promote", RELEASED / "windows", "--force")[0] == 0
+    assert "forced" in Registry.open(settings).history()[-1].detail
+
+
+def test_a_class_that_is_kept_but_off_or_out_of_reach_is_a_loss(models, tmp_path):
+    fast = load_starter("starter-fast")
+    thresholds = {name: at for name, at in fast.card.thresholds.items() if name != "threat"}
+    (quiet := fast.with_card(thresholds=thresholds)).save(tmp_path)
+    models("promote", "starter-fast")
+
+    code, _, reason = models("promote", tmp_path)
+    assert (code, f'thresholds --model {quiet.version} "threat=0.2"' in reason) == (1, True)
+    models("thresholds", "--model", quiet.version, "threat=1")
+    code, _, reason = models("promote", tmp_path)
+    assert (code, "Loss: Threats: it gets 0 of" in reason) == (1, True)
+    models("thresholds", "--model", quiet.version, "threat=0.2", "identity_attack=0")
+    code, _, reason = models("promote", tmp_path)
+    assert (code, "Loss: Friendly sentences about identity" in reason) == (1, True)
+    models("thresholds", "--model", quiet.version, "identity_attack=0.3")
+    assert models("promote", tmp_path)[0] == 0
+
+
+def test_a_broken_live_model_can_be_replaced(settings, models):
+    models("promote", RELEASED / "linear")
+    registry = Registry.open(settings)
+    registry.keys.redis.delete(registry.keys[f"bundle:{registry.live()}"])
+    code, _, notes = models("promote", RELEASED / "trees")
+    assert (code, "Only its classes are compared" in notes) == (0, True)
+
+
+def test_a_pinned_example_refuses_only_a_model_that_gets_it_newly_wrong(models, write, tmp_path):
+    fast, rude = load_starter("starter-fast"), "this fucking level is so damn hard"
+    strict = fast.with_card(thresholds=fast.card.thresholds | {"profanity": 0.2})
+    strict.save(tmp_path / "strict")
+    models("promote", "starter-fast")
+    file = write("pins.csv", "text;label\nyou total zorblax;insult\nNice goal!;none\n")
+    assert models("pin", "--file", file)[1] == "Pinned 2 of 2 rows.\n"
+    assert "No model has the class 'harmles'" in models("pin", rude, "--as", "harmles")[2]
+    name = models("pin", rude, "--as", "harmless")[1].split()[-1].rstrip(".")
+
+    code, _, reason = models("promote", tmp_path / "strict")
+    assert (code, f"{name}  {rude}" in reason) == (1, True)
+
+    listed = models("pins")[1]
+    saved = write("pins.jsonl", models("pins", "--json")[1])
+    assert models("unpin", name, "nonsense")[0] == 1
+    models("unpin", name)
+    code, _, notes = models("promote", tmp_path / "strict")
+    assert (code, "no worse than now" in notes, "zorblax" in notes) == (0, True, True)
+    models("pin", "--file", saved)
+    assert models("pins")[1] == listed
+
+
+def test_the_policy_is_set_shown_and_rolled_back(settings, run, models, write):
+    models("promote", "starter-fast")
+    version = run("policy", "set", write("a.toml", POLICY), "--by", "ana")[1].split()[2]
+    assert run("policy", "set", write("b.toml", "[thresholds]\ninsults = 0.5"))[0] == 1
+    assert run("policy", "show")[1] == POLICY
+    for model in (None, RELEASED / "linear"):
+        assert load_model(settings, model).judge(["hi zorblax"]).blocked.all()
+    assert not load_model(settings, policy=write("c.toml", "")).judge(["zorblax"]).blocked.any()
+    assert "overrides profanity: profanity=0.5 in kids" in models("thresholds", "profanity=1")[2]
+
+    code, _, notes = models("promote", RELEASED / "linear", "--force")
+    assert (code, "The policy has thresholds for profanity" in notes) == (0, True)
+    assert run("policy", "rollback")[1] == "No policy is live.\n"
+    assert (run("policy", "show")[1], run("policy", "show", version)[1]) == ("", POLICY)
+    changes = [line.split()[2:] for line in run("policy", "history")[1].splitlines()[1:]]
+    assert (changes[0], changes[1][1:]) == (["ana", "set", version], ["rollback", "none"])

@@ -4,11 +4,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.table import Table
 
+from upstander.commands import pins
+from upstander.commands.options.registry import By, note_unused_thresholds, open_registry
 from upstander.commands.options.settings import with_settings
 from upstander.schemas.errors import UpstanderError
 from upstander.terminal import err, out, safe_text
+from upstander.views.registry import print_finding, print_history, print_overrides, threshold_text
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
@@ -18,9 +20,6 @@ models = typer.Typer(help="Publish models to Redis, and choose the live one.", n
 
 _MODEL_HELP = "A folder, a published version, `starter` or `starter-fast`."
 ModelArgument = Annotated[str, typer.Argument(help=_MODEL_HELP)]
-By = Annotated[
-    str | None, typer.Option(help="The name to record in the history. Defaults to user@host.")
-]
 
 
 @models.command()
@@ -29,7 +28,7 @@ def publish(settings: "Settings", model: ModelArgument, by: By = None) -> None:
     """Store a model, and print its version. Workers take it only once it is promoted."""
     from upstander.scoring.registry.loading import local_bundle
 
-    registry = _registry(settings, by)
+    registry = open_registry(settings, by)
     bundle = local_bundle(model) or registry.fetch(model)
     registry.publish(bundle)
     out.print(bundle.version)
@@ -38,13 +37,13 @@ def publish(settings: "Settings", model: ModelArgument, by: By = None) -> None:
 @models.command("list")
 @with_settings
 def list_models(settings: "Settings") -> None:
-    """Show the published models, with the thresholds in force."""
-    state = _registry(settings).state()
+    """Show the published models, each with its own thresholds."""
+    state = open_registry(settings).state()
     if not state.models:
         err.print("No model is published; start with `upstander models promote starter`.")
     roles = {state.shadow: "shadow", state.live: "live"}
     for version, model in state.models.items():
-        limits = ", ".join(_threshold(name, model.thresholds) for name in model.classes)
+        limits = ", ".join(threshold_text(name, model.thresholds) for name in model.classes)
         when = f"{model.published_at:%Y-%m-%d %H:%M}"
         out.print(
             safe_text(f"{version}  {roles.get(version, ''):6}  {when}  {model.name}  ({limits})")
@@ -57,26 +56,33 @@ def promote(
     settings: "Settings",
     model: ModelArgument,
     force: Annotated[
-        bool,
-        typer.Option("--force", help="Promote it even if verdicts show that it misses more abuse."),
+        bool, typer.Option("--force", help="Promote it even if the checks find a loss.")
     ] = False,
     if_none: Annotated[
         bool, typer.Option("--if-none", help="Promote it only if no model is live yet.")
     ] = False,
     by: By = None,
 ) -> None:
-    """Make a model live, publishing it if needed. Workers switch to it within seconds."""
-    registry = _registry(settings, by)
-    live = registry.state().live
-    if live and if_none:
-        out.print(f"{live} stays live.")
+    """Make a model live, publishing it if needed. Workers switch to it within seconds.
+
+    It is refused if it drops a class, gets clear cases or pinned examples wrong that the live
+    model gets right, or misses more abuse by the verdicts.
+    """
+    registry = open_registry(settings, by)
+    if if_none:
+        if live := registry.state().live:
+            out.print(f"{live} stays live.")
+        else:
+            out.print(f"{registry.promote(_published(registry, model), if_none=True)} is live.")
         return
     from upstander.streamer.monitor.promotion import promote_unless_worse
     from upstander.views.error_rates import print_comparison
 
     version = _published(registry, model)
     show = partial(print_comparison, version)
-    promote_unless_worse(settings, registry, version, force=force, on_comparison=show)
+    promote_unless_worse(
+        settings, registry, version, force=force, on_finding=print_finding, on_comparison=show
+    )
     out.print(f"{version} is live.")
 
 
@@ -91,7 +97,7 @@ def shadow(
     """Have a model score the live traffic and flag nothing, so that verdicts compare the two."""
     if bool(model) == off:
         raise UpstanderError("Give either a model or --off.")
-    registry = _registry(settings, by)
+    registry = open_registry(settings, by)
     version = _published(registry, model) if model else None
     registry.shadow(version)
     out.print(f"{version} is the shadow." if version else "There is no shadow.")
@@ -101,7 +107,9 @@ def shadow(
 @with_settings
 def rollback(settings: "Settings", by: By = None) -> None:
     """Go back to the model that was live before, with the thresholds that it had."""
-    out.print(f"{_registry(settings, by).rollback()} is live.")
+    registry = open_registry(settings, by)
+    out.print(f"{registry.rollback()} is live.")
+    note_unused_thresholds(registry)
 
 
 @models.command()
@@ -119,27 +127,28 @@ def thresholds(
     ] = None,
     by: By = None,
 ) -> None:
-    """Change thresholds or turn classes off, with no restart; then show those in force."""
-    registry = _registry(settings, by)
+    """Change thresholds or turn classes off, with no restart; then show the model's own.
+
+    Where the policy has a threshold for a class, that one holds instead, and this says so.
+    """
+    registry = open_registry(settings, by)
     version = _published(registry, model) if model else registry.live()
     if changes:
         registry.set_thresholds(version, dict(map(_parse_change, changes)))
     published = registry.state().models[version]
     for name in published.classes:
-        out.print(safe_text(_threshold(name, published.thresholds)))
+        out.print(safe_text(threshold_text(name, published.thresholds)))
+    if policy := registry.policies.live():
+        print_overrides(policy, published.classes)
 
 
 @models.command()
 @with_settings
 def history(settings: "Settings") -> None:
     """Show who changed what, and when."""
-    table = Table("when (UTC)", "who", "did", "model", "", box=None, pad_edge=False)
-    for column in table.columns:
-        column.overflow = "fold"
-    for change in _registry(settings).history():
-        cells = (change.by, change.action, change.model or "", change.detail)
-        table.add_row(f"{change.at:%Y-%m-%d %H:%M:%S}", *map(safe_text, cells))
-    out.print(table)
+    changes = open_registry(settings).history()
+    rows = ((one.at, (one.by, one.action, one.model or "", one.detail)) for one in changes)
+    print_history(("who", "did", "model", ""), rows)
 
 
 @models.command()
@@ -150,24 +159,18 @@ def remove(
     by: By = None,
 ) -> None:
     """Delete a model that is neither live nor the shadow. It can't be rolled back to."""
-    _registry(settings, by).remove(version)
+    open_registry(settings, by).remove(version)
     out.print(f"{version} is removed.")
 
 
-def _registry(settings: "Settings", by: str | None = None) -> "Registry":
-    from upstander.scoring.registry.store import Registry
-
-    return Registry.open(settings, by)
+for command in (pins.pin, pins.pins, pins.unpin):
+    models.command()(command)
 
 
 def _published(registry: "Registry", model: str) -> str:
     from upstander.scoring.registry.loading import ensure_published
 
     return ensure_published(registry, model)
-
-
-def _threshold(name: str, thresholds: dict[str, float]) -> str:
-    return f"{name}={thresholds[name]:.4g}" if name in thresholds else f"{name}=off"
 
 
 def _parse_change(change: str) -> tuple[str, float | None]:
