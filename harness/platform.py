@@ -14,6 +14,7 @@ from confluent_kafka import admin as kafka_admin
 from harness.services.stack import run_stack
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
+from upstander.streamer.doctor.kafka_checks import kafka_checks
 from upstander.streamer.services.apps import AppProcess, environment
 from upstander.streamer.topics import create_topics, our_topics
 
@@ -107,17 +108,34 @@ class Platform:
         return {name: entry.value for name, entry in entries.items()}
 
     @contextmanager
-    def read_only(self, topic):
-        """Have a broker with an authorizer reject every produce to the topic."""
-        rule = ("topic", topic, "literal", "User:*", "*", "read", "allow")
-        binding, matching = kafka_admin.AclBinding(*rule), kafka_admin.AclBindingFilter(*rule)
-        admin = self.admin()
-        admin.create_acls([binding])[binding].result()
-        eventually(lambda: admin.describe_acls(matching).result())
+    def permissions(self, *rules):
+        """Each rule is a kind of resource, a name, a user and what that user may do to it.
+
+        A name may end in "*". On a broker with an authorizer, all else on that name is denied.
+        """
+        acls = [
+            (kind, name.rstrip("*"), pattern, f"User:{user}", "*", operation, "allow")
+            for kind, name, user, operations in rules
+            for pattern in ["prefixed" if name.endswith("*") else "literal"]
+            for operation in operations.split()
+        ]
+        filters, admin = [kafka_admin.AclBindingFilter(*acl) for acl in acls], self.admin()
+        for done in admin.create_acls([kafka_admin.AclBinding(*acl) for acl in acls]).values():
+            done.result()
+        eventually(lambda: all(admin.describe_acls(one).result() for one in filters))
         try:
             yield
         finally:
-            admin.delete_acls([matching])[matching].result()
+            for done in admin.delete_acls(filters).values():
+                done.result()
+
+    def read_only(self, topic):
+        """Have a broker with an authorizer reject every produce to the topic."""
+        return self.permissions(("topic", topic, "*", "read"))
+
+    def doctor(self, **changes):
+        """The results of the checks of Kafka, by their subjects."""
+        return {result.subject: result for result in kafka_checks(self.changed(**changes))}
 
     def send(self, messages, topic=None, **options):
         """Send dicts as JSON, and bytes or None as they are, to the partitions in turn."""

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
@@ -15,6 +15,7 @@ from prometheus_client.exposition import ThreadingWSGIServer
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.streamer.batches import Partition
+from upstander.streamer.lag import Lag, LagMetrics
 
 log = logging.getLogger(__name__)
 
@@ -27,36 +28,29 @@ _HUNG_SECONDS = 120
 class Health:
     """An app's liveness, readiness and consumer lag."""
 
-    def __init__(self, metrics: CollectorRegistry) -> None:
+    def __init__(self, metrics: CollectorRegistry, topics: Sequence[str] = ()) -> None:
         ProcessCollector(registry=metrics)
         self.delivery_retries = Counter(
             "upstander_delivery_retries",
             "Sends to Kafka that failed and were repeated.",
             registry=metrics,
         )
-        self._lag = Gauge(
-            "upstander_consumer_lag",
-            "Messages that wait in a partition of this process.",
-            ["topic", "partition"],
-            registry=metrics,
-        )
+        self.lag = LagMetrics(metrics, topics)
         ready = Gauge("upstander_ready", "1 while /readyz answers 200.", registry=metrics)
         ready.set_function(self.ready)
-        self._partitions: set[Partition] = set()
-        self._connected = False
+        self._connected = self._stopping = False
         self._reported_at = time.monotonic()
         self._busy_since: float | None = None
 
-    def report(self, lag: Mapping[Partition, int] | None, *, joined: bool) -> None:
-        """Record the latest lag, which is None if the broker did not answer."""
+    def report(self, lag: Mapping[Partition, Lag] | None, *, joined: bool) -> None:
+        """Call every few seconds, with the latest lag, or None if the broker did not answer."""
         self._reported_at = time.monotonic()
         self._connected = joined and lag is not None
         if lag is not None:
-            for lost in self._partitions - lag.keys():
-                self._lag.remove(*lost)
-            for partition, waiting in lag.items():
-                self._lag.labels(*partition).set(waiting)
-            self._partitions = set(lag)
+            self.lag.report(lag)
+
+    def stopping(self) -> None:
+        self._stopping = True
 
     @contextmanager
     def handling(self) -> Iterator[None]:
@@ -69,9 +63,10 @@ class Health:
         return time.monotonic() - self._reported_at < _HUNG_SECONDS
 
     def ready(self) -> bool:
-        """Whether it has joined its group, the broker answers, and no batch is stuck."""
-        now = time.monotonic()
-        return self._connected and now - (self._busy_since or now) < _STUCK_SECONDS
+        """Whether it has joined its group, the broker answers, and it is not stuck or stopping."""
+        oldest = min(self._reported_at, self._busy_since or self._reported_at)
+        stuck = time.monotonic() - oldest >= _STUCK_SECONDS
+        return self._connected and not stuck and not self._stopping
 
 
 @contextmanager

@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-import signal
-import traceback
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import cast
@@ -12,16 +10,17 @@ import faust
 from aiokafka.errors import KafkaError
 from prometheus_client import CollectorRegistry
 
-from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.streamer.batches import Deliver, Handler, Rewind
 from upstander.streamer.endpoint import Health, serve_endpoint
-from upstander.streamer.transport.consumer import BatchApp, BatchConsumer, BatchSchema, PendingBatch
+from upstander.streamer.shutdown import END_SECONDS, Shutdown
+from upstander.streamer.transport.consumer import BatchApp, BatchConsumer, BatchSchema
+from upstander.streamer.transport.offsets import PendingBatch
 from upstander.streamer.transport.producer import RetryingProducer
 
 log = logging.getLogger(__name__)
 
-_STOP_SECONDS = 8.0
+_STOP_SECONDS = END_SECONDS - 2
 _LAG_SECONDS = 2.0
 
 
@@ -38,8 +37,10 @@ def serve(
     2. It delivers its outputs, and waits for the broker to confirm them.
     3. Only when it returns may the batch be committed.
     4. If it raises anything but `Rewind`, the process ends with the batch uncommitted.
+
+    The process must end once this returns or raises; if it does not, it is ended.
     """
-    health = Health(metrics)
+    health = Health(metrics, topics)
     with serve_endpoint(settings, role, metrics, health):
         asyncio.run(_run(settings, role, topics, handler, health))
 
@@ -47,16 +48,8 @@ def serve(
 async def _run(
     settings: Settings, role: str, topics: Sequence[str], handler: Handler, health: Health
 ) -> None:
-    stopped: asyncio.Future[BaseException | None] = asyncio.Future()
-
-    def stop(cause: BaseException | None = None) -> None:
-        if not stopped.done():
-            stopped.set_result(cause)
-
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop)
-
-    app = BatchApp(settings, f"{settings.prefix}.{role}")
+    shutdown = Shutdown(role, health.stopping)
+    app = BatchApp(settings, f"{settings.prefix}.{role}", health.lag.count_lost)
     producer = RetryingProducer(settings, on_retry=health.delivery_retries.inc)
 
     @app.agent(app.topic(*topics, schema=BatchSchema()), name=role)  # type: ignore[arg-type]
@@ -66,29 +59,37 @@ async def _run(
                 with health.handling():
                     await _handle(pending, handler, producer.deliver)
             except Exception as error:
-                stop(error)
+                shutdown.request(error)
                 return
+
+    async def watch_lag() -> None:
+        try:
+            while True:
+                await _report_lag(app, topics, health)
+                await asyncio.sleep(_LAG_SECONDS if health.ready() else 0.2)
+        except Exception as error:
+            shutdown.request(error)
 
     async def start_app(running: AsyncExitStack) -> None:
         try:
             await running.enter_async_context(producer)
             running.push_async_callback(app.stop)
             await app.start()
-            lag_task = asyncio.create_task(_watch_lag(app, health))
+            lag_task = asyncio.create_task(watch_lag())
             running.callback(lag_task.cancel)
             log.info("The %s reads %s.", role, ", ".join(topics))
-            stop(await app.ended())
+            shutdown.request(await app.ended())
         except Exception as error:
-            stop(error)
+            shutdown.request(error)
 
     running = AsyncExitStack()
     app_task = asyncio.create_task(start_app(running))
-    cause = await stopped
+    failure = await asyncio.wrap_future(shutdown.requested)
     with suppress(TimeoutError):
         await asyncio.wait_for(running.aclose(), _STOP_SECONDS)
     app_task.cancel()
-    if cause:
-        raise _without_details(role, cause)
+    if failure:
+        raise failure
 
 
 async def _handle(pending: PendingBatch, handler: Handler, deliver: Deliver) -> None:
@@ -100,23 +101,14 @@ async def _handle(pending: PendingBatch, handler: Handler, deliver: Deliver) -> 
         pending.acknowledge()
 
 
-async def _watch_lag(app: BatchApp, health: Health) -> None:
-    while True:
-        try:
-            lag = await cast(BatchConsumer, app.consumer).lag()
-        except (KafkaError, TimeoutError):
-            lag = None
-        health.report(lag, joined=app.consumer_generation_id > 0 and not app.rebalancing)
-        await asyncio.sleep(_LAG_SECONDS if health.ready() else 0.2)
-
-
-def _without_details(role: str, cause: BaseException) -> UpstanderError:
-    """An unexpected error's message could quote a post, so keep only its type and location."""
-    if isinstance(cause, UpstanderError):
-        return cause
-    frames = traceback.extract_tb(cause.__traceback__)
-    place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
-    return UpstanderError(
-        f"The {role} stopped on {type(cause).__name__}{place}, and committed nothing unfinished; "
-        "run `upstander doctor`, then start it again."
-    )
+async def _report_lag(app: BatchApp, topics: Sequence[str], health: Health) -> None:
+    consumer = cast(BatchConsumer, app.consumer)
+    try:
+        lag = await consumer.lag()
+    except (KafkaError, TimeoutError):
+        lag = None
+    joined = app.consumer_generation_id > 0 and not app.rebalancing
+    if joined:
+        health.lag.report_missing(missing := await consumer.missing(topics))
+        joined = not missing
+    health.report(lag, joined=joined)

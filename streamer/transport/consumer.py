@@ -8,157 +8,34 @@ starts a new assignment from the committed offsets, so whatever was under way is
 
 import asyncio
 import logging
-import time
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 import faust
-from aiokafka import AIOKafkaConsumer, TopicPartition, errors
-from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from aiokafka import errors
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
 from upstander.schemas.settings import Settings
-from upstander.streamer.batches import Batch, Partition, PartitionSlice, Record
-from upstander.streamer.connection import client_options
+from upstander.streamer.batches import Partition
+from upstander.streamer.lag import Lag
+from upstander.streamer.transport.offsets import PendingBatch
+from upstander.streamer.transport.thread import ConsumerThread, faust_log
 
 log = logging.getLogger(__name__)
-_faust_log = logging.getLogger("faust")  # which is never shown: its lines can quote a post
 
-_IDLE_SECONDS = 0.5  # an agent gets a batch this often, even an empty one
 _FINISH_SECONDS = 4.0  # for the batch in hand, at a rebalance or a stop
-_COMMIT_SECONDS = 2.0
-
-
-@dataclass
-class AssignmentOffsets:
-    """The handled and the committed offsets of one assignment of partitions."""
-
-    assignment: Any  # aiokafka's; it stops being active at a rebalance
-    handled: dict[Partition, int] = field(default_factory=dict)
-    committed: dict[Partition, int] = field(default_factory=dict)
-
-
-@dataclass
-class PendingBatch:
-    """The value of a Faust event: a batch that its handler must acknowledge or rewind."""
-
-    batch: Batch
-    offsets: AssignmentOffsets
-    done: asyncio.Event = field(default_factory=asyncio.Event)
-    seek: Mapping[Partition, int] = field(default_factory=dict)
-
-    def acknowledge(self) -> None:
-        self.offsets.handled.update((one.partition, one.end) for one in self.batch.slices)
-        self.done.set()
-
-    def rewind(self, targets: Mapping[Partition, int]) -> None:
-        self.seek = {
-            one.partition: targets.get(one.partition, one.start) for one in self.batch.slices
-        }
-        self.offsets.handled.update(self.seek)
-        self.done.set()
-
-
-class _Thread(driver.AIOKafkaConsumerThread):
-    """Its coroutines run on the consumer's own thread, where heartbeats go on during scoring."""
-
-    logger = _faust_log
-    offsets: AssignmentOffsets | None = None
-
-    @property
-    def settings(self) -> Settings:
-        return self.app.settings  # type: ignore[attr-defined, no-any-return]
-
-    def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
-        session_ms = int(self.settings.session_timeout_seconds * 1000)
-        return AIOKafkaConsumer(
-            **client_options(self.settings),
-            group_id=self.app.conf.id,
-            partition_assignment_strategy=[RoundRobinPartitionAssignor],
-            enable_auto_commit=False,
-            auto_offset_reset="earliest",
-            isolation_level="read_committed",
-            fetch_max_bytes=8 * 2**20,
-            session_timeout_ms=session_ms,
-            rebalance_timeout_ms=session_ms + 10_000,
-            request_timeout_ms=session_ms + 15_000,
-            heartbeat_interval_ms=min(1000, session_ms // 3),
-            metadata_max_age_ms=5_000,  # how soon new partitions are seen
-        )
-
-    async def fetch(self) -> PendingBatch | None:
-        """Wait for a first message, then fill the batch until it is full or its wait is over."""
-        consumer = self._ensure_consumer()
-        if (offsets := self._current_offsets()) is None:
-            await asyncio.sleep(0.05)
-            return None
-        fetched: dict[Partition, list[Record]] = defaultdict(list)
-        room, deadline = self.settings.batch_size, time.monotonic() + _IDLE_SECONDS
-        while room and (left := deadline - time.monotonic()) > 0:
-            found = await consumer.getmany(timeout_ms=left * 1000, max_records=room)
-            if not offsets.assignment.active:
-                # What was found belongs to the new assignment, which must start with it.
-                for partition, records in found.items():
-                    consumer.seek(partition, records[0].offset)
-                return None
-            if found and not fetched:
-                deadline = time.monotonic() + self.settings.batch_wait_ms / 1000
-            for partition, records in found.items():
-                fetched[partition] += records
-                room -= len(records)
-        slices = []
-        # The position is also past aborted messages and transaction markers.
-        for assigned, position in offsets.assignment.all_consumed_offsets().items():
-            partition, records = Partition(*assigned), fetched[assigned]
-            first = records[0].offset if records else position.offset
-            start = offsets.handled.setdefault(partition, first)
-            slices.append(PartitionSlice(partition, start, position.offset, records))
-        return PendingBatch(Batch(slices), offsets)
-
-    async def seek_back(self, pending: PendingBatch) -> None:
-        if pending.offsets.assignment.active:
-            for partition, offset in pending.seek.items():
-                self._ensure_consumer().seek(TopicPartition(*partition), offset)
-
-    async def commit_handled(self) -> None:
-        offsets = self.offsets
-        if offsets is None or not offsets.assignment.active:
-            return
-        if (handled := dict(offsets.handled)) != offsets.committed:
-            targets = {TopicPartition(*partition): end for partition, end in handled.items()}
-            await asyncio.wait_for(self._ensure_consumer().commit(targets), _COMMIT_SECONDS)
-            offsets.committed = handled
-
-    async def lag(self) -> dict[Partition, int]:
-        if not (handled := dict(self.offsets.handled) if self.offsets else {}):
-            return {}
-        asking = self._ensure_consumer().end_offsets([TopicPartition(*one) for one in handled])
-        ends = await asyncio.wait_for(asking, 5)
-        return {Partition(*one): max(0, end - handled[one]) for one, end in ends.items()}
-
-    def _current_offsets(self) -> AssignmentOffsets | None:
-        consumer = self._ensure_consumer()
-        consumer._coordinator.check_errors()
-        subscription = consumer._subscription.subscription
-        if subscription is None or subscription.assignment is None:
-            return None
-        if self.offsets is None or self.offsets.assignment is not subscription.assignment:
-            self.offsets = AssignmentOffsets(subscription.assignment)
-        return self.offsets
 
 
 class BatchConsumer(driver.Consumer):
-    logger = _faust_log
-    _thread: _Thread
+    logger = faust_log
+    _thread: ConsumerThread
     _pending: PendingBatch | None = None
 
-    def _new_consumer_thread(self) -> _Thread:
-        return _Thread(self, loop=self.loop, beacon=self.beacon)
+    def _new_consumer_thread(self) -> ConsumerThread:
+        return ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
     async def _drain_messages(self, fetcher: Any) -> None:
         while not (self.should_stop or fetcher.should_stop):
@@ -201,9 +78,13 @@ class BatchConsumer(driver.Consumer):
             return False
         return True
 
-    async def lag(self) -> dict[Partition, int]:
+    async def lag(self) -> dict[Partition, Lag]:
         """The messages that wait in each of our partitions, as the broker counts them now."""
         return await self._thread.call_thread(self._thread.lag)  # type: ignore[no-any-return]
+
+    async def missing(self, topics: Sequence[str]) -> list[str]:
+        """Those of the subscribed topics that Kafka no longer has."""
+        return await self._thread.call_thread(self._thread.missing, topics)  # type: ignore[no-any-return]
 
     async def perform_seek(self) -> None:
         """A new assignment already starts at the committed offsets."""
@@ -230,13 +111,18 @@ class BatchSchema(faust.Schema):  # type: ignore[type-arg]
 class BatchApp(faust.App):
     """A Faust app with no tables, web server, files or producer of its own."""
 
-    logger = _faust_log
+    logger = faust_log
 
     class BootStrategy(BootStrategy):
         enable_kafka_producer = False
 
-    def __init__(self, settings: Settings, group: str) -> None:
-        self.settings = settings
+    def __init__(
+        self,
+        settings: Settings,
+        group: str,
+        on_lost: Callable[[Partition, range], None] = lambda *_: None,
+    ) -> None:
+        self.settings, self.on_lost = settings, on_lost
         super().__init__(
             group,
             web_enabled=False,

@@ -12,12 +12,15 @@ from murmurhash2 import murmurhash2
 from upstander.schemas.connection_settings import ConnectionSettings
 from upstander.streamer.batches import OutgoingMessage
 from upstander.streamer.connection import client_options
+from upstander.streamer.transport.aiokafka_fixes import fix_aiokafka
 
 log = logging.getLogger(__name__)
 
 _BATCH_BYTES = 900_000  # under Kafka's default limit
 _MAX_PAUSE_SECONDS = 3.0
 _KAFKA_SEED = 0x9747B28C
+
+fix_aiokafka()
 
 
 class InvalidRecord(errors.BrokerResponseError):  # type: ignore[misc]

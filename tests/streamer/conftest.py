@@ -43,6 +43,7 @@ def secured_kafka(pki):
     scram = f"{modules}.scram.ScramLoginModule required;"
     sasl = "listener.name.sasl_ssl"
     properties = WITH_PERMISSIONS | {
+        "auto.create.topics.enable": "true",  # Kafka's default
         "ssl.keystore.type": "PEM",
         "ssl.keystore.key": pkcs8.decode().replace("\n", " "),
         "ssl.keystore.certificate.chain": pki.server_cert.read_text().replace("\n", " "),

@@ -3,8 +3,16 @@
 from base64 import b64decode
 from pathlib import Path
 
-from harness.delivery import CRUEL, assert_nothing_lost, make_posts, outcome, start_worker
+from harness.delivery import (
+    CRUEL,
+    assert_nothing_lost,
+    flagged_offline,
+    make_posts,
+    outcome,
+    start_worker,
+)
 from harness.platform import as_bytes, eventually
+from upstander.streamer.topics import create_topics
 
 ACKS_EARLY = [str(Path(__file__).parent / "altered" / "acks_early.py")]
 
@@ -52,6 +60,28 @@ def test_broker_rejects_a_produce_and_it_is_retried(secured):
         assert secured.backlog() == len(posts)
     assert_nothing_lost(secured, posts)
     assert secured.read("dead-letters") == []
+
+
+def test_deleted_topics_are_waited_for_and_not_made_again(secured):
+    worker, admin = start_worker(secured), secured.admin()
+    topic, flags = secured.posts_topic, secured.settings.topic("flags")
+    secured.send(posts := make_posts(90))
+    secured.drain()
+    for done in admin.delete_topics([topic, flags]).values():
+        done.result()
+    eventually(lambda: worker.metric("upstander_topic_missing", {"topic": topic}))
+    assert not worker.ready()
+    assert f"no longer has {topic}" in worker.log()
+
+    assert create_topics(secured.settings, [topic], partitions=4) == [topic]
+    secured.send(later := make_posts(30, "later"))
+    eventually(lambda: worker.metric("upstander_delivery_retries_total"))
+    assert create_topics(secured.settings, [flags]) == [flags]
+    secured.drain()
+    assert {flag["post_id"] for flag in secured.read("flags")} == flagged_offline(later).keys()
+    assert len({audit["post_id"] for audit in secured.read("audits")}) == len(posts + later)
+    eventually(worker.ready)
+    assert worker.metric("upstander_topic_missing") == 0
 
 
 def killed_while_rejected(platform, **options):

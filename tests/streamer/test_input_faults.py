@@ -1,60 +1,111 @@
 """Whatever a cluster that we did not set up may hold."""
 
 import json
+import time
 from base64 import b64decode
 from pathlib import Path
 
+import pytest
+from confluent_kafka import TopicPartition as Position
 from confluent_kafka.admin import NewPartitions
+from kafka import OffsetAndMetadata, TopicPartition
+from kafka.consumer.fetcher import Fetcher
 
 from harness.delivery import CRUEL, assert_nothing_lost, make_posts, start_worker
 from harness.platform import as_bytes, eventually
 from upstander.schemas.post import MAX_POST_BYTES
 from upstander.streamer import cluster
+from upstander.streamer.transport.thread import BATCH_BYTES
 
 RAISES_ON_A_WORD = [str(Path(__file__).parent / "altered" / "raises_on_a_word.py")]
 
 
-def test_aborted_transactions_are_never_flagged(platform):
-    start_worker(platform)
+def transactional(platform):
     producer = platform.producer(**{"transactional.id": platform.settings.prefix})
     producer.init_transactions(120)
-    committed = []
+    return producer
+
+
+def test_aborted_transactions_are_never_flagged_and_an_open_one_shows_as_lag(platform):
+    worker, producer, committed = start_worker(platform), transactional(platform), []
     for turn in range(6):
         posts = make_posts(100, f"turn{turn}-")
         producer.begin_transaction()
         for number, post in enumerate(posts):
             producer.produce(platform.posts_topic, as_bytes(post), partition=number % 3)
         producer.flush()
+        if turn == 0:
+            platform.send(committed := make_posts(200, "behind"))
+            eventually(lambda: worker.metric("upstander_consumer_lag") == 300)
+            eventually(lambda: worker.metric("upstander_consumer_stalled_seconds"))
+            assert "300 can't be read until" in platform.doctor()["lag"].detail
         if turn % 2:
             producer.abort_transaction()
         else:
             producer.commit_transaction()
             committed += posts
     assert_nothing_lost(platform, committed)
+    eventually(lambda: worker.metric("upstander_consumer_stalled_seconds") == 0)
 
 
-def test_compacted_topic(platform):
-    topic = platform.posts_topic
-    platform.configure(
-        topic, cleanup_policy="compact", segment_ms=100, min_cleanable_dirty_ratio=0.0
-    )
-    producer, posts = platform.producer(), make_posts(900)
+def has_empty_control_batch(platform):
+    """By whether kafka-python, as it comes, fails on the topic."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Fetcher, "PartitionRecords", Fetcher.PartitionRecords.__base__)
+        try:
+            list(cluster.read_topics(platform.settings, [platform.posts_topic]))
+        except RuntimeError:
+            return True
+    return False
+
+
+def test_topic_that_is_compacted_and_transactional(platform):
+    topic, posts = platform.posts_topic, make_posts(300)
+    eager = {"segment_ms": 100, "min_cleanable_dirty_ratio": 0.0, "delete_retention_ms": 100}
+    platform.configure(topic, cleanup_policy="compact", **eager)
+    first = transactional(platform)
+    first.begin_transaction()
+    first.produce(topic, as_bytes(posts[2]), "replaced", partition=0)
+    first.flush()
+    transactional(platform)  # this ends the first's transaction, with a marker that Kafka must keep
+    producer = platform.producer()
     for number, post in enumerate(posts):
         key = post["id"] if number % 7 < 2 else "replaced"
         producer.produce(topic, as_bytes(post), key, partition=0)
-    producer.flush()
     fillers = iter(make_posts(2_000, "filler"))
 
     def compacted():
         filler = next(fillers)  # only a new message closes the segment
         producer.produce(topic, as_bytes(filler), filler["id"], partition=0)
         producer.flush()
-        left = [json.loads(one.value) for one in cluster.read_topics(platform.settings, [topic])]
-        return posts[2] not in left and left
+        time.sleep(1)
+        return has_empty_control_batch(platform)
 
-    left = eventually(compacted)
+    eventually(compacted)
+    left = [json.loads(one.value) for one in cluster.read_topics(platform.settings, [topic])]
+    assert posts[0] in left
+    assert posts[3] not in left
+    assert platform.doctor()["feed"].status == "ok"
     start_worker(platform, batch_size=50)
     assert_nothing_lost(platform, left)
+
+
+def test_posts_that_kafka_deleted_unread_are_counted(platform):
+    topic, admin = platform.posts_topic, platform.admin()
+    platform.send(posts := make_posts(90))
+    with cluster.reader(platform.settings, f"{platform.settings.prefix}.worker") as consumer:
+        consumer.commit({TopicPartition(topic, 0): OffsetAndMetadata(3)})
+    # The group never read partition 1, so what that has lost was before its time.
+    for done in admin.delete_records([Position(topic, n, 10) for n in (0, 1)]).values():
+        done.result()
+    lag = platform.doctor()["lag"]
+    assert (lag.status, lag.detail[:24]) == ("fail", "Kafka deleted 7 messages")
+
+    worker = start_worker(platform)
+    assert_nothing_lost(platform, posts[2:30:3] + posts[30:])
+    assert worker.metric("upstander_lost_messages_total", {"topic": topic}) == 7
+    assert f"deleted 7 messages of {topic} partition 0, from offset 3" in worker.log()
+    assert platform.doctor()["lag"].status == "ok"
 
 
 def test_tombstones_are_counted_and_skipped(platform):
@@ -66,14 +117,18 @@ def test_tombstones_are_counted_and_skipped(platform):
     assert platform.read("dead-letters") == []
 
 
-def test_gzip_snappy_lz4_and_zstd_batches(platform):
+def test_compressed_batches_of_any_codec_are_bounded_by_their_real_size(platform):
     posts = []
     for codec in ("gzip", "snappy", "lz4", "zstd"):
         posts += (some := make_posts(600, codec))
         platform.send(some, **{"compression.type": codec, "linger.ms": 200})
-    start_worker(platform, batch_size=70)
-    assert_nothing_lost(platform, posts)
     assert len(list(cluster.read_topics(platform.settings, [platform.posts_topic]))) == len(posts)
+    padded = [post | {"padding": " " * 900_000} for post in make_posts(60, "padded")]
+    platform.send(padded, **{"compression.type": "zstd"})
+    worker = start_worker(platform, batch_wait_ms=500)
+    assert_nothing_lost(platform, posts + padded)
+    most_in_a_batch = BATCH_BYTES // 900_000 + 1
+    assert worker.metric("upstander_batch_seconds_count") >= len(padded) / most_in_a_batch
 
 
 def test_partitions_added_while_running(platform):

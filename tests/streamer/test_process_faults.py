@@ -1,8 +1,11 @@
 """Workers die, freeze, come and go."""
 
+from pathlib import Path
+
 from harness.delivery import assert_nothing_lost, make_posts, start_worker
 from harness.platform import eventually
 
+HANGS = [str(Path(__file__).parent / "altered" / "hangs.py")]
 SMALL_BATCHES = {"batch_size": 5, "session_timeout_seconds": 3}
 
 
@@ -33,6 +36,26 @@ def test_sigterm_drains_commits_and_exits_0(platform):
     assert 0 < platform.backlog() == len(posts) - len(platform.read("audits"))
     start_worker(platform)
     assert assert_nothing_lost(platform, posts).duplicated == 0
+
+
+def test_a_process_that_hangs_as_it_dies_is_not_ready_and_still_ends(platform):
+    failing = platform.start("failing", program=HANGS)
+    platform.send([b"raise"])
+    eventually(lambda: "handling" in failing.log() and not failing.ready())
+    assert failing.get("/healthz")  # so it was still running
+    eventually(lambda: not failing.running())
+    assert failing.wait() == 1
+    assert "stopped on ValueError" in failing.log()
+    assert "secret" not in failing.log()
+    assert platform.backlog("failing") == 1
+
+
+def test_sigterm_ends_a_process_whose_event_loop_is_blocked(platform):
+    platform.send([b"block"])
+    blocked = platform.start("blocked", program=HANGS, wait=False)
+    eventually(lambda: "handling" in blocked.log())
+    assert blocked.stop() == 0
+    assert platform.backlog("blocked") == 1
 
 
 def test_frozen_worker_wakes_after_a_rebalance(platform):

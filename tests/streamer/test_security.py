@@ -15,11 +15,12 @@ from upstander.schemas.settings import Settings
 from upstander.scoring.registry.store import Registry
 from upstander.streamer import cluster
 from upstander.streamer.services.process import free_port
-from upstander.streamer.topics import missing_topics
+from upstander.streamer.topics import create_topics, missing_topics, require_post_topics
 from upstander.streamer.transport.consumer import BatchApp
 from upstander.streamer.transport.producer import RetryingProducer
 
 LOGIN = {"kafka_username": USER, "kafka_password": PASSWORD}
+WORKER_OUTPUTS = ("flags", "audits", "dead-letters")
 TLS_HANDSHAKE = b"\x16\x03"
 
 
@@ -64,6 +65,32 @@ def test_wrong_credentials_give_one_sentence_and_no_secret(secured, secured_kafk
     assert result.stderr.startswith("Can't connect to Kafka")
     assert result.stderr.count("\n") == 1
     assert PASSWORD not in result.stderr
+
+
+def test_doctor_and_topics_under_the_documented_permissions(secured, secured_kafka, pki):
+    prefix, posts = secured.settings.prefix, f"posts-of-{secured.settings.prefix}"
+    create_topics(secured.settings, [posts])
+    secured.send(make_posts(3), posts)
+    ours = by_sasl(secured_kafka, pki) | {"post_topics": posts}
+    resources = [("broker", "kafka-cluster"), ("topic", posts)]
+    resources += [("topic", f"{prefix}*"), ("group", f"{prefix}*")]
+    worker = [("topic", posts, USER, "read"), ("group", f"{prefix}.worker", USER, "read")]
+    worker += [("topic", f"{prefix}.{name}", USER, "write") for name in WORKER_OUTPUTS]
+    commands = [(*resource, USER, "read write create delete") for resource in resources[2:]]
+
+    def statuses():
+        return {subject: one.status for subject, one in secured.doctor(**ours).items()}
+
+    with secured.permissions(*((*resource, "ANONYMOUS", "all") for resource in resources)):
+        with secured.permissions(*commands):
+            assert statuses() == {"broker": "ok", "topics": "note", "copies": "ok"}
+            assert f"no permission on {posts}," in secured.doctor(**ours)["topics"].detail
+            assert f"skipped  {posts}" in secured.run("topics", "create", **ours).stdout
+            with pytest.raises(UpstanderError, match="no permission to read"):
+                require_post_topics(secured.changed(**ours))
+        with secured.permissions(*worker):
+            fine = dict.fromkeys(["broker", "copies", "feed", "lag"], "ok")
+            assert statuses() == fine | {"topics": "note"}
 
 
 async def open_producer(settings):

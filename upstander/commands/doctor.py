@@ -16,13 +16,13 @@ _COLOURS = {"ok": "green", "note": "yellow", "fail": "bold red"}
 
 @with_settings
 def doctor(settings: "Settings", model: ModelOption = None) -> None:
-    """Check the broker, topics, feed mapping, Redis and model. It changes nothing."""
+    """Check the broker, topics, feed mapping, lag, Redis and model. It changes nothing."""
     from upstander.streamer.doctor import run_checks
 
     failed = False
     for status, subject, detail in run_checks(settings, model):
         out.print(
-            Text.assemble((f"{status:4}", _COLOURS[status]), f"  {subject:6}  ", safe_text(detail))
+            Text.assemble((f"{status:4}", _COLOURS[status]), f"  {subject:7}  ", safe_text(detail))
         )
         failed |= status == "fail"
     if failed:

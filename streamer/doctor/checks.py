@@ -1,0 +1,31 @@
+"""All the checks in order, and those of Redis and the model."""
+
+from collections.abc import Iterator
+
+from upstander.schemas.settings import Settings
+from upstander.scoring.registry.loading import load_model
+from upstander.scoring.registry.store import Registry
+from upstander.streamer.doctor.kafka_checks import kafka_checks
+from upstander.streamer.doctor.results import CheckResult, Finding, attempt
+
+
+def run_checks(settings: Settings, model: str | None) -> Iterator[CheckResult]:
+    """Run each check in turn, skipping those that need a service that is down."""
+    yield from kafka_checks(settings)
+    yield (redis := attempt("redis", _redis, settings))
+    if redis.status != "fail" or model:
+        yield attempt("model", _model, settings, model)
+
+
+def _redis(settings: Settings) -> Finding:
+    if settings.redis is None:
+        return "note", "None is configured, so there is no registry and no monitor."
+    return "ok", f"Reached it. Published models: {len(Registry.open(settings).state().models)}."
+
+
+def _model(settings: Settings, model: str | None) -> Finding:
+    classifier = load_model(settings, model)
+    if not classifier.thresholds:
+        return "fail", "Every class is off; see `upstander models thresholds`."
+    name, classes = classifier.info.name, ", ".join(classifier.thresholds)
+    return "ok", f"{name} ({classifier.version}) loads, and flags {classes}."

@@ -1,0 +1,63 @@
+"""Ending a process within seconds, whatever its event loop and its threads are doing."""
+
+import logging
+import os
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from queue import SimpleQueue
+
+from upstander.schemas.errors import UpstanderError
+
+log = logging.getLogger(__name__)
+
+END_SECONDS = 9.0
+
+
+class Shutdown:
+    """SIGTERM, SIGINT or `request` calls `on_request`, and sets `requested` to any error.
+
+    If the process has not ended `END_SECONDS` later, a thread ends it. That loses nothing, since
+    only finished work is ever committed.
+    """
+
+    def __init__(self, role: str, on_request: Callable[[], None]) -> None:
+        self.requested: Future[UpstanderError | None] = Future()
+        self._role, self._on_request = role, on_request
+        self._causes: SimpleQueue[BaseException | None] = SimpleQueue()  # safe in a signal handler
+        threading.Thread(target=self._watch, daemon=True).start()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            # Not the event loop's handlers: it may be blocked, or already closed.
+            signal.signal(number, lambda *_: self.request())
+
+    def request(self, cause: BaseException | None = None) -> None:
+        self._causes.put(cause)
+
+    def _watch(self) -> None:
+        cause = self._causes.get()
+        error = None if cause is None else _without_details(self._role, cause)
+        self._on_request()
+        self.requested.set_result(error)
+        time.sleep(END_SECONDS)
+        log.error("%s", error or f"The {self._role} was slow to stop; some work will be repeated.")
+        os._exit(1 if error else 0)
+
+
+def where_raised(error: BaseException) -> str:
+    """An unexpected error's type and location. Its message could quote a post."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return type(error).__name__ + (
+        f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
+    )
+
+
+def _without_details(role: str, cause: BaseException) -> UpstanderError:
+    if isinstance(cause, UpstanderError):
+        return cause
+    return UpstanderError(
+        f"The {role} stopped on {where_raised(cause)}, and committed nothing unfinished; "
+        "run `upstander doctor`, then start it again."
+    )
