@@ -108,7 +108,9 @@ def _client(kind: type, settings: ConnectionSettings, **options: Any) -> Iterato
     if settings.kafka_version:
         options["api_version"] = tuple(map(int, settings.kafka_version.split(".")))
     try:
-        client = kind(**client_options(settings), bootstrap_timeout_ms=_CONNECT_MS, **options)
+        client = kind(
+            **client_options(settings, blocking=True), bootstrap_timeout_ms=_CONNECT_MS, **options
+        )
     except errors.KafkaError:
         secured = settings.uses_kafka_tls or settings.kafka_sasl
         hint = "its certificate and our credentials" if secured else "whether it wants TLS or SASL"
