@@ -31,25 +31,33 @@ _CHUNK_BYTES = 262_144
 _PARTIAL_SECONDS = 600  # then what a killed process was restoring is deleted
 
 
+def snapshot_of(registry: Registry) -> RegistrySnapshot:
+    state = registry.stored_state()
+    files = {one: large_files(registry.keys, one) for one in (state.models if state else ())}
+    return RegistrySnapshot(
+        state=state,
+        history=registry.history(),
+        policies=registry.policies.history(),
+        pins=registry.pins.stored(),
+        large_files={version: digests for version, digests in files.items() if digests},
+    )
+
+
 def contents_of(snapshot: RegistrySnapshot) -> list[str]:
     """The names of all that it refers to, with what is served first."""
-    names = [name for needed in needs(snapshot).values() for name in needed]
+    names = [name for needed in _needs(snapshot).values() for name in needed]
     names += [file_name(change.file) for change in snapshot.policies if change.file]
     return list(dict.fromkeys(names))
 
 
-def needs(snapshot: RegistrySnapshot) -> dict[str, list[str]]:
-    """The contents that the live policy and each model need, by a name fit for a log."""
-    needed = {
-        f"the policy {change.policy}": [file_name(change.file)]
-        for change in snapshot.policies[-1:]
-        if change.file
-    }
-    if state := snapshot.state:
-        for version in filter(None, [state.live, state.shadow, *state.models]):
-            files = map(file_name, snapshot.large_files.get(version, ()))
-            needed[f"the model {version}"] = [bundle_name(version), *files]
-    return needed
+def incomplete(snapshot: RegistrySnapshot, held: set[str]) -> list[str]:
+    """The live policy and the models that need more than these contents."""
+    return [owner for owner, names in _needs(snapshot).items() if not held.issuperset(names)]
+
+
+def lacks(found: RegistrySnapshot, merged: RegistrySnapshot) -> bool:
+    """Whether a merge added anything. Lists of large files come back with their bundles."""
+    return merged.model_copy(update={"large_files": found.large_files}) != found
 
 
 def reconcile(registry: Registry, saved: RegistrySnapshot) -> tuple[RegistrySnapshot, bool]:
@@ -57,12 +65,12 @@ def reconcile(registry: Registry, saved: RegistrySnapshot) -> tuple[RegistrySnap
     keys = registry.keys
 
     def edit(transaction: Pipeline) -> tuple[RegistrySnapshot, bool]:
-        found = _snapshot(registry)
+        found = snapshot_of(registry)
         merged = merge(saved, found)
         for name in {*contents_of(saved), *contents_of(found)} - {*contents_of(merged)}:
             if keys.read("exists", name):  # a stale replica still has a model that was removed
                 transaction.delete(keys[name])
-        if lacked := merged.model_copy(update={"large_files": found.large_files}) != found:
+        if lacked := lacks(found, merged):
             _write(keys, transaction, merged)
         return merged, lacked
 
@@ -119,20 +127,22 @@ def restore(keys: Keys, name: str, chunks: Iterable[tuple[int, bytes]], digest: 
             keys.redis.delete(keys[partial])
 
 
+def _needs(snapshot: RegistrySnapshot) -> dict[str, list[str]]:
+    """The contents that the live policy and each model need, by a name fit for a log."""
+    needed = {
+        f"the policy {change.policy}": [file_name(change.file)]
+        for change in snapshot.policies[-1:]
+        if change.file
+    }
+    if state := snapshot.state:
+        for version in filter(None, [state.live, state.shadow, *state.models]):
+            files = map(file_name, snapshot.large_files.get(version, ()))
+            needed[f"the model {version}"] = [bundle_name(version), *files]
+    return needed
+
+
 def _is_bundle(name: str) -> bool:
     return name.startswith(bundle_name(""))
-
-
-def _snapshot(registry: Registry) -> RegistrySnapshot:
-    state = registry.stored_state()
-    files = {one: large_files(registry.keys, one) for one in (state.models if state else ())}
-    return RegistrySnapshot(
-        state=state,
-        history=registry.history(),
-        policies=registry.policies.history(),
-        pins=registry.pins.stored(),
-        large_files={version: digests for version, digests in files.items() if digests},
-    )
 
 
 def _write(keys: Keys, transaction: Pipeline, snapshot: RegistrySnapshot) -> None:

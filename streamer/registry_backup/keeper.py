@@ -15,6 +15,7 @@ from upstander.scoring.registry.memory import release_freed_memory
 from upstander.scoring.registry.redis_client import RedisUnavailable, redis_errors
 from upstander.scoring.registry.store import Registry
 from upstander.streamer.registry_backup.archive import open_archive
+from upstander.streamer.registry_backup.status import lost_message
 from upstander.streamer.registry_backup.syncing import Sync
 
 log = logging.getLogger(__name__)
@@ -108,11 +109,7 @@ class RegistryKeeper:
                     self._restores.inc()
                     log.warning("Redis had lost some of the registry; restoring it from Kafka.")
         if sync.lost and sync.lost != self._lost:
-            log.error(
-                "Redis has lost %s, and Kafka has no copy. Publish or remove each such model, "
-                "and set such a policy again.",
-                ", ".join(sync.lost),
-            )
+            log.error("%s", lost_message(sync.lost))
         self._present, self._lost = sync.present, sync.lost
         release_freed_memory()
 

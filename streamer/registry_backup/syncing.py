@@ -48,8 +48,7 @@ class Sync:
     @property
     def lost(self) -> list[str]:
         """The live policy and the models whose contents are neither in Redis nor in Kafka."""
-        needs = recovery.needs(self._snapshot).items()
-        return [owner for owner, names in needs if not set(names) <= set(self.present)]
+        return recovery.incomplete(self._snapshot, set(self.present))
 
     def _compare(self) -> None:
         self._backup, self._last_written = self._archive.read()

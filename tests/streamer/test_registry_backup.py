@@ -14,6 +14,7 @@ from upstander.scoring.registry import recovery
 from upstander.scoring.registry.store import Registry
 from upstander.streamer import cluster
 from upstander.streamer.registry_backup.archive import open_archive
+from upstander.streamer.registry_backup.status import backup_status
 from upstander.streamer.registry_backup.syncing import Sync
 from upstander.streamer.topics import missing_topics
 
@@ -182,3 +183,13 @@ def test_what_has_no_copy_is_named_and_no_other_model_goes_live(registry, sync, 
     load(registry, {})
     assert sync().lost == [f"the model {bundle.version}" for bundle in (SHADOW, OLD)]
     assert registry.fetch(registry.live()).version == LIVE.version
+
+
+def test_the_status_tells_a_late_backup_from_a_loss(registry, sync, settings):
+    assert backup_status(settings)[0] == "ok"
+    registry.rollback()
+    assert backup_status(settings)[0] == "note"
+    registry.keys.redis.delete(registry.keys[f"bundle:{SHADOW.version}"])
+    assert backup_status(settings)[0] == "fail"
+    load(registry, {})
+    assert "start a worker or the monitor" in backup_status(settings)[1]
