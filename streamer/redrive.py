@@ -7,7 +7,7 @@ twice, and a post without an id would get a new one. The group PREFIX.redrive re
 import asyncio
 from base64 import b64decode
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -98,16 +98,9 @@ def _restore(
     letters = [_letter(record) for record in batch]
     incomplete = [letter for letter in letters if letter and letter.cut]
     held = cluster.extents(origins, sorted({letter.topic for letter in incomplete}))
-    wanted = defaultdict(set)
-    for letter in incomplete:
-        if letter.offset in held.get(partition := Partition(letter.topic, letter.partition), ()):
-            wanted[partition].add(letter.offset)
     fetched = {
-        (partition, record.offset, record.timestamp): record.value
-        for partition, offsets in wanted.items()
-        for span in _spans(sorted(offsets))
-        for record in cluster.read(origins, {partition: span})
-        if record.offset in offsets
+        (one.topic, one.partition, one.offset, one.timestamp): one.value
+        for one in _fetch(incomplete, held, origins)
     }
     restored: list[Record] = []
     kept, gone = [], []
@@ -116,13 +109,27 @@ def _restore(
             kept.append(record)  # a later release, or a permission, may yet help
             continue
         # A topic that was made again has another message at that offset, with another timestamp.
-        place = (Partition(letter.topic, letter.partition), letter.offset, letter.timestamp)
+        place = (letter.topic, letter.partition, letter.offset, letter.timestamp)
         message = fetched.get(place) if letter.cut else b64decode(letter.payload)
         if message is None:
             gone.append(letter.origin)
         else:
-            restored.append(_Restored(*place[0], letter.offset, letter.timestamp, message))
+            restored.append(_Restored(*place, message))
     return restored, kept, gone
+
+
+def _fetch(
+    letters: Sequence[DeadLetter], held: Mapping[Partition, range], origins: KafkaConsumer
+) -> Iterator[Record]:
+    """The messages that Kafka still holds at these letters' offsets."""
+    wanted = defaultdict(set)
+    for letter in letters:
+        if letter.offset in held.get(partition := Partition(letter.topic, letter.partition), ()):
+            wanted[partition].add(letter.offset)
+    for partition, offsets in wanted.items():
+        for span in _spans(sorted(offsets)):
+            records = cluster.read(origins, {partition: span})
+            yield from (record for record in records if record.offset in offsets)
 
 
 def _spans(offsets: Sequence[int]) -> Iterator[range]:

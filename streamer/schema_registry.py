@@ -74,7 +74,7 @@ class FramedReader:
         resolver = ProtobufDeserializer(Empty, schema_registry_client=self._descriptors)
         file, pool = resolver._get_parsed_schema(schema)
         descriptor = resolver._get_message_desc(pool, pool.FindFileByName(file.name), list(indexes))
-        return ProtobufDeserializer(GetMessageClass(descriptor))
+        return ProtobufDeserializer(GetMessageClass(descriptor))  # type: ignore[no-any-return]
 
 
 def _with_empty_strings(document: Any, message: Message) -> Any:

@@ -17,6 +17,7 @@ from upstander.schemas.post import MAX_NAME_LENGTH, MAX_TARGETS, FeatureValue, P
 from upstander.scoring.feeds.times import read_time
 
 _T = TypeVar("_T")
+_LARGEST = sys.float_info.max
 
 
 class DamagedPost(Post):
@@ -114,7 +115,7 @@ def read_feature(value: object) -> FeatureValue:
         return value
     if isinstance(value, str):
         return repair_text(value)
-    if not isinstance(value, int | float | Decimal) or abs(value) > sys.float_info.max:
+    if not isinstance(value, int | float | Decimal) or value > _LARGEST or value < -_LARGEST:
         raise ValueError("neither a string, a finite number nor true or false")
     return None if math.isnan(value) else float(value)
 
