@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from io import BytesIO
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -14,6 +14,7 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
 from confluent_kafka.schema_registry.serde import SchemaId
+from fastavro.read import LOGICAL_READERS
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
@@ -30,6 +31,19 @@ _NO_SUCH_SCHEMA = (40401, 40402, 40403)  # any other 404 comes from a wrong URL
 _ASK_AGAIN_SECONDS = 10
 # The text is judged even if another field breaks the schema.
 _ANY_JSON = {"validate": False, "subject.name.strategy": lambda *_: None}
+
+
+def _converted_or_raw(convert: Callable[..., Any], value: Any, *schemas: Any) -> Any:
+    try:
+        return convert(value, *schemas)
+    except (ValueError, ArithmeticError):
+        return value
+
+
+# Otherwise a time out of range or a malformed UUID, in any field, would lose the whole post.
+LOGICAL_READERS.update(
+    {name: partial(_converted_or_raw, convert) for name, convert in LOGICAL_READERS.items()}
+)
 
 
 class FramedReader:
