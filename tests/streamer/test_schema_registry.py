@@ -40,10 +40,9 @@ def test_each_format_is_read_through_the_mapping(registry, encode):
 
 
 def test_an_avro_value_that_breaks_its_logical_type_does_not_lose_the_post(registry):
-    (post,) = decoded(
-        as_avro(COMMENT | {"id": "no UUID", "created_at": 2**63 - 1}), **registry
-    ).posts
-    assert (post.text, post.id) == (CRUEL[0], "no UUID")
+    message = as_avro(COMMENT | {"created_at": 2**63 - 1}).replace(ID.encode(), b"x" * len(ID))
+    (post,) = decoded(message, **registry).posts
+    assert (post.text, post.id) == (CRUEL[0], "x" * len(ID))
 
 
 @pytest.mark.parametrize(
