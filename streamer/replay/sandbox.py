@@ -35,10 +35,10 @@ class Sandbox:
 
 
 def isolated(settings: Settings) -> Settings:
-    """The same settings under a new random prefix, so that no live process sees the replay."""
+    """The same settings under a new random prefix, so that nothing live hears of the replay."""
     prefix = f"{settings.prefix[:150]}-replay-{secrets.token_hex(4)}"
     own = {"prefix": prefix, "post_topics": (f"{prefix}.posts",), "feed": Feed(), "feeds": {}}
-    return settings.model_copy(update=own)
+    return settings.model_copy(update=own | {"webhook_url": None, "webhooks": {}})
 
 
 def all_topics(settings: Settings) -> list[str]:
@@ -56,11 +56,10 @@ def sandbox(settings: Settings, model: Classifier, roles: Sequence[str]) -> Iter
         if create_topics(settings, all_topics(settings), partitions=1, retention_days=2):
             undo.callback(_clean_up, _delete_topics, settings, roles)
         folder = Path(undo.enter_context(TemporaryDirectory()))
-        # Not through the registry: fakeredis would need minutes to take in a large bundle.
-        model.bundle.with_card(thresholds=model.thresholds).save(folder / "model")
+        worker_options = _save(model, folder)
         children = {}
         for role in roles:
-            options = ["--model", str(folder / "model")] if role == "worker" else []
+            options = worker_options if role == "worker" else []
             child = AppProcess(settings, [role, *options], folder / f"{role}.log")
             children[role] = undo.enter_context(child.start())
         for child in children.values():
@@ -68,6 +67,16 @@ def sandbox(settings: Settings, model: Classifier, roles: Sequence[str]) -> Iter
         running = Sandbox(settings, children)
         running.wait_until(lambda: all(child.ready() for child in children.values()))
         yield running
+
+
+def _save(model: Classifier, folder: Path) -> list[str]:
+    """The options that give a worker this model. fakeredis would need minutes to take it in."""
+    model.bundle.with_card(thresholds=model.thresholds).save(folder / "model")
+    options = ["--model", str(folder / "model")]
+    if model.policy:
+        (folder / "policy.toml").write_text(model.policy.text, encoding="utf-8")
+        options += ["--policy", str(folder / "policy.toml")]
+    return options
 
 
 def _clean_up(step: Callable[..., None], settings: Settings, *arguments: object) -> None:

@@ -8,7 +8,9 @@ from typing import Any
 
 from kafka import KafkaProducer
 
+from upstander.schemas.errors import UpstanderError
 from upstander.schemas.feed import Feed
+from upstander.schemas.paths import is_plain, steps_of
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
@@ -67,21 +69,26 @@ def encode(post: Post, feed: Feed) -> bytes:
     """The message that this feed's mapping reads as this post."""
     if feed.format == "text":
         return post.text.encode()
+    if feed.when or not is_plain(feed.text[-1]):
+        raise UpstanderError(
+            "The topic's feed picks its posts by an expression, so no message can be written for "
+            "it; replay without --live, or name a topic with a plain mapping."
+        )
     message: dict[str, Any] = {}
-    for part, value in post.model_dump(mode="json", exclude_none=True).items():
-        if path := feed.text[-1] if part == "text" else getattr(feed, part):
-            first, *rest = path.split(".")
-            message[first] = _set_at_path(value, rest, message.get(first))
+    for part, value in post.model_dump(mode="json", exclude_defaults=True).items():
+        path = feed.text[-1] if part == "text" else getattr(feed, part)
+        if path and is_plain(path):
+            message = _set_at_path(value, steps_of(path), message)
     return json.dumps(message, ensure_ascii=False).encode()
 
 
-def _set_at_path(value: Any, steps: list[str], holder: Any) -> Any:
+def _set_at_path(value: Any, steps: list[str | int], holder: Any) -> Any:
     if not steps:
         return value
     step, *rest = steps
-    if not step.isdecimal():
+    if isinstance(step, str):
         return (holder or {}) | {step: _set_at_path(value, rest, (holder or {}).get(step))}
     items = list(holder or [])
-    items += [None] * (int(step) + 1 - len(items))
-    items[int(step)] = _set_at_path(value, rest, items[int(step)])
+    items += [None] * (step + 1 - len(items))
+    items[step] = _set_at_path(value, rest, items[step])
     return items

@@ -11,11 +11,12 @@ import pytest
 
 from harness.delivery import DESPAIRING, flagged_offline, make_posts
 from harness.platform import eventually
+from upstander.schemas.errors import UpstanderError
 from upstander.schemas.feed import Feed
 from upstander.schemas.post import Post
+from upstander.scoring.feeds.mapping import message_reader
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer import cluster
-from upstander.streamer.decoding import decoder
 from upstander.streamer.replay.sending import Pace, encode
 
 NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
@@ -88,8 +89,13 @@ def test_any_mapping_reads_back_what_was_written():
         text="title,record.body", id="record.id", author="people.0.id", target="people.1.id"
     )
     post = Post(text="hi", id="1", author="a", target="b", created_at=NOON, features={"n": 2})
-    decoded = decoder(feed)(encode(post, feed))
+    decoded = message_reader(feed)(encode(post, feed))
     assert decoded.model_dump(include=set(Post.model_fields)) == post.model_dump()
+
+
+def test_no_message_is_made_up_for_a_feed_that_would_pass_it_over():
+    with pytest.raises(UpstanderError, match="without --live"):
+        encode(Post(text="hi"), Feed(preset="jetstream"))
 
 
 def test_the_three_paces():

@@ -1,20 +1,28 @@
 """Opens a file as a table, going by its content rather than its name."""
 
-import zlib
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from upstander.schemas.errors import UpstanderError, import_extra
 from upstander.trainer.reading import names
+from upstander.trainer.reading.compression import DAMAGE, open_bytes
+from upstander.trainer.reading.grids import Cells, under_header
+from upstander.trainer.reading.json_cells import with_json_cells
 from upstander.trainer.reading.layout import Layout
-from upstander.trainer.reading.records import as_cell, of_records
-from upstander.trainer.reading.table import Row, Table, open_bytes, under_header
+from upstander.trainer.reading.records import of_records
+from upstander.trainer.reading.table import Row, Table, as_cell
 from upstander.trainer.reading.text_files import open_text
 
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# 7-Zip, RAR, LZ4, gzip within another archive, and tar.
+_OTHER_ARCHIVES = re.compile(
+    rb'7z\xbc\xaf|Rar!\x1a|\x04"M\x18|\x1f\x8b|.{257}ustar[\0 ]', re.DOTALL
+)
+_OTHER_BINARIES = re.compile(rb"%PDF-|SQLite format|ARROW1|Obj\x01")
 
 
 def require_file(path: Path) -> None:
@@ -28,23 +36,33 @@ def open_table(path: Path, layout: Layout) -> Table:
     require_file(path)
     try:
         with open_bytes(path) as file:
-            magic = file.read(4)
-        if magic == _PARQUET:
-            return of_records(lambda: _parquet_records(path))
-        if magic in _WORKBOOKS:
+            start = file.read(4096)
+        if start.startswith(_PARQUET):
+            table = of_records(lambda: _parquet_records(path), layout.named)
+            return replace(table, place_is="record")
+        if start.startswith(_WORKBOOKS):
             return _workbook(path, layout)
-        return open_text(path, layout)
-    except (OSError, EOFError, zlib.error) as error:
+        if _OTHER_ARCHIVES.match(start):
+            raise UpstanderError(
+                f"{path} is an archive of a kind that isn't read; unpack it first."
+            )
+        if _OTHER_BINARIES.match(start):
+            raise UpstanderError(
+                f"{path} is in a format that isn't read; export it as CSV or JSON."
+            )
+        return open_text(path, start, layout)
+    except (OSError, *DAMAGE) as error:
         reason = getattr(error, "strerror", None) or "it is damaged or cut short"
         raise UpstanderError(f"{path} can't be read ({reason}); check the file.") from None
 
 
-def _parquet_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+def _parquet_records(path: Path) -> Iterator[Row]:
     parquet = import_extra("pyarrow.parquet", "files")
     try:
         with open_bytes(path) as file:
             batches = parquet.ParquetFile(file).iter_batches(batch_size=2048)
-            yield from enumerate((row for batch in batches for row in batch.to_pylist()), start=1)
+            records = (record for batch in batches for record in batch.to_pylist())
+            yield from (Row(number, record) for number, record in enumerate(records, start=1))
     except ValueError:
         raise UpstanderError(f"{path} is a damaged Parquet file; export it again.") from None
 
@@ -72,8 +90,8 @@ def _workbook(path: Path, layout: Layout) -> Table:
             f"{path} has the sheets {names.listed(filled)}; pick one with --sheet."
         )
 
-    def grid() -> Iterator[Row]:
+    def grid() -> Iterator[Cells]:
         for line, values in enumerate(sheets[chosen[0]].iter_rows(), start=1):
             yield line, [as_cell(value) for value in values]
 
-    return under_header(grid, layout.named)
+    return with_json_cells(under_header(grid, layout.named), layout)

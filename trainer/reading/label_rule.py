@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from upstander.schemas.errors import UpstanderError
 from upstander.trainer.reading import names, numbers
-from upstander.trainer.reading.labels import ABUSIVE, canonical
+from upstander.trainer.reading.label_cells import UNLABELLED, canonical
+from upstander.trainer.reading.labels import ABUSIVE
 
 _RULE = re.compile(
     r"(?:(?P<needed>any|all|[1-9]\d*) of )?(?P<columns>.+?) *"
@@ -35,18 +36,22 @@ class LabelRule:
         self._needed = {"any": 1, "all": len(self.columns)}.get(needed) or int(needed)
         self._test = parts["test"]
         self._passes: dict[str, bool] = {}
+        self._minus_ones: set[str] = set()
 
     def scan(self, rows: Iterable[tuple[str, ...]]) -> None:
         for cell in {cell for cells in rows for cell in cells} - self._passes.keys():
             if not numbers.is_missing(cell):
                 self._passes[cell] = self._passes_test(canonical(cell))
+            if canonical(cell) == UNLABELLED:
+                self._minus_ones.add(cell)
 
     def resolve(self) -> None:
         """A rule's meaning does not depend on the cells."""
 
     def read(self, cells: tuple[str, ...]) -> tuple[str, ...] | None:
         answers = [self._passes[cell] for cell in cells if cell in self._passes]
-        if not answers:
+        marked = len(cells) > 1 and not any(answers) and set(cells) <= self._minus_ones
+        if marked or not answers:
             return None
         return self.classes if sum(answers) >= self._needed else ()
 

@@ -12,6 +12,7 @@ class Layout:
     author: str | None = None
     target: str | None = None
     thread: str | None = None
+    community: str | None = None
     time: str | None = None
     labels: tuple[str, ...] = ()
     benign: tuple[str, ...] = ()
@@ -26,5 +27,6 @@ class Layout:
     @property
     def named(self) -> list[str]:
         """The columns that the user named, by which a header row can be recognised."""
-        single = (self.text, self.id, self.author, self.target, self.thread, self.time, self.group)
-        return [name for name in (*single, *self.labels, *self.features) if name]
+        parts = self.text, self.id, self.author, self.target, self.thread, self.community, self.time
+        given = [name for name in (*parts, self.group, *self.labels, *self.features) if name]
+        return list(dict.fromkeys([*given, *(n.strip() for one in given for n in one.split(","))]))

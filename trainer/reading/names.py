@@ -1,6 +1,7 @@
 """Column names: those that people usually choose, and matching the ones that a user types."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
@@ -11,11 +12,20 @@ TEXT = (
     *("tweet", "post", "message", "body", "content", "utterance", "sentence", "phrase"),
 )
 LABEL = ("label", "labels", "class", "classes", "verdict")
-ID = ("id", "postid", "commentid", "tweetid", "messageid")
-AUTHOR = ("author", "authorid", "sender", "senderid", "username")
+ANNOTATIONS = ("annotations", "completions")
+ID = ("id", "idstr", "postid", "commentid", "tweetid", "messageid")
+AUTHOR = (
+    *("author", "authorid", "sender", "senderid", "username", "authorname", "sendername"),
+    *("userscreenname", "fromid"),
+)
 TARGET = ("target", "targetid", "recipient", "recipientid")
+OTHER_TARGETS = ("othertargets",)
 THREAD = ("thread", "threadid", "conversation", "conversationid")
-TIME = ("createdat", "timestamp", "postedat", "datetime", "date", "time")
+COMMUNITY = ("community", "communityid", "communityname", "subreddit")
+TIME = (
+    *("createdat", "timestamp", "postedat", "datetime", "date", "time", "createdutc"),
+    *("timestampms", "publishedat", "sentat"),
+)
 WEIGHT = ("sampleweight",)
 USUAL = frozenset((*TEXT, *LABEL, *ID, *AUTHOR, *TARGET, *THREAD, *TIME))
 
@@ -25,13 +35,33 @@ _MAX_SHOWN_LENGTH = 50
 
 def key(name: str) -> str:
     """What `Created At`, `created_at` and `createdAt` share."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def usual(columns: Iterable[str], names: Sequence[str]) -> list[str]:
-    """The columns that bear one of these names, in the names' order."""
-    found = [column for column in columns if key(column) in names]
-    return sorted(found, key=lambda column: names.index(key(column)))
+def leaf(column: str) -> str:
+    """The last key of a nested column."""
+    return column.rpartition(".")[2]
+
+
+def shallowest(columns: Sequence[str]) -> list[str]:
+    depth = min((column.count(".") for column in columns), default=0)
+    return [column for column in columns if column.count(".") == depth]
+
+
+def usual(columns: Iterable[str], names: Sequence[str], beside: str = "") -> list[str]:
+    """The columns that bear one of these names, in the names' order.
+
+    Failing those at the top, they are looked for in the objects that hold the column `beside`.
+
+    >>> usual(["user.id", "tweet.id"], ID, beside="tweet.text")
+    ['tweet.id']
+    """
+    columns = list(columns)
+    for prefix in ("", *(beside[: dot.end()] for dot in re.finditer(r"\.", beside))):
+        keys = {c: key(c.removeprefix(prefix)) for c in columns if c.startswith(prefix)}
+        if found := [column for name in names for column in keys if keys[column] == name]:
+            return found
+    return []
 
 
 def any_usual(cells: Iterable[str]) -> bool:
@@ -40,11 +70,12 @@ def any_usual(cells: Iterable[str]) -> bool:
 
 
 def matches(columns: Sequence[str], name: str) -> list[str]:
-    """The column of exactly this name, or else those that differ only in case and punctuation."""
+    """The column of exactly this name; or those alike but for case, punctuation or nesting."""
     if name in columns:
         return [name]
     alike = [column for column in columns if column.casefold() == name.strip().casefold()]
-    return alike or [column for column in columns if key(column) == key(name)]
+    alike = alike or [column for column in columns if key(column) == key(name)]
+    return alike or shallowest([column for column in columns if key(leaf(column)) == key(name)])
 
 
 def find(columns: Sequence[str], name: str) -> str:

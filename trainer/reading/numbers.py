@@ -32,6 +32,12 @@ def parse(cell: str, point: str = ".") -> float | None:
     return number if math.isfinite(number) else None
 
 
+def are_numbers(cells: Iterable[str]) -> bool:
+    return all(
+        is_missing(cell) or any(parse(cell, point) is not None for point in ".,") for cell in cells
+    )
+
+
 def is_fraction(cell: str) -> bool:
     return not (parse(cell) or 0.0).is_integer()
 

@@ -1,23 +1,33 @@
 """A table's rows as posts, a batch at a time."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Self
 
 from upstander.schemas.card import ModelInfo
+from upstander.schemas.class_names import class_key
 from upstander.schemas.errors import UpstanderError
-from upstander.schemas.post import MAX_NAME_LENGTH, Post
-from upstander.trainer.reading import names, roles
+from upstander.schemas.post import Post
+from upstander.scoring.feeds.parts import DamagedPost, read_post
+from upstander.trainer.reading import names
+from upstander.trainer.reading.context_columns import ContextColumns
+from upstander.trainer.reading.feature_columns import FeatureColumns
 from upstander.trainer.reading.formats import open_table
+from upstander.trainer.reading.label_cells import UNLABELLED, canonical, label_cell
+from upstander.trainer.reading.label_columns import find_labels
 from upstander.trainer.reading.layout import Layout
 from upstander.trainer.reading.numbers import ValueColumn
-from upstander.trainer.reading.times import TimeColumn
+from upstander.trainer.reading.table import Row, as_cell
+from upstander.trainer.reading.tally import Tally
+from upstander.trainer.reading.text_columns import find_text
 
-ALL_COLUMNS = "*"
-_LINES_SHOWN = 3
+_DAMAGE = {
+    "text": "Some characters can't be read in {rows}; if the letters look wrong, pass --encoding",
+    "created_at": "Dropped the time of {rows}: it is bad, or needs --day-first or --month-first",
+}
 
 
 @dataclass(frozen=True)
@@ -33,9 +43,10 @@ class PostBatch:
 class PostFile:
     """Opening checks the whole file, so a fault is raised before the first post is given.
 
-    `features` are the columns that a model takes, under the model's names for them. `context` also
-    reads each post's author, target, thread and time; where it is None, only if posts have a target
-    or a thread. Without `needs_text`, a file may have no text.
+    `features` are the columns that a model takes, under the model's names for them, and a label
+    that is one of its `known_classes` is spelt as the model spells it. `context` also reads each
+    post's author, target, thread and time; where it is None, only if posts have a target or a
+    thread. Without `needs_text`, a file may have no text.
     """
 
     def __init__(
@@ -45,40 +56,35 @@ class PostFile:
         *,
         labelled: bool = False,
         features: Sequence[str] = (),
+        known_classes: Sequence[str] = (),
         context: bool | None = False,
         needs_text: bool = True,
     ) -> None:
         layout = layout or Layout()
-        self._table = open_table(path, layout)
-        self._indices = {column: place for place, column in enumerate(self._table.columns)}
-        self._sample = sample = self._table.sample()
-        self.text_column = roles.find_text(sample, layout, required=needs_text)
-        self.labels = roles.find_labels(sample, layout, self.text_column) if labelled else None
-        self._taken = {self.text_column, *(self.labels.columns if self.labels else ())}
+        self._table = table = open_table(path, layout)
+        sample = table.sample()
+        self._text = find_text(table, sample, layout, required=needs_text)
+        self.text_columns = text = self._text.columns if self._text else []
+        self.labels = find_labels(sample, layout, text) if labelled else None
+        taken = {*text, *(self.labels.columns if self.labels else ())}
 
-        self._id = self._assign_column(layout.id, names.ID)
-        self._weight = self._assign_column(layout.weight, names.WEIGHT)
-        self._group = names.find(self._table.columns, layout.group) if layout.group else None
-        self._people: dict[str, str | None] = {}
-        self.time_column = None
-        if context is not False:
-            author = self._assign_column(layout.author, names.AUTHOR)
-            # On its own, a column called "target" is more often a label than a person.
-            target = self._assign_column(layout.target, names.TARGET if author else ())
-            thread = self._assign_column(layout.thread, names.THREAD)
-            self._people = {"author": author, "target": target, "thread": thread}
-            if context or target or thread:
-                self.time_column = self._assign_column(layout.time, names.TIME)
-        self._features = {name: names.find(self._table.columns, name) for name in features}
-        self._features |= {name: name for name in self.columns_for(layout.features)}
+        weight = [names.find(table.columns, layout.weight)] if layout.weight else []
+        weight = weight or names.usual(table.columns, names.WEIGHT)[:1]
+        comma = table.decimal_comma_likely
+        self._weights = {name: ValueColumn(name, decimal_comma_likely=comma) for name in weight}
+        self._group = names.find(table.columns, layout.group) if layout.group else None
+        self._context = ContextColumns(
+            table, sample, layout, "".join(text[:1]), {*taken, *weight}, context=context
+        )
+        self._features = FeatureColumns(table, sample, self._context.taken)
+        self._features.use([*features, *self._features.matching(layout.features)])
 
-        comma = self._table.decimal_comma_likely
-        valued = filter(None, (*self._features.values(), self._weight))
-        self._values = {name: ValueColumn(name, decimal_comma_likely=comma) for name in valued}
-        self._times = TimeColumn(self.time_column or "", layout.day_first)
-        self.dropped: Counter[str] = Counter()
-        self._dropped_lines: dict[str, list[int]] = {}
+        self._tally = Tally(table.place_is)
         self.rows = self._scan_rows()
+        known = {class_key(name): name for name in known_classes}
+        own = self.labels.classes if self.labels else ()
+        self._spelling = {name: known.get(class_key(name), name) for name in own}
+        self._on_labels = self.labels.description if self.labels else ""
 
     @classmethod
     def for_model(
@@ -87,147 +93,150 @@ class PostFile:
         layout: Layout,
         model: ModelInfo,
         *,
-        labelled: bool = False,
+        labelled: bool | None = False,
         context: bool | None = False,
     ) -> Self:
-        """Open a file for what this model takes: its columns, and the text if it reads any."""
-        return cls(
+        """Open a file for what this model takes: its columns, and the text if it reads any.
+
+        Where `labelled` is None, labels are needed only if the user named them.
+        """
+        opened = partial(
+            cls,
             path,
             layout,
-            labelled=labelled,
             features=[column.name for column in model.columns],
+            known_classes=model.classes,
             context=context,
             needs_text=model.reads_text,
         )
+        try:
+            return opened(labelled=labelled is not False)
+        except UpstanderError as error:
+            if labelled is not None or layout.labels or layout.benign or layout.label_rule:
+                raise
+            file = opened(labelled=False)
+            file._on_labels = f"Going on without labels. {error}"
+            return file
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.labels.classes if self.labels else ()
+        return tuple(self._spelling.values())
 
     @property
     def features(self) -> list[str]:
-        return list(self._features)
+        return self._features.names
 
     @property
     def has_targets(self) -> bool:
         """Whether posts have a target or a thread."""
-        return bool(self._people.get("target") or self._people.get("thread"))
+        return self._context.has_targets
+
+    @property
+    def time_column(self) -> str | None:
+        return self._context.times.columns[0] if self._context.times else None
+
+    @property
+    def has_communities(self) -> bool:
+        return "community" in self._context.of_part
 
     @property
     def notes(self) -> list[str]:
         """Notes for the user on how the file was read. They are complete after one full read."""
-        notes = [*self._table.notes, *([self.labels.description] if self.labels else [])]
-        for reason, count in self.dropped.items():
-            lines = ", ".join(map(str, self._dropped_lines[reason]))
-            more = ", …" * (count > _LINES_SHOWN)
-            notes.append(
-                f"Left out {count:,} row{'s' * (count > 1)} {reason} (line {lines}{more})."
-            )
-        return notes
+        text = self._text.note if self._text else ""
+        return list(filter(None, [*self._table.notes, text, self._on_labels, *self._tally.notes()]))
 
     def columns_for(self, patterns: Sequence[str]) -> list[str]:
-        """The feature columns that these patterns ask for. The label's never are among them."""
-        named = names.expand(self._table.columns, (p for p in patterns if p != ALL_COLUMNS))
-        if ALL_COLUMNS in patterns:
-            named += [n for n, cells in self._sample.items() if not roles.is_identifier(n, cells)]
-        return [name for name in dict.fromkeys(named) if name not in self._taken]
+        """The feature columns that these patterns ask for."""
+        return self._features.matching(patterns)
 
-    def batches(self, size: int = 2048) -> Iterator[PostBatch]:
+    def batches(self, size: int = 2048, *, unlabelled: bool = False) -> Iterator[PostBatch]:
+        """With `unlabelled`, the rows that are otherwise left out for having no label."""
         batch = PostBatch()
-        for number, line, cells in self._valid_rows():
-            if self.labels:
-                classes = self.labels.read(self._label_cells(cells))
-                if classes is None:
-                    self._drop("with no label", line)
-                    continue
+        for number, row, text in self._valid_rows():
+            classes = self._classes_of(row) if self.labels else ()
+            if (classes is None) != unlabelled:
+                continue
+            if self.labels and classes is not None:
                 batch.labels.append(classes)
-            batch.posts.append(self._post(number, cells))
-            batch.weights.append(self._weight_of(cells, line))
-            batch.groups.append(self._cell(cells, self._group))
+            batch.posts.append(self._post(number, row, text))
+            batch.weights.append(1.0 if unlabelled else self._weight_of(row))
+            batch.groups.append(as_cell(row.values.get(self._group)) if self._group else "")
             if len(batch.posts) == size:
                 yield batch
                 batch = PostBatch()
         if batch.posts:
             yield batch
 
-    def _assign_column(self, given: str | None, usual: Sequence[str]) -> str | None:
-        free = [column for column in self._table.columns if column not in self._taken]
-        found = [names.find(self._table.columns, given)] if given else names.usual(free, usual)
-        self._taken.update(found[:1])
-        return found[0] if found else None
-
     def _scan_rows(self) -> int:
         """Pass every cell to its column's reader, and count the rows."""
-        readers: dict[str, ValueColumn | TimeColumn] = dict(self._values)
-        if self.time_column:
-            readers[self.time_column] = self._times
-        count, rows = 0, self._valid_rows()
-        while chunk := [cells for _, _, cells in islice(rows, 4096)]:
+        valued = [*self._features.readers.values(), *self._weights.items()]
+        times, count, rows = self._context.times, 0, self._valid_rows()
+        while chunk := [row.values for _, row, _ in islice(rows, 1024)]:
             count += len(chunk)
-            for column, reader in readers.items():
-                reader.scan(dict.fromkeys(self._cell(cells, column) for cells in chunk))
+            for column, reader in valued:
+                reader.scan(dict.fromkeys(as_cell(values.get(column)) for values in chunk))
+            if times:
+                times.scan(chunk)
             if self.labels:
-                self.labels.scan({self._label_cells(cells) for cells in chunk})
+                self.labels.scan(set(map(self._label_cells, chunk)))
         if not count:
-            why = "".join(f" but {n} {reason}" for reason, n in self.dropped.most_common(1))
-            raise UpstanderError(f"The file has no rows under its header{why}; export it again.")
-        for reader in readers.values():
-            reader.resolve()
-        if self.labels:
-            self.labels.resolve()
+            advice = "The file has no rows under its header that can be read; export it again."
+            raise UpstanderError(" ".join([advice, *self._tally.notes()]))
+        for column_reader in (*(reader for _, reader in valued), times, self.labels):
+            if column_reader:
+                column_reader.resolve()
         return count
 
-    def _valid_rows(self) -> Iterator[tuple[int, int, list[str]]]:
-        """Each row that can be a post: its number, its line, and a cell for every column."""
-        self.dropped.clear()
-        self._dropped_lines.clear()
-        width, text = len(self._indices), self.text_column
-        for number, (line, cells) in enumerate(self._table.rows(), start=1):
-            short = len(cells) < width
-            cells += [""] * (width - len(cells))
-            if any(cells[width:]):
-                self._drop("with more cells than the header, as from an unquoted separator", line)
-            elif cells == self._table.columns:
-                self._drop("repeating the header", line)
-            elif text and not self._cell(cells, text) and short:
-                self._drop("ending before the text", line)
-            elif not self._cell(cells, text) and cells[0].casefold() in ("total", "totals", "sum"):
-                self._drop("of totals", line)
+    def _valid_rows(self) -> Iterator[tuple[int, Row, str]]:
+        """Each row that can be a post, with its number and its text."""
+        self._tally = Tally(self._table.place_is)
+        for number, row in enumerate(self._table.rows(), start=1):
+            text = self._text.read(row.values) if self._text else ""
+            if row.fault:
+                self._leave_out(row, row.fault)
+            elif text is None:
+                self._leave_out(row, "with no text")
+            elif not text and self._is_totals(row):
+                self._leave_out(row, "of totals")
             else:
-                yield number, line, cells
+                yield number, row, text
 
-    def _drop(self, reason: str, line: int) -> None:
-        self.dropped[reason] += 1
-        if self.dropped[reason] <= _LINES_SHOWN:
-            self._dropped_lines.setdefault(reason, []).append(line)
+    def _is_totals(self, row: Row) -> bool:
+        first = as_cell(row.values.get(self._table.columns[0]))
+        return not self._table.typed and first.casefold() in ("total", "totals", "sum")
 
-    def _cell(self, cells: list[str], column: str | None) -> str:
-        return cells[self._indices[column]] if column else ""
+    def _leave_out(self, row: Row, reason: str) -> None:
+        self._tally.add(f"Left out {{rows}} {reason}", row.place)
 
-    def _name(self, cells: list[str], column: str | None) -> str | None:
-        """Ids with gaps between them come out of pandas as 7.0, which is still user 7."""
-        cell = self._cell(cells, column)[:MAX_NAME_LENGTH]
-        return (whole if (whole := cell.removesuffix(".0")).isdecimal() else cell) or None
+    def _label_cells(self, values: Mapping[str, object]) -> tuple[str, ...]:
+        columns = self.labels.columns if self.labels else ()
+        return tuple(label_cell(values.get(column), column) for column in columns)
 
-    def _label_cells(self, cells: list[str]) -> tuple[str, ...]:
-        return tuple(self._cell(cells, name) for name in self.labels.columns) if self.labels else ()
+    def _classes_of(self, row: Row) -> tuple[str, ...] | None:
+        cells = self._label_cells(row.values)
+        if self.labels and (classes := self.labels.read(cells)) is not None:
+            return tuple(self._spelling[name] for name in classes)
+        marked = UNLABELLED in map(canonical, cells)
+        self._leave_out(row, "labelled -1" if marked else "with no label")
+        return None
 
-    def _post(self, number: int, cells: list[str]) -> Post:
-        people = {role: self._name(cells, column) for role, column in self._people.items()}
-        features = {
-            name: self._values[column].read(self._cell(cells, column))
-            for name, column in self._features.items()
-        }
-        time = self._times.read(self._cell(cells, self.time_column)) if self.time_column else None
-        # JSON can hold half of a surrogate pair, which no UTF-8 output could.
-        text = self._cell(cells, self.text_column).encode(errors="replace").decode()
-        post_id = self._name(cells, self._id) or str(number)
-        return Post(text=text, id=post_id, created_at=time, features=features or None, **people)
+    def _post(self, number: int, row: Row, text: str) -> Post:
+        parts = self._context.read(row.values)
+        post = read_post(parts | {"text": text, "features": self._features.read(row.values)})
+        # Beside real ids, a bare number could repeat one of them.
+        post.id = post.id or (f"row-{number}" if "id" in parts else str(number))
+        for part in sorted(post.dropped) if isinstance(post, DamagedPost) else ():
+            unusable = f"Dropped a value of {part!r} that can't be used, in {{rows}}"
+            self._tally.add(_DAMAGE.get(part, unusable), row.place)
+        return post
 
-    def _weight_of(self, cells: list[str], line: int) -> float:
-        if not self._weight:
-            return 1.0
-        weight = self._values[self._weight].read(self._cell(cells, self._weight))
-        if not isinstance(weight, float) or weight <= 0:
-            raise UpstanderError(f"The weight at line {line} is not a positive number; mend it.")
-        return weight
+    def _weight_of(self, row: Row) -> float:
+        for column, reader in self._weights.items():
+            weight = reader.read(as_cell(row.values.get(column)))
+            if not isinstance(weight, float) or weight <= 0:
+                raise UpstanderError(
+                    f"The weight at {self._table.place_is} {row.place} is not a positive number; "
+                    "mend it."
+                )
+            return weight
+        return 1.0

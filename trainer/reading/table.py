@@ -1,21 +1,19 @@
-"""What every format is read as: named columns, and rows of text that can be streamed again."""
+"""What every format is read as: named columns, and rows that can be streamed again."""
 
-import gzip
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+import json
+import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
-from statistics import median_low
-from typing import IO, TypeAlias, cast
+from typing import NamedTuple
 
-from upstander.schemas.errors import UpstanderError
-from upstander.trainer.reading import names
+SAMPLE_ROWS = 200
 
-Row: TypeAlias = tuple[int, list[str]]  # its line in the file, and its cells
 
-_MAX_TITLE_ROWS = 30
-_SAMPLE_ROWS = 200
+class Row(NamedTuple):
+    place: int  # its line in the file, or its number among the records
+    values: Mapping[str, object]
+    fault: str = ""  # why it can't be used
 
 
 @dataclass(frozen=True)
@@ -23,74 +21,35 @@ class Table:
     columns: list[str]
     rows: Callable[[], Iterator[Row]]
     notes: tuple[str, ...] = ()
+    place_is: str = "line"
+    objects: frozenset[str] = frozenset()  # the columns that only hold further columns
+    typed: bool = False  # whether a string is known not to be a number
+    messages: bool = False  # whether each row is a post in the form that a worker takes
     decimal_comma_likely: bool = False
 
     def sample(self) -> dict[str, list[str]]:
-        """Each column's first values, leaving out blanks."""
-        rows = [cells for _, cells in islice(self.rows(), _SAMPLE_ROWS)]
-        return {
-            column: [cells[place] for cells in rows if place < len(cells) and cells[place]]
-            for place, column in enumerate(self.columns)
-        }
+        """Each column's first values as cells, leaving out blanks and objects."""
+        sample: dict[str, list[str]] = {column: [] for column in self.columns}
+        for row in islice(self.rows(), SAMPLE_ROWS):
+            for column, value in row.values.items():
+                if not isinstance(value, dict) and (cell := as_cell(value)):
+                    sample[column].append(cell)
+        return sample
 
 
-def open_bytes(path: Path) -> IO[bytes]:
-    with path.open("rb") as file:
-        zipped = file.read(2) == b"\x1f\x8b"
-    return cast("IO[bytes]", gzip.open(path)) if zipped else path.open("rb")
-
-
-def under_header(grid: Callable[[], Iterator[Row]], expected: Collection[str]) -> Table:
-    """Find the header in a grid of cells, below any title rows."""
-
-    def filled() -> Iterator[Row]:
-        for line, cells in grid():
-            if any(stripped := [cell.strip() for cell in cells]):
-                yield line, stripped
-
-    top = [cells for _, cells in islice(filled(), _SAMPLE_ROWS)]
-    if not top:
-        raise UpstanderError("The file is empty; export it again.")
-    start = _header_index(top, names.USUAL | {names.key(name) for name in expected})
-    notes = (f"Skipped {start} title row{'s' * (start > 1)} above the header.",) if start else ()
-    return Table(_distinct(top[start]), lambda: islice(filled(), start + 1, None), notes)
-
-
-def _header_index(top: list[list[str]], known: Collection[str]) -> int:
-    """The row that names most of the columns we know, or else the first full row."""
-    widths = [sum(map(bool, cells)) for cells in top]
-    full = median_low(widths[len(widths) // 2 :])
-    repeats = Counter(cell for cells in {tuple(cells) for cells in top} for cell in set(cells))
-
-    def recognised(cells: list[str]) -> int:
-        return sum(names.key(cell) in known and repeats[cell] == 1 for cell in cells)
-
-    # pandas and R leave the header's first cell empty, above their row numbers.
-    first = next(
-        place
-        for place, cells in enumerate(top)
-        if widths[place] + (not cells[0] and widths[place] > 1) >= full
-    )
-    textual = [
-        place
-        for place, cells in enumerate(top[:_MAX_TITLE_ROWS])
-        if widths[place] >= min(full, 2) and not any(map(_is_number, cells))
-    ]
-    place = max([first, *textual], key=lambda place: recognised(top[place]))
-    if not recognised(top[place]) and any(map(_is_number, top[place])):
-        raise UpstanderError("The file has no header; add a first row that names its columns.")
-    return place
-
-
-def _is_number(cell: str) -> bool:
-    return cell.replace(".", "", 1).isdigit()
-
-
-def _distinct(header: list[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    columns = []
-    for place, cell in enumerate(header, start=1):
-        seen[cell] += 1
-        repeated = f"{cell} ({seen[cell]})" if seen[cell] > 1 else cell
-        columns.append(repeated if cell else f"(unnamed {place})")
-    return columns
+def as_cell(value: object) -> str:
+    """A value from JSON, Parquet or Excel, as a CSV file would have had it."""
+    match value:
+        case str():
+            return value.strip()
+        case None:
+            return ""
+        case float() if math.isnan(value):
+            return ""
+        case float() if value.is_integer():
+            return str(int(value))
+        case list() | dict():
+            return json.dumps(value, default=str, ensure_ascii=False)
+        case bytes():
+            return value.decode(errors="replace").strip()
+    return str(value)

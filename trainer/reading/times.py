@@ -1,35 +1,49 @@
-"""Parsing times. The order of day and month is inferred from the whole column."""
+"""A file's times. The order of day and month is inferred from the whole column."""
 
 import re
-import warnings
-from collections.abc import Iterable
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-
-from dateutil import parser
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 
 from upstander.schemas.errors import UpstanderError
-from upstander.trainer.reading import numbers
+from upstander.scoring.feeds.times import DAY_AND_MONTH, read_time
+from upstander.trainer.reading import names, numbers
+from upstander.trainer.reading.table import as_cell
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}")
+_CLOCK = re.compile(
+    r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)? ?([a-z]{1,4}|[-+][\d:]+)?", re.I
+)
+_MIDNIGHT = re.compile(r"[ T]0?0:00(:00)?$")  # a spreadsheet adds it to a bare date
 _SPREADSHEET_DAYS = (32_874, 55_153)  # 1990 to 2050
-_LATEST_SECOND = 2e10  # larger numbers count milliseconds, microseconds or nanoseconds
 
 
-class TimeColumn:
-    """Reads a column in three steps: `scan` every cell, `resolve` its format, `read` each."""
+def with_other_half(column: str, sample: Mapping[str, Sequence[str]]) -> list[str]:
+    """A date's column with that of the time of day, where a file keeps them apart."""
+    clocks = [c for c, cells in sample.items() if _named(c, "time|hour") and _are_clocks(cells)]
+    dates = [c for c, cells in sample.items() if _named(c, "date|day") and _are_dates(cells)]
+    if len(clocks) == 1 and _are_dates(sample[column]):
+        return [column, *clocks]
+    return [*dates, column] if column in clocks and len(dates) == 1 else [column]
 
-    def __init__(self, name: str, day_first: bool | None) -> None:
-        self._name = name
+
+class TimeColumns:
+    """Reads times in three steps: `scan` every row, `resolve` their format, `read` each.
+
+    A `lenient` reader refuses no file, as a worker refuses no post for its time.
+    """
+
+    def __init__(self, columns: Sequence[str], day_first: bool | None, *, lenient: bool) -> None:
+        self.columns = list(columns)
         self._day_first = day_first
+        self._lenient = lenient
         self._orders: set[bool] = set()
-        self._ambiguous: str | None = None
         self._serials: set[bool] = set()
+        self._ambiguous: str | None = None
+        self._unreadable: str | None = None
+        self._any_readable = False
 
-    def scan(self, cells: Iterable[str]) -> None:
-        for cell in cells:
-            if found := _DAY_AND_MONTH.search(cell):
+    def scan(self, rows: Iterable[Mapping[str, object]]) -> None:
+        for cell in {as_cell(self._written(values)) for values in rows}:
+            if found := DAY_AND_MONTH.search(cell):
                 first, second = int(found[1]), int(found[2])
                 if max(first, second) > 12:
                     self._orders.add(first > 12)
@@ -37,45 +51,61 @@ class TimeColumn:
                     self._ambiguous = min(cell, self._ambiguous or cell)
             elif (number := numbers.parse(cell)) is not None:
                 self._serials.add(_SPREADSHEET_DAYS[0] <= number <= _SPREADSHEET_DAYS[1])
-            self.read(cell)  # so that a bad cell stops the run before its first post
+            if not self._any_readable and not numbers.is_missing(cell):
+                self._any_readable = isinstance(self._parse(cell, day_first=False), datetime)
+                self._unreadable = min(cell, self._unreadable or cell)
 
     def resolve(self) -> None:
-        if self._serials == {True}:
-            raise UpstanderError(
-                f"The column {self._name!r} could hold a spreadsheet's day numbers or seconds; "
-                "format it as dates, such as 2026-05-01 10:00, and save it again."
-            )
         if self._day_first is None and len(self._orders) == 1:
             [self._day_first] = self._orders
+        if self._lenient:
+            return
+        shown = names.listed(self.columns)
+        if self._serials == {True}:
+            raise UpstanderError(
+                f"The column {shown} could hold a spreadsheet's day numbers or seconds; "
+                "format it as dates, such as 2026-05-01 10:00, and save it again."
+            )
         if self._day_first is None and self._ambiguous:
             raise UpstanderError(
-                f"The date {self._ambiguous!r} in the column {self._name!r} can be read two ways; "
+                f"The date {self._ambiguous[:40]!r} in the column {shown} can be read two ways; "
                 "pass --day-first or --month-first."
             )
-
-    def read(self, cell: str) -> datetime | None:
-        if numbers.is_missing(cell):
-            return None
-        try:
-            time = self._parse(cell)
-        except (ValueError, OverflowError, parser.UnknownTimezoneWarning):
+        if self._unreadable and not self._any_readable:
             raise UpstanderError(
-                f"{cell[:40]!r} in the column {self._name!r} is not a full time; write it like "
-                "2026-05-01T10:00:00Z, or name another column with --time-column."
-            ) from None
-        return time if time.tzinfo else time.replace(tzinfo=UTC)
+                f"{self._unreadable[:40]!r} in the column {shown} is not a full time; write it "
+                "like 2026-05-01T10:00:00Z, or name another column with --time-column."
+            )
 
-    def _parse(self, cell: str) -> datetime:
-        if not cell.isdigit() or len(cell) == len("20260501"):
-            with suppress(ValueError):
-                return datetime.fromisoformat(cell)
-        if (seconds := numbers.parse(cell)) is not None:
-            while abs(seconds) > _LATEST_SECOND:
-                seconds /= 1000
-            return _EPOCH + timedelta(seconds=seconds)
-        day_first = bool(self._day_first and _DAY_AND_MONTH.search(cell))
-        with warnings.catch_warnings(action="error", category=parser.UnknownTimezoneWarning):
-            time: datetime = parser.parse(cell, default=_EPOCH, dayfirst=day_first)
-        if time.year == _EPOCH.year:
-            raise ValueError("The year is missing.")
-        return time
+    def read(self, values: Mapping[str, object]) -> object:
+        """The row's time. What is no time is given back, to be dropped and counted as in a feed."""
+        return self._parse(self._written(values), day_first=self._day_first)
+
+    def _written(self, values: Mapping[str, object]) -> object:
+        if len(self.columns) == 1:
+            return values.get(self.columns[0])
+        date, *rest = (as_cell(values.get(column)) for column in self.columns)
+        return " ".join([_MIDNIGHT.sub("", date), *rest]).strip()
+
+    def _parse(self, written: object, *, day_first: bool | None) -> object:
+        if not self._lenient and not isinstance(written, datetime):
+            cell = as_cell(written)
+            written = None if numbers.is_missing(cell) else numbers.parse(cell) or cell
+        try:
+            return read_time(written, day_first)
+        except ValueError:
+            return written
+
+
+def _named(column: str, words: str) -> bool:
+    return re.search(words, column.casefold()) is not None
+
+
+def _are_clocks(cells: Sequence[str]) -> bool:
+    return sum(_CLOCK.fullmatch(cell) is not None for cell in cells) > len(cells) / 2
+
+
+def _are_dates(cells: Sequence[str]) -> bool:
+    bare = [_MIDNIGHT.sub("", cell) for cell in cells]
+    dates = [c for c in bare if ":" not in c and re.search(r"\d\D+\d|^\d{8}$", c)]
+    return len(dates) > len(cells) / 2

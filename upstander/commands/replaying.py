@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from upstander.schemas.decision import Flag
-from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
@@ -18,19 +17,9 @@ from upstander.trainer.reading import Layout, PostFile
 
 
 def open_posts(file: Path, layout: Layout, model: Classifier, *, labels: bool = True) -> PostFile:
-    """Open the file with its labels. Unless the user named them, go on without if none is found."""
-
-    def opened(*, labelled: bool) -> PostFile:
-        return PostFile.for_model(file, layout, model.info, labelled=labelled, context=True)
-
-    try:
-        return opened(labelled=labels)
-    except UpstanderError as error:
-        if not labels or layout.labels or layout.benign or layout.label_rule:
-            raise
-        posts = opened(labelled=False)
-        err.print(safe_text(f"Going on without labels. {error}"))
-        return posts
+    """Open the file, with its labels if it has any."""
+    labelled = None if labels else False
+    return PostFile.for_model(file, layout, model.info, labelled=labelled, context=True)
 
 
 def source_of(file: PostFile) -> ReplaySource:

@@ -10,10 +10,11 @@ Command: TypeAlias = Callable[..., None]
 Flags: TypeAlias = dict[str, tuple[str, Any, str]]  # a field of Layout: its flag, type and help
 
 _FILE: Flags = {
-    "text": ("--text-column", str, "The column of the posts' text."),
+    "text": ("--text-column", str, "The column of the posts' text, or several to join: a,b."),
     "id": ("--id-column", str, "The column of ids. Without one, rows are numbered from 1."),
+    "community": ("--community-column", str, "The column of each post's community."),
     "encoding": ("--encoding", str, "The file's encoding, if it is detected wrongly."),
-    "sheet": ("--sheet", str, "The sheet of a workbook."),
+    "sheet": ("--sheet", str, "The sheet of a workbook, or the list in a JSON file."),
 }
 LABELS: Flags = {
     "labels": ("--label-column", list[str], "The label column, or several yes/no ones: a,b,c."),
@@ -27,7 +28,7 @@ PEOPLE: Flags = {
     "thread": ("--thread-column", str, "The column of each post's thread."),
 }
 TIMES: Flags = {
-    "time": ("--time-column", str, "The column of each post's time."),
+    "time": ("--time-column", str, "The column of each post's time, or two: date,time."),
     "day_first": ("--day-first/--month-first", bool, "How to read a date such as 01/02/2026."),
 }
 FEATURES: Flags = {

@@ -1,0 +1,83 @@
+"""A grid of cells, from a CSV file or a sheet, as a table."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from itertools import islice
+from statistics import median_low
+from typing import TypeAlias
+
+from upstander.schemas.errors import UpstanderError
+from upstander.trainer.reading import names
+from upstander.trainer.reading.table import SAMPLE_ROWS, Row, Table
+
+Cells: TypeAlias = tuple[int, list[str]]  # a row's line in the file, and its cells
+
+_MAX_TITLE_ROWS = 30
+
+
+def under_header(grid: Callable[[], Iterator[Cells]], expected: Collection[str]) -> Table:
+    """Find the header, below any title rows."""
+
+    def filled() -> Iterator[Cells]:
+        for line, cells in grid():
+            if any(stripped := [cell.strip() for cell in cells]):
+                yield line, stripped
+
+    top = [cells for _, cells in islice(filled(), SAMPLE_ROWS)]
+    if not top:
+        raise UpstanderError("The file is empty; export it again.")
+    start = _header_index(top, names.USUAL | {names.key(name) for name in expected})
+    header, columns = top[start], _distinct(top[start])
+
+    def rows() -> Iterator[Row]:
+        for line, cells in islice(filled(), start + 1, None):
+            yield Row(line, dict(zip(columns, cells, strict=False)), _fault(cells, header))
+
+    notes = (f"Skipped {start} title row{'s' * (start > 1)} above the header.",) if start else ()
+    return Table(columns, rows, notes)
+
+
+def _fault(cells: list[str], header: list[str]) -> str:
+    if any(cells[len(header) :]):
+        return "with more cells than the header, as from an unquoted separator"
+    return "repeating the header" if cells == header else ""
+
+
+def _header_index(top: list[list[str]], known: Collection[str]) -> int:
+    """The row that names most of the columns we know, or else the first full row."""
+    widths = [sum(map(bool, cells)) for cells in top]
+    full = median_low(widths[len(widths) // 2 :])
+    repeats = Counter(cell for cells in {tuple(cells) for cells in top} for cell in set(cells))
+
+    def recognised(cells: list[str]) -> int:
+        return sum(names.key(cell) in known and repeats[cell] == 1 for cell in cells)
+
+    # pandas and R leave the header's first cell empty, above their row numbers.
+    first = next(
+        place
+        for place, cells in enumerate(top)
+        if widths[place] + (not cells[0] and widths[place] > 1) >= full
+    )
+    textual = [
+        place
+        for place, cells in enumerate(top[:_MAX_TITLE_ROWS])
+        if widths[place] >= min(full, 2) and not any(map(_is_number, cells))
+    ]
+    place = max([first, *textual], key=lambda place: recognised(top[place]))
+    if not recognised(top[place]) and any(map(_is_number, top[place])):
+        raise UpstanderError("The file has no header; add a first row that names its columns.")
+    return place
+
+
+def _is_number(cell: str) -> bool:
+    return cell.replace(".", "", 1).isdigit()
+
+
+def _distinct(header: list[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    columns = []
+    for place, cell in enumerate(header, start=1):
+        seen[cell] += 1
+        repeated = f"{cell} ({seen[cell]})" if seen[cell] > 1 else cell
+        columns.append(repeated if cell else f"(unnamed {place})")
+    return columns
