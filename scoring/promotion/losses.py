@@ -51,20 +51,18 @@ def lost_kinds(live: Classifier, candidate: Classifier, kinds: Sequence[Kind]) -
     """The kinds of clear case in which the candidate is clearly worse."""
     for kind in kinds:
         before, after, unreadable = _answers(live, candidate, kind.examples)
-        margin = _CLEAR_SHARE * len(kind.examples)
-        if (drop := sum(before) - sum(after)) < margin:
-            continue
         lost = [row for row in range(len(before)) if before[row] and not after[row]]
         # A foreign post that is marked unreadable is counted, audited and alerted on.
         silent = [row for row in lost if not (kind.foreign and unreadable[row])]
+        drop, marked = sum(before) - sum(after), len(lost) - len(silent)
         sentence = (
             f"{kind.name.capitalize()}: it gets {sum(after)} of {len(after)} right, "
             f"and the live model {sum(before)}."
         )
-        if drop - (len(lost) - len(silent)) < margin:
-            yield Finding(f"{sentence} It marks such posts as unreadable.", is_loss=False)
-        else:
+        if drop - marked >= _CLEAR_SHARE * len(kind.examples):
             yield Finding(sentence, [kind.examples[row].text for row in silent])
+        elif drop > 0 and marked:
+            yield Finding(f"{sentence} It marks such posts as unreadable.", is_loss=False)
 
 
 def lost_pins(

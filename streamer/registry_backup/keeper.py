@@ -107,7 +107,7 @@ class RegistryKeeper:
             finally:
                 if sync.restored:
                     self._restores.inc()
-                    log.warning("Redis had lost some of the registry; restoring it from Kafka.")
+                    log.warning("Redis had lost some of the registry, and Kafka gave it back.")
         if sync.lost and sync.lost != self._lost:
             log.error("%s", lost_message(sync.lost))
         self._present, self._lost = sync.present, sync.lost
