@@ -22,7 +22,7 @@ _RAW = [b"1e999", b"9" * 5_000, b"[" * 2_000 + b"]" * 2_000, b'"caf\xe9"']
 _members = st.tuples(
     st.sampled_from([*OPTIONAL_PARTS, "", "unused"]),
     _values.map(lambda value: json.dumps(value).encode()) | st.sampled_from(_RAW),
-)
+) | _values.map(lambda value: ("features", json.dumps({"age": value}).encode()))
 
 
 @st.composite

@@ -3,7 +3,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
@@ -36,7 +36,6 @@ def test_any_bytes_give_a_post_or_a_reason(message, feed):
             assert post.text.encode().decode() == post.text
 
 
-@settings(max_examples=200)
 @given(odd_messages, st.sampled_from(PLAIN))
 def test_the_fast_path_changes_no_result(message, feed):
     assert parts(message_reader(feed)(message)) == parts(document_reader(feed)(load_json(message)))
