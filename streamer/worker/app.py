@@ -4,12 +4,14 @@ import gc
 import logging
 import time
 from contextlib import closing
+from pathlib import Path
 
 from upstander.schemas.settings import Settings
 from upstander.scoring.languages.posts import languages_of
 from upstander.scoring.registry.hot_swap import log_live_model, open_models
 from upstander.scoring.registry.memory import release_freed_memory, share_one_heap
 from upstander.streamer.batches import Batch, Deliver, Rewind
+from upstander.streamer.registry_backup.keeper import RegistryKeeper
 from upstander.streamer.serving import serve
 from upstander.streamer.topics import create_topics, forbidden_topics, require_post_topics
 from upstander.streamer.worker.metrics import WorkerMetrics
@@ -21,10 +23,12 @@ log = logging.getLogger(__name__)
 _RELEASE_SECONDS = 1.0
 
 
-def run_worker(settings: Settings, model: str | None = None) -> None:
+def run_worker(settings: Settings, model: str | None = None, policy: Path | None = None) -> None:
     """Serve the named model; with no name and a Redis, follow the registry."""
     share_one_heap()
-    with closing(open_models(settings, model, with_shadow=True)) as source:
+    keeper = RegistryKeeper(settings)
+    keeper.restore()
+    with closing(open_models(settings, model, policy=policy, with_shadow=True)) as source:
         topics = _prepare_topics(settings)
         log_live_model(source.current().live)
         metrics = WorkerMetrics(source)
@@ -47,7 +51,8 @@ def run_worker(settings: Settings, model: str | None = None) -> None:
         # A batch holds thousands of objects at once, which would set off a collection each time.
         gc.freeze()
         gc.set_threshold(50_000)
-        serve(settings, "worker", topics, handle, metrics.registry)
+        with keeper.running(metrics.registry):
+            serve(settings, "worker", topics, handle, metrics.registry)
 
 
 def _prepare_topics(settings: Settings) -> tuple[str, ...]:
