@@ -121,6 +121,16 @@ def test_a_common_kind_of_wrong_label_does_not_crowd_out_a_rare_one():
     assert [int(one.id) for one in listed] == [*range(19), 50]
 
 
+def test_the_likeliest_class_is_among_those_that_the_file_has(run, tmp_path):
+    rows = [("you are an idiot", "Insult."), ("I will kill you", "threat"), (KIND[0], "none")]
+    path = write_csv(tmp_path / "history.csv", ["text", "label"], rows)
+    figures = json.loads(run("evaluate", path, "--model", "starter-fast", "--json").stdout)
+    assert (list(figures["classes"]), figures["likeliest_class_accuracy"]) == (
+        ["insult", "threat"],
+        1,
+    )
+
+
 def test_with_no_abusive_row_recall_is_absent_rather_than_zero(evaluate, tmp_path):
     path = write_csv(tmp_path / "history.csv", ["text", "label"], [("thanks friend", 0)])
     overall = evaluate(path)["overall"]

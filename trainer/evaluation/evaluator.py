@@ -3,7 +3,6 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -46,8 +45,8 @@ class Evaluator:
         self._classes, self._thresholds = judged.classes, dict(judged.thresholds)
         truth = truth_matrix(batch.labels, self._labels)
         columns = judged.score, judged.scores, judged.over, judged.unreadable
-        self._parts.append((truth, np.array(batch.weights), *columns))
-        abusive, flags = any_abuse(truth, self._labels), any_abuse(judged.over, judged.classes)
+        abusive, flags = any_abuse(truth, self._labels), judged.flagged_for_abuse
+        self._parts.append((truth, np.array(batch.weights), flags, *columns))
         outcomes = zip(abusive.tolist(), flags.tolist(), batch.weights, strict=True)
         for row, outcome in enumerate(outcomes):
             text = batch.posts[row].text
@@ -67,10 +66,10 @@ class Evaluator:
         self._suspects = shortlist([*self._suspects, *suspects])
 
     def result(self) -> Evaluation:
-        truth, weights, score, scores, over, unreadable = map(
+        truth, weights, flagged, score, scores, over, unreadable = map(
             np.concatenate, zip(*self._parts, strict=True)
         )
-        abusive, flagged = any_abuse(truth, self._labels), any_abuse(over, self._classes)
+        abusive = any_abuse(truth, self._labels)
         label_of = {name: truth[:, place] for place, name in enumerate(self._labels)}
         if len(self._labels) == len(self._classes) == 1 and self._are_all_abuse():
             label_of = {self._classes[0]: truth[:, 0]}
@@ -81,12 +80,6 @@ class Evaluator:
                     label_of.pop(name), scores[:, place], over[:, place], weights
                 )
 
-        class_confusion = None
-        if len(outcomes) > len(self._classes) > 1 and not label_of and truth.sum(1).max() <= 1:
-            true = np.column_stack([outcomes[name].truth for name in self._classes])
-            class_confusion = np.zeros((len(outcomes), len(outcomes)))
-            cells = np.c_[true, ~true.any(1)].argmax(1), np.c_[scores, 1 - score].argmax(1)
-            np.add.at(class_confusion, cells, weights)
         # A lone label is the overall figure.
         others = {name: label_of[name] for name in abuse_among(label_of) if len(self._labels) > 1}
         terms = sorted(self._terms.items(), key=lambda item: (-item[1], item[0]))[:_TERMS]
@@ -94,7 +87,7 @@ class Evaluator:
             outcomes,
             self._thresholds,
             {name: ConfusionMatrix.of(rows, flagged, weights) for name, rows in others.items()},
-            class_confusion,
+            None if label_of else _class_confusion(outcomes),
             int(unreadable.sum()),
             self._identities.worst_first(),
             self._groups.worst_first(),
@@ -112,14 +105,27 @@ class Evaluator:
     ) -> None:
         sign = 1 if flagged else -1
         for row in heapq.nlargest(_MISTAKES, wrong, key=lambda row: sign * judged.score[row]):
-            post, over = batch.posts[row], compress(judged.classes, judged.over[row])
-            classes = tuple(abuse_among(over if flagged else batch.labels[row]))
+            post, [decided] = batch.posts[row], judged.predictions([row])
+            classes = tuple(abuse_among(decided["classes"] if flagged else batch.labels[row]))
             evidence = sorted(_spans(judged, row))
             self._worst[flagged].append(
                 Mistake(post.id or "", post.text, float(judged.score[row]), classes, evidence)
             )
         self._worst[flagged].sort(key=lambda mistake: -sign * mistake.score)
         del self._worst[flagged][_MISTAKES:]
+
+
+def _class_confusion(outcomes: dict[str, Outcomes]) -> NDArray[np.float64] | None:
+    """Among the file's classes and harmless, if there are several and no row is in two."""
+    overall, *classes = outcomes.values()
+    truth = np.array([one.truth for one in classes])
+    if len(classes) < 2 or truth.sum(axis=0).max() > 1:
+        return None
+    true = np.vstack([truth, ~truth.any(axis=0)]).argmax(axis=0)
+    likeliest = np.argmax([*(one.scores for one in classes), 1 - overall.scores], axis=0)
+    confusion = np.zeros((len(outcomes), len(outcomes)))
+    np.add.at(confusion, (true, likeliest), overall.weights)
+    return confusion
 
 
 def _spans(judged: Judgement, row: int) -> set[tuple[int, int]]:

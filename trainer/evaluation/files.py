@@ -1,7 +1,8 @@
-"""Scoring a labelled file in batches, to evaluate a model or to tune its thresholds."""
+"""Scoring a file in batches, to evaluate a model or to tune its thresholds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,12 @@ from upstander.schemas.errors import UpstanderError
 from upstander.schemas.incident import Incident
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.judgement import Judgement
 from upstander.trainer.evaluation.evaluator import Evaluator
+from upstander.trainer.evaluation.judging import judge_posts, policy_notes
+from upstander.trainer.evaluation.policy_changes import PolicyChanges
 from upstander.trainer.evaluation.results import Evaluation
 from upstander.trainer.progress import ProgressCallback
-from upstander.trainer.reading import Layout, PostBatch, PostFile
+from upstander.trainer.reading import Layout, PostFile
 
 _SAMPLE = 500
 _WORSE_THAN_CHANCE = 0.4
@@ -25,10 +27,12 @@ _WORSE_THAN_CHANCE = 0.4
 
 @dataclass(frozen=True)
 class FileEvaluation:
-    evaluation: Evaluation
+    evaluation: Evaluation | None  # None if a policy is tried on a file with no labels
     incidents: list[Incident] | None  # None if the file has neither targets nor threads
     sample: list[Post]  # evenly spread through the file
     notes: list[str]
+    changes: PolicyChanges | None = None
+    before: Evaluation | None = None
 
 
 def evaluate_file(
@@ -39,24 +43,40 @@ def evaluate_file(
     progress: ProgressCallback,
     *,
     evidence: bool,
+    before: Classifier | None = None,
 ) -> FileEvaluation:
-    file = PostFile.for_model(path, layout, classifier.info, labelled=True, context=None)
-    evaluator, sample = Evaluator(file.classes), []
-    done, stride = 0, max(file.rows // _SAMPLE, 1)
+    """`before` is the same model under the policy to compare with. With it, labels are optional."""
+    needs_labels = None if before else True
+    file = PostFile.for_model(path, layout, classifier.info, labelled=needs_labels, context=None)
+    now, earlier, changes = Evaluator(file.classes), Evaluator(file.classes), PolicyChanges()
+    sample: list[Post] = []
+    done, labelled, stride = 0, 0, max(file.rows // _SAMPLE, 1)
     progress("Scoring", done, file.rows)
-    for batch, judged in _judged_batches(file, classifier, evidence=evidence):
-        evaluator.add(batch, judged)
+    unlabelled = file.batches(unlabelled=True) if before and file.labels else ()
+    for batch in chain(unlabelled, file.batches()):
+        judged = judge_posts(classifier, batch.posts, evidence=evidence)
+        if batch.labels:
+            now.add(batch, judged)
+        if before:
+            judged_before = judge_posts(before, batch.posts, evidence=False)
+            changes.add(batch.posts, judged_before, judged)
+            if batch.labels:
+                earlier.add(batch, judged_before)
         if file.has_targets:
             finder.add(batch.posts, judged)
         sample += batch.posts[-done % stride :: stride]
-        done += len(batch.posts)
+        done, labelled = done + len(batch.posts), labelled + len(batch.labels)
         progress("Scoring", done, file.rows)
-    if not done:
+    if not labelled and not before:
         raise UpstanderError("No row has a label; name the right column with --label-column.")
-    evaluation = evaluator.result()
-    incidents = finder.incidents() if file.has_targets else None
+    evaluation = now.result() if labelled else None
     return FileEvaluation(
-        evaluation, incidents, sample, [*file.notes, *_warnings(file, evaluation)]
+        evaluation,
+        finder.incidents() if file.has_targets else None,
+        sample,
+        [*file.notes, *_warnings(file, classifier, evaluation)],
+        changes if before else None,
+        earlier.result() if before and labelled else None,
     )
 
 
@@ -66,8 +86,8 @@ def sample_of_file(
     """The file's scores and labels, and the notes on how it was read."""
     file = PostFile.for_model(path, layout, classifier.info, labelled=True)
     scores, labels, weights = [], [], []
-    for batch, judged in _judged_batches(file, classifier, evidence=False):
-        scores.append(judged.scores)
+    for batch in file.batches():
+        scores.append(judge_posts(classifier, batch.posts, evidence=False).scores)
         labels += batch.labels
         weights += batch.weights
     if not labels:
@@ -76,19 +96,15 @@ def sample_of_file(
     return TuningSample.of(classifier.classes, np.vstack(scores), labels, uneven), file.notes
 
 
-def _judged_batches(
-    file: PostFile, classifier: Classifier, *, evidence: bool
-) -> Iterator[tuple[PostBatch, Judgement]]:
-    for batch in file.batches():
-        texts, features = [p.text for p in batch.posts], [p.features for p in batch.posts]
-        yield batch, classifier.judge(texts, features, evidence=evidence)
-
-
-def _warnings(file: PostFile, evaluation: Evaluation) -> Iterator[str]:
-    auc = evaluation.outcomes[ALL].figures()["roc_auc"]
-    if auc is None:
-        yield "The file has a single class, so some figures are absent."
-    elif auc < _WORSE_THAN_CHANCE:
-        yield "The model does worse than chance; check --benign-label."
+def _warnings(
+    file: PostFile, classifier: Classifier, evaluation: Evaluation | None
+) -> Iterator[str]:
+    if evaluation:
+        auc = evaluation.outcomes[ALL].figures()["roc_auc"]
+        if auc is None:
+            yield "The file has a single class, so some figures are absent."
+        elif auc < _WORSE_THAN_CHANCE:
+            yield "The model does worse than chance; check --benign-label."
+    yield from policy_notes(file, classifier)
     if file.has_targets and not file.time_column:
         yield "With no --time-column, the whole file counts as one window for incidents."

@@ -58,7 +58,7 @@ class Evaluation:
     outcomes: dict[str, Outcomes]  # for ALL, then each class that both the model and the file have
     thresholds: dict[str, float]
     other_labels: dict[str, ConfusionMatrix]  # the file's other classes, against any flag
-    class_confusion: NDArray[np.float64] | None  # true x top class, with harmless last
+    class_confusion: NDArray[np.float64] | None  # true x likeliest of `outcomes`, harmless last
     unreadable: int
     identities: list[GroupFigures]
     groups: list[GroupFigures]

@@ -22,7 +22,8 @@ DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFi
 
 _BZIP2 = re.compile(rb"BZh[1-9]1AY")
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}  # a workbook is a zip archive too
-_LONG_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}  # Reddit's archives need it
+# Reddit's archives need it.
+_LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -31,7 +32,7 @@ def open_bytes(path: Path) -> IO[bytes]:
     if start.startswith(b"\x1f\x8b"):
         return cast("IO[bytes]", gzip.open(path))
     if start.startswith(b"\x28\xb5\x2f\xfd"):
-        return cast("IO[bytes]", zstd.ZstdFile(path, options={**_LONG_WINDOW}))
+        return cast("IO[bytes]", zstd.ZstdFile(path, options=_LONG_WINDOW))
     if start.startswith(b"\xfd7zXZ"):
         return lzma.open(path)
     if _BZIP2.match(start):

@@ -9,10 +9,12 @@ from upstander.measuring.thresholds import ALL
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
 from upstander.trainer.comparing import METRICS, Comparison
+from upstander.trainer.evaluation.files import FileEvaluation
 from upstander.trainer.evaluation.results import Evaluation, Mistake
 from upstander.trainer.report import tables
 from upstander.trainer.report.charts import Chart
 from upstander.trainer.report.curves import curve_charts, folds_chart, sweep_chart
+from upstander.trainer.report.policy_tables import policy_tables
 from upstander.trainer.report.shapley import explain
 from upstander.trainer.report.shapley_charts import shapley_charts
 
@@ -25,8 +27,9 @@ def model_page(
     posts: Sequence[Post],
     rows_are: str,
     notes: Sequence[str],
+    first: Sequence[tables.ResultTable] = (),
 ) -> str:
-    """`posts` are some of the rows, on which a model's columns are explained."""
+    """The `first` tables head the page. On `posts`, a model's columns are explained."""
     overall = evaluation.outcomes[ALL]
     lines = evaluation.outcomes if len(classifier.classes) > 1 else {ALL: overall}
     return _render(
@@ -34,9 +37,21 @@ def model_page(
         title=f"How {classifier.info.name} performs",
         subtitle=f"Model {classifier.version}, on {evaluation.rows:,} {rows_are}",
         notes=notes,
+        first=first,
         curves=[*curve_charts(lines), sweep_chart(overall)],
         explanations=_explanations(classifier, posts),
     )
+
+
+def file_page(classifier: Classifier, result: FileEvaluation, source: str) -> str:
+    changes, notes = policy_tables(result), result.notes
+    if evaluation := result.evaluation:
+        return model_page(
+            classifier, evaluation, result.sample, f"rows of {source}", notes, changes
+        )
+    subtitle = f"Model {classifier.version}, on {source}"
+    title = "What the policy would change"
+    return _render(None, title=title, subtitle=subtitle, notes=notes, first=changes)
 
 
 def comparison_page(comparison: Comparison, source: str, notes: Sequence[str]) -> str:
@@ -65,7 +80,7 @@ def _explanations(classifier: Classifier, posts: Sequence[Post]) -> list[Chart]:
     return shapley_charts(explain(classifier, posts)) if classifier.info.columns else []
 
 
-def _render(evaluation: Evaluation, **values: Any) -> str:
+def _render(evaluation: Evaluation | None, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("upstander.trainer.report", "."),
         autoescape=True,
@@ -74,14 +89,14 @@ def _render(evaluation: Evaluation, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"figure": tables.figure, "pieces": _pieces}
-    return environment.get_template("report.html").render(
-        evaluation=evaluation,
-        overall=evaluation.outcomes[ALL].figures(),
-        errors=tables.error_tables(evaluation),
-        fairness=tables.fairness_tables(evaluation),
-        suspects=tables.suspect_tables(evaluation.suspects),
-        **values,
-    )
+    if evaluation:
+        values |= {
+            "overall": evaluation.outcomes[ALL].figures(),
+            "errors": tables.error_tables(evaluation),
+            "fairness": tables.fairness_tables(evaluation),
+            "suspects": tables.suspect_tables(evaluation.suspects),
+        }
+    return environment.get_template("report.html").render(evaluation=evaluation, **values)
 
 
 def _pieces(mistake: Mistake) -> list[tuple[str, bool]]:

@@ -42,6 +42,10 @@ def cut_short(text: str, length: int = _MAX_NAME_LENGTH) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
+def quote(text: str) -> str:
+    return cut_short(text, _MAX_QUOTE_LENGTH)
+
+
 def mean_and_deviation(values: Sequence[float]) -> str:
     if len(values) < 2:
         return figure(values[0] if values else None)
@@ -87,7 +91,7 @@ def confusion_tables(evaluation: Evaluation) -> list[ResultTable]:
             [name, *map(_count, row)]
             for name, row in zip(names, evaluation.class_confusion, strict=True)
         ]
-        note = f"Accuracy {figure(evaluation.likeliest_accuracy)}."
+        note = f"Accuracy {figure(evaluation.likeliest_accuracy)}, among the file's classes."
         results.append(
             ResultTable("Likeliest class (across) by true class", ["true", *names], rows, note)
         )
@@ -115,7 +119,7 @@ def suspect_tables(suspects: Sequence[SuspectLabel]) -> list[ResultTable]:
             cut_short(", ".join(one.label) or HARMLESS),
             one.reads_as,
             figure(one.score),
-            cut_short(one.text, _MAX_QUOTE_LENGTH),
+            quote(one.text),
         ]
         for one in suspects
     ]

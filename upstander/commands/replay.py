@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from upstander.commands.options.files import LABELS, PEOPLE, TIMES, with_layout
-from upstander.commands.options.settings import ModelOption, with_settings
+from upstander.commands.options.settings import ModelOption, PolicyOption, with_settings
 from upstander.schemas.errors import UpstanderError
 from upstander.terminal import out, safe_text
 from upstander.views.tables import print_notes, progress_bar
@@ -35,6 +35,7 @@ def replay(
         typer.Option("--live", help="Send to the real post topic. Moderators will see the flags."),
     ] = False,
     model: ModelOption = None,
+    policy: PolicyOption = None,
 ) -> None:
     """Send a file's posts through Kafka, with a worker and a monitor of their own.
 
@@ -47,6 +48,8 @@ def replay(
         raise UpstanderError(
             "--live only feeds the post topic; run `upstander flooding` beside it."
         )
+    if live and policy:
+        raise UpstanderError("With --live, the running workers' policy applies; drop --policy.")
     from upstander.commands import replaying
     from upstander.scoring.registry.loading import load_model
     from upstander.scoring.registry.store import Registry
@@ -57,7 +60,7 @@ def replay(
 
     if live and not model and settings.redis and not Registry.open(settings).state().live:
         model = "starter-fast"  # here a model only says which extra columns to send
-    classifier, pace = load_model(settings, model), Pace(rate, speed)
+    classifier, pace = load_model(settings, model, policy=policy), Pace(rate, speed)
     posts = replaying.open_posts(file, layout, classifier, labels=not live)
     if speed and not posts.time_column:
         raise UpstanderError("--speed needs the posts' times; name them with --time-column.")

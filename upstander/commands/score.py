@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from upstander.commands.options.files import with_layout
-from upstander.commands.options.settings import ModelOption, with_settings
+from upstander.commands.options.settings import ModelOption, PolicyOption, with_settings
 from upstander.schemas.errors import UpstanderError
 from upstander.terminal import out
 from upstander.views.tables import print_notes
@@ -33,20 +33,25 @@ def score(
         bool, typer.Option("--json", help="Print one line of JSON for each post.")
     ] = False,
     model: ModelOption = None,
+    policy: PolicyOption = None,
+    community: Annotated[
+        str | None, typer.Option(help="The community of posts that name none, for the policy.")
+    ] = None,
 ) -> None:
     """Score posts, and highlight the words that caused a flag."""
     if bool(texts) == bool(file):
         raise UpstanderError('Give either posts, as in `score "you idiot"`, or --input FILE.')
     from upstander.schemas.post import Post
     from upstander.scoring.registry.loading import load_model
+    from upstander.trainer.evaluation.judging import judge_posts
     from upstander.views.decisions import decision_line
 
-    classifier = load_model(settings, model)
+    classifier = load_model(settings, model, policy=policy)
     typed = [Post.model_construct(id=str(n), text=text) for n, text in enumerate(texts or (), 1)]
-    for posts in _read(file, layout, classifier) if file else [typed]:
-        judgement = classifier.judge(
-            [post.text for post in posts], [post.features for post in posts]
-        )
+    for posts in _read(file, layout, classifier, community) if file else [typed]:
+        for post in posts:
+            post.community = post.community or community
+        judgement = judge_posts(classifier, posts, evidence=True)
         for post, decision in zip(posts, judgement.decisions(), strict=True):
             if as_json:
                 print(json.dumps({"id": post.id, **decision.model_dump()}))
@@ -54,10 +59,13 @@ def score(
                 out.print(decision_line(post.text, decision))
 
 
-def _read(file: Path, layout: "Layout", classifier: "Classifier") -> Iterator[list["Post"]]:
+def _read(
+    file: Path, layout: "Layout", classifier: "Classifier", community: str | None
+) -> Iterator[list["Post"]]:
+    from upstander.trainer.evaluation.judging import policy_notes
     from upstander.trainer.reading import PostFile
 
     posts = PostFile.for_model(file, layout, classifier.info)
     for batch in posts.batches():
         yield batch.posts
-    print_notes(posts.notes)
+    print_notes([*posts.notes, *(() if community else policy_notes(posts, classifier))])
