@@ -10,8 +10,8 @@ from upstander.schemas.registry import Example, PublishedModel
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.promotion.suite import Kind
 
-# Two sound models differ on a few cases, so a kind is lost only by a wide margin.
-_CLEAR_SHARE = 1 / 3
+# Models trained on two samples of one corpus can differ on a third of a kind, so more is needed.
+_CLEAR_SHARE = 0.4
 
 
 @dataclass(frozen=True)
