@@ -22,6 +22,11 @@ def explain(error: ValidationError) -> str:
     return f"{field}: {reason}" if field else reason
 
 
+def safe_reason(error: Exception) -> str:
+    """For a log. Only our own errors' words are known to hold no post and no secret."""
+    return str(error) if isinstance(error, UpstanderError) else type(error).__name__
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import a library that comes with an extra, or name the command that installs it."""
     try:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from upstander.schemas.errors import UpstanderError
+from upstander.schemas.errors import UpstanderError, safe_reason
 from upstander.schemas.registry import NEVER, RegistryState
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
@@ -111,8 +111,8 @@ class RegistryWatcher(ModelSource):
         for step in steps:
             try:
                 step()
-            except UpstanderError as error:
-                faults.append(str(error))  # the error itself would keep this watcher alive
+            except Exception as error:
+                faults.append(safe_reason(error))  # the error itself would keep this watcher alive
         if faults and self.registry_up:
             why = " ".join(dict.fromkeys(faults))
             log.warning("Carrying on with %s. %s", self._models.live.version, why)
@@ -169,8 +169,7 @@ class RegistryWatcher(ModelSource):
         except RedisUnavailable:
             raise
         except Exception as error:
-            why = str(error) if isinstance(error, UpstanderError) else type(error).__name__
-            log.error("Refused the model %s: %s", version, why)
+            log.error("Refused the model %s: %s", version, safe_reason(error))
             self.refusals += 1
             self._refused_at[version] = time.monotonic()
             return None

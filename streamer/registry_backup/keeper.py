@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from upstander.schemas.errors import UpstanderError
+from upstander.schemas.errors import safe_reason
 from upstander.schemas.settings import Settings
 from upstander.scoring.registry.keys import HISTORY, PINS, POLICIES, REVISION, STATE
 from upstander.scoring.registry.memory import release_freed_memory
@@ -88,8 +88,7 @@ class RegistryKeeper:
         try:
             self._sync(registry, save=save)
         except Exception as error:
-            why = str(error) if isinstance(error, UpstanderError) else type(error).__name__
-            if why != self._failure:
+            if (why := safe_reason(error)) != self._failure:
                 log.warning("The registry can't be backed up or restored for now. %s", why)
             self._failure, self._synced = why, None
         else:

@@ -1,4 +1,7 @@
+import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
 
 import pytest
@@ -8,9 +11,13 @@ from upstander.schemas.policy import Policy
 from upstander.schemas.registry import Example
 from upstander.scoring.bundles.bundle import ARRAYS, CARD, Bundle
 from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.registry.changes import merge
 from upstander.scoring.registry.loading import ensure_published, load_model
+from upstander.scoring.registry.recovery import snapshot_of
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
+
+RELEASED = Path(__file__).parents[1] / "formats/0.1.0/bundles/linear"
 
 
 @pytest.fixture(scope="module")
@@ -145,7 +152,7 @@ def test_naming_a_good_folder_repairs_the_copy_in_redis(registry, bundles, tmp_p
 def test_a_released_worker_finds_a_format_1_model_where_it_looks(settings, monkeypatch):
     monkeypatch.setattr("upstander.scoring.registry.bundles._LARGE_BYTES", 1)
     registry = Registry.open(settings)
-    bundle = Bundle.load(Path(__file__).parents[1] / "formats/0.1.0/bundles/linear")
+    bundle = Bundle.load(RELEASED)
     registry.publish(bundle)
     stored = registry.keys.redis.hgetall(f"{settings.prefix}:registry:bundle:{bundle.version}")
     assert stored.keys() == {CARD.encode(), ARRAYS.encode()}
@@ -187,3 +194,27 @@ def test_bad_pins_are_refused_together(settings, example, cause):
     with pytest.raises(UpstanderError, match=cause):
         pins.add([Example(text="hello"), example])
     assert pins.examples() == {}
+
+
+def test_any_two_moments_of_a_registry_merge_into_the_later_one(settings):
+    registry, chooser, moments = Registry.open(settings), random.Random(0), []
+    bundles = [Bundle.load(RELEASED).with_card(name=name) for name in "abc"]
+    changes = [
+        registry.publish,
+        lambda bundle: registry.promote(bundle.version),
+        lambda bundle: registry.shadow(bundle.version),
+        lambda bundle: registry.remove(bundle.version),
+        lambda bundle: registry.set_thresholds(bundle.version, {"insult": chooser.random()}),
+        lambda _: registry.rollback(),
+        lambda bundle: registry.policies.set(Policy(block=[bundle.card.name])),
+        lambda _: registry.policies.rollback(),
+        lambda bundle: registry.pins.add([Example(text=bundle.card.name)]),
+        lambda _: registry.pins.remove(list(registry.pins.examples())[:1]),
+    ]
+    while len(moments) < 60:
+        with suppress(UpstanderError):
+            chooser.choice(changes)(chooser.choice(bundles))
+            moments.append(snapshot_of(registry))
+    assert len({change.action for change in moments[-1].history}) == 6
+    for earlier, later in combinations(moments, 2):
+        assert merge(earlier, later) == later == merge(later, earlier)

@@ -81,7 +81,7 @@ def test_a_model_that_drops_classes_needs_force_and_a_rollback_never_does(settin
     code, _, reason = models("promote", narrow)
     assert (code, "--force" in reason) == (1, True)
     assert "no class identity_attack, sexual_harassment, self_harm" in reason
-    assert "Calls for help: it gets 0 of 12 right" in reason and "end my life" in reason
+    assert "Calls for help: it gets 0 of 16 right" in reason and "end my life" in reason
     assert load_model(settings).info.name == "starter-fast"
 
     assert models("rollback")[:2] == (0, f"{narrow} is live.\n")
@@ -135,6 +135,15 @@ def test_a_pinned_example_refuses_only_a_model_that_gets_it_newly_wrong(models, 
     code, _, notes = models("promote", tmp_path / "strict")
     assert (code, "no worse than now" in notes, "zorblax" in notes) == (0, True, True)
     models("pin", "--file", saved)
+    assert models("pins")[1] == listed
+
+
+def test_pins_keep_their_community_and_a_file_needs_no_labels(models, write):
+    file = write("slang.txt", "Pick Trash Goblin\nnerf the clown\n")
+    assert models("pin", "--file", file, "--as", "harmless", "--community", "game")[0] == 0
+    listed, saved = models("pins")[1], write("pins.jsonl", models("pins", "--json")[1])
+    assert "harmless in game  Pick Trash Goblin" in listed
+    assert models("pin", "--file", saved)[0] == 0
     assert models("pins")[1] == listed
 
 

@@ -9,12 +9,13 @@ import typer
 from upstander.commands.options.files import FEATURES, LABELS, with_layout
 from upstander.commands.options.registry import By, open_registry
 from upstander.commands.options.settings import with_settings
+from upstander.schemas.class_names import class_key, classes_named
 from upstander.schemas.errors import UpstanderError
 from upstander.terminal import err, out, safe_text
 from upstander.views.tables import print_notes
 
 if TYPE_CHECKING:
-    from upstander.schemas.registry import Example
+    from upstander.schemas.registry import Example, RegistryState
     from upstander.schemas.settings import Settings
     from upstander.trainer.reading import Layout
 
@@ -30,18 +31,21 @@ def pin(
         typer.Option("--as", metavar="CLASS", help="Its class, `abusive` for any, or `harmless`."),
     ] = None,
     community: Annotated[str | None, typer.Option(help="Its community.")] = None,
-    file: Annotated[Path | None, typer.Option(help="A labelled file of posts to pin.")] = None,
+    file: Annotated[Path | None, typer.Option(help="A file of posts, with labels or --as.")] = None,
     by: By = None,
 ) -> None:
     """Pin posts with their right answers. `promote` refuses a model that gets one newly wrong."""
+    from upstander.schemas.registry import Example
+
     registry = open_registry(settings, by)
-    if file and not (text or labels or community):
-        examples = _examples_in(file, layout)
+    classes = _classes(labels, registry.state()) if labels else None
+    if file and not text:
+        examples = _examples_in(file, layout, classes, community)
         out.print(f"Pinned {len(registry.pins.add(examples)):,} of {len(examples):,} rows.")
-    elif text and labels and not file:
-        state = registry.state()
-        known = [name for model in state.models.values() for name in model.classes]
-        (name,) = registry.pins.add([_example(text, labels, community, known)])
+    elif text and classes is not None and not file:
+        # A shell passes on bytes that are not UTF-8 as lone surrogates, which JSON can't store.
+        text = text.encode(errors="replace").decode()
+        (name,) = registry.pins.add([Example(text=text, classes=classes, community=community)])
         out.print(f"Pinned it as {name}.")
     else:
         raise UpstanderError("Give either a post with --as CLASS or --as harmless, or --file FILE.")
@@ -77,31 +81,34 @@ def unpin(
     out.print(f"Unpinned {len(set(ids)):,}.")
 
 
-def _example(text: str, labels: list[str], community: str | None, known: list[str]) -> "Example":
-    from upstander.schemas.class_names import class_key, classes_named
-    from upstander.schemas.registry import Example
-
+def _classes(labels: list[str], state: "RegistryState") -> tuple[str, ...]:
+    known = [name for model in state.models.values() for name in model.classes]
     classes = classes_named(name for label in labels for name in label.split(","))
     for name in classes:
         # A misspelt "harmless" would otherwise pin the post as abuse.
         if known and class_key(name) not in map(class_key, [*known, "abusive"]):
             choices = ", ".join(dict.fromkeys(["harmless", "abusive", *known]))
             raise UpstanderError(f"No model has the class {name!r}; choose from {choices}.")
-    # A shell passes on bytes that are not UTF-8 as lone surrogates, which JSON can't store.
-    return Example(
-        text=text.encode(errors="replace").decode(), classes=classes, community=community
-    )
+    return tuple(classes)
 
 
-def _examples_in(path: Path, layout: "Layout") -> list["Example"]:
+def _examples_in(
+    path: Path, layout: "Layout", classes: tuple[str, ...] | None, community: str | None
+) -> list["Example"]:
+    """With `classes`, every row has those, and the file needs no labels."""
     from upstander.schemas.registry import Example
     from upstander.trainer.reading import PostFile
 
-    file = PostFile(path, layout, labelled=True)
+    file = PostFile(path, layout, labelled=classes is None)
     examples = [
-        Example(text=post.text, classes=classes, community=post.community, features=post.features)
+        Example(
+            text=post.text,
+            classes=batch.labels[row] if classes is None else classes,
+            community=community or post.community,
+            features=post.features,
+        )
         for batch in file.batches()
-        for post, classes in zip(batch.posts, batch.labels, strict=True)
+        for row, post in enumerate(batch.posts)
     ]
     print_notes(file.notes)
     return examples
