@@ -11,6 +11,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from upstander.scoring.kernels.cache import Cache
+
 Codes: TypeAlias = NDArray[np.uint32]
 Flags: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.float32]
@@ -37,8 +39,8 @@ def compiled(function: _Function) -> _Function:
     # Numba checks only a function's own file, and would keep stale copies of those that it calls.
     function.__qualname__ += f"_{_SOURCES:08x}"
     jit = numba.njit(function, nogil=True, error_model="numpy")
-    with suppress(RuntimeError):  # nowhere to write, as in a read-only container
-        jit.enable_caching()
+    with suppress(RuntimeError):  # there is no cache to read, and nowhere to write one
+        jit._cache = Cache(function)  # type: ignore[no-untyped-call]
     return cast(_Function, jit)
 
 
