@@ -30,6 +30,11 @@ def our_topics(settings: Settings) -> list[str]:
     return [settings.topic(name) for name in OUR_TOPICS]
 
 
+def lasting_topics(settings: Settings) -> dict[str, dict[str, str]]:
+    """The compacted ones, with their configs."""
+    return {settings.topic(name): config for name, config in _LASTING.items()}
+
+
 def missing_topics(settings: Settings, topics: Sequence[str]) -> list[str]:
     """Those that Kafka does not list. It also leaves out the `forbidden_topics`."""
     with cluster.reader(settings) as consumer:
@@ -58,7 +63,7 @@ def create_topics(
     if not (missing := missing_topics(settings, topics)):
         return []
     expiring = {"cleanup.policy": "delete", "retention.ms": f"{int(retention_days * _DAY_MS)}"}
-    lasting = {settings.topic(name): config for name, config in _LASTING.items()}
+    lasting = lasting_topics(settings)
     with cluster.admin(settings) as admin:
         replicas = replicas or safe_replicas(admin)
         shared = {"max.message.bytes": f"{MAX_OUTPUT_BYTES}"}

@@ -7,12 +7,19 @@ from upstander.scoring.registry.loading import load_model
 from upstander.scoring.registry.store import Registry
 from upstander.streamer.doctor.kafka_checks import kafka_checks
 from upstander.streamer.doctor.results import CheckResult, Finding, attempt
+from upstander.streamer.registry_backup.status import backup_status
+from upstander.streamer.topics import missing_topics
 
 
 def run_checks(settings: Settings, model: str | None) -> Iterator[CheckResult]:
     """Run each check in turn, skipping those that need a service that is down."""
-    yield from kafka_checks(settings)
+    kafka_answers = False
+    for result in kafka_checks(settings):
+        kafka_answers |= result.status == "ok"
+        yield result
     yield (redis := attempt("redis", _redis, settings))
+    if kafka_answers and redis.status == "ok":
+        yield attempt("backup", _backup, settings)
     if redis.status != "fail" or model:
         yield attempt("model", _model, settings, model)
 
@@ -23,9 +30,15 @@ def _redis(settings: Settings) -> Finding:
     return "ok", f"Reached it. Published models: {len(Registry.open(settings).state().models)}."
 
 
+def _backup(settings: Settings) -> Finding:
+    if missing_topics(settings, [settings.topic("registry"), settings.topic("registry-files")]):
+        return "note", "The registry's topics can't be read, so its backup is not checked."
+    return backup_status(settings)
+
+
 def _model(settings: Settings, model: str | None) -> Finding:
     classifier = load_model(settings, model)
-    if not classifier.thresholds:
+    if not (thresholds := classifier.thresholds_in()):
         return "fail", "Every class is off; see `upstander models thresholds`."
-    name, classes = classifier.info.name, ", ".join(classifier.thresholds)
+    name, classes = classifier.info.name, ", ".join(thresholds)
     return "ok", f"{name} ({classifier.version}) loads, and flags {classes}."

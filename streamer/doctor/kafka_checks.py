@@ -12,6 +12,7 @@ from upstander.streamer.feed_check import check_feed
 from upstander.streamer.topics import (
     REPLICAS,
     forbidden_topics,
+    lasting_topics,
     missing_topics,
     no_such_post_topic,
     our_topics,
@@ -29,7 +30,7 @@ def kafka_checks(settings: Settings) -> Iterator[CheckResult]:
     yield attempt("topics", _topics, settings)
     unlisted = missing_topics(settings, [*settings.post_topics, *our_topics(settings)])
     if ours := [topic for topic in our_topics(settings) if topic not in unlisted]:
-        yield attempt("copies", _replication, settings, ours)
+        yield attempt("copies", _durability, settings, ours)
     for topic in settings.post_topics:
         if topic not in unlisted:
             yield attempt("feed", _feed, settings, topic)
@@ -61,7 +62,7 @@ def _topics(settings: Settings) -> Finding:
     return "ok", "The post topics and all of ours exist."
 
 
-def _replication(settings: Settings, topics: Sequence[str]) -> Finding:
+def _durability(settings: Settings, topics: Sequence[str]) -> Finding:
     with cluster.admin(settings) as admin:
         wanted, described = safe_replicas(admin), admin.describe_topics(topics)
         resources = [ConfigResource("topic", topic) for topic in topics]
@@ -70,11 +71,18 @@ def _replication(settings: Settings, topics: Sequence[str]) -> Finding:
         topic["name"]: min(len(partition["replica_nodes"]) for partition in topic["partitions"])
         for topic in described
     }
+
+    def config(topic: str, name: str) -> str | None:
+        """None without the permission to describe configs."""
+        return configs.get(topic, {}).get(name, {}).get("value")  # type: ignore[no-any-return]
+
+    for topic in lasting_topics(settings):
+        if config(topic, "cleanup.policy") not in (None, "compact"):
+            return "fail", f"Kafka will delete what {topic} must keep; set cleanup.policy=compact."
     if few := [topic for topic in topics if replicas[topic] < wanted]:
         return "note", f"A lost broker may lose some of {', '.join(few)}; give {wanted} replicas."
-    # A topic has no configs here unless we may describe them.
-    in_sync = {topic: configs[topic].get("min.insync.replicas", {}) for topic in topics}
-    if wanted == REPLICAS and (lax := [one for one in topics if in_sync[one].get("value") == "1"]):
+    lax = [topic for topic in topics if config(topic, "min.insync.replicas") == "1"]
+    if lax and wanted == REPLICAS:
         return "note", f"One broker can confirm {', '.join(lax)}; set min.insync.replicas=2."
     return "ok", f"Replicas of each of our topics: at least {min(replicas.values())}."
 

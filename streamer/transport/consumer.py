@@ -14,7 +14,7 @@ from typing import Any
 
 import faust
 from aiokafka import errors
-from faust.app.base import BootStrategy
+from faust.app import base
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
@@ -113,7 +113,7 @@ class BatchApp(faust.App):
 
     logger = faust_log
 
-    class BootStrategy(BootStrategy):
+    class BootStrategy(base.BootStrategy):
         enable_kafka_producer = False
 
     def __init__(
