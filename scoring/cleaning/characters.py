@@ -5,12 +5,13 @@ import re
 import sys
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from anyascii import anyascii
 from confusable_homoglyphs.confusables import confusables_data
 
-from upstander.scoring.kernels.compiled import Codes, Kinds
+from upstander.scoring.kernels.compiled import Codes, Indices, Kinds
 
 # The order matters. DOT to EMOJI may be put inside a word to hide it, and what is from INVISIBLE
 # on belongs to a word. A word cannot end before SYMBOL.
@@ -40,6 +41,9 @@ _ENTITY = re.compile(r"&(?:amp;){0,2}(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z]
 _LINE_BREAK = re.compile(r"<br ?/?>")
 # Korean consonants and vowels, Thai and Lao "am", and Arabic ligatures of whole phrases.
 _KEPT_WHOLE = re.compile("([\u3131-\u3163\u0e33\u0eb3\ufdfa\ufdfb]+)")
+_PHRASES = "\ufdfa\ufdfb"  # those ligatures; the first is 18 characters when it is taken apart
+_PHRASES_AS_SPACES = dict.fromkeys(map(ord, _PHRASES), " ")
+_FREE_PHRASES, _CHARACTERS_FOR_A_PHRASE = 32, 20
 _PADDING = "\u2060"
 _NORMALISED_AT_ONCE = 256  # normalising takes quadratic time on a run of combining marks
 
@@ -91,6 +95,20 @@ def _decoded(entity: str, name: str) -> str:
     return character.rjust(len(entity), _PADDING) if len(character) == 1 else entity
 
 
+def without_phrase_floods(text: str, bounds: Indices) -> str:
+    """Version 1 takes the ligatures apart, so they become spaces where no prose has so many.
+
+    `bounds` says where each post starts.
+    """
+    if not any(phrase in text for phrase in _PHRASES):
+        return text
+    posts = [text[start:end] for start, end in pairwise(bounds.tolist())]
+    for number, post in enumerate(posts):
+        if sum(map(post.count, _PHRASES)) > _FREE_PHRASES + len(post) / _CHARACTERS_FOR_A_PHRASE:
+            posts[number] = post.translate(_PHRASES_AS_SPACES)
+    return "".join(posts)
+
+
 def unstyled(text: str) -> str:
     """Drop invisible characters, and turn bold, wide, boxed or struck letters into plain ones."""
     if text.isascii() and text.isprintable() and "`" not in text:
@@ -136,5 +154,6 @@ def is_emoji(character: str) -> bool:
     return kind_of(character) == EMOJI or FIRST_FLAG_LETTER <= ord(character) <= LAST_FLAG_LETTER
 
 
+@lru_cache(maxsize=4096)
 def is_latin(character: str) -> bool:
     return unicodedata.name(character, "").startswith("LATIN")

@@ -16,6 +16,7 @@ from upstander.scoring.cleaning.characters import (
     LATIN,
     kinds_of,
     without_markup,
+    without_phrase_floods,
 )
 from upstander.scoring.cleaning.chunks import IRREGULAR, LINK, MENTION, PLAIN, Style, cut
 from upstander.scoring.cleaning.dictionary import english
@@ -53,7 +54,7 @@ def split_words(texts: Sequence[str], cleaning: Cleaning) -> Words:
 def _read(texts: Sequence[str], cleaning: Cleaning, reader: WordReader) -> Words:
     text, bounds = "\n".join([*texts, ""]), bounds_of(texts)
     if cleaning.version == 1:
-        text = without_markup(text)
+        text = without_phrase_floods(without_markup(text), bounds)
     codes = code_points(text)
     chunks = cut(codes, kinds := kinds_of(codes), bounds)
 

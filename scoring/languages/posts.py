@@ -14,12 +14,19 @@ from upstander.scoring.normalising import normalise
 from upstander.scoring.normalising.passages import Passages, passages_of
 
 _PASSAGE_LENGTH = 280
+_EXCERPTS, _EXCERPT_LENGTH = 20, 1_000  # all that is read of a post longer than they are together
 
 
 def languages_of(texts: Sequence[str]) -> list[str]:
-    passages = passages_of(normalise(texts).texts, _PASSAGE_LENGTH)
+    passages = passages_of(normalise(list(map(_sample, texts))).texts, _PASSAGE_LENGTH)
     codes = identify(passages.texts, split_words(passages.texts, Cleaning())).codes
     return list(main_languages(codes, passages).tolist())
+
+
+def _sample(text: str) -> str:
+    if (step := len(text) // _EXCERPTS) <= _EXCERPT_LENGTH:
+        return text
+    return "\n".join(text[n * step : n * step + _EXCERPT_LENGTH] for n in range(_EXCERPTS))
 
 
 def main_languages(codes: NDArray[np.str_], passages: Passages) -> NDArray[np.str_]:

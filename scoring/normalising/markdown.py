@@ -1,6 +1,7 @@
 """Markdown and Discord's forms. No parser of them gives the places of what is inside a line."""
 
 import re
+import sys
 from collections.abc import Iterator
 
 from upstander.scoring.normalising.edits import Edit, moved_to_end
@@ -11,15 +12,20 @@ _DISCORD = re.compile(
 _LINK = re.compile(
     r"""\[(?P<label>[^\[\]]*+)\]\(<?https?://[^\s()\[\]<>]*+>?(?P<title>\ "[^"\[\]]*+")?\)"""
 )
-_EMPHASIS = re.compile(
+_OPENING = re.compile(
     r"""
       https?://[^\s|*]*+ | (?<!\w)@\w++  # links and handles keep their underscores
-    | (\|\||~~|__) (?!\s) (.{0,300}?) (?<!\s) \1
-    | (`) ([^\W_]{1,40}+) `
-    | (?<![\w*]) (\*{1,3}+) (?=[^\s*]) (.{1,300}?) (?<=[^\s*]) \5 (?![\w*])
+    | (\|\||~~|__) (?!\s)
+    | (`) (?=[^\W_]{1,40}+`)
+    | (?<![\w*]) (\*{1,3}+) (?=[^\s*])
     """,
     re.VERBOSE,
 )
+_CLOSING = {
+    **{mark: re.compile(rf"(?<!\s){re.escape(mark)}") for mark in ("||", "~~", "__", "`")},
+    **{"*" * n: re.compile(rf"(?<=[^\s*])\*{{{n}}}(?![\w*])") for n in (1, 2, 3)},
+}
+_LONGEST_EMPHASIS = 300
 _STARRED_WORD = re.compile(r"(?<![\w*])\w*+\*\*[\w*]++")
 _BOLD = re.compile(r"(?<!\*)(\*{2,3}+)(\w++)\1(?!\*)")
 _FEWEST_BOLD_LETTERS = 4  # with fewer, as in "a**h**e", the stars stand for letters
@@ -47,10 +53,22 @@ def remove_link_targets(text: str) -> Iterator[Edit]:
 
 def remove_emphasis(text: str) -> Iterator[Edit]:
     """Only marks that pair up go, so "ki||" and "f*ck" stay."""
-    for found in _EMPHASIS.finditer(text):
-        if found.lastindex:
-            yield found.start(), found.start(found.lastindex), ""
-            yield found.end(found.lastindex), found.end(), ""
+    closings: dict[str, int] = {}  # each mark's next, kept so that no text is searched twice
+    at = 0
+    while opening := _OPENING.search(text, at):
+        start, at = opening.span()
+        if not opening.lastindex:
+            continue
+        mark = opening[0]
+        if closings.get(mark, -1) < at:
+            closing = _CLOSING[mark].search(text, at)
+            closings[mark] = closing.start() if closing else sys.maxsize
+        end = closings[mark]
+        if end - at <= _LONGEST_EMPHASIS and text.find("\n", at, end) < 0:
+            yield start, at, ""
+            yield end, (at := end + len(mark)), ""
+        else:
+            at = start + 1
 
 
 def remove_bold_in_words(text: str) -> Iterator[Edit]:

@@ -1,0 +1,65 @@
+"""What is costly to read stays small, and hides nothing."""
+
+import numpy as np
+import pytest
+
+from harness.delivery import CRUEL, KIND, SWEDISH
+from harness.padding import PADDINGS, padded
+from upstander.schemas.cleaning import Cleaning
+from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.cleaning import clean
+from upstander.scoring.languages.posts import languages_of
+from upstander.scoring.models import in_parts
+from upstander.scoring.models.term_model import TermModel
+from upstander.scoring.normalising import normalise
+
+SIZE = 12_000
+BLESSING, ITS_WORDS = "\ufdfa", "صلى الله عليه وسلم"
+
+
+@pytest.fixture(scope="module")
+def starter():
+    return load_starter("starter-fast")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("kind", PADDINGS)
+def test_padding_neither_multiplies_nor_hides_the_words(kind, version):
+    (words,) = clean([padded(kind, SIZE)], Cleaning(version=version)).lists()
+    assert "shut up you worthless idiot" in " ".join(words)
+    assert sum(map(len, words)) < 2 * SIZE
+
+
+def test_the_starter_flags_the_insult_in_any_padding(starter):
+    assert Classifier(starter).judge([padded(kind, SIZE) for kind in PADDINGS]).flagged.all()
+
+
+@pytest.mark.parametrize(
+    "post", [f"{BLESSING} " * 32, f"قال رسول الله {BLESSING} في الحديث. " * 300]
+)
+def test_version_1_still_spells_out_the_ligatures_of_prose_beside_a_flood(post):
+    words = clean([BLESSING * 500, post, post.replace(BLESSING, ITS_WORDS)], Cleaning(version=1))
+    flood, with_ligatures, spelt_out = words.lists()
+    assert (flood, with_ligatures) == ([], spelt_out)
+
+
+def test_marks_that_never_close_leave_later_emphasis_to_be_read():
+    unclosed = "*a ~~b " * 200
+    assert normalise([f"{unclosed}\n~~so~~ *bad*"]).texts == [f"{unclosed}\nso bad"]
+
+
+def test_a_long_post_has_the_language_of_most_of_it():
+    assert languages_of(["The garden is lovely. " * 1_000 + f"{SWEDISH}. " * 1_000]) == ["sv"]
+
+
+def test_scoring_in_parts_changes_no_bit(starter, monkeypatch):
+    monkeypatch.setattr(in_parts, "_MOST_LETTERS", 0)
+    monkeypatch.setattr(in_parts, "_PASSAGES_IN_A_PART", 3)
+    texts = [*CRUEL, "", *KIND, *CRUEL]
+    model, words, features = TermModel(starter), clean(texts, Cleaning()), [None] * len(texts)
+    whole, parts = model.outputs(words, features), in_parts.outputs_in_parts(model, words, features)
+    asked = np.array([10, 0, 8, 2, 0]), np.array([0, 0, 0, 1, 2])
+    assert len(whole.explain(*asked))
+    for one, other in zip(whole, parts, strict=True):
+        assert np.array_equal(*((one(*asked), other(*asked)) if callable(one) else (one, other)))
