@@ -141,6 +141,8 @@ FILE_FORMS = {
         {"message": "ok", "users": [{"id": 1}], "result": {"posts": RECORDS}}, indent=1
     ),
     "pages of records": lambda: as_lines({"data": RECORDS[:2]}, {"data": RECORDS[2:]}, {"n": 0}),
+    "lists in an array": lambda: json.dumps([{"chat": {"sent": [one]}} for one in RECORDS]),
+    "a header and rows in JSON": lambda: json.dumps({"columns": HEADER, "data": ROWS}),
     "records under their ids": lambda: json.dumps({i: {"text": t, "label": c} for i, t, c in ROWS}),
     "JSON columns": lambda: json.dumps(
         {name: {str(n): one[name] for n, one in enumerate(RECORDS)} for name in HEADER}
@@ -201,6 +203,25 @@ def test_a_quotation_that_may_be_stray_is_named(opened):
 def test_one_post_that_is_json_hides_nothing(opened):
     texts = ["hi", '{"text": "hello", "x": "you fool"}', "ho"]
     assert [p.text for p in posts_of(opened(as_csv([["text"], *zip(texts)])))] == texts
+
+
+def test_a_broken_cell_among_rich_text_is_named(opened):
+    cells = ['{"text": "hi"}', '{"text": "you f', '{"text": "ho"}']
+    file = opened(as_csv([["text"], *zip(cells)]))
+    assert [post.text for post in posts_of(file)] == ["hi", cells[1], "ho"]
+    assert re.search(r"isn't JSON .* \(line 3\)", file.notes[0])
+
+
+def test_replies_inside_posts_are_named_and_can_be_read(opened):
+    content = json.dumps([{"body": "hi", "replies": [{"body": "ho"}]}, {"body": "so"}])
+    assert opened(content).notes[0].startswith("The posts in 'replies' are not read")
+    assert [post.text for post in posts_of(opened(content, Layout(sheet="replies")))] == ["ho"]
+
+
+def test_a_post_s_hashtags_are_not_taken_for_the_posts(opened):
+    texts = ["what a day it was", "see you all there"]
+    file = opened(as_lines(*({"said": text, "tags": [{"text": "fun"}]} for text in texts)))
+    assert [post.text for post in posts_of(file)] == texts
 
 
 def test_a_shortened_text_gives_way_to_the_whole_one_but_not_to_a_quoted_one(opened):
@@ -435,6 +456,10 @@ def test_times_that_nothing_needs_cannot_stop_a_run(opened):
         ('{"text": "a", "label": 0}\n{"text": "b', Layout(), "Line 2 is not a whole JSON"),
         ('[\n{\n"text": "a"},\n{"te', Layout(), "cut short at line 4"),
         ('{"a": [{"text": "x"}], "b": [{"text": "y"}]}', Layout(), "'a' and 'b'; pick one"),
+        ("text,label\n,0\n,1\n", Layout(), "'text' is empty"),
+        ('{"a": [{"text": "x"}]}', Layout(sheet="b"), "the lists 'a'"),
+        ("you are a fool\nhello there\n", Layout(), "no header"),
+        ("you are a fool,bad\nhello there,fine\ngo away,bad\n", Layout(), "no header"),
         ("[]", Layout(), "no records"),
         ("text,insult,threat\na,1,-1\nb,-1,-1\n", Layout(), "1 and -1"),
         ('text,label\na,"{""x"": ""z""}"\nb,none\n', Layout(), "not classes"),

@@ -53,11 +53,18 @@ def test_a_replay_gives_estimates_beside_the_truth_and_leaves_nothing(platform, 
     eventually(lambda: not leftovers(platform.settings))
 
 
-def test_a_replay_counts_a_call_for_help_as_neither_abuse_nor_a_false_alarm(platform, tmp_path):
+def test_a_replay_counts_a_blocked_term_as_abuse_and_a_call_for_help_as_neither(platform, tmp_path):
     rows = [one | {"label": "none" if n % 3 else "insult"} for n, one in enumerate(make_posts(60))]
     rows += [{"id": f"h{n}", "text": DESPAIRING, "label": "self_harm"} for n in range(20)]
+    rows += [
+        {"id": name, "text": "zorblax", "community": name, "label": label}
+        for name, label in {"kids": "insult", "a": "none", "b": "none", "c": "none"}.items()
+    ]
+    (policy := tmp_path / "policy.toml").write_text('communities.kids.block = ["zorblax"]')
     (file := tmp_path / "history.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    shown = platform.run("replay", file, "--model", "starter-fast", audit_rate=1).stdout
+    options = "--model", "starter-fast", "--policy", policy
+    shown = platform.run("replay", file, *options, audit_rate=1).stdout
+    assert "84 posts, 41 flags" in shown
     assert "In 20 of the flags, the writer may need help." in shown
     for figure, share in {"false-alarm rate": "0.0%", "prevalence": "25.0%"}.items():
         estimate, *_, truth = re.search(f"{figure}(.*)", shown)[1].split()

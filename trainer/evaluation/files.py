@@ -10,7 +10,6 @@ import numpy as np
 from upstander.measuring.incidents.offline import IncidentFinder
 from upstander.measuring.thresholds import ALL
 from upstander.measuring.tuning import TuningSample
-from upstander.schemas.errors import UpstanderError
 from upstander.schemas.incident import Incident
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
@@ -50,7 +49,7 @@ def evaluate_file(
     file = PostFile.for_model(path, layout, classifier.info, labelled=needs_labels, context=None)
     now, earlier, changes = Evaluator(file.classes), Evaluator(file.classes), PolicyChanges()
     sample: list[Post] = []
-    done, labelled, stride = 0, 0, max(file.rows // _SAMPLE, 1)
+    done, stride = 0, max(file.rows // _SAMPLE, 1)
     progress("Scoring", done, file.rows)
     unlabelled = file.batches(unlabelled=True) if before and file.labels else ()
     for batch in chain(unlabelled, file.batches()):
@@ -65,18 +64,16 @@ def evaluate_file(
         if file.has_targets:
             finder.add(batch.posts, judged)
         sample += batch.posts[-done % stride :: stride]
-        done, labelled = done + len(batch.posts), labelled + len(batch.labels)
+        done += len(batch.posts)
         progress("Scoring", done, file.rows)
-    if not labelled and not before:
-        raise UpstanderError("No row has a label; name the right column with --label-column.")
-    evaluation = now.result() if labelled else None
+    evaluation = now.result() if file.labels else None
     return FileEvaluation(
         evaluation,
         finder.incidents() if file.has_targets else None,
         sample,
         [*file.notes, *_warnings(file, classifier, evaluation)],
         changes if before else None,
-        earlier.result() if before and labelled else None,
+        earlier.result() if before and file.labels else None,
     )
 
 
@@ -90,8 +87,6 @@ def sample_of_file(
         scores.append(judge_posts(classifier, batch.posts, evidence=False).scores)
         labels += batch.labels
         weights += batch.weights
-    if not labels:
-        raise UpstanderError(f"No row of {path} has a label; check --label-column.")
     uneven = weights if len(set(weights)) > 1 else None
     return TuningSample.of(classifier.classes, np.vstack(scores), labels, uneven), file.notes
 

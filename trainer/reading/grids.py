@@ -64,8 +64,15 @@ def _header_index(top: list[list[str]], known: Collection[str]) -> int:
         if widths[place] >= min(full, 2) and not any(map(_is_number, cells))
     ]
     place = max([first, *textual], key=lambda place: recognised(top[place]))
-    if not recognised(top[place]) and any(map(_is_number, top[place])):
-        raise UpstanderError("The file has no header; add a first row that names its columns.")
+    header = top[place]
+    # A sentence on its own, or beside a value that other rows have too, is a post.
+    has_sentence = any(len(cell.split()) > 2 for cell in header)
+    like_a_row = len(header) == 1 or any(repeats[cell] > 1 for cell in header if cell)
+    if not recognised(header) and (any(map(_is_number, header)) or (has_sentence and like_a_row)):
+        raise UpstanderError(
+            "The file seems to have no header; add a first row that names its columns, "
+            "or name the text's with --text-column."
+        )
     return place
 
 

@@ -11,6 +11,8 @@ from upstander.trainer.reading.layout import Layout
 from upstander.trainer.reading.records import of_records
 from upstander.trainer.reading.table import Row, Table
 
+_NOT_RICH_TEXT = "Took the text as it stands in {rows}, where it isn't JSON like the others"
+
 
 def with_json_cells(table: Table, layout: Layout) -> Table:
     """Open the columns that hold JSON: rich text becomes text, and other objects become columns.
@@ -30,9 +32,10 @@ def with_json_cells(table: Table, layout: Layout) -> Table:
         return (text_inside(value) or cell) if column in rich else value
 
     def records() -> Iterator[Row]:
-        for place, values, fault in table.rows():
+        for place, values, fault, _ in table.rows():
             parsed = {name: opened(name, values[name]) for name in holding if name in values}
-            yield Row(place, {**values, **parsed}, fault)
+            unread = any(values.get(name) and parsed[name] is values[name] for name in rich)
+            yield Row(place, {**values, **parsed}, fault, _NOT_RICH_TEXT * unread)
 
     nested = of_records(records, layout.named)
     return replace(table, columns=nested.columns, rows=nested.rows, objects=nested.objects)

@@ -2,21 +2,19 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.feeds.documents import load_json
-from upstander.trainer.reading import names
+from upstander.trainer.reading.json_containers import Containers
 from upstander.trainer.reading.layout import Layout
-from upstander.trainer.reading.records import flattened, is_path, of_records
+from upstander.trainer.reading.records import of_records
 from upstander.trainer.reading.table import SAMPLE_ROWS, Row, Table
 
 MAX_CHARACTERS = 500_000_000  # of a line, or of a document that is loaded whole
-
-_Documents: TypeAlias = Callable[[], Iterator[tuple[int, Any]]]
 
 # Twitter's archive is a script: `window.YTD.tweets.part0 = [...]`.
 _ASSIGNMENT = r"\s*(?:(?:var|let|const) )?[\w.$]+ *= *(?=[\[{])"
@@ -27,40 +25,45 @@ _END_OF_A_DOCUMENT = re.compile(r"^[\]}](?=\s*^[\[{])", re.MULTILINE)  # as jq p
 def is_json(opening: str, file_name: str) -> bool:
     if _OPENING.match(opening) or (opening.strip() and _has_lines_suffix(file_name)):
         return True
-    return ".json" in file_name.lower() and opening.lstrip().startswith(("[", "{"))
+    # So that JSON with something else above it is refused as such, and not read as CSV.
+    return ".json" in file_name.lower() and re.search(r"^\s*[\[{]", opening, re.M) is not None
 
 
 def open_json(lines: Callable[[], Iterator[str]], file_name: str, layout: Layout) -> Table:
-    by_line = _starts_with_a_document(lines())
+    by_line = isinstance(_first_line(lines()), dict)
     whole = [] if by_line else _whole(lines())
-    documents: _Documents = (lambda: _each_line(lines())) if by_line else lambda: enumerate(whole)
+
+    def documents() -> Iterator[tuple[int, Any]]:
+        """The items of an array count as documents."""
+        if by_line:
+            return _each_line(lines())
+        return enumerate(item for one in whole for item in (one if type(one) is list else [one]))
+
     top = [document for _, document in islice(documents(), SAMPLE_ROWS)]
-    alone = len(top) == 1 and not _has_lines_suffix(file_name)
-    path = _path_to_records(top, layout, alone=alone)
-    if path is None and by_line and all(isinstance(one, dict) for one in top):
-        table = of_records(
-            lambda: (Row(line, _as_record(one)) for line, one in documents()), layout.named
-        )
-        return replace(table, messages="text" in set(table.columns) - table.objects)
+    is_one_object = len(top) == 1 and (by_line or isinstance(whole[0], dict))
+    containers = Containers(top, layout, alone=is_one_object and not _has_lines_suffix(file_name))
+    a_record_a_line = by_line and not containers.found
 
     def records() -> Iterator[Row]:
-        items = (item for _, document in documents() for item in _items(document, path))
-        return (Row(number, _as_record(item)) for number, item in enumerate(items, start=1))
+        found = ((line, one) for line, each in documents() for one in containers.records(each))
+        for number, (line, record) in enumerate(found, start=1):
+            yield Row(line if a_record_a_line else number, record)
 
-    notes = (f"Read the records in {names.listed([path])}.",) if path else ()
-    return replace(of_records(records, layout.named), notes=notes, place_is="record")
+    table = replace(of_records(records, layout.named), notes=containers.notes)
+    if a_record_a_line:
+        return replace(table, messages="text" in set(table.columns) - table.objects)
+    return replace(table, place_is="record")
 
 
 def _has_lines_suffix(file_name: str) -> bool:
     return re.search(r"\.(jsonl|ndjson)", file_name.lower()) is not None
 
 
-def _starts_with_a_document(lines: Iterator[str]) -> bool:
+def _first_line(lines: Iterator[str]) -> Any:
     try:
-        load_json(next(line for line in lines if line.strip()))
+        return load_json(next((line for line in lines if line.strip()), ""))
     except json.JSONDecodeError:
-        return False
-    return True
+        return None
 
 
 def _each_line(lines: Iterator[str]) -> Iterator[tuple[int, Any]]:
@@ -91,74 +94,3 @@ def _whole(lines: Iterator[str]) -> list[Any]:
         raise UpstanderError(
             f"The file's JSON is broken or cut short at line {error.lineno}; export it again."
         ) from None
-
-
-def _path_to_records(top: list[Any], layout: Layout, *, alone: bool) -> str | None:
-    """The key under which the documents keep their records: "" for their own values, or None."""
-    objects = [one for one in top if isinstance(one, dict)]
-    given = [name for name in (layout.text or "").split(",") if name and not is_path(name)]
-    texts = {*names.TEXT, *(names.key(names.leaf(name)) for name in given)}
-    if alone and objects and (_are_columns(objects[0]) or _are_records(objects[0], texts)):
-        return ""
-    lists = {
-        path: value
-        for one in objects
-        for path, value in flattened(one).items()
-        if value and isinstance(value, list) and isinstance(value[0], dict)
-    }
-    if layout.sheet:
-        found = names.matches(list(lists), layout.sheet)
-    elif any("text" in one or (not alone and _has_text(one, texts)) for one in objects):
-        return None
-    else:
-        found = [p for p, held in lists.items() if any(_has_text(one, texts) for one in held)]
-        if not found and alone and not any(_has_text(one, texts) for one in objects):
-            found = list(lists)
-        if not found:
-            return None
-        found = names.shallowest(found)
-    if len(found) != 1:
-        raise UpstanderError(
-            f"The file has the lists {names.listed(lists) or 'of no name'}; pick one with --sheet."
-        )
-    return found[0]
-
-
-def _has_text(record: object, texts: Collection[str]) -> bool:
-    flat = flattened(record) if isinstance(record, dict) else {}
-    return any(isinstance(v, str) and names.key(names.leaf(n)) in texts for n, v in flat.items())
-
-
-def _are_columns(document: dict[str, Any]) -> bool:
-    """As pandas and R write a table: `{"text": {"0": ...}}` or `{"text": [...]}`."""
-    columns = list(document.values())
-    if not names.any_usual(document) or not all(isinstance(c, list | dict) for c in columns):
-        return False
-    cells = [list(c.values()) if isinstance(c, dict) else c for c in columns]
-    numbered = all(key.isdecimal() for c in columns if isinstance(c, dict) for key in c)
-    plain = not any(isinstance(cell, dict) for column in cells for cell in column[:1])
-    return numbered and plain and len(set(map(len, cells))) == 1
-
-
-def _are_records(document: dict[str, Any], texts: Collection[str]) -> bool:
-    """Records under their ids."""
-    values = document.values()
-    return all(isinstance(v, dict) for v in values) and sum(_has_text(v, texts) for v in values) > 1
-
-
-def _items(document: Any, path: str | None) -> list[Any]:
-    if isinstance(document, list):
-        return document
-    if path is None or not isinstance(document, dict):
-        return [document]
-    if path:
-        held = flattened(document).get(path, [document])
-        return held if isinstance(held, list) else []
-    if not _are_columns(document):
-        return [{"id": key} | record for key, record in document.items()]
-    columns = (c.values() if isinstance(c, dict) else c for c in document.values())
-    return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
-def _as_record(item: object) -> dict[str, Any]:
-    return item if isinstance(item, dict) else {"text": item} if isinstance(item, str) else {}

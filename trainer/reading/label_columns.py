@@ -29,13 +29,16 @@ def find_labels(
         if column not in (*text, layout.community) and column.partition(".")[0] != FEATURES
         if names.key(column) not in _NEVER_LABELS
     }
-    chosen = names.expand(columns, layout.labels) or _obvious_labels(others, "".join(text[:1]))
+    alone = len(sample) == len(text) + 1
+    chosen = names.expand(columns, layout.labels)
+    chosen = chosen or _obvious_labels(others, "".join(text[:1]), alone=alone)
     if len(chosen) == 1:
         return OneLabelColumn(chosen[0], layout.benign)
     return LabelColumnPerClass(chosen, layout.benign)
 
 
-def _obvious_labels(sample: Mapping[str, Sequence[str]], text: str) -> list[str]:
+def _obvious_labels(sample: Mapping[str, Sequence[str]], text: str, *, alone: bool) -> list[str]:
+    """`alone` is whether the file has just one column beside its text."""
     # An annotation tool keeps what its annotators said apart from the data that it was given.
     annotated = [
         column
@@ -56,7 +59,7 @@ def _obvious_labels(sample: Mapping[str, Sequence[str]], text: str) -> list[str]
         return informative
     if len(informative) == 1 and sum(names.key(name).startswith("label") for name in sample) < 2:
         return informative
-    if len(sample) == 1 and few:
+    if alone and few:
         return few
     if not few:
         raise UpstanderError("No column looks like a label; name it with --label-column.")

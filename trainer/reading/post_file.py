@@ -81,6 +81,10 @@ class PostFile:
 
         self._tally = Tally(table.place_is)
         self.rows = self._scan_rows()
+        if needs_text and not table.messages and not any(one for *_, one in self._valid_rows()):
+            raise UpstanderError(
+                f"The column {names.listed(text)} is empty; name another with --text-column."
+            )
         known = {class_key(name): name for name in known_classes}
         own = self.labels.classes if self.labels else ()
         self._spelling = {name: known.get(class_key(name), name) for name in own}
@@ -110,13 +114,17 @@ class PostFile:
             needs_text=model.reads_text,
         )
         try:
-            return opened(labelled=labelled is not False)
+            file = opened(labelled=labelled is not False)
+            if file.labels and not any(file.batches(1)):
+                raise UpstanderError(
+                    "No row has a label; name the right column with --label-column."
+                )
         except UpstanderError as error:
             if labelled is not None or layout.labels or layout.benign or layout.label_rule:
                 raise
             file = opened(labelled=False)
             file._on_labels = f"Going on without labels. {error}"
-            return file
+        return file
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -199,6 +207,8 @@ class PostFile:
             elif not text and self._is_totals(row):
                 self._leave_out(row, "of totals")
             else:
+                if row.remark:
+                    self._tally.add(row.remark, row.place)
                 yield number, row, text
 
     def _is_totals(self, row: Row) -> bool:

@@ -19,10 +19,10 @@ def of_records(records: Callable[[], Iterator[Row]], named: Iterable[str]) -> Ta
     paths = {name: finder(name) for name in named if is_path(name)}
 
     def rows() -> Iterator[Row]:
-        for place, record, fault in records():
-            found = {name: find(record) for name, find in paths.items()}
+        for row in records():
+            found = {name: find(row.values) for name, find in paths.items()}
             extra = {n: v for n, v in found.items() if isinstance(v, _JSON_TYPES)}
-            yield Row(place, extra | flattened(record), fault)
+            yield Row(row.place, extra | flattened(row.values), row.fault, row.remark)
 
     columns: dict[str, object] = {}
     objects, others = set(), set()

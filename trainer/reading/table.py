@@ -14,6 +14,7 @@ class Row(NamedTuple):
     place: int  # its line in the file, or its number among the records
     values: Mapping[str, object]
     fault: str = ""  # why it can't be used
+    remark: str = ""  # what the user should check in it, as an event for `Tally`
 
 
 @dataclass(frozen=True)

@@ -62,9 +62,10 @@ def find_text(
     if names.key(names.leaf(column)) != "text":
         others = [other for other in prose if other not in (column, *whole)]
         note = f"The text is in {names.listed([column])}."
-        note += f" To add {names.listed(others, 'or')}, name both with --text-column." * bool(
-            others
-        )
+        if others:
+            note += (
+                f" Sentences are also in {names.listed(others)}; --text-column can join several."
+            )
     return TextColumns([column], whole, table.messages, note)
 
 
