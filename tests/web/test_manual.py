@@ -1,0 +1,27 @@
+"""The snippets in the HTTP pages run, with only their address changed."""
+
+import subprocess
+
+import pytest
+
+from tests.test_docs import blocks
+from tests.web.servers import KEY, address, serving, starter
+
+
+@pytest.mark.parametrize("page", ["docs/http.md", "docs/perspective.md"])
+def test_the_snippets_run(page, platform, monkeypatch):
+    monkeypatch.setenv("KEY", KEY)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with serving(starter(), platform.changed(api_keys=KEY)) as api:
+
+        def snippets(language):
+            found = blocks(page, language)
+            assert found
+            assert all("http://localhost:8000" in one for one in found)
+            return [one.replace("http://localhost:8000", address(api)) for one in found]
+
+        for program in snippets("python"):
+            exec(program, {})
+        for command in snippets("sh"):
+            output = subprocess.run(command, shell=True, capture_output=True, check=True).stdout
+            assert b'"flagged":true' in output or b'"summaryScore"' in output

@@ -1,0 +1,85 @@
+"""OpenAI's own client, with only its address changed."""
+
+import openai
+import pytest
+from openai.types import ModerationCreateResponse
+
+from tests.scoring.models import small_bundle
+from tests.web.servers import CRUEL, KEY, KIND, THREAT, address, serving, starter
+from upstander.scoring.classifier import Classifier
+from upstander.web.api import queues
+
+UNJUDGED = {
+    "illicit", "illicit/violent", "self-harm/instructions", "sexual/minors", "violence/graphic",
+}  # fmt: skip
+
+
+def moderations(api, key=KEY):
+    return openai.OpenAI(base_url=f"{address(api)}/v1", api_key=key, max_retries=0).moderations
+
+
+def true_in(categories):
+    return {name for name, value in categories.to_dict().items() if value}
+
+
+def test_each_string_gets_a_result_in_openai_s_categories(api):
+    cases = {
+        KIND: set(),
+        CRUEL: {"harassment"},
+        THREAT: {"harassment", "harassment/threatening", "violence"},
+        "I want to kill myself tonight.": {"self-harm", "self-harm/intent"},
+    }
+    raw = moderations(api).with_raw_response.create(input=[*cases], model="omni-moderation-latest")
+    results = ModerationCreateResponse.model_validate_json(raw.text, strict=True).results
+    assert [true_in(one.categories) for one in results] == [*cases.values()]
+    assert [one.flagged for one in results] == [False, True, True, True]
+    (ours,) = starter().judge([THREAT]).decisions()
+    scores = results[2].category_scores
+    assert (scores.violence, scores.hate) == (ours.scores["threat"], ours.scores["identity_attack"])
+    assert scores.hate_threatening == scores.hate
+
+
+def test_a_category_that_is_not_judged_is_applied_to_no_input(api):
+    (result,) = moderations(api).create(input=CRUEL).results
+    assert result.categories.to_dict().keys() - true_in(result.category_applied_input_types) == (
+        UNJUDGED
+    )
+
+
+def test_a_model_with_classes_of_its_own_still_flags():
+    with serving(Classifier(small_bundle(), {"abusive": 0.0})) as api:
+        (result,) = moderations(api).create(input=CRUEL).results
+    assert result.flagged
+    assert not true_in(result.category_applied_input_types)
+
+
+def test_text_parts_share_one_result(api):
+    parts = [{"type": "text", "text": text} for text in (KIND, CRUEL)]
+    assert [one.flagged for one in moderations(api).create(input=parts).results] == [True]
+
+
+def test_the_policy_decides_what_is_flagged(api_with_policy):
+    create, rude = moderations(api_with_policy).create, "Shut up, you stupid moron"
+    results = create(input=[CRUEL, "Buy zorblax", rude], extra_body={"community": "roast"}).results
+    assert [one.flagged for one in results] == [False, True, False]
+    assert not results[2].categories.harassment
+    assert create(input=rude).results[0].categories.harassment
+
+
+def test_errors_are_the_client_s_own(api, monkeypatch):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    with pytest.raises(openai.BadRequestError, match="can't judge an image"):
+        moderations(api).create(input=[{"type": "text", "text": KIND}, image])
+    for wrong in ([], 7, [KIND, {"type": "text", "text": KIND}], [{"type": "audio"}]):
+        with pytest.raises(
+            openai.BadRequestError, match=r"input: (send a string|The list is empty)"
+        ) as refused:
+            moderations(api).create(input=wrong)
+        assert refused.value.type == "invalid_request_error"
+    with pytest.raises(openai.AuthenticationError) as refused:
+        moderations(api, "wrong").create(input=KIND)
+    assert refused.value.code == "invalid_api_key"
+    monkeypatch.setattr(queues, "PATIENCE_SECONDS", -1)
+    with pytest.raises(openai.RateLimitError) as refused:
+        moderations(api).create(input=KIND)
+    assert refused.value.response.headers["Retry-After"] == "1"

@@ -1,0 +1,65 @@
+"""Sharing calls to the model, and taking turns."""
+
+import asyncio
+
+import pytest
+
+from upstander.schemas.post import Post
+from upstander.web.api import queues
+from upstander.web.api.queues import ScoringQueue, size_of
+from upstander.web.api.refusals import Refusal
+
+
+def run(*requests, most_waiting=10, cancelled=()):
+    """Each request is a model's name and a letter for each post. A turn takes three posts."""
+    calls = []
+
+    async def score(model, posts):
+        calls.append(letters := "".join(post.text for post in posts))
+        if "!" in letters:
+            raise ValueError
+        return [model + letter for letter in letters]
+
+    async def ask_together():
+        turn_size = 3 * size_of(Post(text="a"))
+        queue = ScoringQueue(score, turn_size=turn_size, most_waiting=most_waiting)
+        asked = (queue.score(model, [Post(text=one) for one in texts]) for model, texts in requests)
+        tasks = list(map(asyncio.create_task, asked))
+        await asyncio.sleep(0)
+        for index in cancelled:
+            tasks[index].cancel()
+        return await asyncio.gather(*tasks, return_exceptions=True)
+
+    return asyncio.run(ask_together()), calls
+
+
+def test_requests_that_wait_together_share_a_call_if_they_share_a_model():
+    answers, calls = run(("1", "a"), ("1", "bc"), ("1", "d"), ("2", "e"))
+    assert answers == [["1a"], ["1b", "1c"], ["1d"], ["2e"]]
+    assert calls == ["abc", "d", "e"]
+
+
+def test_a_large_batch_takes_turns_with_those_behind_it():
+    answers, calls = run(("", "abcdefg"), ("", "x"))
+    assert answers == [list("abcdefg"), ["x"]]
+    assert calls == ["abc", "xde", "fg"]
+
+
+def test_a_post_larger_than_a_turn_has_one_to_itself():
+    assert run(("", "a"), ("", ["b" * 500]), ("", "c"))[1] == ["a", "b" * 500, "c"]
+
+
+def test_a_post_that_raises_fails_only_its_own_request():
+    (before, failed, after), _ = run(("", "a"), ("", "!"), ("", "b"))
+    assert (before, type(failed), after) == (["a"], ValueError, ["b"])
+
+
+def test_nothing_is_scored_for_a_caller_who_left():
+    assert run(("", "a"), ("", "b"), cancelled=[0])[1] == ["b"]
+
+
+@pytest.mark.parametrize(("most_waiting", "patience"), [(1, 60), (10, 0)])
+def test_a_queue_that_is_too_long_or_too_slow_refuses(monkeypatch, most_waiting, patience):
+    monkeypatch.setattr(queues, "PATIENCE_SECONDS", patience)
+    (first, second), calls = run(("", "a"), ("", "b"), most_waiting=most_waiting)
+    assert (first, type(second), calls) == (["a"], Refusal, ["a"])

@@ -1,0 +1,93 @@
+"""Putting posts and verdicts into the stream. Kafka is not touched until a request asks for it."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.post import MAX_POST_BYTES, Post
+from upstander.schemas.settings import Settings
+from upstander.schemas.verdict import Verdict
+from upstander.streamer.batches import OutgoingMessage
+from upstander.streamer.topics import create_topics
+from upstander.streamer.transport.producer import RetryingProducer
+from upstander.web.api.refusals import Cause, Refusal
+
+log = logging.getLogger(__name__)
+
+CONFIRM_SECONDS = 5.0
+MOST_WAITING = 256
+
+
+class Intake:
+    """Each method returns once Kafka has every message, or else raises a `Refusal`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.posts_topic = settings.topic("http-posts")
+        self._verdicts_topic = settings.topic("verdicts")
+        self._settings = settings
+        self._connecting: asyncio.Task[RetryingProducer | None] | None = None
+        self._open = AsyncExitStack()
+        self._waiting = 0
+
+    def __len__(self) -> int:
+        return self._waiting
+
+    async def send_posts(self, posts: Sequence[Post]) -> None:
+        await self._send([_message(self.posts_topic, post.id, post) for post in posts])
+
+    async def send_verdicts(self, verdicts: Sequence[Verdict]) -> None:
+        topic = self._verdicts_topic
+        await self._send([_message(topic, one.post_id or one.id, one) for one in verdicts])
+
+    async def aclose(self) -> None:
+        if self._connecting:
+            self._connecting.cancel()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._open.aclose(), 1)  # no caller waits for what is unsent
+
+    async def _send(self, messages: list[OutgoingMessage]) -> None:
+        if "broker" not in self._settings.model_fields_set:
+            raise _unavailable("This server has no Kafka; start it with UPSTANDER_BROKER.")
+        if self._waiting >= MOST_WAITING:
+            raise _unavailable("Too many requests are waiting for Kafka; send this again.")
+        self._waiting += 1
+        try:
+            async with asyncio.timeout(CONFIRM_SECONDS):
+                refused = await (await self._producer()).deliver(messages)
+        except TimeoutError:
+            raise _unavailable("Kafka did not confirm this in time; send it again.") from None
+        finally:
+            self._waiting -= 1
+        if refused:
+            raise Refusal(f"{refused[0].topic} takes no message of this size.", Cause.TOO_LARGE)
+
+    async def _producer(self) -> RetryingProducer:
+        """Requests share one attempt to connect, which goes on if they give up."""
+        self._connecting = self._connecting or asyncio.create_task(self._connect())
+        if producer := await asyncio.shield(self._connecting):
+            return producer
+        raise _unavailable("Can't use Kafka, and the server's log says why; send this again.")
+
+    async def _connect(self) -> RetryingProducer | None:
+        try:
+            topics = [self.posts_topic, self._verdicts_topic]
+            await asyncio.to_thread(create_topics, self._settings, topics)
+            return await self._open.enter_async_context(RetryingProducer(self._settings))
+        except Exception as error:
+            why = str(error) if isinstance(error, UpstanderError) else type(error).__name__
+            log.warning("Can't take posts or verdicts: %s", why)
+            self._connecting = None
+            return None
+
+
+def _message(topic: str, key: str | None, content: Post | Verdict) -> OutgoingMessage:
+    value = content.model_dump_json(exclude_none=True).encode()
+    if len(value) > MAX_POST_BYTES:  # it can grow when stray bytes are replaced
+        raise Refusal(f"A post may have {MAX_POST_BYTES:,} bytes at most.", Cause.TOO_LARGE)
+    return OutgoingMessage(topic, (key or "").encode(), value)
+
+
+def _unavailable(message: str) -> Refusal:
+    return Refusal(message, Cause.STREAM_UNAVAILABLE)

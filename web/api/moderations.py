@@ -1,0 +1,179 @@
+"""OpenAI's moderation API, as its clients expect it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+from uuid import uuid4
+
+from pydantic import BaseModel, Field, ValidationError, field_validator
+from typing_extensions import TypedDict
+
+from upstander.schemas.class_names import class_key
+from upstander.schemas.decision import Decision
+from upstander.schemas.post import Name, Post
+from upstander.web.api.access import bearer_key
+from upstander.web.api.operations import (
+    BATCH_ITEMS,
+    Dialect,
+    Operation,
+    Services,
+    Text,
+    check_batch,
+    validated,
+)
+from upstander.web.api.refusals import Cause, Refusal
+
+
+class _Category(NamedTuple):
+    """A post is in it if any of these classes flags it or, with `needs_all`, if they all do."""
+
+    classes: tuple[str, ...] = ()
+    needs_all: bool = False
+
+
+_CATEGORIES = {
+    "harassment": _Category(("insult", "threat", "sexual_harassment")),
+    "harassment/threatening": _Category(("threat",)),
+    "hate": _Category(("identity_attack",)),
+    "hate/threatening": _Category(("identity_attack", "threat"), needs_all=True),
+    "illicit": _Category(),
+    "illicit/violent": _Category(),
+    "self-harm": _Category(("self_harm",)),
+    "self-harm/instructions": _Category(),
+    "self-harm/intent": _Category(("self_harm",)),
+    "sexual": _Category(("sexual_harassment",)),
+    "sexual/minors": _Category(),
+    "violence": _Category(("threat",)),
+    "violence/graphic": _Category(),
+}
+_ERROR_CODES = {Cause.WRONG_KEY: "invalid_api_key", Cause.OVERLOADED: "rate_limit_exceeded"}
+_ERROR_TYPES = {429: "rate_limit_error", 500: "server_error"}
+
+
+class TextPart(BaseModel):
+    type: Literal["text"]
+    text: Text
+
+
+class ModerationRequest(BaseModel):
+    input: Text | list[Text] | list[TextPart] = Field(
+        description=f"Each of up to {BATCH_ITEMS:,} strings gets a result; parts share one."
+    )
+    model: Text | None = Field(None, description="Ignored: the live model answers.")
+    community: Name | None = Field(None, description="Our addition, for a policy's rules.")
+
+    @field_validator("input", mode="wrap")
+    @classmethod
+    def _one_error_for_all_forms(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError("send a string, a list of strings or a list of text parts") from None
+
+
+class Moderation(TypedDict):
+    flagged: bool
+    categories: dict[str, bool]
+    category_scores: dict[str, float]
+    category_applied_input_types: dict[str, list[str]]
+
+
+class ModerationResponse(TypedDict):
+    id: str
+    model: str
+    results: list[Moderation]
+
+
+class OpenAIProblem(TypedDict):
+    message: str
+    type: str
+    param: None
+    code: str
+
+
+class OpenAIError(TypedDict):
+    error: OpenAIProblem
+
+
+def _read(document: Any) -> list[Post]:
+    items = document.get("input") if isinstance(document, dict) else None
+    if isinstance(items, list):
+        check_batch(items)
+        if not items:
+            raise Refusal("input: The list is empty.")
+        if any(isinstance(item, dict) and item.get("type") == "image_url" for item in items):
+            raise Refusal("input: This server judges only text, and can't judge an image.")
+    request = validated(ModerationRequest, document)
+    given: Sequence[str | TextPart] = (
+        [request.input] if isinstance(request.input, str) else request.input
+    )
+    parts = [item.text for item in given if isinstance(item, TextPart)]
+    texts = ["\n".join(parts)] if parts else given
+    return [Post(text=text, community=request.community) for text in texts]
+
+
+async def _moderate(posts: list[Post], services: Services) -> ModerationResponse:
+    """Judge text in OpenAI's categories.
+
+    `flagged` is our decision. A category that we don't judge scores 0, and is applied to no input
+    type. An image is refused. Nothing is stored.
+    """
+    model = services.scorer.live_model()
+    if not model.info.reads_text:
+        raise Refusal("The live model reads no text; call /v1/score with a post's features.")
+    decisions = await services.scorer.judge(model, posts)
+    categories = _categories_of(model.classes)
+    applied = {name: ["text"] if one.classes else [] for name, one in categories.items()}
+    results = [_moderation(decision, categories, applied) for decision in decisions]
+    return {"id": f"modr-{uuid4().hex}", "model": f"upstander-{model.version}", "results": results}
+
+
+@lru_cache(maxsize=8)
+def _categories_of(classes: tuple[str, ...]) -> dict[str, _Category]:
+    """Each category in the model's own spelling, and with no classes if it can't judge that."""
+    own = {class_key(name): name for name in classes}
+    categories = {}
+    for name, (wanted, needs_all) in _CATEGORIES.items():
+        found = tuple(own[key] for key in map(class_key, wanted) if key in own)
+        complete = len(found) == len(wanted) or not needs_all
+        categories[name] = _Category(found, needs_all) if complete else _Category()
+    return categories
+
+
+def _moderation(
+    decision: Decision, categories: dict[str, _Category], applied: dict[str, list[str]]
+) -> Moderation:
+    flags, scores = dict.fromkeys(categories, False), dict.fromkeys(categories, 0.0)
+    for name, (classes, needs_all) in categories.items():
+        if classes:
+            combine: Callable[[Iterable[Any]], Any] = min if needs_all else max
+            flags[name] = combine(map(decision.classes.__contains__, classes))
+            scores[name] = combine(map(decision.scores.__getitem__, classes))
+    return {
+        "flagged": decision.flagged,
+        "categories": flags,
+        "category_scores": scores,
+        "category_applied_input_types": applied,
+    }
+
+
+def _word_error(refusal: Refusal) -> tuple[int, OpenAIError]:
+    problem: OpenAIProblem = {
+        "message": refusal.message,
+        "type": _ERROR_TYPES.get(refusal.status, "invalid_request_error"),
+        "param": None,
+        "code": _ERROR_CODES.get(refusal.cause, refusal.cause),
+    }
+    return refusal.status, {"error": problem}
+
+
+OPERATION = Operation(
+    "moderations",
+    "/v1/moderations",
+    Dialect("OpenAI", bearer_key, _word_error, OpenAIError),
+    _read,
+    _moderate,
+    request_type=ModerationRequest,
+    response_type=ModerationResponse,
+    example={"input": "You are a worthless idiot."},
+)

@@ -1,0 +1,178 @@
+"""Our own API. Each call takes one item or a list of them, and answers in the same form."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import BaseModel, Field
+
+from upstander.schemas.decision import Decision
+from upstander.schemas.feed import Feed
+from upstander.schemas.post import Name, Post
+from upstander.schemas.verdict import Verdict
+from upstander.scoring.feeds.mapping import NotAPost, document_reader
+from upstander.scoring.feeds.parts import dropped_parts
+from upstander.streamer.worker.messages import decision_id
+from upstander.web.api.access import bearer_key
+from upstander.web.api.operations import (
+    BATCH_ITEMS,
+    Dialect,
+    Operation,
+    Services,
+    check_batch,
+    validated,
+)
+from upstander.web.api.refusals import Cause, Refusal
+
+_Item = TypeVar("_Item")
+_read_document = document_reader(Feed())
+
+
+class SubmittedPost(Post):
+    """A post for the stream."""
+
+    id: Name = Field(min_length=1, description="With the same id and text, a retry is no new post.")
+
+
+class SubmittedDecision(Decision):
+    """A decision, with the names under which the stream knows its post."""
+
+    id: str = Field(description="The id of the post's flag or audit. A verdict can name it.")
+    post_id: str
+    source: str = Field(description="The topic that holds the post.")
+    dropped: list[str] = Field(description="The parts of the post that could not be read whole.")
+
+
+class Receipt(BaseModel):
+    accepted: int = Field(description="How many verdicts Kafka has taken.")
+
+
+class Problem(BaseModel):
+    code: Cause
+    message: str
+
+
+class Error(BaseModel):
+    error: Problem
+
+
+@dataclass(frozen=True)
+class _Items(Generic[_Item]):
+    items: list[_Item]
+    is_batch: bool
+
+    def reply(self, answers: list[Any]) -> object:
+        return answers if self.is_batch else answers[0]
+
+
+async def _score(posts: _Items[Post], services: Services) -> object:
+    """Judge a post, or a list of them.
+
+    Nothing is stored, so this suits a draft that may never be published.
+    """
+    scorer = services.scorer
+    return posts.reply(await scorer.judge(scorer.live_model(), posts.items))
+
+
+async def _submit(posts: _Items[Post], services: Services) -> object:
+    """Judge a published post, or a list of them, and put it into the stream.
+
+    Workers then read it like any other post, for review, incidents and error rates. The answer
+    comes once Kafka has it. After any failure it is safe to send it again.
+    """
+    scorer, intake = services.scorer, services.intake
+    decisions = await scorer.judge(scorer.live_model(), posts.items)
+    await intake.send_posts(posts.items)
+    return posts.reply(list(map(partial(_submitted, intake.posts_topic), posts.items, decisions)))
+
+
+async def _record(verdicts: _Items[Verdict], services: Services) -> Receipt:
+    """Put a moderator's verdict, or a list of them, into the stream.
+
+    The answer comes once Kafka has it. After any failure it is safe to send it again.
+    """
+    await services.intake.send_verdicts(verdicts.items)
+    return Receipt(accepted=len(verdicts.items))
+
+
+def _submitted(topic: str, post: Post, decision: Decision) -> SubmittedDecision:
+    post_id = str(post.id)
+    return SubmittedDecision(
+        **dict(decision),
+        id=decision_id(topic, post_id, post.text).hex(),
+        post_id=post_id,
+        source=topic,
+        dropped=sorted(dropped_parts([post])),
+    )
+
+
+def _read_each(read: Callable[[Any], _Item], document: Any) -> _Items[_Item]:
+    if not isinstance(document, list):
+        return _Items([read(document)], is_batch=False)
+    check_batch(document)
+    items: list[_Item] = []
+    try:
+        for item in document:
+            items.append(read(item))
+    except Refusal as refusal:
+        raise Refusal(f"At index {len(items)}: {refusal.message}") from None
+    return _Items(items, is_batch=True)
+
+
+def _read_post(document: Any) -> Post:
+    try:
+        if post := _read_document(document):
+            return post
+    except NotAPost:
+        pass
+    raise Refusal('A post is an object with a text, such as {"text": "Hello"}.')
+
+
+def _read_post_with_id(document: Any) -> Post:
+    if not (post := _read_post(document)).id:
+        raise Refusal("A post needs an `id` to enter the stream, so that a retry is no new post.")
+    return post
+
+
+def _word_error(refusal: Refusal) -> tuple[int, Error]:
+    return refusal.status, Error(error=Problem(code=refusal.cause, message=refusal.message))
+
+
+def _one_or_list(item: Any) -> Any:
+    return item | Annotated[list[item], Field(max_length=BATCH_ITEMS)]
+
+
+DIALECT = Dialect("Upstander", bearer_key, _word_error, Error)
+OPERATIONS: tuple[Operation[Any], ...] = (
+    Operation(
+        "score",
+        "/v1/score",
+        DIALECT,
+        partial(_read_each, _read_post),
+        _score,
+        request_type=_one_or_list(Post),
+        response_type=_one_or_list(Decision),
+        example={"text": "You are a worthless idiot."},
+    ),
+    Operation(
+        "posts",
+        "/v1/posts",
+        DIALECT,
+        partial(_read_each, _read_post_with_id),
+        _submit,
+        request_type=_one_or_list(SubmittedPost),
+        response_type=_one_or_list(SubmittedDecision),
+        example={"id": "41", "text": "Nobody likes you.", "author": "ann", "target": "bo"},
+    ),
+    Operation(
+        "verdicts",
+        "/v1/verdicts",
+        DIALECT,
+        partial(_read_each, partial(validated, Verdict)),
+        _record,
+        request_type=_one_or_list(Verdict),
+        response_type=Receipt,
+        example={"post_id": "41", "classes": ["insult"]},
+    ),
+)

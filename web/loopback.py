@@ -1,0 +1,32 @@
+"""The rule for a server that asks for no credentials: it serves this machine alone."""
+
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+
+
+def is_loopback(host: str) -> bool:
+    """No name is looked up, since what it points to can change.
+
+    >>> [is_loopback(host) for host in ("localhost", "::1", "0.0.0.0", "", "localhost.example")]
+    [True, True, False, False, False]
+    """
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def is_local_request(headers: Headers) -> bool:
+    """False for what a proxy passes on under a public name, or another site's page sends.
+
+    Both reach a loopback port. A browser gives that site as the origin or, if the site has pointed
+    its own name at this machine, as the host.
+    """
+    host = headers.get("host", "localhost")
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return False
+    return is_loopback(name) and headers.get("origin") in (None, f"http://{host}")

@@ -1,0 +1,109 @@
+"""Running an app on uvicorn, from opening its port to a clean stop."""
+
+import asyncio
+import logging
+import re
+import signal
+import socket
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from upstander.schemas.errors import UpstanderError
+
+log = logging.getLogger(__name__)
+
+HEAD_BYTES = 65_536
+HEAD_SECONDS = 10.0
+_KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's, so that it closes first
+_STOP_SECONDS = 30
+_UPGRADE = re.compile(rb"\r\nupgrade: h2c", re.IGNORECASE)
+
+
+def run_server(app: ASGIApp, host: str, port: int) -> None:
+    """Serve until SIGTERM or SIGINT, and then finish the requests that have begun."""
+    server = server_for(app)
+    # Once it has stopped, uvicorn raises the signal again, which would end the process with it.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, server.handle_exit)
+    with _listen(host, port) as listener:
+        name = f"[{host}]" if ":" in host else host
+        log.info("Listening at http://%s:%d/.", name, listener.getsockname()[1])
+        server.run([listener])
+
+
+def server_for(app: ASGIApp) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        http=_Protocol,
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,  # a URL can hold a key
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_STOP_SECONDS,
+    )
+    return uvicorn.Server(config)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        why = (error.strerror or "").partition(" (")[0]
+        raise UpstanderError(
+            f"Can't listen at {host}:{port} ({why}); choose another --host or --port."
+        ) from None
+
+
+class _Protocol(HttpToolsProtocol):
+    """Adds limits on the size of headers and on the time that they take, which uvicorn lacks."""
+
+    _timer: asyncio.TimerHandle | None = None
+    _header_bytes = 0  # in a row; headers can follow a body too
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._start_timer()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_timer()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._header_bytes += len(data)
+        super().data_received(_without_upgrade(data) if self._is_idle() else data)
+        if self._header_bytes > HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response("The request's headers are too large.")
+        if self._is_idle():  # so this was part of a head, or more of a body that was refused
+            self._start_timer()
+
+    def on_headers_complete(self) -> None:
+        self._header_bytes = 0
+        self._stop_timer()
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._header_bytes = 0
+        super().on_body(body)
+
+    def _is_idle(self) -> bool:
+        return self.cycle is None or self.cycle.response_complete
+
+    def _start_timer(self) -> None:
+        self._timer = self._timer or self.loop.call_later(HEAD_SECONDS, self.transport.close)
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+
+def _without_upgrade(data: bytes) -> bytes:
+    """Java's HTTP client offers HTTP/2 by default, and uvicorn would then drop the body."""
+    head, blank_line, body = data.partition(b"\r\n\r\n")
+    return _UPGRADE.sub(b"", head) + blank_line + body
