@@ -1,17 +1,17 @@
 """Joining decisions with verdicts. The result depends on neither their order nor their repeats."""
 
-from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from typing import NamedTuple, Self
 
 from upstander.measuring.bands import BandSums, bands_of
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.abuse import abuse_among, is_abuse
+from upstander.schemas.class_names import class_key
 from upstander.schemas.decision import NO_WORDS, Audit, Flag, Prediction
+from upstander.schemas.policy import community_key
 
 # Not a class: among abusive verdicts, it counts those that name none of the model's classes.
 UNMATCHED = ""
-_MAX_VERSIONS = 50
 
 
 class BandKey(NamedTuple):
@@ -28,16 +28,18 @@ class DecisionRecord(NamedTuple):
     bands: dict[str, int | None]
     audit_chance: float | None = None
     predictions: tuple[Prediction, ...] = ()  # of an audit: the live model's, then any shadow's
+    language: str | None = None
+    community: str | None = None
 
     @classmethod
     def of(cls, decision: Flag | Audit) -> Self:
         unread = decision.unreadable and decision.language != NO_WORDS
         time, bands = milliseconds(decision), bands_of(decision, decision.chance, unread=unread)
+        groups = decision.language, decision.community and community_key(decision.community)
         if not decision.chance or (isinstance(decision, Flag) and not decision.audited):
-            return cls(time, decision.model, bands)
-        live = Prediction(**{name: getattr(decision, name) for name in Prediction.model_fields})
-        predictions = (live, decision.shadow) if decision.shadow else (live,)
-        return cls(time, decision.model, bands, decision.chance, predictions)
+            return cls(time, decision.model, bands, None, (), *groups)
+        predictions = tuple(map(_without_terms, filter(None, (decision, decision.shadow))))
+        return cls(time, decision.model, bands, decision.chance, predictions, *groups)
 
     @property
     def rank(self) -> tuple[int, str, float, str]:
@@ -52,6 +54,7 @@ class VerdictRecord(NamedTuple):
     partition: int
     offset: int
     classes: tuple[str, ...]
+    source: str = ""  # the topic that it names, if any
 
     @property
     def abusive(self) -> bool:
@@ -92,31 +95,6 @@ class LedgerEntry(NamedTuple):
             yield BandKey(record.model, UNMATCHED, 0), BandSums.of(None, found == {ALL})
 
 
-class PostHistory(NamedTuple):
-    """A post's latest versions, as times and decision ids, and the verdicts that name the post."""
-
-    versions: tuple[tuple[int, str], ...] = ()
-    verdicts: tuple[VerdictRecord, ...] = ()
-
-    def with_version(self, time: int, decision_id: str) -> Self:
-        times = {name: at for at, name in self.versions}
-        times[decision_id] = min(time, times.get(decision_id, time))
-        versions = sorted((at, name) for name, at in times.items())
-        return self._replace(versions=tuple(versions[-_MAX_VERSIONS:]))
-
-    def with_verdict(self, verdict: VerdictRecord) -> Self:
-        return self._replace(verdicts=tuple(sorted({*self.verdicts, verdict})[-_MAX_VERSIONS:]))
-
-    def assignments(self) -> dict[str, VerdictRecord | None]:
-        """Each version's verdict: one applies to the version that was current at its time.
-
-        A verdict from before every version applies to the first.
-        """
-        times = [time for time, _ in self.versions]
-        latest = {max(bisect_right(times, one.time) - 1, 0): one for one in self.verdicts}
-        return {name: latest.get(place) for place, (_, name) in enumerate(self.versions)}
-
-
 def milliseconds(decision: Flag | Audit) -> int:
     return int(decision.decided_at.timestamp() * 1000)
 
@@ -126,8 +104,14 @@ def classes_found(verdict: VerdictRecord, classes: Collection[str]) -> set[str]:
 
     In a model with one class, that class stands for all abuse, whatever moderators call it.
     """
-    named = {name.casefold() for name in verdict.classes}
-    found = {name for name in classes if name.casefold() in named}
+    named = set(map(class_key, verdict.classes))
+    found = {name for name in classes if class_key(name) in named}
     if verdict.abusive:
         found |= {ALL, *(name for name in classes if len(classes) == 1 and is_abuse(name))}
     return found
+
+
+def _without_terms(prediction: Prediction) -> Prediction:
+    """A policy's rules would tell which words the post holds."""
+    kept = ("model", "score", "scores", "thresholds", "classes")
+    return Prediction(**{name: getattr(prediction, name) for name in kept})

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from upstander.schemas.class_names import class_key
 
 SELF_HARM = "self_harm"
+OTHER_ABUSE = "other"  # what a verdict calls abuse of no class that the model has
 
 
 def is_abuse(name: str) -> bool:

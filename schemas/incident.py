@@ -30,6 +30,9 @@ class Incident(BaseModel):
     thread: str | None = Field(description="Set where the posts name no target.")
     authors: list[str] = Field(description=f"The first {MAX_LISTED}, in order of appearance.")
     post_ids: list[str] = Field(description=f"The first {MAX_LISTED}, in order of time.")
+    sources: list[str | None] = Field(
+        [], description="The topic of each of `post_ids`. Release 0.1.0 gave none."
+    )
     posts: int = Field(description="How many posts it holds.")
     first_at: Instant
     last_at: Instant

@@ -106,5 +106,6 @@ def _members(series: PostSeries, posts: Sequence[PostRecord]) -> dict[str, objec
     return {
         "authors": list(authors)[:MAX_LISTED],
         "post_ids": [post.post_id for post in posts[:MAX_LISTED]],
+        "sources": [post.source or None for post in posts[:MAX_LISTED]],
         "posts": len(posts),
     }

@@ -3,7 +3,8 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import compress
+
+import numpy as np
 
 from upstander.measuring.decided import DecidedBatch
 from upstander.measuring.incidents.records import (
@@ -13,7 +14,7 @@ from upstander.measuring.incidents.records import (
     Subject,
     flooding_retention,
     person,
-    subject_of,
+    subjects_of,
 )
 from upstander.measuring.incidents.rules import Rule, flag_rules, flooding_rule
 from upstander.measuring.incidents.tracker import IncidentTracker, SubjectState
@@ -33,21 +34,19 @@ class IncidentFinder:
 
     def add(self, posts: Sequence[Post], judged: DecidedBatch) -> None:
         """Take in posts that have ids, with their decisions. A call for help joins no incident."""
-        for row, (post, flagged) in enumerate(zip(posts, judged.flagged.tolist(), strict=True)):
-            floods = self._flooding and post.created_at is not None
-            if not (flagged or floods):
+        flagged = np.flatnonzero(judged.flagged).tolist()
+        decisions = dict(zip(flagged, judged.predictions(flagged), strict=True))
+        for row, post in enumerate(posts):
+            flag, floods = decisions.get(row), self._flooding and post.created_at is not None
+            if not (abuse_among(flag["classes"]) if flag else floods):
                 continue
-            classes = list(compress(judged.classes, judged.over[row]))
-            if flagged and not abuse_among(classes):
-                continue
-            author, target = (person(name, self._settings) for name in (post.author, post.target))
-            if subject := subject_of(author, target, post.thread):
-                at, name = post.created_at.timestamp() if post.created_at else 0.0, str(post.id)
-                record = PostRecord(at, name, name, author, self._now)
-                if flagged:
-                    scores = dict(zip(judged.classes, judged.scores[row].tolist(), strict=True))
-                    flag = record.flagged_as(classes, scores, judged.thresholds)
-                    self._flagged[subject].append(flag)
+            author = person(post.author, self._settings)
+            at, name = post.created_at.timestamp() if post.created_at else 0.0, str(post.id)
+            record = PostRecord(at, name, name, author, self._now)
+            for subject in subjects_of(post, self._settings):
+                if flag:
+                    decided = flag["classes"], flag["scores"], flag["thresholds"]
+                    self._flagged[subject].append(record.flagged_as(*decided))
                 if floods and author:
                     self._all[subject].append(record)
 

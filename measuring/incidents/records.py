@@ -1,19 +1,24 @@
 """What incidents store about posts, and for how long. Arrival order does not affect it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from itertools import groupby
+from heapq import nlargest
+from itertools import chain, groupby
 from typing import NamedTuple, Self, TypeAlias
 
-from upstander.measuring.joining import VerdictRecord
 from upstander.schemas.abuse import abuse_among
+from upstander.schemas.decision import StreamDecision
 from upstander.schemas.incident_settings import DAY, HOUR, IncidentSettings
+from upstander.schemas.post import Post
 
 MAX_KEPT = 20_000
+MAX_POSTDATED = 5_000
 MAX_FROM_ONE_AUTHOR = 50  # in a slot
+_CLOCK_SLACK_SECONDS = 300
 
+Addressed: TypeAlias = Post | StreamDecision
 IsForgotten: TypeAlias = Callable[[str | None, float], bool]
 """Whether a person's posts from this time are to be forgotten."""
 
@@ -37,6 +42,12 @@ class PostRecord(NamedTuple):
     seen_at: float  # when it was decided
     threat: bool = False
     confident: bool = True  # its score was well clear of the threshold
+    source: str = ""  # the post's topic; a file has none, and release 0.1.0 gave none
+
+    @property
+    def seconds_ahead(self) -> float:
+        """How far in the future it was dated."""
+        return self.at - self.seen_at
 
     def flagged_as(
         self, classes: Collection[str], scores: Mapping[str, float], thresholds: Mapping[str, float]
@@ -79,11 +90,12 @@ def person(name: str | None, settings: IncidentSettings) -> str | None:
     return None if (name or "").strip().casefold() in nobody else name
 
 
-def subject_of(author: str | None, target: str | None, thread: str | None) -> Subject | None:
-    """None for a post with neither a target nor a thread, or one addressed to its own author."""
-    if target:
-        return None if target == author else Subject(target)
-    return Subject(None, thread) if thread else None
+def subjects_of(addressed: Addressed, settings: IncidentSettings) -> list[Subject]:
+    """Each person whom a post addresses, other than its author; or if it names none, its thread."""
+    names = (addressed.target, *addressed.other_targets)
+    if targets := dict.fromkeys(filter(None, (person(name, settings) for name in names))):
+        return [Subject(target) for target in targets if target != addressed.author]
+    return [Subject(None, addressed.thread)] if addressed.thread else []
 
 
 def keep(
@@ -92,40 +104,38 @@ def keep(
     """The posts to keep, in order of time, and the cutoff time before which none is kept.
 
     A repeated flag keeps its first decision, and a full time slot keeps its earliest posts. Above
-    `MAX_KEPT`, the oldest slots are dropped and the cutoff rises.
+    `MAX_KEPT`, the oldest slots are dropped and the cutoff rises. Posts that are dated in the
+    future have room of their own, so that they can't take the place of the present's.
     """
+    if cutoff is not None and cutoff > now:  # release 0.1.0 let such posts raise it
+        cutoff = None
     distinct = {one.id: one for one in sorted(posts, key=_by_decision, reverse=True)}
     current = sorted(
         one
         for one in distinct.values()
         if one.seen_at > now - retention.seconds and (cutoff is None or one.at >= cutoff)
     )
-    slots = [
-        (number, _earliest(inside, retention.max_per_slot))
-        for number, inside in groupby(current, lambda one: one.at // retention.slot_seconds)
-    ]
-    excess = sum(len(inside) for _, inside in slots) - MAX_KEPT
+    slots = _slots((one for one in current if one.seconds_ahead <= _CLOCK_SLACK_SECONDS), retention)
+    excess = sum(map(len, slots.values())) - MAX_KEPT
     kept: list[PostRecord] = []
-    for number, inside in slots:
+    for number, inside in slots.items():
         if excess > 0:
             excess, cutoff = excess - len(inside), (number + 1) * retention.slot_seconds
         else:
             kept += inside
-    return kept, cutoff
+    ahead = _slots((one for one in current if one.seconds_ahead > _CLOCK_SLACK_SECONDS), retention)
+    kept += nlargest(MAX_POSTDATED, chain.from_iterable(ahead.values()), key=_by_decision)
+    return sorted(kept), cutoff
 
 
-def not_overturned(
-    posts: Iterable[PostRecord], verdicts: Mapping[str, VerdictRecord]
-) -> list[PostRecord]:
-    """One record for each post whose flag has not been overturned, in order of time."""
-    versions = defaultdict(list)
-    for record in posts:
-        versions[record.post_id].append(record)
-    return [
-        flags[0] if len(flags) == 1 else _most_severe(flags)
-        for post_id, flags in versions.items()
-        if post_id not in verdicts or not _overturns(verdicts[post_id], flags)
-    ]
+def standing(flags: Sequence[PostRecord], overturned: Container[str]) -> list[PostRecord]:
+    """One record for each post that has a flag that is not overturned, in order of time."""
+    sources = {one.post_id: one.source for one in flags if one.source}
+    posts = defaultdict(list)
+    for flag in flags:
+        if flag.id not in overturned:
+            posts[flag.post_id, flag.source or sources.get(flag.post_id)].append(flag)
+    return [own[0] if len(own) == 1 else _most_severe(own) for own in posts.values()]
 
 
 def _confident_from(threshold: float) -> float:
@@ -142,14 +152,15 @@ def _most_severe(flags: list[PostRecord]) -> PostRecord:
     return flags[0]._replace(threat=threat, confident=confident)
 
 
-def _overturns(verdict: VerdictRecord, flags: list[PostRecord]) -> bool:
-    """Whether the verdict clears the post. It does not if a later edit was flagged again."""
-    seen = [flag.seen_at for flag in flags]
-    return not verdict.abusive and not min(seen) <= verdict.time / 1000 < max(seen)
-
-
 def _by_decision(record: PostRecord) -> tuple[float, float, bool, bool]:
     return record.seen_at, record.at, record.threat, record.confident
+
+
+def _slots(posts: Iterable[PostRecord], retention: Retention) -> dict[float, list[PostRecord]]:
+    return {
+        number: _earliest(inside, retention.max_per_slot)
+        for number, inside in groupby(posts, lambda one: one.at // retention.slot_seconds)
+    }
 
 
 def _earliest(slot: Iterable[PostRecord], most: int) -> list[PostRecord]:

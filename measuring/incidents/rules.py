@@ -7,7 +7,7 @@ from functools import cache
 
 from upstander.measuring.incidents.records import PostRecord
 from upstander.schemas.incident import Incident, IncidentKind, Severity
-from upstander.schemas.incident_settings import IncidentSettings
+from upstander.schemas.incident_settings import DAY, IncidentSettings
 
 _BASELINE_WINDOWS = 12
 _BASELINE_RANK = 3  # the fourth busiest: above the daily peak, and not raised by one attack
@@ -33,7 +33,7 @@ class Rule:
 
     def counted(self, record: PostRecord) -> Hashable:
         """A pile-on counts people, and the others count posts."""
-        return record.author if self.kind == "pile_on" else record.post_id
+        return record.author if self.kind == "pile_on" else record.id
 
 
 def flag_rules(settings: IncidentSettings) -> tuple[Rule, ...]:
@@ -107,7 +107,8 @@ def _baseline(rule: Rule, posts: Sequence[PostRecord]) -> Callable[[int], int]:
     """A function from a time window's number to the usual count in the windows before it."""
     windows: dict[int, set[Hashable]] = defaultdict(set)
     for post in posts:
-        windows[int(post.at // rule.seconds)].add(rule.counted(post))
+        if post.seconds_ahead < DAY:  # or a crowd could set what is usual before it attacks
+            windows[int(post.at // rule.seconds)].add(rule.counted(post))
 
     @cache
     def baseline(window: int) -> int:

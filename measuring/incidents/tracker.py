@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 from upstander.measuring.incidents.ids import PostSeries, incidents_of
 from upstander.measuring.incidents.records import (
@@ -13,7 +13,7 @@ from upstander.measuring.incidents.records import (
     Retention,
     Subject,
     keep,
-    not_overturned,
+    standing,
 )
 from upstander.measuring.incidents.rules import Rule
 from upstander.measuring.joining import VerdictRecord
@@ -28,8 +28,25 @@ class SubjectState(NamedTuple):
     subject: Subject = Subject(None)
     posts: Sequence[PostRecord] = ()
     cutoff: float | None = None
-    verdicts: Mapping[str, VerdictRecord] = {}  # by post id
+    verdicts: Mapping[str, VerdictRecord] = {}  # by post id; only release 0.1.0 wrote any
     incidents: Sequence[Incident] = ()
+    overturned: frozenset[str] = frozenset()  # flags' ids
+
+    def upgraded(self) -> Self:
+        """Turn release 0.1.0's verdicts on posts into the flags that they overturned."""
+        if not self.verdicts:
+            return self
+        seen = defaultdict(list)
+        for flag in self.posts:
+            seen[flag.post_id].append(flag.seen_at)
+        cleared = {
+            post_id
+            for post_id, times in seen.items()
+            if (verdict := self.verdicts.get(post_id)) and not verdict.abusive
+            if not min(times) <= verdict.time / 1000 < max(times)  # unless flagged again since
+        }
+        overturned = frozenset(flag.id for flag in self.posts if flag.post_id in cleared)
+        return self._replace(verdicts={}, overturned=overturned)
 
 
 StateLoader: TypeAlias = Callable[[Iterable[str]], dict[str, SubjectState]]
@@ -57,15 +74,13 @@ class IncidentTracker:
                 )
                 self._mark_changed(subject.key, fresh)
 
-    def apply_verdicts(self, key: str, verdicts: Iterable[tuple[str, VerdictRecord]]) -> None:
-        """Record verdicts, each paired with the id of one of this subject's posts."""
+    def set_overturned(self, key: str, flags: Mapping[str, bool]) -> None:
+        """Record whether each of these flags, by id, is overturned now."""
         states = self._load([key])
-        old, latest = states[key], dict(states[key].verdicts)
-        for post_id, verdict in verdicts:
-            latest[post_id] = max(verdict, latest.get(post_id, verdict))
-        affected = [s for s in old.posts if latest.get(s.post_id) != old.verdicts.get(s.post_id)]
-        if affected:
-            states[key] = _with_posts(old._replace(verdicts=latest), old.posts)
+        old = states[key]
+        flipped = {name for name, now in flags.items() if now != (name in old.overturned)}
+        if affected := [one for one in old.posts if one.id in flipped]:
+            states[key] = _with_posts(old._replace(overturned=old.overturned ^ flipped), old.posts)
             self._mark_changed(key, affected)
 
     def erase(self, key: str, is_forgotten: IsForgotten) -> None:
@@ -136,7 +151,7 @@ class IncidentTracker:
         self, state: SubjectState, changed: Mapping[str | None, list[float]]
     ) -> Iterator[tuple[PostSeries, list[float]]]:
         """Each series that holds a changed post, with the sorted times of those posts."""
-        posts, subject = not_overturned(state.posts, state.verdicts), state.subject
+        posts, subject = standing(state.posts, state.overturned), state.subject
         by_author = defaultdict(list)
         for post in posts:
             by_author[post.author].append(post)
@@ -162,15 +177,14 @@ class IncidentTracker:
             return []
         key = Subject(author).key
         theirs = self._load([key])[key]
-        returned = (one for one in theirs.posts if one.author == subject.target)
-        return not_overturned(returned, theirs.verdicts)
+        returned = [one for one in theirs.posts if one.author == subject.target]
+        return standing(returned, theirs.overturned)
 
 
 def _with_posts(state: SubjectState, posts: Sequence[PostRecord]) -> SubjectState:
     """The state with these posts, and without the verdicts on any others."""
-    verdicts = state.verdicts
-    theirs = {one.post_id: verdicts[one.post_id] for one in posts if one.post_id in verdicts}
-    return state._replace(posts=posts, verdicts=theirs)
+    overturned = state.overturned.intersection(one.id for one in posts)
+    return state._replace(posts=posts, overturned=overturned)
 
 
 def _can_affect(rule: Rule, times: Sequence[float], *incidents: Incident | None) -> bool:

@@ -12,13 +12,19 @@ from typing import NamedTuple
 from prometheus_client import CollectorRegistry
 from pydantic import ValidationError
 
-from upstander.measuring.incidents.records import PostRecord, Subject, person, subject_of
+from upstander.measuring.incidents.records import (
+    Addressed,
+    PostRecord,
+    Subject,
+    person,
+    subjects_of,
+)
 from upstander.schemas.abuse import abuse_among
 from upstander.schemas.decision import Flag
 from upstander.schemas.settings import Settings
 from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer.batches import Batch, Deliver, Record
-from upstander.streamer.decoding import NotAPost, decoder, post_id, posted_at
+from upstander.streamer.decoding import Decoded, decode_when_possible, post_id, posted_at
 from upstander.streamer.incidents.publisher import IncidentPublisher
 from upstander.streamer.incidents.store import IncidentStore
 from upstander.streamer.retry import retry_until_redis_answers
@@ -32,38 +38,36 @@ def run_flooding(settings: Settings) -> None:
         redis.ping()
     require_post_topics(settings)
     flags = settings.topic("flags")
-    create_topics(settings, [flags, settings.topic("incidents"), settings.topic("forgotten")])
+    ours = ("flags", "http-posts", "incidents", "forgotten")
+    create_topics(settings, [settings.topic(name) for name in ours])
     metrics = CollectorRegistry()
     publisher = IncidentPublisher(IncidentStore.of_flooding(redis, settings), settings, metrics)
 
     async def handle(batch: Batch, deliver: Deliver) -> None:
         of_flags = [one for one in batch.records if one.topic == flags]
         others = [one for one in batch.records if one.topic != flags]
-        posts = _records_of(_posts(others, settings), settings)
+        posts = _records_of(_posts(await decode_when_possible(others, settings)), settings)
         calls = _records_of(_calls_for_help(of_flags), settings)
-        await retry_until_redis_answers(lambda: publisher.process(posts, (), deliver, exempt=calls))
+        await retry_until_redis_answers(lambda: publisher.process(posts, deliver, exempt=calls))
 
     serve(settings, "flooding", flooding_topics(settings), handle, metrics)
 
 
 def flooding_topics(settings: Settings) -> list[str]:
-    return [*settings.post_topics, settings.topic("flags")]
+    return [*settings.all_post_topics, settings.topic("flags")]
 
 
 class _Posting(NamedTuple):
+    source: str
     post_id: str
     at: datetime
-    author: str | None
-    target: str | None
-    thread: str | None
+    people: Addressed
 
 
-def _posts(records: Iterable[Record], settings: Settings) -> Iterator[_Posting]:
-    for record in records:
-        with suppress(NotAPost):  # the worker writes the dead letter
-            post = decoder(settings.feed_of(record.topic))(record.value or b"")
-            name, at = post_id(post, record), posted_at(post, record)
-            yield _Posting(name, at, post.author, post.target, post.thread)
+def _posts(decoded: Decoded) -> Iterator[_Posting]:
+    """The worker writes the dead letters for the other messages."""
+    for record, post in zip(decoded.records, decoded.posts, strict=True):
+        yield _Posting(record.topic, post_id(post, record), posted_at(post, record), post)
 
 
 def _calls_for_help(records: Iterable[Record]) -> Iterator[_Posting]:
@@ -71,16 +75,18 @@ def _calls_for_help(records: Iterable[Record]) -> Iterator[_Posting]:
         with suppress(ValidationError):  # the monitor reports an invalid flag
             flag = Flag.model_validate_json(record.value or b"")
             if not abuse_among(flag.classes):
-                yield _Posting(flag.post_id, flag.created_at, flag.author, flag.target, flag.thread)
+                yield _Posting(flag.source or "", flag.post_id, flag.created_at, flag)
 
 
 def _records_of(
     postings: Iterable[_Posting], settings: Settings
 ) -> list[tuple[Subject, PostRecord]]:
-    now, found = time.time(), []
-    for one in postings:
-        author, target = person(one.author, settings), person(one.target, settings)
-        if author and (subject := subject_of(author, target, one.thread)):
-            record = PostRecord(one.at.timestamp(), one.post_id, one.post_id, author, now)
-            found.append((subject, record))
+    now = time.time()
+    found: list[tuple[Subject, PostRecord]] = []
+    for source, name, at, people in postings:
+        if author := person(people.author, settings):
+            record = PostRecord(
+                at.timestamp(), name, f"{source} {name}", author, now, source=source
+            )
+            found += ((subject, record) for subject in subjects_of(people, settings))
     return found

@@ -4,7 +4,7 @@ Kafka's flags still name them, so each erasure is also written to PREFIX.forgott
 a time. Whoever is about to write incident state first makes sure that Redis knows of them all.
 """
 
-import time
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
@@ -14,10 +14,9 @@ from upstander.measuring.incidents.records import digest
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.incident import Incident
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer import cluster
+from upstander.streamer.batches import Record
 from upstander.streamer.incidents.store import IncidentStore, forgotten_prefix, key_prefix
-from upstander.streamer.topics import create_topics
 
 _RECHECK_SECONDS = 300  # a flush is seen at once; this is for a Redis restored from a backup
 
@@ -26,57 +25,59 @@ class Erasure(BaseModel):
     format: Literal[1] = 1
     digest: str
     at: float
+    # The ids of their audits from release 0.1.0, which name nobody. That release looked for none.
+    audits: list[str] | None = None
 
 
-def forget(settings: Settings, user: str) -> None:
-    """Erase this person's posts and the posts addressed to them, up to now."""
-    redis, topic = open_redis(settings), settings.topic("forgotten")
-    erasure = Erasure(digest=digest(user), at=time.time())
-    with redis_errors():
-        redis.ping()
-        create_topics(settings, [topic])
-        with cluster.producer(settings) as producer:
-            producer.send(topic, erasure.model_dump_json().encode(), erasure.digest.encode()).get()
-        _erase(redis, settings, {erasure.digest: erasure.at})
+def erasures_in(records: Iterable[Record]) -> dict[str, Erasure]:
+    """Each person's latest erasure, by the digest of their name."""
+    erasures = []
+    for record in records:
+        try:
+            erasures += [Erasure.model_validate_json(record.value)] if record.value else []
+        except ValidationError:
+            raise UpstanderError(
+                f"{record.topic} holds a message that this release can't read; upgrade."
+            ) from None
+    return {one.digest: one for one in sorted(erasures, key=lambda one: one.at)}
+
+
+def names_any(people: Iterable[str | None], when: float, times: Mapping[str, float]) -> bool:
+    """Whether one of these people was forgotten at or after `when`. `times` is by digest."""
+    return any(when <= times[key] for one in people if one and (key := digest(one)) in times)
 
 
 def restore_erasures(redis: Redis, settings: Settings) -> None:
     """Repeat any erasure that Redis has lost, or that was interrupted."""
-    checked = f"{key_prefix(settings)}erasures-checked"
-    if redis.exists(checked):
+    if redis.exists(_checked_key(settings)):
         return
-    records = cluster.read_topics(settings, [settings.topic("forgotten")])
-    try:
-        erasures = [Erasure.model_validate_json(one.value) for one in records if one.value]
-    except ValidationError:
-        raise UpstanderError(
-            f"{settings.topic('forgotten')} holds a message that this release can't read; upgrade."
-        ) from None
-    times = {one.digest: one.at for one in sorted(erasures, key=lambda one: one.at)}
+    erasures = erasures_in(cluster.read_topics(settings, [settings.topic("forgotten")]))
+    times = {name: one.at for name, one in erasures.items()}
     if times and redis.get(_done_key(settings)) != _fingerprint(times):
-        _erase(redis, settings, times)
+        erase(redis, settings, times)
         redis.set(_done_key(settings), _fingerprint(times))
-    redis.set(checked, "", ex=_RECHECK_SECONDS)
+    redis.set(_checked_key(settings), "", ex=_RECHECK_SECONDS)
 
 
-def _erase(redis: Redis, settings: Settings, times: dict[str, float]) -> None:
+def recheck_erasures(redis: Redis, settings: Settings) -> None:
+    """Make the next `restore_erasures` repeat them all, for a Redis that may have lost a few."""
+    redis.delete(_checked_key(settings), _done_key(settings))
+
+
+def erase(redis: Redis, settings: Settings, times: Mapping[str, float]) -> int:
+    """Erase these people, by digest, from the incident state. Return how many records went."""
     redis.mset({forgotten_prefix(settings) + name: at for name, at in times.items()})
-    for store in (
-        IncidentStore.of_flags(redis, settings),
-        IncidentStore.of_flooding(redis, settings),
-    ):
-        if naming_them := [
-            name
-            for name, message in store.outgoing().items()
-            if _names_any(Incident.model_validate_json(message), times)
-        ]:
-            store.confirm(naming_them)
-        store.erase_forgotten()
+    stores = IncidentStore.of_flags(redis, settings), IncidentStore.of_flooding(redis, settings)
+    for store in stores:
+        for name, message in store.outgoing().items():
+            one = Incident.model_validate_json(message)
+            if names_any([one.target, *one.authors], one.first_at.timestamp(), times):
+                store.confirm([name])
+    return sum(store.erase_forgotten() for store in stores)
 
 
-def _names_any(incident: Incident, times: dict[str, float]) -> bool:
-    people = filter(None, [incident.target, *incident.authors])
-    return any(incident.first_at.timestamp() <= times.get(digest(one), -1) for one in people)
+def _checked_key(settings: Settings) -> str:
+    return f"{key_prefix(settings)}erasures-checked"
 
 
 def _done_key(settings: Settings) -> str:

@@ -1,11 +1,11 @@
 """From a batch's flags, verdicts or posts to incident messages."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from prometheus_client import CollectorRegistry, Counter
 
-from upstander.measuring.incidents.records import PostRecord, Subject, person, subject_of
+from upstander.measuring.incidents.records import PostRecord, Subject, person, subjects_of
 from upstander.measuring.joining import VerdictRecord
 from upstander.schemas.abuse import abuse_among
 from upstander.schemas.decision import Flag
@@ -33,15 +33,20 @@ class IncidentPublisher:
     async def process(
         self,
         new_posts: Iterable[tuple[Subject, PostRecord]],
-        verdicts: Sequence[tuple[Verdict, VerdictRecord]],
         deliver: Deliver,
+        *,
+        verdicts: Sequence[tuple[Verdict, VerdictRecord]] = (),
+        named_posts: Collection[str] = (),
         exempt: Sequence[tuple[Subject, PostRecord]] = (),
     ) -> None:
         """Update the store, and deliver the incidents that changed. `exempt` posts join none.
 
+        A verdict that names a post is read from that post's history, so the ledger must have
+        taken it first; `named_posts` are the ids of such posts whose history may have changed.
         This is idempotent: a changed incident waits in Redis until Kafka has confirmed it.
         """
-        self._store.apply_verdicts(verdicts)
+        self._store.apply_verdicts([(one.id, verdict) for one, verdict in verdicts if one.id])
+        self._store.settle(list(named_posts))
         if (posts := list(new_posts)) or exempt:
             restore_erasures(self._store.redis, self._settings)
             self._store.exempt(exempt)
@@ -64,10 +69,9 @@ def records_of_flags(
     flags: Sequence[Flag], settings: Settings
 ) -> Iterator[tuple[Subject, PostRecord]]:
     for flag in flags:
-        if not (flag.target or flag.thread) or not abuse_among(flag.classes):
-            continue
-        author, target = person(flag.author, settings), person(flag.target, settings)
-        if subject := subject_of(author, target, flag.thread):
+        if (subjects := subjects_of(flag, settings)) and abuse_among(flag.classes):
             at, seen_at = flag.created_at.timestamp(), flag.decided_at.timestamp()
-            record = PostRecord(at, flag.post_id, flag.id, author, seen_at)
-            yield subject, record.flagged_as(flag.classes, flag.scores, flag.thresholds)
+            author, source = person(flag.author, settings), flag.source or ""
+            record = PostRecord(at, flag.post_id, flag.id, author, seen_at, source=source)
+            record = record.flagged_as(flag.classes, flag.scores, flag.thresholds)
+            yield from ((subject, record) for subject in subjects)

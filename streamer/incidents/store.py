@@ -25,7 +25,6 @@ from upstander.measuring.incidents.rules import flag_rules, flooding_rule, most_
 from upstander.measuring.joining import VerdictRecord
 from upstander.schemas.incident import Incident
 from upstander.schemas.settings import Settings
-from upstander.schemas.verdict import Verdict
 from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer.incidents.transaction import IncidentStoreConfig, IncidentTransaction
 
@@ -49,13 +48,14 @@ class IncidentStore(IncidentStoreConfig):
     @classmethod
     def of_flags(cls, redis: Redis, settings: Settings) -> Self:
         prefixes = f"{key_prefix(settings)}flags:", forgotten_prefix(settings)
-        return cls(redis, *prefixes, flag_rules(settings), FLAG_RETENTION, takes_verdicts=True)
+        rules = flag_rules(settings)
+        return cls(redis, settings, *prefixes, rules, FLAG_RETENTION, takes_verdicts=True)
 
     @classmethod
     def of_flooding(cls, redis: Redis, settings: Settings) -> Self:
         prefixes = f"{key_prefix(settings)}flooding:", forgotten_prefix(settings)
         rules, retention = [flooding_rule(settings)], flooding_retention(settings)
-        return cls(redis, *prefixes, rules, retention, takes_verdicts=False)
+        return cls(redis, settings, *prefixes, rules, retention, takes_verdicts=False)
 
     def add(self, new_posts: Sequence[tuple[Subject, PostRecord]]) -> None:
         self._change_in_chunks(IncidentTransaction.add, new_posts)
@@ -63,17 +63,25 @@ class IncidentStore(IncidentStoreConfig):
     def exempt(self, posts: Sequence[tuple[Subject, PostRecord]]) -> None:
         self._change_in_chunks(IncidentTransaction.exempt, posts)
 
-    def apply_verdicts(self, verdicts: Sequence[tuple[Verdict, VerdictRecord]]) -> None:
+    def apply_verdicts(self, verdicts: Sequence[tuple[str, VerdictRecord]]) -> None:
         self._change_in_chunks(IncidentTransaction.apply_verdicts, verdicts)
 
-    def erase_forgotten(self) -> None:
-        """Scan every subject. Erasures are rare, so there is no index by person."""
+    def settle(self, post_ids: Sequence[str]) -> None:
+        self._change_in_chunks(IncidentTransaction.settle, post_ids)
+
+    def erase_forgotten(self) -> int:
+        """Return how many records went. Erasures are rare, so it scans, and has no index."""
         prefix = f"{self.prefix}dossier:"
         keys = (
             key.decode().removeprefix(prefix) for key in self.redis.scan_iter(f"{prefix}*", 1000)
         )
+        erased = 0
         while some := list(islice(keys, 100)):
-            self._change(IncidentTransaction.erase, some)
+            states = self._change(IncidentTransaction.erase, some).states
+            erased += sum(
+                len(states.before[k].posts) - len(states.after[k].posts) for k in set(some)
+            )
+        return erased
 
     def outgoing(self) -> dict[bytes, bytes]:
         """The messages to deliver, oldest first, each under the name that `confirm` takes."""
@@ -97,12 +105,12 @@ class IncidentStore(IncidentStoreConfig):
 
     def _change(
         self, step: Callable[[IncidentTransaction, Sequence[T]], None], items: Sequence[T]
-    ) -> None:
+    ) -> IncidentTransaction:
         while True:
             attempt = IncidentTransaction(self)
             step(attempt, items)
             if attempt.commit():
-                return
+                return attempt
 
 
 def recent_open_incidents(settings: Settings) -> list[Incident]:

@@ -13,9 +13,12 @@ from upstander.streamer.monitor.checkpoint import Checkpoint
 from upstander.streamer.monitor.ledger import Ledger
 from upstander.streamer.monitor.messages import MonitorMessages, decode, monitored_topics
 from upstander.streamer.monitor.metrics import MonitorMetrics
+from upstander.streamer.monitor.recovery import EvictionRecovery
+from upstander.streamer.registry_backup.keeper import RegistryKeeper
 from upstander.streamer.retry import retry_until_redis_answers
 from upstander.streamer.serving import serve
 from upstander.streamer.topics import create_topics
+from upstander.streamer.webhooks.threads import sending_webhooks
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +29,7 @@ class Monitor:
     ledger: Ledger
     publisher: IncidentPublisher
     checkpoint: Checkpoint
+    recovery: EvictionRecovery
     metrics: MonitorMetrics
 
     async def handle(self, batch: Batch, deliver: Deliver) -> None:
@@ -39,10 +43,12 @@ class Monitor:
 
     async def _take(self, batch: Batch, messages: MonitorMessages, deliver: Deliver) -> None:
         """Update the ledger and the incidents, both idempotently, and then the checkpoint."""
+        self.recovery.step()
         with self.checkpoint.advancing(batch.slices):
-            self.ledger.record(messages)
+            named_posts = self.ledger.record(messages)
+            flags = records_of_flags(messages.flags, self.settings)
             await self.publisher.process(
-                records_of_flags(messages.flags, self.settings), messages.verdicts, deliver
+                flags, deliver, verdicts=messages.verdicts, named_posts=named_posts
             )
 
 
@@ -57,6 +63,11 @@ def run_monitor(settings: Settings) -> None:
     publisher = IncidentPublisher(
         IncidentStore.of_flags(redis, settings), settings, metrics.registry
     )
-    monitor = Monitor(settings, ledger, publisher, checkpoint, metrics)
-    with metrics.refreshing():
+    recovery = EvictionRecovery(redis, settings, metrics.registry)
+    monitor = Monitor(settings, ledger, publisher, checkpoint, recovery, metrics)
+    with (
+        sending_webhooks(settings, metrics.registry),
+        RegistryKeeper(settings).running(metrics.registry),
+        metrics.refreshing(),
+    ):
         serve(settings, "monitor", topics, monitor.handle, metrics.registry)

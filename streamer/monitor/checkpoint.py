@@ -2,20 +2,27 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
+from secrets import token_hex
 from typing import cast
 
 from redis import Redis
 
 from upstander.schemas.settings import Settings
 from upstander.streamer.batches import Partition, PartitionSlice, Rewind
-from upstander.streamer.monitor.ledger import horizon, key_prefix
+from upstander.streamer.monitor.evictions import evicted_keys
+from upstander.streamer.monitor.keys import GENERATION, horizon, key_prefix
+from upstander.streamer.post_histories import history_prefix
 
 _STALLED_REBUILD_SECONDS = 600
+# A field beside the offsets: Redis's count of evictions when this generation of the ledger began.
+_EVICTED = "evicted"
+_DAMAGED = -1  # in place of that count, so that a restart of Redis, which resets it, hides no loss
 
 
 class Checkpoint:
     def __init__(self, redis: Redis, settings: Settings) -> None:
-        self._redis = redis
+        self._redis, self._settings = redis, settings
         self._offsets, self._goals, self._canary = (
             key_prefix(settings) + name for name in ("offsets", "rebuild", "canary")
         )
@@ -28,6 +35,41 @@ class Checkpoint:
         """Whether state that was lost is still being read again from Kafka."""
         return bool(_not_reached(_read(self._redis, self._goals), self.offsets()))
 
+    def damaged(self) -> bool:
+        """Whether Redis has evicted any key since this generation of the ledger began."""
+        known = int(cast(bytes | None, self._redis.hget(self._offsets, _EVICTED)) or 0)
+        return known == _DAMAGED or evicted_keys(self._redis) not in (0, known)
+
+    def mark_damaged(self) -> None:
+        with self._redis.pipeline() as together:
+            together.hset(self._offsets, _EVICTED, str(_DAMAGED))
+            together.expire(self._offsets, self._kept)
+            together.execute()
+
+    def start_again(self) -> None:
+        """Replace a damaged ledger with an empty generation, which every monitor will refill.
+
+        Reading the messages again would not mend the old one: a decision that it still holds adds
+        nothing to sums that it has lost, and one that it has lost is added twice.
+        """
+        self._delete_damaged()
+        offsets = self.offsets()
+        goals = offsets | _not_reached(_read(self._redis, self._goals), offsets)
+        evicted = evicted_keys(self._redis)
+        with self._redis.pipeline() as together:
+            together.set(self._canary, "", ex=self._kept)  # no batch under way may be recorded
+            together.delete(self._offsets)
+            together.hset(self._offsets, mapping={GENERATION: token_hex(3), _EVICTED: evicted})
+            together.expire(self._offsets, self._kept)
+            if goals:
+                self._write(together, self._goals, goals)
+                together.expire(self._goals, _STALLED_REBUILD_SECONDS)
+            together.execute()
+
+    def check_writable(self) -> None:
+        """Raise Redis's error if it is full, or a replica: both still answer reads."""
+        self._redis.set(self._canary, "", nx=True, ex=self._kept)
+
     @contextmanager
     def advancing(self, slices: Sequence[PartitionSlice]) -> Iterator[None]:
         """Record these slices as done, once the block has written what they hold.
@@ -35,7 +77,7 @@ class Checkpoint:
         1. If Redis lacks earlier messages, raise `Rewind` to the last offsets that it has.
         2. If it is flushed or restarted during the block, record nothing: raise `WatchError`.
         """
-        self._redis.set(self._canary, "", nx=True, ex=self._kept)
+        self.check_writable()
         with self._redis.pipeline() as guarded:
             guarded.watch(self._canary)  # type: ignore[no-untyped-call]
             offsets, goals = _read(guarded, self._offsets), _read(guarded, self._goals)
@@ -53,6 +95,14 @@ class Checkpoint:
                     guarded.expire(self._goals, _STALLED_REBUILD_SECONDS)
                 guarded.execute()
 
+    def _delete_damaged(self) -> None:
+        """Make room. It stops as soon as another monitor has begun the next generation."""
+        spared = (self._offsets, self._goals, self._canary, history_prefix(self._settings))
+        keys = self._redis.scan_iter(f"{key_prefix(self._settings)}*", 1_000)
+        damaged = (key for key in keys if not key.decode().startswith(spared))
+        while (some := list(islice(damaged, 1_000))) and self.damaged():
+            self._redis.delete(*some)
+
     @staticmethod
     def _write(redis: Redis, key: str, offsets: Mapping[Partition, int]) -> None:
         redis.hset(key, mapping={f"{topic}:{n}": end for (topic, n), end in offsets.items()})
@@ -62,7 +112,8 @@ def _read(redis: Redis, key: str) -> dict[Partition, int]:
     offsets = {}
     for field, offset in cast(dict[bytes, bytes], redis.hgetall(key)).items():
         topic, _, number = field.decode().rpartition(":")
-        offsets[Partition(topic, int(number))] = int(offset)
+        if topic:
+            offsets[Partition(topic, int(number))] = int(offset)
     return offsets
 
 

@@ -51,9 +51,8 @@ def decode(records: Iterable[Record], settings: Settings) -> MonitorMessages:
             else:
                 verdict = Verdict.model_validate_json(record.value)
                 place = record.timestamp, record.partition, record.offset
-                messages.verdicts.append(
-                    ReceivedVerdict(verdict, VerdictRecord(*place, tuple(verdict.classes)))
-                )
+                kept = VerdictRecord(*place, tuple(verdict.classes), verdict.source or "")
+                messages.verdicts.append(ReceivedVerdict(verdict, kept))
         except ValidationError as error:
             if not messages.invalid:
                 where = f"{record.topic}, partition {record.partition}, offset {record.offset}"

@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from upstander.measuring.settling import Refusal
 from upstander.measuring.summary import Summary, summarise
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.settings import Settings
@@ -49,7 +50,7 @@ class MonitorMetrics(Collector):
         def counter(name: str, meaning: str) -> Counter:
             return Counter(f"upstander_{name}", meaning, ["topic"], registry=self.registry)
 
-        self._up = gauge("ledger_up", "1 while Redis answers the monitor.")
+        self._up = gauge("ledger_up", "1 while Redis takes writes and has evicted no key.")
         self._rebuilding = gauge("ledger_rebuilding", "1 while lost state is read from Kafka.")
         self._refreshed = gauge("estimates_timestamp_seconds", "When they were last worked out.")
         gauge("false_alarm_target", "The rate that alerts.").set(settings.false_alarm_target)
@@ -58,6 +59,14 @@ class MonitorMetrics(Collector):
         for topic in TOPICS:
             self._read.labels(topic)
             self._invalid.labels(topic)
+        self._refused = Gauge(
+            "upstander_refused_verdicts",
+            "Verdicts given in the window that settle no decision.",
+            ["reason"],
+            registry=self.registry,
+        )
+        for reason in Refusal:
+            self._refused.labels(reason)
         self.registry.register(self)
 
     def count(self, messages: MonitorMessages) -> None:
@@ -67,19 +76,24 @@ class MonitorMetrics(Collector):
             self._invalid.labels(record.topic.removeprefix(f"{self._prefix}.")).inc()
 
     def refresh(self) -> None:
-        """Recompute the estimates. While Redis is down or rebuilding, the last ones stay."""
+        """Recompute the estimates. While the ledger is down or rebuilding, the last ones stay."""
         try:
             with redis_errors():
+                self._checkpoint.check_writable()
                 was_rebuilding = self._checkpoint.rebuilding()
                 totals = self._ledger.totals(self._ledger.window())
+                refusals = self._ledger.refusals()
+                damaged = self._checkpoint.damaged()
                 rebuilding = was_rebuilding or self._checkpoint.rebuilding()
         except RedisUnavailable:
             self._up.set(0)
             return
-        self._up.set(1)
         self._rebuilding.set(rebuilding)
-        if not rebuilding:
+        self._up.set(not damaged)
+        if not (damaged or rebuilding):
             self._summaries = summarise(totals)
+            for reason, count in refusals.items():
+                self._refused.labels(reason).set(count)
             self._refreshed.set_to_current_time()
 
     @contextmanager

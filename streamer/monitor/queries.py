@@ -1,10 +1,13 @@
 """Read-only queries of the ledger. They need no running monitor."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
+from upstander.measuring.groups import Grouping, summarise_groups
 from upstander.measuring.sample_weights import ReviewedAudit, reviewed_audits
+from upstander.measuring.settling import Refusal
 from upstander.measuring.shadow import ShadowComparison, compare
 from upstander.measuring.summary import Summary, summarise
 from upstander.measuring.tuning import TuningSample
@@ -13,15 +16,26 @@ from upstander.schemas.settings import Settings
 from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer import cluster
 from upstander.streamer.monitor.checkpoint import Checkpoint
+from upstander.streamer.monitor.evictions import ADVICE
 from upstander.streamer.monitor.ledger import Ledger
 from upstander.streamer.monitor.messages import monitored_topics
 
 
 def current_estimates(settings: Settings, *, settled: bool = True) -> dict[str, Summary]:
     """By model, and under `ALL` for all together. Unless `settled`, the newest decisions count."""
-    with redis_errors():
-        ledger = complete_ledger(settings)
+    with complete_ledger(settings) as ledger:
         return summarise(ledger.totals(ledger.window(settled=settled)))
+
+
+def estimates_by(settings: Settings, by: Grouping, *, settled: bool = True) -> dict[str, Summary]:
+    """By language or community. Redis keeps no sums for them, so their number costs it nothing."""
+    with complete_ledger(settings) as ledger:
+        return summarise_groups(ledger.decisions(ledger.window(settled=settled)), by)
+
+
+def refused_verdicts(settings: Settings) -> dict[Refusal, int]:
+    with complete_ledger(settings) as ledger:
+        return ledger.refusals()
 
 
 def backlog(settings: Settings) -> int:
@@ -35,8 +49,7 @@ def backlog(settings: Settings) -> int:
 
 def audits_scored_by(settings: Settings, *models: str) -> list[ReviewedAudit]:
     """The window's reviewed audits that all these models scored, whether live or in shadow."""
-    with redis_errors():
-        ledger = complete_ledger(settings)
+    with complete_ledger(settings) as ledger:
         return reviewed_audits(
             [
                 entry
@@ -66,12 +79,25 @@ def sample_of_audits(settings: Settings, model: str, classes: Sequence[str]) -> 
     return TuningSample.of(classes, np.array(scores), labels, [audit.weight for audit in audits])
 
 
-def complete_ledger(settings: Settings) -> Ledger:
-    """The ledger, unless it is being rebuilt and would give partial results."""
+@contextmanager
+def complete_ledger(settings: Settings) -> Iterator[Ledger]:
+    """The ledger. If any of it is missing, before or after the block, this raises an error."""
     redis = open_redis(settings)
-    if Checkpoint(redis, settings).rebuilding():
+    checkpoint = Checkpoint(redis, settings)
+    with redis_errors():
+        _require_complete(checkpoint)
+        yield Ledger(redis, settings)
+        _require_complete(checkpoint)
+
+
+def _require_complete(checkpoint: Checkpoint) -> None:
+    if checkpoint.damaged():
+        raise UpstanderError(
+            f"The ledger is down, because Redis has evicted keys; {ADVICE}. "
+            "`upstander monitor` then rebuilds it from Kafka."
+        )
+    if checkpoint.rebuilding():
         raise UpstanderError(
             "The ledger is being rebuilt from Kafka; keep `upstander monitor` running, "
             "and try again when it has caught up."
         )
-    return Ledger(redis, settings)

@@ -10,16 +10,19 @@ from typing import TypeAlias
 
 from kafka import KafkaConsumer, KafkaProducer
 
-from upstander.measuring.joining import milliseconds
+from upstander.measuring.incidents.index import IncidentIndex
 from upstander.schemas.abuse import calls_for_help, is_abuse
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.incident import Incident
+from upstander.schemas.policy import BLOCKED_TERM
 from upstander.schemas.settings import Settings
 from upstander.schemas.verdict import Verdict
 from upstander.streamer import cluster
-from upstander.streamer.monitor.ledger import horizon
+from upstander.streamer.monitor.keys import horizon
 from upstander.streamer.monitor.messages import monitored_topics
+from upstander.streamer.review.forgotten import ForgottenPosts
 from upstander.streamer.review.reader import CLOCK_SLACK_SECONDS, MessageReader
+from upstander.streamer.review.settled import SettledDecisions
 from upstander.streamer.topics import create_topics
 
 ReviewItem: TypeAlias = Flag | Audit
@@ -32,9 +35,9 @@ class ReviewQueue:
     ) -> None:
         self._settings, self._consumer, self._producer = settings, consumer, producer
         self._since = time.time() - horizon(settings)
-        self._verdicts = self._reader("verdicts")
-        self._done: set[str] = set()
-        self._posts_judged_at: dict[str, int] = {}
+        self._settled = SettledDecisions(consumer, settings, self._since)
+        self._forgotten = ForgottenPosts(consumer, settings)
+        self._shown: set[str] = set()
 
     def in_order(
         self, incidents: Sequence[Incident] = (), *, audits: bool = True, flags: bool = True
@@ -45,24 +48,23 @@ class ReviewQueue:
         2. Audits, in random order so that those reviewed are a fair sample, and with no incident,
            which would bias the verdict.
         3. The flags in these incidents, in the incidents' order.
-        4. The other flags, highest score first.
+        4. The other flags: those with a blocked term, and then the highest score first.
         """
-        incident_of: dict[str, Incident] = {}
-        for incident in incidents:
-            for post_id in incident.post_ids:
-                incident_of.setdefault(post_id, incident)
-        # Ranks start above the highest score.
-        ranks = {post_id: rank for rank, post_id in enumerate(reversed(incident_of), start=2)}
+        holders = IncidentIndex(incidents, self._settings)
+
+        def urgency(flag: ReviewItem) -> tuple[int, bool, float]:
+            return -holders.place_of(flag), BLOCKED_TERM in flag.classes, flag.score
+
         items = chain(
-            self._waiting("audits", lambda _: random.random()) if audits else (),
-            self._waiting("flags", lambda one: ranks.get(one.post_id, one.score)) if flags else (),
+            self._waiting("audits", lambda _: (random.random(),)) if audits else (),
+            self._waiting("flags", urgency) if flags else (),
         )
         for item in self._after_calls_for_help(items) if flags else items:
-            yield item, incident_of.get(item.post_id) if isinstance(item, Flag) else None
+            yield item, holders.incident_of(item) if isinstance(item, Flag) else None
 
     def send_verdict(self, item: ReviewItem, classes: list[str]) -> None:
         """Return once the broker has the verdict."""
-        verdict = Verdict(id=item.id, post_id=item.post_id, classes=classes)
+        verdict = Verdict(id=item.id, post_id=item.post_id, source=item.source, classes=classes)
         topic, value = self._settings.topic("verdicts"), verdict.model_dump_json().encode()
         self._producer.send(topic, key=item.post_id.encode(), value=value).get(timeout=60)
 
@@ -70,7 +72,7 @@ class ReviewQueue:
         arrivals = self._reader("flags", since=time.time() - CLOCK_SLACK_SECONDS)
         yield from self._waiting("flags", _need_of_help, only=_calls_for_help)
         while True:
-            if new := list(filter(_calls_for_help, _items(arrivals))):
+            if new := list(filter(_calls_for_help, arrivals.decisions())):
                 yield from self._unless_reviewed(sorted(new, key=_need_of_help, reverse=True))
             elif item := next(others, None):
                 yield item
@@ -80,54 +82,43 @@ class ReviewQueue:
     def _waiting(
         self,
         name: str,
-        priority: Callable[[ReviewItem], float],
+        priority: Callable[[ReviewItem], tuple[float, ...]],
         only: Callable[[ReviewItem], bool] = lambda _: True,
     ) -> Iterator[ReviewItem]:
         """Hold a bounded number at a time."""
         while True:
-            self._read_verdicts()
-            items = filter(only, _items(self._reader(name)))
+            self._refresh()
+            items = filter(only, self._reader(name).decisions())
             held = heapq.nlargest(_MAX_HELD, filter(self._is_waiting, items), priority)
             yield from self._unless_reviewed(held)
             if len(held) < _MAX_HELD:
                 return
 
     def _unless_reviewed(self, items: Sequence[ReviewItem]) -> Iterator[ReviewItem]:
-        """Skip any that a colleague has just reviewed."""
+        """Skip any that a colleague has just reviewed, or whose author has just been forgotten."""
         for item in items:
-            self._read_verdicts()
+            self._refresh()
             if self._is_waiting(item):
-                self._done.add(item.id)
+                self._shown.add(item.id)
                 yield item
 
     def _is_waiting(self, item: ReviewItem) -> bool:
-        judged_at = self._posts_judged_at.get(item.post_id, -1)
-        return item.id not in self._done and judged_at < milliseconds(item)
+        return not (item.id in self._shown or item in self._settled or item in self._forgotten)
 
-    def _read_verdicts(self) -> None:
-        for messages in self._verdicts.read():
-            for message, verdict in messages.verdicts:
-                if message.id:
-                    self._done.add(message.id)
-                elif post := message.post_id:
-                    self._posts_judged_at[post] = max(
-                        verdict.time, self._posts_judged_at.get(post, 0)
-                    )
+    def _refresh(self) -> None:
+        self._settled.refresh()
+        self._forgotten.refresh()
 
     def _reader(self, name: str, since: float | None = None) -> MessageReader:
         return MessageReader(self._consumer, self._settings, [name], since or self._since)
-
-
-def _items(reader: MessageReader) -> Iterator[ReviewItem]:
-    return (one for messages in reader.read() for one in messages.flags or messages.audits)
 
 
 def _calls_for_help(item: ReviewItem) -> bool:
     return calls_for_help(item.classes)
 
 
-def _need_of_help(item: ReviewItem) -> float:
-    return max(item.scores.get(name, 0) for name in item.classes if not is_abuse(name))
+def _need_of_help(item: ReviewItem) -> tuple[float]:
+    return (max(item.scores.get(name, 0) for name in item.classes if not is_abuse(name)),)
 
 
 @contextmanager

@@ -167,3 +167,9 @@ def test_an_incident_goes_on_with_its_id_its_verdicts_and_its_erasures(redis, se
     (incident,) = (one for one in store.open_incidents(10) if one.target == "u2")
     assert incident.id == MESSAGES["incidents"]["id"]
     assert incident.post_ids == ["p1", "p2", "p3", "p4"]
+
+    overturned = {"post_id": "p1", "classes": [], "at": NOW}
+    ledger = Ledger(redis, settings, clock=lambda: NOW)
+    store.settle(list(ledger.record(monitor_messages(settings, verdicts=[overturned]))))
+    (incident,) = (one for one in store.open_incidents(10) if one.target == "u2")
+    assert incident.post_ids == ["p2", "p3", "p4"]

@@ -12,7 +12,6 @@ from upstander.measuring.incidents.offline import IncidentFinder
 from upstander.measuring.incidents.records import FLAG_RETENTION, PostRecord, Subject
 from upstander.measuring.incidents.rules import flag_rules
 from upstander.measuring.incidents.tracker import IncidentTracker, SubjectState
-from upstander.measuring.joining import VerdictRecord
 from upstander.schemas.incident_settings import DAY, HOUR, IncidentSettings
 from upstander.schemas.post import Post
 
@@ -45,10 +44,10 @@ class TrackedStream:
             new_posts[subject].append(record)
         return self.step(lambda tracker: tracker.add(new_posts))
 
-    def apply_verdicts(self, flagged, classes=(), at=NOW + 60):
+    def overturn(self, flagged, overturned=True):
         subject, record = flagged
-        verdicts = [(record.post_id, VerdictRecord(int(at * 1000), 0, 0, classes))]
-        return self.step(lambda tracker: tracker.apply_verdicts(subject.key, verdicts))
+        flags = {record.id: overturned}
+        return self.step(lambda tracker: tracker.set_overturned(subject.key, flags))
 
     def open(self):
         unordered = {"id", "supersedes", "opened_at", "updated_at"}
@@ -114,26 +113,26 @@ def test_trading_insults_is_mutual_and_one_retort_is_not(stream):
     assert stream.add(flag(5, "victim", Subject("bully"))) == []
     (mutual,) = stream.add(retort := flag(6, "victim", Subject("bully")))
     assert (mutual.authors, mutual.mutual, mutual.severity) == (["bully"], True, "low")
-    assert [one.mutual for one in stream.apply_verdicts(retort)] == [False]
+    assert [one.mutual for one in stream.overturn(retort)] == [False]
 
 
 def test_an_overturned_flag_leaves_and_a_later_verdict_brings_it_back(stream):
     flags = [flag(n) for n in range(4)]
     (opened,) = stream.add(*flags)
-    assert [(one.id, one.posts, one.status) for one in stream.apply_verdicts(flags[0])] == [
+    assert [(one.id, one.posts, one.status) for one in stream.overturn(flags[0])] == [
         (opened.id, 3, "open")
     ]
-    (dismissed,) = stream.apply_verdicts(flags[1])
+    (dismissed,) = stream.overturn(flags[1])
     assert (dismissed.status, dismissed.post_ids) == ("dismissed", opened.post_ids[2:])
-    assert stream.apply_verdicts(flags[1], ("insult",), at=NOW) == []
-    (again,) = stream.apply_verdicts(flags[1], ("insult",), at=NOW + 120)
+    assert stream.overturn(flags[1]) == []
+    (again,) = stream.overturn(flags[1], False)
     assert (again.id, again.status, again.posts) == (opened.id, "open", 3)
 
 
 def test_a_post_edited_after_it_was_cleared_counts_again(stream):
     flags = [flag(n) for n in range(3)]
     stream.add(*flags)
-    stream.apply_verdicts(flags[0])
+    stream.overturn(flags[0])
     assert [one.status for one in stream.add(flag(0, id="edit", seen_at=NOW + 90))] == ["open"]
 
 
@@ -144,9 +143,7 @@ def test_a_late_post_joins_two_incidents_under_the_earlier_id(stream):
     assert (joined.id, joined.supersedes, joined.posts) == (earlier.id, [later.id], 7)
     assert (absorbed.id, absorbed.status) == (later.id, "superseded")
 
-    parted = {
-        (one.id, one.status, one.posts, *one.supersedes) for one in stream.apply_verdicts(bridge)
-    }
+    parted = {(one.id, one.status, one.posts, *one.supersedes) for one in stream.overturn(bridge)}
     assert parted == {(earlier.id, "open", 3), (later.id, "open", 3)}
 
 
@@ -169,6 +166,32 @@ def test_a_busy_subject_s_state_is_bounded_and_is_the_same_in_any_order(monkeypa
         kept.append(stream.states[VICTIM.key].posts)
     assert 800 <= len(kept[0]) <= 1_000
     assert kept[0] == kept[1] == kept[2]
+
+
+def test_flags_dated_in_the_future_take_no_room_from_the_present(stream, monkeypatch):
+    monkeypatch.setattr(records, "MAX_KEPT", 100)
+    monkeypatch.setattr(records, "MAX_POSTDATED", 300)
+    stream.add(*(flag(NOW + 400 * DAY + n * DAY, f"a{n}") for n in range(500)))
+    assert len(stream.states[VICTIM.key].posts) == 300
+    assert [one.posts for one in stream.add(*(flag(NOW - n) for n in range(3)))] == [3]
+
+
+def test_a_crowd_cannot_fill_the_coming_days_or_set_what_is_usual_in_them(stream):
+    coming = [NOW + DAY + n * HOUR for n in range(5 * 24)] + [NOW + 6 * DAY] * 200
+    stream.add(*(flag(at, f"a{n}") for n, at in enumerate(coming)))
+    stream.now = later = NOW + 6 * DAY + 60
+    attack = [flag(later - n, f"b{n}", seen_at=later) for n in range(4)]
+    assert any("b0" in one.post_ids[-1] for one in stream.add(*attack))
+
+
+def test_a_cutoff_that_the_released_monitor_left_in_the_future_is_lifted(stream):
+    stream.states[VICTIM.key] = SubjectState(VICTIM, cutoff=NOW + 400 * DAY)
+    assert len(stream.add(*(flag(NOW - n) for n in range(3)))) == 1
+
+
+def test_a_released_flag_and_its_edit_are_one_post(stream):
+    edit = flag(0, id="edit", source="chat")
+    assert stream.add(flag(0), edit, flag(1, source="chat")) == []
 
 
 def test_a_file_s_incidents_follow_the_decisions_and_not_the_scores():
@@ -194,9 +217,9 @@ def test_order_repeats_and_batching_change_nothing(flags, data):
     at_once, piecemeal = TrackedStream(), TrackedStream()
     at_once.add(*flags)
     for one in overturned:
-        at_once.apply_verdicts(one)
+        at_once.overturn(one)
     for one in data.draw(st.permutations(flags + flags[:5])):
         piecemeal.add(one)
         if one in overturned:
-            piecemeal.apply_verdicts(one)
+            piecemeal.overturn(one)
     assert piecemeal.open() == at_once.open()

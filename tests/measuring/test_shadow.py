@@ -64,6 +64,18 @@ def test_an_equally_good_model_is_seldom_refused():
     assert sum(one.worse for one in found) <= 4
 
 
+def test_a_blocked_term_is_a_flag_for_both_models_whatever_they_scored():
+    found = audits(good, good)
+    for audit in found[::3]:
+        for one in audit.predictions.values():
+            one.classes.append("blocked_term")
+            one.scores["blocked_term"] = one.thresholds["blocked_term"] = 1.0
+    comparison = compare(found, "live", "shadow")
+    assert comparison.live == comparison.shadow
+    assert comparison.live.false_alarm_rate > 0.25
+    assert (comparison.gain.low, comparison.gain.high) == (0, 0)
+
+
 def test_too_few_verdicts_give_no_comparison():
     assert compare(audits(good, poor, posts=12), "live", "shadow") is None
     assert compare([], "live", "shadow") is None

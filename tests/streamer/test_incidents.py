@@ -15,10 +15,10 @@ from upstander.schemas.post import Post
 from upstander.scoring.registry.loading import load_model
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.incidents.flooding import flooding_topics
-from upstander.streamer.incidents.forgetting import forget
 from upstander.streamer.incidents.publisher import records_of_flags
 from upstander.streamer.incidents.store import IncidentStore
 from upstander.streamer.monitor.queries import backlog
+from upstander.streamer.review.forgotten import forget
 
 START = 1_777_593_600  # the start of a day
 
@@ -44,7 +44,7 @@ EPISODES.sort(key=lambda one: one["created_at"])
 
 
 def open_by_id(incidents):
-    timeless = (one.model_dump(exclude={"opened_at", "updated_at"}) for one in incidents)
+    timeless = (one.model_dump(exclude={"sources", "opened_at", "updated_at"}) for one in incidents)
     return {one["id"]: one for one in timeless if one["status"] == "open"}
 
 
@@ -142,8 +142,7 @@ def test_forgotten_people_stay_out_of_redis_through_redelivery_and_rebuild(runni
     announced(running)
     people = ["bully-anna", "crowd-7", "victim-dev"]
     assert all(name in all_that_redis_holds(running.settings) for name in people)
-    assert running.run("forget", people[0]).returncode == 0
-    for name in people[1:]:
+    for name in people:
         forget(running.settings, name)
 
     others = [one for one in EPISODES if not {one["author"], one["target"]} & set(people)]
@@ -206,14 +205,6 @@ def test_a_call_for_help_is_exempt_though_its_flag_comes_before_its_post(setting
     assert store.outgoing() == {}
 
 
-def test_a_verdict_of_self_harm_alone_takes_a_flag_out_of_its_incident(settings):
-    flags = [call_for_help(f"p{n}", insult=0.6, target="kim") for n in range(4)]
-    verdicts = [{"post_id": "p0", "classes": ["self_harm"]}]
-    verdicts += [{"post_id": "p1", "classes": ["self_harm", "insult"]}]
-    messages = monitor_messages(settings, flags, verdicts=verdicts)
-    records = list(records_of_flags(messages.flags, settings))
-    assert not any(record.confident for _, record in records)  # whatever self_harm scored
-    store = IncidentStore.of_flags(open_redis(settings), settings)
-    store.add(records)
-    store.apply_verdicts(messages.verdicts)
-    assert [one.post_ids for one in store.open_incidents(10)] == [["p1", "p2", "p3"]]
+def test_a_call_for_help_s_score_does_not_make_its_insult_confident(settings):
+    flags = monitor_messages(settings, [call_for_help("p", insult=0.6, target="kim")]).flags
+    assert [record.confident for _, record in records_of_flags(flags, settings)] == [False]

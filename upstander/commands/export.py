@@ -23,16 +23,28 @@ def export(
 ) -> None:
     """Write recently reviewed posts to a file that `train` accepts.
 
-    Each row's `sample_weight` says how many posts of the real traffic it stands for.
+    Each row's `sample_weight` says how many posts of the real traffic it stands for. Rows
+    also hold the post's `community` and `features`.
     """
-    from upstander.streamer.review.export import ReviewedPosts, write_export
+    from upstander.streamer.review.export import ReviewedPosts
+    from upstander.streamer.review.export_file import write_export
 
     posts = ReviewedPosts(settings)
     rows = write_export(posts, file)
-    if posts.expired:
-        err.print(f"Left out {posts.expired:,} reviewed posts that have expired from Kafka.")
-    if posts.without_text:
-        err.print(f"Left out {posts.without_text:,} reviewed posts whose flags carry no text.")
+    left_out = {
+        "that have expired from Kafka": posts.expired,
+        "by or to people who were forgotten": posts.forgotten,
+        "whose flags carry no text": posts.without_text,
+        "whose verdict, by `post_id`, may mean an edit or another topic's post": posts.other_text,
+    }
+    for reason, count in left_out.items():
+        if count:
+            err.print(f"Left out {count:,} reviewed posts {reason}.")
+    if posts.unchecked:
+        err.print(
+            f"Kept {posts.unchecked:,} posts that were reviewed by `post_id` and can't be checked "
+            "for edits, because the post topics don't show them."
+        )
     if not rows:
         raise UpstanderError(
             "The ledger has no reviewed post with text; check that `upstander monitor` runs, "

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from upstander.commands.options.settings import with_settings
-from upstander.terminal import out
+from upstander.terminal import out, safe_text
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
@@ -18,8 +18,27 @@ def forget(
         str, typer.Argument(help="The person's id, as it appears in posts' author or target field.")
     ],
 ) -> None:
-    """Erase a person from Redis, so that no redelivery or rebuild brings them back."""
-    from upstander.streamer.incidents import forgetting
+    """Erase a person's posts so far, and those to them, from incidents, `review` and `export`.
 
-    forgetting.forget(settings, user)
-    out.print("Erased from Redis. Kafka keeps its messages until their topics' retention ends.")
+    No redelivery or rebuild brings them back. The id must match exactly, letter case included.
+    """
+    from upstander.streamer.review import forgotten
+
+    erased = forgotten.forget(settings, user)
+    if erased.decisions or erased.incident_records:
+        out.print(
+            f"Erased from Redis: {_counted(erased.incident_records, 'incident record')}.\n"
+            f"Hidden from `review` and `export`: {_counted(erased.decisions, 'post')}.\n"
+            "Kafka keeps its messages until their topics' retention ends."
+        )
+    elif erased.forgotten_before:
+        out.print(safe_text(f"Found nothing by or to {user!r} since the last `forget` of that id."))
+    else:
+        out.print(safe_text(f"Found nothing by or to {user!r}; an id must match exactly."))
+    if erased.similar_names:
+        names = ", ".join(map(repr, erased.similar_names))
+        out.print(safe_text(f"There are posts by or to {names}, which this has not touched."))
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
     from upstander.streamer.review.queue import ReviewItem
 
-_OTHER_ABUSE = "other"
-
 
 @with_settings
 def review(
@@ -33,6 +31,7 @@ def review(
     without the model's scores, which would bias the verdict. Each verdict is saved as it is given,
     so stop whenever you like.
     """
+    from upstander.schemas.policy import BLOCKED_TERM
     from upstander.streamer.review.queue import review_queue
     from upstander.views.incidents import incident_summary
 
@@ -43,7 +42,7 @@ def review(
         for item, incident in queue.in_order(incidents, audits=audits, flags=flags):
             _show(item, incident)
             try:
-                classes = _ask(list(item.scores))
+                classes = _ask([name for name in item.scores if name != BLOCKED_TERM])
             except (EOFError, KeyboardInterrupt):
                 break
             if classes is not None:
@@ -84,11 +83,11 @@ def _show(item: "ReviewItem", incident: "Incident | None") -> None:
 
 def _ask(model_classes: Sequence[str]) -> list[str] | None:
     """The classes that the reviewer finds, or None to skip. Quitting raises `EOFError`."""
-    from upstander.schemas.abuse import calls_for_help
+    from upstander.schemas.abuse import OTHER_ABUSE, calls_for_help
 
     # A call for help is not abusive either, and must not be cleared for that.
     nothing = "none of these" if calls_for_help(model_classes) else "not abusive"
-    classes = list(dict.fromkeys([*model_classes, *[_OTHER_ABUSE] * (len(model_classes) > 1)]))
+    classes = list(dict.fromkeys([*model_classes, *[OTHER_ABUSE] * (len(model_classes) > 1)]))
     numbered = {str(number): name for number, name in enumerate(classes, start=1)}
     choices = numbered | {name.casefold(): name for name in classes if not name.isdecimal()}
     menu = "  ".join(f"{number} {name}" for number, name in numbered.items())

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from upstander.measuring.estimates import FIGURES, Interval
 from upstander.measuring.figures import ConfusionMatrix
+from upstander.measuring.settling import Refusal
 from upstander.measuring.shadow import ShadowComparison
 from upstander.measuring.summary import Summary
 from upstander.measuring.thresholds import ALL
@@ -45,6 +46,30 @@ def estimates_table(
     if thin := [name for name, found in summary.estimates.items() if name != ALL and not found]:
         lines.append(f"Not enough verdicts that name the model's classes for: {', '.join(thin)}.")
     return Group(Text.assemble(safe_text(title), style="bold"), table, *map(safe_text, lines))
+
+
+def groups_table(summaries: Mapping[str, Summary], heading: str) -> RenderableType:
+    """Each language or community that has an estimate, and how many have none."""
+    figures = ("false_alarm_rate", "recall", "precision")
+    table = _table(heading, "flags", "verdicts", *map(_display_name, figures))
+    for name, summary in summaries.items():
+        if estimates := summary.estimates[ALL]:
+            counts = f"{summary.counts.flags:,}", f"{summary.counts.verdicts:,}"
+            cells = ("\n".join(filter(None, _interval_cells(estimates.get(f)))) for f in figures)
+            table.add_row(safe_text(name or "(none)"), *counts, *cells)
+    lines = [Text("Under each estimate is its 95% interval.")] if table.rows else []
+    if thin := len(summaries) - len(table.rows):
+        lines.append(Text(f"{thin:,} of {len(summaries):,} have {NOT_ENOUGH} for any estimate."))
+    return Group(table, *lines) if table.rows else Group(*lines)
+
+
+def refusals_note(refused: Mapping[Refusal, int]) -> str:
+    reasons = {
+        Refusal.AMBIGUOUS: "could mean several posts (send them again with `id` or `source`)",
+        Refusal.NO_DECISION: "name no flag or audit that the monitor has",
+    }
+    parts = (f"{count:,} that {reasons[reason]}" for reason, count in refused.items() if count)
+    return f"Refused verdicts: {'; '.join(parts)}."
 
 
 def outcomes_table(label: str, outcomes: Mapping[str, ConfusionMatrix]) -> Table:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from fakeredis import FakeRedis
 
-from harness.messages import call_for_help, decision, monitor_messages, traffic
+from harness.messages import call_for_help, decision, monitor_messages, prediction, traffic
 from upstander.measuring.sample_weights import reviewed_audits
 from upstander.measuring.shadow import compare
 from upstander.measuring.summary import Counts, summarise
@@ -116,7 +116,9 @@ def test_the_window_is_by_decision_time_after_the_settling_delay(settings, settl
 
 
 def test_every_key_expires_and_none_holds_text_or_names(record, settings):
-    flag = decision("secret-post", audited=True, id="1")
+    rules = [{"kind": "block", "term": "secret"}]
+    shadow = prediction(0.9, "m2") | {"rules": rules}
+    flag = decision("secret-post", audited=True, id="1", rules=rules, shadow=shadow)
     record(
         flags=[flag],
         verdicts=[{"post_id": "secret-post", "classes": []}, {"id": "2", "classes": []}],
@@ -128,9 +130,9 @@ def test_every_key_expires_and_none_holds_text_or_names(record, settings):
         b"hash": redis.hgetall,
         b"zset": lambda key: redis.zrange(key, 0, -1),
     }
-    assert len(keys) == 7
+    assert len(keys) == 8
     for key in keys:
-        assert 0 < redis.ttl(key) < 8 * DAY
+        assert 0 < redis.ttl(key) <= (30 if b":post:" in key else 8) * DAY
         assert "secret" not in str((key, read[redis.type(key)](key)))
 
 

@@ -9,6 +9,13 @@ from harness.services.redis import run_redis
 from upstander.measuring.summary import Counts
 from upstander.streamer.monitor.queries import backlog, current_estimates
 
+STARTING_AT_ZERO = {
+    "upstander_eviction_rebuilds_total",
+    "upstander_incidents_total",
+    "upstander_monitor_invalid_messages_total",
+    "upstander_refused_verdicts",
+}
+
 
 def settled(settings):
     eventually(lambda: backlog(settings) == 0)
@@ -44,15 +51,18 @@ def test_gauges_are_absent_until_verdicts_come_and_bad_messages_are_only_counted
     platform.send(made.audits, topic("audits"))
     eventually(lambda: monitor.metric("upstander_window_audits") == len(made.audits))
     assert gauges(monitor) == {}
+    zeros = [one for one in monitor.samples() if one.name in STARTING_AT_ZERO]
+    assert [one.value for one in zeros] == [0] * 9
 
     bad = [b"\xff", b"[]", {"post_id": "p1", "class": "a secret"}, None]
-    platform.send([*bad, *made.verdicts], topic("verdicts"))
+    platform.send([*bad, {"id": "typo"}, *made.verdicts], topic("verdicts"))
     eventually(lambda: monitor.metric("upstander_window_verdicts") == len(made.verdicts))
     found = gauges(monitor)
     for figure in ("false_alarm_rate", "recall", "precision"):
         low, high = (found[f"upstander_{figure}", end, "all", "m1"] for end in ("low", "high"))
         assert low < getattr(made.truth, figure) < high
     assert monitor.metric("upstander_monitor_invalid_messages_total", {"topic": "verdicts"}) == 3
+    eventually(lambda: monitor.metric("upstander_refused_verdicts", {"reason": "no_decision"}) == 1)
     assert monitor.stop() == 0
     assert "secret" not in monitor.log()
 

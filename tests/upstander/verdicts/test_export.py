@@ -1,0 +1,142 @@
+import csv
+import json
+import re
+import time
+
+import pytest
+
+from harness.delivery import CRUEL, DESPAIRING, KIND
+from harness.messages import call_for_help, decision, traffic
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.streamer.monitor.queries import current_estimates
+from upstander.trainer.reading import OWN_FEATURES, Layout, PostFile
+
+
+@pytest.mark.parametrize("name", ["reviewed.jsonl", "reviewed.csv"])
+def test_the_trainer_reads_an_export_whose_weights_give_the_live_prevalence(
+    platform, run, record, name
+):
+    made, path = traffic(1500), platform.folder / name
+    made.send(platform)
+    record(made.flags, made.audits, made.verdicts)
+    assert run("export", path).returncode == 0
+
+    file = PostFile(path, labelled=True)
+    [rows] = file.batches(5000)
+    assert (len(rows.posts), file.classes) == (len(made.verdicts), ("insult",))
+    assert all(post.text == f"secret words of {post.id}" for post in rows.posts)
+    abusive = sum(weight for weight, label in zip(rows.weights, rows.labels, strict=True) if label)
+    live = current_estimates(platform.settings, settled=False)["all"].estimates["all"]
+    assert abusive / sum(rows.weights) == pytest.approx(live["prevalence"].estimate, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["reviewed.jsonl", "reviewed.csv"])
+def test_features_and_the_community_are_read_back_as_they_were_sent(platform, run, record, name):
+    features = {"age": -3.5, "new": True, "channel": "=dm", "text": "007", "class": 'a, "b"'}
+    flags = [decision("full", features=features, community="kids"), decision("bare")]
+    platform.send(flags, platform.settings.topic("flags"))
+    record(flags, verdicts=[{"id": "id-full", "classes": ["insult"]}, {"id": "id-bare"}])
+    run("export", path := platform.folder / name)
+    [rows] = PostFile(path, Layout(features=(OWN_FEATURES,)), labelled=True).batches()
+    posts = {post.id: post for post in rows.posts}
+    assert (posts["full"].features, posts["full"].community) == (features, "kids")
+    assert not any((posts["bare"].features or {}).values())
+
+
+def test_missing_rows_are_counted_and_no_cell_is_a_formula(platform, run, record):
+    kept = [decision("formula", text="=1+1"), decision("silent", text=None)]
+    flags = [*kept, decision("expired"), decision("expired-too")]
+    platform.send(kept, platform.settings.topic("flags"))
+    record(flags, verdicts=[{"id": flag["id"], "classes": []} for flag in flags])
+    done = run("export", platform.folder / "out.csv")
+    assert "2 reviewed posts that have expired" in done.stderr
+    assert "1 reviewed posts whose flags carry no text" in done.stderr
+    with (platform.folder / "out.csv").open() as table:
+        assert [row["text"] for row in csv.DictReader(table)] == ["'=1+1"]
+
+
+def test_an_empty_export_leaves_an_earlier_one_alone(platform, run):
+    path = platform.folder / "out.jsonl"
+    path.write_text("earlier")
+    done = run("export", path)
+    assert (done.returncode, path.read_text()) == (1, "earlier")
+    assert "no reviewed post" in done.stderr
+
+
+def test_train_accepts_an_export(platform, run, record):
+    made, folder = traffic(800), platform.folder
+    for message in (*made.flags, *made.audits):
+        message["text"] = (
+            f"{'you fool' if message['score'] > 0.5 else 'nice day'} {message['post_id']}"
+        )
+    made.send(platform)
+    record(made.flags, made.audits, made.verdicts)
+    run("export", folder / "reviewed.jsonl")
+    trained = run("train", folder / "reviewed.jsonl", "--out", folder / "next")
+    assert trained.returncode == 0, trained.stderr
+    assert Bundle.load(folder / "next").card.classes == ("insult",)
+
+
+def test_a_call_for_help_is_exported_under_its_own_class_and_evaluated_as_no_abuse(
+    platform, run, record
+):
+    said = {DESPAIRING: ["self_harm"], CRUEL[0]: ["insult"], KIND[0]: []}
+    flags = [call_for_help(f"p{n}", text=text) for n, text in enumerate(said)]
+    platform.send(flags, platform.settings.topic("flags"))
+    verdicts = [{"id": flag["id"], "classes": said[flag["text"]]} for flag in flags]
+    record(flags, verdicts=verdicts)
+    run("export", path := platform.folder / "out.jsonl")
+    rows = map(json.loads, path.read_text().splitlines())
+    assert {row["text"]: row["classes"] for row in rows} == said
+
+    figures = json.loads(run("evaluate", path, "--model", "starter-fast", "--json").stdout)
+    right = {"caught": 1, "false_alarms": 0, "missed": 0, "passed": 2}
+    assert figures["overall"]["confusion"] == figures["classes"]["self_harm"]["confusion"] == right
+
+
+def exported(platform, run):
+    done = run("export", path := platform.folder / "out.jsonl")
+    rows = map(json.loads, path.read_text().splitlines())
+    return {row["text"]: row["classes"] for row in rows}, done.stderr
+
+
+def test_a_verdict_on_an_edit_that_was_not_flagged_labels_no_older_text(platform, run, record):
+    def post(name, text):
+        platform.send([{"id": name, "text": text}])
+        return decision(name, text=text, at=time.time(), source=platform.posts_topic)
+
+    flags = [post(name, f"cruel {name}") for name in ("edited", "by-id", "plain", "edited-later")]
+    flags.append(decision("gone", text="cruel gone"))
+    post("edited", "sorry"), post("by-id", "sorry")
+    verdicts = [{"post_id": one["post_id"], "classes": []} for one in flags]
+    verdicts[1] = {"id": "id-by-id", "classes": ["insult"]}
+    record(flags, verdicts=verdicts)
+    post("edited-later", "sorry")
+    platform.send(flags, platform.settings.topic("flags"))
+
+    rows, notes = exported(platform, run)
+    assert rows == {
+        "cruel by-id": ["insult"],
+        "cruel plain": [],
+        "cruel edited-later": [],
+        "cruel gone": [],
+    }
+    assert re.findall(r"^\w[\w ]*? \d+", notes, re.MULTILINE) == ["Left out 1", "Kept 1"]
+
+
+def test_only_the_post_that_a_verdict_means_is_exported_under_the_models_names(
+    platform, run, record
+):
+    flags = [
+        call_for_help(name, id=source + name, source=source, text=source + name)
+        for source in ("chat", "forum")
+        for name in "12"
+    ]
+    verdicts = [
+        {"post_id": "1", "classes": []},
+        {"post_id": "2", "source": "chat", "classes": ["Self-harm", "blocked_term", "INSULT."]},
+        {"id": "forum2", "classes": ["none"]},
+    ]
+    platform.send(flags, platform.settings.topic("flags"))
+    record(flags, verdicts=verdicts)
+    assert exported(platform, run)[0] == {"chat2": ["insult", "other", "self_harm"], "forum2": []}
