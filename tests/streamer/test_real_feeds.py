@@ -49,7 +49,7 @@ def test_each_preset_flags_abuse_and_opens_an_incident_with_no_dead_letter(setti
         eventually(lambda: piled_on() == set(victims.values()))
 
 
-def test_without_text_a_dead_letter_keeps_its_origin_and_a_redrive_fetches_it(platform):
+def test_without_text_a_dead_letter_keeps_its_origin_and_a_redrive_fetches_it(platform, tmp_path):
     platform.send([{"body": f"{CRUEL[0]} {n}"} for n in range(9)] + [b"never a post"])
     worker = start_worker(platform, include_text=False)
     platform.drain()
@@ -62,11 +62,12 @@ def test_without_text_a_dead_letter_keeps_its_origin_and_a_redrive_fetches_it(pl
     admin = platform.admin()
     for deletion in admin.delete_records([TopicPartition(platform.posts_topic, 1, 1)]).values():
         deletion.result()
-    command = ("dead-letters", "--redrive", "--model", "starter-fast")
+    (policy := tmp_path / "policy.toml").write_text('block = ["shut up"]')
+    command = ("dead-letters", "--redrive", "--model", "starter-fast", "--policy", policy)
     said = platform.run(*command, include_text=False, feed={"text": "body"}).stdout
     assert said.startswith(
         "8 moderated; 1 still waiting.\n1 can never be moderated, because retent"
     )
     assert f"{platform.posts_topic}:1:0" in said
-    assert len({flag["post_id"] for flag in platform.read("flags")}) == 8
+    assert ["blocked_term" in flag["classes"] for flag in platform.read("flags")] == [True] * 8
     assert [(one.reason, one.payload) for one in waiting_letters(private)] == [("invalid_json", "")]

@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.commands.options.settings import ModelOption, with_settings
+from upstander.commands.options.settings import ModelOption, PolicyOption, with_settings
 from upstander.terminal import err, out, safe_text
 
 if TYPE_CHECKING:
@@ -26,10 +27,11 @@ def dead_letters(
         bool, typer.Option("--json", help="Print every field, as JSON lines.")
     ] = False,
     model: ModelOption = None,
+    policy: PolicyOption = None,
 ) -> None:
     """List the messages that could not be moderated, or try them again after a fix."""
     if redrive:
-        _redrive(settings, model)
+        _redrive(settings, model, policy)
     else:
         _list(settings, as_json=as_json)
 
@@ -49,11 +51,11 @@ def _list(settings: "Settings", *, as_json: bool) -> None:
     err.print(f"Waiting: {count_by_kind}." if reasons else "No dead letters are waiting.")
 
 
-def _redrive(settings: "Settings", model: str | None) -> None:
+def _redrive(settings: "Settings", model: str | None, policy: Path | None) -> None:
     from upstander.scoring.registry.loading import load_model
     from upstander.streamer.redrive import redrive
 
-    done = redrive(settings, load_model(settings, model))
+    done = redrive(settings, load_model(settings, model, policy=policy))
     passed_over = f"; {done.passed_over:,} passed over" if done.passed_over else ""
     out.print(f"{done.moderated:,} moderated{passed_over}; {done.kept:,} still waiting.")
     if done.gone:
