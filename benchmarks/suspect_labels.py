@@ -6,7 +6,9 @@ from benchmarks.measuring_sets import labelled_set
 from upstander.schemas.post import Post
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.trainer.evaluation.suspects import suspect_labels
+from upstander.scoring.judgement import Judgement
+from upstander.trainer.evaluation.evaluator import Evaluator
+from upstander.trainer.reading import PostBatch
 
 SETS = ("formspring", "conda", "en-toxicr", "fox-news")
 ROWS = 2000
@@ -14,12 +16,14 @@ FLIPPED = 0.05
 SEEDS = 20
 
 
-def shares_flipped(posts: list[Post], truth: np.ndarray, score: np.ndarray) -> list[float]:
+def shares_flipped(posts: list[Post], truth: np.ndarray, judged: Judgement) -> list[float]:
     shares = []
     for seed in range(SEEDS):
         flipped = np.random.default_rng(seed).random(len(posts)) < FLIPPED
         labels = [("abusive",) * abusive for abusive in (truth ^ flipped).tolist()]
-        listed = suspect_labels(posts, labels, score, {})
+        evaluator = Evaluator(["abusive"])
+        evaluator.add(PostBatch(posts, labels, [1.0] * len(posts), [""] * len(posts)), judged)
+        listed = evaluator.result().suspects
         shares.append(flipped[[int(one.id) for one in listed]].mean())
     return shares
 
@@ -30,8 +34,8 @@ def main() -> None:
     for name in SETS:
         rows = labelled_set(name, "report").sample(frac=1, random_state=0)[:ROWS]
         posts = [Post(id=str(row), text=text) for row, text in enumerate(rows.text)]
-        score = starter.judge(list(rows.text), evidence=False).score
-        shares = shares_flipped(posts, rows.abusive.to_numpy(), score)
+        judged = starter.judge(list(rows.text), evidence=False)
+        shares = shares_flipped(posts, rows.abusive.to_numpy(), judged)
         error = np.std(shares, ddof=1) / np.sqrt(SEEDS)
         print(f"| {name} | {len(rows):,} | {np.mean(shares):.0%} | {error:.0%} |")
 

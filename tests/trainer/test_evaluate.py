@@ -97,7 +97,7 @@ def test_a_group_with_no_harmless_rows_has_a_recall(evaluate, run, tmp_path):
     east = evaluate(path, "--group-column", "region")["groups"]["east"]
     assert (east["abusive_rows"], east["recall"], east["false_alarm_rate"]) == (2, 0.5, None)
     shown = run("evaluate", path, "--model", tmp_path / "model", "--group-column", "region").stdout
-    assert re.search(r"Recall by group.*\neast +2 +0.500", shown, re.DOTALL)
+    assert re.search(r"Recall by group.*\neast +2 +0.500 +0.013 to 0.987", shown, re.DOTALL)
 
 
 def test_wrong_labels_of_each_kind_are_listed_from_any_batch(evaluate, tmp_path):
@@ -156,4 +156,6 @@ def test_names_from_the_file_cannot_drive_the_terminal(run, tmp_path):
 def test_unreadable_rows_are_counted(run, tmp_path):
     rows = [(SWEDISH, 0), (SWEDISH, 1), (KIND[0], 0)]
     path = write_csv(tmp_path / "history.csv", ["text", "label"], rows)
-    assert "could not read 2 of them" in run("evaluate", path, "--model", "starter-fast").stdout
+    shown = run("evaluate", path, "--model", "starter-fast").stdout
+    assert "could not read 2 of them" in shown
+    assert "likely to be wrong" not in shown

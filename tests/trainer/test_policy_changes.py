@@ -15,6 +15,9 @@ from upstander.trainer.evaluation.policy_changes import PolicyChanges
 POLICY = """
 allow = ["stupid moron"]
 
+[communities.games.thresholds]
+insult = 0.2
+
 [communities.kids]
 block = ["zorblax"]
 

@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -60,10 +61,7 @@ class Evaluator:
         for flagged in (True, False):
             wrong = np.flatnonzero((flags == flagged) & (abusive != flagged))
             self._keep_worst(batch, judged, wrong, flagged)
-        by_class = zip(judged.classes, judged.scores.T, strict=True)
-        shared = {name: scores for name, scores in by_class if name in self._labels}
-        suspects = suspect_labels(batch.posts, batch.labels, judged.score, shared)
-        self._suspects = shortlist([*self._suspects, *suspects])
+        self._keep_suspects(batch, judged)
 
     def result(self) -> Evaluation:
         truth, weights, flagged, score, scores, over, unreadable = map(
@@ -99,6 +97,15 @@ class Evaluator:
 
     def _are_all_abuse(self) -> bool:
         return all(map(is_abuse, [*self._labels, *self._classes]))
+
+    def _keep_suspects(self, batch: PostBatch, judged: Judgement) -> None:
+        """The score of a post that the model could not read casts no doubt on its label."""
+        read = ~judged.unreadable
+        posts, labels = list(compress(batch.posts, read)), list(compress(batch.labels, read))
+        by_class = zip(judged.classes, judged.scores[read].T, strict=True)
+        shared = {name: scores for name, scores in by_class if name in self._labels}
+        suspects = suspect_labels(posts, labels, judged.score[read], shared)
+        self._suspects = shortlist([*self._suspects, *suspects])
 
     def _keep_worst(
         self, batch: PostBatch, judged: Judgement, wrong: NDArray[np.intp], flagged: bool

@@ -98,15 +98,16 @@ def _both(counts: Counter[Change]) -> dict[str, int]:
 
 
 def _causes(before: Judgement, after: Judgement, row: int, classes: list[str]) -> Iterator[str]:
-    """The rules that differ for a post, among those that bear on the classes that changed."""
+    """The rules that differ for a post, and that pushed these classes the way that they went."""
     kinds = {"block"} if BLOCKED_TERM in classes else set()
     if before.blocked[row]:
         kinds.add("allow")  # an allowed phrase may hold the blocked term
     for place, name in enumerate(after.classes):
         if name in classes:
-            if before.scores[row, place] != after.scores[row, place]:
+            flagging, passing = (after, before) if after.over[row, place] else (before, after)
+            if flagging.scores[row, place] > passing.scores[row, place]:
                 kinds.add("allow")
-            if before.post_thresholds[row, place] != after.post_thresholds[row, place]:
+            if flagging.post_thresholds[row, place] < passing.post_thresholds[row, place]:
                 yield _describe(after.rules(row, [name])[0])
     old, new = ({(r.kind, r.term): r for r in one.rules(row, ())} for one in (before, after))
     yield from (_describe(new[key]) for key in new if key not in old and key[0] in kinds)

@@ -36,7 +36,8 @@ def _table(result: "ResultTable", between_header_words: str) -> Table:
     first, *rest = (
         Text(between_header_words).join(map(safe_text, name.split())) for name in result.header
     )
-    columns = (Column(first), *(Column(name, justify="right") for name in rest))
+    # Rich measures a blank column as 0 wide, and then draws it at another column's cost.
+    columns = (Column(first), *(Column(name, justify="right", min_width=1) for name in rest))
     if result.ends_in_text:
         columns[-1].justify = "left"
     table = Table(
