@@ -20,6 +20,7 @@ from upstander.schemas.webhook_event import (
 )
 from upstander.schemas.webhook_settings import EVERY_CLASS, Webhook
 from upstander.streamer.batches import Record
+from upstander.streamer.incidents.forgetting import names_any
 
 log = logging.getLogger(__name__)
 
@@ -113,8 +114,7 @@ def names_forgotten(event: Event, erasures: Mapping[str, float]) -> bool:
             people, began = [incident.target, *incident.authors], incident.first_at
         case _:
             return False
-    times = (erasures.get(digest(name)) for name in people if name)
-    return any(at and min(began, event.timestamp).timestamp() <= at for at in times)
+    return names_any(people, min(began, event.timestamp).timestamp(), erasures)
 
 
 def _id(parts: Iterable[str]) -> str:

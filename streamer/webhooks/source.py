@@ -14,7 +14,7 @@ from upstander.schemas.incident import Incident
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
 from upstander.streamer.batches import Partition, Record
-from upstander.streamer.incidents.forgetting import Erasure
+from upstander.streamer.incidents.forgetting import erasures_in
 from upstander.streamer.webhooks.events import EventFilter
 from upstander.streamer.webhooks.metrics import SenderMetrics
 from upstander.streamer.webhooks.outbox import Entry
@@ -54,10 +54,8 @@ class EventSource:
     def read_erasures(self) -> bool:
         """Bring `erasures` up to date, and say whether there were new ones."""
         held = cluster.extents(self._consumer, [self._forgotten])
-        records = cluster.read(self._consumer, _after(self._erasures_read, held))
-        new = [Erasure.model_validate_json(record.value) for record in records if record.value]
-        for erasure in new:
-            self.erasures[erasure.digest] = max(erasure.at, self.erasures.get(erasure.digest, 0))
+        new = erasures_in(cluster.read(self._consumer, _after(self._erasures_read, held)))
+        self.erasures |= {name: erasure.at for name, erasure in new.items()}
         self._erasures_read = {partition: span.stop for partition, span in held.items()}
         return bool(new)
 
