@@ -1,0 +1,132 @@
+"""Pacing, back-off and bad events, on a made-up clock."""
+
+from itertools import pairwise
+from random import Random
+
+import pytest
+
+from upstander.schemas.webhook_event import Event
+from upstander.streamer.batches import Partition
+from upstander.streamer.webhooks.outbox import MAX_BYTES, Entry, Outbox
+from upstander.streamer.webhooks.receiver import Answer
+
+
+class Run:
+    """`answer` takes a message's event numbers, and gives a status or an `Answer`."""
+
+    def __init__(self, answer=lambda numbers: 200, body_format="json"):
+        self.outbox, self.answer, self.now, self.added = Outbox(body_format), answer, 0, 0
+        self.attempts, self.messages, self.dropped = [], [], []
+
+    def add(self, count, kind="flag", size=400):
+        event = Event(id="", type=kind, timestamp=0, data=None)
+        numbers = range(self.added, self.added + count)
+        self.outbox.add([Entry(event, Partition("t", 0), number, size) for number in numbers])
+        self.added += count
+        return self
+
+    def wait(self, seconds, step=1):
+        for _ in range(0, seconds, step):
+            while message := self.outbox.next_message(self.now):
+                numbers = [entry.offset for entry in message]
+                answer = self.answer(numbers)
+                answer = answer if isinstance(answer, Answer) else Answer(answer)
+                self.attempts.append((self.now, numbers))
+                self.messages += [numbers] * answer.accepted
+                if dropped := self.outbox.settle(message, answer, self.now):
+                    self.dropped.append(dropped.offset)
+            self.now += step
+        return self
+
+    @property
+    def delivered(self):
+        return sorted(number for message in self.messages for number in message)
+
+
+def test_a_few_events_go_one_by_one_and_to_a_channel_a_second_apart():
+    assert Run(body_format="slack").add(3).wait(5).attempts == [(0, [0]), (1, [1]), (2, [2])]
+
+
+def test_a_long_raid_gives_two_messages_a_minute_and_then_single_ones_return():
+    run = Run(body_format="slack")
+    for _ in range(300):
+        run.add(20).wait(1)
+    assert len(run.wait(60).messages) == 11
+    assert run.delivered == list(range(6000))
+    assert run.add(2).wait(2).messages[-2:] == [[6000], [6001]]
+
+
+def test_a_steady_trickle_is_held_to_the_allowance():
+    run = Run()
+    for _ in range(200):
+        run.add(1).wait(3)
+    assert run.wait(30).delivered == list(range(200))
+    assert len(run.messages) <= 12 * 10.5
+
+
+def test_a_call_for_help_leads_a_digest():
+    assert Run(body_format="slack").add(500).add(1, "call_for_help").wait(1).messages[0][0] == 500
+
+
+def test_a_json_digest_is_split_by_size_and_a_huge_event_goes_alone():
+    run = Run().add(500).add(1, size=200_000).wait(1)
+    assert list(map(len, run.messages)) == [225, 225, 50, 1]
+
+
+def test_a_full_outbox_does_not_wait_for_the_next_digest():
+    run = Run(body_format="slack").add(20).wait(1).add(20, size=MAX_BYTES // 20).wait(1)
+    assert len(run.messages) == 2
+
+
+@pytest.mark.parametrize("status", [None, 429, 503])
+def test_an_unavailable_receiver_gets_the_same_message_again(status):
+    run = Run(lambda _: status).add(50).wait(3).add(1).wait(20)
+    assert [numbers for _, numbers in run.attempts] == [list(range(50))] * 5
+
+
+@pytest.mark.parametrize("status", [None, 404, 429, 500, 503])
+def test_the_waits_between_tries_grow_to_five_minutes(status):
+    run = Run(lambda _: status).add(1).wait(2000)
+    gaps = [later - earlier for (earlier, _), (later, _) in pairwise(run.attempts)]
+    assert gaps[:9] == sorted(gaps[:9])
+    assert gaps[0] == 1
+    assert all(240 <= gap <= 300 for gap in gaps[9:])
+
+
+@pytest.mark.parametrize("status", [429, 500])
+def test_retry_after_holds_back_every_message(status):
+    run = Run(lambda _: Answer(status, retry_after=90)).add(2).wait(100)
+    assert [at for at, _ in run.attempts] == [0, 90]
+
+
+@pytest.mark.parametrize("status", [None, 301, 400, 401, 404, 410, 500, 503])
+def test_a_receiver_that_is_wrong_for_a_day_loses_nothing_and_is_not_flooded_afterwards(status):
+    run = Run(lambda _: status, "slack")
+    for _ in range(24):
+        run.add(20).wait(3600, step=30)
+    assert run.outbox.failures
+    assert len(run.attempts) < 400
+    run.answer = lambda _: 200
+    assert run.wait(400).delivered == list(range(480))
+    assert len(run.messages) <= 10
+    assert not run.outbox.failures
+
+
+@pytest.mark.parametrize("status", [400, 404, 413, 500, 502, None])
+@pytest.mark.parametrize("bad", [{0}, {137}, {199}, {3, 4, 150}])
+def test_bad_events_in_a_digest_block_no_other_and_are_dropped_in_the_end(status, bad):
+    run = Run(lambda numbers: status if bad & set(numbers) else 200).add(200).wait(180)
+    assert run.delivered == sorted(set(range(200)) - bad)
+    for _ in range(25):
+        assert run.add(1).wait(1).messages[-1] == [run.added - 1]
+        run.wait(60)
+    assert set(run.dropped) == bad
+    assert not list(run.outbox)
+
+
+def test_a_receiver_that_fails_at_random_loses_nothing():
+    draw = Random(0)
+    run = Run(lambda _: draw.choice([200, 200, 500, 503]))
+    for _ in range(300):
+        run.add(draw.choice([1, 1, 30])).wait(10)
+    assert run.wait(600).delivered == list(range(run.added))
