@@ -3,6 +3,9 @@
 from typing import Any
 
 from kafka.consumer.fetcher import Fetcher
+from kafka.errors import StaleMetadata
+
+_ask_for_offsets = Fetcher._send_list_offsets_requests
 
 
 class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
@@ -12,5 +15,14 @@ class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
         return bool(marker and marker.abort)
 
 
+async def _ask_every_leader(fetcher: Fetcher, timestamps: dict[Any, int]) -> Any:
+    """It passes over a partition whose leader it doesn't know, which then looks empty."""
+    by_leader = fetcher._group_list_offset_requests(timestamps)
+    if sum(map(len, by_leader.values())) < len(timestamps):
+        raise StaleMetadata  # on which it asks who leads, and tries again
+    return await _ask_for_offsets(fetcher, timestamps)
+
+
 def fix_kafka_python() -> None:
+    Fetcher._send_list_offsets_requests = _ask_every_leader
     Fetcher.PartitionRecords = _PartitionRecords
