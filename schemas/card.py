@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, JsonValue, model_validator
 
 from upstander.schemas.cascade import CascadeCard
 from upstander.schemas.cleaning import Cleaning
@@ -11,6 +11,7 @@ from upstander.schemas.terms import BlockCard
 
 FORMAT = 2
 SCORE_BINS = 20
+MOST_ADAPTATIONS = 8  # one on another: each adds to the cost of every post
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Output = Literal["sigmoid", "sigmoid+overall", "softmax"]
@@ -68,6 +69,60 @@ class ModelInfo(BaseModel):
         """False for a model of columns alone."""
         return True
 
+    @property
+    def has_second_stage(self) -> bool:
+        """Whether some posts can take a hundred times as long as others."""
+        return False
+
+
+class Ceiling(BaseModel):
+    """A class of the base scores no more than a taught class does, after a shift of its logit."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    taught: str
+    shift: FiniteFloat
+
+
+class Adaptation(BaseModel):
+    """A correction to another model. The card's own blocks, columns and head compute it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    base: "ModelCard"
+    base_version: str
+    taught: dict[str, tuple[Annotated[float, Field(ge=-1e6, le=1e6)], ...]] = Field(
+        min_length=1,
+        description="A class for each output of the head. To its logit are added the base's "
+        "logits, for each class and then overall, times these weights.",
+    )
+    exclusive: tuple[str, ...] = Field((), description="Taught classes that share one softmax.")
+    overall: tuple[str, ...] = Field(description="The classes that give the overall score.")
+    ceilings: dict[str, Ceiling] = {}
+    languages: tuple[str, ...] = Field(description="Posts in others keep the base's scores.")
+
+    @property
+    def depth(self) -> int:
+        return 1 + (self.base.adaptation.depth if self.base.adaptation else 0)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.base.classes, *self.taught]))
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if any(len(weights) != len(self.base.classes) + 1 for weights in self.taught.values()):
+            raise ValueError("a taught class needs a weight for each of the base's outputs")
+        named = {*self.exclusive, *(ceiling.taught for ceiling in self.ceilings.values())}
+        known = self.ceilings.keys() <= set(self.base.classes) and {*self.overall} <= {
+            *self.classes
+        }
+        if not known or named - self.taught.keys():
+            raise ValueError("the adaptation names a class that it does not have")
+        if self.depth > MOST_ADAPTATIONS:
+            raise ValueError(f"at most {MOST_ADAPTATIONS} adaptations can lie on one another")
+        return self
+
 
 class ModelCard(ModelInfo):
     """Adds how the model computes its scores, which only scoring and training need to know."""
@@ -83,10 +138,17 @@ class ModelCard(ModelInfo):
     )
     head: Head
     cascade: CascadeCard | None = Field(None, description="Makes the above the first stage.")
+    adaptation: Adaptation | None = Field(None, description="Makes the above a correction.")
 
     @property
     def reads_text(self) -> bool:
         return bool(self.blocks)
+
+    @property
+    def has_second_stage(self) -> bool:
+        if self.adaptation:
+            return self.adaptation.base.has_second_stage
+        return bool(self.cascade and self.cascade.encoder)
 
     @property
     def inputs(self) -> int:
@@ -95,6 +157,8 @@ class ModelCard(ModelInfo):
 
     @property
     def outputs(self) -> int:
+        if self.adaptation:
+            return len(self.adaptation.taught)
         return len(self.classes) + (self.head.output != "sigmoid")
 
     @model_validator(mode="after")
@@ -107,4 +171,8 @@ class ModelCard(ModelInfo):
             raise ValueError("the first block cannot be a fallback")
         if self.cascade and self.head.output != "sigmoid+overall":
             raise ValueError("the first stage of a cascade needs the output sigmoid+overall")
+        if self.adaptation and (self.head.kind, self.head.output) != ("dense", "sigmoid"):
+            raise ValueError("a correction needs a dense head with the output sigmoid")
+        if self.adaptation and self.classes != self.adaptation.classes:
+            raise ValueError("an adapted model has its base's classes, and then its own")
         return self

@@ -1,4 +1,4 @@
-"""Cross-validates recipes on the same folds, and says which to use."""
+"""Cross-validates recipes and models on the same folds, and says which to use."""
 
 import time
 from collections import Counter
@@ -12,11 +12,14 @@ from upstander.measuring.comparison import Ranking, rank
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.classifier import Classifier
+from upstander.trainer.adapting.adapt import adapt
+from upstander.trainer.adapting.base import Base
 from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.data.splits import Split, folds_in_time, grouped_folds, stratified_folds
 from upstander.trainer.evaluation.evaluator import Evaluator
 from upstander.trainer.evaluation.results import Evaluation
 from upstander.trainer.fitting.fit import fit
+from upstander.trainer.fitting.fitted_model import FittedModel, ReadyModel
 from upstander.trainer.models.catalogue import KINDS
 from upstander.trainer.progress import ProgressCallback, silent
 from upstander.trainer.recipes import Recipe
@@ -34,11 +37,30 @@ METRICS = {
 }
 
 
-@dataclass
-class RecipeResult:
-    """One recipe's results. `pooled` and `last` come from the first round of folds."""
+@dataclass(frozen=True)
+class Entrant:
+    """A recipe trained from nothing, a recipe that adapts a base, or a base as it is."""
 
-    recipe: Recipe
+    name: str
+    recipe: Recipe | None = None
+    base: Base | None = None
+
+    def fit(self, data: Dataset, seed: int) -> FittedModel | ReadyModel:
+        match self.recipe, self.base:
+            case Recipe() as recipe, None:
+                return fit(recipe, data, seed)
+            case Recipe() as recipe, Base() as base:
+                return ReadyModel(Classifier(adapt(recipe, base, data, seed).bundle))
+            case None, Base() as base:
+                return ReadyModel(base.classifier)
+        raise ValueError("An entrant needs a recipe or a base.")
+
+
+@dataclass
+class EntrantResult:
+    """`pooled` and `last` come from the first round of folds."""
+
+    entrant: Entrant
     pooled: Evaluator
     folds: list[dict[str, float | None]] = field(default_factory=list)
     last: tuple[Classifier, Dataset] | None = None  # a fold's model, and the rows held out from it
@@ -48,12 +70,13 @@ class RecipeResult:
 
     @property
     def servable(self) -> bool:
-        return KINDS[self.recipe.model.kind].servable
+        recipe = self.entrant.recipe
+        return recipe is None or KINDS[recipe.model.kind].servable
 
 
 @dataclass(frozen=True)
 class Comparison:
-    entries: dict[str, RecipeResult]  # best first
+    entries: dict[str, EntrantResult]  # best first
     evaluations: dict[str, Evaluation]
     metric: str
     ranking: Ranking
@@ -95,7 +118,7 @@ def rounds_of_folds(
 
 
 def compare(
-    recipes: Sequence[Recipe],
+    entrants: Sequence[Entrant],
     data: Dataset,
     rounds: Sequence[Sequence[Split]],
     metric: str = "average_precision",
@@ -103,12 +126,12 @@ def compare(
     progress: ProgressCallback = silent,
 ) -> Comparison:
     """Every fit has its own seed, so that no recipe is judged on one lucky draw."""
-    entries: dict[str, RecipeResult] = {}
+    entries: dict[str, EntrantResult] = {}
     seen: Counter[str] = Counter()
-    for recipe in recipes:
-        seen[recipe.name] += 1
-        name = recipe.name + f" ({seen[recipe.name]})" * (seen[recipe.name] > 1)
-        entries[name] = RecipeResult(recipe, Evaluator(data.classes))
+    for entrant in entrants:
+        seen[entrant.name] += 1
+        name = entrant.name + f" ({seen[entrant.name]})" * (seen[entrant.name] > 1)
+        entries[name] = EntrantResult(entrant, Evaluator(data.classes))
     splits = [split for one in rounds for split in one]
     fits = [(place, entry) for place in range(len(splits)) for entry in entries.values()]
     for done, (place, entry) in enumerate(fits):
@@ -123,9 +146,9 @@ def compare(
     return Comparison(ordered, evaluations, metric, ranking)
 
 
-def _run_fold(entry: RecipeResult, rest: Dataset, held: Dataset, seed: int, *, pool: bool) -> None:
+def _run_fold(entry: EntrantResult, rest: Dataset, held: Dataset, seed: int, *, pool: bool) -> None:
     started = time.process_time()
-    model = fit(entry.recipe, rest, seed)
+    model = entry.entrant.fit(rest, seed)
     classifier = model.classifier  # built here, so that only scoring counts as prediction time
     fitted = time.process_time()
     judged = model.judge(held)
@@ -142,4 +165,4 @@ def _run_fold(entry: RecipeResult, rest: Dataset, held: Dataset, seed: int, *, p
     if pool:
         explained = model.with_reference(held).judge(held, evidence=True) if classifier else judged
         entry.pooled.add(held.as_batch(), explained)
-        entry.last = (classifier, held) if classifier and model.inputs.columns else None
+        entry.last = (classifier, held) if classifier and classifier.info.columns else None

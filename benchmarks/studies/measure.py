@@ -4,12 +4,19 @@ import json
 import re
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from starter import CACHE
 from upstander.measuring.thresholds import ALL
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.models.adapted import Correction
+from upstander.scoring.models.model import Scores
+from upstander.trainer.adapting.base import Base
 from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.data.splits import hold_out
 from upstander.trainer.evaluation.evaluator import Evaluator
@@ -44,6 +51,17 @@ def trial(recipe: Recipe, rest: Dataset, test: Dataset, seed: int) -> Figures:
     evaluation = evaluator.result()
     likeliest = {"likeliest": evaluation.likeliest_accuracy}
     return evaluation.outcomes[ALL].figures() | likeliest | times
+
+
+@cache
+def starter_base() -> Base:
+    return Base(Classifier(load_starter()))
+
+
+def scores_after(bundle: Bundle, data: Dataset) -> Scores:
+    """Those of a model that was built on the starter, without running the starter again."""
+    scores, card = starter_base().scores(data), bundle.card.adaptation
+    return Correction(bundle, card).apply(scores, data.texts, data.features) if card else scores
 
 
 def over_seeds(name: str, recipe: Recipe, data: Dataset, share: float, seeds: int) -> list[Figures]:

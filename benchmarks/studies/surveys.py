@@ -7,7 +7,7 @@ from functools import partial
 
 from benchmarks.studies.corpora import SURVEYS, survey
 from benchmarks.studies.measure import AT_A_HALF, RESULTS, Figures, cached, mean, over_seeds
-from upstander.trainer.comparing import compare, rounds_of_folds
+from upstander.trainer.comparing import Entrant, compare, rounds_of_folds
 from upstander.trainer.data.splits import hold_out
 from upstander.trainer.fitting.fit import fit
 from upstander.trainer.recipes import Recipe, load_recipe
@@ -82,7 +82,8 @@ def _two_stage(name: str) -> ResultTable:
 def _compared(name: str) -> Figures:
     data, columns = survey(name)
     rounds = rounds_of_folds(data, "stratified", 5, REPEATS, seed=0)
-    result = compare([_with_smote(kind, columns) for kind in _COMPARED], data, rounds, "roc_auc")
+    recipes = [_with_smote(kind, columns) for kind in _COMPARED]
+    result = compare([Entrant(one.name, one) for one in recipes], data, rounds, "roc_auc")
     best, pairs = result.ranking.best_first[0], result.ranking.pairs
     tests = {
         pair.worse: [f"{pair.cohens_d:.1f}", figure(pair.wilcoxon_p), figure(pair.corrected_t_p)]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from upstander.schemas.card import Head, ModelCard, Output
 from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.bundles.layout import EVIDENCE_WEIGHTS, block_array, layer_arrays
+from upstander.scoring.bundles.layout import EVIDENCE_WEIGHTS, block_array, layer_arrays, with_base
 from upstander.scoring.cleaning.steps import stop_words_of
 from upstander.scoring.features.blocks import Block
 
@@ -33,7 +33,9 @@ class Trees:
     output: Output
 
 
-def assemble(head: Dense | Trees, blocks: Sequence[Block], **card_fields: Any) -> Bundle:
+def assemble(
+    head: Dense | Trees, blocks: Sequence[Block], base: Bundle | None = None, **card_fields: Any
+) -> Bundle:
     arrays: dict[str, NDArray[Any]] = {}
     for index, block in enumerate(blocks):
         used = (not block.card.hashed, block.card.weighting.idf, block.card.dimensions)
@@ -54,7 +56,7 @@ def assemble(head: Dense | Trees, blocks: Sequence[Block], **card_fields: Any) -
             update={"stop_words": tuple(stop_words_of(card.cleaning))}
         )
         card = card.model_copy(update={"cleaning": listed})
-    return Bundle.build(card, arrays)
+    return Bundle.build(card, with_base(arrays, base.arrays) if base else arrays)
 
 
 def blocks_of(bundle: Bundle) -> list[Block]:

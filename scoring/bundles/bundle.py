@@ -15,9 +15,9 @@ from safetensors import SafetensorError
 
 from upstander.schemas.card import FORMAT, ModelCard
 from upstander.schemas.cleaning import NEWEST_CLEANING
-from upstander.schemas.errors import UpstanderError, explain
+from upstander.schemas.errors import NewerFormat, UpstanderError, explain
 from upstander.scoring.bundles.encoder_layout import encoder_arrays
-from upstander.scoring.bundles.layout import check_arrays
+from upstander.scoring.bundles.layout import BASE, base_arrays, check_arrays
 
 CARD, ARRAYS, ENCODER = "card.json", "arrays.safetensors", "encoder.safetensors"
 
@@ -40,11 +40,17 @@ class Bundle:
     def with_card(self, **changes: Any) -> "Bundle":
         return Bundle.build(ModelCard.model_validate(dict(self.card) | changes), self.arrays)
 
+    @property
+    def base(self) -> "Bundle | None":
+        """The model that this one adapts."""
+        if (adaptation := self.card.adaptation) is None:
+            return None
+        written = self._written["adaptation"]["base"]
+        return Bundle(adaptation.base, base_arrays(self.arrays), adaptation.base_version, written)
+
     def to_files(self) -> dict[str, bytes]:
         card = json.dumps({"version": self.version, **self._written}, indent=2, ensure_ascii=False)
-        encoder = encoder_arrays(self.arrays)
-        rest = {name: array for name, array in self.arrays.items() if name not in encoder}
-        files = {ARRAYS: rest, ENCODER: encoder} if encoder else {ARRAYS: rest}
+        files = _by_file(self.arrays)
         saved = {name: safetensors.numpy.save(arrays) for name, arrays in files.items()}
         return saved | {CARD: f"{card}\n".encode()}
 
@@ -53,11 +59,9 @@ class Bundle:
         try:
             written = dict(json.loads(files[CARD]))
             if written["format"] > FORMAT or written["cleaning"]["version"] > NEWEST_CLEANING:
-                raise UpstanderError("The model was made by a newer Upstander; upgrade to load it.")
+                raise NewerFormat("The model was made by a newer Upstander; upgrade to load it.")
             version = written.pop("version")
-            arrays = safetensors.numpy.load(files[ARRAYS])
-            if (written.get("cascade") or {}).get("encoder"):
-                arrays |= safetensors.numpy.load(files[ENCODER])
+            arrays = _read_arrays(written, files)
         except (AttributeError, KeyError, TypeError, ValueError, RecursionError, SafetensorError):
             raise UpstanderError("The model's files are damaged; train or copy it again.") from None
         if _digest(written, arrays) != version:
@@ -68,7 +72,7 @@ class Bundle:
         try:
             card = ModelCard.model_validate(written)
         except ValidationError as error:
-            raise UpstanderError(
+            raise NewerFormat(
                 f"The model's card is not valid ({explain(error)}); "
                 "upgrade Upstander or train the model again."
             ) from None
@@ -95,14 +99,35 @@ class Bundle:
         folder = Path(folder)
         try:
             files = {CARD: (folder / card).read_bytes(), ARRAYS: (folder / ARRAYS).read_bytes()}
-            if (folder / ENCODER).exists():
-                files[ENCODER] = (folder / ENCODER).read_bytes()
+            for path in (*folder.glob(ENCODER), *folder.glob(f"{BASE}*safetensors")):
+                files[path.name] = path.read_bytes()
         except OSError as error:
             raise UpstanderError(
                 f"{error.filename} cannot be read ({error.strerror}); "
                 "name a folder that `upstander train` wrote."
             ) from None
         return cls.from_files(files)
+
+
+def _by_file(arrays: Mapping[str, NDArray[Any]]) -> dict[str, dict[str, NDArray[Any]]]:
+    """A base's files stay the same to the byte, so that the registry can store them once."""
+    encoder = encoder_arrays(arrays)
+    own = {name: arrays[name] for name in arrays.keys() - encoder if not name.startswith(BASE)}
+    inner = {name: array for name, array in base_arrays(arrays).items() if name not in encoder}
+    files = {BASE + name: held for name, held in _by_file(inner).items()} if inner else {}
+    return {ARRAYS: own} | files | ({ENCODER: encoder} if encoder else {})
+
+
+def _read_arrays(
+    card: Mapping[str, Any], files: Mapping[str, bytes], prefix: str = ""
+) -> dict[str, NDArray[Any]]:
+    own = safetensors.numpy.load(files[prefix + ARRAYS])
+    arrays = {prefix + name: array for name, array in own.items()}
+    if adaptation := card.get("adaptation"):
+        return arrays | _read_arrays(adaptation["base"], files, prefix + BASE)
+    if (card.get("cascade") or {}).get("encoder"):
+        return arrays | safetensors.numpy.load(files[ENCODER])
+    return arrays
 
 
 def _digest(card: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> str:

@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from upstander.schemas.card import ModelCard
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.bundles.encoder_layout import check_encoder, encoder_arrays
+from upstander.scoring.bundles.encoder_layout import PREFIX, check_encoder, encoder_arrays
+
+Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
 EVIDENCE_WEIGHTS = "pointers"  # of a tree model
+BASE = "base."  # before the names of the arrays of an adapted model's base
 _LARGEST_WEIGHT = 1e12
 
 
@@ -23,7 +26,21 @@ def layer_arrays(layer: int) -> tuple[str, str]:
     return f"layer{layer}.weights", f"layer{layer}.bias"
 
 
-def check_arrays(card: ModelCard, arrays: Mapping[str, NDArray[Any]]) -> None:
+def with_base(own: Arrays, base: Arrays) -> Arrays:
+    """An adapted model's arrays. There is one encoder at most, so its names stay as they are."""
+    encoder = encoder_arrays(base)
+    return {**own, **{name if name in encoder else BASE + name: base[name] for name in base}}
+
+
+def base_arrays(arrays: Arrays) -> Arrays:
+    inner = {name.removeprefix(BASE): arrays[name] for name in arrays if name.startswith(BASE)}
+    return inner | encoder_arrays(arrays)
+
+
+def check_arrays(card: ModelCard, arrays: Arrays) -> None:
+    if card.adaptation:
+        check_arrays(card.adaptation.base, base_arrays(arrays))
+        arrays = {name: arrays[name] for name in arrays if not name.startswith((BASE, PREFIX))}
     shapes = _shapes(card)
     own = {name for name in arrays if card.head.kind == "dense" or not name.startswith("trees.")}
     if card.cascade and card.cascade.encoder:

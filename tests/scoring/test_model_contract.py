@@ -9,11 +9,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.trainer.samples import dataset, game_chat
 from upstander.schemas.columns import NumberColumn
 from upstander.scoring.bundles.assembly import Dense, assemble
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
+from upstander.trainer.adapting.adapt import adapt
+from upstander.trainer.adapting.base import Base
+from upstander.trainer.recipes import load_recipe
 
 RELEASED = Path(__file__).parents[1] / "formats" / "0.1.0" / "bundles"
 
@@ -27,7 +31,14 @@ def columns_only():
     )
 
 
+def adapted():
+    rows = game_chat(60, "toxic") + [(text, ("spam",)) for text, _ in game_chat(9, "", seed=1)]
+    base = Base(Classifier(load_starter("starter-fast")))
+    return adapt(load_recipe("default"), base, dataset(rows), seed=0).bundle
+
+
 MODELS = {
+    "adapted": adapted,
     "linear": partial(Bundle.load, RELEASED / "linear"),
     "mlp": partial(Bundle.load, RELEASED / "mlp"),
     "trees": partial(Bundle.load, RELEASED / "trees"),

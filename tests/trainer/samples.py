@@ -53,6 +53,38 @@ def labelled_posts(count=240, shape="exclusive", seed=0, noise=0.0):
     return rows
 
 
+GAME_CHAT = [
+    f"{start} {end}"
+    for start in ("in this round", "on the left lane", "at the start", "near the tower", "as usual")
+    for end in ("today", "again", "I think", "right now", "my friend", "for once", "you know")
+]
+_SAID = {
+    True: ["what a zorblax you are", "you zorblax", "such a zorblax", "you are a stupid idiot"],
+    False: [
+        "we need a healer",
+        "good game everyone",
+        "what a player you are",
+        "who has the key",
+        "pick trash goblin",
+        "you play trash goblin",
+        "such a close fight",
+        "thanks for the help",
+    ],
+}
+
+
+def game_chat(count, label, seed=0, noise=0.0):
+    """Where "zorblax" is an insult, and Trash Goblin a character. `noise` is as above."""
+    random = np.random.default_rng(seed)
+    rows = []
+    for row in range(count):
+        abusive = row % 3 == 0
+        said = random.choice(_SAID[random.random() < 1 / 3 if random.random() < noise else abusive])
+        text = f"{said} {random.choice(GAME_CHAT)} {random.choice(FILLER)}"
+        rows.append((text, (label,) * abusive))
+    return rows
+
+
 def dataset(rows, features=None, groups=None, times=None):
     nothing = [None] * len(rows)
     posts = [

@@ -10,8 +10,10 @@ from tests.trainer.samples import dataset, labelled_posts, posts_file, survey_fi
 from upstander.measuring.thresholds import Target
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.kernels.keys import word_keys
+from upstander.trainer.adapting.base import Base
 from upstander.trainer.data.splits import hold_out
 from upstander.trainer.recipes import load_recipe
 from upstander.trainer.training import train
@@ -58,14 +60,15 @@ def test_the_version_depends_on_the_rows_and_the_seed_and_not_on_the_file_format
     rows = [(text, bool(label)) for text, label in labelled_posts(90, "binary")]
     plain = write_csv(tmp_path / "plain.csv", ["text", "toxic"], rows)
     resaved = write_csv(tmp_path / "excel.txt", ["TEXT", "Toxic"], rows, "utf-16", delimiter="\t")
+    options = ["--out", tmp_path, "--base", "starter-fast", "--json"]
     versions = [
-        json.loads(run("train", path, "--out", tmp_path, "--seed", seed, "--json").stdout)["model"]
+        json.loads(run("train", path, "--seed", seed, *options).stdout)["model"]
         for path, seed in [(plain, 0), (resaved, 0), (plain, 1)]
     ]
     assert versions[0] == versions[1] != versions[2]
 
 
-def test_the_default_recipe_needs_no_extra_and_another_process_gives_the_same_model(run, tmp_path):
+def test_training_needs_no_extra_and_another_process_gives_the_same_model(run, tmp_path):
     path = posts_file(tmp_path / "posts.csv", 60)
     command = [sys.executable, "-c", WITHOUT_EXTRAS, "train", path, "--out", tmp_path / "a"]
     subprocess.run(command, check=True)
@@ -74,10 +77,11 @@ def test_the_default_recipe_needs_no_extra_and_another_process_gives_the_same_mo
 
 
 @pytest.mark.parametrize(("count", "shape"), [(9, "binary"), (12, "exclusive"), (25, "several")])
-def test_the_default_recipe_trains_on_a_tiny_file(count, shape):
-    data = dataset(labelled_posts(count, shape))
-    trained = train(load_recipe("default"), data)
-    assert trained.bundle.card.thresholds.keys() == set(data.classes)
+def test_a_tiny_file_trains_from_nothing_and_on_a_base(count, shape):
+    data, base = dataset(labelled_posts(count, shape)), Classifier(load_starter("starter-fast"))
+    alone, adapted = (train(load_recipe("default"), data, base=b) for b in (None, Base(base)))
+    assert alone.bundle.card.thresholds.keys() == set(data.classes)
+    assert adapted.bundle.card.thresholds == base.thresholds
 
 
 def test_a_class_of_a_few_rows_does_not_flood_the_flags():
@@ -124,7 +128,8 @@ def test_a_false_alarm_target_holds_on_fresh_posts():
 
 def test_a_target_that_the_data_is_too_thin_for_says_so(run, tmp_path):
     path = posts_file(tmp_path / "posts.csv")
-    result = run("train", path, "--out", tmp_path, "--false-alarm-rate", "1%", "--overall")
+    target = ["--false-alarm-rate", "1%", "--overall"]
+    result = run("train", path, "--out", tmp_path, "--base", "starter-fast", *target)
     assert "needs 299 harmless posts" in result.stderr
 
 

@@ -50,6 +50,13 @@ class Dataset:
             else _duplicate_answers(whole.posts),
         )
 
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """Of parts that have the same classes."""
+        names = vars(parts[0]).keys() - {"classes"}
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return cls(classes=parts[0].classes, **arrays)
+
     def __len__(self) -> int:
         return len(self.posts)
 
@@ -84,6 +91,13 @@ class Dataset:
     def exclusive(self) -> bool:
         """Whether no row is in more than one class."""
         return bool((self.truth.sum(axis=1) <= 1).all())
+
+    @property
+    def absent_class(self) -> str | None:
+        """A class, or "harmless", that has no row."""
+        present = [*self.truth.sum(axis=0), not self.abusive.all()]
+        names = (*self.classes, "harmless")
+        return next((name for name, found in zip(names, present, strict=True) if not found), None)
 
     @property
     def uneven_weights(self) -> NDArray[np.float64] | None:

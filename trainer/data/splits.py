@@ -6,10 +6,14 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from upstander.measuring.thresholds import MIN_SAMPLE_POSTS
 from upstander.schemas.errors import UpstanderError
 from upstander.trainer.data.dataset import Dataset, RowIndices, numbered
 
 Split: TypeAlias = tuple[RowIndices, RowIndices]  # the rows to fit on, and the rows held out
+
+_ENOUGH_VALIDATION_ROWS = 5000
+_ENOUGH_ROWS_TO_CHOOSE_BY = 100_000
 
 
 def hold_out(data: Dataset, share: float, seed: int) -> Split:
@@ -19,6 +23,23 @@ def hold_out(data: Dataset, share: float, seed: int) -> Split:
 
 def stratified_folds(data: Dataset, folds: int, seed: int) -> Iterator[Split]:
     return _folds(data, _positions(data.duplicate_ids, data.strata, seed), folds)
+
+
+def validation_splits(data: Dataset, share: float, seed: int) -> list[Split]:
+    """As many folds as give enough rows to choose settings by. A huge file gives a sample."""
+    rows = np.arange(len(data))
+    if len(data) > 2 * _ENOUGH_ROWS_TO_CHOOSE_BY:
+        _, sample = hold_out(data, _ENOUGH_ROWS_TO_CHOOSE_BY / len(data), seed)
+        rows = sample if data.truth[sample].sum(axis=0).min() >= MIN_SAMPLE_POSTS else rows
+    folds = round(1 / share)
+    splits = [
+        (rows[rest], rows[held])
+        for rest, held in stratified_folds(data.take(rows), folds, seed)
+        if len(held) and data.take(rows[rest]).absent_class is None
+    ]
+    if not splits:
+        raise UpstanderError("There are too few distinct rows to validate a model on; add rows.")
+    return splits[: int(np.ceil(_ENOUGH_VALIDATION_ROWS * folds / len(rows)))]
 
 
 def grouped_folds(data: Dataset, folds: int, seed: int) -> Iterator[Split]:

@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from upstander.measuring.figures import average_precision
-from upstander.measuring.thresholds import MIN_SAMPLE_POSTS
 from upstander.schemas.card import Output
 from upstander.schemas.errors import UpstanderError
 from upstander.trainer.data.dataset import Dataset, numbered
-from upstander.trainer.data.splits import hold_out, stratified_folds
+from upstander.trainer.data.splits import hold_out, validation_splits
 from upstander.trainer.features.augmentation import augment
 from upstander.trainer.features.balancing import balance
 from upstander.trainer.features.inputs import Inputs, fit_inputs
@@ -24,8 +23,6 @@ from upstander.trainer.models.interface import TrainingSet
 from upstander.trainer.progress import ProgressCallback, silent
 from upstander.trainer.recipes import Recipe
 
-_ENOUGH_VALIDATION_ROWS = 5000
-_ENOUGH_ROWS_TO_CHOOSE_BY = 100_000
 _VALIDATION_SHARE = 0.1
 
 
@@ -60,17 +57,7 @@ def _cross_validate(
 ) -> tuple[dict[str, Any], Dataset, NDArray[np.float64]]:
     """The best candidate settings, the validation rows, and its scores on those rows."""
     candidates = recipe.model.candidates
-    if len(data) > 2 * _ENOUGH_ROWS_TO_CHOOSE_BY:
-        sample = data.take(hold_out(data, _ENOUGH_ROWS_TO_CHOOSE_BY / len(data), seed)[1])
-        data = sample if sample.truth.sum(axis=0).min() >= MIN_SAMPLE_POSTS else data
-    folds = round(1 / recipe.thresholds.validation)
-    splits = [
-        (rest, held)
-        for rest, held in stratified_folds(data, folds, seed)
-        if len(held) and _absent(data.take(rest)) is None
-    ][: int(np.ceil(_ENOUGH_VALIDATION_ROWS * folds / len(data)))]
-    if not splits:
-        raise UpstanderError("There are too few distinct rows to validate a model on; add rows.")
+    splits = validation_splits(data, recipe.thresholds.validation, seed)
     parts: list[NDArray[np.float64]] = []
     progress("Validating", 0, len(splits) * len(candidates))
     for rest, held in splits:
@@ -104,7 +91,7 @@ def _fit_each(
 def _prepare(
     recipe: Recipe, data: Dataset, seed: int, progress: ProgressCallback
 ) -> tuple[Inputs, TrainingSet]:
-    if (absent := _absent(data)) is not None:
+    if (absent := data.absent_class) is not None:
         raise UpstanderError(f"No {absent} row is left to train on in one split; add such rows.")
     output: Output = "softmax" if len(data.classes) > 1 and data.exclusive else "sigmoid"
     if recipe.balancing.drop_duplicates:
@@ -129,9 +116,3 @@ def _prepare(
     if held:
         training_set = replace(training_set, validation=training_set_of(held, held.texts))
     return inputs, training_set
-
-
-def _absent(data: Dataset) -> str | None:
-    present = [*data.truth.sum(axis=0), not data.abusive.all()]
-    names = (*data.classes, "harmless")
-    return next((name for name, found in zip(names, present, strict=True) if not found), None)

@@ -37,13 +37,7 @@ class FittedModel:
     reference: Reference | None = None
 
     def with_reference(self, unseen: Dataset) -> Self:
-        """Record what ordinary traffic looks like, for drift and for telling unreadable posts."""
-        judged = self.judge(unseen)
-        reference = Reference(
-            score_shares=tuple(score_counts(judged.score) / len(unseen)),
-            unknown_word_share=ratio(judged.unknown_words, judged.words) or 0,
-        )
-        return replace(self, reference=reference)
+        return replace(self, reference=reference_of(self.judge(unseen)))
 
     def bundle(self, **card_fields: Any) -> Bundle:
         head = self.estimator.head
@@ -90,6 +84,27 @@ class FittedModel:
             texts=data.texts,
             identified=np.full(len(data), ""),
         )
+
+
+@dataclass(frozen=True)
+class ReadyModel:
+    """A model that has its bundle already, and is judged as a fitted one is."""
+
+    classifier: Classifier
+
+    def with_reference(self, unseen: Dataset) -> Self:
+        return self
+
+    def judge(self, data: Dataset, *, evidence: bool = False) -> Judgement:
+        return self.classifier.judge(data.texts, data.features, evidence=evidence)
+
+
+def reference_of(unseen: Judgement) -> Reference:
+    """What ordinary traffic looks like, for drift and for telling unreadable posts."""
+    return Reference(
+        score_shares=tuple(score_counts(unseen.score) / len(unseen)),
+        unknown_word_share=ratio(unseen.unknown_words, unseen.words) or 0,
+    )
 
 
 def check_head(estimator: FittedEstimator, sample: csr_matrix) -> None:

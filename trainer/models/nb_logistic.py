@@ -37,16 +37,10 @@ class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
         self, matrix: csr_matrix, labels: NDArray[Any], sample_weight: NDArray[Any] | None = None
     ) -> Self:
         classes = np.unique(labels)
-        present = csr_matrix(
-            (matrix.data > 0, matrix.indices, matrix.indptr), matrix.shape, np.float32
-        ).T
-        signed = np.unique(matrix.indices[matrix.data < 0])  # measures, not counts of terms
+        members = labels[:, None] == (classes if len(classes) > 2 else classes[1:])
         weights, biases = [], []
-        for positive in classes if len(classes) > 2 else classes[1:]:
-            inside = labels == positive
-            ratios = _log_shares(present, inside) - _log_shares(present, ~inside)
-            scales = np.abs(ratios) ** self.power
-            scales[signed], ratios[signed] = 1, 0
+        for inside, ratios in zip(members.T, log_count_ratios(matrix, members).T, strict=True):
+            scales, ratios = np.nan_to_num(abs(ratios) ** self.power, nan=1), np.nan_to_num(ratios)
             scaled = (matrix.data * scales[matrix.indices], matrix.indices, matrix.indptr)
             regression = LogisticRegression(
                 C=self.C, solver="liblinear", dual=True, tol=0.1, random_state=self.random_state
@@ -62,6 +56,10 @@ class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
         return link(logits if len(self.coef_) > 1 else logits * [0, 1], "softmax")
 
 
-def _log_shares(present: csr_matrix, rows: NDArray[np.bool_]) -> NDArray[np.float64]:
-    posts = (present @ rows).astype(np.float64) + 1
-    return np.asarray(np.log(posts / posts.sum()))
+def log_count_ratios(matrix: csr_matrix, members: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """How far each input leans to each class, from rows by classes. NaN if it is no count."""
+    present = csr_matrix((matrix.data > 0, matrix.indices, matrix.indptr), matrix.shape, np.float32)
+    inside, outside = ((present.T @ rows).astype(np.float64) + 1 for rows in (members, ~members))
+    ratios = np.log(inside / inside.sum(axis=0)) - np.log(outside / outside.sum(axis=0))
+    ratios[np.unique(matrix.indices[matrix.data < 0])] = np.nan
+    return np.asarray(ratios)

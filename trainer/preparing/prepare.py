@@ -29,8 +29,12 @@ def prepare(
     *,
     allow_leaks: bool = False,
     timed: bool = False,
+    known_classes: Sequence[str] = (),
 ) -> PreparedData:
-    """Feature columns in the layout replace those of every recipe."""
+    """Feature columns in the layout replace those of every recipe.
+
+    A label that names one of the `known_classes` is spelt as it is.
+    """
     patterns = [layout.features or recipe.columns.use for recipe in recipes]
     reads_text = any(recipe.features for recipe in recipes)
     file = PostFile(
@@ -39,6 +43,7 @@ def prepare(
         labelled=True,
         context=timed,
         needs_text=reads_text,
+        known_classes=known_classes,
     )
     recipes = [
         recipe.with_columns(file.columns_for(own))

@@ -2,31 +2,40 @@
 
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from upstander.commands.options import training as shared
 from upstander.commands.options.files import FEATURES, GROUPS, LABELS, TIMES, with_layout
+from upstander.commands.options.settings import with_settings
 from upstander.schemas.errors import UpstanderError
 from upstander.terminal import out, safe_text
 from upstander.views.tables import print_notes, print_tables, progress_bar
 
 if TYPE_CHECKING:
-    from upstander.trainer.comparing import Splitting
+    from upstander.schemas.settings import Settings
+    from upstander.trainer.comparing import Entrant, Splitting
     from upstander.trainer.reading import Layout
 
-_DEFAULT_RECIPES = ["default", "stemmed-counts", "stemmed-counts:naive-bayes"]
+_DEFAULT_RECIPES = ["starter", "adapted", "default", "stemmed-counts", "stemmed-counts:naive-bayes"]
 
 
+@with_settings
 @with_layout(LABELS, FEATURES, GROUPS, TIMES)
 def compare(
+    settings: "Settings",
     layout: "Layout",
     file: shared.LabelledFile,
     recipe: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME_OR_TOML", help=f"Give two or more. {shared.RECIPE_HELP}"),
+        typer.Option(
+            metavar="NAME_OR_TOML",
+            help="Give two or more: starter or starter-fast as it is; adapted, which is "
+            f"what `train` makes, or adapted:BASE; or a recipe. {shared.RECIPE_HELP}",
+        ),
     ] = None,
     metric: Annotated[
         str,
@@ -43,7 +52,7 @@ def compare(
     report: shared.Report = None,
     as_json: shared.AsJson = False,
 ) -> None:
-    """Cross-validate recipes on the same folds, and say which to use.
+    """Cross-validate recipes and models on the same folds, and say which to use.
 
     Folds are stratified. With --group-column they keep each group whole, and with --time-column
     each is judged on later rows than it learned from.
@@ -62,13 +71,22 @@ def compare(
     if len(names) < 2:
         raise UpstanderError("There is nothing to compare one recipe with; give --recipe twice.")
 
-    recipes = [load_recipe(name) for name in names]
-    prepared = prepare(file, layout, recipes, allow_leaks=allow_leaks, timed=bool(layout.time))
+    entrants = _entrants(settings, names)
+    # Even where only starters are compared, the file is read as for training on its text.
+    recipes = [one.recipe or load_recipe("default") for one in entrants]
+    known = [name for one in entrants if one.base for name in one.base.classes]
+    prepared = prepare(
+        file, layout, recipes, allow_leaks=allow_leaks, timed=bool(layout.time), known_classes=known
+    )
+    entrants = [
+        replace(one, recipe=one.recipe and own)
+        for one, own in zip(entrants, prepared.recipes, strict=True)
+    ]
     print_notes(prepared.notes)
     splitting: Splitting = "time" if layout.time else "group" if layout.group else "stratified"
     rounds = comparing.rounds_of_folds(prepared.data, splitting, folds, repeats, seed)
     with progress_bar() as progress:
-        result = comparing.compare(prepared.recipes, prepared.data, rounds, metric, seed, progress)
+        result = comparing.compare(entrants, prepared.data, rounds, metric, seed, progress)
 
     if as_json:
         pairs = [
@@ -85,3 +103,22 @@ def compare(
         from upstander.trainer.report.pages import comparison_page
 
         shared.write_output(report, comparison_page(result, file.name, prepared.notes))
+
+
+def _entrants(settings: "Settings", names: list[str]) -> list["Entrant"]:
+    from upstander.scoring.bundles.starters import CARDS
+    from upstander.trainer.adapting.adapt import ADAPTED
+    from upstander.trainer.comparing import Entrant
+    from upstander.trainer.recipes import load_recipe
+
+    load_base, entrants = cache(partial(shared.load_base, settings)), []
+    for name in names:
+        kind, _, base = name.partition(":")
+        if name in CARDS:
+            entrants.append(Entrant(name, base=load_base(name)))
+        elif kind == ADAPTED:
+            entrants.append(Entrant(name, shared.adapting_recipe(), load_base(base or "starter")))
+        else:
+            recipe = load_recipe(name)
+            entrants.append(Entrant(recipe.name, recipe))
+    return entrants

@@ -1,11 +1,16 @@
 """The options that `train`, `evaluate` and `compare` share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from upstander.schemas.errors import UpstanderError, import_extra
+
+if TYPE_CHECKING:
+    from upstander.schemas.settings import Settings
+    from upstander.trainer.adapting.base import Base
+    from upstander.trainer.recipes import Recipe
 
 LabelledFile = Annotated[
     Path, typer.Argument(metavar="FILE", help="Labelled rows: CSV, JSON Lines, Parquet or Excel.")
@@ -23,6 +28,22 @@ RECIPE_HELP = (
     "A TOML file, or default, stemmed-counts, pagerank, social-fusion, text-two-stage, "
     "survey-two-stage or survey-smote. Add :MODEL to swap the model, as in default:xgboost."
 )
+
+
+def load_base(settings: "Settings", model: str) -> "Base":
+    """With its thresholds in force, and no policy."""
+    from upstander.scoring.registry.loading import load_model
+    from upstander.trainer.adapting.base import Base
+
+    return Base(load_model(settings, model).with_policy(None))
+
+
+def adapting_recipe() -> "Recipe":
+    """The default's terms, and any features that an export carries."""
+    from upstander.trainer.reading import OWN_FEATURES
+    from upstander.trainer.recipes import load_recipe
+
+    return load_recipe("default").with_columns([OWN_FEATURES])
 
 
 def check_paths(source: Path, report: Path | None, *outputs: Path | None) -> None:

@@ -1,0 +1,129 @@
+"""What labels buy: the starter, an adapted model and training from nothing, on the same rows.
+
+`python -m benchmarks.learning_curves [curves] [kept]`
+"""
+
+import sys
+import time
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.measuring_sets import labelled_set
+from benchmarks.studies.measure import Figures, cached, print_markdown, scores_after, starter_base
+from starter.cases import language_cases, shared_cases
+from upstander.measuring.figures import average_precision
+from upstander.schemas.post import Post
+from upstander.scoring.classifier import Classifier
+from upstander.trainer.adapting.adapt import adapt
+from upstander.trainer.adapting.base import Base
+from upstander.trainer.data.dataset import Dataset
+from upstander.trainer.data.splits import hold_out
+from upstander.trainer.fitting.fit import fit
+from upstander.trainer.reading import PostBatch
+from upstander.trainer.recipes import load_recipe
+from upstander.trainer.report.tables import ResultTable
+from upstander.trainer.training import train
+
+CORPORA = ("formspring", "conda", "en-toxicr", "it-whatsapp", "tr-bozyigit")
+SIZES = (100, 300, 1000, 3000)
+SEEDS = 5
+MODELS = ("starter", "adapted", "from nothing")
+_MOST_ROWS = 6000  # of each half of a corpus
+
+
+def curves() -> list[ResultTable]:
+    trials = pd.DataFrame(
+        {"corpus": name, "size": size}
+        | cached(f"curve {name} {size} {seed}", partial(_trial, name, size, seed))
+        for name in CORPORA
+        for size in SIZES
+        for seed in range(SEEDS)
+    )
+    rows = [
+        [name, f"{own.labels.max():,}", *_means(own), *map(partial(_lead, own), MODELS[::2])]
+        for (name, _), own in trials.groupby(["corpus", "size"], sort=False)
+    ]
+    rows += [["mean", f"{size:,}", *_means(own), "", ""] for size, own in trials.groupby("size")]
+    header = ["corpus", "labels", *MODELS, "over the starter", "over nothing"]
+    note = f"The mean of {SEEDS} seeds. Leads are the adapted model's, ± a standard error."
+    return [ResultTable("Average precision", header, rows, note)]
+
+
+def kept() -> list[ResultTable]:
+    """The behaviour cases, after the whole of `train` on 2,000 rows that name only `insult`."""
+    cases = pd.DataFrame([*shared_cases("behaviour"), *shared_cases("reported"), *language_cases()])
+    base = starter_base()
+    before = base.classifier.judge(cases.text.tolist())
+    right = before.flagged == cases.flagged
+    only_insults = before.over[:, base.classes.index("insult")] & (before.over.sum(axis=1) == 1)
+    parts = {
+        "other classes": before.flagged & ~only_insults,
+        "harmless": ~before.flagged,
+        "insults": only_insults,
+    }
+    parts = {name: rows & (before.identified == "en") for name, rows in parts.items()}
+    parts["other languages"] = before.identified != "en"
+    rows = []
+    for name in CORPORA[:3]:
+        data = _rows(labelled_set(name, "develop").sample(2000, random_state=0), "insult")
+        started = time.process_time()
+        model = Classifier(train(load_recipe("default"), data, base=Base(base.classifier)).bundle)
+        seconds = time.process_time() - started
+        lost = right & (model.judge(cases.text.tolist()).flagged != cases.flagged)
+        counts = (f"{(lost & own).sum()} of {(right & own).sum():,}" for own in parts.values())
+        rows.append([name, f"{seconds:.0f}", *counts])
+    header = ["corpus", "CPU-seconds", *parts]
+    return [ResultTable("Cases that the starter gets right, and that are then wrong", header, rows)]
+
+
+def _trial(name: str, size: int, seed: int) -> Figures:
+    pool, test = _halves(name)
+    labelled = pool if size >= len(pool) else _sample(pool, size, seed)
+    recipe, base = load_recipe("default"), starter_base()
+    scores = (
+        base.scores(test).overall,
+        scores_after(adapt(recipe, base, labelled, seed).bundle, test).overall,
+        fit(recipe, labelled, seed).judge(test).score,
+    )
+    figures = map(partial(average_precision, test.abusive), scores)
+    return {"labels": len(labelled), **dict(zip(MODELS, figures, strict=True))}
+
+
+def _sample(pool: Dataset, size: int, seed: int) -> Dataset:
+    """With the corpus's share of abuse, so that even a hundred rows hold some."""
+    rows = pool.take(hold_out(pool, min(1.2 * size / len(pool), 1), seed)[1])
+    return rows.take(np.random.default_rng(seed).permutation(len(rows))[:size])
+
+
+@cache
+def _halves(name: str) -> tuple[Dataset, Dataset]:
+    """Labels come from one half. Test rows come from the other, and repeat none of the first."""
+    halves = [labelled_set(name, half) for half in ("develop", "report")]
+    halves = [half.sample(min(len(half), _MOST_ROWS), random_state=0) for half in halves]
+    both = _rows(pd.concat(halves), "abusive")
+    first = np.arange(len(both)) < len(halves[0])
+    unseen = ~np.isin(both.duplicate_ids, both.duplicate_ids[first])
+    return both.take(first), both.take(unseen)
+
+
+def _rows(table: pd.DataFrame, label: str) -> Dataset:
+    posts, labels = [Post(text=text) for text in table.text], [(label,) * a for a in table.abusive]
+    return Dataset.of([PostBatch(posts, labels, [1.0] * len(table), [""] * len(table))], [label])
+
+
+def _means(trials: pd.DataFrame) -> list[str]:
+    return [f"{trials[model].mean():.3f}" for model in MODELS]
+
+
+def _lead(trials: pd.DataFrame, other: str) -> str:
+    leads = trials["adapted"] - trials[other]
+    return f"{leads.mean():+.3f} ± {leads.sem():.3f}"
+
+
+if __name__ == "__main__":
+    for part in (curves, kept):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            for table in part():
+                print_markdown(table)
