@@ -10,7 +10,9 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
+from upstander.schemas.case_settings import CaseSettings
 from upstander.schemas.connection_settings import ConnectionSettings
+from upstander.schemas.console_settings import ConsoleSettings
 from upstander.schemas.errors import UpstanderError, explain
 from upstander.schemas.feed import CommaList, Feed
 from upstander.schemas.http_settings import HttpSettings
@@ -38,7 +40,13 @@ _SERVICE_VARIABLE = re.compile(
 
 
 class Settings(
-    WebhookSettings, HttpSettings, IncidentSettings, MeasuringSettings, ConnectionSettings
+    ConsoleSettings,
+    CaseSettings,
+    WebhookSettings,
+    HttpSettings,
+    IncidentSettings,
+    MeasuringSettings,
+    ConnectionSettings,
 ):
     """Built directly, it reads nothing from the environment: see `load_settings`."""
 

@@ -15,7 +15,7 @@ _COMMANDS = {
     "Models": ("train", "evaluate", "compare", "tune", "models", "policy"),
     "The stream": ("topics", "worker", "monitor", "flooding", "replay", "doctor", "dead_letters"),
     "HTTP": ("serve", "webhooks"),
-    "Moderation": ("review", "estimates", "export", "forget"),
+    "Moderation": ("console", "users", "review", "estimates", "report", "export", "forget"),
 }
 
 

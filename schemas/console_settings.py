@@ -1,0 +1,7 @@
+"""The settings of `upstander console`."""
+
+from pydantic import BaseModel
+
+
+class ConsoleSettings(BaseModel):
+    pass

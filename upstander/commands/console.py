@@ -1,0 +1,5 @@
+"""`upstander console`"""
+
+
+def console() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`upstander report`"""
+
+
+def report() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`upstander users`"""
+
+
+def users() -> None:
+    raise NotImplementedError
