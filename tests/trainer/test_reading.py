@@ -376,7 +376,7 @@ def test_times(opened, cells, day_first):
 @pytest.mark.parametrize(
     ("columns", "layout"),
     [
-        ({"date": "2026-03-01", "time": "10:30"}, Layout()),
+        ({"date": "2026-03-01", "time": "10:30", "reply_time": "0:45"}, Layout()),
         ({"Time": "10:30:00 AM", "Date": "2026-03-01 00:00:00"}, Layout()),
         ({"day": "01/03/2026", "timestamp": "10:30"}, Layout(day_first=True)),
         ({"d": "1 Mar 2026", "t": "10:30"}, Layout(time="d,t")),

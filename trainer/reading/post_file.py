@@ -19,10 +19,10 @@ from upstander.trainer.reading.formats import open_table
 from upstander.trainer.reading.label_cells import UNLABELLED, canonical, label_cell
 from upstander.trainer.reading.label_columns import find_labels
 from upstander.trainer.reading.layout import Layout
-from upstander.trainer.reading.numbers import ValueColumn
 from upstander.trainer.reading.table import Row, as_cell
 from upstander.trainer.reading.tally import Tally
 from upstander.trainer.reading.text_columns import find_text
+from upstander.trainer.reading.weights import WeightColumn
 
 _DAMAGE = {
     "text": "Some characters can't be read in {rows}; if the letters look wrong, pass --encoding",
@@ -66,16 +66,11 @@ class PostFile:
         self._text = find_text(table, sample, layout, required=needs_text)
         self.text_columns = text = self._text.columns if self._text else []
         self.labels = find_labels(sample, layout, text) if labelled else None
-        taken = {*text, *(self.labels.columns if self.labels else ())}
-
-        weight = [names.find(table.columns, layout.weight)] if layout.weight else []
-        weight = weight or names.usual(table.columns, names.WEIGHT)[:1]
-        comma = table.decimal_comma_likely
-        self._weights = {name: ValueColumn(name, decimal_comma_likely=comma) for name in weight}
+        self._weight = WeightColumn(table, layout.weight)
         self._group = names.find(table.columns, layout.group) if layout.group else None
-        self._context = ContextColumns(
-            table, sample, layout, "".join(text[:1]), {*taken, *weight}, context=context
-        )
+        taken = {*text, *(self.labels.columns if self.labels else ()), self._weight.column}
+        first = "".join(text[:1])
+        self._context = ContextColumns(table, sample, layout, first, taken, context=context)
         self._features = FeatureColumns(table, sample, self._context.taken)
         self._features.use([*features, *self._features.matching(layout.features)])
 
@@ -167,7 +162,7 @@ class PostFile:
             if self.labels and classes is not None:
                 batch.labels.append(classes)
             batch.posts.append(self._post(number, row, text))
-            batch.weights.append(1.0 if unlabelled else self._weight_of(row))
+            batch.weights.append(1.0 if unlabelled else self._weight.read(row))
             batch.groups.append(as_cell(row.values.get(self._group)) if self._group else "")
             if len(batch.posts) == size:
                 yield batch
@@ -177,7 +172,9 @@ class PostFile:
 
     def _scan_rows(self) -> int:
         """Pass every cell to its column's reader, and count the rows."""
-        valued = [*self._features.readers.values(), *self._weights.items()]
+        valued = list(self._features.readers.values())
+        if self._weight.column:
+            valued.append((self._weight.column, self._weight.reader))
         times, count, rows = self._context.times, 0, self._valid_rows()
         while chunk := [row.values for _, row, _ in islice(rows, 1024)]:
             count += len(chunk)
@@ -239,14 +236,3 @@ class PostFile:
             unusable = f"Dropped a value of {part!r} that can't be used, in {{rows}}"
             self._tally.add(_DAMAGE.get(part, unusable), row.place)
         return post
-
-    def _weight_of(self, row: Row) -> float:
-        for column, reader in self._weights.items():
-            weight = reader.read(as_cell(row.values.get(column)))
-            if not isinstance(weight, float) or weight <= 0:
-                raise UpstanderError(
-                    f"The weight at {self._table.place_is} {row.place} is not a positive number; "
-                    "mend it."
-                )
-            return weight
-        return 1.0

@@ -18,11 +18,13 @@ _SPREADSHEET_DAYS = (32_874, 55_153)  # 1990 to 2050
 
 def with_other_half(column: str, sample: Mapping[str, Sequence[str]]) -> list[str]:
     """A date's column with that of the time of day, where a file keeps them apart."""
-    clocks = [c for c, cells in sample.items() if _named(c, "time|hour") and _are_clocks(cells)]
-    dates = [c for c, cells in sample.items() if _named(c, "date|day") and _are_dates(cells)]
+    subject = _subject(column)
+    twins = [c for c in sample if c != column and _subject(c) in (subject, "")]
+    clocks = [c for c in twins if _are_clocks(sample[c])]
+    dates = [c for c in twins if _are_dates(sample[c])]
     if len(clocks) == 1 and _are_dates(sample[column]):
         return [column, *clocks]
-    return [*dates, column] if column in clocks and len(dates) == 1 else [column]
+    return [*dates, column] if len(dates) == 1 and _are_clocks(sample[column]) else [column]
 
 
 class TimeColumns:
@@ -97,8 +99,9 @@ class TimeColumns:
             return written
 
 
-def _named(column: str, words: str) -> bool:
-    return re.search(words, column.casefold()) is not None
+def _subject(column: str) -> str:
+    """What it is the time of: `post` for both `Post Date` and `post_time`, but not `reply_time`."""
+    return re.sub("date|(of)?day|time(stamp)?|hour|utc", "", names.key(column))
 
 
 def _are_clocks(cells: Sequence[str]) -> bool:
