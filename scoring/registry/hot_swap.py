@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import compress
 from pathlib import Path
 
 from upstander.schemas.errors import UpstanderError, safe_reason
@@ -78,7 +79,7 @@ class RegistryWatcher(ModelSource):
         self.registry_up = True
         self.refusals = 0
         self._registry, self._with_shadow = registry, with_shadow
-        self._follow_models, self._follow_policy = follow_models, follow_policy
+        self._followed = follow_policy, follow_models
         self._state = RegistryState(chosen_at=NEVER)
         self._policy_at = NEVER
         self._refused_at: dict[str, float] = {}
@@ -104,11 +105,8 @@ class RegistryWatcher(ModelSource):
 
     def _refresh(self) -> None:
         versions, served = self._models.versions, _description(self._models.live)
-        steps = [self._take_policy] * self._follow_policy + [
-            self._take_models
-        ] * self._follow_models
         faults = []
-        for step in steps:
+        for step in compress((self._take_policy, self._take_models), self._followed):
             try:
                 step()
             except Exception as error:

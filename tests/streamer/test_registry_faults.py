@@ -8,9 +8,12 @@ from harness.delivery import assert_nothing_lost, make_posts
 from harness.platform import eventually
 from harness.services.containers import docker_answers
 from harness.services.redis import run_redis
+from tests.scoring.models import small_bundle
+from upstander.schemas.policy import Policy
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
+from upstander.streamer.registry_backup.archive import open_archive
 
 
 @pytest.fixture
@@ -26,14 +29,24 @@ def promote(settings, bundle):
     registry.promote(bundle.version)
 
 
+def backed_up(platform):
+    with open_archive(platform.settings) as archive:
+        return any(name.startswith("bundle:") for name in archive.read()[0].copies)
+
+
 def test_redis_goes_down_and_is_flushed(platform, own_redis):
-    promote(platform.settings, load_starter("starter-fast"))
+    promote(platform.settings, starter := load_starter("starter-fast"))
+    registry, policy = Registry.open(platform.settings), Policy(block=["zorblax"])
+    registry.set_thresholds(starter.version, {"insult": 0.3})
+    registry.policies.set(policy)
+    before = registry.state(), registry.history(), registry.policies.history()
     worker = platform.start("worker")
 
     def registry_up():
         return worker.metric("upstander_registry_up")
 
     assert registry_up()
+    eventually(lambda: backed_up(platform))
     own_redis.runner.kill()
     eventually(lambda: not registry_up())
     platform.send(posts := make_posts(300))
@@ -42,9 +55,28 @@ def test_redis_goes_down_and_is_flushed(platform, own_redis):
     own_redis.start()
     eventually(registry_up)
     open_redis(platform.settings).flushall()
-    eventually(lambda: not registry_up())
-    platform.send(later := make_posts(300, "later"))
-    assert_nothing_lost(platform, posts + later)
+    eventually(lambda: worker.metric("upstander_registry_restores_total") and registry_up())
+    assert (registry.state(), registry.history(), registry.policies.history()) == before
+
+    # Now nothing runs when it happens, so the new worker must restore it in order to start.
+    worker.kill()
+    open_redis(platform.settings).flushall()
+    platform.start("worker")
+    platform.send([{"id": "blocked", "text": "hello zorblax"}])
+    platform.drain()
+    (flag,) = (flag for flag in platform.read("flags") if flag["post_id"] == "blocked")
+    served = flag["model"], flag["thresholds"]["insult"], flag["policy"]
+    assert served == (starter.version, 0.3, policy.version)
+
+
+def test_the_monitor_alone_restores_the_registry(platform, own_redis):
+    registry = Registry.open(platform.settings)
+    platform.start("monitor")
+    promote(platform.settings, bundle := small_bundle())
+    eventually(lambda: backed_up(platform))
+    open_redis(platform.settings).flushall()
+    eventually(lambda: registry.keys.read("exists", f"bundle:{bundle.version}"))
+    assert registry.fetch(registry.live()).card == bundle.card
 
 
 def test_corrupt_and_newer_bundles_are_refused(platform):

@@ -23,12 +23,12 @@ def threshold_text(name: str, thresholds: Mapping[str, float | None]) -> str:
 
 def print_overrides(policy: "Policy", classes: Sequence[str]) -> None:
     """Say which of a model's thresholds the policy overrides, and where."""
+    sections = {where: one.thresholds_for(classes) for where, one in policy.sections.items()}
     for name in classes:
         places = [
-            f"{threshold_text(name, {name: threshold})}{f' in {community}' if community else ''}"
-            for community, section in policy.sections.items()
-            for written, threshold in section.thresholds.items()
-            if written.casefold() == name.casefold()
+            threshold_text(name, thresholds) + (f" in {community}" if community else "")
+            for community, thresholds in sections.items()
+            if name in thresholds
         ]
         if places:
             more = f", and {len(places) - _SHOWN:,} more" * (len(places) > _SHOWN)
