@@ -83,7 +83,8 @@ def test_corrupt_and_newer_bundles_are_refused(platform):
     platform.settings = platform.changed(audit_rate=1)
     starter = load_starter("starter-fast")
     promote(platform.settings, starter)
-    worker = platform.start("worker")
+    (policy := platform.folder / "policy.toml").write_text('block = ["zorblax"]')
+    worker = platform.start("worker", "--policy", policy)
     redis, keys = open_redis(platform.settings), f"{platform.settings.prefix}:registry"
     files = starter.to_files()
     (card,) = (name for name in files if name.endswith(".json"))
@@ -101,7 +102,8 @@ def test_corrupt_and_newer_bundles_are_refused(platform):
 
     platform.send(posts := make_posts(300))
     assert_nothing_lost(platform, posts)
-    assert {flag["model"] for flag in platform.read("flags")} == {starter.version}
+    served = {(flag["model"], flag["policy"]) for flag in platform.read("flags")}
+    assert served == {(starter.version, Policy(block=["zorblax"]).version)}
     assert worker.metric("upstander_refused_bundles_total") >= 2
 
 
