@@ -43,9 +43,8 @@ def draw_audits(digests: Sequence[bytes], chance: NDArray[np.float64]) -> NDArra
 def _nearness(batch: DecidedBatch) -> NDArray[np.float64]:
     """How near each post's scores are to the other outcome, from 0 to 1."""
     below, above = np.zeros(len(batch.scores)), np.ones(len(batch.scores))
-    for column, name in enumerate(batch.classes):
-        if (threshold := batch.thresholds.get(name)) is not None:
-            score = batch.scores[:, column].astype(float)
-            np.maximum(below, score / max(threshold, LOWEST_SCALE), out=below)
-            np.minimum(above, (1 - score) / max(1 - threshold, 1e-9), out=above)
+    for score, threshold in zip(batch.scores.T.astype(float), batch.post_thresholds.T, strict=True):
+        np.maximum(below, score / np.maximum(threshold, LOWEST_SCALE), out=below)
+        margin = (1 - score) / np.maximum(1 - threshold, 1e-9)
+        np.minimum(above, margin, out=above, where=np.isfinite(threshold))
     return np.minimum(np.where(batch.flagged, above, below), 1)

@@ -1,7 +1,7 @@
 """What the statistics read from the decision step. They never decide again from the scores."""
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,8 @@ class DecidedBatch(Protocol):
     def classes(self) -> Sequence[str]: ...
 
     @property
-    def thresholds(self) -> Mapping[str, float]: ...
+    def post_thresholds(self) -> NDArray[np.float64]:
+        """Posts by classes: those of each post's community, with infinity where a class is off."""
 
     @property
     def scores(self) -> NDArray[np.floating]:
@@ -28,7 +29,10 @@ class DecidedBatch(Protocol):
 
     @property
     def flagged(self) -> NDArray[np.bool_]:
-        """Whether any class flags each post."""
+        """Whether any class, or a blocked term, flags each post."""
+
+    def predictions(self, rows: Iterable[int]) -> Iterator[dict[str, Any]]:
+        """These posts' `classes`, `scores` and `thresholds`, as their flags would give them."""
 
 
 def any_abuse(marks: NDArray[np.bool_], classes: Sequence[str]) -> NDArray[np.bool_]:

@@ -8,6 +8,7 @@ from upstander.schemas.post import FeatureValue, Instant
 
 NO_WORDS = "zxx"
 _LANGUAGE = "An ISO 639-1 code; `zxx` for a post with no words, and `und` for an unknown language."
+_CREATED_AT = "The post's own time, or else its Kafka timestamp."
 _NEW = "Release 0.1.0 gave none."
 _UNREADABLE = "The model could not read it, so a low score says little."
 
@@ -96,10 +97,11 @@ class Flag(StreamDecision):
     evidence: list[Span] = Field(
         [], description="`start`, `end` and `class` of the words that drove it, in code points."
     )
-    created_at: Instant = Field(description="The post's own time, or else its Kafka timestamp.")
+    created_at: Instant = Field(description=_CREATED_AT)
 
 
 class Audit(StreamDecision):
     """A post drawn at random, flagged or not. Verdicts on audits give the error rates."""
 
     flagged: bool
+    created_at: Instant | None = Field(None, description=f"{_CREATED_AT} {_NEW}")

@@ -89,6 +89,7 @@ def flags_and_audits(judged: JudgedBatch, settings: Settings) -> list[OutgoingMe
             "other_targets": post.other_targets,
             "thread": post.thread,
             **prediction,
+            "created_at": posted_at(post, record),
             "decided_at": now,
             "language": judged.languages[row],
             "unreadable": live.unreadable.item(row),
@@ -107,7 +108,6 @@ def flags_and_audits(judged: JudgedBatch, settings: Settings) -> list[OutgoingMe
             decision["evidence"] = [
                 {"start": start, "end": end, "class": kind} for start, end, kind in live.spans(row)
             ]
-            decision["created_at"] = posted_at(post, record)
             outputs.append(OutgoingMessage(flags_topic, name.encode(), to_json(decision), record))
     return outputs
 
