@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,7 +22,7 @@ _BATCH = 4096
 
 
 class Moderator:
-    """Judges posts exactly as a worker with the same model does.
+    """Judges posts exactly as a worker with the same model and policy does.
 
     >>> moderator = Moderator.load("starter")
     >>> [one.flagged for one in moderator.judge(["Lovely photo!", "You are a worthless idiot."])]
@@ -33,17 +33,19 @@ class Moderator:
         self._source = source
 
     @classmethod
-    def load(cls, path: str | Path | None = None) -> Self:
+    def load(cls, path: str | Path | None = None, *, policy: str | Path | None = None) -> Self:
         """Load a folder, a published version, "starter" or "starter-fast".
 
         With none, it loads the starter or, where Redis is configured, follows the registry: a
         promotion, a rollback or a new threshold takes effect within a second, between calls.
+        Any model follows the registry's policy in the same way, unless `policy` names a file.
         """
         from upstander.schemas.settings import load_settings
         from upstander.scoring.registry.hot_swap import open_models
 
         config = os.environ.get("UPSTANDER_CONFIG")
-        return cls(open_models(load_settings(Path(config) if config else None), path))
+        settings = load_settings(Path(config) if config else None)
+        return cls(open_models(settings, path, policy=policy))
 
     def close(self) -> None:
         """Stop following the registry, and keep the current model. Dropping it does the same."""
@@ -63,25 +65,44 @@ class Moderator:
         return tuple(self._model.classes)
 
     @property
+    def policy(self) -> str | None:
+        """The policy's version, if there is one."""
+        policy = self._model.policy
+        return policy.version if policy else None
+
+    @property
     def thresholds(self) -> dict[str, float]:
-        """A class that is turned off has none."""
-        return dict(self._model.thresholds)
+        """Those in force outside a policy's communities. A class that is turned off has none."""
+        return self._model.thresholds_in()
 
     def scores(
-        self, texts: Iterable[str], features: Iterable[Features | None] | None = None
+        self,
+        texts: Iterable[str],
+        features: Iterable[Features | None] | None = None,
+        *,
+        communities: Iterable[str | None] | None = None,
     ) -> NDArray[np.floating]:
-        """An array of posts by classes, each from 0 to 1."""
+        """An array of posts by classes, each from 0 to 1. Allowed terms count for nothing."""
         import numpy as np
 
         model = self._model
-        parts = [batch.scores for batch in _judge(model, texts, features, evidence=False)]
+        batches = _judge(model, texts, features, communities, evidence=False)
+        parts = [batch.scores for batch in batches]
         return np.concatenate(parts) if parts else np.empty((0, len(model.classes)))
 
     def judge(
-        self, texts: Iterable[str], features: Iterable[Features | None] | None = None
+        self,
+        texts: Iterable[str],
+        features: Iterable[Features | None] | None = None,
+        *,
+        communities: Iterable[str | None] | None = None,
     ) -> list[Decision]:
-        """A decision for each post. `features` are for a model that takes extra columns."""
-        batches = _judge(self._model, texts, features, evidence=True)
+        """A decision for each post.
+
+        `features` are for a model that takes extra columns, and `communities` for a policy. Each
+        has one entry for each post.
+        """
+        batches = _judge(self._model, texts, features, communities, evidence=True)
         return [decision for batch in batches for decision in batch.decisions()]
 
 
@@ -89,16 +110,27 @@ def _judge(
     model: Classifier,
     texts: Iterable[str],
     features: Iterable[Features | None] | None,
+    communities: Iterable[str | None] | None,
     *,
     evidence: bool,
 ) -> Iterator[Judgement]:
     if isinstance(texts, str):
         raise TypeError("Pass a list of posts; one string would be judged letter by letter.")
-    rows = (
-        ((text, None) for text in texts) if features is None else zip(texts, features, strict=True)
-    )
+    if isinstance(communities, str):
+        raise TypeError("Pass a list of communities, with one for each post.")
+    rows = _with_column(_with_column(((text,) for text in texts), features), communities)
     while batch := list(islice(rows, _BATCH)):
-        some_texts, some_features = zip(*batch, strict=True)
+        some_texts, some_features, names = zip(*batch, strict=True)
         if wrong := [type(text).__name__ for text in some_texts if not isinstance(text, str)]:
             raise TypeError(f"Each post must be a string, and one is a {wrong[0]}.")
-        yield model.judge(some_texts, some_features, evidence=evidence)
+        # As in a post's message, a community may be named by a number.
+        named = [name if name is None else str(name) for name in names]
+        yield model.judge(some_texts, some_features, communities=named, evidence=evidence)
+
+
+def _with_column(
+    rows: Iterator[tuple[Any, ...]], column: Iterable[object] | None
+) -> Iterator[tuple[Any, ...]]:
+    if column is None:
+        return ((*row, None) for row in rows)
+    return ((*row, value) for row, value in zip(rows, column, strict=True))

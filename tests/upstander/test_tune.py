@@ -12,6 +12,7 @@ from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
+from upstander.scoring.policy.reading import parse_policy
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
 from upstander.streamer.monitor.ledger import Ledger
@@ -128,3 +129,16 @@ def test_thresholds_from_the_ledger_are_called_approximate(settings, registry, s
 def test_bad_options_get_a_specific_error(labelled, options, cause):
     with pytest.raises(UpstanderError, match=cause):
         run("tune", labelled, *FAST, *options)
+
+
+def test_tuning_under_a_policy_sets_the_model_s_thresholds_and_says_which_are_overridden(
+    labelled, settings, registry, starter
+):
+    text = 'thresholds = { threat = "off" }\n[communities.kids.thresholds]\ninsult = 0.1'
+    chosen = json.loads(run("tune", labelled, "--json", settings=settings).stdout)["thresholds"]
+    registry.policies.set(parse_policy(text, None))
+    done = run("tune", labelled, "--apply", settings=settings)
+    assert registry.state().models[starter.version].thresholds == chosen
+    assert "overrides insult in kids." in done.stdout
+    assert "overrides threat with off" in done.stdout
+    assert "except where the policy" in done.stderr

@@ -59,14 +59,14 @@ def tune(
     """Choose thresholds from a target, and show their effect on the error rates.
 
     With no target, it takes the `false_alarm_target` setting for all classes together. Nothing
-    changes without --apply or --out.
+    changes without --apply or --out. They are the model's, so a policy's thresholds come first.
     """
     from upstander.measuring import tuning
     from upstander.measuring.thresholds import Target
     from upstander.scoring.deciding import decide
     from upstander.scoring.registry.loading import load_model
     from upstander.scoring.registry.store import Registry
-    from upstander.views.tuning import print_tuning
+    from upstander.views.tuning import policy_notes, print_tuning
 
     target = targets.target_from(false_alarm_rate, recall, precision, budget, overall, base_rate)
     if target is None or target.kind == "f1":
@@ -78,17 +78,20 @@ def tune(
     tuned = tuning.tune(sample, classifier.thresholds, target, named)
     if tuned.target.overall and not target.overall:
         err.print("The labels don't use the model's classes, so the target is for all together.")
+    overridden = policy_notes(classifier.policy, tuned.classes)
 
     if as_json:
         result = {"model": classifier.version, "thresholds": tuned.thresholds}
-        quality = {"guaranteed": tuned.choice.guaranteed, "notes": tuned.choice.notes}
+        notes = (*tuned.choice.notes, *overridden)
+        quality = {"guaranteed": tuned.choice.guaranteed and not overridden, "notes": notes}
         out.print(json.dumps(result | quality))
     else:
-        print_tuning(tuned, decide)
+        print_tuning(tuned, decide, overridden)
     tuned.require_target_met()
     if registry:
         registry.set_thresholds(classifier.version, tuned.choice.thresholds)
-        err.print(f"These thresholds are now in force for {classifier.version}.")
+        unless = ", except where the policy sets its own" if overridden else ""
+        err.print(f"These thresholds are now in force for {classifier.version}{unless}.")
     if save:
         notes = (*classifier.info.notes, tuned.card_note)
         classifier.bundle.with_card(thresholds=tuned.thresholds, notes=notes).save(save)

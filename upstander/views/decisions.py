@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from rich.text import Text
 
 from upstander.schemas.abuse import abuse_among, calls_for_help, is_abuse
-from upstander.schemas.decision import NO_WORDS, Audit, Decision, Flag, Span
+from upstander.schemas.decision import NO_WORDS, Audit, Decision, Flag, Rule, Span
 from upstander.terminal import safe_text
 
 
@@ -24,7 +24,19 @@ def decision_line(text: str, decision: Decision | Flag) -> Text:
         notes = [*abuse_among(decision.classes), *_needs_of_help(decision)]
         notes += ["unreadable"] * decision.unreadable
         line.append("  ").append(safe_text(f"({', '.join(notes)})"))
+    if decision.rules:
+        line.append("  ").append(safe_text(f"[{_rules(decision)}]"))
     return line
+
+
+def describe_rule(rule: Rule) -> str:
+    if rule.term is not None:
+        what = f'{"blocked" if rule.kind == "block" else "allowed"} term "{rule.term}"'
+    else:
+        whose = "the policy's" if rule.kind == "threshold" else "the model's"
+        value = "off" if rule.threshold is None else f"{rule.threshold:.3g}"
+        what = f"{whose} {rule.class_} threshold {value}"
+    return what if rule.community is None else f"{what} in {rule.community}"
 
 
 def flag_line(flag: Flag) -> Text:
@@ -38,9 +50,15 @@ def review_heading(item: Flag | Audit) -> str:
         reasons += [f"This person may need help ({need})" for need in _needs_of_help(item)]
         if abuse := abuse_among(item.classes):
             reasons.append(f"Flag for {', '.join(abuse)} ({item.score:.2f})")
+        if item.rules:
+            reasons.append(f"Rules: {_rules(item)}")
     foreign = item.language not in (None, "en", NO_WORDS)
     language = f", language {item.language}" if foreign else ""
     return f"{'. '.join(reasons) or 'Audit'}, post {item.post_id}{language}"
+
+
+def _rules(decision: Decision | Flag) -> str:
+    return "; ".join(map(describe_rule, decision.rules))
 
 
 def _outcome(decision: Decision | Flag) -> Text:
