@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, NamedTuple
 
 from upstander.schemas.dead_letter import Reason
@@ -16,9 +17,6 @@ from upstander.streamer.batches import Record
 from upstander.streamer.connection import SchemaRegistryUnavailable
 
 log = logging.getLogger(__name__)
-
-__all__ = ["NotAPost", "decoder"]
-decoder = message_reader
 
 _LAST_MILLISECOND = 253_370_000_000_000  # in the year 9998
 _RETRY_SECONDS = 1.0
@@ -58,14 +56,12 @@ class Decoded:
 
 def decode(records: Iterable[Record], settings: Settings) -> Decoded:
     """Read each message by its topic's feed. It raises `SchemaRegistryUnavailable` in an outage."""
-    decoded, topic = Decoded(), None
+    decoded, reader_of = Decoded(), cache(lambda topic: _reader(topic, settings))
     for record in records:
-        if record.topic != topic:
-            topic, read = record.topic, _reader(record.topic, settings)
         if record.value is None:
             continue
         try:
-            post = read(record.value)
+            post = reader_of(record.topic)(record.value)
         except NotAPost as error:
             decoded.failures.append(Failure(record, error.reason, error.detail))
             continue
