@@ -38,9 +38,9 @@ class DeliveryOutcome:
     duplicated: int
 
 
-def outcome(platform, posts):
+def outcome(platform, posts, model="starter-fast"):
     """The workers must audit every post, so that the unflagged ones leave a trace too."""
-    expected = flagged_offline(posts)
+    expected = flagged_offline(posts, model)
     assert expected, "with nothing to flag, nothing could be lost"
     flags, audits = platform.read("flags"), platform.read("audits")
     sent, ids = {post["id"] for post in posts}, defaultdict(set)

@@ -1,4 +1,4 @@
-"""One node of Apache Kafka: its own image where Docker answers, else its jars on Java."""
+"""Apache Kafka: its own image where Docker answers, else its jars on Java."""
 
 import os
 import re
@@ -7,8 +7,9 @@ import socket
 import struct
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -41,6 +42,18 @@ _SINGLE_NODE = {
     "log.cleaner.backoff.ms": "1000",
     "auto.create.topics.enable": "false",
 }
+_REPLICATED = {"offsets.topic.replication.factor": "3", "min.insync.replicas": "2"}
+# An authorizer lets nobody but a super user vote, and no client must be one.
+_CONTROLLERS_LOG_IN = {
+    "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
+    "sasl.mechanism.controller.protocol": "PLAIN",
+    "listener.name.controller.sasl.enabled.mechanisms": "PLAIN",
+    "listener.name.controller.plain.sasl.jaas.config": (
+        "org.apache.kafka.common.security.plain.PlainLoginModule required "
+        'username="node" password="node" user_node="node";'
+    ),
+    "super.users": "User:node",
+}
 
 
 @dataclass(frozen=True)
@@ -72,35 +85,68 @@ def run_kafka(
     scram_users: Mapping[str, str] | None = None,
 ) -> Iterator[Kafka]:
     """Run a broker until the block ends. It listens in plain text, and for each protocol."""
-    contained = docker_answers()
     ports = {protocol: free_port() for protocol in ("PLAINTEXT", *secure_protocols)}
+    controller, contained = f"{LOOPBACK}:{free_port()}", docker_answers()
+    settings = {
+        **_SINGLE_NODE,
+        **_listeners(ports, controller, bind="0.0.0.0" if contained else LOOPBACK),
+        "controller.quorum.voters": f"1@{controller}",
+        **(properties or {}),
+    }
+    with _node(settings, ports, scram_users or {}, contained=contained) as kafka:
+        kafka.start()
+        yield kafka
+
+
+@contextmanager
+def run_cluster(properties: Mapping[str, str]) -> Iterator[dict[int, Kafka]]:
+    """Run three brokers, always on Java, and give them by their ids. Any one may be lost."""
+    controllers = {number: f"{LOOPBACK}:{free_port()}" for number in (1, 2, 3)}
+    voters = ",".join(f"{number}@{address}" for number, address in controllers.items())
+    shared = {**_SINGLE_NODE, **_REPLICATED, **_CONTROLLERS_LOG_IN, **properties}
+    shared["controller.quorum.voters"] = voters
+    with ExitStack() as running:
+        nodes = {}
+        for number, controller in controllers.items():
+            ports = {"PLAINTEXT": free_port()}
+            settings = _listeners(ports, controller, LOOPBACK) | shared | {"node.id": str(number)}
+            nodes[number] = running.enter_context(_node(settings, ports, {}, contained=False))
+        start_together(nodes.values())
+        yield nodes
+
+
+def start_together(nodes: Collection[Kafka]) -> None:
+    """No node answers until most of its cluster runs."""
+    with ThreadPoolExecutor(len(nodes)) as threads:
+        list(threads.map(Kafka.start, nodes))
+
+
+@contextmanager
+def _node(
+    settings: Mapping[str, str],
+    ports: Mapping[str, int],
+    scram_users: Mapping[str, str],
+    *,
+    contained: bool,
+) -> Iterator[Kafka]:
+    """A node that the block must start."""
     with TemporaryDirectory(prefix="upstander-kafka-") as name:
         folder = Path(name)
-        settings = {
-            **_SINGLE_NODE,
-            **_listeners(ports, bind="0.0.0.0" if contained else LOOPBACK),
-            "log.dirs": folder / "data",
-            **(properties or {}),
-        }
         lines = (f"{key}={value}\n" for key, value in settings.items())
-        (folder / "server.properties").write_text("".join(lines))
-        command = _command("/opt/kafka/libs" if contained else str(_jars()), scram_users or {})
+        (folder / "server.properties").write_text(f"log.dirs={folder}/data\n{''.join(lines)}")
+        command = _command("/opt/kafka/libs" if contained else str(_jars()), scram_users)
         runner: Process | Container = (
             Container(f"apache/kafka:{VERSION}", command, folder, list(ports.values()))
             if contained
             else Process.server(command, folder)
         )
-        kafka = Kafka(runner, ports)
         try:
-            kafka.start()
-            yield kafka
+            yield Kafka(runner, ports)
         finally:
             runner.kill()
 
 
-def _listeners(ports: Mapping[str, int], bind: str) -> dict[str, str]:
-    controller = f"{LOOPBACK}:{free_port()}"
-
+def _listeners(ports: Mapping[str, int], controller: str, bind: str) -> dict[str, str]:
     def on(host: str) -> str:
         return ",".join(f"{protocol}://{host}:{port}" for protocol, port in ports.items())
 
@@ -109,7 +155,6 @@ def _listeners(ports: Mapping[str, int], bind: str) -> dict[str, str]:
         "listeners": f"{on(bind)},CONTROLLER://{controller}",
         "advertised.listeners": on(LOOPBACK),
         "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",
-        "controller.quorum.voters": f"1@{controller}",
     }
 
 
