@@ -1,0 +1,27 @@
+"""Its checks of lag and permissions are tested beside the faults that they find."""
+
+from harness.services.redis import run_redis
+from upstander.streamer.doctor import kafka_checks, run_checks
+
+
+def statuses(settings):
+    return {result.subject: result.status for result in run_checks(settings, "starter-fast")}
+
+
+def test_what_would_lose_state_fails(platform):
+    assert "fail" not in statuses(platform.settings).values()
+    platform.configure(platform.settings.topic("registry"), cleanup_policy="delete")
+    with run_redis(["--maxmemory", "1gb", "--maxmemory-policy", "volatile-lru"]) as redis:
+        found = statuses(platform.changed(redis=redis.url))
+    assert {subject for subject in found if found[subject] == "fail"} == {"copies", "memory"}
+
+
+def test_a_check_that_raises_fails_without_its_message_and_the_others_run(platform, monkeypatch):
+    def raising(*_):
+        raise ValueError("secret")
+
+    monkeypatch.setattr(kafka_checks, "check_feed", raising)
+    results = platform.doctor()
+    assert (results["feed"].status, results["lag"].status) == ("fail", "ok")
+    assert "ValueError" in results["feed"].detail
+    assert "secret" not in results["feed"].detail
