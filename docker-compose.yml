@@ -7,6 +7,8 @@ x-upstander: &upstander
     context: .
     dockerfile: deploy/Dockerfile
   init: true
+  read_only: true
+  tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   environment: &settings
@@ -15,7 +17,7 @@ x-upstander: &upstander
     UPSTANDER_REDIS_PASSWORD: ${REDIS_PASSWORD:?put REDIS_PASSWORD in .env}
     UPSTANDER_POST_TOPICS: ${UPSTANDER_POST_TOPICS:-posts}
     UPSTANDER_PREFIX: ${UPSTANDER_PREFIX:-upstander}
-  # Any other UPSTANDER_* setting may go in this file.
+  # Any other UPSTANDER_* setting, such as UPSTANDER_WEBHOOK_URL, may go in this file.
   env_file:
     - path: upstander.env
       required: false
@@ -65,14 +67,17 @@ services:
       start_period: 60s
 
   redis:
-    image: redis:7.4.2
+    image: redis:7.4.9
     restart: unless-stopped
     user: redis
     ports: ["127.0.0.1:6379:6379"]
     volumes: ["redis:/data"]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?put REDIS_PASSWORD in .env}
-    command: [sh, -c, 'exec redis-server --appendonly yes --requirepass "$$REDISCLI_AUTH"']
+    command:
+      - sh
+      - -c
+      - exec redis-server --appendonly yes --maxmemory-policy noeviction --requirepass "$$REDISCLI_AUTH"
     healthcheck:
       test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
       interval: 5s
@@ -108,6 +113,15 @@ services:
     command: [flooding]
     environment: {<<: *settings, UPSTANDER_METRICS_PORT: "9496"}
     profiles: [flooding]
+
+  # It needs UPSTANDER_API_KEYS in upstander.env.
+  serve:
+    <<: *service
+    command: [serve, --host, 0.0.0.0, --port, "8000"]
+    environment: {<<: *settings, UPSTANDER_METRICS_PORT: "9512"}
+    ports: ["127.0.0.1:8000:8000"]
+    stop_grace_period: 35s
+    profiles: [http]
 
   prometheus:
     image: prom/prometheus:v3.5.0

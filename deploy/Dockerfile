@@ -1,8 +1,9 @@
-# The worker, the monitor and the commands, with no torch. Build it from the project's root.
-FROM python:3.11.13-slim-bookworm AS build
+# Every service and command, with no torch. Build it from the project's root.
+# This stage has a compiler, because Faust has no wheel for Linux on Arm.
+FROM python:3.11.13-bookworm AS build
 # upstander/ links to the folders beside it, so they are copied together.
 COPY . /source
-RUN python -m venv /opt/upstander && /opt/upstander/bin/pip install --no-cache-dir /source
+RUN python -m venv /opt/upstander && /opt/upstander/bin/pip install --no-cache-dir '/source[schema-registry]'
 
 FROM python:3.11.13-slim-bookworm
 RUN useradd --uid 10001 --create-home upstander
@@ -14,7 +15,8 @@ ENV PATH=/opt/upstander/bin:$PATH \
     UPSTANDER_METRICS_PORT=9464
 USER 10001
 WORKDIR /home/upstander
-# Compile the scoring loops now, so that a container on a similar processor starts quickly.
+# Compile the scoring loops now, so that a container on a similar processor starts quickly,
+# even with a read-only root.
 RUN upstander score "A first post."
 ENTRYPOINT ["upstander"]
 CMD ["worker"]

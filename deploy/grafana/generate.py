@@ -35,7 +35,14 @@ FIGURES = {
 
 
 def rate(counter, by=""):
-    return f"sum{f' by ({by}) ' if by else ''}(rate(upstander_{counter}[2m]))"
+    return f"sum{f' by ({by}) ' if by else ''}(rate(upstander_{counter}[$__rate_interval]))"
+
+
+def events(counter, period, by=""):
+    """A new series counts whole, since increase() misses what came before its first scrape."""
+    name = f"upstander_{counter}"
+    new = f"max_over_time({name}[{period}]) unless {name} offset {period}"
+    return f"round(sum{f' by ({by}) ' if by else ''}(({new}) or increase({name}[{period}])))"
 
 
 def share_of_posts(counter):
@@ -47,8 +54,10 @@ def by_language(counter):
     return {"{{language}}": f"60 * {rate(f'{counter}_by_language_total', 'language')} > 0"}
 
 
-def quantile(share):
-    return f"histogram_quantile({share}, {rate('batch_seconds_bucket', 'le')})"
+def quantiles(histogram):
+    buckets = rate(f"{histogram}_bucket", "le")
+    shares = {"median": 0.5, "p99": 0.99}
+    return {name: f"histogram_quantile({share}, {buckets})" for name, share in shares.items()}
 
 
 def bounds(figure):
@@ -90,7 +99,10 @@ def ready(title, own_metric):
 
 
 def running():
-    dead_letters = "round(sum(increase(upstander_dead_letters_total[1d])))"
+    unjudged = {
+        "dead letters": events("dead_letters_total", "1d"),
+        "deleted unread": events("lost_messages_total", "1d"),
+    }
     age = "time() - max(upstander_estimates_timestamp_seconds > 0)"
     models = {"{{role}} {{model}}": "count by (role, model) (upstander_model_info)"}
     return [
@@ -98,8 +110,8 @@ def running():
         ready("Monitors ready", "ledger_up"),
         number("Posts a second", {"posts": rate("posts_total")}),
         number(
-            "Dead letters, last day",
-            {"all": dead_letters},
+            "Not judged, last day",
+            unjudged,
             colours=(("green", None), ("orange", 1)),
         ),
         number(
@@ -114,6 +126,7 @@ def running():
             "Throughput",
             {
                 "posts": rate("posts_total"),
+                "passed over": rate("passed_over_total"),
                 "dead: {{reason}}": rate("dead_letters_total", "reason"),
             },
             "cps",
@@ -122,13 +135,27 @@ def running():
         graph(
             "Messages waiting", {"{{topic}}": "sum by (topic) (upstander_consumer_lag)"}, width=6
         ),
-        graph("Time for a batch", {"median": quantile(0.5), "p99": quantile(0.99)}, "s", 6),
+        graph("Time for a batch", quantiles("batch_seconds"), "s", 6),
         graph(
             "Posts that need the second stage",
             {"share": share_of_posts("second_stage_posts_total")},
             SHARE,
             6,
             about="These take most of a worker's time. A raid or another language raises it.",
+        ),
+        graph(
+            "Time with messages waiting and none read",
+            {"{{topic}}": "max by (topic) (upstander_consumer_stalled_seconds)"},
+            "s",
+            12,
+            about="A producer's open transaction does this, and so does an outage.",
+        ),
+        graph(
+            "Unreadable parts dropped from posts",
+            {"{{part}}": rate("dropped_parts_total", "part")},
+            "cps",
+            12,
+            about="The posts were judged without them.",
         ),
     ]
 
@@ -139,7 +166,7 @@ def flagging():
         "shadow would flag": share_of_posts("shadow_flagged_posts_total"),
         "audited": share_of_posts("audits_total"),
     }
-    incidents = "round(sum by (kind) (increase(upstander_incidents_total[1h])))"
+    incidents = events("incidents_total", "1h", "kind")
     colours = heatmap.HeatmapColorOptions().mode(HeatmapColorMode.SCHEME)
     scores = prometheus.Dataquery().ref_id("A").expr(rate("score_bucket", "le"))
     return [
@@ -187,6 +214,11 @@ def how_wrong():
         "reviewed audits": f"max(upstander_window_audit_verdicts {LIVE})",
         "all verdicts": f"max(upstander_window_verdicts {LIVE})",
     }
+    ledger = {
+        "up": "min(upstander_ledger_up)",
+        "rebuilding": "max(upstander_ledger_rebuilding)",
+        "evictions in an hour": events("eviction_rebuilds_total", "1h"),
+    }
     panels = [
         *(number(title, bounds(name), SHARE, 8, about) for name, (title, about) in FIGURES.items()),
         number("Behind these figures", behind, width=8, about="In the settled window."),
@@ -194,6 +226,13 @@ def how_wrong():
         with_interval("recall"),
         with_interval("precision"),
         *map(by_class, main),
+        graph(
+            "Refused verdicts",
+            {"{{reason}}": "max by (reason) (upstander_refused_verdicts)"},
+            width=12,
+            about="Those in the window that name no decision, or could mean several.",
+        ),
+        graph("The ledger in Redis", ledger, width=12),
     ]
     return [panel.no_value(NOT_ENOUGH) for panel in panels]
 
@@ -221,6 +260,34 @@ def drifting():
     ]
 
 
+def serving():
+    servers = "sum(upstander_ready and on (instance) upstander_http_posts_total) or vector(0)"
+    failures = rate('http_requests_total{status!="200"}', "status")
+    waiting = "sum by (queue) (upstander_http_waiting_requests)"
+    return [
+        number("Servers ready", {"ready": servers}).height(7),
+        graph("Requests", {"{{route}}": rate("http_requests_total", "route")}, "reqps", 5),
+        graph("Requests that failed", {"{{status}}": failures}, "reqps", 5),
+        graph("Time for a request", quantiles("http_request_seconds"), "s", 5),
+        graph("Requests waiting", {"{{queue}}": waiting}, width=5),
+    ]
+
+
+def webhooks():
+    def by_outcome(counter):
+        return {"{{webhook}} {{outcome}}": rate(f"webhook_{counter}_total", "webhook, outcome")}
+
+    def highest(gauge):
+        return {"{{webhook}}": f"max by (webhook) (upstander_webhook_{gauge})"}
+
+    return [
+        graph("Events", by_outcome("events"), "cps", 6),
+        graph("Requests to receivers", by_outcome("requests"), "reqps", 6),
+        graph("Events waiting", highest("waiting_events"), width=6),
+        graph("Failing", highest("failing"), "bool_yes_no", 6),
+    ]
+
+
 def render():
     board = (
         dashboard.Dashboard("Upstander")
@@ -234,6 +301,8 @@ def render():
         "What is it flagging?": flagging(),
         "How often is it wrong?": how_wrong(),
         "Is it drifting?": drifting(),
+        "HTTP": serving(),
+        "Webhooks": webhooks(),
     }
     ids = count(1)
     for title, panels in rows.items():

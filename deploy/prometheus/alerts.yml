@@ -3,19 +3,33 @@
 groups:
   - name: upstander-running
     rules:
+      # A process counts if it was ready for most of two minutes, which one in a crash loop is not.
+      - record: upstander:steadily_ready
+        expr: sum_over_time(upstander_ready[2m:10s]) >= 9
+
       - alert: UpstanderNoWorker
-        expr: absent(upstander_ready == 1 and on (instance) upstander_posts_total)
+        expr: absent(upstander:steadily_ready and on (instance) upstander_posts_total)
         for: 5m
         labels: { severity: critical }
         annotations:
           summary: No worker is ready. Posts wait in Kafka, and nothing is flagged.
 
       - alert: UpstanderNoMonitor
-        expr: absent(upstander_ready == 1 and on (instance) upstander_ledger_up == 1)
+        expr: absent(upstander:steadily_ready and on (instance) upstander_ledger_up == 1)
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: No monitor is ready with Redis. Error rates and incidents are delayed.
+
+      # A process that dies soon after each start may never be scraped again, and shows only in `up`.
+      - alert: UpstanderCrashLoop
+        expr: |
+          count by (instance) (changes(process_start_time_seconds[15m]) >= 3 or avg_over_time(up[5m]) < 0.5)
+          and on (instance) present_over_time(upstander_ready[1d])
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} is down or keeps stopping. The last line of its log says why."
 
       - alert: UpstanderLag
         expr: sum by (topic) (max by (topic, partition) (upstander_consumer_lag)) > 10000
@@ -24,11 +38,36 @@ groups:
         annotations:
           summary: Over 10,000 messages wait in {{ $labels.topic }}. Add workers or monitors.
 
-      - alert: UpstanderDeadLetters
-        expr: sum by (reason) (increase(upstander_dead_letters_total[15m])) > 0
+      - alert: UpstanderStalled
+        expr: max by (topic) (upstander_consumer_stalled_seconds) > 300
+        labels: { severity: critical }
+        annotations:
+          summary: >-
+            Messages in {{ $labels.topic }} wait and none is read. Run `upstander doctor`, which
+            shows an open transaction.
+
+      - alert: UpstanderTopicMissing
+        expr: max by (topic) (upstander_topic_missing) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.topic }} was deleted. Reading goes on once it is created again."
+
+      - alert: UpstanderAllPassedOver
+        expr: |
+          sum by (topic) (rate(upstander_passed_over_total[15m])) > 0
+          and sum by (topic) (rate(upstander_topic_posts_total[15m])) == 0
+        for: 15m
         labels: { severity: warning }
         annotations:
-          summary: Messages were not scored ({{ $labels.reason }}). See `upstander dead-letters`.
+          summary: The mapping finds no post among the events of {{ $labels.topic }}. Run `upstander doctor`.
+
+      - alert: UpstanderSchemaRegistryDown
+        expr: sum(rate(upstander_schema_registry_retries_total[2m])) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The Schema Registry does not answer, so posts wait.
 
       - alert: UpstanderModelNotFollowed
         expr: min(upstander_registry_up) == 0 or sum(increase(upstander_refused_bundles_total[5m])) > 0
@@ -36,6 +75,107 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: A worker can't get the live model, and serves its last. Run `upstander doctor`.
+
+      # It flaps while the monitor tries again to rebuild in a Redis that is too small.
+      - alert: UpstanderLedgerDown
+        expr: min(min_over_time(upstander_ledger_up[5m])) == 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Redis is down, full or evicting, so the error rates stand still. Run `upstander doctor`.
+
+      - alert: UpstanderRegistryNotBackedUp
+        expr: min(upstander_registry_backup_up) == 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Changes to the registry are not being copied to Kafka. A worker's log says why.
+
+      - alert: UpstanderRegistryLost
+        expr: max(upstander_registry_lost) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: Redis lost a model or the policy, and Kafka has no copy. Run `upstander doctor`.
+
+      - alert: UpstanderHttpOverloaded
+        expr: |
+          sum(rate(upstander_http_requests_total{status="429"}[5m]))
+            / sum(rate(upstander_http_requests_total[5m])) > 0.01
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Over 1% of HTTP requests are refused as too many. Add servers.
+
+      - alert: UpstanderHttpErrors
+        expr: sum by (route, status) (rate(upstander_http_requests_total{status=~"5.."}[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            Requests to {{ $labels.route }} fail with {{ $labels.status }}. A 503 means that Kafka
+            takes no writes.
+
+      - alert: UpstanderWebhookFailing
+        expr: max by (webhook) (avg_over_time(upstander_webhook_failing[10m])) > 0.5
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Webhook {{ $labels.webhook }} is not delivering. Run `upstander webhooks test`.
+
+  # One of these events is enough. increase() would miss those that a process counted before its
+  # first scrape, so a series that is new, or whose process is, counts with its whole value.
+  - name: upstander-events
+    rules:
+      - record: upstander:counters
+        expr: label_replace({__name__=~"upstander_.+_total"}, "counter", "$1", "__name__", "(.+)")
+      - record: upstander:last_15m
+        expr: |
+          (upstander:counters > 0 and on (instance) time() - process_start_time_seconds < 900)
+          or (max_over_time(upstander:counters[15m]) unless upstander:counters offset 15m)
+          or increase(upstander:counters[15m])
+
+      - alert: UpstanderMessagesLost
+        expr: sum by (topic) (upstander:last_15m{counter="upstander_lost_messages_total"}) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: >-
+            Kafka deleted messages of {{ $labels.topic }} before they were read. Keep them for
+            longer, or add workers.
+
+      - alert: UpstanderDeadLetters
+        expr: sum by (reason) (upstander:last_15m{counter="upstander_dead_letters_total"}) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Messages were not scored ({{ $labels.reason }}). See `upstander dead-letters`.
+
+      - alert: UpstanderInvalidVerdicts
+        expr: sum(upstander:last_15m{counter="upstander_monitor_invalid_messages_total", topic="verdicts"}) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The monitor skipped verdicts that it could not read. Its log says where and why.
+
+      - alert: UpstanderRegistryRestored
+        expr: sum(upstander:last_15m{counter="upstander_registry_restores_total"}) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Redis lost data, which was restored. See that it persists, and does not evict.
+
+      - alert: UpstanderRedisEvicting
+        expr: sum(upstander:last_15m{counter="upstander_eviction_rebuilds_total"}) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Redis evicted keys. Set maxmemory-policy to noeviction, and give it more memory.
+
+      - alert: UpstanderWebhookLostEvents
+        expr: |
+          sum by (webhook) (
+            upstander:last_15m{counter="upstander_webhook_events_total", outcome="dropped"}
+            or upstander:last_15m{counter="upstander_webhook_gaps_total"}
+          ) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Webhook {{ $labels.webhook }} lost events. The monitor's log says where they were.
 
   - name: upstander-accuracy
     rules:
@@ -93,11 +233,15 @@ groups:
         annotations:
           summary: Most audits have no verdict. Review them first, or lower the audit rate.
 
-      - alert: UpstanderInvalidVerdicts
-        expr: sum(increase(upstander_monitor_invalid_messages_total{topic="verdicts"}[15m])) > 0
+      - alert: UpstanderRefusedVerdicts
+        expr: |
+          max(upstander_refused_verdicts{reason="ambiguous"}) > 0
+          or max(upstander_refused_verdicts{reason="no_decision"})
+            > 10 + (max(sum by (instance) (upstander_window_verdicts)) or vector(0))
+        for: 30m
         labels: { severity: warning }
         annotations:
-          summary: The monitor skipped verdicts that it could not read. Its log says where and why.
+          summary: Verdicts name no decision, or several. Send each with the decision's `id`.
 
       - alert: UpstanderStaleModel
         expr: time() - max(upstander_model_published_timestamp_seconds) > 90 * 86400

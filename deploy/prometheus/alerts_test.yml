@@ -70,6 +70,155 @@ tests:
             exp_annotations:
               summary: The monitor skipped verdicts that it could not read. Its log says where and why.
 
+  - name: events that were counted before the first scrape
+    interval: 5m
+    input_series:
+      - { series: 'upstander_dead_letters_total{reason="invalid_json"}', values: _x2 500x8 }
+      - { series: 'upstander_lost_messages_total{topic="posts"}', values: _x2 7x8 }
+      - { series: 'upstander_lost_messages_total{topic="chat"}', values: _x2 0x8 }
+      - { series: upstander_registry_restores_total, values: _x2 1x8 }
+      - { series: upstander_eviction_rebuilds_total, values: _x2 1x8 }
+      - { series: 'upstander_webhook_gaps_total{webhook="ops"}', values: _x2 1x8 }
+      - { series: 'upstander_webhook_events_total{webhook="b", outcome="delivered"}', values: 0+9x10 }
+    alert_rule_test:
+      - { eval_time: 45m, alertname: UpstanderDeadLetters }
+      - { eval_time: 45m, alertname: UpstanderMessagesLost }
+      - eval_time: 15m
+        alertname: UpstanderDeadLetters
+        exp_alerts: &dead_letters
+          - exp_labels: { severity: warning, reason: invalid_json }
+            exp_annotations:
+              summary: Messages were not scored (invalid_json). See `upstander dead-letters`.
+      - eval_time: 15m
+        alertname: UpstanderMessagesLost
+        exp_alerts:
+          - exp_labels: { severity: critical, topic: posts }
+            exp_annotations:
+              summary: >-
+                Kafka deleted messages of posts before they were read. Keep them for longer, or add
+                workers.
+      - eval_time: 15m
+        alertname: UpstanderRegistryRestored
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Redis lost data, which was restored. See that it persists, and does not evict.
+      - eval_time: 15m
+        alertname: UpstanderRedisEvicting
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Redis evicted keys. Set maxmemory-policy to noeviction, and give it more memory.
+      - eval_time: 15m
+        alertname: UpstanderWebhookLostEvents
+        exp_alerts:
+          - exp_labels: { severity: warning, webhook: ops }
+            exp_annotations:
+              summary: Webhook ops lost events. The monitor's log says where they were.
+
+  - name: as many dead letters after a restart as before it
+    interval: 5m
+    input_series:
+      - { series: 'upstander_dead_letters_total{instance="w", reason="invalid_json"}', values: 1x12 }
+      - { series: 'process_start_time_seconds{instance="w"}', values: 0x7 2390x4 }
+    alert_rule_test:
+      - { eval_time: 35m, alertname: UpstanderDeadLetters }
+      - { eval_time: 45m, alertname: UpstanderDeadLetters, exp_alerts: *dead_letters }
+
+  - name: a partition that does not move, a deleted topic and a mapping that finds no post
+    interval: 1m
+    input_series:
+      - { series: 'upstander_consumer_stalled_seconds{topic="posts"}', values: 0+60x30 }
+      - { series: 'upstander_topic_missing{topic="chat"}', values: 0x9 1x20 }
+      - { series: 'upstander_passed_over_total{topic="sky"}', values: 0+90x30 }
+      - { series: 'upstander_topic_posts_total{topic="sky"}', values: 0x30 }
+      - { series: 'upstander_passed_over_total{topic="toots"}', values: 0+90x30 }
+      - { series: 'upstander_topic_posts_total{topic="toots"}', values: 0+1x30 }
+    alert_rule_test:
+      - { eval_time: 5m, alertname: UpstanderStalled }
+      - { eval_time: 5m, alertname: UpstanderTopicMissing }
+      - eval_time: 10m
+        alertname: UpstanderStalled
+        exp_alerts:
+          - exp_labels: { severity: critical, topic: posts }
+            exp_annotations:
+              summary: >-
+                Messages in posts wait and none is read. Run `upstander doctor`, which shows an open
+                transaction.
+      - eval_time: 15m
+        alertname: UpstanderTopicMissing
+        exp_alerts:
+          - exp_labels: { severity: critical, topic: chat }
+            exp_annotations:
+              summary: chat was deleted. Reading goes on once it is created again.
+      - eval_time: 30m
+        alertname: UpstanderAllPassedOver
+        exp_alerts:
+          - exp_labels: { severity: warning, topic: sky }
+            exp_annotations:
+              summary: The mapping finds no post among the events of sky. Run `upstander doctor`.
+
+  - name: outages that begin at minute 10 and last
+    interval: 1m
+    input_series:
+      - { series: upstander_schema_registry_retries_total, values: 0x9 20+20x20 }
+      - { series: upstander_registry_backup_up, values: 1x9 0x20 }
+      - { series: upstander_registry_lost, values: 0x9 1x20 }
+      - { series: upstander_ledger_up, values: 1x9 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 }
+      - { series: 'upstander_webhook_failing{webhook="ops"}', values: 0x9 1x20 }
+      - { series: 'upstander_http_requests_total{route="score", status="200"}', values: 0+900x30 }
+      - { series: 'upstander_http_requests_total{route="score", status="429"}', values: 0+1x9 99+90x20 }
+      - { series: 'upstander_http_requests_total{route="posts", status="503"}', values: 0x9 5+5x20 }
+    alert_rule_test:
+      - { eval_time: 10m, alertname: UpstanderSchemaRegistryDown }
+      - { eval_time: 10m, alertname: UpstanderRegistryNotBackedUp }
+      - { eval_time: 10m, alertname: UpstanderRegistryLost }
+      - { eval_time: 10m, alertname: UpstanderWebhookFailing }
+      - { eval_time: 10m, alertname: UpstanderHttpOverloaded }
+      - { eval_time: 10m, alertname: UpstanderHttpErrors }
+      - eval_time: 30m
+        alertname: UpstanderSchemaRegistryDown
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The Schema Registry does not answer, so posts wait.
+      - eval_time: 30m
+        alertname: UpstanderRegistryNotBackedUp
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Changes to the registry are not being copied to Kafka. A worker's log says why.
+      - eval_time: 30m
+        alertname: UpstanderLedgerDown
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Redis is down, full or evicting, so the error rates stand still. Run `upstander doctor`.
+      - eval_time: 30m
+        alertname: UpstanderRegistryLost
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: Redis lost a model or the policy, and Kafka has no copy. Run `upstander doctor`.
+      - eval_time: 30m
+        alertname: UpstanderWebhookFailing
+        exp_alerts:
+          - exp_labels: { severity: critical, webhook: ops }
+            exp_annotations:
+              summary: Webhook ops is not delivering. Run `upstander webhooks test`.
+      - eval_time: 30m
+        alertname: UpstanderHttpOverloaded
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Over 1% of HTTP requests are refused as too many. Add servers.
+      - eval_time: 30m
+        alertname: UpstanderHttpErrors
+        exp_alerts:
+          - exp_labels: { severity: warning, route: posts, status: "503" }
+            exp_annotations:
+              summary: Requests to posts fail with 503. A 503 means that Kafka takes no writes.
+
   - name: a worker cut off from the registry
     interval: 5m
     input_series:
@@ -181,6 +330,21 @@ tests:
           - exp_labels: { severity: info }
             exp_annotations:
               summary: Most audits have no verdict. Review them first, or lower the audit rate.
+
+  - name: most verdicts name no decision, and not just a few
+    interval: 5m
+    input_series:
+      - { series: 'upstander_refused_verdicts{reason="ambiguous"}', values: 0x24 }
+      - { series: 'upstander_refused_verdicts{reason="no_decision"}', values: 40x11 400x12 }
+      - { series: 'upstander_window_verdicts{model="m"}', values: 100x24 }
+    alert_rule_test:
+      - { eval_time: 55m, alertname: UpstanderRefusedVerdicts }
+      - eval_time: 2h
+        alertname: UpstanderRefusedVerdicts
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Verdicts name no decision, or several. Send each with the decision's `id`.
 
   - name: a model that turns 90 days old at minute 30
     interval: 5m

@@ -13,6 +13,10 @@ scrape_configs:
   - job_name: monitor
     dns_sd_configs:
       - { names: [monitor], type: A, port: 9480, refresh_interval: 10s }
-  - job_name: flooding # optional; with no such service there are no targets
+  # These two are optional: with no such service there are no targets.
+  - job_name: flooding
     dns_sd_configs:
       - { names: [flooding], type: A, port: 9496 }
+  - job_name: serve
+    dns_sd_configs:
+      - { names: [serve], type: A, port: 9512 }

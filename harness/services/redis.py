@@ -12,7 +12,7 @@ from harness.services.programs import require_program
 from upstander.streamer.services.embedded import redis_answers
 from upstander.streamer.services.process import LOOPBACK, Process, free_port, start_until
 
-IMAGE = "redis:7.4.2"
+IMAGE = "redis:7.4.9"
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import yaml
+from packaging.version import Version
 
 from harness.delivery import CRUEL
 from harness.platform import Platform, eventually
 from harness.services import kafka
 from harness.services.programs import require_program
-from harness.services.redis import RedisServer
+from harness.services.redis import IMAGE, RedisServer
 from upstander.schemas.settings import Settings
 from upstander.streamer.services.process import Process, free_port
 
@@ -33,20 +34,36 @@ def test_every_service_is_pinned_watched_restarted_and_published_on_loopback_onl
         assert all((ROOT / path).exists() for path in mounted if path.startswith(".")), name
 
 
+def test_prometheus_scrapes_each_of_our_services_on_its_port():
+    scrapes = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())
+    found = [one for job in scrapes["scrape_configs"] for one in job["dns_sd_configs"]]
+    assert {one["names"][0]: str(one["port"]) for one in found} == {
+        name: port
+        for name, service in yaml.safe_load(COMPOSE)["services"].items()
+        if (port := service.get("environment", {}).get("UPSTANDER_METRICS_PORT"))
+    }
+
+
+def test_redis_has_the_fix_for_cve_2025_49844_and_is_the_one_that_tests_use():
+    assert yaml.safe_load(COMPOSE)["services"]["redis"]["image"] == IMAGE
+    assert Version(IMAGE.removeprefix("redis:")) >= Version("7.4.6")
+
+
 def on_this_machine():
     """The services, with their variables filled in, and on free ports of loopback."""
     ports = {
         port: str(free_port())
-        for port in ("9092", "19092", "19093", "6379", "9464", "9480", "9496")
+        for port in ("9092", "19092", "19093", "6379", "9464", "9480", "9496", "9512", "8000")
     }
     text = re.sub(r"\$\{\w+:-(\w+)\}", r"\1", re.sub(r"\$\{\w+:\?.*?\}", PASSWORD, COMPOSE))
     text = re.sub(r"(kafka|redis|(?<=://)):(?=\d{4})", "127.0.0.1:", text.replace("$$", "$"))
     text = re.sub(rf"\b({'|'.join(ports)})\b", lambda found: ports[found[0]], text)
-    return yaml.safe_load(text)["services"], ports
+    return yaml.safe_load(text.replace("0.0.0.0", "127.0.0.1"))["services"], ports
 
 
 def test_each_command_runs_natively_with_the_same_variables(tmp_path):
     services, ports = on_this_machine()
+    services["serve"]["environment"]["UPSTANDER_API_KEYS"] = "k" * 32  # from upstander.env
     require_program("redis-server", apt="redis-server", brew="redis")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
@@ -82,7 +99,7 @@ def test_each_command_runs_natively_with_the_same_variables(tmp_path):
         assert not succeeds("worker", "sh", "-c", ping)  # which has no password for redis-cli
         for name in ONE_SHOT:
             assert succeeds(name, "upstander", *services[name]["command"])
-        apps = ("worker", "monitor", "flooding")
+        apps = ("worker", "monitor", "flooding", "serve")
         for name in apps:
             app = Process.server(
                 inside(name, "upstander", *services[name]["command"]), folder(name)

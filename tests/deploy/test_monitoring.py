@@ -11,11 +11,14 @@ from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
+import httpx
 import pytest
+import yaml
 
 from harness.delivery import SWEDISH
 from harness.platform import eventually
 from harness.services.programs import require_program
+from harness.webhooks import receiving
 from upstander.schemas.card import Reference
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.registry.store import Registry
@@ -23,6 +26,7 @@ from upstander.streamer.services.process import LOOPBACK, Process, free_port, st
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 DASHBOARD = (DEPLOY / "grafana/dashboards/upstander.json").read_text()
+RULE_TESTS = ("alerts_test.yml", "crash_loops_test.yml")
 KIND = ["thanks for the recipe", "see you at the game tonight", "what a lovely garden"]
 RUDE = ["you are a stupid idiot", "shut up you worthless moron"]
 
@@ -30,6 +34,12 @@ RUDE = ["you are a stupid idiot", "shut up you worthless moron"]
 @pytest.fixture(autouse=True)
 def installed():
     require_program("prometheus", apt="prometheus", brew="prometheus")
+
+
+@pytest.fixture
+def inbox():
+    with receiving() as inbox:
+        yield inbox
 
 
 @contextmanager
@@ -67,7 +77,20 @@ def test_the_committed_dashboard_is_the_generated_one():
     assert runpy.run_path(DEPLOY / "grafana/generate.py")["render"]() == DASHBOARD
 
 
-@pytest.mark.parametrize("check", ["check config prometheus.yml", "test rules alerts_test.yml"])
+def test_every_alert_is_seen_to_fire_by_a_test():
+    def read(name):
+        return yaml.safe_load((DEPLOY / "prometheus" / name).read_text())
+
+    rules = [rule for group in read("alerts.yml")["groups"] for rule in group["rules"]]
+    tests = [test for name in RULE_TESTS for test in read(name)["tests"]]
+    cases = [case for test in tests for case in test.get("alert_rule_test", [])]
+    firing = {case["alertname"] for case in cases if "exp_alerts" in case}
+    assert firing == {rule["alert"] for rule in rules if "alert" in rule}
+
+
+@pytest.mark.parametrize(
+    "check", ["check config prometheus.yml", *(f"test rules {name}" for name in RULE_TESTS)]
+)
 def test_promtool_passes(check):
     done = subprocess.run(
         ["promtool", *check.split()], cwd=DEPLOY / "prometheus", capture_output=True
@@ -75,23 +98,24 @@ def test_promtool_passes(check):
     assert done.returncode == 0, done.stderr.decode()
 
 
-def test_every_dashboard_query_and_alert_metric_has_data_from_a_live_worker_and_monitor(platform):
+def test_every_dashboard_query_and_alert_metric_has_data_from_live_processes(platform, inbox):
     reference = Reference(score_shares=[0.05] * 20, unknown_word_share=0.1)
     registry = Registry.open(platform.settings)
     starter = load_starter("starter-fast").with_card(reference=reference)
     registry.publish(starter)
     registry.promote(starter.version)
-    children = [
-        platform.start(role, wait=False, audit_rate=0.5, settle_seconds=1)
-        for role in ("worker", "monitor")
-    ]
+    port, own = free_port(), {"audit_rate": 0.5, "settle_seconds": 1, "webhook_url": inbox.url}
+    commands = (["worker"], ["monitor"], ["serve", "--port", port])
+    children = [platform.start(*command, wait=False, **own) for command in commands]
     panels = json.loads(DASHBOARD)["panels"]
     queries = [target["expr"] for panel in panels for target in panel.get("targets", [])]
+    assert not [query for query in queries if re.search(r"rate\(\w+(\{.*?\})?\[\d", query)]
+    queries = [query.replace("$__rate_interval", "2m") for query in queries]
     queries += set(re.findall(r"upstander_\w+", (DEPLOY / "prometheus/alerts.yml").read_text()))
     assert len(queries) > 50
 
     with prometheus(platform.folder, [child.port for child in children]) as values:
-        eventually(lambda: all(child.ready() for child in children) and values("sum(up) == 2"))
+        eventually(lambda: all(child.ready() for child in children) and values("sum(up) == 3"))
         texts = random.Random(0).choices([*KIND, *RUDE, SWEDISH], k=600)
         posts = [
             {"id": number, "text": text, "author": f"u{number % 9}", "target": "v"}
@@ -102,6 +126,10 @@ def test_every_dashboard_query_and_alert_metric_has_data_from_a_live_worker_and_
         ]
         platform.send(posts)
         platform.send(verdicts, platform.settings.topic("verdicts"))
+        scoring = f"http://{LOOPBACK}:{port}/v1/score"
+        for _ in range(2):  # a rate needs two scrapes that differ
+            httpx.post(scoring, json={"text": RUDE[0]}, trust_env=False).raise_for_status()
+            eventually(lambda: values("upstander_http_request_seconds_count"))
         eventually(lambda: values('upstander_recall{class="all"}'))
         with suppress(AssertionError):
             eventually(lambda: all(map(values, queries)), timeout=60)
