@@ -124,6 +124,7 @@ def _examples(base: Base, task: Task, rows: Dataset, matrix: csr_matrix, own: in
     start = logits[:, [task.start]]
     logits[own:] = start[own:] + np.median((logits - start)[:own], axis=0)
     truth = rows.truth[:, list(map(rows.classes.index, task.classes))]
+    weights[own:] *= (truth.any(axis=1) == rows.abusive)[own:]  # an insult says nothing of spam
     return Examples(matrix, logits, truth, weights, own)
 
 

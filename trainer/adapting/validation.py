@@ -20,7 +20,7 @@ class Validation:
     rows: Dataset
     scores: NDArray[np.float64]
     applies: NDArray[np.bool_]  # whether each row is in one of the file's languages
-    sentence_scores: NDArray[np.float64]
+    sentence_scores: NDArray[np.float64]  # of the harmless ones
 
     @classmethod
     def of(cls, folds: Sequence[Fold]) -> Self:
@@ -29,7 +29,7 @@ class Validation:
             taught = draft.taught(Dataset.concatenate([held, sentences]))
             scores.append(taught.scores[: len(held)])
             applies.append(taught.applies[: len(held)])
-            of_sentences.append(taught.scores[len(held) :])
+            of_sentences.append(taught.scores[len(held) :][~sentences.abusive])
         rows = Dataset.concatenate([fold.held for fold in folds])
         return cls(rows, np.vstack(scores), np.hstack(applies), np.vstack(of_sentences))
 
