@@ -1,4 +1,4 @@
-"""The default recipe's accuracy on three corpora, and what training it costs.
+"""Accuracy with all of a corpus, on the starter and from nothing, and the cost from nothing.
 
 `python -m benchmarks.default_recipe [accuracy] [cost]`
 """
@@ -15,7 +15,15 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.studies import corpora
-from benchmarks.studies.measure import cached, mean, over_seeds, print_markdown, trial
+from benchmarks.studies.measure import (
+    Trial,
+    adapted_trial,
+    cached,
+    mean,
+    over_seeds,
+    print_markdown,
+    trial,
+)
 from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.data.splits import stratified_folds
 from upstander.trainer.recipes import load_recipe
@@ -25,26 +33,34 @@ SEEDS = 5
 
 
 def accuracy() -> ResultTable:
+    adapted, alone = _results("adapted", adapted_trial), _results("from nothing", trial)
+    rows = [
+        [name, figure, *(_mean_and_error(own[name, figure]) for own in (adapted, alone))]
+        for name, figure in alone
+    ]
+    header = ["data", "figure", "on the starter", "from nothing"]
+    return ResultTable(f"Mean of seeds 0 to {SEEDS - 1}, ± a standard error", header, rows)
+
+
+def _results(way: str, run: Trial) -> dict[tuple[str, str], list[float]]:
     default = load_recipe("default")
-    formspring = over_seeds("default formspring", default, corpora.formspring(), 0.3, SEEDS)
+    formspring = over_seeds(f"{way} formspring", default, corpora.formspring(), 0.3, SEEDS, run)
     results = {
-        ("Formspring, any vote, 70/30", "F1", "0.530"): [each["f1"] for each in formspring],
-        ("Turkish with social columns, 5 folds", "accuracy", "0.910"): list(
-            map(_turkish, range(SEEDS))
-        ),
+        ("Formspring, any vote, 70/30", "F1"): [each["f1"] for each in formspring],
+        ("Turkish with social columns, 5 folds", "accuracy"): [
+            _turkish(way, run, seed) for seed in range(SEEDS)
+        ],
     }
     for name, data in _sosnets().items():
-        trials = over_seeds(f"default sosnet {name}", default, data, 0.2, SEEDS)
-        results[f"SOSNet's five classes, 80/20, {name}", "accuracy", "0.942"] = [
+        trials = over_seeds(f"{way} sosnet {name}", default, data, 0.2, SEEDS, run)
+        results[f"SOSNet's five classes, 80/20, {name}", "accuracy"] = [
             each["likeliest"] for each in trials
         ]
-    rows = [
-        [name, figure, f"{np.mean(values):.4f}", f"{np.std(values, ddof=1) / SEEDS**0.5:.4f}", aim]
-        for (name, figure, aim), values in results.items()
-    ]
-    return ResultTable(
-        f"Mean of seeds 0 to {SEEDS - 1}", ["data", "figure", "mean", "standard error", "aim"], rows
-    )
+    return results
+
+
+def _mean_and_error(values: list[float]) -> str:
+    return f"{np.mean(values):.4f} ± {np.std(values, ddof=1) / SEEDS**0.5:.4f}"
 
 
 def cost() -> ResultTable:
@@ -56,6 +72,7 @@ def cost() -> ResultTable:
             "ten times the rows": _tenfold(Path(folder)),
         }.items():
             command = [Path(sys.executable).with_name("upstander"), "train", path, "--out", folder]
+            command += ["--recipe", "default"]
             process = subprocess.Popen(
                 command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
             )
@@ -68,13 +85,11 @@ def cost() -> ResultTable:
     return ResultTable("Cost of training", ["data", "CPU-seconds", "peak GiB"], rows)
 
 
-def _turkish(seed: int) -> float:
+def _turkish(way: str, run: Trial, seed: int) -> float:
     data = corpora.turkish()
     recipe = load_recipe("default").with_columns(list(load_recipe("social-fusion").columns.use))
     trials = [
-        cached(
-            f"default turkish {seed} {fold}", partial(trial, recipe, *map(data.take, split), seed)
-        )
+        cached(f"{way} turkish {seed} {fold}", partial(run, recipe, *map(data.take, split), seed))
         for fold, split in enumerate(stratified_folds(data, 5, seed))
     ]
     return mean(trials, "accuracy")

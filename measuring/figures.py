@@ -122,34 +122,29 @@ class ThresholdSweep:
 def roc_auc(
     abusive: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None
 ) -> float | None:
-    from sklearn.metrics import roc_auc_score
-
-    if not _has_both_kinds(abusive):
-        return None
-    return float(roc_auc_score(abusive, scores, sample_weight=weights))
+    sweep = ThresholdSweep.of(abusive, scores, weights)
+    area = float(np.trapezoid(sweep.true_positives, sweep.false_positives))
+    return ratio(area, sweep.abusive * sweep.harmless)
 
 
 def average_precision(
     abusive: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None
 ) -> float | None:
-    from sklearn.metrics import average_precision_score
-
-    if not _has_both_kinds(abusive):
+    """As scikit-learn defines it. A bootstrap calls this too often to pay for its checks."""
+    sweep = ThresholdSweep.of(abusive, scores, weights)
+    if not sweep.abusive or not sweep.harmless:
         return None
-    return float(average_precision_score(abusive, scores, sample_weight=weights))
+    gains = np.diff(sweep.true_positives, prepend=0)
+    found, false = sweep.true_positives[gains > 0], sweep.false_positives[gains > 0]
+    return float(np.average(found / (found + false), weights=gains[gains > 0]))
 
 
 def recall_at(
     abusive: ArrayLike, scores: ArrayLike, false_alarm_rate: float, weights: ArrayLike | None = None
 ) -> float | None:
     """The best recall of any threshold that keeps these posts within the false-alarm rate."""
-    if not _has_both_kinds(abusive):
-        return None
     sweep = ThresholdSweep.of(abusive, scores, weights)
+    if not sweep.abusive or not sweep.harmless:
+        return None
     within = sweep.false_positives / sweep.harmless <= false_alarm_rate
     return float(sweep.true_positives[within][-1] / sweep.abusive)
-
-
-def _has_both_kinds(abusive: ArrayLike) -> bool:
-    truth = np.asarray(abusive, dtype=bool)
-    return bool(truth.any() and not truth.all())

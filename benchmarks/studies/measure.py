@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -14,8 +15,11 @@ from upstander.measuring.thresholds import ALL
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
+from upstander.scoring.deciding import decide
+from upstander.scoring.judgement import Judgement
 from upstander.scoring.models.adapted import Correction
 from upstander.scoring.models.model import Scores
+from upstander.trainer.adapting.adapt import adapt
 from upstander.trainer.adapting.base import Base
 from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.data.splits import hold_out
@@ -28,6 +32,7 @@ RESULTS = CACHE / "studies"
 AT_A_HALF = {"target": "fixed", "value": 0.5}  # the studies take each classifier's own answer
 
 Figures = dict[str, Any]
+Trial = Callable[[Recipe, Dataset, Dataset, int], Figures]
 
 
 def cached(name: str, work: Callable[[], Figures]) -> Figures:
@@ -39,6 +44,20 @@ def cached(name: str, work: Callable[[], Figures]) -> Figures:
     return json.loads(path.read_text())
 
 
+def adapted_trial(recipe: Recipe, rest: Dataset, test: Dataset, seed: int) -> Figures:
+    bundle = adapt(recipe, starter_base(), rest, seed).bundle
+    card, scores = bundle.card, scores_after(bundle, test)
+    judged = replace(
+        starter_base().classifier.judge([""] * len(test), evidence=False),
+        classes=card.classes,
+        thresholds=card.thresholds,
+        score=scores.overall,
+        scores=scores.by_class,
+        over=decide(scores.by_class, card.classes, card.thresholds),
+    )
+    return _figures(test, judged)
+
+
 def trial(recipe: Recipe, rest: Dataset, test: Dataset, seed: int) -> Figures:
     started = time.process_time()
     model = fit(recipe, rest, seed)
@@ -46,11 +65,15 @@ def trial(recipe: Recipe, rest: Dataset, test: Dataset, seed: int) -> Figures:
     fitted = time.process_time()
     judged = model.judge(test)
     times = {"train_s": fitted - started, "predict_s": time.process_time() - fitted}
+    return _figures(test, judged) | times
+
+
+def _figures(test: Dataset, judged: Judgement) -> Figures:
     evaluator = Evaluator(test.classes)
     evaluator.add(test.as_batch(), judged)
     evaluation = evaluator.result()
     likeliest = {"likeliest": evaluation.likeliest_accuracy}
-    return evaluation.outcomes[ALL].figures() | likeliest | times
+    return evaluation.outcomes[ALL].figures() | likeliest
 
 
 @cache
@@ -64,12 +87,14 @@ def scores_after(bundle: Bundle, data: Dataset) -> Scores:
     return Correction(bundle, card).apply(scores, data.texts, data.features) if card else scores
 
 
-def over_seeds(name: str, recipe: Recipe, data: Dataset, share: float, seeds: int) -> list[Figures]:
+def over_seeds(
+    name: str, recipe: Recipe, data: Dataset, share: float, seeds: int, run: Trial = trial
+) -> list[Figures]:
     """Each seed draws its own test rows."""
 
     def one(seed: int) -> Figures:
         rest, test = map(data.take, hold_out(data, share, seed))
-        return cached(f"{name} {seed}", lambda: trial(recipe, rest, test, seed))
+        return cached(f"{name} {seed}", lambda: run(recipe, rest, test, seed))
 
     return [one(seed) for seed in range(seeds)]
 

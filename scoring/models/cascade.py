@@ -16,6 +16,7 @@ from upstander.scoring.features.windows import highest
 from upstander.scoring.kernels.compiled import Flags, Indices
 from upstander.scoring.languages import identify
 from upstander.scoring.languages.posts import main_languages
+from upstander.scoring.models.in_parts import outputs_in_parts
 from upstander.scoring.models.model import Scores
 from upstander.scoring.models.second_stage import Rescored, SecondStage
 from upstander.scoring.models.term_model import Outputs, TermModel
@@ -51,7 +52,8 @@ class Cascade:
         passages = passages_of(normalised.texts, self._card.passage_length)
         words = split_words(passages.texts, self._cleaning)
         languages = identify(passages.texts, words)
-        first = self._first.outputs(words, [features[post] for post in passages.posts.tolist()])
+        own_features = [features[post] for post in passages.posts.tolist()]
+        first = outputs_in_parts(self._first, words, own_features)
 
         logits, has_words = first.values.copy(), np.diff(words.first) > 0
         unread = ~languages.all_english

@@ -41,8 +41,7 @@ class ActiveModels:
     @property
     def second_stages(self) -> int:
         """How many of them have one, and so can need a hundred times as long for some posts."""
-        cascades = (model.bundle.card.cascade for model in (self.live, self.shadow) if model)
-        return sum(1 for cascade in cascades if cascade and cascade.encoder)
+        return sum(model.info.has_second_stage for model in (self.live, self.shadow) if model)
 
 
 class ModelSource:

@@ -45,7 +45,7 @@ def load_model(
 
     Any model is under the registry's policy, unless `policy` names a file.
     """
-    classifier = _load_without_policy(settings, model)
+    classifier = load_without_policy(settings, model)
     if policy is not None:
         return classifier.with_policy(read_policy(policy, classifier.classes))
     if settings.redis is None:
@@ -71,7 +71,7 @@ def warn_of_unused_thresholds(model: Classifier) -> None:
         log.warning("%s", note)
 
 
-def _load_without_policy(settings: Settings, model: str | Path | None) -> Classifier:
+def load_without_policy(settings: Settings, model: str | Path | None) -> Classifier:
     if model is None and settings.redis is None:
         model = "starter"
     if model is not None and (bundle := local_bundle(model)):

@@ -29,6 +29,16 @@ def test_weighted_figures_agree_with_scikit_learn():
     assert ours.overturn_rate == pytest.approx(1 - ours.precision)
 
 
+def test_ranking_figures_agree_with_scikit_learn_on_ties_and_on_weights_of_zero():
+    random = np.random.default_rng(0)
+    abusive, weights = random.random(300) < 0.3, random.poisson(size=300)
+    scores = (random.random(300) + 0.3 * abusive).round(1)
+    theirs = (metrics.roc_auc_score, metrics.average_precision_score)
+    assert [figure(abusive, scores, weights) for figure in (roc_auc, average_precision)] == (
+        pytest.approx([figure(abusive, scores, sample_weight=weights) for figure in theirs])
+    )
+
+
 def test_a_figure_with_nothing_to_divide_by_is_none():
     harmless = ConfusionMatrix.of([False, False], [False, False])
     assert (harmless.precision, harmless.recall, harmless.false_alarm_rate) == (None, None, 0)

@@ -25,6 +25,7 @@ _VARIANCES = (1.0, 4.0)
 _SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
 _STANDARD_ERRORS = 1.28  # by which a correction must beat the base alone
 _ROWS_AT_FULL_REHEARSAL = 1000  # in a larger file, a rehearsed sentence weighs more than a row
+_WEIGHT_OF_INSULTS = 4  # among the sentences, since there are few
 
 
 class Trust(NamedTuple):
@@ -117,6 +118,7 @@ def _examples(base: Base, task: Task, rows: Dataset, matrix: csr_matrix, own: in
     # An export's weights differ a thousandfold, which would leave only a few rows to learn from.
     weights = np.sqrt(rows.weights) / np.sqrt(rows.weights[:own]).mean()
     weights[own:] = np.sqrt(own / _ROWS_AT_FULL_REHEARSAL)
+    weights[own:][rows.abusive[own:]] *= _WEIGHT_OF_INSULTS
     weights[unlabelled(rows, base, task.classes[0])] = 0
     # The sentences are there for their words. They must not teach that `identity_attack` is a
     # sign of harmlessness, so their logits get the usual gaps between outputs.

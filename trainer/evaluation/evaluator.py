@@ -124,14 +124,15 @@ class Evaluator:
 
 def _class_confusion(outcomes: dict[str, Outcomes]) -> NDArray[np.float64] | None:
     """Among the file's classes and harmless, if there are several and no row is in two."""
-    overall, *classes = outcomes.values()
+    _, *classes = outcomes.values()
     truth = np.array([one.truth for one in classes])
     if len(classes) < 2 or truth.sum(axis=0).max() > 1:
         return None
     true = np.vstack([truth, ~truth.any(axis=0)]).argmax(axis=0)
-    likeliest = np.argmax([*(one.scores for one in classes), 1 - overall.scores], axis=0)
+    scores = np.array([one.scores for one in classes])
+    likeliest = np.vstack([scores, 1 - scores.sum(axis=0)]).argmax(axis=0)
     confusion = np.zeros((len(outcomes), len(outcomes)))
-    np.add.at(confusion, (true, likeliest), overall.weights)
+    np.add.at(confusion, (true, likeliest), outcomes[ALL].weights)
     return confusion
 
 

@@ -47,7 +47,6 @@ def gain_over(base: Outcomes, new: Outcomes, seed: int) -> Gain:
 
 def _figure(name: str, outcomes: Outcomes, weights: NDArray[np.float64]) -> float | None:
     if name in _OF_RANKING:
-        drawn = weights > 0
-        return _OF_RANKING[name](outcomes.truth[drawn], outcomes.scores[drawn], weights[drawn])
+        return _OF_RANKING[name](outcomes.truth, outcomes.scores, weights)
     value: float | None = getattr(replace(outcomes, weights=weights).confusion, name)
     return value

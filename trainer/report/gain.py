@@ -1,7 +1,7 @@
 """A new model beside its base, as a table."""
 
 from upstander.trainer.evaluation.gain import Gain
-from upstander.trainer.report.tables import _MAIN_FIGURES, ResultTable, figure
+from upstander.trainer.report.tables import MAIN_FIGURES, ResultTable, figure
 
 _VERDICTS = {
     "better": "The new model is better than its base on these rows.",
@@ -16,7 +16,7 @@ _VERDICTS = {
 def gain_table(gain: Gain) -> ResultTable:
     rows = [
         [
-            _MAIN_FIGURES[name],
+            MAIN_FIGURES[name],
             figure(each.base),
             figure(each.new),
             "{:+.3f} to {:+.3f}".format(*each.interval) if each.interval else "–",

@@ -11,7 +11,7 @@ from upstander.trainer.comparing import METRICS, Comparison
 from upstander.trainer.evaluation.results import FALSE_ALARM_RATES, Evaluation
 from upstander.trainer.evaluation.suspects import HARMLESS, SuspectLabel
 
-_MAIN_FIGURES = {
+MAIN_FIGURES = {
     "precision": "precision",
     "recall": "recall",
     "false_alarm_rate": "false-alarm rate",
@@ -58,12 +58,12 @@ def error_tables(evaluation: Evaluation, rows_are: str = "rows") -> list[ResultT
         figures = outcomes.figures()
         threshold = evaluation.thresholds.get(name)
         shown = "" if name == ALL else "off" if threshold is None else figure(threshold)
-        rows.append([name, shown, *(figure(figures[key]) for key in _MAIN_FIGURES)])
+        rows.append([name, shown, *(figure(figures[key]) for key in MAIN_FIGURES)])
     unread = f"The model could not read {evaluation.unreadable:,} of them." * bool(
         evaluation.unreadable
     )
     title = f"Figures on {evaluation.rows:,} {rows_are}"
-    results = [ResultTable(title, ["class", "threshold", *_MAIN_FIGURES.values()], rows, unread)]
+    results = [ResultTable(title, ["class", "threshold", *MAIN_FIGURES.values()], rows, unread)]
     if others := evaluation.other_labels.items():
         rows = [[name, _count(each.abusive), figure(each.recall)] for name, each in others]
         note = "A flag of any class counts as catching these."
@@ -131,7 +131,7 @@ def suspect_tables(suspects: Sequence[SuspectLabel]) -> list[ResultTable]:
 
 def comparison_tables(comparison: Comparison) -> list[ResultTable]:
     entries = comparison.entries.items()
-    shown_figures = {"accuracy": "accuracy", **_MAIN_FIGURES}
+    shown_figures = {"accuracy": "accuracy", **MAIN_FIGURES}
     figures = [
         [name, *(mean_and_deviation(entry.values(key)) for key in shown_figures)]
         for name, entry in entries

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from upstander.trainer.recipes import Recipe
 
 LabelledFile = Annotated[
-    Path, typer.Argument(metavar="FILE", help="Labelled rows: CSV, JSON Lines, Parquet or Excel.")
+    Path, typer.Argument(metavar="FILE", help="Labelled rows: CSV, JSON, Parquet or Excel.")
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**30, help="The random seed.")]
 AllowLeaks = Annotated[
@@ -32,10 +32,10 @@ RECIPE_HELP = (
 
 def load_base(settings: "Settings", model: str) -> "Base":
     """With its thresholds in force, and no policy."""
-    from upstander.scoring.registry.loading import load_model
+    from upstander.scoring.registry.loading import load_without_policy
     from upstander.trainer.adapting.base import Base
 
-    return Base(load_model(settings, model).with_policy(None))
+    return Base(load_without_policy(settings, model))
 
 
 def adapting_recipe() -> "Recipe":
