@@ -48,6 +48,27 @@ class Normalised:
         spans[edited] = own
         return spans
 
+    def replacing(self, posts: Sequence[int], other: "Normalised") -> "Normalised":
+        """With the posts of `other` in the places of these."""
+        texts, places = list(self.texts), self._places.copy()
+        own, others = (int(one._places.max(initial=-1)) + 1 for one in (self, other))
+        for post, text, place in zip(posts, other.texts, other._places.tolist(), strict=True):
+            texts[post], places[post] = text, -1 if place < 0 else own + place
+        changes = [
+            Changes(np.pad(first[: count + 1], padding, "edge"), rows)
+            for one, count, padding in ((self, own, (0, others)), (other, others, (own, 0)))
+            for first, rows in one._changes
+        ]
+        return Normalised(texts, places, changes)
+
+
+class Prepared(list[str]):
+    """Texts as they were written, which carry what `normalise` made of them for the next reader."""
+
+    def __init__(self, texts: Sequence[str], normalised: Normalised) -> None:
+        super().__init__(texts)
+        self.normalised = normalised
+
 
 def normalise(texts: Sequence[str]) -> Normalised:
     """Undo markup, wrong encodings and odd layout. Case, punctuation and accents stay.
@@ -55,6 +76,8 @@ def normalise(texts: Sequence[str]) -> Normalised:
     >>> normalise(["<p>You arenâ€™t <b>la</b>te</p>"]).texts
     ['You aren’t late']
     """
+    if isinstance(texts, Prepared):
+        return texts.normalised
     texts, signs = list(texts), screening.signs_in(texts)
     posts, places = np.flatnonzero(signs).tolist(), np.full(len(texts), -1)
     own = [texts[post] for post in posts]
