@@ -16,35 +16,44 @@ from upstander.terminal import out
 POSTS, ROUNDS = 100_000, 15
 
 
+def english_texts(half):
+    return [*ordinary_tweets(half)["en"], *labelled_set("formspring", half).text]
+
+
+def cpu_seconds(worker):
+    return sum(psutil.Process(worker.pid).cpu_times()[:2])
+
+
+def speeds_side_by_side(platform, workers, posts, rounds):
+    """Each worker's posts a CPU-second, in each round after one to warm up."""
+    speeds = []
+    for done in range(rounds + 1):
+        # They are paused while the posts are sent, so that every batch is full.
+        for worker in workers:
+            worker.pause()
+        platform.send(posts)
+        before = {worker.pid: cpu_seconds(worker) for worker in workers}
+        for worker in workers:
+            worker.resume()
+        for worker in workers:
+            total = (done + 1) * len(posts)
+            eventually(lambda one=worker, n=total: one.metric("upstander_posts_total") >= n)
+        speeds.append([len(posts) / (cpu_seconds(one) - before[one.pid]) for one in workers])
+    return speeds[1:]
+
+
 def measure(off, on) -> None:
-    texts = [*ordinary_tweets("report")["en"], *labelled_set("formspring", "report").text]
+    texts = english_texts("report")
     posts = [{"id": f"p{n}", "text": texts[n % len(texts)], "author": "u"} for n in range(POSTS)]
     shared = {"post_topics": off.settings.post_topics, "session_timeout_seconds": 120}
     workers = [
         off.start("worker", "--model", "starter-fast", audit_rate=0, **shared),
         on.start("worker", "--model", "starter-fast", **shared),
     ]
-
-    def spent() -> list[float]:
-        return [sum(psutil.Process(one.pid).cpu_times()[:2]) for one in workers]
-
-    speeds = []
-    for done in range(ROUNDS + 1):
-        # They are paused while the posts are sent, so that every batch is full.
-        for worker in workers:
-            worker.pause()
-        off.send(posts)
-        before = spent()
-        for worker in workers:
-            worker.resume()
-        for worker in workers:
-            total = (done + 1) * POSTS
-            eventually(lambda one=worker, n=total: one.metric("upstander_posts_total") >= n)
-        speeds.append([POSTS / (now - then) for now, then in zip(spent(), before, strict=True)])
-    del speeds[0]  # the warm-up
-
+    speeds = speeds_side_by_side(off, workers, posts, ROUNDS)
     costs = sorted(1 - with_audits / without for without, with_audits in speeds)
     without, with_audits = map(median, zip(*speeds, strict=True))
+    total = workers[1].metric("upstander_posts_total")
     flagged, audited = (
         workers[1].metric(f"upstander_{name}_total") / total for name in ("flagged_posts", "audits")
     )

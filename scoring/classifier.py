@@ -15,6 +15,7 @@ from upstander.scoring.deciding import decide
 from upstander.scoring.judgement import Judgement
 from upstander.scoring.models.building import build_model
 from upstander.scoring.policy.applying import AppliedPolicy
+from upstander.scoring.policy.matching import warm_up_matching
 
 _CHARACTERS_AT_ONCE = 400_000  # bounds the working arrays, however large the batch is
 _WARM_UP = ("#warmup #2warmup", "<b>Warm</b> up &amp; go", "Esto es una prueba. " * 20)
@@ -34,6 +35,7 @@ class Classifier:
         self._model = build_model(bundle)
         # Run every step now, so that no real post waits for compiling or meets a broken model.
         self.with_thresholds(dict.fromkeys(self.classes, 0.0)).judge(_WARM_UP)
+        warm_up_matching()
 
     def with_thresholds(self, thresholds: Mapping[str, float]) -> Self:
         """The same loaded model and policy, with other thresholds of the model's own."""
@@ -63,7 +65,7 @@ class Classifier:
     ) -> Judgement:
         """Judge in four steps.
 
-        1. Find the policy's terms, and blank out the allowed ones.
+        1. Find the policy's terms, and take out the allowed ones.
         2. Score what is left.
         3. Decide which classes flag each post, by the thresholds of its community.
         4. Find the evidence for each flag.
@@ -86,17 +88,20 @@ class Classifier:
         communities: Sequence[str | None],
         evidence: bool,
     ) -> Judgement:
-        to_score, findings = texts, None
-        if self._applied:
-            to_score, findings = self._applied.read(texts, communities)
-        scores = self._model.score(to_score, features)
+        matched, findings = (
+            self._applied.read(texts, communities) if self._applied else (None, None)
+        )
+        scores = self._model.score(matched.texts if matched else texts, features)
         thresholds = findings.thresholds if findings else self.thresholds
         over = decide(scores.by_class, self.classes, thresholds)
         spans = np.empty((0, 4), np.int64)
         if evidence and over.any():
             posts, classes = np.nonzero(over)
-            pairs, starts, ends = scores.explain(posts, classes).T
-            spans = np.column_stack([posts[pairs], classes[pairs], starts, ends])
+            explained = scores.explain(posts, classes)
+            pairs, places = explained[:, 0], np.array(explained[:, 1:], np.int64, order="C")
+            if matched:
+                matched.removals.undo(posts[pairs], places)
+            spans = np.column_stack([posts[pairs], classes[pairs], places])
         unreadable, languages = scores.unreadable, scores.languages
         if findings:
             # A post of nothing but allowed terms was read, and its language is that of them all.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,12 @@ from numpy.typing import NDArray
 from upstander.schemas.policy import BLOCKED_TERM, Policy, community_key
 from upstander.scoring.deciding import threshold_row
 from upstander.scoring.kernels.compiled import Flags, Indices
-from upstander.scoring.policy.matching import EVERYWHERE, Match, matcher_for
+from upstander.scoring.policy.finding import Match
+from upstander.scoring.policy.index import Listed
+from upstander.scoring.policy.kernels.search import EVERYWHERE
+from upstander.scoring.policy.matching import Matched, index_of, match
+
+_CACHED_NAMES = 2**13
 
 
 class AppliedPolicy:
@@ -20,8 +25,9 @@ class AppliedPolicy:
     def __init__(self, policy: Policy, classes: Sequence[str], own: Mapping[str, float]) -> None:
         self.version = policy.version
         self.communities = list(policy.sections)
-        self._numbers = {community_key(name): n for n, name in enumerate(policy.communities, 1)}
-        self._matcher = matcher_for(policy)
+        numbers = {community_key(name): n for n, name in enumerate(policy.communities, 1)}
+        self._section_of = lru_cache(_CACHED_NAMES)(partial(_section_of, numbers))
+        self._index = index_of(policy)
         self._set = [section.thresholds_for(classes) for section in policy.sections.values()]
         self.thresholds = list(policy.thresholds_in_force(classes, own).values())
         self.table = np.array([threshold_row(classes, one) for one in self.thresholds])
@@ -31,28 +37,21 @@ class AppliedPolicy:
 
     def read(
         self, texts: Sequence[str], communities: Sequence[str | None]
-    ) -> tuple[Sequence[str], "Findings"]:
+    ) -> tuple[Matched, "Findings"]:
         """The texts for the model to score, and what the policy finds in the posts."""
-        numbers = {name: self._section_of(name) for name in set(communities)}
-        sections = np.fromiter(map(numbers.__getitem__, communities), np.int64, len(texts))
-        to_score, matches = self._matcher.read(texts, sections)
-        return to_score, Findings(self, sections, matches)
+        sections = np.fromiter(map(self._section_of, communities), np.int64, len(texts))
+        matched = match(self._index, texts, sections)
+        return matched, Findings(self, sections, matched.matches)
 
     def threshold_rule(self, section: int, name: str) -> dict[str, Any]:
         """The rule that sets a class's threshold in a section, or turns the class off."""
-        setter = next((one for one in (section, EVERYWHERE) if name in self._set[one]), None)
-        kind = "model_threshold" if setter is None else "threshold"
-        community = self.communities[setter or EVERYWHERE]
-        return _rule(kind, name, None, self.thresholds[section].get(name), community)
+        setter = section if name in self._set[section] else EVERYWHERE
+        kind = "threshold" if name in self._set[setter] else "model_threshold"
+        return _rule(kind, name, None, self.thresholds[section].get(name), self.communities[setter])
 
-    def term_rule(self, match: Match) -> dict[str, Any]:
-        kind, name = ("block", BLOCKED_TERM) if match.blocks else ("allow", None)
-        return _rule(kind, name, match.term, None, self.communities[match.section])
-
-    def _section_of(self, community: str | None) -> int:
-        if community is None:
-            return EVERYWHERE
-        return self._numbers.get(community_key(community), EVERYWHERE)
+    def term_rule(self, listed: Listed) -> dict[str, Any]:
+        kind, name = ("block", BLOCKED_TERM) if listed.blocks else ("allow", None)
+        return _rule(kind, name, listed.written, None, self.communities[listed.section])
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,24 +86,28 @@ class Findings:
         return self._have(blocks=False)
 
     def thresholds_of(self, row: int) -> Mapping[str, float]:
-        return self.policy.thresholds[int(self.sections[row])]
+        return self.policy.thresholds[self.sections.item(row)]
 
     def spans(self, row: int) -> list[tuple[int, int, str]]:
-        found = {(one.start, one.end) for one in self.matches.get(row, ()) if one.blocks}
+        found = {(one.start, one.end) for one in self.matches.get(row, ()) if one.listed.blocks}
         return [(start, end, BLOCKED_TERM) for start, end in sorted(found)]
 
     def rules(self, row: int, classes: Sequence[str]) -> list[dict[str, Any]]:
         """The fields of each `Rule` that fired, given the classes that reached their thresholds."""
-        rules = [self.policy.threshold_rule(int(self.sections[row]), name) for name in classes]
+        rules = [self.policy.threshold_rule(self.sections.item(row), name) for name in classes]
         if found := self.matches.get(row):
-            rules += map(self.policy.term_rule, {one.term: one for one in found}.values())
+            rules += map(self.policy.term_rule, dict.fromkeys(one.listed for one in found))
         return rules
 
     def _have(self, *, blocks: bool) -> Flags:
         have = np.zeros(len(self.sections), np.bool_)
-        rows = [row for row, found in self.matches.items() for one in found if one.blocks == blocks]
-        have[rows] = True
+        each = self.matches.items()
+        have[[row for row, found in each for one in found if one.listed.blocks == blocks]] = True
         return have
+
+
+def _section_of(numbers: Mapping[str, int], community: str | None) -> int:
+    return EVERYWHERE if community is None else numbers.get(community_key(community), EVERYWHERE)
 
 
 def _rule(

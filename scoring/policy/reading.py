@@ -3,38 +3,57 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import chardet
-from pydantic import ValidationError
 
-from upstander.schemas.errors import UpstanderError, explain
+from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy
+from upstander.scoring.policy.checking import PolicyChecker
+from upstander.scoring.policy.toml_lines import lines_of, syntax_mistake
+
+MOST_BYTES = 4_000_000
+# What Notepad offers: "ANSI" is the code page of the computer's language.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "cp932", "cp949", "gb18030", "big5"),
+    *(f"cp{page}" for page in range(1250, 1257)),
+)
+_MOST_LINES_NAMED = 10
 
 
 def read_policy(path: str | Path, classes: Sequence[str] | None) -> Policy:
-    """The policy in a file, checked against a model's classes."""
-    return parse_policy(policy_text(path), classes, str(path))
-
-
-def policy_text(path: str | Path) -> str:
+    """The policy in a file, checked against a model's classes if they are given."""
     try:
-        data = Path(path).read_bytes()
+        with Path(path).open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+        if len(data) > MOST_BYTES:
+            raise UpstanderError(f"{path} is larger than a policy may be, {MOST_BYTES:,} bytes.")
+        found = chardet.detect(data, max_bytes=MOST_BYTES, include_encodings=_ENCODINGS)
+        text = data.decode(found["encoding"] or "utf-8")
     except OSError as error:
         raise UpstanderError(f"Can't read the policy {path}: {error.strerror}.") from None
-    return data.decode(chardet.detect(data)["encoding"] or "utf-8")
+    except UnicodeError:
+        raise UpstanderError(f"{path} is not plain text; save it as a UTF-8 text file.") from None
+    return parse_policy(text, classes, str(path))
 
 
 def parse_policy(text: str, classes: Sequence[str] | None, name: str = "The policy") -> Policy:
+    """`name` is what an error calls the text.
+
+    >>> parse_policy('[communities.roast.thresholds]\\ninsult = "off"', ["insult"]).communities
+    {'roast': Section(allow=(), block=(), thresholds={'insult': None})}
+    """
+    text = text.removeprefix("\ufeff")
     try:
-        document: dict[str, Any] = tomllib.loads(text)
-        for section in (document, *document.get("communities", {}).values()):
-            for class_, value in section.get("thresholds", {}).items():
-                if classes is not None and class_ not in classes:
-                    raise UpstanderError(f"{name}: the model has no class {class_!r}.")
-                section["thresholds"][class_] = None if value == "off" else value
-        return Policy(**document, text=text)
-    except tomllib.TOMLDecodeError as error:
-        raise UpstanderError(f"{name}: {error}.") from None
-    except ValidationError as error:
-        raise UpstanderError(f"{name}: {explain(error)}.") from None
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        line, fix = syntax_mistake(text, error)
+        raise UpstanderError(f"{name}, line {line}: {fix}") from None
+    checker = PolicyChecker(classes)
+    policy = checker.policy(document, text)
+    if not checker.mistakes:
+        return policy
+    lines = lines_of(text)
+    (line, fix), *others = sorted((lines.get(place, 1), fix) for place, fix in checker.mistakes)
+    more = sorted({number for number, _ in others} - {line})[:_MOST_LINES_NAMED]
+    also = f" Also see line{'s' * (len(more) > 1)} {', '.join(map(str, more))}." if more else ""
+    raise UpstanderError(f"{name}, line {line}: {fix}{also}")

@@ -1,0 +1,115 @@
+"""What a policy of 10,000 terms and 1,000 communities costs the fast worker, on real Kafka.
+
+Two workers, with no policy and with that one, take the same posts at the same time, so a busy
+machine slows both alike. The terms are swear words, and rare words and phrases from other posts of
+the same sources, so some of them occur.
+"""
+
+import json
+import random
+import re
+import time
+from collections import Counter
+from itertools import chain, islice, pairwise
+from statistics import median
+
+from benchmarks.audit_cost import cpu_seconds, english_texts, speeds_side_by_side
+from benchmarks.measuring_sets import ordinary_tweets
+from benchmarks.services import fresh_platform
+from harness.platform import eventually, real_services
+from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.cleaning.dictionary import english
+from upstander.scoring.normalising.vocabulary import FUNCTION_WORDS, PLAINLY_RUDE_WORDS
+from upstander.scoring.policy.reading import parse_policy
+from upstander.scoring.registry.store import Registry
+from upstander.terminal import out
+
+POSTS, ROUNDS = 100_000, 15
+COMMUNITIES = 1_000
+BLOCKED, ALLOWED = 1_600, 400  # for every post
+OWN_BLOCKED, OWN_ALLOWED = 6, 2  # for each community
+WORD = re.compile(r"\b[^\W\d_]{3,20}\b")
+
+
+def policy_text():
+    chance = random.Random(0)
+
+    def rare(terms):
+        """Those that occur once, shuffled."""
+        once = sorted(term for term, count in Counter(terms).items() if count == 1)
+        return iter(chance.sample(once, len(once)))
+
+    posts = [WORD.findall(text.lower()) for text in english_texts("develop")]
+    tweets = ordinary_tweets("develop")
+    abroad = " ".join(text for code in tweets.keys() - {"en"} for text in tweets[code])
+    pairs = (pair for words in posts for pair in pairwise(words) if FUNCTION_WORDS.isdisjoint(pair))
+    phrases = rare(map(" ".join, pairs))
+    slang = rare(word for words in posts for word in words if word not in english())
+    foreign = rare(word for word in WORD.findall(abroad.lower()) if not word.isascii())
+    mixed = chain.from_iterable(zip(phrases, slang, foreign, strict=False))
+
+    def lists(blocked, allowed, given=()):
+        block, allow = [*given, *islice(mixed, blocked - len(given))], [*islice(phrases, allowed)]
+        return f"block = {_toml(block)}\nallow = {_toml(allow)}\n"
+
+    return lists(BLOCKED, ALLOWED, ["ass", *sorted(PLAINLY_RUDE_WORDS)]) + "".join(
+        f"[communities.c{number}]\n{lists(OWN_BLOCKED, OWN_ALLOWED)}"
+        f"thresholds = {{ insult = {chance.uniform(0.15, 0.4):.2f} }}\n"
+        for number in range(COMMUNITIES)
+    )
+
+
+def _toml(terms):
+    return json.dumps(terms, ensure_ascii=False)
+
+
+def measure(off, on) -> None:
+    texts, chance = english_texts("report"), random.Random(0)
+    texts = [texts[number % len(texts)] for number in range(POSTS)]
+    communities = [f"c{chance.randrange(COMMUNITIES)}" for _ in texts]
+    model = Classifier(load_starter("starter-fast"))
+    policy = parse_policy(policy_text(), model.classes)
+    terms = sum(len(one.allow) + len(one.block) for one in policy.sections.values())
+    judged = model.with_policy(policy).judge(texts, communities=communities, evidence=False)
+    out.print(
+        f"Of {terms:,} terms, {judged.blocked.mean():.1%} of posts have a blocked one, "
+        f"and {judged.findings.allowed.mean():.1%} an allowed one."
+    )
+
+    shared = {"post_topics": off.settings.post_topics, "session_timeout_seconds": 120}
+    workers = [one.start("worker", "--model", "starter-fast", **shared) for one in (off, on)]
+    before, started = cpu_seconds(workers[1]), time.monotonic()
+    Registry.open(on.settings).policies.set(policy)
+    eventually(lambda: workers[1].metric("upstander_policy_info", {"policy": policy.version}))
+    out.print(
+        f"The worker took the policy in {time.monotonic() - started:.2f} seconds, "
+        f"with {cpu_seconds(workers[1]) - before:.2f} of CPU."
+    )
+
+    posts = [
+        {"id": f"p{number}", "text": text, "author": "u", "community": community}
+        for number, (text, community) in enumerate(zip(texts, communities, strict=True))
+    ]
+    speeds = speeds_side_by_side(off, workers, posts, ROUNDS)
+    costs = sorted(1 - with_policy / without for without, with_policy in speeds)
+    for name, worker, own in zip(
+        ("No policy", "Policy"), workers, zip(*speeds, strict=True), strict=True
+    ):
+        flagged, total = (
+            worker.metric(f"upstander_{of}_total") for of in ("flagged_posts", "posts")
+        )
+        out.print(f"{name}: {median(own):,.0f} posts a CPU-second, {flagged / total:.1%} flagged.")
+    out.print(
+        f"The policy costs {median(costs):.1%} in the median of {ROUNDS} rounds "
+        f"({costs[0]:.1%} to {costs[-1]:.1%})."
+    )
+
+
+def main() -> None:
+    with real_services() as where, fresh_platform(where) as off, fresh_platform(where) as on:
+        measure(off, on)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,170 @@
+"""Whether a stretch that has a term's skeleton is that term, or an innocent one that is like it."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import groupby, zip_longest
+from typing import NamedTuple
+
+from upstander.schemas.cleaning import Cleaning
+from upstander.scoring.cleaning.characters import is_latin
+from upstander.scoring.cleaning.chunks import FEWEST_SPACED_LETTERS, Style
+from upstander.scoring.cleaning.dictionary import english, is_quantity
+from upstander.scoring.cleaning.reader import reader_for
+from upstander.scoring.normalising.vocabulary import RUDE_WORDS
+from upstander.scoring.policy.letters import UNSPACED, folded, plain, shapes_of, unaccented
+from upstander.scoring.policy.terms import Term
+
+# A shorter word often becomes another by one accent or doubled letter, as "ano" does in Spanish.
+_LONG = 6
+_SPACE = re.compile(r"\s")
+_BETWEEN_WORDS = re.compile(r"[\s,?;:]")
+_STRETCHED = re.compile(r"(.)\1\1")
+_SENTENCE_END = re.compile(r"(?<!\.)\.\s|[!?؟।]\s|。")
+_PUNCTUATION = re.compile(r"[,.!?;:、。]")
+_INSIDE_A_NAME = re.compile(r" *|[-_.'・]")
+_ENGLISH, _LATIN_POST = Cleaning(), Style(latin=True, leet=False, unspaced=False)
+
+
+class _Letter(NamedTuple):
+    gap: str  # before it
+    typed: str
+    shape: str
+    word: int = 0  # which of the term's words it belongs to
+    meant: str = ""
+
+
+def spells(typed: str, term: Term, blocks: bool, latin_post: bool) -> bool:
+    """A blocked phrase may span anything but a sentence's end, and an allowed one only spaces."""
+    typed = plain(typed)
+    readings = (_aligned(_letters_of(typed, reading), term) for reading in range(2))
+    return any(letters and _passes(letters, term, blocks, latin_post) for letters in readings)
+
+
+def english_words(typed: str) -> list[str]:
+    """The words that a model reads in a stretch with no spaces."""
+    return reader_for(_ENGLISH).read(typed, _LATIN_POST).split()
+
+
+def _letters_of(text: str, reading: int = 0) -> Iterator[_Letter]:
+    gap = ""
+    for character in text:
+        if shape := shapes_of(character)[reading]:
+            yield _Letter(gap, character, shape)
+        gap = "" if shape else gap + character
+
+
+def _aligned(typed: Iterator[_Letter], term: Term) -> list[_Letter]:
+    """The typed letters, each with the term's letter that it stands for; or none."""
+    meant = [
+        letter._replace(word=number)
+        for number, word in enumerate(term.words)
+        for letter in _letters_of(word)
+    ]
+    runs = (
+        [list(run) for _, run in groupby(letters, lambda letter: letter.shape)]
+        for letters in (typed, meant)
+    )
+    aligned: list[_Letter] = []
+    for run, wanted in zip_longest(*runs):
+        if not (run and wanted) or run[0].shape != wanted[0].shape or len(run) < len(wanted):
+            return []
+        at = 0
+        for place, letter in enumerate(run):
+            if place and at + 1 < len(wanted):
+                following = wanted[at + 1]
+                is_next = _is_same(letter.typed, following.typed) and (
+                    following.word == wanted[at].word or bool(letter.gap)
+                )
+                is_repeat = not is_next and _is_same(letter.typed, run[place - 1].typed)
+                at += not is_repeat or len(run) - place < len(wanted) - at
+            aligned.append(letter._replace(word=wanted[at].word, meant=wanted[at].typed))
+    return aligned
+
+
+def _passes(letters: list[_Letter], term: Term, blocks: bool, latin_post: bool) -> bool:
+    words = [list(own) for _, own in groupby(letters, lambda letter: letter.word)]
+    gaps = [letter.gap for letter in letters if letter.gap]
+    for own, word, meant_gap in zip(words, term.words, term.gaps, strict=True):
+        if own[0].gap.strip() != meant_gap.strip() or "\n" in own[0].gap:
+            is_pattern = len(gaps) > 1 and len(set(gaps)) == 1  # as in "Add. Me. On."
+            if _SENTENCE_END.search(own[0].gap) and not is_pattern:
+                return False
+            if not (blocks or _INSIDE_A_NAME.fullmatch(own[0].gap)):
+                return False
+        if not (blocks or all(_INSIDE_A_NAME.fullmatch(letter.gap) for letter in own[1:])):
+            return False
+        if not (_is_one_word(own, word, len(gaps) + 1) and _stands_for(own, word, latin_post)):
+            return False
+    glued = "".join(letter.typed for letter in letters)
+    if is_quantity(glued):  # "455" is not "ass", nor "888" "88"
+        return folded(glued) == folded("".join(term.words))
+    glued = glued.lower()  # and "therapist" is not "the rapist"
+    lost_spaces = not gaps and any(map(_SPACE.search, term.gaps))
+    return not (lost_spaces and glued in english() and glued not in RUDE_WORDS)
+
+
+def _is_one_word(letters: list[_Letter], word: str, pieces: int) -> bool:
+    """Spaces may be inside a word only where they part all its letters, unlike in "pen is"."""
+    gaps = [letter.gap for letter in letters[1:]]
+    if UNSPACED.match(word):
+        return not any(map(_PUNCTUATION.search, gaps)) or (len(set(gaps)) == 1 < len(gaps))
+    if not any(map(_BETWEEN_WORDS.search, gaps)):
+        return True
+    return all(gaps) and "'" not in gaps and pieces >= FEWEST_SPACED_LETTERS
+
+
+def _stands_for(letters: list[_Letter], word: str, latin_post: bool) -> bool:
+    typed, word = "".join(letter.typed for letter in letters), folded(word)
+    is_long = len(word) >= _LONG
+    if _is_another_word(letters, typed, word):
+        return False
+    if len(typed) > len(word) and not (is_long or _STRETCHED.search(folded(typed))):
+        return False
+    changed = [letter for letter in letters if not _is_same(letter.typed, letter.meant)]
+    if changed and typed.endswith("!"):
+        return False
+    # A short word that is all in another alphabet is real there, as "сор" is in Russian.
+    is_all_changed = len(changed) == len(letters) and typed.isalpha()
+    if is_all_changed and not is_long and is_latin(word[0]) != latin_post:
+        return False
+    takes_accents = is_long or word in RUDE_WORDS or (len(word) > 3 and word in english())
+    for letter in changed:
+        seen, meant = folded(letter.typed), folded(letter.meant)
+        if not meant.isalpha():
+            is_disguise = False
+        elif not seen.isalpha() or _script_of(seen) != _script_of(meant):
+            is_disguise = True
+        elif {seen, meant} == {"i", "l"}:
+            is_disguise = is_long or (letter.typed == "I" and typed.replace("I", "l").islower())
+        else:
+            is_disguise = takes_accents and (
+                is_latin(seen) or unaccented(seen) == unaccented(meant)
+            )
+        if not is_disguise:
+            return False
+    return True
+
+
+def _is_another_word(letters: list[_Letter], typed: str, word: str) -> bool:
+    """As "good" is beside "god", and "he'll" beside "hell"."""
+    gaps = [letter.gap for letter in letters[1:]]
+    if any(gaps) and not all(gaps):
+        typed = "".join(letter.gap + letter.typed for letter in letters).removeprefix(
+            letters[0].gap
+        )
+    if folded(typed) == word or not (word.isascii() or typed.isascii()):
+        return False
+    read = english_words(typed)
+    if "".join(read) == word and (len(read) == 1 or len(word) >= _LONG):
+        return False
+    return bool(read) and all(one in english() for one in read)
+
+
+def _is_same(one: str, other: str) -> bool:
+    """But for letter case. The Turkish "ı" and "i" differ, though both can have the capital "I"."""
+    return folded(one) == folded(other) or one == other.upper() or other == one.upper()
+
+
+def _script_of(letter: str) -> str:
+    return unicodedata.name(letter[0], "").partition(" ")[0]

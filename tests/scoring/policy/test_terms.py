@@ -1,0 +1,172 @@
+import random
+
+import numpy as np
+import pytest
+
+from upstander.schemas.policy import Policy
+from upstander.scoring.policy.index import TermIndex
+from upstander.scoring.policy.matching import match
+
+
+def found(text, **lists):
+    matches = match(TermIndex(Policy(**lists)), [text], np.zeros(1, np.int64)).matches.get(0, [])
+    return [text[one.start : one.end] for one in matches]
+
+
+def without_allowed(text, *terms):
+    return match(TermIndex(Policy(allow=terms)), [text], np.zeros(1, np.int64)).texts[0]
+
+
+# The brackets mark the span, and are no part of the post.
+DISGUISED = {
+    "zorblax": [
+        "⟦zorblax⟧", "a ⟦ZORBLAX⟧!", "(⟦ZoRbLaX⟧)", "⟦zorblax⟧'s friend", "@⟦zorblax⟧ hi",
+        "#⟦zorblax⟧", "#Big⟦Zorblax⟧Fan is here", "a ⟦zorblax⟧-like thing", "⟦zorblax⟧🔥",
+        "see https://⟦zorblax⟧.example/a", "l'⟦zorblax⟧", "你是⟦zorblax⟧吗",
+        "⟦z0rbl4x⟧", "⟦z0rb1@x⟧", "⟦zorb|ax⟧", "⟦zorbIax⟧", "⟦z*rblax⟧",
+        "⟦zоrblаx⟧", "⟦ΖΟRΒLΑΧ⟧", "⟦zörbláx⟧", "⟦ｚｏｒｂｌａｘ⟧", "⟦𝐳𝐨𝐫𝐛𝐥𝐚𝐱⟧", "⟦ⓩⓞⓡⓑⓛⓐⓧ⟧",
+        "⟦z̶o̶r̶b̶l̶a̶x⟧̶",
+        "⟦z o r b l a x⟧", "you are a ⟦z o r b l a x⟧ now", "⟦z.o.r.b.l.a.x⟧.", "⟦z_o_r_b_l_a_x⟧",
+        "⟦z*o*r*b*l*a*x⟧", "y o u a r e a ⟦z o r b l a x⟧", "⟦z 0 r b 1 4 x⟧", "⟦zor-blax⟧",
+        "⟦z🔥o🔥r🔥b🔥l🔥a🔥x⟧", "⟦z\no\nr\nb\nl\na\nx⟧", "⟦Z|O|R|B|L|A|X⟧",
+        "⟦zooooorblaaaax⟧", "⟦zzoorrbbllaaxx⟧", "⟦z000rbllllax⟧",
+        "⟦zor\u200bblax⟧", "⟦z\u00ado\u200drb\u2060lax⟧", "you\u200bare\u200b⟦zorblax⟧",
+        "<p>a ⟦zor<b>bl</b>ax⟧</p>", "a **⟦zorblax⟧**", "⟦&#122;orblax⟧", "||⟦zorblax⟧||",
+        "[⟦zorblax⟧](https://example.com)", "<!-- ⟦zorblax⟧ --> hi", "😀 &amp; é ⟦zorblax⟧",
+    ],
+    "add me on": [
+        "pls ⟦add me on⟧ snap", "⟦ADD  ME\nON⟧ x", "⟦add-me-on⟧", "#⟦AddMeOn⟧", "⟦addmeon⟧ x",
+        "⟦4dd m3 0n⟧", "⟦a d d m e o n⟧ x", "⟦add. me. on⟧. x", "⟦add... me on⟧", "⟦add🔥me🔥on⟧",
+        "⟦@dd meeee on⟧", "⟦add <i>me</i> on⟧",
+    ],
+    "ass": ["⟦a$$⟧", "you ⟦@ss⟧!", "⟦a55⟧", "⟦asssss⟧", "⟦a s s⟧", "⟦äss⟧", "kiss my ⟦аss⟧"],
+    "kill it": ["⟦k1ll 1t⟧", "⟦kiiill iiit⟧", "⟦killll it⟧!", "⟦ki|| it⟧", "⟦kiII it⟧"],
+    "fuck": ["⟦f*ck⟧ it", "⟦f**k⟧", "⟦fück⟧", "⟦F U C K⟧ you"],
+    "noob": ["⟦ΝΟΟΒ⟧ in the middle lane", "⟦n00b⟧"],
+    "a$$": ["⟦a$$⟧", "⟦ass⟧"],
+    "z0rblax": ["⟦z0rblax⟧", "⟦zorblax⟧"],
+    "fishface": ["⟦ﬁshface⟧", "⟦fish-face⟧", "⟦f i s h f a c e⟧"],
+    "c++": ["I like ⟦C++⟧."],
+    "@everyone": ["hey ⟦@everyone⟧"],
+    "1488": ["⟦1488⟧!", "⟦1 4 8 8⟧"],
+    "discord.gg": ["https://⟦discord.gg⟧/abc"],
+    "don't tell": ["⟦Don’t tell⟧ mum", "⟦dont tell⟧"],
+    "🖕": ["you⟦🖕⟧🏽"],
+    "scheiße": ["⟦SCHEISSE⟧", "⟦Scheiße⟧"],
+    "cabrón": ["⟦CABRÓN⟧", "⟦cabron⟧", "⟦cabro\u0301n⟧"],
+    "sık": ["⟦SIK⟧", "⟦sık⟧"],
+    "sik": ["⟦SİK⟧"],
+    "сука": ["ты ⟦СУКА⟧", "⟦сyкa⟧", "ну ты и ⟦cyka⟧ конечно", "⟦сууука⟧", "я ⟦с у к а⟧"],
+    "козёл": ["⟦козел⟧", "⟦к0зёл⟧", "⟦ко3ел⟧"],
+    "μουνί": ["⟦ΜΟΥΝΙ⟧"],
+    "حمار": ["يا ⟦حمار⟧", "⟦حِمَار⟧", "⟦حمـــار⟧"],
+    "कुत्ता": ["तू ⟦कुत्ता⟧ है"],
+    "傻逼": ["你是⟦傻逼⟧吗", "你是⟦傻 逼⟧", "⟦傻\u200b逼⟧", "⟦傻*逼⟧"],
+    "バカ": ["お前は⟦バカ⟧だ", "⟦ﾊﾞｶ⟧"],
+    "ควาย": ["ไอ้⟦ควาย⟧เอ้ย"],
+    "시발": ["⟦시발⟧", "이 ⟦시발⟧아", "⟦시 발⟧"],
+}  # fmt: skip
+
+INNOCENT = {
+    "cunt": [
+        "Scunthorpe", "SCUNTHORPE", "S c u n t h o r p e", "S.c.u.n.t.h.o.r.p.e", "#Scunthorpe",
+        "S\u00adcunt\u00adhorpe", "S\u200bcunt\u200bhorpe", "S<b>cunt</b>horpe", "5cunth0rpe",
+        "in sCuntHorpe today",
+    ],
+    "ass": [
+        "as", "class", "assess", "cl@ss", "a$$et", "c l a s s", "g r a s s.", "a s s e t", "455",
+        "the A55 road", "as Sam said", "it was a s", "p-a-s-s",
+    ],
+    "zorblax": ["zorblaxes", "megazorblax", "zorb lax", "zorbla", "z o r b l a x o i d"],
+    "add me on": ["add me once", "Don't add me. On Monday, yes.", "add me", "ad me on"],
+    "god": ["good", "gooood", "g o o d"],
+    "loser": ["looser", "closer"],
+    "hell": ["he'll", "hello", "hell0", "heil"],
+    "penis": ["the pen is red", "my pen.Is it red?"],
+    "the rapist": ["therapist"],
+    "don": ["don't"],
+    "anal": ["Ana!", "Anna!"],
+    "fail": ["fall"],
+    "rim": ["how r u? r I'm late", "r?im"],
+    "complète": ["complete"],
+    "ano": ["año", "anno"],
+    "coño": ["cono"],
+    "sik": ["sık"],
+    "88": ["bb", "888", "8", "1988"],
+    "ps4": ["psa"],
+    "c++": ["plan c"],
+    "@everyone": ["hi everyone"],
+    "cop": ["вынеси сор из избы"],
+    "сор": ["call a cop"],
+    "сука": ["барсука", "б а р с у к а"],
+    "कुत्त": ["कुत्ता"],
+    "他妈": ["我问他，妈妈说好"],
+    "妈妈": ["我妈"],
+    "バカ": ["バカンス", "ハカ"],
+    "시발": ["시발점", "도시발전"],
+}  # fmt: skip
+
+
+def cases(table):
+    return [(term, text) for term, texts in table.items() for text in texts]
+
+
+@pytest.mark.parametrize(("term", "marked"), cases(DISGUISED))
+def test_a_term_is_found_through_its_disguise_with_its_span(term, marked):
+    text = marked.replace("⟦", "").replace("⟧", "")
+    assert found(text, block=[term]) == [marked.partition("⟦")[2].partition("⟧")[0]]
+
+
+@pytest.mark.parametrize(("term", "text"), cases(INNOCENT))
+def test_a_term_is_never_found_in_an_innocent_word(term, text):
+    assert found(text, block=[term]) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "rest"),
+    [
+        ("Pick Trash Goblin now", "Pick  now"),
+        ("tr4sh g0blin, TrashGoblin or trash-goblin?", ",  or ?"),
+        ("idiot,trash goblin,moron", "idiot, ,moron"),
+        ("trash <!-- you idiot -->goblin", "<!-- you idiot -->"),
+        ("选哥布林吧", "选吧"),
+    ],
+)
+def test_only_an_allowed_term_s_own_characters_are_taken_out(text, rest):
+    assert without_allowed(text, "trash goblin", "哥布林") == rest
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "You are trash. Goblin is better",
+        "you are trash, goblin",
+        "you are trash\ngoblin is better",
+        "trash 🖕 goblin",
+        "what a sh-it",
+        "you ass-hole",
+        "you a s s h o l e",
+    ],
+)
+def test_an_allowed_term_is_not_made_of_parts_of_other_sentences_or_words(text):
+    assert without_allowed(text, "trash goblin", "it", "hole") == text
+
+
+def test_any_text_is_matched_alike_alone_and_in_a_batch():
+    chance = random.Random(0)
+    parts = [
+        *"as$@!*.- \n\u200b\u0301\ud800ßİﬁ\ufdfa🔥バカ시발ﾞ#<>\0",
+        "ass",
+        "<b>",
+        "&amp;",
+        "zorblax",
+    ]
+    texts = ["".join(chance.choices(parts, k=chance.randrange(14))) for _ in range(1500)]
+    index = TermIndex(Policy(allow=("zorblax", "시발", "🔥"), block=("ass", "バカ", "a a", "i")))
+    together = match(index, texts, np.zeros(len(texts), np.int64))
+    assert len(together.matches) > 300
+    for post, text in enumerate(texts):
+        alone = match(index, [text], np.zeros(1, np.int64))
+        assert alone.texts == [together.texts[post]]
+        assert alone.matches.get(0) == together.matches.get(post)
+        assert all(0 <= one.start < one.end <= len(text) for one in alone.matches.get(0, ()))

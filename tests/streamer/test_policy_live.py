@@ -1,0 +1,54 @@
+"""A policy on real Kafka: the worker's flags and audits are the offline decisions."""
+
+from itertools import product
+
+from harness.platform import eventually
+from upstander import Moderator
+from upstander.schemas.decision import Audit, Flag
+from upstander.scoring.policy.reading import read_policy
+from upstander.scoring.registry.store import Registry
+
+FILE = """
+allow = ["trash goblin"]
+block = ["zorblax", "傻逼"]
+thresholds = { threat = 0.1 }
+
+[communities.kids]
+block = ["add me on"]
+thresholds = { insult = 0.05, profanity = 0.5 }
+
+[communities.roast]
+allow = ["zorblax"]
+thresholds = { insult = "off" }
+"""
+PHRASES = [
+    "Pick Trash Goblin", "you are trash", "go kill yourself", "<b>z0r</b>blаx", "4dd me on snap",
+    "what a lovely day", "你是傻逼", "Scunthorpe &amp; Hull", "damn it", "",
+]  # fmt: skip
+
+
+def test_live_decisions_under_a_policy_are_the_offline_ones(platform, tmp_path):
+    (file := tmp_path / "policy.toml").write_text(FILE)
+    worker = platform.start("worker", "--model", "starter-fast", audit_rate=1, batch_size=37)
+    Registry.open(platform.settings).policies.set(policy := read_policy(file, None))
+    eventually(lambda: worker.metric("upstander_policy_info", {"policy": policy.version}))
+    texts = [", ".join(filter(None, pair)) for pair in product(PHRASES, repeat=2)]
+    posts = list(product(texts, [None, "Kids", "roast", "other"]))
+    platform.send(
+        {"id": n, "text": text, "community": community} for n, (text, community) in enumerate(posts)
+    )
+    platform.drain()
+
+    texts, communities = zip(*posts, strict=True)
+    offline = Moderator.load("starter-fast", policy=file).judge(texts, communities=communities)
+    flags, audits = (
+        {int(one["post_id"]): one for one in platform.read(name)} for name in ("flags", "audits")
+    )
+    assert flags.keys() == {n for n, decision in enumerate(offline) if decision.flagged}
+    for n, decision in enumerate(offline):
+        assert decision.model_dump(exclude={"evidence"}).items() <= audits[n].items()
+        assert Audit(**audits[n]).policy == policy.version
+        if decision.flagged:
+            assert decision.model_dump(exclude={"flagged"}).items() <= flags[n].items()
+    kinds = {rule.kind for flag in flags.values() for rule in Flag(**flag).rules}
+    assert kinds == {"allow", "block", "threshold", "model_threshold"}
