@@ -104,8 +104,7 @@ def _nameless_audits(
 
 
 def _is_erased(decision: Flag | Audit, times: Mapping[str, float]) -> bool:
-    created_at = decision.created_at if isinstance(decision, Flag) else None
-    written = min(decision.decided_at, created_at or decision.decided_at)
+    written = min(decision.decided_at, decision.created_at or decision.decided_at)
     return names_any(_people(decision), written.timestamp(), times)
 
 

@@ -67,6 +67,7 @@ def test_their_posts_leave_review_and_export_and_stay_out_after_a_flush(platform
     later = time.time() + 1
     late = {"at": later, "created_at": later - 60}
     platform.send([flag("new", "Alice", at=later), flag("late", "Alice", **late)], topic("flags"))
+    platform.send([flag("late-audit", "Alice", score=0.1, audited=True, **late)], topic("audits"))
     assert visible() == {"other", "new"}
 
 
