@@ -16,14 +16,14 @@ from upstander.schemas.decision import Audit, Flag
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.monitor.ledger import Ledger
 from upstander.streamer.monitor.messages import TOPICS
-from upstander.streamer.monitor.queries import backlog
+from upstander.streamer.monitor.queries import backlog, estimates_by
 from upstander.streamer.replay.simulated_moderator import SimulatedModerator
 from upstander.streamer.worker.messages import decision_id
 from upstander.terminal import out
 from upstander.trainer.reading import Layout, PostFile
 from upstander.views.error_rates import estimates_table
 
-FLAGS, ROUNDS = 100_000, 10
+FLAGS, ROUNDS = 100_000, 5
 
 
 def ledger_of(platform: Platform) -> Ledger:
@@ -88,6 +88,7 @@ def load(platform: Platform) -> None:
             age = 4_000 + 590_000 * (1 - number % FLAGS / FLAGS)
             flag = decision(str(number), 0.5 + number % 499 / 1000, at=now - age, chance=0.01)
             flag["id"], flag["audited"] = f"{number:032x}", number % 100 == 0
+            flag |= {"source": "posts", "language": "en", "community": f"group-{number % 1_000}"}
             flag["scores"] = dict.fromkeys(classes, number % 47 / 100) | {"insult": flag["score"]}
             flags.append(flag | {"thresholds": dict.fromkeys(classes[:4], 0.5)})
         verdicts = [{"id": flag["id"], "classes": ["insult"]} for flag in flags if flag["audited"]]
@@ -103,11 +104,14 @@ def load(platform: Platform) -> None:
             f"in the monitor, {(redis.info()['used_memory'] - empty) / held:.0f} bytes each in "
             f"Redis, {(time.process_time() - started) * 1000:.0f} ms to refresh the estimates"
         )
+    started = time.process_time()
+    communities = estimates_by(platform.settings, "community")
+    out.print(f"{time.process_time() - started:.1f} s to estimate {len(communities):,} communities")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--load", action="store_true", help="Send a million flags instead.")
+    parser.add_argument("--load", action="store_true", help="Send half a million flags instead.")
     wants_load = parser.parse_args().load
     with real_services() as addresses:
         if wants_load:

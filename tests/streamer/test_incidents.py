@@ -11,6 +11,7 @@ from harness.platform import eventually
 from upstander.measuring.incidents.offline import IncidentFinder
 from upstander.measuring.incidents.records import PostRecord, Subject
 from upstander.schemas.incident import Incident
+from upstander.schemas.policy import Policy
 from upstander.schemas.post import Post
 from upstander.scoring.registry.loading import load_model
 from upstander.scoring.registry.redis_client import open_redis
@@ -208,3 +209,20 @@ def test_a_call_for_help_is_exempt_though_its_flag_comes_before_its_post(setting
 def test_a_call_for_help_s_score_does_not_make_its_insult_confident(settings):
     flags = monitor_messages(settings, [call_for_help("p", insult=0.6, target="kim")]).flags
     assert [record.confident for _, record in records_of_flags(flags, settings)] == [False]
+
+
+def test_a_file_s_incidents_follow_the_policy(settings):
+    """In a thread only confident flags count, and a blocked term is one whatever its score."""
+    policy = Policy(block=["zorblax"], communities={"roast": {"thresholds": {"insult": None}}})
+    model = (
+        load_model(settings, "starter-fast").with_thresholds({"insult": 0.5}).with_policy(policy)
+    )
+    posts = [
+        Post(id=f"{thread}{n}", text=text, author=f"a{n}", thread=thread, community=thread)
+        for thread, text in {"chat": CRUEL[0], "roast": CRUEL[0], "game": "nice zorblax"}.items()
+        for n in range(12)
+    ]
+    finder = IncidentFinder(settings)
+    communities = [one.community for one in posts]
+    finder.add(posts, model.judge([one.text for one in posts], communities=communities))
+    assert sorted(one.thread for one in finder.incidents()) == ["chat", "game"]

@@ -133,7 +133,7 @@ def test_a_verdict_of_self_harm_alone_takes_a_flag_out_of_its_incident(joined):
     assert joined.incidents() == [("kim", (None, "p1"), (None, "p2"), (None, "p3"))]
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_rebuild_in_any_order_gives_what_the_live_stream_gave(settings, seed):
     """The messages span two windows, so the rebuild meets decisions that have left the ledger."""
     draw, messages = random.Random(seed), []

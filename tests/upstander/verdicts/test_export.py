@@ -1,5 +1,6 @@
 import csv
 import json
+import random
 import re
 import time
 
@@ -63,18 +64,22 @@ def test_an_empty_export_leaves_an_earlier_one_alone(platform, run):
     assert "no reviewed post" in done.stderr
 
 
-def test_train_accepts_an_export(platform, run, record):
-    made, folder = traffic(800), platform.folder
-    for message in (*made.flags, *made.audits):
-        message["text"] = (
-            f"{'you fool' if message['score'] > 0.5 else 'nice day'} {message['post_id']}"
-        )
-    made.send(platform)
-    record(made.flags, made.audits, made.verdicts)
-    run("export", folder / "reviewed.jsonl")
-    trained = run("train", folder / "reviewed.jsonl", "--out", folder / "next")
+@pytest.mark.parametrize("name", ["reviewed.jsonl", "reviewed.csv"])
+def test_train_takes_an_export_s_features_with_no_options(platform, run, record, name):
+    draw, folder, flags, verdicts = random.Random(0), platform.folder, [], []
+    for number in range(200):
+        abusive = number % 2  # only the account's age hints at it
+        features = {"age": draw.gauss(40 - 15 * abusive, 8), "channel": draw.choice(["dm", "wall"])}
+        text = f"{draw.choice(KIND)} {draw.random():.5f}"
+        flags.append(decision(str(number), text=text, features=features))
+        verdicts.append({"id": f"id-{number}", "classes": ["insult"] * abusive})
+    platform.send(flags, platform.settings.topic("flags"))
+    record(flags, verdicts=verdicts)
+    run("export", folder / name)
+    trained = run("train", folder / name, "--out", folder / "next")
     assert trained.returncode == 0, trained.stderr
-    assert Bundle.load(folder / "next").card.classes == ("insult",)
+    model = Bundle.load(folder / "next").card
+    assert [column.name for column in model.columns] == ["age", "channel"]
 
 
 def test_a_call_for_help_is_exported_under_its_own_class_and_evaluated_as_no_abuse(
