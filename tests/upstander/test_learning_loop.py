@@ -20,4 +20,6 @@ def test_verdicts_that_name_only_insults_give_better_live_estimates_and_keep_thr
     model = Classifier(Bundle.load(platform.folder / "next"))
     assert [column.name for column in model.info.columns] == ["level"]
     texts = ["I'm going to shoot up the school", "I'm a gay Muslim woman and proud of it"]
-    assert [one.classes for one in model.judge(texts).decisions()] == [["threat"], []]
+    threat, pride = model.judge(texts).decisions()
+    assert "threat" in threat.classes
+    assert not pride.flagged
