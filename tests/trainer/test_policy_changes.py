@@ -8,9 +8,9 @@ from tests.trainer.samples import write_csv
 from upstander.schemas.post import Post
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
+from upstander.scoring.judging import judge_posts
 from upstander.scoring.policy.reading import parse_policy
-from upstander.trainer.evaluation.judging import judge_posts
-from upstander.trainer.evaluation.policy_changes import PolicyChanges
+from upstander.scoring.policy_changes import PolicyChanges
 
 POLICY = """
 allow = ["stupid moron"]

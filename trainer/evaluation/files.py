@@ -13,9 +13,10 @@ from upstander.measuring.tuning import TuningSample
 from upstander.schemas.incident import Incident
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
+from upstander.scoring.judging import judge_posts
+from upstander.scoring.policy_changes import PolicyChanges
 from upstander.trainer.evaluation.evaluator import Evaluator
-from upstander.trainer.evaluation.judging import judge_posts, policy_notes
-from upstander.trainer.evaluation.policy_changes import PolicyChanges
+from upstander.trainer.evaluation.policy_notes import policy_notes
 from upstander.trainer.evaluation.results import Evaluation
 from upstander.trainer.progress import ProgressCallback
 from upstander.trainer.reading import Layout, PostFile

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from upstander.measuring.thresholds import ALL
+from upstander.scoring.policy_changes import Change, PolicyChanges, busiest_first
 from upstander.trainer.evaluation.files import FileEvaluation
-from upstander.trainer.evaluation.policy_changes import Change, PolicyChanges, busiest_first
 from upstander.trainer.evaluation.results import Evaluation
 from upstander.trainer.report.tables import ResultTable, cut_short, figure, quote
 

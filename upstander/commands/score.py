@@ -42,8 +42,8 @@ def score(
     if bool(texts) == bool(file):
         raise UpstanderError('Give either posts, as in `score "you idiot"`, or --input FILE.')
     from upstander.schemas.post import Post
+    from upstander.scoring.judging import judge_posts
     from upstander.scoring.registry.loading import load_model
-    from upstander.trainer.evaluation.judging import judge_posts
     from upstander.views.decisions import decision_line
 
     classifier = load_model(settings, model, policy=policy)
@@ -62,7 +62,7 @@ def score(
 def _read(
     file: Path, layout: "Layout", classifier: "Classifier", community: str | None
 ) -> Iterator[list["Post"]]:
-    from upstander.trainer.evaluation.judging import policy_notes
+    from upstander.trainer.evaluation.policy_notes import policy_notes
     from upstander.trainer.reading import PostFile
 
     posts = PostFile.for_model(file, layout, classifier.info)

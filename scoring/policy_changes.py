@@ -1,4 +1,4 @@
-"""What a new policy would change in a file of history. Both sides come from the decision step."""
+"""What a new policy would change in past posts. Both sides come from the decision step."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
