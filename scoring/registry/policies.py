@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from redis.client import Pipeline
 
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy
-from upstander.schemas.registry import PolicyChange
+from upstander.schemas.registry import NEVER, PolicyChange
 from upstander.scoring.registry.bundles import digest_of
 from upstander.scoring.registry.keys import POLICIES, Keys, file_name, now_or_after
+
+
+class PolicyChanged(UpstanderError):
+    """Somebody else changed the policy after the caller had read it."""
 
 
 @dataclass(frozen=True)
@@ -40,21 +45,26 @@ class Policies:
             )
         return self.keys.parse(Policy, name, content)
 
-    def set(self, policy: Policy) -> None:
-        """Make a policy live. Setting the same file again repairs Redis's copy."""
+    def set(self, policy: Policy, *, seen: datetime | None = None) -> None:
+        """Make a policy live. Setting the same file again repairs Redis's copy.
+
+        `seen` is the time of the last change that the caller knows of, or `NEVER`.
+        """
         content = policy.model_dump_json().encode()
         digest = digest_of(content)
 
         def edit(transaction: Pipeline) -> None:
+            self._require_unchanged(seen)
             transaction.set(self.keys[file_name(digest)], content)
             self._record(transaction, "set", policy.version, digest)
 
         self.keys.transact(edit)
 
-    def rollback(self) -> Policy | None:
+    def rollback(self, *, seen: datetime | None = None) -> Policy | None:
         """Make live the policy that was live before this one, which is None before the first."""
 
         def edit(transaction: Pipeline) -> Policy | None:
+            self._require_unchanged(seen)
             if not (chain := _chain(self.history())):
                 raise UpstanderError("No policy is live, so there is none to roll back.")
             earlier = chain[-2] if len(chain) > 1 else None
@@ -64,6 +74,11 @@ class Policies:
             return policy
 
         return self.keys.transact(edit)
+
+    def _require_unchanged(self, seen: datetime | None) -> None:
+        last = self.last_change()
+        if seen is not None and seen != (last.at if last else NEVER):
+            raise PolicyChanged("Somebody else changed the policy meanwhile; look at it again.")
 
     def _record(
         self, transaction: Pipeline, action: str, version: str | None, file: str | None
