@@ -6,7 +6,7 @@ moderators work cannot bias the result. Each band's share has a Jeffreys posteri
 the bands are combined by simulation. A band with no reviewed audit gets its worst-case bounds.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -54,8 +54,11 @@ class _BandGroup:
     mostly_unknown: bool
 
 
-def estimate(bands: Bands) -> dict[str, Interval]:
-    """Estimate each of `FIGURES` that has enough verdicts. The result is deterministic."""
+def estimate(bands: Bands, figures: Sequence[str] = FIGURES) -> dict[str, Interval]:
+    """Estimate each figure that has enough verdicts: any of `FIGURES`, or `accuracy`.
+
+    The result is deterministic, and no figure's depends on which others are asked for.
+    """
     if BandSums.total(bands.values()).reviewed < MIN_VERDICTS:
         return {}
     random = np.random.default_rng(0)
@@ -79,11 +82,11 @@ def estimate(bands: Bands) -> dict[str, Interval]:
     if verdicts(UNFLAGGED) >= MIN_VERDICTS and not (
         flagged.mostly_unknown or unflagged.mostly_unknown
     ):
-        wanted |= {"false_alarm_rate": flagged, "prevalence": flagged}
+        wanted |= {"false_alarm_rate": flagged, "prevalence": flagged, "accuracy": flagged}
         if BandSums.total(bands.values()).abusive >= MIN_VERDICTS:
             wanted["recall"] = flagged
-    intervals = {figure: _interval(figure, wanted[figure], unflagged) for figure in wanted}
-    return {figure: found for figure in FIGURES if (found := intervals.get(figure))}
+    intervals = {one: _interval(one, wanted[one], unflagged) for one in figures if one in wanted}
+    return {figure: found for figure, found in intervals.items() if found}
 
 
 def point_estimates(bands: Bands) -> dict[int, BandEstimate]:
@@ -186,6 +189,7 @@ def _figure(
         "precision": (true_positives, flagged),
         "overturn_rate": (false_positives, flagged),
         "prevalence": (abusive, posts),
+        "accuracy": (posts - false_positives - false_negatives, posts),
     }[figure]
     with np.errstate(invalid="ignore"):
         return part / whole

@@ -1,7 +1,7 @@
 """A window's sums as counts and estimates, by model and class."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from upstander.measuring.bands import UNFLAGGED, Bands, BandSums
@@ -44,7 +44,8 @@ def summarise(totals: Mapping[BandKey, BandSums]) -> dict[str, Summary]:
     return {ALL: together} | each
 
 
-def _summary(entries: list[tuple[BandKey, BandSums]]) -> Summary:
+def bands_by_class(entries: Iterable[tuple[BandKey, BandSums]]) -> dict[str, Bands]:
+    """The models' bands together, with `ALL` first. A class that can't be judged has none."""
     classes: dict[str, dict[int, BandSums]] = {ALL: {}}
     for key, sums in entries:
         bands = classes.setdefault(key.class_, {})
@@ -52,10 +53,10 @@ def _summary(entries: list[tuple[BandKey, BandSums]]) -> Summary:
     # Where moderators use other names than the model's, every class would look always wrong.
     names = BandSums.total(classes.pop(UNMATCHED, {}).values())
     comparable = names.abusive <= names.reviewed / 2
-    return Summary(
-        Counts.of(classes[ALL]),
-        {
-            name: estimate(bands) if comparable or name == ALL else {}
-            for name, bands in classes.items()
-        },
-    )
+    return {name: bands if comparable or name == ALL else {} for name, bands in classes.items()}
+
+
+def _summary(entries: list[tuple[BandKey, BandSums]]) -> Summary:
+    classes = bands_by_class(entries)
+    estimates = {name: estimate(bands) for name, bands in classes.items()}
+    return Summary(Counts.of(classes[ALL]), estimates)
