@@ -14,6 +14,7 @@ _LETTERS, _MARK = regex.compile(r"[\p{L}\p{N}\p{M}]*"), regex.compile(r"\p{M}")
 _TOKEN = regex.compile(r"\S*")
 _SPACED = regex.compile(r"[^\W_](?:([\W_]+)[^\W_]){2,}")
 _PLAIN_START, _PLAIN_END = re.compile(r"(?<!\S)[^\W_]{2}"), re.compile(r"[.,!?]{0,9}(?!\S)")
+_HAN = regex.compile(r"\p{Han}+")
 _ONE_WORD = regex.compile(r"[\p{Katakana}ー]{2}|\p{Hangul}{2}")
 _KOREAN_PARTICLE = regex.compile(
     r"들?(?:[은는이가을를의에도만과와아로]|이?[다냐네고라야지랑]|에게|한테|처럼|으로)?(?!\p{Hangul})"
@@ -26,6 +27,8 @@ def is_whole(text: str, start: int, end: int) -> bool:
     if _PLAIN_START.match(text, start) and _PLAIN_END.match(text, end):  # most, and quickly
         return True
     typed = text[start:end]
+    if _HAN.fullmatch(typed):  # any of these characters may start or end a word
+        return True
     # What is before the stretch is read backwards, so that both sides are read alike.
     before, after = text[max(start - _REACH, 0) : start][::-1], text[end : end + _REACH]
     if spaced := _SPACED.fullmatch(typed.replace("$", "s").replace("@", "a")):
@@ -49,6 +52,8 @@ def _is_whole_in_token(left: str, typed: str, right: str) -> bool:
     if before or after:  # zero-width spaces may stand for spaces, or may hide a word
         can_part = (is_parted[0] or not before) and (is_parted[1] or not after)
         return can_part and _parts_there(before, typed, after)
+    if UNSPACED.match(typed):
+        return True
     # A model reads one word in "don't", "cl@ss" and "cock-tail".
     own, read = english_words(typed), english_words(left + typed + right)
     return not any(
@@ -87,10 +92,12 @@ def _parts_there(before: str, typed: str, after: str) -> bool:
     """Whether letters that run on are likeliest to be usual words on either side of `typed`."""
     if UNSPACED.match(typed):
         return True
-    sides = [plain(side).lower().translate(LEET) for side in (before, after)]
-    if not "".join(sides).isascii():  # there is no dictionary, but many words have one letter
-        return max(map(len, sides)) == 1
-    words, own = english(), "".join(filter(str.isalnum, typed.lower().translate(LEET)))
+    before, own, after = (plain(part).lower().translate(LEET) for part in (before, typed, after))
+    own = "".join(filter(str.isalnum, own))
+    sides = ["" if before.endswith(own) else before, "" if after.startswith(own) else after]
+    if not (any(sides) and "".join(sides).isascii()):
+        return max(map(len, sides)) <= 1  # with no dictionary, only a word of one letter is likely
+    words = english()
     costs = [words.cost(word) for side in sides if side for word in words.split(side)]
     whole, alone = (sum(map(words.cost, words.split(text))) for text in (own.join(sides), own))
     return max(costs) < _USUAL_COST and sum(costs) + min(alone, _USUAL_COST) <= whole + 1e-9

@@ -29,7 +29,7 @@ class PolicyChecker:
     def policy(self, document: dict[str, Any], text: str) -> Policy:
         """What is sound in the document."""
         given = self._known(document, (), (*_SECTION_KEYS, "communities"))
-        everywhere, communities = self._section(given), {}
+        everywhere, communities = self._section(given), dict[str, Section]()
         for name, place, table in self._entries(*given.get("communities", ((), {})), community_key):
             if len(communities) == MOST_COMMUNITIES:
                 self._note(place, f"A policy may have {MOST_COMMUNITIES:,} communities at most.")

@@ -68,8 +68,8 @@ def folded(text: str) -> str:
 
 
 def unaccented(letter: str) -> str:
-    base, *marks = unicodedata.normalize("NFD", letter)
-    return base if all(map(unicodedata.combining, marks)) else letter
+    parts = unicodedata.normalize("NFD", letter)
+    return parts[0] if all(map(unicodedata.combining, parts[1:])) else letter
 
 
 def skeleton_of(letters: str) -> str:

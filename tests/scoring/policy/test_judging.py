@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -165,3 +166,15 @@ def test_the_python_api_takes_a_file_and_communities(tmp_path):
         moderator.judge(list("abcd"), communities="kids")
     with pytest.raises(ValueError, match="shorter"):
         moderator.judge(["one", "two"], communities=["kids"])
+
+
+def test_the_manual_s_example_does_what_it_says(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[3] / "docs" / "policy.md").read_text("utf-8")
+    example, program = re.findall(r"```(?:toml|python)\n(.*?)```", page, re.DOTALL)
+    monkeypatch.chdir(tmp_path)
+    Path("policy.toml").write_text(example)
+    exec(program)
+    Path("policy.toml").write_text(example.partition("block")[0])
+    posts, results = zip(*re.findall(r"\| (.*) \| (passes|flagged)", page), strict=True)
+    decisions = Moderator.load("starter", policy="policy.toml").judge(posts)
+    assert [one.flagged for one in decisions] == [result == "flagged" for result in results]

@@ -152,6 +152,11 @@ def test_an_allowed_term_is_not_made_of_parts_of_other_sentences_or_words(text):
     assert without_allowed(text, "trash goblin", "it", "hole") == text
 
 
+def test_a_term_that_is_repeated_is_found_each_time():
+    for typed in ("zorblax", "z o r b l a x"):
+        assert found(f"{typed} {typed} {typed}", block=["zorblax"]) == [typed] * 3
+
+
 def test_any_text_is_matched_alike_alone_and_in_a_batch():
     chance = random.Random(0)
     parts = [
