@@ -42,6 +42,17 @@ def speeds_side_by_side(platform, workers, posts, rounds):
     return speeds[1:]
 
 
+def print_cost(what, speeds) -> None:
+    costs = sorted(1 - on / off for off, on in speeds)
+    spread = f"{costs[0]:.1%} to {costs[-1]:.1%}"
+    out.print(f"{what} {median(costs):.1%} in the median of {len(costs)} rounds ({spread}).")
+
+
+def on_two_platforms(measure) -> None:
+    with real_services() as where, fresh_platform(where) as off, fresh_platform(where) as on:
+        measure(off, on)
+
+
 def measure(off, on) -> None:
     texts = english_texts("report")
     posts = [{"id": f"p{n}", "text": texts[n % len(texts)], "author": "u"} for n in range(POSTS)]
@@ -51,7 +62,6 @@ def measure(off, on) -> None:
         on.start("worker", "--model", "starter-fast", **shared),
     ]
     speeds = speeds_side_by_side(off, workers, posts, ROUNDS)
-    costs = sorted(1 - with_audits / without for without, with_audits in speeds)
     without, with_audits = map(median, zip(*speeds, strict=True))
     total = workers[1].metric("upstander_posts_total")
     flagged, audited = (
@@ -59,16 +69,8 @@ def measure(off, on) -> None:
     )
     out.print(f"{flagged:.1%} of posts are flagged, and {audited:.2%} audited.")
     out.print(f"Posts a CPU-second: {without:,.0f} without audits, {with_audits:,.0f} with them.")
-    out.print(
-        f"Audits cost {median(costs):.1%} in the median of {ROUNDS} rounds "
-        f"({costs[0]:.1%} to {costs[-1]:.1%})."
-    )
-
-
-def main() -> None:
-    with real_services() as where, fresh_platform(where) as off, fresh_platform(where) as on:
-        measure(off, on)
+    print_cost("Audits cost", speeds)
 
 
 if __name__ == "__main__":
-    main()
+    on_two_platforms(measure)

@@ -13,10 +13,15 @@ from collections import Counter
 from itertools import chain, islice, pairwise
 from statistics import median
 
-from benchmarks.audit_cost import cpu_seconds, english_texts, speeds_side_by_side
+from benchmarks.audit_cost import (
+    cpu_seconds,
+    english_texts,
+    on_two_platforms,
+    print_cost,
+    speeds_side_by_side,
+)
 from benchmarks.measuring_sets import ordinary_tweets
-from benchmarks.services import fresh_platform
-from harness.platform import eventually, real_services
+from harness.platform import eventually
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.cleaning.dictionary import english
@@ -92,24 +97,12 @@ def measure(off, on) -> None:
         for number, (text, community) in enumerate(zip(texts, communities, strict=True))
     ]
     speeds = speeds_side_by_side(off, workers, posts, ROUNDS)
-    costs = sorted(1 - with_policy / without for without, with_policy in speeds)
-    for name, worker, own in zip(
-        ("No policy", "Policy"), workers, zip(*speeds, strict=True), strict=True
-    ):
-        flagged, total = (
-            worker.metric(f"upstander_{of}_total") for of in ("flagged_posts", "posts")
-        )
-        out.print(f"{name}: {median(own):,.0f} posts a CPU-second, {flagged / total:.1%} flagged.")
-    out.print(
-        f"The policy costs {median(costs):.1%} in the median of {ROUNDS} rounds "
-        f"({costs[0]:.1%} to {costs[-1]:.1%})."
-    )
-
-
-def main() -> None:
-    with real_services() as where, fresh_platform(where) as off, fresh_platform(where) as on:
-        measure(off, on)
+    for place, name in enumerate(("No policy", "Policy")):
+        speed, metric = median(pair[place] for pair in speeds), workers[place].metric
+        flagged = metric("upstander_flagged_posts_total") / metric("upstander_posts_total")
+        out.print(f"{name}: {speed:,.0f} posts a CPU-second, {flagged:.1%} flagged.")
+    print_cost("The policy costs", speeds)
 
 
 if __name__ == "__main__":
-    main()
+    on_two_platforms(measure)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +59,9 @@ def find_terms(index: TermIndex, texts: Prepared, sections: Indices) -> dict[int
     for post, start, end, listed in found:
         pieces = [(start, end)]
         if read[post] is not texts[post]:
-            pieces = list(islice(traced, end - start))
+            # A space may stand for a whole tag, with words of its own in its attributes.
+            each = zip(read[post][start:end], traced, strict=False)
+            pieces = [span for character, span in each if not character.isspace()]
             start, end = min(pieces)[0], max(pieces)[1]
         matches.setdefault(post, []).append(Match(start, end, listed, pieces))
     return matches

@@ -128,7 +128,8 @@ def test_a_term_is_never_found_in_an_innocent_word(term, text):
         ("Pick Trash Goblin now", "Pick  now"),
         ("tr4sh g0blin, TrashGoblin or trash-goblin?", ",  or ?"),
         ("idiot,trash goblin,moron", "idiot, ,moron"),
-        ("trash <!-- you idiot -->goblin", "<!-- you idiot -->"),
+        ("trash <!-- you idiot -->goblin", " <!-- you idiot -->"),
+        ('trash<td title="you idiot">goblin', '<td title="you idiot">'),
         ("选哥布林吧", "选吧"),
     ],
 )
