@@ -1,6 +1,6 @@
 """Joining decisions with verdicts. The result depends on neither their order nor their repeats."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple, Self
 
 from upstander.measuring.bands import BandSums, bands_of
@@ -55,6 +55,7 @@ class VerdictRecord(NamedTuple):
     offset: int
     classes: tuple[str, ...]
     source: str = ""  # the topic that it names, if any
+    withdrawn: bool = False
 
     @property
     def abusive(self) -> bool:
@@ -70,7 +71,7 @@ class LedgerEntry(NamedTuple):
 
     @property
     def verdict(self) -> VerdictRecord | None:
-        return max(filter(None, (self.by_id, self.by_post)), default=None)
+        return standing_verdict((self.by_id, self.by_post))
 
     def with_decision(self, record: DecisionRecord) -> Self:
         if self.decision and self.decision.rank <= record.rank:
@@ -93,6 +94,12 @@ class LedgerEntry(NamedTuple):
                 yield BandKey(record.model, name, band), BandSums.of(record.audit_chance, abusive)
         if found and ALL in found:
             yield BandKey(record.model, UNMATCHED, 0), BandSums.of(None, found == {ALL})
+
+
+def standing_verdict(given: Iterable[VerdictRecord | None]) -> VerdictRecord | None:
+    """The latest of a decision's verdicts, unless that withdraws the others."""
+    latest = max(filter(None, given), default=None)
+    return None if latest and latest.withdrawn else latest
 
 
 def milliseconds(decision: Flag | Audit) -> int:

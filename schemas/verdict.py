@@ -33,6 +33,11 @@ class Verdict(BaseModel):
         description="The kinds of abuse in the post, and `self_harm` if its writer may need help. "
         'An empty list, or a word such as "none", says that it is harmless.',
     )
+    withdrawn: bool = Field(
+        False,
+        exclude_if=lambda withdrawn: not withdrawn,
+        description="Takes back the earlier verdicts, so that the post waits for review again.",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -47,7 +52,9 @@ class Verdict(BaseModel):
         return fields
 
     @model_validator(mode="after")
-    def _has_an_id(self) -> Self:
+    def _makes_sense(self) -> Self:
         if not self.id and not self.post_id:
             raise ValueError("a verdict needs an `id` or a `post_id`")
+        if self.withdrawn and self.classes:
+            raise ValueError("a verdict that is `withdrawn` has no `classes`")
         return self

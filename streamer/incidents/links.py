@@ -9,7 +9,7 @@ from redis import Redis
 
 from upstander.measuring.incidents.records import FLAG_RETENTION, PostRecord, digest
 from upstander.measuring.incidents.tracker import SubjectState
-from upstander.measuring.joining import VerdictRecord
+from upstander.measuring.joining import VerdictRecord, standing_verdict
 from upstander.measuring.settling import PostHistory, Version
 from upstander.schemas.settings import Settings
 from upstander.streamer.compare_and_set import Command, JsonValues, Update
@@ -83,7 +83,7 @@ class VerdictLinks:
             assigned = _with_flags(history, own).assignments() if history.verdicts else {}
             for flag in own:
                 given = links[_by_flag(flag.id)].verdict, assigned.get(flag.id)
-                if (latest := max(filter(None, given), default=None)) and not latest.abusive:
+                if (latest := standing_verdict(given)) and not latest.abusive:
                     found.add(flag.id)
         return found
 

@@ -51,7 +51,8 @@ def decode(records: Iterable[Record], settings: Settings) -> MonitorMessages:
             else:
                 verdict = Verdict.model_validate_json(record.value)
                 place = record.timestamp, record.partition, record.offset
-                kept = VerdictRecord(*place, tuple(verdict.classes), verdict.source or "")
+                said = tuple(verdict.classes), verdict.source or "", verdict.withdrawn
+                kept = VerdictRecord(*place, *said)
                 messages.verdicts.append(ReceivedVerdict(verdict, kept))
         except ValidationError as error:
             if not messages.invalid:

@@ -14,7 +14,7 @@ from upstander.measuring.joining import VerdictRecord
 from upstander.measuring.settling import Refusal, Version, settle
 from upstander.schemas.decision import StreamDecision
 from upstander.schemas.settings import Settings
-from upstander.streamer.review.reader import read_posts
+from upstander.streamer.cases.topic_reading import read_posts
 
 
 def means_that_text(

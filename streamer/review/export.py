@@ -12,12 +12,12 @@ from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.policy import BLOCKED_TERM
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
+from upstander.streamer.cases.topic_reading import CLOCK_SLACK_SECONDS, MessageReader
 from upstander.streamer.monitor.ledger import Ledger
 from upstander.streamer.monitor.queries import complete_ledger
 from upstander.streamer.review.edits import means_that_text
 from upstander.streamer.review.export_file import ReviewedPost
 from upstander.streamer.review.forgotten import ForgottenPosts
-from upstander.streamer.review.reader import CLOCK_SLACK_SECONDS, MessageReader
 
 
 class _Reviewed(NamedTuple):

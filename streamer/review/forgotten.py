@@ -12,8 +12,8 @@ from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.settings import Settings
 from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer import cluster
+from upstander.streamer.cases.topic_reading import MessageReader, TopicReader, read_posts
 from upstander.streamer.incidents.forgetting import Erasure, erase, erasures_in, names_any
-from upstander.streamer.review.reader import MessageReader, TopicReader, read_posts
 from upstander.streamer.topics import create_topics
 
 

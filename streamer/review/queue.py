@@ -18,10 +18,10 @@ from upstander.schemas.policy import BLOCKED_TERM
 from upstander.schemas.settings import Settings
 from upstander.schemas.verdict import Verdict
 from upstander.streamer import cluster
+from upstander.streamer.cases.topic_reading import CLOCK_SLACK_SECONDS, MessageReader
 from upstander.streamer.monitor.keys import horizon
 from upstander.streamer.monitor.messages import monitored_topics
 from upstander.streamer.review.forgotten import ForgottenPosts
-from upstander.streamer.review.reader import CLOCK_SLACK_SECONDS, MessageReader
 from upstander.streamer.review.settled import SettledDecisions
 from upstander.streamer.topics import create_topics
 

@@ -7,7 +7,7 @@ from kafka import KafkaConsumer
 from upstander.measuring.settling import MAX_EARLY_MILLISECONDS, PostHistory, Version
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.settings import Settings
-from upstander.streamer.review.reader import MessageReader
+from upstander.streamer.cases.topic_reading import MessageReader
 
 
 class SettledDecisions:

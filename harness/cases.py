@@ -1,0 +1,75 @@
+"""A case store with no Kafka: lists stand for the topics."""
+
+import json
+import time
+from itertools import count
+
+from pydantic import BaseModel
+
+from upstander.streamer.cases.indexing import index_records
+from upstander.streamer.cases.verdict_topic import Message
+
+_offsets = count()
+
+
+def fill(database, *, flags=(), audits=(), verdicts=(), incidents=(), forgotten=()):
+    """Index messages, as dicts or models. A verdict's `at` stands for its Kafka timestamp."""
+    topics = {
+        "forgotten": forgotten,
+        "verdicts": verdicts,
+        "audits": audits,
+        "flags": flags,
+        "incidents": incidents,
+    }
+    settings = database.settings
+    index_records(
+        database, (record(settings, name, one) for name, own in topics.items() for one in own)
+    )
+
+
+def record(settings, name, message, timestamp=None):
+    if isinstance(message, BaseModel):
+        message = message.model_dump(mode="json")
+    timestamp = timestamp or int(message.get("at", time.time()) * 1000)
+    return Message(settings.topic(name), json.dumps(message).encode(), timestamp, 0, next(_offsets))
+
+
+def incident(name, flags, **more):
+    """An open incident that holds these flags, which are dicts that share a target."""
+    times = [one["created_at"] for one in flags]
+    return {
+        "id": name,
+        "kind": "pile_on",
+        "severity": "medium",
+        "target": flags[0].get("target"),
+        "thread": None if flags[0].get("target") else flags[0].get("thread"),
+        "authors": list(dict.fromkeys(one["author"] for one in flags)),
+        "post_ids": [one["post_id"] for one in flags],
+        "sources": [one.get("source") for one in flags],
+        "posts": len(flags),
+        "first_at": min(times),
+        "last_at": max(times),
+        "opened_at": max(times),
+        "updated_at": max(times),
+        **more,
+    }
+
+
+class ListedVerdicts:
+    """A `VerdictTopic` that is a list: `Verdicts(database, ListedVerdicts(database))`."""
+
+    def __init__(self, database):
+        self.database, self.records, self._read = database, [], 0
+
+    @property
+    def sent(self):
+        return [json.loads(one.value) for one in self.records]
+
+    def catch_up(self):
+        unread, self._read = self.records[self._read :], len(self.records)
+        index_records(self.database, unread)
+
+    def send(self, verdicts, timestamp):
+        new = [record(self.database.settings, "verdicts", one, timestamp) for one in verdicts]
+        self.records += new
+        return new

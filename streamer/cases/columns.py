@@ -1,0 +1,77 @@
+"""What the tables share: their catalogue, and how text and times are stored."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import BigInteger, Dialect, Integer, MetaData, Text, TypeDecorator
+
+from upstander.measuring.incidents.records import digest
+
+MAX_LABEL_LENGTH = 100
+DAY_MS = 86_400_000
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_key",
+        "ix": "%(table_name)s_by_%(column_0_N_name)s",
+        "uq": "%(table_name)s_unique_%(column_0_N_name)s",
+        "fk": "%(table_name)s_to_%(referred_table_name)s",
+    }
+)
+Number = BigInteger().with_variant(Integer, "sqlite")  # which numbers only an INTEGER by itself
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """PostgreSQL refuses NUL, and neither database takes half of a surrogate pair."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def label(name: str | None) -> str:
+    """A name that is short enough for an index. Long names stay distinct.
+
+    >>> label("kids"), len(label("x" * 1000)), label("x" * 1000) == label("x" * 999)
+    ('kids', 100, False)
+    """
+    name = storable(name or "")
+    if len(name) <= MAX_LABEL_LENGTH:
+        return name
+    return f"{name[: MAX_LABEL_LENGTH - 9]}…{digest(name)[:8]}"
+
+
+def now_ms() -> int:
+    return int(time.time() * 1000)
+
+
+def to_ms(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MILLISECOND
+
+
+def from_ms(milliseconds: int) -> datetime:
+    """A Kafka timestamp can be any number, so one that is no date becomes the nearest that is."""
+    return _EPOCH + min(max(milliseconds, 0), 2_900_000 * DAY_MS) * _MILLISECOND
+
+
+class AnyText(TypeDecorator[str]):
+    """Text that somebody typed."""
+
+    impl, cache_ok = Text, True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and storable(value)
+
+
+class Moment(TypeDecorator[datetime]):
+    """A datetime with a time zone, stored as milliseconds since 1970."""
+
+    impl, cache_ok = BigInteger, True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else to_ms(value)
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else from_ms(value)

@@ -1,0 +1,59 @@
+"""Deleting what is no longer kept. The totals keep what the error rates need of it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from sqlalchemy import ColumnElement, delete, select
+
+from upstander.streamer.batches import Partition
+from upstander.streamer.cases import tables
+from upstander.streamer.cases.columns import DAY_MS, now_ms
+from upstander.streamer.cases.database import Database
+from upstander.streamer.cases.incident_indexing import remove_incidents, requeue_by_number
+from upstander.streamer.cases.saving import save, without_content
+from upstander.streamer.cases.stored import Place, StoredCase
+from upstander.streamer.topics import RETENTION_DAYS
+
+_BATCH_SIZE = 500
+_cases = tables.cases.c
+
+
+def expire(database: Database, held: Mapping[Partition, range]) -> None:
+    """`held` is what Kafka still has. All its verdicts must have been indexed first."""
+    now = now_ms()
+    oldest = now - int(database.settings.reviewed_case_days * DAY_MS)
+    oldest_unreviewed = now - RETENTION_DAYS * DAY_MS
+    unreviewed = _cases.reviewed_at.is_(None)
+    _remove(database, _cases.reviewed_at < oldest)
+    for (topic, partition), span in held.items():
+        dropped = _cases.topic == topic, _cases.partition == partition, _cases.offset < span.start
+        _remove(database, unreviewed, *dropped, keep_audits=True)
+    # These came from a topic that is gone, or are the audits that were kept without their text.
+    unplaced = unreviewed, _cases.topic.is_(None)
+    has_text = _cases.message.is_not(None)
+    _remove(database, *unplaced, has_text, _cases.time < oldest_unreviewed, keep_audits=True)
+    _remove(database, *unplaced, ~has_text, _cases.time < oldest)
+
+    with database.writing() as connection:
+        # An incident names people, and is of no use once its unreviewed posts have gone.
+        stale = tables.incidents.c.updated_at < oldest_unreviewed
+        ids = connection.scalars(select(tables.incidents.c.id).where(stale)).all()
+        requeue_by_number(connection, remove_incidents(connection, ids))
+        # A verdict may come before its decision, and is then kept from the decision's time.
+        connection.execute(delete(tables.verdicts).where(tables.verdicts.c.time < oldest - DAY_MS))
+        connection.execute(delete(tables.skips).where(tables.skips.c.until < now))
+        connection.execute(delete(tables.waiting_counts).filter_by(count=0))
+
+
+def _remove(
+    database: Database, *conditions: ColumnElement[bool], keep_audits: bool = False
+) -> None:
+    """Comparing two models needs the scores of all audits, so those can stay, without text."""
+    query = select(tables.cases).where(*conditions).limit(_BATCH_SIZE)
+    while True:
+        with database.writing() as connection:
+            if not (found := list(map(StoredCase.from_row, connection.execute(query)))):
+                return
+            save(connection, [(one, replace(without_content(one), place=Place())) for one in found])
+            numbers = [one.number for one in found if not (keep_audits and one.audit)]
+            connection.execute(delete(tables.cases).where(_cases.number.in_(numbers)))

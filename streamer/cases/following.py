@@ -1,0 +1,106 @@
+"""Keeping a database up to date with Kafka: once, or on a thread that waits out any outage."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from upstander.schemas.errors import UpstanderError, safe_reason
+from upstander.schemas.settings import Settings
+from upstander.streamer import cluster
+from upstander.streamer.cases.database import Database, open_database
+from upstander.streamer.cases.indexer import TOPICS, Indexer
+from upstander.streamer.cases.indexing import BATCH_SIZE
+from upstander.streamer.topics import create_topics
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_RETRY_SECONDS = 2
+_TIDY_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Status:
+    live: bool = False  # it has caught up since it last connected, and is not far behind now
+    behind: int = 0  # messages
+    problem: str | None = None  # the outage that it is waiting out, in a sentence
+
+
+class _Stopped(Exception):
+    pass
+
+
+@contextmanager
+def connected_indexer(
+    database: Database, progress: Callable[[int], None] = lambda _: None
+) -> Iterator[Indexer]:
+    settings = database.settings
+    topics = [settings.topic(name) for name in TOPICS]
+    with cluster.reader(settings, request_timeout_ms=15_000) as consumer:
+        if not consumer.topics().issuperset(topics):
+            # This fails where we may not see a topic, which would otherwise look empty.
+            create_topics(settings, topics)
+        yield Indexer(database, consumer, progress)
+
+
+@contextmanager
+def caught_up(settings: Settings) -> Iterator[Database]:
+    """For a command: the lasting database or else a temporary one, with all that Kafka has."""
+    with open_database(settings, or_temporary=True) as database:
+        with connected_indexer(database) as indexer:
+            indexer.tidy()
+        yield database
+
+
+@contextmanager
+def following(database: Database) -> Iterator[Callable[[], Status]]:
+    """Index on a thread until the block ends. This gives a function that says how it is going."""
+    follower = _Follower(database)
+    thread = threading.Thread(target=follower.run, name="indexer", daemon=True)
+    thread.start()
+    try:
+        yield lambda: follower.status
+    finally:
+        follower.stopping.set()
+        thread.join(_RETRY_SECONDS)  # it may be waiting for Kafka, and stopping it loses nothing
+
+
+class _Follower:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.status, self.stopping = Status(), threading.Event()
+
+    def run(self) -> None:
+        with suppress(_Stopped):
+            while not self.stopping.is_set():
+                try:
+                    self._follow()
+                except _Stopped:
+                    raise
+                except Exception as error:
+                    problem = safe_reason(error)
+                    if not isinstance(error, UpstanderError):
+                        problem = f"Indexing failed with {problem}."
+                    if problem != self.status.problem:
+                        log.warning("%s Trying again until it works.", problem)
+                    self.status = Status(problem=problem)
+                    self.stopping.wait(_RETRY_SECONDS)
+
+    def _follow(self) -> None:
+        tidy_at = 0.0
+        with connected_indexer(self._database, self._note_progress) as indexer:
+            while not self.stopping.is_set():
+                indexer.catch_up()
+                self.status = Status(live=True)
+                if time.monotonic() >= tidy_at:
+                    indexer.tidy()
+                    tidy_at = time.monotonic() + _TIDY_SECONDS
+                self.stopping.wait(_POLL_SECONDS)
+
+    def _note_progress(self, behind: int) -> None:
+        if self.stopping.is_set():
+            raise _Stopped
+        self.status = Status(self.status.live and behind < BATCH_SIZE, behind)

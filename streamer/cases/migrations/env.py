@@ -1,0 +1,7 @@
+"""Alembic runs this file, on the connection that `migrating.py` gives it."""
+
+from alembic import context
+
+context.configure(**context.config.attributes, transactional_ddl=True)
+with context.begin_transaction():
+    context.run_migrations()

@@ -1,0 +1,107 @@
+"""What the store takes and gives. Nothing here can tell what a model made of a waiting audit."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from upstander.schemas.abuse import abuse_among
+from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.incident import Incident
+
+Outcome: TypeAlias = Literal["waiting", "abusive", "harmless"]
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    name: str
+    lead: bool = False
+    session: str = ""  # tells apart two people who give the same name, as terminals may
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which flags to show. It never applies to audits, or they would be no random sample."""
+
+    class_: str | None = None
+    language: str | None = None
+    community: str | None = None
+
+
+@dataclass(frozen=True)
+class Note:
+    by: str
+    at: datetime
+    text: str
+
+
+@dataclass(frozen=True)
+class GivenVerdict:
+    classes: tuple[str, ...]
+    reviewer: str | None  # a platform's own tool need not say
+    at: datetime
+
+    @property
+    def abusive(self) -> bool:
+        return bool(abuse_among(self.classes))
+
+
+@dataclass(frozen=True)
+class Case:
+    """A post to review. While it is an audit with no verdict, it has no `decision`."""
+
+    id: str  # safe in a URL; it is the decision's id, unless that is an odd one
+    post_id: str
+    text: str | None
+    language: str | None
+    community: str | None
+    choices: tuple[str, ...]  # all of the model's classes, for a verdict to choose among
+    audit: bool
+    decision: Flag | Audit | None  # with the author, the target, the scores and the evidence
+    verdict: GivenVerdict | None = None
+    passed_by: str | None = None
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def blind(self) -> bool:
+        return self.decision is None
+
+
+@dataclass(frozen=True)
+class IncidentSummary:
+    """The incident is as if the audits that wait were not in it, and it lists no post ids."""
+
+    id: str  # safe in a URL
+    incident: Incident
+    waiting: int
+
+
+@dataclass(frozen=True)
+class Context:
+    """Other cases, newest first."""
+
+    by_author: tuple[Case, ...] = ()
+    to_target: tuple[Case, ...] = ()
+    in_thread: tuple[Case, ...] = ()
+    incident: IncidentSummary | None = None
+
+
+class CaseRefused(UpstanderError):
+    """Nothing was changed. The message says why, in words for a moderator."""
+
+
+class NoSuchCase(CaseRefused):
+    def __init__(self) -> None:
+        super().__init__("That post is no longer here for you to review.")
+
+
+class HeldByAnother(CaseRefused):
+    def __init__(self) -> None:
+        super().__init__("Someone else is reviewing that post now.")
+
+
+class AlreadyReviewed(CaseRefused):
+    def __init__(self, verdict: GivenVerdict) -> None:
+        who = verdict.reviewer or "Someone"
+        super().__init__(f"{who} has already given that post a verdict, which stands.")
+        self.verdict = verdict
