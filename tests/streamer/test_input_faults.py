@@ -18,6 +18,7 @@ from upstander.streamer import cluster
 from upstander.streamer.transport.thread import BATCH_BYTES
 
 RAISES_ON_A_WORD = [str(Path(__file__).parent / "altered" / "raises_on_a_word.py")]
+REWINDS = [str(Path(__file__).parent / "altered" / "rewinds.py")]
 
 
 def transactional(platform):
@@ -90,14 +91,33 @@ def test_topic_that_is_compacted_and_transactional(platform):
     assert_nothing_lost(platform, left)
 
 
-def test_posts_that_kafka_deleted_unread_are_counted(platform):
-    topic, admin = platform.posts_topic, platform.admin()
-    platform.send(posts := make_posts(90))
-    with cluster.reader(platform.settings, f"{platform.settings.prefix}.worker") as consumer:
-        consumer.commit({TopicPartition(topic, 0): OffsetAndMetadata(3)})
-    # The group never read partition 1, so what that has lost was before its time.
-    for done in admin.delete_records([Position(topic, n, 10) for n in (0, 1)]).values():
+def delete_before(offset, platform, partitions):
+    admin, ends = platform.admin(), [Position(platform.posts_topic, n, offset) for n in partitions]
+    for done in admin.delete_records(ends).values():
         done.result()
+
+
+def commit(offset, platform, role):
+    with cluster.reader(platform.settings, f"{platform.settings.prefix}.{role}") as consumer:
+        consumer.commit({TopicPartition(platform.posts_topic, 0): OffsetAndMetadata(offset)})
+
+
+def test_going_back_to_what_was_read_and_then_deleted_is_no_loss(platform):
+    platform.send(make_posts(90))
+    commit(20, platform, "rewinding")
+    delete_before(10, platform, [0])
+    delete_before(30, platform, [1, 2])
+    rewinding = platform.start("rewinding", program=REWINDS)
+    eventually(lambda: "read from [20, 10]" in rewinding.log())
+    assert 'upstander_lost_messages_total{topic="' in rewinding.get("/metrics")
+    assert rewinding.metric("upstander_lost_messages_total") == 0
+
+
+def test_posts_that_kafka_deleted_unread_are_counted(platform):
+    topic = platform.posts_topic
+    platform.send(posts := make_posts(90))
+    commit(3, platform, "worker")
+    delete_before(10, platform, [0, 1])  # the group never read 1, so that was before its time
     lag = platform.doctor()["lag"]
     assert (lag.status, lag.detail[:24]) == ("fail", "Kafka deleted 7 messages")
 

@@ -15,7 +15,8 @@ def at_work(worker):
 
 
 def partitions_of(worker):
-    return sum(sample.name == "upstander_consumer_lag" for sample in worker.samples())
+    lags = [sample for sample in worker.samples() if sample.name == "upstander_consumer_lag"]
+    return sum(lag.labels["topic"].endswith(".posts") for lag in lags)
 
 
 def test_killed_mid_batch_again_and_again(platform):
