@@ -1,4 +1,4 @@
-"""The rule for a server that asks for no credentials: it serves this machine alone."""
+"""Telling this machine's own requests from the rest."""
 
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -18,6 +18,20 @@ def is_loopback(host: str) -> bool:
         return False
 
 
+def is_local_host(header: str) -> bool:
+    """Whether a `Host` header names this machine.
+
+    >>> [is_local_host(one) for one in ("[::1]:80", "localhost:x", "a@localhost", "example.org")]
+    [True, False, False, False]
+    """
+    try:
+        url = urlsplit(f"//{header}")
+        is_plain = url.netloc == header and url.username is None and url.port != 0
+    except ValueError:
+        return False
+    return is_plain and is_loopback(url.hostname or "")
+
+
 def is_local_request(headers: Headers) -> bool:
     """False for what a proxy passes on under a public name, or another site's page sends.
 
@@ -25,8 +39,4 @@ def is_local_request(headers: Headers) -> bool:
     its own name at this machine, as the host.
     """
     host = headers.get("host", "localhost")
-    try:
-        name = urlsplit(f"//{host}").hostname or ""
-    except ValueError:
-        return False
-    return is_loopback(name) and headers.get("origin") in (None, f"http://{host}")
+    return is_local_host(host) and headers.get("origin") in (None, f"http://{host}")

@@ -5,6 +5,7 @@ import logging
 import re
 import signal
 import socket
+from collections.abc import Callable
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -21,15 +22,22 @@ _STOP_SECONDS = 30
 _UPGRADE = re.compile(rb"\r\nupgrade: h2c", re.IGNORECASE)
 
 
-def run_server(app: ASGIApp, host: str, port: int) -> None:
-    """Serve until SIGTERM or SIGINT, and then finish the requests that have begun."""
+def run_server(
+    app: ASGIApp, host: str, port: int, on_listening: Callable[[str], None] = lambda _: None
+) -> None:
+    """Serve until SIGTERM or SIGINT, and then finish the requests that have begun.
+
+    `on_listening` is given the server's address, once its port is open.
+    """
     server = server_for(app)
     # Once it has stopped, uvicorn raises the signal again, which would end the process with it.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, server.handle_exit)
     with _listen(host, port) as listener:
         name = f"[{host}]" if ":" in host else host
-        log.info("Listening at http://%s:%d/.", name, listener.getsockname()[1])
+        address = f"http://{name}:{listener.getsockname()[1]}"
+        log.info("Listening at %s/.", address)
+        on_listening(address)
         server.run([listener])
 
 

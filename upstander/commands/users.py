@@ -1,5 +1,102 @@
 """`upstander users`"""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
 
-def users() -> None:
-    raise NotImplementedError
+import typer
+from rich.table import Table
+
+from upstander.commands.options.settings import with_settings
+from upstander.schemas.console_settings import DEFAULT_PORT
+from upstander.terminal import err, out
+
+if TYPE_CHECKING:
+    from upstander.schemas.settings import Settings
+    from upstander.web.console.access.managing import Manager
+
+users = typer.Typer(help="Manage the console's accounts.", no_args_is_help=True)
+
+_Name = Annotated[str, typer.Argument(help="With single sign-on, the person's email address.")]
+
+
+@users.command()
+@with_settings
+def add(
+    settings: "Settings",
+    name: _Name,
+    role: Annotated[str, typer.Option(help="`moderator` or `lead`.")] = "moderator",
+    password_stdin: Annotated[
+        bool, typer.Option("--password-stdin", help="Read a password, and print no link.")
+    ] = False,
+) -> None:
+    """Add an account, and print a one-time link at which its owner chooses a password."""
+    from upstander.web.console.access.accounts import account_name, role_named
+
+    name, chosen = account_name(name), role_named(role)
+    password = sys.stdin.readline().rstrip("\r\n") if password_stdin else None
+    with _manager(settings) as manager:
+        link = manager.add(name, chosen, password)
+        err.print(f"Added {name} as a {chosen}, in {manager.database.place}.")
+    if link:
+        _print_link(settings, link)
+
+
+@users.command("list")
+@with_settings
+def list_accounts(settings: "Settings") -> None:
+    """List the accounts."""
+    from upstander.web.console.access.accounts import all_accounts
+
+    with _manager(settings) as manager:
+        accounts = all_accounts(manager.database)
+    if not accounts:
+        err.print(f"{manager.database.place} has no accounts; run `upstander users add NAME`.")
+        return
+    table = Table(box=None, pad_edge=False)
+    for heading in "name", "role", "last signed in (UTC)":
+        table.add_column(heading, overflow="fold")
+    for one in accounts:
+        last = f"{one.signed_in_at:%Y-%m-%d %H:%M}" if one.signed_in_at else "never"
+        table.add_row(one.name, one.role.value, last)
+    out.print(table)
+
+
+@users.command()
+@with_settings
+def reset(settings: "Settings", name: _Name) -> None:
+    """End an account's password and sessions, and print a link at which to choose another."""
+    from upstander.web.console.access.accounts import account_name
+
+    with _manager(settings) as manager:
+        _print_link(settings, manager.reset(account_name(name)))
+
+
+@users.command()
+@with_settings
+def remove(settings: "Settings", name: _Name) -> None:
+    """Remove an account, and end its sessions. Its verdicts stay."""
+    from upstander.web.console.access.accounts import account_name
+
+    with _manager(settings) as manager:
+        manager.remove(name := account_name(name))
+    err.print(f"Removed {name}.")
+
+
+@contextmanager
+def _manager(settings: "Settings") -> Iterator["Manager"]:
+    from upstander.streamer.cases.database import open_database
+    from upstander.web.console.access.managing import Manager
+
+    with open_database(settings) as database:
+        yield Manager(database, by="(command line)")
+
+
+def _print_link(settings: "Settings", link: str) -> None:
+    from upstander.web.console.access.links import LINK_DAYS
+
+    err.print(f"Send them this link. It works once, within {LINK_DAYS} days.")
+    if not settings.console_url:
+        err.print(f"If the console's port is not {DEFAULT_PORT}, change it in the link.")
+    out.print((settings.console_url or f"http://127.0.0.1:{DEFAULT_PORT}") + link)

@@ -1,0 +1,1 @@
+"""Who may come in: accounts, passwords, one-time links, sessions and single sign-on."""

@@ -1,0 +1,100 @@
+"""Every way in. Each gives the token of a new session, or raises `Refused`.
+
+No password is hashed inside a transaction, where it would keep every other writer waiting.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import Connection
+
+from upstander.streamer.cases.changes import record_change
+from upstander.streamer.cases.database import Database
+from upstander.web.console.access import accounts
+from upstander.web.console.access.attempts import count_attempt, forgive_attempts
+from upstander.web.console.access.links import Purpose, link_account, use_link
+from upstander.web.console.access.oidc import Identity
+from upstander.web.console.access.passwords import hash_password, is_password
+from upstander.web.console.access.roles import Role
+from upstander.web.console.access.sessions import start_session
+from upstander.web.console.refused import Refused
+
+
+def with_password(database: Database, typed_name: str, password: str, address: str) -> str:
+    name = accounts.account_name(typed_name)
+    wrong = Refused("That name and password don't match.", 403)
+    with _knowing_password(database, name, password, address, wrong) as connection:
+        return start_session(connection, database.settings, name)
+
+
+def with_new_password(database: Database, name: str, old: str, new: str, address: str) -> str:
+    hashed, wrong = hash_password(new, name), Refused("That is not your current password.", 403)
+    with _knowing_password(database, name, old, address, wrong) as connection:
+        accounts.set_password(connection, name, hashed)
+        token = start_session(connection, database.settings, name)
+    record_change(database, name, "Changed their password")
+    return token
+
+
+def with_password_link(database: Database, code: str, password: str) -> str:
+    with database.reading() as connection:
+        name = link_account(connection, Purpose.PASSWORD, code)
+    hashed = hash_password(password, name)
+    with database.writing() as connection:
+        accounts.set_password(connection, use_link(connection, Purpose.PASSWORD, code), hashed)
+        forgive_attempts(connection, name)
+        token = start_session(connection, database.settings, name)
+    record_change(database, name, "Chose a password")
+    return token
+
+
+def as_first_lead(database: Database, code: str, typed_name: str, password: str) -> str:
+    name = accounts.account_name(typed_name)
+    with database.reading() as connection:
+        link_account(connection, Purpose.FIRST_LEAD, code)
+    hashed = hash_password(password, name)
+    with database.writing() as connection:
+        use_link(connection, Purpose.FIRST_LEAD, code)
+        accounts.add_account(connection, name, Role.LEAD, hashed)
+        token = start_session(connection, database.settings, name)
+    record_change(database, name, "Became the first lead")
+    return token
+
+
+def with_demo_link(database: Database, code: str) -> str:
+    with database.writing() as connection:
+        name = use_link(connection, Purpose.DEMO, code)
+        return start_session(connection, database.settings, name)
+
+
+def with_identity(database: Database, identity: Identity) -> str:
+    """An account keeps to the first identity that used it, since a name can pass to a newcomer."""
+    name = accounts.account_name(identity.name)
+    with database.writing() as connection:
+        row = accounts.account_row(connection, name)
+        if row is None or row.oidc_subject not in (None, identity.subject):
+            raise Refused(f"You have no account here. Ask a lead to add or reset {name}.", 403)
+        accounts.change_account(connection, name, oidc_subject=identity.subject)
+        return start_session(connection, database.settings, name)
+
+
+@contextmanager
+def _knowing_password(
+    database: Database, name: str, password: str, address: str, wrong: Refused
+) -> Iterator[Connection]:
+    """A transaction in which this is still the account's password."""
+    with database.writing() as connection:
+        count_attempt(connection, name, address)
+        hashed = _password_hash(connection, name)
+    if not is_password(password, hashed):
+        raise wrong
+    with database.writing() as connection:
+        if _password_hash(connection, name) != hashed:
+            raise wrong
+        forgive_attempts(connection, name, address)
+        yield connection
+
+
+def _password_hash(connection: Connection, name: str) -> str | None:
+    row = accounts.account_row(connection, name)
+    return row.password_hash if row else None

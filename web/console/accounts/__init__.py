@@ -1,0 +1,1 @@
+"""The pages for signing in, for one's own account, and for managing everyone's."""

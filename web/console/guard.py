@@ -1,0 +1,97 @@
+"""What every request for a page goes through, in this order:
+
+1. Its host must be one of the console's.
+2. Its session must have the page's role.
+3. A form must be small and quick, come from our own page, and bear the session's CSRF token.
+4. The page answers. Any failure becomes a page too, and nothing that was sent reaches the log.
+"""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from urllib.parse import urlencode
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+
+from upstander.schemas.errors import UpstanderError
+from upstander.streamer.cases.model import CaseRefused, NoSuchCase
+from upstander.streamer.shutdown import where_raised
+from upstander.web.console.access.sessions import find_session
+from upstander.web.console.access.tokens import is_derived, new_token
+from upstander.web.console.pages import Console, Page, Refused, Visit
+
+log = logging.getLogger(__name__)
+
+FORM_BYTES, STRANGERS_FORM_BYTES = 2_000_000, 16_000
+_FORM_SECONDS = 30
+_WRONG_HOST = "This console does not answer at that name; set UPSTANDER_CONSOLE_URL to its address."
+
+
+@dataclass(frozen=True)
+class Guard:
+    console: Console
+    menu: Sequence[Page]
+
+    async def respond(self, page: Page, request: Request) -> Response:
+        site = self.console.site
+        if not site.serves(request):
+            return PlainTextResponse(_WRONG_HOST, 421)
+        cookie = site.token(request)
+        visit = Visit(self.console, request, self.menu, cookie or new_token())
+        try:
+            is_use = "upstander-background" not in request.headers
+            session = await run_in_threadpool(find_session, visit.store, cookie, is_use=is_use)
+            visit = replace(visit, session=session)
+            response = await _admitted(page, visit)
+        except Exception as error:
+            # The notice is left for later, since clearing it needs the database.
+            response = _failure(replace(visit, session=replace(visit.session, notice=None)), error)
+        # Another site's form arrives without the cookie, and must not replace it.
+        if not cookie and request.method == "GET" and "set-cookie" not in response.headers:
+            site.set_token(request, response, visit.token)
+        return response
+
+
+async def _admitted(page: Page, visit: Visit) -> Response:
+    if not visit.account.role.covers(page.role):
+        if visit.is_signed_in:
+            raise Refused("This page is for leads. If you need it, ask one of them.", 403)
+        then = urlencode({"then": visit.request.scope["path"]}) if page.method == "GET" else ""
+        return visit.redirect(f"/sign-in?{then}".removesuffix("?"))
+    if page.method == "POST":
+        most = FORM_BYTES if visit.is_signed_in else STRANGERS_FORM_BYTES
+        visit = replace(visit, form=QueryParams(await _body(visit.request, most)))
+        is_ours = is_derived(visit.form.get("csrf", ""), visit.token, "csrf")
+        if not (is_ours and visit.console.site.is_own_form(visit.request)):
+            raise Refused("That page was out of date. Reload it, and try again.", 403)
+    return await run_in_threadpool(page.answer, visit)
+
+
+async def _body(request: Request, most: int) -> bytes:
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_FORM_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > most:
+                    raise Refused(f"That is too much to send: the most is {most:,} bytes.", 413)
+    except (TimeoutError, ClientDisconnect):
+        raise Refused("The form did not arrive. Check your connection, and retry.", 408) from None
+    return bytes(body)
+
+
+def _failure(visit: Visit, error: Exception) -> Response:
+    if isinstance(error, Refused):
+        return visit.render("refused.html", error.status, status_code=error.status, reason=error)
+    if isinstance(error, CaseRefused):
+        status = 404 if isinstance(error, NoSuchCase) else 409
+        return visit.render("refused.html", status, status_code=status, reason=error)
+    if isinstance(error, UpstanderError):
+        log.warning("%s", error)
+        return visit.render("failed.html", 503, is_outage=True, detail=error)
+    log.error("A page failed with %s.", where_raised(error))
+    return visit.render("failed.html", 500, is_outage=False, detail=type(error).__name__)

@@ -1,0 +1,1 @@
+"""The pages on which posts get their verdicts."""

@@ -1,0 +1,70 @@
+// What every page needs. It runs before the page is drawn, so that blurred text is never seen.
+"use strict";
+
+// Preferences belong to the browser. Each control for one has `data-preference`.
+const PREFERENCES = { theme: "auto", blur: "off", keys: "on" };
+const preferences = document.documentElement.dataset;
+
+for (const [name, usual] of Object.entries(PREFERENCES)) {
+  preferences[name] = localStorage.getItem(name) ?? usual;
+}
+
+function showPreferences() {
+  for (const control of document.querySelectorAll("[data-preference]")) {
+    control.checked = preferences[control.dataset.preference] === control.value;
+  }
+}
+
+function isBlurred(post) {
+  return preferences.blur === "on" && !post.classList.contains("revealed");
+}
+
+document.addEventListener("change", ({ target }) => {
+  const name = target.dataset.preference;
+  if (name) {
+    preferences[name] = target.checked ? target.value : "off";
+    localStorage.setItem(name, preferences[name]);
+    showPreferences();
+  } else if (target.matches("[data-autosubmit] select")) {
+    target.form.requestSubmit();
+  }
+});
+
+document.addEventListener("click", (event) => {
+  const post = event.target.closest(".reveal")?.previousElementSibling ?? event.target.closest(".post");
+  if (post && isBlurred(post)) {
+    post.classList.add("revealed");
+    event.preventDefault();
+  }
+  const opener = event.target.closest("[data-opens]");
+  if (opener) document.getElementById(opener.dataset.opens).showModal();
+  event.target.closest("[data-closes]")?.closest("dialog").close();
+  event.target.closest("input[readonly]")?.select();
+});
+
+// A form that changes something is sent once. This listens on the window, so it comes last.
+window.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.ariaBusy === "true") event.preventDefault();
+  if (form.method === "post" && !event.defaultPrevented) form.ariaBusy = "true";
+});
+
+window.addEventListener("pageshow", () => {
+  for (const form of document.forms) form.ariaBusy = null;
+});
+
+// A one-time link keeps its code after the #, which browsers send to no server or proxy.
+function takeCodeFromLink() {
+  const field = document.querySelector("[data-link-code]");
+  if (!field || !location.hash) return;
+  field.value = location.hash.slice(1);
+  field.closest(".field").hidden = true;
+  history.replaceState(null, "", location.pathname);
+  if (field.dataset.linkCode === "submit") field.form.requestSubmit();
+}
+
+window.addEventListener("hashchange", takeCodeFromLink);
+document.addEventListener("DOMContentLoaded", () => {
+  showPreferences();
+  takeCodeFromLink();
+});

@@ -1,0 +1,14 @@
+"""Every page of the console. The navigation keeps this order."""
+
+from upstander.web.console.accounts import managing, own, signing_in
+from upstander.web.console.pages import Page
+from upstander.web.console.review import case, incidents, queue
+
+PAGES: tuple[Page, ...] = (
+    *queue.PAGES,
+    *case.PAGES,
+    *incidents.PAGES,
+    *managing.PAGES,
+    *own.PAGES,
+    *signing_in.PAGES,
+)
