@@ -7,10 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from starter.data import toxic_bert
 from starter.data.files import read, table
 from starter.labels import labelled, only_if
-from starter.phrases import identity_words
 
 CREDITS = (
     "Jigsaw 2018, Toxic Comment Classification, samples (labels CC0, text CC BY-SA 3.0)",
@@ -46,7 +44,7 @@ def english_posts() -> pd.DataFrame:
     sources = (_wikipedia, _civil_comments, _hate_speech, _sexism, _conversations, _distress)
     posts = pd.concat((part for source in sources for part in source()), ignore_index=True)
     posts["text"] = posts.text.replace(_PLACEHOLDERS, regex=True)
-    return _with_toxic_berts_labels(posts.drop_duplicates("text", ignore_index=True))
+    return posts.drop_duplicates("text", ignore_index=True)
 
 
 def _wikipedia() -> Iterator[pd.DataFrame]:
@@ -178,11 +176,3 @@ def _distress() -> Iterator[pd.DataFrame]:
     rows = table("en-distress-diasafety")
     outright = rows.text.str.contains(_SELF_HARM) & ~rows.text.str.contains(_DENIAL)
     yield labelled("distress", rows.text, abusive=0.03, self_harm=0.9 * only_if(outright))
-
-
-def _with_toxic_berts_labels(posts: pd.DataFrame) -> pd.DataFrame:
-    """It labels the everyday corpora, but is not believed about named identities."""
-    texts = posts.text[posts.source.isin(["goemotions", "convabuse"])]
-    scores = pd.DataFrame(toxic_bert.scores(texts.tolist()), texts.index, toxic_bert.OUTPUTS)
-    neutral = texts.str.lower().str.findall(r"\w+").map(identity_words().isdisjoint)
-    return posts.fillna(toxic_bert.as_labels(scores[neutral | (scores.toxic < 0.15)]))

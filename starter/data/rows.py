@@ -15,6 +15,7 @@ from starter.cases import every_case
 from starter.data.derived import derived_rows
 from starter.data.english import english_posts
 from starter.data.multilingual import multilingual_posts
+from starter.data.toxic_bert import fill_labels
 from starter.labels import HARMS
 from starter.phrases import english_templates, fillers, language_files, language_of, written_posts
 from upstander.schemas.cleaning import Cleaning
@@ -35,7 +36,8 @@ _SWEARING = re.compile(
 def all_rows() -> pd.DataFrame:
     """`derived` rows repeat another row's words. `held_out` rows calibrate and validate."""
     draw = random.Random(SEED)
-    parts = [english_posts(), multilingual_posts(), english_templates(draw), written_posts(draw)]
+    english = fill_labels(english_posts())
+    parts = [english, multilingual_posts(), english_templates(draw), written_posts(draw)]
     rows = pd.concat(parts, ignore_index=True)
     rows = rows[rows.text.str.len().between(1, LONGEST_POST) | (rows.abusive < 0.1)]
     rows = rows.assign(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from starter.cache import cached_outputs
+from starter.phrases import identity_words
 
 NAME = "unitary/toxic-bert"
 OUTPUTS = ("toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate")
@@ -40,6 +41,14 @@ def as_labels(scores: pd.DataFrame) -> pd.DataFrame:
         "identity_attack": scores.identity_hate,
     }
     return pd.DataFrame(labels)
+
+
+def fill_labels(posts: pd.DataFrame) -> pd.DataFrame:
+    """It labels the everyday corpora, but is not believed about named identities."""
+    texts = posts.text[posts.source.isin(["goemotions", "convabuse"])]
+    own = pd.DataFrame(scores(texts.tolist()), texts.index, OUTPUTS)
+    neutral = texts.str.lower().str.findall(r"\w+").map(identity_words().isdisjoint)
+    return posts.fillna(as_labels(own[neutral | (own.toxic < 0.15)]))
 
 
 def scores(texts: Sequence[str]) -> NDArray[np.float32]:
