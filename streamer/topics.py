@@ -1,5 +1,6 @@
 """Making and checking topics."""
 
+import logging
 from collections.abc import Sequence
 
 from kafka import KafkaAdminClient
@@ -9,6 +10,8 @@ from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import OUR_TOPICS, Settings
 from upstander.streamer import cluster
 from upstander.streamer.connection import MAX_OUTPUT_BYTES
+
+log = logging.getLogger(__name__)
 
 PARTITIONS = 6
 REPLICAS = 3
@@ -95,6 +98,18 @@ def safe_replicas(admin: KafkaAdminClient) -> int:
         for topic in admin.describe_topics():
             brokers.update(*(partition["replica_nodes"] for partition in topic["partitions"]))
     return min(REPLICAS, len(brokers))
+
+
+def prepare_topics(settings: Settings, ours: Sequence[str]) -> tuple[str, ...]:
+    """Create those of `ours` that are missing, and give the topics to read posts from."""
+    require_post_topics(settings)
+    needed, by_http = [settings.topic(name) for name in ours], settings.topic("http-posts")
+    if forbidden_topics(settings, [by_http]):
+        log.warning("We may not read %s, so posts sent to `upstander serve` will wait.", by_http)
+        create_topics(settings, needed)
+        return settings.post_topics
+    create_topics(settings, [*needed, by_http])
+    return settings.all_post_topics
 
 
 def require_post_topics(settings: Settings) -> None:

@@ -62,7 +62,7 @@ class Correction:
         applies = outputs.unknown_words <= (1 - _KNOWN_WORDS) * outputs.words
         if len(rows := np.flatnonzero(~applies)):
             codes = base.languages[rows].tolist()
-            codes = codes if all(codes) else languages_of([texts[row] for row in rows])
+            codes = codes if all(codes) else languages_of([texts[row] for row in rows.tolist()])
             applies[rows] = [code in self._card.languages for code in codes]
         return Taught(scores, applies, outputs)
 

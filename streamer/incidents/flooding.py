@@ -29,17 +29,15 @@ from upstander.streamer.incidents.publisher import IncidentPublisher
 from upstander.streamer.incidents.store import IncidentStore
 from upstander.streamer.retry import retry_until_redis_answers
 from upstander.streamer.serving import serve
-from upstander.streamer.topics import create_topics, require_post_topics
+from upstander.streamer.topics import prepare_topics
 
 
 def run_flooding(settings: Settings) -> None:
     redis = open_redis(settings)
     with redis_errors():
         redis.ping()
-    require_post_topics(settings)
+    post_topics = prepare_topics(settings, ("flags", "incidents", "forgotten"))
     flags = settings.topic("flags")
-    ours = ("flags", "http-posts", "incidents", "forgotten")
-    create_topics(settings, [settings.topic(name) for name in ours])
     metrics = CollectorRegistry()
     publisher = IncidentPublisher(IncidentStore.of_flooding(redis, settings), settings, metrics)
 
@@ -50,7 +48,7 @@ def run_flooding(settings: Settings) -> None:
         calls = _records_of(_calls_for_help(of_flags), settings)
         await retry_until_redis_answers(lambda: publisher.process(posts, deliver, exempt=calls))
 
-    serve(settings, "flooding", flooding_topics(settings), handle, metrics)
+    serve(settings, "flooding", [*post_topics, flags], handle, metrics)
 
 
 def flooding_topics(settings: Settings) -> list[str]:

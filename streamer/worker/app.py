@@ -1,7 +1,6 @@
 """The worker process: it moderates each batch with the current models."""
 
 import gc
-import logging
 import time
 from contextlib import closing
 from pathlib import Path
@@ -13,12 +12,10 @@ from upstander.scoring.registry.memory import release_freed_memory, share_one_he
 from upstander.streamer.batches import Batch, Deliver, Rewind
 from upstander.streamer.registry_backup.keeper import RegistryKeeper
 from upstander.streamer.serving import serve
-from upstander.streamer.topics import create_topics, forbidden_topics, require_post_topics
+from upstander.streamer.topics import prepare_topics
 from upstander.streamer.worker.metrics import WorkerMetrics
 from upstander.streamer.worker.moderation import moderate
 from upstander.streamer.worker.pacing import BATCH_SECONDS, interleaved, offsets_before
-
-log = logging.getLogger(__name__)
 
 _RELEASE_SECONDS = 1.0
 
@@ -29,7 +26,7 @@ def run_worker(settings: Settings, model: str | None = None, policy: Path | None
     keeper = RegistryKeeper(settings)
     keeper.restore()
     with closing(open_models(settings, model, policy=policy, with_shadow=True)) as source:
-        topics = _prepare_topics(settings)
+        topics = prepare_topics(settings, ("flags", "audits", "dead-letters"))
         log_live_model(source.current().live)
         metrics = WorkerMetrics(source)
 
@@ -53,15 +50,3 @@ def run_worker(settings: Settings, model: str | None = None, policy: Path | None
         gc.set_threshold(50_000)
         with keeper.running(metrics.registry):
             serve(settings, "worker", topics, handle, metrics.registry)
-
-
-def _prepare_topics(settings: Settings) -> tuple[str, ...]:
-    """Create those of ours that are missing, and give the ones to read."""
-    require_post_topics(settings)
-    outputs = [settings.topic(name) for name in ("flags", "audits", "dead-letters")]
-    if forbidden_topics(settings, [by_http := settings.topic("http-posts")]):
-        log.warning("We may not read %s, so posts sent to `upstander serve` will wait.", by_http)
-        create_topics(settings, outputs)
-        return settings.post_topics
-    create_topics(settings, [*outputs, by_http])
-    return settings.all_post_topics

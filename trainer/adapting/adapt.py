@@ -77,7 +77,7 @@ def _bundle(
     shifts = {name: _shift(chosen[name], old[name]) for name in chosen.keys() & old.keys()}
     thresholds = {**chosen, **{n: old[n] for n in old if n in chosen or n not in taught}}
     ceilings = {}
-    if (general := general_class(taught)) in chosen:
+    if (general := general_class(taught)) and general in chosen:
         ceilings = {
             name: Ceiling(taught=general, shift=_shift(thresholds[general], old[name]))
             for name in overruled

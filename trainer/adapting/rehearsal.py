@@ -31,7 +31,9 @@ def rehearsal_rows(base: Base, classes: tuple[str, ...], languages: Collection[s
     count, posts = len(sentences), [Post(text=text) for _, text, _ in sentences]
     rows = Dataset.of([PostBatch(posts, [()] * count, [1.0] * count, [""] * count)], classes)
     abusive, flags = np.array([one for *_, one in sentences], np.bool_), base.flags(rows)
-    labels = {general_class(classes): abusive, **dict(zip(base.classes, flags.T, strict=True))}
+    labels = dict(zip(base.classes, flags.T, strict=True))
+    if general := general_class(classes):
+        labels.setdefault(general, abusive)
     rows = replace(
         rows,
         truth=np.column_stack([labels.get(name, np.zeros_like(abusive)) for name in classes]),
