@@ -65,9 +65,14 @@ class ListedVerdicts:
     def sent(self):
         return [json.loads(one.value) for one in self.records]
 
+    def arrive(self, verdict):
+        """From a platform's own tool. Nothing has indexed it yet."""
+        self.records.append(record(self.database.settings, "verdicts", verdict))
+
     def catch_up(self):
-        unread, self._read = self.records[self._read :], len(self.records)
+        unread = self.records[(start := self._read) :]
         index_records(self.database, unread)
+        self._read = start + len(unread)
 
     def send(self, verdicts, timestamp):
         new = [record(self.database.settings, "verdicts", one, timestamp) for one in verdicts]

@@ -14,6 +14,7 @@ from upstander.schemas.errors import UpstanderError, import_extra
 from upstander.schemas.settings import Settings
 from upstander.streamer.cases.migrating import is_current, migrate, require_prefix
 
+_DRIVERS = ("sqlite", "sqlite+pysqlite", "postgresql+psycopg", "postgresql+psycopg2")
 _LOCK_SECONDS = 120
 _POSTGRES_LOCK = int.from_bytes(b"upstand")
 
@@ -99,7 +100,7 @@ def _parsed(written: str) -> URL:
         url = URL.create("")
     if url.drivername in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() in ("sqlite", "postgresql"):
+    if url.drivername in _DRIVERS:
         return url
     raise UpstanderError(
         "UPSTANDER_DATABASE must be a URL such as sqlite:////var/lib/upstander/cases.sqlite "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from sqlalchemy import Connection, func, select, update
 
@@ -25,13 +26,11 @@ class Holdings:
     similar_names: list[str]
 
 
-def holdings(database: Database, person: str, *, with_audits: bool = False) -> Holdings:
-    """Unless `with_audits`, those that wait are not counted, so that this can't find one."""
+def holdings(database: Database, person: str) -> Holdings:
+    """Audits that wait are not counted, so that this can't find one."""
     listings, people = tables.listings, tables.people
-    counted = select(people.c.role, func.count()).where(people.c.name == digest(person))
-    if not with_audits:
-        listed = (listings.c.time == people.c.time) & (listings.c.number == people.c.number)
-        counted = counted.join(listings, listed)
+    listed = select(listings).filter_by(time=people.c.time, number=people.c.number).exists()
+    counted = select(people.c.role, func.count()).where(people.c.name == digest(person), listed)
     alike = select(listings.c.number).where(
         listings.c.words.contains(loose_name(person), autoescape=True),
         listings.c.number.not_in(select(people.c.number).where(people.c.name == digest(person))),
@@ -44,6 +43,14 @@ def holdings(database: Database, person: str, *, with_audits: bool = False) -> H
     names = {name for one in others if one.decision for name in people_in(one.decision)}
     similar = sorted(name for name in names if loose_name(name) == loose_name(person))
     return Holdings(counts.get("author", 0), counts.get("target", 0), similar)
+
+
+def count_covered(database: Database, erasure: Erasure) -> int:
+    """How many cases this would erase that no earlier erasure has."""
+    times, audits = {erasure.digest: erasure.at}, set(map(plain_id, erasure.audits or ()))
+    with database.reading() as connection:
+        found = chain.from_iterable(_candidates(connection, times, audits))
+        return len({one.id for one in found if _is_covered(one, times, audits)})
 
 
 def add_erasures(connection: Connection, erasures: Sequence[Erasure]) -> None:
@@ -81,16 +88,13 @@ def without_forgotten(connection: Connection, cases: Sequence[StoredCase]) -> li
         for name in connection.scalars(select(column).where(column.in_(some)))
     }
     return [
-        replace(without_content(one), forgotten=True)
-        if one.decision and (one.id in audits or (times and is_erased(one.decision, times)))
-        else one
+        replace(without_content(one), forgotten=True) if _is_covered(one, times, audits) else one
         for one in cases
     ]
 
 
 def is_erased(decision: Flag | Audit, times: Mapping[str, float]) -> bool:
-    created_at = decision.created_at if isinstance(decision, Flag) else None
-    written = min(decision.decided_at, created_at or decision.decided_at)
+    written = min(decision.decided_at, decision.created_at or decision.decided_at)
     return names_any(people_in(decision), written.timestamp(), times)
 
 
@@ -107,6 +111,12 @@ def wipe_erased(database: Database) -> None:
     with database.writing() as connection:
         if changes == connection.scalar(select(func.sum(tables.erasures.c.at))):
             connection.execute(update(tables.store).values(needs_vacuum=False))
+
+
+def _is_covered(case: StoredCase, times: Mapping[str, float], audits: set[str]) -> bool:
+    return bool(
+        case.decision and (case.id in audits or (times and is_erased(case.decision, times)))
+    )
 
 
 def _candidates(

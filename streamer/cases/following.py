@@ -11,6 +11,7 @@ from upstander.schemas.errors import UpstanderError, safe_reason
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
 from upstander.streamer.cases.database import Database, open_database
+from upstander.streamer.cases.erasing import wipe_erased
 from upstander.streamer.cases.indexer import TOPICS, Indexer
 from upstander.streamer.cases.indexing import BATCH_SIZE
 from upstander.streamer.topics import create_topics
@@ -95,6 +96,7 @@ class _Follower:
             while not self.stopping.is_set():
                 indexer.catch_up()
                 self.status = Status(live=True)
+                wipe_erased(self._database)
                 if time.monotonic() >= tidy_at:
                     indexer.tidy()
                     tidy_at = time.monotonic() + _TIDY_SECONDS

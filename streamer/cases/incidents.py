@@ -6,7 +6,6 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Select, select
 
-from upstander.schemas.decision import Flag
 from upstander.schemas.incident import Incident
 from upstander.streamer.cases.columns import from_ms
 from upstander.streamer.cases.database import Database
@@ -97,6 +96,4 @@ def _authors(members: list[StoredCase]) -> set[str | None]:
 
 
 def _written(case: StoredCase) -> datetime:
-    return (
-        case.decision.created_at if isinstance(case.decision, Flag) else from_ms(case.record.time)
-    )
+    return (case.decision and case.decision.created_at) or from_ms(case.record.time)

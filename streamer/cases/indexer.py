@@ -15,6 +15,7 @@ from upstander.schemas.errors import UpstanderError
 from upstander.streamer import cluster
 from upstander.streamer.batches import Partition, Record
 from upstander.streamer.cases import tables
+from upstander.streamer.cases.columns import now_ms
 from upstander.streamer.cases.database import Database
 from upstander.streamer.cases.erasing import wipe_erased
 from upstander.streamer.cases.expiring import expire
@@ -36,8 +37,24 @@ class _Position(NamedTuple):
     fingerprint: str = ""
 
 
+class _Reading(NamedTuple):
+    """One partition: the offsets that Kafka holds, and how far the database has read."""
+
+    held: range
+    position: _Position
+
+    @property
+    def unread(self) -> range:
+        return range(max(self.held.start, self.position.next), self.held.stop)
+
+    @property
+    def with_last_read(self) -> range:
+        last = self.position.last
+        return range(last, self.held.stop) if last in self.held else self.unread
+
+
 class _MadeAgain(Exception):
-    """The topic is not the one that the stored offsets are of."""
+    """Its argument is a topic that is not the one that the stored offsets are of."""
 
 
 class Indexer:
@@ -51,82 +68,81 @@ class Indexer:
     ) -> None:
         self._database, self._consumer, self._progress = database, consumer, progress
         self._settings = database.settings
-        self._checked: set[str] = set()
+        self._brokers = ",".join(self._settings.broker)
+        self._recognised: set[Partition] = set()
 
     def catch_up(self, names: Sequence[str] = TOPICS) -> dict[Partition, range]:
         """Index all that these topics hold now, and return the offsets that they hold."""
         topics = [self._settings.topic(name) for name in names]
         while True:
-            # In this order, or another indexer could seem to have read past the end.
-            with self._database.reading() as connection:
-                positions = _positions(connection)
-            held = cluster.extents(self._consumer, topics)
-            left = sum(len(_unread(span, positions.get(at))) for at, span in held.items())
             try:
+                readings = self._readings(topics)
+                left = sum(len(one.unread) for one in readings.values())
                 for topic in topics:
-                    own = {at: span for at, span in held.items() if at.topic == topic}
-                    for count in self._read(topic, own, positions):
+                    own = {at: one for at, one in readings.items() if at.topic == topic}
+                    for count in self._read(own):
                         self._progress(left := max(left - count, 0))
-            except _MadeAgain:
-                self._start_again(topic)
-            else:
-                self._remember_brokers(topics)
-                return held
+                return {at: one.held for at, one in readings.items()}
+            except _MadeAgain as error:
+                self._start_again(*error.args)
 
     def tidy(self) -> None:
         """Catch up, delete what is no longer kept, and finish any erasure."""
         expire(self._database, self.catch_up())
         wipe_erased(self._database)
 
-    def _read(
-        self, topic: str, held: Mapping[Partition, range], stored: Mapping[Partition, _Position]
-    ) -> Iterator[int]:
-        """Yield the size of each batch. The last message read is read again, to recognise it."""
-        positions = {at: one for at, one in stored.items() if at.topic == topic}
-        if held and any(
-            at not in held or held[at].stop < one.next for at, one in positions.items()
-        ):
-            raise _MadeAgain
-        wanted = {}
-        for at, span in held.items():
-            position = positions.get(at, _Position())
-            if (unread := _unread(span, position)) or topic not in self._checked:
-                wanted[at] = range(position.last, span.stop) if position.last in span else unread
-        # Kafka has dropped messages of these partitions that we never read.
-        gaps = {at for at, span in held.items() if span.start > positions.get(at, _Position()).next}
+    def _readings(self, topics: Sequence[str]) -> dict[Partition, _Reading]:
+        """The first time, this also checks that each partition is the one that was read before."""
+        # In this order, or another indexer could seem to have read past the end.
+        with self._database.reading() as connection:
+            positions = _positions(connection)
+        held = cluster.extents(self._consumer, topics)
+        present = {at.topic for at in held}
+        for at, position in positions.items():
+            if at.topic in present and (at not in held or held[at].stop < position.next):
+                raise _MadeAgain(at.topic)
+        readings = {at: _Reading(span, positions.get(at, _Position())) for at, span in held.items()}
+        if new := readings.keys() - self._recognised:
+            lasts = {at: last for at in new if (last := readings[at].position.last) in held[at]}
+            for record in cluster.read(
+                self._consumer, {at: range(n, n + 1) for at, n in lasts.items()}
+            ):
+                _recognise(record, positions[_partition(record)])
+            self._recognised |= new
+            if len(topics) == len(TOPICS):
+                with self._database.writing() as connection:
+                    connection.execute(update(tables.store).values(brokers=self._brokers))
+        return readings
 
+    def _read(self, readings: Mapping[Partition, _Reading]) -> Iterator[int]:
+        """Yield the size of each batch. The last message read is read again, to recognise it."""
+        behind = {at: one for at, one in readings.items() if one.held.stop > one.position.next}
+        if not behind:
+            return
+        self._note_gaps(behind)
         batch: list[Record] = []
         size = 0
+        wanted = {at: one.with_last_read for at, one in behind.items()}
         for record in cluster.read(self._consumer, wanted):
-            position = positions.get(Partition(record.topic, record.partition), _Position())
-            if record.offset == position.last and _fingerprint(record) != position.fingerprint:
-                raise _MadeAgain
+            position = behind[_partition(record)].position
+            _recognise(record, position)
             if record.offset >= position.next:
                 batch.append(record)
                 size += len(record.value or b"")
             if len(batch) >= BATCH_SIZE or size >= _BATCH_BYTES:
-                self._store(batch, gaps, {})
+                self._store(batch, {})
                 yield len(batch)
                 batch, size = [], 0
         # Transaction markers and compaction leave offsets that hold no message.
-        ends = {
-            at: span.stop
-            for at, span in held.items()
-            if span.stop > positions.get(at, _Position()).next
-        }
-        if ends:
-            self._store(batch, gaps, ends)
-            yield len(batch)
+        self._store(batch, {at: one.held.stop for at, one in behind.items()})
+        yield len(batch)
 
-    def _store(
-        self, records: Sequence[Record], gaps: set[Partition], ends: Mapping[Partition, int]
-    ) -> None:
+    def _store(self, records: Sequence[Record], ends: Mapping[Partition, int]) -> None:
         messages = decoded(records, self._settings)
         messages.erasures[:] = self._with_audits(messages.erasures)
         with self._database.writing() as connection:
             index(connection, messages)
             _advance(connection, records, ends)
-            self._note_gaps(connection, records, gaps)
 
     def _with_audits(self, erasures: list[Erasure]) -> list[Erasure]:
         """Release 0.1.0's erasures list no audits."""
@@ -136,26 +152,25 @@ class Indexer:
             audits = sorted(nameless_audits(consumer, self._settings, times))
         return [*erasures, erasures[-1].model_copy(update={"audits": audits})]
 
-    def _note_gaps(
-        self, connection: Connection, records: Sequence[Record], gaps: set[Partition]
-    ) -> None:
-        """The totals are whole only from the first decision after the last gap."""
+    def _note_gaps(self, readings: Mapping[Partition, _Reading]) -> None:
+        """The totals are whole only after any decisions that Kafka dropped unread."""
         decisions = self._settings.topic("flags"), self._settings.topic("audits")
-        column = tables.store.c.gap_until
-        for record in records:
-            if (
-                record.topic in decisions
-                and (at := Partition(record.topic, record.partition)) in gaps
-            ):
-                gaps.remove(at)
-                earlier = column.is_(None) | (column < record.timestamp)
-                connection.execute(
-                    update(tables.store).where(earlier).values(gap_until=record.timestamp)
-                )
+        firsts = {
+            at: one.held[:1]
+            for at, one in readings.items()
+            if at.topic in decisions and one.held.start > one.position.next
+        }
+        if firsts:
+            times = [record.timestamp for record in cluster.read(self._consumer, firsts)]
+            until = max(times) if len(times) == len(firsts) else now_ms()
+            column = tables.store.c.gap_until
+            with self._database.writing() as connection:
+                earlier = column.is_(None) | (column < until)
+                connection.execute(update(tables.store).where(earlier).values(gap_until=until))
 
     def _start_again(self, topic: str) -> None:
         """Keep every case, and read the topic from its start."""
-        brokers = ",".join(self._settings.broker)
+        brokers = self._brokers
         with self._database.writing() as connection:
             known = connection.scalar(select(tables.store.c.brokers))
             if known and known != brokers and not self._settings.database:
@@ -168,22 +183,19 @@ class Indexer:
             connection.execute(unplaced.where(tables.cases.c.topic == topic))
         log.warning("%s is not the topic that it was, so it is being read from its start.", topic)
 
-    def _remember_brokers(self, topics: Sequence[str]) -> None:
-        if not self._checked.issuperset(topics):
-            self._checked.update(topics)
-            if len(self._checked) == len(TOPICS):
-                with self._database.writing() as connection:
-                    brokers = ",".join(self._settings.broker)
-                    connection.execute(update(tables.store).values(brokers=brokers))
-
 
 def _positions(connection: Connection) -> dict[Partition, _Position]:
     rows = connection.execute(select(tables.offsets))
     return {Partition(*row[:2]): _Position(*row[2:]) for row in rows}
 
 
-def _unread(span: range, position: _Position | None) -> range:
-    return range(max(span.start, position.next if position else 0), span.stop)
+def _partition(record: Record) -> Partition:
+    return Partition(record.topic, record.partition)
+
+
+def _recognise(record: Record, position: _Position) -> None:
+    if record.offset == position.last and _fingerprint(record) != position.fingerprint:
+        raise _MadeAgain(record.topic)
 
 
 def _advance(
@@ -193,7 +205,7 @@ def _advance(
     stored = _positions(connection)
     reached = {
         at: _Position(record.offset + 1, record.offset, _fingerprint(record))
-        for at, record in {Partition(one.topic, one.partition): one for one in records}.items()
+        for at, record in {_partition(one): one for one in records}.items()
     }
     for at, end in ends.items():
         reached[at] = max(reached.get(at, _Position()), stored.get(at, _Position()))._replace(

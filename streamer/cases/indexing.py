@@ -14,6 +14,7 @@ from upstander.measuring.joining import DecisionRecord
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.incident import Incident
 from upstander.schemas.measuring_settings import LOWEST_AUDIT_RATE
+from upstander.schemas.post import MAX_NAME_LENGTH
 from upstander.schemas.settings import Settings
 from upstander.streamer.batches import Record
 from upstander.streamer.cases import tables
@@ -76,7 +77,7 @@ def decoded(records: Iterable[Record], settings: Settings) -> Messages:
             one = decode([record], settings)
             messages.verdicts.extend(one.verdicts)
             for decision in one.flags or one.audits:
-                if not _has_usable_numbers(decision):
+                if not _is_usable(decision):
                     _log_skipped(record)
                     continue
                 # A negative offset says that Kafka never had it.
@@ -125,16 +126,20 @@ def _merged(case: StoredCase | None, received: _Received, number: int) -> Stored
     return replace(case, source=case.source or source, record=record, place=place)
 
 
-def _has_usable_numbers(decision: Flag | Audit) -> bool:
-    """No worker writes any other, and they would overflow the sums or have no order."""
-    predictions = filter(None, (decision, decision.shadow))
+def _is_usable(decision: Flag | Audit) -> bool:
+    """No worker writes any other. It would overflow the sums, or no verdict could name it."""
     numbers = (
-        n
-        for one in predictions
-        for n in (one.score, *one.scores.values(), *one.thresholds.values())
+        number
+        for one in filter(None, (decision, decision.shadow))
+        for number in (one.score, *one.scores.values(), *one.thresholds.values())
     )
-    usable_chance = decision.chance == 0 or LOWEST_AUDIT_RATE / 2 <= decision.chance <= 1
-    return usable_chance and all(map(isfinite, numbers))
+    names = decision.id, decision.post_id, decision.source or ""
+    return (
+        (decision.chance == 0 or LOWEST_AUDIT_RATE / 2 <= decision.chance <= 1)
+        and all(map(isfinite, numbers))
+        and bool(decision.id)
+        and max(map(len, names)) <= MAX_NAME_LENGTH
+    )
 
 
 def _log_skipped(record: Record) -> None:

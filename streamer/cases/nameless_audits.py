@@ -8,7 +8,7 @@ from kafka import KafkaConsumer
 from upstander.schemas.settings import Settings
 from upstander.streamer.cases.erasing import is_erased
 from upstander.streamer.cases.saving import people_in
-from upstander.streamer.cases.topic_reading import MessageReader, read_posts
+from upstander.streamer.cases.topic_reading import read_decisions, read_posts
 from upstander.streamer.incidents.forgetting import names_any
 
 
@@ -17,12 +17,12 @@ def nameless_audits(
 ) -> set[str]:
     """The ids of those that a flag or a post ties to these people. `times` is by digest."""
     nameless = defaultdict(list)
-    for audit in MessageReader(consumer, settings, ["audits"]).decisions():
+    for audit in read_decisions(consumer, settings, "audits"):
         if audit.source is None and not people_in(audit):
             nameless[audit.post_id].append(audit)
 
     def their_posts() -> Iterator[tuple[str, str | None]]:
-        for flag in MessageReader(consumer, settings, ["flags"]).decisions():
+        for flag in read_decisions(consumer, settings, "flags"):
             if flag.post_id in nameless and is_erased(flag, times):
                 yield flag.post_id, None  # any text: the audit may be of an edit
         for record, post_id, post in read_posts(consumer, settings, settings.post_topics):

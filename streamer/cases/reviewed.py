@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 from itertools import islice
 
-from sqlalchemy import ColumnElement, select, tuple_
+from sqlalchemy import ColumnElement, func, select, tuple_
 
 from upstander.measuring.joining import LedgerEntry
 from upstander.measuring.sample_weights import ReviewedAudit, reviewed_audits
-from upstander.streamer.cases.columns import to_ms
+from upstander.streamer.cases.columns import from_ms, to_ms
 from upstander.streamer.cases.database import Database
 from upstander.streamer.cases.model import Case
 from upstander.streamer.cases.stored import RECORD, VERDICT, StoredCase, models_key, shown_by_number
-from upstander.streamer.cases.tables import cases
+from upstander.streamer.cases.tables import cases, verdicts
 
 MAX_AUDITS_COMPARED = 5_000
 MAX_RECENT = 2_000
@@ -43,6 +43,25 @@ def all_reviewed(database: Database) -> Iterator[StoredCase]:
             return
         yield from map(StoredCase.from_row, rows)
         page = query.where(tuple_(*keys) < (rows[-1].reviewed_at, rows[-1].number))
+
+
+def reviewed_period(database: Database) -> tuple[date, date]:
+    """From the day of the first decision that has a verdict, to the end of time."""
+    with database.reading() as connection:
+        first = connection.scalar(
+            select(func.min(cases.c.time)).where(cases.c.reviewed_at.is_not(None))
+        )
+    return from_ms(first or 0).date(), date.max
+
+
+def count_missing(database: Database) -> int:
+    """How many decisions have a verdict by id, but had left Kafka before they were indexed."""
+    stored = select(cases.c.id).where(cases.c.id == verdicts.c.names).exists()
+    query = select(func.count(verdicts.c.names.distinct())).where(
+        verdicts.c.kind == "case", ~stored
+    )
+    with database.reading() as connection:
+        return connection.scalar(query) or 0
 
 
 def latest_shadow(database: Database, since: date, until: date) -> tuple[str, str] | None:

@@ -168,6 +168,11 @@ claims = Table(
 
 skips = Table("skips", metadata, _case(), _key("holder", Text), _required("until", BigInteger))
 
+# Whether a verdict that names a post was about this case's text, and not about an edit.
+edit_checks = Table(
+    "edit_checks", metadata, _case(), _key("verdict_time", BigInteger), _required("meant", Boolean)
+)
+
 notes = Table(
     "notes",
     metadata,

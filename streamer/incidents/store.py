@@ -21,17 +21,15 @@ from upstander.measuring.incidents.records import (
     Subject,
     flooding_retention,
 )
-from upstander.measuring.incidents.rules import flag_rules, flooding_rule, most_severe_first
+from upstander.measuring.incidents.rules import flag_rules, flooding_rule
 from upstander.measuring.joining import VerdictRecord
 from upstander.schemas.incident import Incident
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer.incidents.transaction import IncidentStoreConfig, IncidentTransaction
 
 T = TypeVar("T")
 
 _CHUNK_SIZE = 2_000
-_RECENT_SUBJECTS = 200
 
 
 def key_prefix(settings: Settings) -> str:
@@ -111,13 +109,3 @@ class IncidentStore(IncidentStoreConfig):
             step(attempt, items)
             if attempt.commit():
                 return attempt
-
-
-def recent_open_incidents(settings: Settings) -> list[Incident]:
-    """Those of every kind that changed most recently, with the most severe first."""
-    with redis_errors():
-        redis = open_redis(settings)
-        stores = IncidentStore.of_flags(redis, settings), IncidentStore.of_flooding(redis, settings)
-        return most_severe_first(
-            incident for store in stores for incident in store.open_incidents(_RECENT_SUBJECTS)
-        )

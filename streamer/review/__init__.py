@@ -1,1 +1,1 @@
-"""The moderators' side of the stream: what waits for a verdict, and exporting what has one."""
+"""What a team does with its cases beyond the queue: exporting them, and forgetting a person."""

@@ -1,40 +1,83 @@
 """Checking verdicts that name a post against the post topics.
 
-An edit that is neither flagged nor audited leaves no decision, so the ledger gives a verdict on it
-to the text before it. Only the post topics show which text the moderator saw.
+An edit that is neither flagged nor audited leaves no decision, so a verdict on it goes to the text
+before it. Only the post topics show which text the moderator saw. They expire long before a
+reviewed case does, so each answer is kept.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from kafka import KafkaConsumer
+from sqlalchemy import select
 
 from upstander.measuring.incidents.records import digest
 from upstander.measuring.joining import VerdictRecord
 from upstander.measuring.settling import Refusal, Version, settle
-from upstander.schemas.decision import StreamDecision
-from upstander.schemas.settings import Settings
+from upstander.streamer import cluster
+from upstander.streamer.cases.columns import to_ms
+from upstander.streamer.cases.database import Database
+from upstander.streamer.cases.reviewed import all_reviewed
+from upstander.streamer.cases.statements import upsert_rows
+from upstander.streamer.cases.tables import edit_checks
 from upstander.streamer.cases.topic_reading import read_posts
 
+_SLACK_MS = 60_000  # for workers' clocks
 
-def means_that_text(
-    consumer: KafkaConsumer,
-    settings: Settings,
-    reviewed: Sequence[tuple[StreamDecision, VerdictRecord]],
-    since: float,
-) -> Iterator[bool | None]:
-    """For each pair, whether the verdict means the decision's text; None if its post is gone."""
-    if not reviewed:
+
+class _Unchecked(NamedTuple):
+    number: int
+    post_id: str
+    text: str  # its digest
+    source: str | None
+    written: int
+    verdict: VerdictRecord
+
+
+def check_edits(database: Database) -> dict[tuple[int, int], bool]:
+    """Whether a verdict means its case's text, by the case's number and the verdict's time.
+
+    There is no answer where the post had left its topic before it was first checked.
+    """
+    with database.reading() as connection:
+        known = {(row[0], row[1]): row[2] for row in connection.execute(select(edit_checks))}
+    unchecked = [
+        _Unchecked(
+            case.number,
+            post.post_id,
+            digest(post.text),
+            post.source,
+            min(case.record.time, to_ms(post.created_at or post.decided_at)),
+            verdict.record,
+        )
+        for case in all_reviewed(database)
+        if (post := case.decision) and post.text is not None
+        if (verdict := case.verdict) and not verdict.by_id
+        if (case.number, verdict.record.time) not in known
+    ]
+    found = {
+        (one.number, one.verdict.time): meant for one, meant in _looked_up(database, unchecked)
+    }
+    rows = [
+        dict(zip(edit_checks.c.keys(), (*key, meant), strict=True)) for key, meant in found.items()
+    ]
+    with database.writing() as connection:
+        upsert_rows(connection, edit_checks, rows)
+    return known | found
+
+
+def _looked_up(database: Database, cases: list[_Unchecked]) -> Iterator[tuple[_Unchecked, bool]]:
+    if not cases:
         return
-    post_ids = {decision.post_id for decision, _ in reviewed}
-    topics = [*settings.all_post_topics, *{one.source for one, _ in reviewed if one.source}]
+    settings, post_ids = database.settings, {one.post_id for one in cases}
+    topics = [*settings.all_post_topics, *{one.source for one in cases if one.source}]
+    since = min(one.written for one in cases) - _SLACK_MS
     versions = defaultdict(list)
-    for record, post_id, post in read_posts(consumer, settings, topics, since):
-        if post_id in post_ids:
-            versions[post_id].append(Version(record.timestamp, digest(post.text), record.topic))
-    for decision, verdict in reviewed:
-        meant = settle(verdict, versions[decision.post_id])
-        if isinstance(meant, Version):
-            yield meant.id == digest(decision.text or "")
-        else:
-            yield None if meant is Refusal.NO_DECISION else False
+    with cluster.reader(settings) as consumer:
+        for record, post_id, post in read_posts(consumer, settings, topics, since):
+            if post_id in post_ids:
+                versions[post_id].append(Version(record.timestamp, digest(post.text), record.topic))
+    for one in cases:
+        meant = settle(one.verdict, versions[one.post_id])
+        if meant is not Refusal.NO_DECISION:
+            yield one, isinstance(meant, Version) and meant.id == one.text

@@ -10,6 +10,7 @@ from typing import TextIO
 
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import FeatureValue
+from upstander.schemas.spreadsheets import never_a_formula
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,4 @@ def _cell(value: object) -> object:
     """Lists and features are JSON, and text is never a spreadsheet's formula."""
     if isinstance(value, list | dict):
         return json.dumps(value)
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return value
+    return never_a_formula(value) if isinstance(value, str) else value

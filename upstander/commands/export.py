@@ -21,16 +21,18 @@ def export(
         typer.Argument(metavar="FILE", help="The file to write. Its name ends in .jsonl or .csv."),
     ],
 ) -> None:
-    """Write recently reviewed posts to a file that `train` accepts.
+    """Write every reviewed post that is kept to a file that `train` accepts.
 
     Each row's `sample_weight` says how many posts of the real traffic it stands for. Rows
     also hold the post's `community` and `features`.
     """
+    from upstander.streamer.cases.following import caught_up
     from upstander.streamer.review.export import ReviewedPosts
     from upstander.streamer.review.export_file import write_export
 
-    posts = ReviewedPosts(settings)
-    rows = write_export(posts, file)
+    with caught_up(settings) as database:
+        posts = ReviewedPosts(database)
+        rows = write_export(posts, file)
     left_out = {
         "that have expired from Kafka": posts.expired,
         "by or to people who were forgotten": posts.forgotten,
@@ -47,7 +49,6 @@ def export(
         )
     if not rows:
         raise UpstanderError(
-            "The ledger has no reviewed post with text; check that `upstander monitor` runs, "
-            "and give verdicts with `upstander review`."
+            "There is no reviewed post with text; give verdicts with `upstander review`."
         )
     out.print(safe_text(f"Wrote {rows:,} reviewed post{'s' * (rows != 1)} to {file}."))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from upstander.commands.options.settings import with_settings
+from upstander.schemas.login import user_and_host
 from upstander.terminal import out, safe_text
 
 if TYPE_CHECKING:
@@ -18,19 +19,18 @@ def forget(
         str, typer.Argument(help="The person's id, as it appears in posts' author or target field.")
     ],
 ) -> None:
-    """Erase a person's posts so far, and those to them, from incidents, `review` and `export`.
+    """Erase a person's posts so far, and those to them, from the cases and the incidents.
 
     No redelivery or rebuild brings them back. The id must match exactly, letter case included.
     """
     from upstander.streamer.review import forgotten
 
-    erased = forgotten.forget(settings, user)
+    erased = forgotten.forget(settings, user, by=user_and_host())
     if erased.decisions or erased.incident_records:
-        out.print(
-            f"Erased from Redis: {_counted(erased.incident_records, 'incident record')}.\n"
-            f"Hidden from `review` and `export`: {_counted(erased.decisions, 'post')}.\n"
-            "Kafka keeps its messages until their topics' retention ends."
-        )
+        fate = f"Erased from {erased.database}" if erased.database else "Hidden from reviewers"
+        out.print(f"Erased from Redis: {_counted(erased.incident_records, 'incident record')}.")
+        out.print(safe_text(f"{fate}: {_counted(erased.decisions, 'post')}."))
+        out.print("Kafka keeps its messages until their topics' retention ends.")
     elif erased.forgotten_before:
         out.print(safe_text(f"Found nothing by or to {user!r} since the last `forget` of that id."))
     else:

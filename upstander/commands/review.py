@@ -1,20 +1,26 @@
 """`upstander review`"""
 
 import re
+import secrets
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
-from rich.padding import Padding
 
 from upstander.commands.options.settings import with_settings
+from upstander.schemas.login import user_and_host
 from upstander.terminal import err, out, safe_text
 
 if TYPE_CHECKING:
-    from upstander.schemas.incident import Incident
     from upstander.schemas.settings import Settings
-    from upstander.streamer.review.queue import ReviewItem
+    from upstander.streamer.cases.database import Database
+    from upstander.streamer.cases.model import Case, Reviewer
+    from upstander.streamer.cases.verdicts import Verdicts
+
+_INCIDENTS_LISTED = 10
+_CONTEXT_SHOWN = 3
 
 
 @with_settings
@@ -24,65 +30,86 @@ def review(
     flags: Annotated[
         bool, typer.Option(help="Review the flags: those in incidents first, then by score.")
     ] = True,
+    by: Annotated[
+        str | None, typer.Option(help="The reviewer's name in the verdicts. Default: USER@HOST.")
+    ] = None,
 ) -> None:
     """Review posts in the terminal, and write the verdicts.
 
-    People who may need help come first, then audits, then the other flags. An audit is shown
-    without the model's scores, which would bias the verdict. Each verdict is saved as it is given,
-    so stop whenever you like.
+    People who may need help and threats come first, then audits, then the other flags. An audit is
+    shown without the model's scores, which would bias the verdict. Each verdict is saved as it is
+    given, so stop whenever you like.
     """
-    from upstander.schemas.policy import BLOCKED_TERM
-    from upstander.streamer.review.queue import review_queue
-    from upstander.views.incidents import incident_summary
+    from upstander.streamer.cases import queue
+    from upstander.streamer.cases.database import open_database
+    from upstander.streamer.cases.following import connected_indexer
+    from upstander.streamer.cases.model import Reviewer
+    from upstander.streamer.cases.verdict_topic import open_verdicts
 
-    if incidents := _open_incidents(settings):
-        out.print(incident_summary(incidents))
-    given = 0
-    with review_queue(settings) as queue:
-        for item, incident in queue.in_order(incidents, audits=audits, flags=flags):
-            _show(item, incident)
-            try:
-                classes = _ask([name for name in item.scores if name != BLOCKED_TERM])
-            except (EOFError, KeyboardInterrupt):
-                break
-            if classes is not None:
-                queue.send_verdict(item, classes)
-                given += 1
-        else:
-            err.print("\nNothing more waits for review.")
-    out.print(f"\nSaved {given:,} verdict{'s' * (given != 1)}.")
-
-
-def _open_incidents(settings: "Settings") -> list["Incident"]:
-    """Reviewing goes on without them if Redis is down."""
-    from upstander.scoring.registry.redis_client import RedisUnavailable
-    from upstander.streamer.incidents.store import recent_open_incidents
-
-    try:
-        return recent_open_incidents(settings) if settings.redis else []
-    except RedisUnavailable as error:
-        err.print(safe_text(f"Incidents are not shown. {error}"))
-        return []
+    reviewer = Reviewer(by or user_and_host(), session=secrets.token_hex())
+    given: list[str] = []
+    with (
+        open_database(settings, or_temporary=True) as database,
+        connected_indexer(database) as indexer,
+        open_verdicts(database) as verdicts,
+    ):
+        with err.status("Reading new cases from Kafka"):
+            indexer.tidy()
+        _introduce(database, audits=audits)
+        try:
+            with suppress(EOFError, KeyboardInterrupt):
+                while case := queue.next_case(
+                    database, reviewer, audits=audits, flags=flags, audit_share=1
+                ):
+                    _review(database, verdicts, reviewer, case, given)
+                    indexer.catch_up()
+                err.print("\nNothing more waits for review.")
+        finally:
+            queue.release(database, reviewer)
+    out.print(f"\nSaved {len(given):,} verdict{'s' * (len(given) != 1)}.")
 
 
-def _show(item: "ReviewItem", incident: "Incident | None") -> None:
-    from upstander.schemas.decision import Flag
-    from upstander.views.decisions import highlighted, review_heading
+def _introduce(database: "Database", *, audits: bool) -> None:
+    from upstander.streamer.cases.backlog import backlog
+    from upstander.streamer.cases.incidents import open_incidents
     from upstander.views.incidents import incident_line
 
-    if item.text is None:
-        text = safe_text("(no text here; look the post up by its id)")
-    else:
-        text = highlighted(item.text, item.evidence if isinstance(item, Flag) else ())
+    if incidents := open_incidents(database, limit=_INCIDENTS_LISTED):
+        out.print("The worst open incidents:", style="bold")
+        out.print(*(incident_line(one.incident) for one in incidents), sep="\n")
+    if not audits and (count := backlog(database).audits.count):
+        err.print(f"Audits that this leaves out: {count:,}. Some may be threats or calls for help.")
+    if database.is_temporary:
+        err.print("With no UPSTANDER_DATABASE, a colleague may be shown the same posts as you.")
+
+
+def _review(
+    database: "Database", verdicts: "Verdicts", reviewer: "Reviewer", case: "Case", given: list[str]
+) -> None:
+    """Show a case and act on the answer. `given` is the ids of the cases judged so far."""
+    from upstander.streamer.cases import queue, search
+    from upstander.streamer.cases.model import CaseRefused
+    from upstander.views.cases import case_body, case_heading
+
+    context = search.context(database, case, _CONTEXT_SHOWN)
     out.print()
-    out.print(safe_text(review_heading(item)), style="bold")
-    if incident:
-        out.print(incident_line(incident))
-    out.print(Padding(text, (1, 4), expand=False), soft_wrap=False)
+    out.print(case_heading(case, context))
+    out.print(case_body(case, context), soft_wrap=False)
+    answer = _ask(case.choices)
+    try:
+        if answer == "skip":
+            queue.skip(database, reviewer, case.id)
+        elif answer == "undo":
+            verdicts.undo(reviewer, [given.pop()] if given else [])
+        else:
+            verdicts.give(reviewer, case.id, answer)
+            given.append(case.id)
+    except CaseRefused as refusal:
+        err.print(safe_text(str(refusal)))
 
 
-def _ask(model_classes: Sequence[str]) -> list[str] | None:
-    """The classes that the reviewer finds, or None to skip. Quitting raises `EOFError`."""
+def _ask(model_classes: Sequence[str]) -> list[str] | Literal["skip", "undo"]:
+    """The classes that the reviewer finds. Quitting raises `EOFError`."""
     from upstander.schemas.abuse import OTHER_ABUSE, calls_for_help
 
     # A call for help is not abusive either, and must not be cleared for that.
@@ -92,13 +119,15 @@ def _ask(model_classes: Sequence[str]) -> list[str] | None:
     choices = numbered | {name.casefold(): name for name in classes if not name.isdecimal()}
     menu = "  ".join(f"{number} {name}" for number, name in numbered.items())
     while True:
-        out.print(safe_text(f"0 {nothing}  {menu}  s skip  q quit > "), end="")
+        out.print(safe_text(f"0 {nothing}  {menu}  s skip  u undo  q quit > "), end="")
         line = sys.stdin.readline()
         answer = line.strip().casefold()
         if not line or answer in ("q", "quit"):
             raise EOFError
         if answer in ("s", "skip"):
-            return None
+            return "skip"
+        if answer in ("u", "undo"):
+            return "undo"
         if answer in ("0", "n", "no", nothing):
             return []
         words = [answer] if answer in choices else re.split(r"[\s,]+", answer)

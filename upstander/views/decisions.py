@@ -43,7 +43,7 @@ def flag_line(flag: Flag) -> Text:
     return decision_line(f"(post {flag.post_id})" if flag.text is None else flag.text, flag)
 
 
-def review_heading(item: Flag | Audit) -> str:
+def review_heading(item: Flag | Audit | None, post_id: str, language: str | None) -> str:
     """An audit's says nothing of what the model decided."""
     reasons = []
     if isinstance(item, Flag):
@@ -52,9 +52,8 @@ def review_heading(item: Flag | Audit) -> str:
             reasons.append(f"Flag for {', '.join(abuse)} ({item.score:.2f})")
         if item.rules:
             reasons.append(f"Rules: {_rules(item)}")
-    foreign = item.language not in (None, "en", NO_WORDS)
-    language = f", language {item.language}" if foreign else ""
-    return f"{'. '.join(reasons) or 'Audit'}, post {item.post_id}{language}"
+    foreign = f", language {language}" if language not in (None, "en", NO_WORDS) else ""
+    return f"{'. '.join(reasons) or 'Audit'}, post {post_id}{foreign}"
 
 
 def _rules(decision: Decision | Flag) -> str:

@@ -12,7 +12,7 @@ from harness.messages import decision, traffic
 from harness.platform import eventually
 from harness.services.redis import run_redis
 from upstander.schemas.errors import UpstanderError
-from upstander.streamer.incidents.store import recent_open_incidents
+from upstander.streamer.incidents.store import IncidentStore
 from upstander.streamer.monitor.evictions import eviction_risk
 from upstander.streamer.monitor.queries import backlog, current_estimates
 
@@ -47,7 +47,8 @@ def test_an_eviction_takes_the_ledger_down_until_it_is_rebuilt(platform):
         client.config_set("maxmemory", 0)
         client.config_resetstat()  # as the restart that gave it more memory would
         assert eventually(lambda: whole_ledger(settings)) == before
-        assert [one.target for one in recent_open_incidents(settings)] == ["kim"]
+        incidents = IncidentStore.of_flags(client, settings).open_incidents(10)
+        assert [one.target for one in incidents] == ["kim"]
         eventually(lambda: monitor.metric("upstander_ledger_up") == 1)
         assert monitor.metric("upstander_eviction_rebuilds_total") >= 1
 

@@ -13,6 +13,10 @@ from upstander.streamer.monitor.queries import current_estimates
 from upstander.trainer.reading import OWN_FEATURES, Layout, PostFile
 
 
+def judge(platform, verdicts):
+    platform.send(verdicts, platform.settings.topic("verdicts"))
+
+
 @pytest.mark.parametrize("name", ["reviewed.jsonl", "reviewed.csv"])
 def test_the_trainer_reads_an_export_whose_weights_give_the_live_prevalence(
     platform, run, record, name
@@ -32,11 +36,11 @@ def test_the_trainer_reads_an_export_whose_weights_give_the_live_prevalence(
 
 
 @pytest.mark.parametrize("name", ["reviewed.jsonl", "reviewed.csv"])
-def test_features_and_the_community_are_read_back_as_they_were_sent(platform, run, record, name):
+def test_features_and_the_community_are_read_back_as_they_were_sent(platform, run, name):
     features = {"age": -3.5, "new": True, "channel": "=dm", "text": "007", "class": 'a, "b"'}
     flags = [decision("full", features=features, community="kids"), decision("bare")]
     platform.send(flags, platform.settings.topic("flags"))
-    record(flags, verdicts=[{"id": "id-full", "classes": ["insult"]}, {"id": "id-bare"}])
+    judge(platform, [{"id": "id-full", "classes": ["insult"]}, {"id": "id-bare"}])
     run("export", path := platform.folder / name)
     [rows] = PostFile(path, Layout(features=(OWN_FEATURES,)), labelled=True).batches()
     posts = {post.id: post for post in rows.posts}
@@ -44,11 +48,11 @@ def test_features_and_the_community_are_read_back_as_they_were_sent(platform, ru
     assert not any((posts["bare"].features or {}).values())
 
 
-def test_missing_rows_are_counted_and_no_cell_is_a_formula(platform, run, record):
+def test_missing_rows_are_counted_and_no_cell_is_a_formula(platform, run):
     kept = [decision("formula", text="=1+1"), decision("silent", text=None)]
     flags = [*kept, decision("expired"), decision("expired-too")]
     platform.send(kept, platform.settings.topic("flags"))
-    record(flags, verdicts=[{"id": flag["id"], "classes": []} for flag in flags])
+    judge(platform, [{"id": flag["id"], "classes": []} for flag in flags])
     done = run("export", platform.folder / "out.csv")
     assert "2 reviewed posts that have expired" in done.stderr
     assert "1 reviewed posts whose flags carry no text" in done.stderr
@@ -65,7 +69,7 @@ def test_an_empty_export_leaves_an_earlier_one_alone(platform, run):
 
 
 @pytest.mark.parametrize("name", ["reviewed.jsonl", "reviewed.csv"])
-def test_train_takes_an_export_s_features_with_no_options(platform, run, record, name):
+def test_train_takes_an_export_s_features_with_no_options(platform, run, name):
     draw, folder, flags, verdicts = random.Random(0), platform.folder, [], []
     for number in range(200):
         abusive = number % 2  # only the account's age hints at it
@@ -74,7 +78,7 @@ def test_train_takes_an_export_s_features_with_no_options(platform, run, record,
         flags.append(decision(str(number), text=text, features=features))
         verdicts.append({"id": f"id-{number}", "classes": ["insult"] * abusive})
     platform.send(flags, platform.settings.topic("flags"))
-    record(flags, verdicts=verdicts)
+    judge(platform, verdicts)
     run("export", folder / name)
     trained = run("train", folder / name, "--out", folder / "next")
     assert trained.returncode == 0, trained.stderr
@@ -82,14 +86,12 @@ def test_train_takes_an_export_s_features_with_no_options(platform, run, record,
     assert [column.name for column in model.columns] == ["age", "channel"]
 
 
-def test_a_call_for_help_is_exported_under_its_own_class_and_evaluated_as_no_abuse(
-    platform, run, record
-):
+def test_a_call_for_help_is_exported_under_its_own_class_and_evaluated_as_no_abuse(platform, run):
     said = {DESPAIRING: ["self_harm"], CRUEL[0]: ["insult"], KIND[0]: []}
     flags = [call_for_help(f"p{n}", text=text) for n, text in enumerate(said)]
     platform.send(flags, platform.settings.topic("flags"))
     verdicts = [{"id": flag["id"], "classes": said[flag["text"]]} for flag in flags]
-    record(flags, verdicts=verdicts)
+    judge(platform, verdicts)
     run("export", path := platform.folder / "out.jsonl")
     rows = map(json.loads, path.read_text().splitlines())
     assert {row["text"]: row["classes"] for row in rows} == said
@@ -105,7 +107,9 @@ def exported(platform, run):
     return {row["text"]: row["classes"] for row in rows}, done.stderr
 
 
-def test_a_verdict_on_an_edit_that_was_not_flagged_labels_no_older_text(platform, run, record):
+def test_a_verdict_on_an_edit_that_was_not_flagged_labels_no_older_text(platform, run, monkeypatch):
+    monkeypatch.setenv("UPSTANDER_DATABASE", f"sqlite:///{platform.folder}/cases.sqlite")
+
     def post(name, text):
         platform.send([{"id": name, "text": text}])
         return decision(name, text=text, at=time.time(), source=platform.posts_topic)
@@ -115,7 +119,7 @@ def test_a_verdict_on_an_edit_that_was_not_flagged_labels_no_older_text(platform
     post("edited", "sorry"), post("by-id", "sorry")
     verdicts = [{"post_id": one["post_id"], "classes": []} for one in flags]
     verdicts[1] = {"id": "id-by-id", "classes": ["insult"]}
-    record(flags, verdicts=verdicts)
+    judge(platform, verdicts)
     post("edited-later", "sorry")
     platform.send(flags, platform.settings.topic("flags"))
 
@@ -128,10 +132,12 @@ def test_a_verdict_on_an_edit_that_was_not_flagged_labels_no_older_text(platform
     }
     assert re.findall(r"^\w[\w ]*? \d+", notes, re.MULTILINE) == ["Left out 1", "Kept 1"]
 
+    admin = platform.admin()  # a case outlives its post
+    admin.delete_topics([platform.posts_topic])[platform.posts_topic].result()
+    assert exported(platform, run) == (rows, notes)
 
-def test_only_the_post_that_a_verdict_means_is_exported_under_the_models_names(
-    platform, run, record
-):
+
+def test_only_the_post_that_a_verdict_means_is_exported_under_the_models_names(platform, run):
     flags = [
         call_for_help(name, id=source + name, source=source, text=source + name)
         for source in ("chat", "forum")
@@ -143,5 +149,5 @@ def test_only_the_post_that_a_verdict_means_is_exported_under_the_models_names(
         {"id": "forum2", "classes": ["none"]},
     ]
     platform.send(flags, platform.settings.topic("flags"))
-    record(flags, verdicts=verdicts)
+    judge(platform, verdicts)
     assert exported(platform, run)[0] == {"chat2": ["insult", "other", "self_harm"], "forum2": []}

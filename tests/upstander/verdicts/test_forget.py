@@ -4,13 +4,15 @@ import time
 
 import pytest
 
+from harness.cases import fill
 from harness.messages import decision, monitor_messages
 from upstander.measuring.incidents.records import digest
 from upstander.scoring.registry.redis_client import open_redis
+from upstander.streamer.cases.changes import recent_changes
+from upstander.streamer.cases.database import open_database
 from upstander.streamer.incidents.publisher import records_of_flags
 from upstander.streamer.incidents.store import IncidentStore
 from upstander.streamer.review.forgotten import forget
-from upstander.streamer.review.queue import review_queue
 
 
 def flag(name, author, **more):
@@ -23,16 +25,17 @@ def released_audit(name, **more):
 
 
 @pytest.fixture
-def visible(platform, run, record):
-    """The posts that `review` and `export` show. Only the ledger is given verdicts."""
+def visible(platform, run):
+    """The posts that `review` shows, and `export` once they have verdicts."""
 
     def visible():
-        flags, audits = platform.read("flags"), platform.read("audits")
-        record(flags, audits, [{"id": one["id"], "classes": []} for one in flags + audits])
+        shown = set(re.findall(r", post (\S+)", run("review", stdin="s\n" * 20).stdout))
+        ids = [{"id": one["id"]} for one in platform.read("flags") + platform.read("audits")]
+        platform.send(ids, topic := platform.settings.topic("verdicts"))
         run("export", path := platform.folder / "out.jsonl")
-        exported = {json.loads(line)["id"] for line in path.read_text().splitlines()}
-        assert set(re.findall(r", post (\S+)", run("review", stdin="s\n" * 20).stdout)) == exported
-        return exported
+        platform.send([one | {"withdrawn": True} for one in ids], topic)
+        assert {json.loads(line)["id"] for line in path.read_text().splitlines()} == shown
+        return shown
 
     return visible
 
@@ -95,11 +98,14 @@ def test_a_released_audit_is_tied_to_them_by_its_flag_or_its_post(platform, visi
     assert visible() == {"other", "unknown"}
 
 
-def test_a_review_that_is_under_way_stops_showing_them(platform):
-    flags = [flag("first", "bob"), flag("hers", "Alice", score=0.8), flag("last", "bob", score=0.7)]
-    platform.send(flags, platform.settings.topic("flags"))
-    with review_queue(platform.settings) as queue:
-        waiting = (item.post_id for item, _ in queue.in_order())
-        assert next(waiting) == "first"
-        forget(platform.settings, "Alice")
-        assert list(waiting) == ["last"]
+def test_forget_reaches_reviewed_cases_that_kafka_no_longer_has(platform, run, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(platform.folder))  # where the console keeps its file
+    with open_database(platform.settings) as database:
+        flags = [flag("hers", "Alice", text="zorblax"), flag("his", "bob")]
+        fill(database, flags=flags, verdicts=[{"id": one["id"]} for one in flags])
+        assert f"Erased from {database.place}: 1 post." in run("forget", "Alice").stdout
+        assert not any(b"zorblax" in one.read_bytes() for one in platform.folder.glob("*/*"))
+        assert [one.detail for one in recent_changes(database)] == ["1 post"]
+    done = run("export", path := platform.folder / "out.jsonl")
+    assert json.loads(path.read_text())["id"] == "his"
+    assert "1 reviewed posts by or to people who were forgotten" in done.stderr

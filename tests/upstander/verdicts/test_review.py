@@ -1,11 +1,29 @@
 import re
+import sys
 import time
+from types import SimpleNamespace
 
-from harness.messages import call_for_help, decision, monitor_messages
-from upstander.scoring.registry.redis_client import open_redis
-from upstander.streamer.incidents.publisher import records_of_flags
-from upstander.streamer.incidents.store import IncidentStore
-from upstander.streamer.review.queue import review_queue
+import pytest
+
+from harness.cases import incident
+from harness.messages import call_for_help, decision
+from upstander.streamer.cases import queue
+from upstander.streamer.cases.database import open_database
+from upstander.streamer.cases.model import Reviewer
+from upstander.streamer.review.forgotten import forget
+
+
+@pytest.fixture
+def review_while(run, upstander, monkeypatch):
+    """Review, giving each answer that these functions return when it is asked for."""
+
+    def review_while(*steps):
+        answers = (step() for step in steps)
+        monkeypatch.setattr(sys, "stdin", SimpleNamespace(readline=lambda: next(answers, "")))
+        _, stdout, stderr = upstander("review")
+        return re.findall(r", post (\w+)", stdout), stderr
+
+    return review_while
 
 
 def test_audits_come_first_and_blind_then_flags_by_score_and_nothing_twice(platform, run):
@@ -38,35 +56,79 @@ def test_a_post_cannot_style_or_control_the_terminal(platform, run):
     assert not re.search("[\x1b\x07\x9b\u202e]|\nAudit", shown)
 
 
-def test_what_a_colleague_reviews_meanwhile_is_skipped(platform):
-    flags = [decision("first", 0.9), decision("second", 0.8), decision("third", 0.7)]
+def test_a_post_is_shown_as_plain_text_with_its_people_and_context_and_can_be_undone(platform, run):
+    flags = [
+        decision("first", text="<p>you &amp; <b>your</b> lot</p>", author="zed", target="kim"),
+        decision("second", 0.6, text="earlier words", author="zed"),
+    ]
     platform.send(flags, platform.settings.topic("flags"))
-    with review_queue(platform.settings) as queue:
-        waiting = (item for item, _ in queue.in_order())
-        assert next(waiting).post_id == "first"
-        platform.send([{"id": "id-second", "classes": []}], platform.settings.topic("verdicts"))
-        assert [flag.post_id for flag in waiting] == ["third"]
+    session = run("review", "--by", "ann", stdin="u\n1\nu\n0\n")
+    for part in ("From: zed  To: kim", "you & your lot", "earlier words (waiting)", "Saved 1 "):
+        assert part in session.stdout
+    assert re.findall(r", post (\w+)", session.stdout) == [
+        "first",
+        "first",
+        "second",
+        "first",
+        "second",
+    ]
+    assert [(one["reviewer"], one.get("classes")) for one in platform.read("verdicts")] == [
+        ("ann", ["insult"]),
+        ("ann", None),
+        ("ann", []),
+    ]
+
+
+def test_a_review_follows_what_happens_meanwhile(platform, review_while):
+    flags = [decision(name, 0.9 - n / 100, author=name) for n, name in enumerate("abcd")]
+    platform.send(flags, platform.settings.topic("flags"))
+
+    def meanwhile():
+        platform.send([{"id": "id-a"}, {"id": "id-b"}], platform.settings.topic("verdicts"))
+        platform.send([call_for_help("new")], platform.settings.topic("flags"))
+        forget(platform.settings, "c")
+        return "1\n"
+
+    shown, notes = review_while(meanwhile, lambda: "s\n", lambda: "s\n")
+    assert shown == ["a", "new", "d"]
+    assert "has already given that post a verdict" in notes
+    assert len(platform.read("verdicts")) == 2
+
+
+def test_with_a_database_a_terminal_shares_its_claims(platform, review_while, monkeypatch):
+    monkeypatch.setenv("UPSTANDER_DATABASE", url := f"sqlite:///{platform.folder}/cases.sqlite")
+    flags = [decision(name, 0.9 - n / 100) for n, name in enumerate("abc")]
+    platform.send(flags, platform.settings.topic("flags"))
+    with open_database(platform.changed(database=url)) as database:
+
+        def colleague_claims():
+            assert queue.next_case(database, Reviewer("bob")).post_id == "b"
+            return "0\n"
+
+        assert review_while(colleague_claims)[0] == ["a", "c"]
+        assert queue.next_case(database, Reviewer("cat")).post_id == "c"
 
 
 def test_flags_of_an_open_incident_come_before_higher_scores(platform, run):
-    settings = platform.settings
-    piled = [decision(f"pile{n}", 0.6, author=f"u{n}", target="kim") for n in range(8)]
-    flags = [decision("lone", 0.99), *piled]
-    platform.send(flags, settings.topic("flags"))
-    new_posts = list(records_of_flags(monitor_messages(settings, flags).flags, settings))
-    IncidentStore.of_flags(open_redis(settings), settings).add(new_posts)
+    piled = [
+        decision(f"pile{n}", 0.6, author=f"u{n}", target="kim", source="chat") for n in range(8)
+    ]
+    twin = decision("pile0", 0.99, id="twin", source="forum", target="kim")
+    platform.send([twin, *piled], platform.settings.topic("flags"))
+    platform.send([incident("i", piled)], platform.settings.topic("incidents"))
     shown = run("review", stdin="s\n" * 9).stdout
-    assert shown.startswith("Incidents: 1 pile-on.")
-    assert re.findall(r"post (pile|lone)", shown) == ["pile"] * 8 + ["lone"]
+    assert shown.startswith("The worst open incidents:")
+    assert re.findall(r"\((0.\d+)\), post", shown) == ["0.60"] * 8 + ["0.99"]
     assert shown.count("8 people to kim") == 9
 
 
 def test_a_person_who_may_need_help_comes_before_all_else_and_is_not_accused(platform, run):
     topic = platform.settings.topic
     calls = [call_for_help("sad", 0.4), call_for_help("both", 0.6, insult=0.7)]
-    audited = call_for_help("urgent", 0.95, audited=True, language="es")
+    calls.append(call_for_help("urgent", 0.95, language="es"))
+    audited = call_for_help("drawn", 0.99, audited=True)
     platform.send([decision("cruel", 0.99), *calls, audited], topic("flags"))
-    platform.send([decision("drawn", 0.1), audited], topic("audits"))
+    platform.send([audited], topic("audits"))
 
     shown = run("review", stdin="self_harm\ns\ns\ns\ns\n").stdout
     assert re.findall(r"^.*, post .*", shown, re.MULTILINE) == [
@@ -80,39 +142,20 @@ def test_a_person_who_may_need_help_comes_before_all_else_and_is_not_accused(pla
     assert [one["classes"] for one in platform.read("verdicts")] == [["self_harm"]]
 
 
-def test_a_call_for_help_that_arrives_during_a_review_is_shown_next(platform):
-    topic = platform.settings.topic("flags")
-    platform.send([decision("first", 0.9), decision("second", 0.8)], topic)
-    with review_queue(platform.settings) as queue:
-        waiting = (item.post_id for item, _ in queue.in_order())
-        assert next(waiting) == "first"
-        platform.send([call_for_help("new")], topic)
-        assert list(waiting) == ["new", "second"]
-
-
-def test_a_verdict_by_post_takes_from_the_queue_only_what_it_settles(platform):
+def test_a_verdict_by_post_takes_from_the_queue_only_what_it_settles(platform, run):
     def flag(source, name, age=5, edit=""):
-        return decision(name, at=time.time() - age, id=source + name + edit, source=source)
+        own = source + name + edit
+        return decision(
+            name, at=time.time() - age, id=own, text=f"[{own}]", source=source, author=own
+        )
 
     flags = [flag(source, name) for source in ("chat", "forum") for name in "12"]
     flags += [flag("chat", "3", 9), flag("chat", "3", edit="-edit"), flag("chat", "4", -60)]
     verdicts = [{"post_id": name} for name in "134"] + [{"post_id": "2", "source": "chat"}]
     platform.send(flags, platform.settings.topic("flags"))
     platform.send(verdicts, platform.settings.topic("verdicts"))
-    with review_queue(platform.settings) as queue:
-        assert {item.id for item, _ in queue.in_order()} == {"chat1", "forum1", "forum2", "chat3"}
-
-
-def test_another_topic_s_post_with_the_same_id_is_not_put_in_an_incident(platform):
-    settings = platform.settings
-    held = [decision(name, 0.6, source="chat", target="kim") for name in "123"]
-    twin = decision("1", 0.99, id="twin", source="forum", target="kim", author="lee")
-    platform.send([twin, *held], settings.topic("flags"))
-    store = IncidentStore.of_flags(open_redis(settings), settings)
-    store.add(list(records_of_flags(monitor_messages(settings, held).flags, settings)))
-    with review_queue(settings) as queue:
-        order = [(one.source, bool(its)) for one, its in queue.in_order(store.open_incidents(1))]
-    assert order == [("chat", True)] * 3 + [("forum", False)]
+    shown = re.findall(r"\[(.+)\]", run("review", stdin="s\n" * 9).stdout)
+    assert sorted(shown) == ["chat1", "chat3", "forum1", "forum2"]
 
 
 def test_a_blocked_term_comes_before_high_scores_and_gives_no_audit_away(platform, run):

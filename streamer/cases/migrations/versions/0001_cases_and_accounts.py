@@ -233,6 +233,16 @@ def upgrade() -> None:
     )
     op.create_index("claims_by_holder", "claims", ["holder"])
     op.create_table(
+        "edit_checks",
+        sa.Column("number", NUMBER, nullable=False),
+        sa.Column("verdict_time", sa.BigInteger(), nullable=False),
+        sa.Column("meant", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["number"], ["cases.number"], name="edit_checks_to_cases", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("number", "verdict_time", name="edit_checks_key"),
+    )
+    op.create_table(
         "incident_posts",
         sa.Column("incident", sa.Text(), nullable=False),
         sa.Column("post", sa.Text(), nullable=False),
