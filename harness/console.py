@@ -4,6 +4,7 @@ import re
 import socket
 import threading
 from contextlib import contextmanager
+from html import unescape
 
 import httpx
 
@@ -27,6 +28,12 @@ def field(response, name):
     return found and found[1]
 
 
+def words(response):
+    """What a person reads on a page, leaving out the dialogs."""
+    page = re.sub(r"(?s)<dialog.*?</dialog>", "", response.text)
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", page)).split())
+
+
 class Client(httpx.Client):
     def __init__(self, address, **options):
         # Loading the system's certificates would take longer than most tests.
@@ -41,6 +48,10 @@ class Client(httpx.Client):
             token = field(self.get("/welcome"), "csrf")
             self._csrf[cookies := str(dict(self.cookies))] = token
         return self._csrf[cookies]
+
+    @property
+    def is_signed_in(self):
+        return self.get("/account", follow_redirects=False).status_code == 200
 
     def submit(self, path, /, **fields):
         return self.post(path, data={"csrf": self.csrf, **fields})
@@ -71,6 +82,10 @@ class RunningConsole:
         self.port = self.listener.getsockname()[1]
         self.address = f"http://127.0.0.1:{self.port}"
         self.clients = []
+
+    def verdicts(self):
+        """Those sent so far, each as its post's id, its classes and its reviewer."""
+        return [(one["post_id"], one["classes"], one["reviewer"]) for one in self.topic.sent]
 
     def client(self, name=None, role=Role.MODERATOR, **options):
         """With no name, a stranger's."""

@@ -1,20 +1,13 @@
 import re
-from html import unescape
 
 import pytest
 
 from harness.cases import fill, incident
-from harness.console import field
+from harness.console import field, words
 from harness.messages import call_for_help, decision
 from upstander.schemas.errors import UpstanderError
 from upstander.streamer.cases.changes import recent_changes
 from upstander.streamer.cases.following import Status
-
-
-def words(response):
-    """What a person reads, leaving out the dialogs."""
-    page = re.sub(r"(?s)<dialog.*?</dialog>", "", response.text)
-    return " ".join(unescape(re.sub(r"<[^>]*>", " ", page)).split())
 
 
 def answer(client, page, **fields):
@@ -24,10 +17,6 @@ def answer(client, page, **fields):
 def undo(client, page):
     ticket = re.findall(r'name="case" value="(\w+)"', page.text)[-1]
     return client.submit("/review", case=ticket, action="undo")
-
-
-def given(console):
-    return [(one["post_id"], one["classes"], one["reviewer"]) for one in console.topic.sent]
 
 
 @pytest.fixture
@@ -47,7 +36,7 @@ def two_flags(console):
 )
 def test_a_verdict_is_sent_and_brings_the_next_post(console, moderator, two_flags, fields, classes):
     page = answer(moderator, moderator.get("/review"), **fields)
-    assert given(console) == [("first", classes, "mo")]
+    assert console.verdicts() == [("first", classes, "mo")]
     assert "words of second" in words(page)
 
 
@@ -57,7 +46,7 @@ def test_a_form_that_chooses_nothing_is_no_verdict(console, moderator, two_flags
         assert answer(moderator, page, **fields).status_code == 400
     for ticket in "", "zz", "abc", "00ff":
         assert "Not saved" in words(moderator.submit("/review", case=ticket, action="harmless"))
-    assert not given(console)
+    assert not console.verdicts()
 
 
 def test_a_form_that_is_sent_again_judges_no_other_post(console, moderator, two_flags):
@@ -65,7 +54,7 @@ def test_a_form_that_is_sent_again_judges_no_other_post(console, moderator, two_
     answer(moderator, page, verdict="insult")
     answer(moderator, page, verdict="insult")
     assert "mo has already given" in words(answer(moderator, page, action="harmless"))
-    assert given(console) == [("first", ["insult"], "mo")]
+    assert console.verdicts() == [("first", ["insult"], "mo")]
 
 
 def test_undo_brings_the_post_back(console, moderator, two_flags):
@@ -155,7 +144,15 @@ def test_an_audit_looks_the_same_whatever_the_model_made_of_it(console, moderato
         pages.add(re.sub(r'name="case" value="\w+"', "", page.text + after.text))
         assert "<mark" not in moderator.get(f"/cases/{audit['id']}").text
     assert len(pages) == 1
-    assert len(given(console)) == len(audits)
+    assert len(console.verdicts()) == len(audits)
+
+
+def test_a_call_for_help_found_by_an_audit_leads_to_its_writer(console, moderator):
+    fill(console.store, audits=[decision("missed", 0.01, audited=True, author="sam")])
+    page = moderator.get("/review")
+    assert ">sam<" not in page.text
+    after = answer(moderator, page, verdict="self_harm")
+    assert ">sam<" in moderator.get(re.search(r'href="(.*)">See who', after.text)[1]).text
 
 
 def test_an_audit_cannot_be_agreed_with_to_learn_its_flag(console, moderator):
@@ -190,7 +187,7 @@ def test_only_a_lead_replaces_anothers_verdict_and_only_knowingly(
     assert lead.submit(path, **harmless | {"standing": field(stale, "standing")}).status_code == 409
     assert moderator.submit(path, **harmless).status_code == 403
     lead.submit(path, **harmless)
-    assert given(console) == [("first", [], "lena")]
+    assert console.verdicts() == [("first", [], "lena")]
     assert recent_changes(console.store)[0].detail == "Case id-first, from threat to nothing wrong"
 
 
@@ -214,7 +211,7 @@ def test_one_verdict_reaches_only_the_posts_that_an_incident_showed(console, mod
 
     fill(console.store, flags=flags[-1:], verdicts=[{"id": "id-p3", "classes": []}])
     page = moderator.submit("/incidents/pile", case=[*shown, "id-p0", "id-low"], classes="insult")
-    assert sorted(given(console)) == [("p1", ["insult"], "mo"), ("p2", ["insult"], "mo")]
+    assert sorted(console.verdicts()) == [("p1", ["insult"], "mo"), ("p2", ["insult"], "mo")]
     assert "Saved 2 posts as: insult. Left out" in words(page)
     page = moderator.submit("/incidents/pile", case=shown, action="undo")
     assert "verdict on 2 posts is taken back" in words(page)

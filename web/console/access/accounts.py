@@ -38,11 +38,12 @@ STRANGER = Account("", Role.STRANGER)
 
 
 def account_name(typed: str) -> str:
+    """One spelling, whatever the keyboard. A phone's types a curly apostrophe.
+
+    >>> account_name("  Ana@Example.org "), account_name("O’Neil")
+    ('ana@example.org', "o'neil")
     """
-    >>> account_name("  Ana@Example.org ")
-    'ana@example.org'
-    """
-    return " ".join(unicodedata.normalize("NFKC", typed).lower().split())
+    return " ".join(unicodedata.normalize("NFKC", typed).lower().replace("’", "'").split())
 
 
 def role_named(typed: str) -> Role:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
+from upstander.schemas.abuse import calls_for_help
 from upstander.streamer.cases import queue
 from upstander.streamer.cases.backlog import backlog, filter_choices
 from upstander.streamer.cases.model import Case, CaseRefused, Filter
@@ -28,6 +29,7 @@ class Outcome:
     words: str
     undo: str | None = None  # its masked id, if it was given a verdict
     is_refusal: bool = False
+    needs_help: str | None = None  # its id, since an audit did not say whom to reach out to
 
 
 def next_post(visit: Visit, outcome: Outcome | None = None) -> Response:
@@ -64,6 +66,11 @@ def renew(visit: Visit) -> Response:
     return Response(status_code=204)
 
 
+def release(visit: Visit) -> Response:
+    queue.release(visit.store, visit.reviewer)
+    return Response(status_code=204)
+
+
 def _act(visit: Visit, case_id: str) -> Outcome:
     store, reviewer = visit.store, visit.reviewer
     note = visit.form.get("note", "").replace("\r\n", "\n")
@@ -81,7 +88,11 @@ def _act(visit: Visit, case_id: str) -> Outcome:
             return Outcome("Your verdict is taken back.")
     classes = _classes(visit, get_case(store, reviewer, case_id))
     visit.console.verdicts.give(reviewer, case_id, classes, note)
-    return Outcome(f"Saved the last post as: {verdict_words(classes)}.", undo=mask(case_id))
+    return Outcome(
+        f"Saved the last post as: {verdict_words(classes)}.",
+        undo=mask(case_id),
+        needs_help=case_id if calls_for_help(classes) else None,
+    )
 
 
 def _classes(visit: Visit, case: Case) -> list[str]:
@@ -102,4 +113,5 @@ PAGES = (
     Page("/review", next_post, role=Role.MODERATOR, menu="Review"),
     Page("/review", act, "POST", Role.MODERATOR),
     Page("/review/renew", renew, "POST", Role.MODERATOR),
+    Page("/review/release", release, "POST", Role.MODERATOR),
 )

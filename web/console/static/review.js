@@ -3,7 +3,7 @@
 "use strict";
 
 // Nobody reads a post in less, so a press that comes sooner was meant for the post before.
-const READING_MS = 500;
+const READING_MS = 250;
 const POLL_MS = 4_000;
 const RENEW_MS = 30_000;
 const UNREACHABLE = "Upstander did not answer, so that may not be saved. Check your connection, and try again.";
@@ -13,11 +13,11 @@ const announcer = Object.assign(document.createElement("p"), { className: "visua
 const part = (id) => document.getElementById(id);
 let isSending = false;
 let sends = 0;
-let readFrom = 0;
+let readAt = 0;
 let renewedAt = 0;
 
 function arrived() {
-  readFrom = renewedAt = performance.now();
+  renewedAt = performance.now();
   showPreferences();
   const scroller = main.querySelector(".post-scroll");
   const mark = scroller?.querySelector("mark");
@@ -29,6 +29,7 @@ function show(page) {
   announcer.textContent = main.querySelector("#outcome div")?.textContent ?? "";
   scrollTo(0, 0);
   (part("desk") ?? part("nothing")).focus({ preventScroll: true });
+  readAt = performance.now() + READING_MS;
   arrived();
 }
 
@@ -71,14 +72,14 @@ async function send(form, button) {
   }
 }
 
-// A press that is too soon starts the wait again, so no run of presses gets through.
+// A verdict on a blurred post only shows it.
 function hasBeenSeen(button) {
-  const isTooSoon = performance.now() - readFrom < READING_MS;
+  if (performance.now() < readAt) return false;
   const post = part("desk").querySelector(".post");
-  const isHidden = post && isBlurred(post) && !["skip", "pass"].includes(button.value);
-  if (isHidden && !isTooSoon) post.classList.add("revealed");
-  if (isHidden || isTooSoon) readFrom = performance.now();
-  return !isHidden && !isTooSoon;
+  if (!post || !isBlurred(post) || ["skip", "pass"].includes(button.value)) return true;
+  post.classList.add("revealed");
+  readAt = performance.now() + READING_MS;
+  return false;
 }
 
 document.addEventListener("submit", (event) => {
@@ -97,9 +98,10 @@ document.addEventListener("click", ({ target }) => {
   panel.querySelector("input, textarea").focus();
 });
 
-// A digit goes by its place, since some keyboards need Shift for it.
-function keyName(event) {
-  return /^Digit\d$/.test(event.code) ? event.code.at(-1) : event.key.toLowerCase();
+// A key goes by its place where it needs Shift for its digit, or types another alphabet.
+function keyName({ code, key }) {
+  const isByPlace = code.startsWith("Digit") || (code.startsWith("Key") && /\P{ASCII}/u.test(key));
+  return (isByPlace ? code.at(-1) : key).toLowerCase();
 }
 
 document.addEventListener("keydown", (event) => {
@@ -135,6 +137,18 @@ async function renew() {
 for (const sign of ["keyup", "pointermove", "scroll"]) {
   document.addEventListener(sign, renew, { capture: true, passive: true });
 }
+
+// Someone who goes on to other work gives the post back, since it may be urgent.
+document.querySelector(".menu").addEventListener("click", (event) => {
+  const link = event.target.closest("a:not([aria-current])");
+  const staysOpen = event.ctrlKey || event.metaKey || event.shiftKey;
+  if (link && !staysOpen && part("desk")) {
+    navigator.sendBeacon("/review/release", new URLSearchParams(new FormData(part("desk"))));
+  }
+});
+
+// A page that Back brings out of the browser's memory may show a post that has since gone on.
+window.addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
 // While nothing waits, ask again. A hidden tab must not take a post from the others.
 async function poll() {
