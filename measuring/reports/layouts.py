@@ -1,21 +1,24 @@
-"""A report as JSON, as CSV, and as CSV in the layout of the EU's Digital Services Act."""
+"""A report as JSON, as CSV, and as CSV in the layout of the EU's Digital Services Act.
+
+None gives a count of flags: in a small language, it would tell whether a waiting audit is one.
+"""
 
 import csv
 import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict, astuple
 from typing import Any, Literal, TypeAlias
 
 from upstander.measuring.reports.rates import FIGURES, Rates
 from upstander.measuring.reports.report import Report
-from upstander.measuring.summary import Counts
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.spreadsheets import never_a_formula
 
 Layout: TypeAlias = Literal["json", "csv", "dsa"]
 
+_COUNTS = ("verdicts", "audits", "audit_verdicts")
 _DSA_COLUMNS = (
     *("Applicability", "Service", "Reporting period", "Section"),
     *("Indicator", "Scope", "Value", "Contextual Information"),
@@ -47,20 +50,22 @@ def _document(report: Report) -> dict[str, Any]:
 
 def _fields(rates: Rates) -> dict[str, Any]:
     figures = {name: asdict(found) for name, found in rates.figures.items()}
-    return {"posts": rates.posts, **asdict(rates.counts), **dict.fromkeys(FIGURES), **figures}
+    return _counts(rates) | dict.fromkeys(FIGURES) | figures
+
+
+def _counts(rates: Rates) -> dict[str, Any]:
+    return {name: getattr(rates.counts, name) for name in _COUNTS}
 
 
 def _rows(report: Report) -> Iterator[Sequence[object]]:
     yield (
-        *("first_day_utc", "last_day_utc", "language", "posts"),
-        *(one.name for one in fields(Counts)),
+        *("first_day_utc", "last_day_utc", "language", *_COUNTS),
         *(name + bound for name in FIGURES for bound in ("", "_low", "_high")),
         "notes",
     )
     for number, (language, rates) in enumerate([(ALL, report.overall), *report.languages.items()]):
         yield (
-            *(report.period.first, report.period.last, language, rates.posts),
-            *astuple(rates.counts),
+            *(report.period.first, report.period.last, language, *_counts(rates).values()),
             *(share for name in FIGURES for share in _shares(rates, name)),
             "" if number else " ".join(report.notes),
         )

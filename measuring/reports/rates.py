@@ -11,7 +11,7 @@ from upstander.measuring.bands import (
     Bands,
     BandSums,
 )
-from upstander.measuring.estimates import Interval, estimate, point_estimates
+from upstander.measuring.estimates import Interval, estimate
 from upstander.measuring.summary import Counts
 
 FIGURES = ("accuracy", "precision", "recall", "false_alarm_rate")
@@ -24,7 +24,6 @@ USEFUL_WIDTH = {"accuracy": 0.02, "precision": 0.10, "recall": 0.25, "false_alar
 class Rates:
     counts: Counts
     flags_without_audits: int  # from a time when audits were off
-    posts: int | None  # all that were scored, as the audits' chances estimate it
     figures: Mapping[str, Interval]  # one with too few verdicts is absent
 
     def more_audits(self, figure: str) -> int | None:
@@ -51,9 +50,7 @@ def rates_of(bands: Bands) -> Rates:
 def _rates_of(items: tuple[tuple[int, BandSums], ...]) -> Rates:
     bands, audits_off = dict(items), (FLAGGED_WITH_AUDITS_OFF, CALL_FOR_HELP_WITH_AUDITS_OFF)
     counts, unaudited = Counts.of(bands), sum(sums.posts for at, sums in items if at in audits_off)
-    posts = round(sum(one.posts for one in point_estimates(bands).values()))
-    countable = counts.audits and not unaudited
-    return Rates(counts, unaudited, posts if countable else None, estimate(bands, FIGURES))
+    return Rates(counts, unaudited, estimate(bands, FIGURES))
 
 
 def _rounded_up(count: float) -> int:

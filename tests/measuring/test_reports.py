@@ -92,7 +92,6 @@ def test_a_date_that_is_unclear_is_refused_with_its_cause(first, last, cause):
 
 def test_accuracy_counts_the_unflagged_posts_that_the_audits_stand_for():
     rates = rates_of(KNOWN)
-    assert rates.posts == 1_200
     assert {name: found.estimate for name, found in rates.figures.items()} == pytest.approx(
         {"accuracy": 1_100 / 1_200, "precision": 0.75, "recall": 0.75, "false_alarm_rate": 0.05}
     )
@@ -117,7 +116,7 @@ def test_every_layout_has_the_same_figures_and_leaves_out_the_unknown():
     assert document["languages"]["en"]["precision"] == {"estimate": 0.75, "low": 0.75, "high": 0.75}
     assert document["languages"]["es"]["precision"] is None
     overall, english, spanish = rows_of(report, "csv")
-    assert (overall["language"], overall["flags"], spanish["recall"]) == ("all", "203", "")
+    assert (overall["language"], overall["verdicts"], spanish["recall"]) == ("all", "303", "")
     assert float(english["recall_low"]) == round(document["languages"]["en"]["recall"]["low"], 6)
     dsa = {(row["Scope"], row["Indicator"].split()[-1]): row for row in rows_of(report, "dsa", "A")}
     assert dsa["Total number", "Accuracy"]["Value"] == overall["accuracy"]

@@ -9,6 +9,8 @@ from rich.text import Text
 
 from upstander.measuring.estimates import FIGURES, Interval
 from upstander.measuring.figures import ConfusionMatrix
+from upstander.measuring.reports import rates
+from upstander.measuring.reports.report import Report
 from upstander.measuring.settling import Refusal
 from upstander.measuring.shadow import ShadowComparison
 from upstander.measuring.summary import Summary
@@ -55,12 +57,26 @@ def groups_table(summaries: Mapping[str, Summary], heading: str) -> RenderableTy
     for name, summary in summaries.items():
         if estimates := summary.estimates[ALL]:
             counts = f"{summary.counts.flags:,}", f"{summary.counts.verdicts:,}"
-            cells = ("\n".join(filter(None, _interval_cells(estimates.get(f)))) for f in figures)
+            cells = (_stacked(estimates.get(figure)) for figure in figures)
             table.add_row(safe_text(name or "(none)"), *counts, *cells)
     lines = [Text("Under each estimate is its 95% interval.")] if table.rows else []
     if thin := len(summaries) - len(table.rows):
         lines.append(Text(f"{thin:,} of {len(summaries):,} have {NOT_ENOUGH} for any estimate."))
     return Group(table, *lines) if table.rows else Group(*lines)
+
+
+def report_table(report: Report) -> RenderableType:
+    table = _table("language", "verdicts", *map(_display_name, rates.FIGURES))
+    for name, found in [(ALL, report.overall), *report.languages.items()]:
+        cells = (_stacked(found.figures.get(figure)) for figure in rates.FIGURES)
+        table.add_row(safe_text(name), f"{found.counts.verdicts:,}", *cells)
+    counts = report.overall.counts
+    return Group(
+        Text(f"{report.period}, in UTC, with the last day included", style="bold"),
+        table,
+        Text("Under each estimate is its 95% interval."),
+        Text(f"{counts.audit_verdicts:,} of the {counts.audits:,} audits have a verdict."),
+    )
 
 
 def refusals_note(refused: Mapping[Refusal, int]) -> str:
@@ -116,6 +132,10 @@ def _interval_cells(interval: Interval | None) -> list[str]:
     if interval is None:
         return ["", NOT_ENOUGH]
     return [percent(interval.estimate), f"{percent(interval.low)} to {percent(interval.high)}"]
+
+
+def _stacked(interval: Interval | None) -> str:
+    return "\n".join(filter(None, _interval_cells(interval)))
 
 
 def _display_name(figure: str) -> str:
