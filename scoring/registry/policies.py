@@ -54,7 +54,7 @@ class Policies:
         digest = digest_of(content)
 
         def edit(transaction: Pipeline) -> None:
-            self._require_unchanged(seen)
+            self.require_unchanged(seen)
             transaction.set(self.keys[file_name(digest)], content)
             self._record(transaction, "set", policy.version, digest)
 
@@ -64,7 +64,7 @@ class Policies:
         """Make live the policy that was live before this one, which is None before the first."""
 
         def edit(transaction: Pipeline) -> Policy | None:
-            self._require_unchanged(seen)
+            self.require_unchanged(seen)
             if not (chain := _chain(self.history())):
                 raise UpstanderError("No policy is live, so there is none to roll back.")
             earlier = chain[-2] if len(chain) > 1 else None
@@ -75,7 +75,7 @@ class Policies:
 
         return self.keys.transact(edit)
 
-    def _require_unchanged(self, seen: datetime | None) -> None:
+    def require_unchanged(self, seen: datetime | None) -> None:
         last = self.last_change()
         if seen is not None and seen != (last.at if last else NEVER):
             raise PolicyChanged("Somebody else changed the policy meanwhile; look at it again.")

@@ -1,19 +1,23 @@
 """The models that the console's pages ask about. A page loads one only when it must score."""
 
+import math
 import threading
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
-from upstander.measuring.shadow import ShadowComparison
+from upstander.measuring.reports.periods import DAY
+from upstander.measuring.shadow import ShadowComparison, compare
 from upstander.schemas.policy import Policy
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.registry.hot_swap import ActiveModels
 from upstander.scoring.registry.loading import load_without_policy
 from upstander.scoring.registry.store import Registry
-from upstander.streamer.monitor.queries import compare_shadow
+from upstander.streamer.cases.database import Database
+from upstander.streamer.cases.reviewed import audits_scored_by
 
 _FRESH_SECONDS = 60
 _PATIENCE_SECONDS = 0.1
@@ -41,6 +45,7 @@ class LiveModels:
 
     def __init__(self, settings: Settings, fixed: ActiveModels | None = None) -> None:
         self._settings, self._fixed = settings, fixed
+        self.trial_days = math.ceil(timedelta(seconds=settings.window_seconds) / DAY)
         self._loaded = fixed.live if fixed else None
         self._loading, self._comparing = threading.Lock(), threading.Lock()
         self._background = ThreadPoolExecutor(1, "upstander-shadow")
@@ -66,17 +71,17 @@ class LiveModels:
             model = self._loaded
         return (model.with_thresholds(facts.thresholds) if facts else model).with_policy(policy)
 
-    def trial(self) -> Future[Trial | None]:
+    def trial(self, store: Database) -> Future[Trial | None]:
         """The last comparison that finished, or else the first, which is still under way.
 
-        One can take seconds, and so can finding that Redis is down. No page should wait for that.
+        One can take a second, and finding that Redis is down takes more. No page waits for that.
         """
         with self._comparing:
             latest = self._latest
             if latest and latest.done():
                 self._finished = latest
             if not latest or (latest.done() and self._is_stale(latest)):
-                latest = self._latest = self._background.submit(self._compare)
+                latest = self._latest = self._background.submit(self._compare, store)
                 self._started = time.monotonic()
         wait([latest], _PATIENCE_SECONDS)
         return latest if latest.done() else self._finished or latest
@@ -86,7 +91,7 @@ class LiveModels:
             return True
         return time.monotonic() - self._started > _FRESH_SECONDS
 
-    def _compare(self) -> Trial | None:
+    def _compare(self, store: Database) -> Trial | None:
         if self._fixed:
             shadow = self._fixed.shadow and _facts(self._fixed.shadow)
         else:
@@ -95,8 +100,12 @@ class LiveModels:
             shadow = _published(registry, version) if version else None
         if not shadow:
             return None
-        live = self.live()
-        return Trial(live, shadow, compare_shadow(self._settings, live.version, shadow.version))
+        live, today = self.live(), datetime.now(UTC).date()
+        versions, days = (
+            (live.version, shadow.version),
+            (today - self.trial_days * DAY, today + DAY),
+        )
+        return Trial(live, shadow, compare(audits_scored_by(store, *versions, *days), *versions))
 
 
 def _facts(model: Classifier) -> ModelFacts:

@@ -1,0 +1,67 @@
+"""Where a chart's marks go. All places are percentages, so it fits any width and its text stays."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from upstander.measuring.estimates import Interval
+from upstander.measuring.reports.periods import Period
+
+_ROUND_STEPS = (1, 2, 2.5, 5, 10)
+_MOST_GRID_STEPS = 4
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One step of time. Heights count down from the top, as in SVG, and are 0 with no interval."""
+
+    period: Period
+    interval: Interval | None
+    x: float
+    y: float = 0
+    top: float = 0
+    bottom: float = 0
+
+
+@dataclass(frozen=True)
+class Chart:
+    marks: list[Mark]
+    grid: list[tuple[float, float]]  # each line's share, and its height
+    target: float | None  # its height
+
+    @property
+    def known(self) -> list[Mark]:
+        return [mark for mark in self.marks if mark.interval]
+
+    @property
+    def links(self) -> list[tuple[Mark, Mark]]:
+        """No line crosses a step whose figure is not known."""
+        return [(a, b) for a, b in pairwise(self.marks) if a.interval and b.interval]
+
+
+def chart_of(steps: Sequence[tuple[Period, Interval | None]], target: float | None = None) -> Chart:
+    """The scale starts at 0, and holds every interval and the target."""
+    shares = grid_to(max([target or 0, *(found.high for _, found in steps if found)]))
+
+    def height(share: float) -> float:
+        return round(100 - 100 * share / shares[-1], 2)
+
+    marks = []
+    for number, (period, found) in enumerate(steps):
+        heights = map(height, (found.estimate, found.high, found.low) if found else ())
+        marks.append(Mark(period, found, round(100 * (number + 0.5) / len(steps), 2), *heights))
+    grid = [(share, height(share)) for share in shares]
+    return Chart(marks, grid, None if target is None else height(target))
+
+
+def grid_to(highest: float) -> list[float]:
+    """
+    >>> grid_to(0.031), grid_to(0.93)
+    ([0.0, 0.01, 0.02, 0.03, 0.04], [0.0, 0.25, 0.5, 0.75, 1.0])
+    """
+    least = (highest or 1) / _MOST_GRID_STEPS
+    unit = 10.0 ** math.floor(math.log10(least))
+    step = next(unit * round_step for round_step in _ROUND_STEPS if unit * round_step >= least)
+    steps = math.ceil(round((highest or 1) / step, 9))
+    return [round(number * step, 12) for number in range(steps + 1)]

@@ -1,0 +1,145 @@
+"""How are we doing: the error rates over time, by class and by language, and the backlog.
+
+No count of flags is shown, since a small one could tell whether a waiting audit was flagged.
+"""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+from starlette.responses import Response
+
+from upstander.measuring.reports.periods import DAY, Period
+from upstander.measuring.reports.rates import Rates, rates_of
+from upstander.measuring.reports.report import UNKNOWN_LANGUAGE, busiest_languages
+from upstander.measuring.summary import bands_by_class
+from upstander.measuring.thresholds import ALL
+from upstander.schemas.errors import safe_reason
+from upstander.streamer.cases.backlog import backlog
+from upstander.streamer.cases.database import Database
+from upstander.streamer.cases.totals import daily_totals, totals, totals_by
+from upstander.web.console.access.roles import Role
+from upstander.web.console.insights.charts import Chart, chart_of
+from upstander.web.console.insights.figures import WORDING, Row, short
+from upstander.web.console.pages import Page, Visit
+from upstander.web.console.wording import class_label, language_name
+
+_CHARTED = ("recall", "precision", "false_alarm_rate")
+_MOST_LANGUAGES = 6
+
+
+class Span(NamedTuple):
+    title: str
+    days: int
+    step_days: int
+    step: str
+
+
+SPANS = {
+    "7": Span("7 days", 7, 1, "each day"),
+    "28": Span("4 weeks", 28, 2, "every two days"),
+    "84": Span("12 weeks", 84, 7, "each week"),
+    "364": Span("52 weeks", 364, 28, "every four weeks"),
+}
+
+
+@dataclass(frozen=True)
+class _View:
+    """What the reader has chosen to see."""
+
+    span: Span
+    class_: str = ALL
+    language: str | None = None
+
+    @property
+    def chosen(self) -> str:
+        names = [class_label(self.class_)] * (self.class_ != ALL)
+        return " in ".join(names + [language_name(self.language)] * bool(self.language))
+
+    def link(self, **changes: object) -> str:
+        now = {"days": self.span.days, "class": self.class_, "language": self.language}
+        wanted = {name: one for name, one in (now | changes).items() if one not in (None, ALL)}
+        return f"/insights?{urlencode(wanted)}"
+
+
+def show_overview(visit: Visit) -> Response:
+    query, store, now = visit.query, visit.store, datetime.now(UTC)
+    span = SPANS.get(query.get("days", ""), SPANS["28"])
+    view = _View(span, query.get("class") or ALL, query.get("language") or None)
+    period = Period.ending(now.date(), span.days)
+    days = period.first, period.last + DAY
+
+    by_class = bands_by_class(sorted(totals(store, *days, language=view.language).items()))
+    whole, steps = rates_of(by_class.get(view.class_, {})), _steps(store, view, period)
+    classes = [
+        Row(class_label(name), view.link(**{"class": name}), rates_of(bands))
+        for name, bands in by_class.items()
+        if name != ALL and bands
+    ]
+    # The totals by language are for all abuse, so they would mislead under one class's charts.
+    spoken = busiest_languages(totals_by(store, "language", *days)) if view.class_ == ALL else {}
+    languages = [
+        Row(
+            language_name(code),
+            None if code == UNKNOWN_LANGUAGE else view.link(language=code),
+            rates_of(bands),
+        )
+        for code, bands in islice(spoken.items(), _MOST_LANGUAGES)
+    ]
+    target = visit.settings.false_alarm_target if view.class_ == ALL else None
+    return visit.render(
+        "insights/overview.html",
+        **WORDING,
+        **_trial(visit),
+        view=view,
+        spans=SPANS.values(),
+        period=period,
+        whole=whole,
+        needed=[whole.more_audits(name) for name in _CHARTED],
+        target=target,
+        charts=_charts(steps, target),
+        steps=[Row(short(step), None, rates) for step, rates in reversed(steps.items())],
+        classes=classes,
+        languages=languages,
+        more_languages=len(spoken) - len(languages),
+        backlog=backlog(store),
+        now=now,
+    )
+
+
+def _steps(store: Database, view: _View, period: Period) -> dict[Period, Rates]:
+    daily = daily_totals(
+        store, period.first, period.last + DAY, class_=view.class_, language=view.language
+    )
+    found = {}
+    for step in period.steps(view.span.step_days):
+        entries = (entry for day in step.days for entry in daily.get(day, {}).items())
+        found[step] = rates_of(bands_by_class(entries).get(view.class_, {}))
+    return found
+
+
+def _charts(steps: dict[Period, Rates], target: float | None) -> dict[str, Chart]:
+    return {
+        name: chart_of(
+            [(step, rates.figures.get(name)) for step, rates in steps.items()],
+            target if name == "false_alarm_rate" else None,
+        )
+        for name in _CHARTED
+    }
+
+
+def _trial(visit: Visit) -> dict[str, Any]:
+    outcome = visit.console.models.trial(visit.store)
+    pending = not outcome.done()
+    error = None if pending else outcome.exception()
+    return {
+        "trial": None if pending or error else outcome.result(),
+        "trial_pending": pending,
+        "trial_problem": safe_reason(error) if isinstance(error, Exception) else None,
+        "window": timedelta(days=visit.console.models.trial_days),
+    }
+
+
+PAGES = (Page("/insights", show_overview, role=Role.MODERATOR, menu="How are we doing"),)

@@ -1,0 +1,165 @@
+"""Editing the policy: a draft, what it would change, making it live, and going back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from starlette.responses import Response
+
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.policy import Policy
+from upstander.schemas.registry import NEVER
+from upstander.scoring.policy.reading import parse_policy
+from upstander.scoring.registry.policies import Policies, PolicyChanged
+from upstander.scoring.registry.redis_client import RedisUnavailable
+from upstander.scoring.registry.store import Registry
+from upstander.web.console.insights.listings import around_mistake, difference
+from upstander.web.console.insights.preview import preview, reviewed_posts
+from upstander.web.console.pages import Page, Refused, Visit
+
+_HISTORY_SHOWN = 20
+# The most cases and seconds for a preview. The thorough one is only made when asked for.
+_QUICK, _THOROUGH = (1_000, 0.2), (10_000, 15)
+_EXAMPLE = """\
+# These words count for nothing.
+allow = ["trash goblin"]
+
+# These always flag a post.
+block = ["zorblax", "add me on"]
+
+[thresholds]
+insult = 0.7
+
+[communities.kids.thresholds]
+insult = 0.3
+
+[communities.roast.thresholds]
+insult = "off"
+"""
+_FIRST_DRAFT = "allow = []\nblock = []\n\n[thresholds]\n"
+
+
+@dataclass(frozen=True)
+class _Draft:
+    text: str
+    seen: datetime  # when the policy that it started from was made live
+
+
+def show_policy(visit: Visit) -> Response:
+    """The live policy, or an earlier one as a draft."""
+    policies = _policies(visit)
+    history = policies.history()
+    last, wanted = history[-1] if history else None, visit.query.get("file")
+    change = next((one for one in history if one.file == wanted), None) if wanted else last
+    if wanted and not change:
+        raise Refused("The policy's history has no such version.", status=404)
+    policy = policies.fetch(change)
+    draft = _Draft(policy.text if policy else _FIRST_DRAFT, last.at if last else NEVER)
+    return _editor(visit, draft, is_live=bool(policy and not wanted))
+
+
+def check_draft(visit: Visit) -> Response:
+    return _with_valid_draft(visit, _show_preview)
+
+
+def save_draft(visit: Visit) -> Response:
+    return _with_valid_draft(visit, _save)
+
+
+def roll_back(visit: Visit) -> Response:
+    try:
+        earlier = _policies(visit).rollback(seen=_seen(visit))
+    except PolicyChanged as error:
+        raise Refused(f"Nothing was undone. {error}", status=409) from None
+    notice = f"The policy {earlier.version} is live again." if earlier else "No policy is live."
+    return visit.redirect("/policy", notice=notice)
+
+
+def _with_valid_draft(visit: Visit, act: Callable[[Visit, _Draft, Policy], Response]) -> Response:
+    """Whatever goes wrong, the page that says so still holds the draft."""
+    draft = _Draft(visit.form.get("text", "").replace("\r\n", "\n"), _seen(visit))
+    try:
+        classes = visit.console.models.live().classes
+        try:
+            policy = parse_policy(draft.text, classes, "Your draft")
+        except UpstanderError as error:
+            mistake = around_mistake(draft.text, str(error))
+            return _editor(visit, draft, 400, problem=str(error), mistake=mistake)
+        try:
+            return act(visit, draft, policy)
+        except PolicyChanged:
+            return _show_other_change(visit, draft)
+    except RedisUnavailable as error:
+        problem = f"Your draft is kept below; try again in a moment. {error}"
+        return _render(visit, draft, 503, problem=problem)
+
+
+def _show_preview(visit: Visit, draft: _Draft, policy: Policy) -> Response:
+    policies = _policies(visit)
+    policies.require_unchanged(draft.seen)
+    live = policies.live()
+    before = visit.console.models.classifier(live)
+    is_thorough = "thorough" in visit.form
+    most, seconds = _THOROUGH if is_thorough else _QUICK
+    found = preview(reviewed_posts(visit.store, most), before, before.with_policy(policy), seconds)
+    has_more = not is_thorough and (found.out_of_time or found.posts == most)
+    examples = [(True, one) for one in found.needed.examples]
+    examples += [(False, one) for one in found.harmless.examples]
+    lines = difference(live.text if live else "", draft.text)
+    return _editor(
+        visit, draft, preview=found, has_more=has_more, examples=examples, difference=lines
+    )
+
+
+def _save(visit: Visit, draft: _Draft, policy: Policy) -> Response:
+    _policies(visit).set(policy, seen=draft.seen)
+    return visit.redirect("/policy", notice=f"The policy {policy.version} is live.")
+
+
+def _show_other_change(visit: Visit, draft: _Draft) -> Response:
+    """The draft then counts as starting from that change, which its writer has now been shown."""
+    policies = _policies(visit)
+    history = policies.history()
+    base, last = next((one for one in history if one.at == draft.seen), None), history[-1:]
+    old, new = (policies.fetch(one) for one in (base, next(iter(last), None)))
+    who = last[0].by if last else "Somebody"
+    return _editor(
+        visit,
+        _Draft(draft.text, last[0].at if last else NEVER),
+        409,
+        problem=f"{who} changed the policy while you were editing, so yours is not live.",
+        overtaken=difference(old.text if old else "", new.text if new else ""),
+    )
+
+
+def _editor(visit: Visit, draft: _Draft, status: int = 200, **more: object) -> Response:
+    policies, model = _policies(visit), visit.console.models.live()
+    in_force = (policies.live() or Policy()).thresholds_in_force(model.classes, model.thresholds)
+    history = policies.history()[::-1][:_HISTORY_SHOWN]
+    now = {"classes": model.classes, "thresholds": in_force[None], "history": history}
+    return _render(visit, draft, status, **now, **more)
+
+
+def _render(visit: Visit, draft: _Draft, status: int, **more: object) -> Response:
+    absent = dict.fromkeys(("is_live", "mistake", "overtaken", "preview", "classes", "history"))
+    own = {"text": draft.text, "seen": draft.seen.isoformat(), "example": _EXAMPLE}
+    return visit.render("insights/policy.html", status, **own, **absent | more)
+
+
+def _policies(visit: Visit) -> Policies:
+    return Registry.open(visit.settings, by=visit.account.name).policies
+
+
+def _seen(visit: Visit) -> datetime:
+    try:
+        return datetime.fromisoformat(visit.form.get("seen", ""))
+    except ValueError:
+        raise Refused("This form is incomplete; open the policy again.", status=400) from None
+
+
+PAGES = (
+    Page("/policy", show_policy, menu="Policy"),
+    Page("/policy", check_draft, method="POST"),
+    Page("/policy/save", save_draft, method="POST"),
+    Page("/policy/rollback", roll_back, method="POST"),
+)

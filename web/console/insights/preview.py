@@ -1,0 +1,100 @@
+"""What a draft policy would have changed among reviewed cases, in a bounded time."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from upstander.schemas.decision import Prediction
+from upstander.schemas.post import Post
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.deciding import decide
+from upstander.scoring.judgement import Judgement
+from upstander.scoring.judging import judge_posts
+from upstander.scoring.policy_changes import PolicyChanges
+from upstander.streamer.cases.database import Database
+from upstander.streamer.cases.reviewed import recently_reviewed
+
+# The clock is read between batches, so each is small. The second stage is hundreds of times slower.
+_BATCH_CHARACTERS, _RESCORING_COST = 20_000, 50
+
+
+class Reviewed(NamedTuple):
+    post: Post  # with its case's id
+    prediction: Prediction  # as it was made then
+    needed_a_flag: bool
+
+    def is_scored_by(self, model: Classifier) -> bool:
+        """Whether its stored scores are this model's, for its whole text."""
+        was_cut = any(rule.kind == "allow" for rule in self.prediction.rules)
+        return self.prediction.model == model.version and not was_cut
+
+
+@dataclass
+class Preview:
+    needed: PolicyChanges = field(default_factory=PolicyChanges)
+    harmless: PolicyChanges = field(default_factory=PolicyChanges)
+    out_of_time: bool = False
+
+    @property
+    def posts(self) -> int:
+        return self.needed.posts + self.harmless.posts
+
+
+def reviewed_posts(store: Database, most: int) -> Iterator[Reviewed]:
+    """The latest verdict first."""
+    for case in recently_reviewed(store, most):
+        if case.text is not None and case.decision and case.verdict:
+            post = Post.model_construct(
+                id=case.id,
+                text=case.text,
+                community=case.community,
+                features=case.decision.features,
+            )
+            yield Reviewed(post, case.decision, bool(case.verdict.classes))
+
+
+def preview(
+    cases: Iterable[Reviewed], before: Classifier, after: Classifier, seconds: float
+) -> Preview:
+    """Judge each case under both policies, so that a newer model's effect is left out."""
+    found, deadline = Preview(), time.monotonic() + seconds
+    for batch in _batches(cases, before):
+        if found.posts and time.monotonic() > deadline:
+            found.out_of_time = True
+            break
+        for changes, needed in ((found.needed, True), (found.harmless, False)):
+            if some := [case for case in batch if case.needed_a_flag is needed]:
+                changes.add([case.post for case in some], _judge(before, some), _judge(after, some))
+    return found
+
+
+def _judge(model: Classifier, cases: Sequence[Reviewed]) -> Judgement:
+    """As `judge_posts` would, but stored scores stand in for the second stage where they hold."""
+    quick = judge_posts(model.first_stage(), [case.post for case in cases], evidence=False)
+    scores, again = quick.scores.copy(), []
+    for row in np.flatnonzero(quick.second_stage).tolist():
+        if cases[row].is_scored_by(model) and not (quick.findings and quick.findings.allowed[row]):
+            scores[row] = [cases[row].prediction.scores[name] for name in model.classes]
+        else:
+            again.append(row)
+    if again:
+        scores[again] = judge_posts(
+            model, [cases[row].post for row in again], evidence=False
+        ).scores
+    return replace(quick, scores=scores, over=decide(scores, model.classes, quick.post_thresholds))
+
+
+def _batches(cases: Iterable[Reviewed], model: Classifier) -> Iterator[list[Reviewed]]:
+    batch: list[Reviewed] = []
+    cost = 0
+    for case in cases:
+        batch.append(case)
+        cost += len(case.post.text) * (1 if case.is_scored_by(model) else _RESCORING_COST)
+        if cost > _BATCH_CHARACTERS:
+            yield batch
+            batch, cost = [], 0
+    if batch:
+        yield batch
