@@ -62,6 +62,7 @@ def replay(
         settings = settings.model_copy(update={"audit_rate": rate})
     roles = ["worker", "monitor", *["flooding"] * flooding]
     with sandbox(settings, model, roles) as running, cluster.reader(settings) as consumer:
+        running.wait_until_ready()
         outputs = OutputReader(
             running, consumer, SimulatedModerator(list(model.thresholds)), on_flag
         )

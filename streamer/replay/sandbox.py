@@ -33,6 +33,9 @@ class Sandbox:
                 child.raise_if_ended()
             time.sleep(0.1)
 
+    def wait_until_ready(self) -> None:
+        self.wait_until(lambda: all(child.ready() for child in self.children.values()))
+
 
 def isolated(settings: Settings) -> Settings:
     """The same settings under a new random prefix, so that nothing live hears of the replay."""
@@ -47,7 +50,10 @@ def all_topics(settings: Settings) -> list[str]:
 
 @contextmanager
 def sandbox(settings: Settings, model: Classifier, roles: Sequence[str]) -> Iterator[Sandbox]:
-    """Run these commands on settings from `isolated`, with this model live."""
+    """Run these commands on settings from `isolated`, with this model live.
+
+    They are still starting when the block begins, so that its own work can go on meanwhile.
+    """
     with ExitStack() as undo:
         with redis_errors(), open_redis(settings) as redis:
             redis.ping()
@@ -64,9 +70,7 @@ def sandbox(settings: Settings, model: Classifier, roles: Sequence[str]) -> Iter
             children[role] = undo.enter_context(child.start())
         for child in children.values():
             undo.callback(child.terminate)  # so that they all stop at once
-        running = Sandbox(settings, children)
-        running.wait_until(lambda: all(child.ready() for child in children.values()))
-        yield running
+        yield Sandbox(settings, children)
 
 
 def _save(model: Classifier, folder: Path) -> list[str]:

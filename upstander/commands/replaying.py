@@ -34,6 +34,12 @@ def source_of(file: PostFile) -> ReplaySource:
     return ReplaySource(file.rows, posts, labelled if file.labels else None)
 
 
+def interrupt_on_hangup_or_termination() -> None:
+    """So that the clean-up still runs."""
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
+
+
 def replay_file(
     settings: Settings,
     model: Classifier,
@@ -45,8 +51,7 @@ def replay_file(
     on_progress: Callable[[int], None] = lambda _: None,
 ) -> ReplayResult:
     """Replay on settings from `isolated`, with a Redis of our own if none is configured."""
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, signal.default_int_handler)  # so that the clean-up still runs
+    interrupt_on_hangup_or_termination()
     with ExitStack() as services:
         if settings.redis is None:
             settings, kind = services.enter_context(temporary_redis(settings))

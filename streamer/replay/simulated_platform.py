@@ -1,0 +1,126 @@
+"""A made-up platform for the console's demo: four weeks of history, and new posts without end.
+
+Its members post the same few labelled texts again and again. The scores, the decisions and the
+draws for audit are real, and simulated moderators give the labels as their verdicts.
+"""
+
+import json
+import threading
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import count, cycle
+from random import Random
+from typing import Any
+
+from upstander.schemas.abuse import abuse_among, calls_for_help
+from upstander.schemas.post import Post
+from upstander.schemas.settings import Settings
+from upstander.schemas.verdict import Verdict
+from upstander.scoring.judging import judge_posts
+from upstander.scoring.registry.hot_swap import ActiveModels
+from upstander.streamer import cluster
+from upstander.streamer.cases.verdict_topic import Message
+from upstander.streamer.replay.sending import encode, send_all
+from upstander.streamer.worker.messages import JudgedBatch, flags_and_audits
+
+REVIEWER = "simulated moderator"
+
+_HISTORY = timedelta(days=28)
+_POSTS_IN_HISTORY = 30_000
+_SECONDS_BETWEEN_POSTS = 1
+_COMMUNITIES = ("neighbours", "school", "gaming")
+_MEMBERS, _THREADS = 400, 300
+# A file holds far more abuse, and far more calls for help, than a platform does.
+_ABUSE_POSTED, _CALLS_POSTED = 0.3, 0.1
+# The team has lately fallen behind with the flags that score lowest.
+_BEHIND_SINCE, _BEHIND_BELOW = timedelta(days=3), 0.9
+_REVIEW_DELAY = timedelta(minutes=40)
+
+
+class SimulatedPlatform:
+    def __init__(self, labelled: Sequence[tuple[Post, Collection[str]]]) -> None:
+        self._random, self._numbers = Random(0), count(1)
+        self._given = [post for post, _ in labelled]
+        self._labels = [classes for _, classes in labelled]
+        self._texts = [
+            Post(text=post.text, features=post.features, community=post.community or community)
+            for (post, _), community in zip(labelled, cycle(_COMMUNITIES))
+        ]
+
+    def history(self, settings: Settings, models: ActiveModels, now: datetime) -> Iterator[Message]:
+        """Flags, audits and verdicts. Each text is scored once, and posted in many rounds."""
+        live = judge_posts(models.live, self._texts, evidence=True)
+        shadow = judge_posts(models.shadow, self._texts, evidence=False) if models.shadow else None
+        origins = [Message(settings.post_topics[0], b"", 0)] * len(self._texts)
+        rounds = _POSTS_IN_HISTORY // len(self._texts)
+        for number in range(rounds):
+            ages = (_HISTORY * (1 - (number + self._random.random()) / rounds) for _ in origins)
+            posts = [self._post(row, now - age) for row, age in enumerate(ages)]
+            posted = {
+                str(post.id).encode(): (post, self._labels[row])
+                for row, post in enumerate(posts)
+                if self._is_posted(row)
+            }
+            judged, verdicts = JudgedBatch.of(origins, posts, live, shadow, settings), {}
+            for message in flags_and_audits(judged, settings):
+                if message.key in posted:
+                    (post, classes), decision = posted[message.key], json.loads(message.value)
+                    at = post.created_at or now
+                    value = json.dumps(decision | {"decided_at": at.isoformat()})
+                    yield _message(message.topic, value, at)
+                    if _was_reviewed(decision, now - at):
+                        verdict = Verdict(id=decision["id"], classes=[*classes], reviewer=REVIEWER)
+                        verdicts[message.key] = verdict.model_dump_json(), at + _REVIEW_DELAY
+            yield from (_message(settings.topic("verdicts"), *one) for one in verdicts.values())
+
+    @contextmanager
+    def posting(self, settings: Settings) -> Iterator[None]:
+        """Send the posts as given, with any incidents in them, and then new ones on a thread."""
+        topic, stopping = settings.post_topics[0], threading.Event()
+        with cluster.producer(settings) as producer, ThreadPoolExecutor(1) as thread:
+
+            def send(posts: Iterable[Post]) -> None:
+                send_all(producer, topic, (encode(post, settings.feed) for post in posts))
+
+            def keep_posting() -> None:
+                while not stopping.wait(_SECONDS_BETWEEN_POSTS):
+                    if self._is_posted(row := self._random.randrange(len(self._texts))):
+                        send([self._post(row, datetime.now(UTC))])
+
+            send(self._as_given(datetime.now(UTC)))
+            thread.submit(keep_posting)
+            try:
+                yield
+            finally:
+                stopping.set()
+
+    def _as_given(self, now: datetime) -> Iterator[Post]:
+        """Those that have an author or a target, moved in time so that the last is now."""
+        latest = max((post.created_at for post in self._given if post.created_at), default=now)
+        for post, text in zip(self._given, self._texts, strict=True):
+            at = now - (latest - (post.created_at or latest))
+            if post.author or post.target:
+                yield post.model_copy(update={"created_at": at, "community": text.community})
+
+    def _post(self, row: int, at: datetime) -> Post:
+        author, thread = self._random.randrange(_MEMBERS), self._random.randrange(_THREADS)
+        own = {"author": f"member{author}", "thread": f"topic{thread}", "created_at": at}
+        return self._texts[row].model_copy(update={"id": f"s{next(self._numbers)}", **own})
+
+    def _is_posted(self, row: int) -> bool:
+        classes = self._labels[row]
+        chance = _ABUSE_POSTED if abuse_among(classes) else _CALLS_POSTED if classes else 1
+        return self._random.random() < chance
+
+
+def _message(topic: str, value: str, at: datetime) -> Message:
+    return Message(topic, value.encode(), int(at.timestamp() * 1000))
+
+
+def _was_reviewed(decision: dict[str, Any], age: timedelta) -> bool:
+    is_audit = decision.get("audited", True)  # an audit's own message lacks the field
+    comes_first = is_audit or calls_for_help(decision["classes"])
+    reached = comes_first or decision["score"] >= _BEHIND_BELOW or age > _BEHIND_SINCE
+    return reached and age > _REVIEW_DELAY
