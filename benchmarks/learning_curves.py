@@ -41,9 +41,13 @@ def curves() -> list[ResultTable]:
         for size in SIZES
         for seed in range(SEEDS)
     )
+    # A small corpus has given all its rows before the last size, and is listed once with them.
+    distinct = trials[
+        trials["size"] == trials.groupby(["corpus", "labels"])["size"].transform("min")
+    ]
     rows = [
         [name, f"{own.labels.max():,}", *_means(own), *map(partial(_lead, own), MODELS[::2])]
-        for (name, _), own in trials.groupby(["corpus", "size"], sort=False)
+        for (name, _), own in distinct.groupby(["corpus", "size"], sort=False)
     ]
     rows += [["mean", f"{size:,}", *_means(own), "", ""] for size, own in trials.groupby("size")]
     header = ["corpus", "labels", *MODELS, "over the starter", "over nothing"]

@@ -113,6 +113,17 @@ def test_labels_that_are_pure_noise_leave_the_decisions_as_they_were(base, seed)
     assert agreement.mean() > 0.95
 
 
+def test_a_general_class_that_teaches_nothing_ranks_posts_as_the_base_does(base):
+    rows = [
+        (text, ("toxic",) * (n % 9 == 0)) for n, (text, _) in enumerate(game_chat(200, "toxic"))
+    ]
+    probes = [THREAT, *(case.text for case in fresh_cases())]
+    before, after = base.classifier.judge(probes), adapted(base, rows).judge(probes)
+    english = before.identified == "en"
+    in_order = after.score[english][np.argsort(before.score[english])]
+    assert np.diff(in_order).min() > -1e-6
+
+
 def test_classes_of_the_platform_s_own_are_added_and_silence_none_of_the_base_s(base):
     rows = [(text, ()) for text, _ in game_chat(200, "insult")]
     rows += [(f"buy cheap gold {end}", ("spam",)) for end in GAME_CHAT]

@@ -66,8 +66,10 @@ class Draft:
     def _adaptation(self) -> Adaptation:
         of_base_logits = np.hstack([each.of_base_logits for each in self.weights.values()])
         kept = list(self.base.thresholds)
-        if general_class(self.classes):  # it has learnt how much the others count
-            kept = [name for name in kept if name == THREAT]
+        if general_class(self.classes):
+            # It holds the base's overall score, in which only learnt terms could hide a threat.
+            has_terms = any(each.of_inputs.any() for each in self.weights.values())
+            kept = [name for name in kept if name == THREAT and has_terms]
         return Adaptation(
             base=self.base.classifier.bundle.card,
             base_version=self.base.classifier.version,
