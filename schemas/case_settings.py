@@ -10,7 +10,11 @@ class CaseSettings(BaseModel):
         "Unset: the console's file, `~/.local/share/upstander/PREFIX.sqlite`.",
     )
     reviewed_case_days: float = Field(
-        400, gt=0, le=36_500, description="How long a case is kept after its verdict."
+        400,
+        gt=0,
+        le=36_500,
+        description="How long a case is kept after its verdict. "
+        "The database remembers the last value that was set.",
     )
     claim_seconds: float = Field(
         600, ge=1, le=86_400, description="How long a post stays with a reviewer who has gone."

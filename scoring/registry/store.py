@@ -1,10 +1,6 @@
 """The registry: which models are published, which is live, and who changed what."""
 
-import getpass
-import os
-import socket
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Self
 
@@ -12,6 +8,7 @@ from redis import Redis
 from redis.client import Pipeline
 
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.login import user_and_host
 from upstander.schemas.registry import NEVER, PublishedModel, RegistryChange, RegistryState
 from upstander.schemas.settings import Settings
 from upstander.scoring.bundles.bundle import Bundle
@@ -35,7 +32,7 @@ class Registry:
 
     def __init__(self, redis: Redis, prefix: str, by: str | None = None) -> None:
         self.keys = Keys(redis, prefix)
-        self._by = by or _user_and_host()
+        self._by = by or user_and_host()
         self.policies = Policies(self.keys, self._by)
         self.pins = Pins(self.keys, self._by)
 
@@ -197,10 +194,3 @@ def _entry(state: RegistryState, version: str) -> PublishedModel:
     raise UpstanderError(
         f"{version} is neither a folder nor a published model; see `upstander models list`."
     )
-
-
-def _user_and_host() -> str:
-    user = str(os.getuid())  # all that a container's user may have
-    with suppress(KeyError, OSError):
-        user = getpass.getuser()
-    return f"{user}@{socket.gethostname()}"

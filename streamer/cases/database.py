@@ -8,11 +8,22 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, StaticPool, create_engine, event, exc, make_url
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    StaticPool,
+    create_engine,
+    event,
+    exc,
+    make_url,
+    update,
+)
 
 from upstander.schemas.errors import UpstanderError, import_extra
 from upstander.schemas.settings import Settings
 from upstander.streamer.cases.migrating import is_current, migrate, require_prefix
+from upstander.streamer.cases.tables import store
 
 _DRIVERS = ("sqlite", "sqlite+pysqlite", "postgresql+psycopg", "postgresql+psycopg2")
 _LOCK_SECONDS = 120
@@ -88,6 +99,11 @@ def open_database(settings: Settings, *, or_temporary: bool = False) -> Iterator
                 migrate(connection, settings, place)
         with database.reading() as connection:
             require_prefix(connection, settings, place)
+        if "reviewed_case_days" in settings.model_fields_set:
+            # It is stored, or a command in a shell without the setting would delete cases early.
+            with database.writing() as connection:
+                days = settings.reviewed_case_days
+                connection.execute(update(store).values(reviewed_case_days=days))
         yield database
     finally:
         engine.dispose()

@@ -21,7 +21,9 @@ _cases = tables.cases.c
 def expire(database: Database, held: Mapping[Partition, range]) -> None:
     """`held` is what Kafka still has. All its verdicts must have been indexed first."""
     now = now_ms()
-    oldest = now - int(database.settings.reviewed_case_days * DAY_MS)
+    with database.reading() as connection:
+        days = connection.execute(select(tables.store.c.reviewed_case_days)).scalar_one()
+    oldest = now - int(days * DAY_MS)
     oldest_unreviewed = now - RETENTION_DAYS * DAY_MS
     unreviewed = _cases.reviewed_at.is_(None)
     _remove(database, _cases.reviewed_at < oldest)

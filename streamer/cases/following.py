@@ -1,4 +1,4 @@
-"""Keeping a database up to date with Kafka: once, or on a thread that waits out any outage."""
+"""Keeping a database up to date with Kafka: once, or on threads that wait out any outage."""
 
 import logging
 import threading
@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from upstander.schemas.errors import UpstanderError, safe_reason
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
+from upstander.streamer.cases.columns import DAY_MS, now_ms
 from upstander.streamer.cases.database import Database, open_database
+from upstander.streamer.cases.edits import check_edits
 from upstander.streamer.cases.erasing import wipe_erased
 from upstander.streamer.cases.indexer import TOPICS, Indexer
 from upstander.streamer.cases.indexing import BATCH_SIZE
@@ -21,6 +23,8 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 2
 _TIDY_SECONDS = 600
+_EDIT_CHECK_SECONDS = 6 * 3600  # each check may read days of the post topics
+_EDIT_CHECK_DAYS = 7  # how far back the first one looks: what Kafka keeps by default
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ def following(database: Database) -> Iterator[Callable[[], Status]]:
     follower = _Follower(database)
     thread = threading.Thread(target=follower.run, name="indexer", daemon=True)
     thread.start()
+    threading.Thread(target=follower.check_edits, name="edit-checks", daemon=True).start()
     try:
         yield lambda: follower.status
     finally:
@@ -73,6 +78,21 @@ class _Follower:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.status, self.stopping = Status(), threading.Event()
+
+    def check_edits(self) -> None:
+        """This has a thread of its own, so that no new case waits for it."""
+        since, pause = now_ms() - _EDIT_CHECK_DAYS * DAY_MS, _RETRY_SECONDS
+        while not self.stopping.wait(pause):
+            if not self.status.live:
+                pause = _RETRY_SECONDS
+                continue
+            try:
+                started = now_ms()
+                check_edits(self._database, since)
+                since, pause = started - _EDIT_CHECK_SECONDS * 1000, _EDIT_CHECK_SECONDS
+            except Exception as error:
+                log.warning("Can't check verdicts against the post topics: %s", safe_reason(error))
+                pause = _TIDY_SECONDS
 
     def run(self) -> None:
         with suppress(_Stopped):

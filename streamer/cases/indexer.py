@@ -108,10 +108,12 @@ class Indexer:
                 self._consumer, {at: range(n, n + 1) for at, n in lasts.items()}
             ):
                 _recognise(record, positions[_partition(record)])
-            self._recognised |= new
             if len(topics) == len(TOPICS):
                 with self._database.writing() as connection:
+                    if positions and not lasts:
+                        self._require_known_brokers(connection)
                     connection.execute(update(tables.store).values(brokers=self._brokers))
+            self._recognised |= new
         return readings
 
     def _read(self, readings: Mapping[Partition, _Reading]) -> Iterator[int]:
@@ -170,18 +172,21 @@ class Indexer:
 
     def _start_again(self, topic: str) -> None:
         """Keep every case, and read the topic from its start."""
-        brokers = self._brokers
         with self._database.writing() as connection:
-            known = connection.scalar(select(tables.store.c.brokers))
-            if known and known != brokers and not self._settings.database:
-                raise UpstanderError(
-                    f"{self._database.place} holds the cases of the Kafka at {known}. To go on "
-                    f"with it, or to use another database for {brokers}, set UPSTANDER_DATABASE."
-                )
+            self._require_known_brokers(connection)
             connection.execute(delete(tables.offsets).filter_by(topic=topic))
             unplaced = update(tables.cases).values(topic=None, partition=None, offset=None)
             connection.execute(unplaced.where(tables.cases.c.topic == topic))
         log.warning("%s is not the topic that it was, so it is being read from its start.", topic)
+
+    def _require_known_brokers(self, connection: Connection) -> None:
+        """One person may use two clusters, and the default file must not mix their cases."""
+        known, brokers = connection.scalar(select(tables.store.c.brokers)), self._brokers
+        if known and known != brokers and not self._settings.database:
+            raise UpstanderError(
+                f"{self._database.place} holds the cases of the Kafka at {known}. To go on "
+                f"with it, or to use another database for {brokers}, set UPSTANDER_DATABASE."
+            )
 
 
 def _positions(connection: Connection) -> dict[Partition, _Position]:

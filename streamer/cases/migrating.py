@@ -37,7 +37,8 @@ def migrate(connection: Connection, settings: Settings, place: str) -> None:
     command.upgrade(config, REVISION)
     if revision is None:
         first = {"prefix": settings.prefix, "brokers": "", "needs_vacuum": False}
-        connection.execute(insert(store), first)
+        days = {"reviewed_case_days": settings.reviewed_case_days}
+        connection.execute(insert(store), first | days)
 
 
 def require_prefix(connection: Connection, settings: Settings, place: str) -> None:

@@ -31,10 +31,10 @@ def recently_reviewed(database: Database, limit: int, *, by: str | None = None) 
         return shown_by_number(connection, list(islice(own, limit)))
 
 
-def all_reviewed(database: Database) -> Iterator[StoredCase]:
+def all_reviewed(database: Database, *conditions: ColumnElement[bool]) -> Iterator[StoredCase]:
     """The latest verdict first, a page at a time, so that no transaction is long."""
     keys = cases.c.reviewed_at, cases.c.number
-    query = select(cases).where(cases.c.reviewed_at.is_not(None)).limit(_PAGE_SIZE)
+    query = select(cases).where(cases.c.reviewed_at.is_not(None), *conditions).limit(_PAGE_SIZE)
     page = query = query.order_by(*(key.desc() for key in keys))
     while True:
         with database.reading() as connection:

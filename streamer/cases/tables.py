@@ -54,6 +54,7 @@ store = Table(
     _required("brokers", Text),  # those that were last read from
     Column("gap_until", BigInteger),  # Kafka dropped earlier decisions before we had read them
     _required("needs_vacuum", Boolean),
+    _required("reviewed_case_days", Double),
 )
 
 offsets = Table(

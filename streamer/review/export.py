@@ -9,9 +9,9 @@ from upstander.schemas.class_names import class_key, classes_named
 from upstander.schemas.decision import StreamDecision
 from upstander.schemas.policy import BLOCKED_TERM
 from upstander.streamer.cases.database import Database
+from upstander.streamer.cases.edits import check_edits, edit_answers
 from upstander.streamer.cases.reviewed import all_reviewed, count_missing, reviewed_period
 from upstander.streamer.cases.totals import totals
-from upstander.streamer.review.edits import check_edits
 from upstander.streamer.review.export_file import ReviewedPost
 
 
@@ -27,7 +27,8 @@ class ReviewedPosts:
         database = self._database
         self.expired = count_missing(database)
         weights = SampleWeights(totals(database, *reviewed_period(database)))
-        checks = check_edits(database)
+        check_edits(database)
+        checks = edit_answers(database)
         for case in all_reviewed(database):
             assert case.verdict
             verdict = case.verdict.record

@@ -47,6 +47,11 @@ def export(
             f"Kept {posts.unchecked:,} posts that were reviewed by `post_id` and can't be checked "
             "for edits, because the post topics don't show them."
         )
+    if database.is_temporary:
+        err.print(
+            "There is no database here, so this covers only what Kafka still holds. "
+            "For a console's older cases, set UPSTANDER_DATABASE to its database."
+        )
     if not rows:
         raise UpstanderError(
             "There is no reviewed post with text; give verdicts with `upstander review`."

@@ -23,6 +23,7 @@ def forget(
 
     No redelivery or rebuild brings them back. The id must match exactly, letter case included.
     """
+    from upstander.streamer.cases.database import default_file
     from upstander.streamer.review import forgotten
 
     erased = forgotten.forget(settings, user, by=user_and_host())
@@ -38,6 +39,10 @@ def forget(
     if erased.similar_names:
         names = ", ".join(map(repr, erased.similar_names))
         out.print(safe_text(f"There are posts by or to {names}, which this has not touched."))
+    if not erased.database:
+        out.print("A console erases them from its own database now, or when it next starts.")
+    elif (file := default_file(settings)).exists() and str(file) != erased.database:
+        out.print(safe_text(f"{file} holds cases too. If no console uses it now, delete it."))
 
 
 def _counted(count: int, thing: str) -> str:

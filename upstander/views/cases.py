@@ -1,16 +1,15 @@
 """How a case looks in a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from upstander.schemas.decision import Flag, StreamDecision
+from upstander.schemas.decision import Flag, Span, StreamDecision
 from upstander.streamer.cases.model import Case, Context
-from upstander.streamer.cases.plain_text import readable
 from upstander.terminal import safe_text
-from upstander.views.decisions import highlighted, review_heading
+from upstander.views.decisions import EVIDENCE_STYLES, highlighted, review_heading
 from upstander.views.incidents import incident_line
 
 _EXCERPT_LENGTH = 60
@@ -34,8 +33,19 @@ def case_body(case: Case, context: Context) -> RenderableType:
         text = Text("(no text here; look the post up by its id)")
     else:
         evidence = case.decision.evidence if isinstance(case.decision, Flag) else ()
-        text = highlighted(*readable(case.text, evidence))
+        text = _as_read(case.text, evidence)
     return Padding(Group(text, *_other_cases(context)), (1, 4), expand=False)
+
+
+def _as_read(text: str, evidence: Sequence[Span] = ()) -> Text:
+    if "<" not in text and "&" not in text:
+        return highlighted(text, evidence)
+    from upstander.streamer.cases.readable import readable  # slow to import
+
+    pieces = readable(text, evidence).pieces
+    return Text.assemble(
+        *((safe_text(one.text).plain, EVIDENCE_STYLES.get(one.mark or "", "")) for one in pieces)
+    )
 
 
 def _people(post: StreamDecision) -> str:
@@ -59,6 +69,6 @@ def _other_cases(context: Context) -> Iterator[Text]:
 
 def _excerpt(case: Case) -> Text:
     outcome = (", ".join(case.verdict.classes) or "harmless") if case.verdict else "waiting"
-    words = safe_text(readable(case.text or "")[0][: 2 * _EXCERPT_LENGTH])
+    words = _as_read(case.text or "")[: 2 * _EXCERPT_LENGTH]
     words.truncate(_EXCERPT_LENGTH, overflow="ellipsis")
     return Text.assemble("  ", words, safe_text(f" ({outcome})"), style="dim")

@@ -8,12 +8,14 @@ from upstander.schemas.abuse import abuse_among, calls_for_help, is_abuse
 from upstander.schemas.decision import NO_WORDS, Audit, Decision, Flag, Rule, Span
 from upstander.terminal import safe_text
 
+EVIDENCE_STYLES = {"abuse": "bold red underline", "help": "bold cyan underline"}
+
 
 def highlighted(text: str, evidence: Iterable[Span]) -> Text:
     shown = safe_text(text)
     for span in evidence:
-        colour = "red" if is_abuse(span.class_) else "cyan"
-        shown.stylize(f"bold {colour} underline", span.start, span.end)
+        style = EVIDENCE_STYLES["abuse" if is_abuse(span.class_) else "help"]
+        shown.stylize(style, span.start, span.end)
     return shown
 
 

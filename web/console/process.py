@@ -7,6 +7,7 @@ from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.streamer.cases.database import Database, open_database
 from upstander.streamer.cases.following import following
+from upstander.streamer.cases.readable import readable
 from upstander.streamer.cases.verdict_topic import open_verdicts
 from upstander.web.console.access.accounts import account_row, add_account, has_lead
 from upstander.web.console.access.links import Purpose, new_link
@@ -15,7 +16,6 @@ from upstander.web.console.access.roles import Role
 from upstander.web.console.app import build_app
 from upstander.web.console.live_models import LiveModels
 from upstander.web.console.pages import Console
-from upstander.web.console.readable import readable
 from upstander.web.loopback import is_loopback
 from upstander.web.server import run_server
 

@@ -183,9 +183,10 @@ CREATE TABLE store (
 	brokers TEXT NOT NULL,
 	gap_until BIGINT,
 	needs_vacuum BOOLEAN NOT NULL,
+	reviewed_case_days DOUBLE NOT NULL,
 	CONSTRAINT store_key PRIMARY KEY (prefix)
 );
-INSERT INTO "store" VALUES('upstander','',NULL,0);
+INSERT INTO "store" VALUES('upstander','',NULL,0,400.0);
 CREATE TABLE totals (
 	grouping TEXT NOT NULL,
 	class_name TEXT NOT NULL,

@@ -5,6 +5,7 @@ from datetime import date
 
 import pytest
 from confluent_kafka import TopicPartition
+from sqlalchemy import update
 
 from harness.messages import decision, monitor_messages, traffic
 from harness.platform import eventually
@@ -12,7 +13,7 @@ from upstander.schemas.errors import UpstanderError
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer import cluster
 from upstander.streamer.cases import indexer as indexer_module
-from upstander.streamer.cases import queue
+from upstander.streamer.cases import queue, tables
 from upstander.streamer.cases.backlog import backlog
 from upstander.streamer.cases.database import open_database
 from upstander.streamer.cases.following import caught_up, connected_indexer, following
@@ -125,6 +126,25 @@ def test_a_topic_that_is_made_again_is_read_from_its_start(platform, stored):
         names += new
         with caught_up(stored.settings):
             assert listed(stored) == sorted(names)
+
+
+@pytest.mark.parametrize("dropped", [False, True])
+def test_the_default_file_takes_no_cases_from_another_cluster(platform, monkeypatch, dropped):
+    """With `dropped`, the other cluster has no message at the last offset that was read."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(platform.folder))
+    topic, admin = platform.settings.topic("flags"), platform.admin()
+    platform.send([decision("ours")], topic)
+    with open_database(platform.settings) as database, caught_up(platform.settings):
+        with database.writing() as connection:
+            connection.execute(update(tables.store).values(brokers="production:9092"))
+            connection.execute(update(tables.offsets).values(fingerprint="another message"))
+        platform.send([decision("theirs")], topic)
+        if dropped:
+            for done in admin.delete_records([TopicPartition(topic, 0, 1)]).values():
+                done.result()
+        with pytest.raises(UpstanderError, match="production:9092"), caught_up(platform.settings):
+            pass
+        assert listed(database) == ["ours"]
 
 
 def test_what_kafka_drops_leaves_the_queue_and_a_gap_is_noticed(platform, stored):

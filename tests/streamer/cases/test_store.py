@@ -13,9 +13,11 @@ from upstander.measuring.groups import summarise_groups
 from upstander.measuring.incidents.records import digest
 from upstander.measuring.sample_weights import reviewed_audits
 from upstander.measuring.summary import Counts
+from upstander.schemas.settings import Settings
 from upstander.streamer.batches import Partition
 from upstander.streamer.cases import queue, tables
 from upstander.streamer.cases.backlog import backlog
+from upstander.streamer.cases.database import open_database
 from upstander.streamer.cases.erasing import holdings, wipe_erased
 from upstander.streamer.cases.expiring import expire
 from upstander.streamer.cases.incidents import open_incidents
@@ -207,6 +209,15 @@ def test_forgetting_leaves_no_trace_and_changes_no_rate(database):
 
     fill(database, verdicts=[{"id": hers[1]["id"], "classes": []}])
     assert totals(database, *ALWAYS) != before
+
+
+def test_a_command_without_the_setting_keeps_cases_for_as_long_as_was_last_set(database):
+    fill(database, flags=[decision("old", at=(at := time.time() - 500 * DAY))])
+    fill(database, verdicts=[{"id": "id-old", "classes": [], "at": at}])
+    for days, kept in ({"reviewed_case_days": 600}, 1), ({}, 1), ({"reviewed_case_days": 400}, 0):
+        with open_database(Settings(database=database.settings.database, **days)) as opened:
+            expire(opened, {})
+        assert len(found(database)) == kept
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,11 @@ import pytest
 
 from harness.delivery import CRUEL, DESPAIRING, KIND
 from harness.messages import call_for_help, decision, traffic
+from harness.platform import eventually
 from upstander.scoring.bundles.bundle import Bundle
+from upstander.streamer.cases.database import open_database
+from upstander.streamer.cases.edits import edit_answers
+from upstander.streamer.cases.following import following
 from upstander.streamer.monitor.queries import current_estimates
 from upstander.trainer.reading import OWN_FEATURES, Layout, PostFile
 
@@ -135,6 +139,25 @@ def test_a_verdict_on_an_edit_that_was_not_flagged_labels_no_older_text(platform
     admin = platform.admin()  # a case outlives its post
     admin.delete_topics([platform.posts_topic])[platform.posts_topic].result()
     assert exported(platform, run) == (rows, notes)
+
+
+def test_a_console_checks_for_edits_while_the_post_topics_can_still_show_them(
+    platform, run, monkeypatch
+):
+    monkeypatch.setenv("XDG_DATA_HOME", str(platform.folder))
+    platform.send({"id": name, "text": f"cruel {name}"} for name in ("edited", "plain"))
+    flags = [decision(name, text=f"cruel {name}", at=time.time()) for name in ("edited", "plain")]
+    platform.send(flags, platform.settings.topic("flags"))
+    platform.send([{"id": "edited", "text": "sorry"}])
+    judge(platform, [{"post_id": one["post_id"], "classes": []} for one in flags])
+    assert "only what Kafka still holds" in exported(platform, run)[1]
+
+    with open_database(platform.settings) as database, following(database):
+        eventually(lambda: edit_answers(database))
+    admin = platform.admin()
+    admin.delete_topics([platform.posts_topic])[platform.posts_topic].result()
+    rows, notes = exported(platform, run)
+    assert (rows, "only what Kafka" in notes) == ({"cruel plain": []}, False)
 
 
 def test_only_the_post_that_a_verdict_means_is_exported_under_the_models_names(platform, run):

@@ -56,7 +56,7 @@ def test_their_posts_leave_review_and_export_and_stay_out_after_a_flush(platform
 
     missed = run("forget", "alice").stdout
     assert missed.startswith("Found nothing by or to 'alice'")
-    assert "'Alice'" in missed
+    assert "'Alice'" in missed and "A console erases them" in missed
     assert len(visible()) == 5
 
     assert re.findall(r"\d+ [\w ]+", run("forget", "Alice").stdout) == [
@@ -108,4 +108,7 @@ def test_forget_reaches_reviewed_cases_that_kafka_no_longer_has(platform, run, m
         assert [one.detail for one in recent_changes(database)] == ["1 post"]
     done = run("export", path := platform.folder / "out.jsonl")
     assert json.loads(path.read_text())["id"] == "his"
+
+    monkeypatch.setenv("UPSTANDER_DATABASE", f"sqlite:///{platform.folder}/moved.sqlite")
+    assert f"{database.place} holds cases too" in run("forget", "bob").stdout
     assert "1 reviewed posts by or to people who were forgotten" in done.stderr

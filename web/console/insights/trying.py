@@ -4,9 +4,9 @@ from typing import Any
 
 from starlette.responses import Response
 
+from upstander.streamer.cases.readable import readable
 from upstander.streamer.cases.seen_audits import seen_audits
 from upstander.web.console.pages import Page, Visit
-from upstander.web.console.readable import readable
 
 _LONGEST = 20_000
 _RUN = 5  # characters, since not every language has spaces

@@ -153,6 +153,7 @@ def upgrade() -> None:
         sa.Column("brokers", sa.Text(), nullable=False),
         sa.Column("gap_until", sa.BigInteger(), nullable=True),
         sa.Column("needs_vacuum", sa.Boolean(), nullable=False),
+        sa.Column("reviewed_case_days", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("prefix", name="store_key"),
     )
     op.create_table(
