@@ -83,6 +83,24 @@ services:
       interval: 5s
       timeout: 3s
 
+  # It has no network. Only a container that mounts its socket can reach it, so it needs no password.
+  postgres:
+    image: postgres:17.7
+    restart: unless-stopped
+    network_mode: none
+    shm_size: 256mb
+    volumes: ["postgres:/var/lib/postgresql/data", "postgres-socket:/var/run/postgresql"]
+    environment:
+      POSTGRES_USER: upstander
+      POSTGRES_HOST_AUTH_METHOD: trust
+      POSTGRES_INITDB_ARGS: --encoding=UTF8 --no-locale
+    command: [postgres, -c, listen_addresses=]
+    healthcheck:
+      test: [CMD, pg_isready, --host, /var/run/postgresql, --username, upstander]
+      interval: 5s
+      timeout: 3s
+      start_period: 30s
+
   topics:
     <<: *upstander
     command: [topics, create]
@@ -107,6 +125,27 @@ services:
     <<: *service
     command: [monitor]
     environment: {<<: *settings, UPSTANDER_METRICS_PORT: "9480"}
+
+  # `docker compose logs console` has the link that makes the first lead.
+  console:
+    <<: *service
+    command: [console, --host, 0.0.0.0, --port, "8080"]
+    environment:
+      <<: *settings
+      UPSTANDER_DATABASE: postgresql://upstander@/upstander?host=/var/run/postgresql
+      UPSTANDER_CONSOLE_URL: ${UPSTANDER_CONSOLE_URL:-http://127.0.0.1:8080}
+    ports: ["127.0.0.1:8080:8080"]
+    volumes: ["postgres-socket:/var/run/postgresql"]
+    stop_grace_period: 35s
+    depends_on:
+      topics: {condition: service_completed_successfully}
+      model: {condition: service_completed_successfully}
+      postgres: {condition: service_healthy}
+    healthcheck:
+      test: [CMD, python, -c, 'import urllib.request as web; web.urlopen("http://127.0.0.1:8080/readyz")']
+      interval: 10s
+      timeout: 5s
+      start_period: 60s
 
   flooding:
     <<: *service
@@ -155,5 +194,7 @@ services:
 volumes:
   kafka:
   redis:
+  postgres:
+  postgres-socket:
   prometheus:
   grafana:

@@ -3,7 +3,7 @@
 FROM python:3.11.13-bookworm AS build
 # upstander/ links to the folders beside it, so they are copied together.
 COPY . /source
-RUN python -m venv /opt/upstander && /opt/upstander/bin/pip install --no-cache-dir '/source[schema-registry]'
+RUN python -m venv /opt/upstander && /opt/upstander/bin/pip install --no-cache-dir '/source[oidc,postgres,schema-registry]'
 
 FROM python:3.11.13-slim-bookworm
 RUN useradd --uid 10001 --create-home upstander

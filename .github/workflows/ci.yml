@@ -19,7 +19,7 @@ jobs:
         with:
           python-version: "3.11"
       - name: Install the programs that the tests run directly
-        run: sudo apt-get update && sudo apt-get install -y prometheus redis-server
+        run: sudo apt-get update && sudo apt-get install -y postgresql prometheus redis-server
       - run: .ci/run
         env:
           UV_TORCH_BACKEND: cpu

@@ -25,6 +25,7 @@ _DEBIAN_PROGRAMS = Path("/usr/lib/postgresql")
 class PostgresServer:
     runner: Process
     port: int
+    folder: Path  # which holds its socket too
 
     def url(self, database: str = "postgres") -> str:
         return f"postgresql://{USER}@{LOOPBACK}:{self.port}/{database}"
@@ -65,9 +66,9 @@ def run_postgres() -> Iterator[PostgresServer]:
         making = ["-D", "data", "-U", USER, "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run([programs / "initdb", *making], check=True, capture_output=True, **options)
         command = [str(programs / "postgres"), "-D", "data", "-h", LOOPBACK, "-p", str(port)]
-        command += ["-k", "", "-F"]  # no Unix socket, and no waiting for the disk
+        command += ["-k", name, "-F"]  # with no waiting for the disk
         runner = Process(command, Path(name, "server.log"), start_new_session=True, **options)
-        server = PostgresServer(runner, port)
+        server = PostgresServer(runner, port, Path(name))
         server.start()
         try:
             yield server

@@ -13,6 +13,7 @@ from packaging.version import Version
 from harness.delivery import CRUEL
 from harness.platform import Platform, eventually
 from harness.services import kafka
+from harness.services.postgres import run_postgres
 from harness.services.programs import require_program
 from harness.services.redis import IMAGE, RedisServer
 from upstander.schemas.settings import Settings
@@ -26,7 +27,8 @@ ONE_SHOT = ("topics", "model")
 
 def test_every_service_is_pinned_watched_restarted_and_published_on_loopback_only():
     for name, service in yaml.safe_load(COMPOSE)["services"].items():
-        assert "build" in service or re.search(r":v?\d+\.\d+\.\d+$", service["image"]), name
+        pinned = r"(:v?\d+\.\d+|^postgres:\d+)\.\d+$"
+        assert "build" in service or re.search(pinned, service["image"]), name
         assert name in ONE_SHOT or service["healthcheck"]["test"], name
         assert service["restart"], name
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", ())), name
@@ -49,13 +51,31 @@ def test_redis_has_the_fix_for_cve_2025_49844_and_is_the_one_that_tests_use():
     assert Version(IMAGE.removeprefix("redis:")) >= Version("7.4.6")
 
 
+def test_only_the_console_can_reach_the_database_that_has_no_password():
+    services = yaml.safe_load(COMPOSE)["services"]
+    assert services["postgres"]["network_mode"] == "none"
+    mounting = [name for name, one in services.items() if "postgres" in str(one.get("volumes"))]
+    assert mounting == ["postgres", "console"]
+
+
 def on_this_machine():
     """The services, with their variables filled in, and on free ports of loopback."""
     ports = {
         port: str(free_port())
-        for port in ("9092", "19092", "19093", "6379", "9464", "9480", "9496", "9512", "8000")
+        for port in (
+            "9092",
+            "19092",
+            "19093",
+            "6379",
+            "9464",
+            "9480",
+            "9496",
+            "9512",
+            "8000",
+            "8080",
+        )
     }
-    text = re.sub(r"\$\{\w+:-(\w+)\}", r"\1", re.sub(r"\$\{\w+:\?.*?\}", PASSWORD, COMPOSE))
+    text = re.sub(r"\$\{\w+:-(.+?)\}", r"\1", re.sub(r"\$\{\w+:\?.*?\}", PASSWORD, COMPOSE))
     text = re.sub(r"(kafka|redis|(?<=://)):(?=\d{4})", "127.0.0.1:", text.replace("$$", "$"))
     text = re.sub(rf"\b({'|'.join(ports)})\b", lambda found: ports[found[0]], text)
     return yaml.safe_load(text.replace("0.0.0.0", "127.0.0.1"))["services"], ports
@@ -97,9 +117,17 @@ def test_each_command_runs_natively_with_the_same_variables(tmp_path):
         ping = services["redis"]["healthcheck"]["test"][1].replace("ping", f"-p {redis.port} ping")
         assert succeeds("redis", "sh", "-c", ping)
         assert not succeeds("worker", "sh", "-c", ping)  # which has no password for redis-cli
+        postgres, console = (
+            running.enter_context(run_postgres()),
+            services["console"]["environment"],
+        )
+        console["UPSTANDER_DATABASE"] = console["UPSTANDER_DATABASE"].replace(
+            "/upstander?host=/var/run/postgresql",
+            f"/postgres?host={postgres.folder}&port={postgres.port}",
+        )
         for name in ONE_SHOT:
             assert succeeds(name, "upstander", *services[name]["command"])
-        apps = ("worker", "monitor", "flooding", "serve")
+        apps = ("worker", "monitor", "flooding", "serve", "console")
         for name in apps:
             app = Process.server(
                 inside(name, "upstander", *services[name]["command"]), folder(name)
@@ -113,3 +141,5 @@ def test_each_command_runs_natively_with_the_same_variables(tmp_path):
         platform.send({"text": CRUEL[0], "author": "a", "target": "b"} for _ in range(10))
         kinds = {"repeated_harassment", "flooding"}
         eventually(lambda: {one["kind"] for one in platform.read("incidents")} == kinds)
+        link = f"{console['UPSTANDER_CONSOLE_URL']}/"
+        assert f"  {link}" in (tmp_path / "console" / "server.log").read_text()
