@@ -130,4 +130,5 @@ def test_the_demo_needs_nothing_but_python(tmp_path):
     ):
         assert shown in done.stdout
     assert "not enough verdicts" not in done.stdout
+    assert "demo --console" in done.stderr
     assert list(tmp_path.iterdir()) == []

@@ -71,10 +71,10 @@ def range_of(interval: Interval) -> str:
     """Never "exactly": that would tell that none of the audits that wait was flagged.
 
     >>> range_of(Interval(0.75, 0.7, 0.8)), range_of(Interval(0.75, 0.75, 0.75))
-    ('70% to 80%', 'very near 75%')
+    ('70–80%', 'near 75%')
     """
     low, high = percent(interval.low), percent(interval.high)
-    return f"very near {low}" if low == high else f"{low} to {high}"
+    return f"near {low}" if low == high else f"{low[:-1]}–{high}"
 
 
 def short(period: Period) -> str:

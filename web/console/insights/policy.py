@@ -1,7 +1,7 @@
 """Editing the policy: a draft, what it would change, making it live, and going back."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from starlette.responses import Response
@@ -13,6 +13,7 @@ from upstander.scoring.policy.reading import parse_policy
 from upstander.scoring.registry.policies import Policies, PolicyChanged
 from upstander.scoring.registry.redis_client import RedisUnavailable
 from upstander.scoring.registry.store import Registry
+from upstander.web.console.insights.amending import THRESHOLD, amended
 from upstander.web.console.insights.listings import around_mistake, difference
 from upstander.web.console.insights.preview import preview, reviewed_posts
 from upstander.web.console.pages import Page, Refused, Visit
@@ -28,10 +29,10 @@ allow = ["trash goblin"]
 block = ["zorblax", "add me on"]
 
 [thresholds]
-insult = 0.7
+insult = 0.4
 
 [communities.kids.thresholds]
-insult = 0.3
+insult = 0.15
 
 [communities.roast.thresholds]
 insult = "off"
@@ -43,6 +44,7 @@ _FIRST_DRAFT = "allow = []\nblock = []\n\n[thresholds]\n"
 class _Draft:
     text: str
     seen: datetime  # when the policy that it started from was made live
+    boxes: Mapping[str, str] = field(default_factory=dict)  # changes that are not in the text yet
 
 
 def show_policy(visit: Visit) -> Response:
@@ -77,11 +79,14 @@ def roll_back(visit: Visit) -> Response:
 
 def _with_valid_draft(visit: Visit, act: Callable[[Visit, _Draft, Policy], Response]) -> Response:
     """Whatever goes wrong, the page that says so still holds the draft."""
-    draft = _Draft(visit.form.get("text", "").replace("\r\n", "\n"), _seen(visit))
+    draft = _Draft(visit.form.get("text", "").replace("\r\n", "\n"), _seen(visit), visit.form)
     try:
         classes = visit.console.models.live().classes
         try:
             policy = parse_policy(draft.text, classes, "Your draft")
+            if (text := amended(draft.text, draft.boxes, classes)) != draft.text:
+                draft = _Draft(text, draft.seen)
+                policy = parse_policy(text, classes, "Your draft")
         except UpstanderError as error:
             mistake = around_mistake(draft.text, str(error))
             return _editor(visit, draft, 400, problem=str(error), mistake=mistake)
@@ -103,12 +108,8 @@ def _show_preview(visit: Visit, draft: _Draft, policy: Policy) -> Response:
     most, seconds = _THOROUGH if is_thorough else _QUICK
     found = preview(reviewed_posts(visit.store, most), before, before.with_policy(policy), seconds)
     has_more = not is_thorough and (found.out_of_time or found.posts == most)
-    examples = [(True, one) for one in found.needed.examples]
-    examples += [(False, one) for one in found.harmless.examples]
     lines = difference(live.text if live else "", draft.text)
-    return _editor(
-        visit, draft, preview=found, has_more=has_more, examples=examples, difference=lines
-    )
+    return _editor(visit, draft, preview=found, has_more=has_more, difference=lines)
 
 
 def _save(visit: Visit, draft: _Draft, policy: Policy) -> Response:
@@ -141,9 +142,10 @@ def _editor(visit: Visit, draft: _Draft, status: int = 200, **more: object) -> R
 
 
 def _render(visit: Visit, draft: _Draft, status: int, **more: object) -> Response:
-    absent = dict.fromkeys(("is_live", "mistake", "overtaken", "preview", "classes", "history"))
-    own = {"text": draft.text, "seen": draft.seen.isoformat(), "example": _EXAMPLE}
-    return visit.render("insights/policy.html", status, **own, **absent | more)
+    absent = dict.fromkeys(("is_live", "mistake", "overtaken", "preview", "history"))
+    typed = [name.removeprefix(THRESHOLD) for name in draft.boxes if name.startswith(THRESHOLD)]
+    usual = absent | {"thresholds": None, "classes": typed, "example": _EXAMPLE}
+    return visit.render("insights/policy.html", status, draft=draft, **usual | more)
 
 
 def _policies(visit: Visit) -> Policies:

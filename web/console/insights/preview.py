@@ -13,7 +13,7 @@ from upstander.scoring.classifier import Classifier
 from upstander.scoring.deciding import decide
 from upstander.scoring.judgement import Judgement
 from upstander.scoring.judging import judge_posts
-from upstander.scoring.policy_changes import PolicyChanges
+from upstander.scoring.policy_changes import Example, PolicyChanges
 from upstander.streamer.cases.database import Database
 from upstander.streamer.cases.reviewed import recently_reviewed
 
@@ -41,6 +41,16 @@ class Preview:
     @property
     def posts(self) -> int:
         return self.needed.posts + self.harmless.posts
+
+    @property
+    def examples(self) -> list[tuple[bool, Example]]:
+        """Each with whether it needed a flag. A text that was posted many times is shown once."""
+        kinds = (True, self.needed), (False, self.harmless)
+        return [
+            (needed, example)
+            for needed, changes in kinds
+            for example in {one.text: one for one in changes.examples}.values()
+        ]
 
 
 def reviewed_posts(store: Database, most: int) -> Iterator[Reviewed]:

@@ -43,7 +43,7 @@ def test_the_page_gives_the_reports_figures_over_time_and_by_language(console, m
     page = moderator.get("/insights")
     recall, spanish = report["overall"]["recall"], report["languages"]["es"]["recall"]
     estimate, low, high = map(percent, recall.values())
-    assert f"Caught recall {estimate} likely {low} to {high}" in words(page)
+    assert f"Caught recall {estimate} likely {low[:-1]}–{high}" in words(page)
     assert f"Spanish {percent(spanish['estimate'])}" in words(page)
     assert page.text.count("<circle") == 2 * 3
     assert re.search(r"Caught Enough .* False alarms About [\d,]+ more audits", words(page))

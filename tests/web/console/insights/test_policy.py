@@ -16,6 +16,7 @@ from upstander.scoring.registry.loading import load_without_policy
 from upstander.scoring.registry.redis_client import RedisUnavailable
 from upstander.scoring.registry.store import Registry
 from upstander.web.console.access.roles import Role
+from upstander.web.console.insights.amending import amended
 from upstander.web.console.insights.preview import Reviewed, preview
 from upstander.web.console.live_models import LiveModels
 
@@ -32,12 +33,12 @@ def policies(console):
     return Registry.open(console.settings).policies
 
 
-def send(client, page, text, path="/policy"):
-    return client.submit(path, text=text.replace("\n", "\r\n"), seen=field(page, "seen"))
+def send(client, page, text, path="/policy", **boxes):
+    return client.submit(path, text=text.replace("\n", "\r\n"), seen=field(page, "seen"), **boxes)
 
 
 def draft_on(page):
-    return unescape(re.search(r"(?s)<textarea[^>]*>\n(.*)</textarea>", page.text)[1])
+    return unescape(re.search(r"(?s)<textarea class=.editor[^>]*>\n(.*)</textarea>", page.text)[1])
 
 
 def test_a_draft_is_previewed_on_reviewed_cases_made_live_and_undone(console, lead, policies):
@@ -67,6 +68,38 @@ def test_a_mistake_is_shown_by_its_line_and_the_draft_is_kept(lead, policies, pa
     page = send(lead, lead.get("/policy"), text, path)
     assert (page.status_code, draft_on(page), policies.live()) == (400, text, None)
     assert '<div class="wrong"><span>3</span>' in page.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "# Ours.\n[communities.kids]\nblock = ['x']",
+        "block = [\n  'zorblax', # ours\n]\nthresholds = { Insult = 0.9 }\n",
+        "thresholds.insult = 0.9\n[communities.kids]\nblock = ['x']\n",
+    ],
+)
+def test_the_boxes_change_a_draft_and_keep_its_notes(text):
+    boxes = {"block": 'zorblax\r\n\r\n say "hi" ', "allow": "goblin"}
+    boxes |= {"threshold:insult": "0,5", "threshold:threat": "Off", "threshold:other": " "}
+    classes = ["insult", "threat", "other"]
+    policy = parse_policy(amended(text, boxes, classes), classes)
+    assert (set(policy.block), policy.allow) == ({"zorblax", 'say "hi"'}, ("goblin",))
+    assert policy.thresholds_in_force(classes, dict.fromkeys(classes, 0.1))[None] == {
+        "insult": 0.5,
+        "other": 0.1,
+    }
+    assert policy.communities == parse_policy(text, classes).communities
+    assert policy.text.count("#") == text.count("#")
+
+
+def test_what_is_typed_in_the_boxes_is_checked_and_never_lost(lead):
+    opened = lead.get("/policy")
+    assert 'block = ["zorblax"]' in draft_on(send(lead, opened, "", block="zorblax"))
+    too_high = send(lead, opened, "", **{"threshold:insult": "70"})
+    assert (too_high.status_code, "insult = 70" in draft_on(too_high)) == (400, True)
+    broken = send(lead, opened, "[", **{"threshold:insult": "0.7"})
+    assert (broken.status_code, field(broken, "threshold:insult")) == (400, "0.7")
 
 
 def test_two_leads_cannot_overwrite_each_other_unawares(console, lead, policies):
