@@ -4,8 +4,11 @@ import pytest
 
 from harness.console import running_console
 from upstander.schemas.settings import Settings
+from upstander.scoring.registry.hot_swap import ActiveModels
+from upstander.scoring.registry.loading import load_without_policy
 from upstander.streamer.cases.database import open_database
 from upstander.web.console.access.roles import Role
+from upstander.web.console.live_models import LiveModels
 
 
 @pytest.fixture(scope="session")
@@ -47,3 +50,16 @@ def moderator(console):
 @pytest.fixture
 def stranger(console):
     return console.client()
+
+
+@pytest.fixture(scope="session")
+def fast_model():
+    return load_without_policy(Settings(), "starter-fast")
+
+
+@pytest.fixture
+def whole_console(platform, tmp_path, fast_model):
+    """One on which a lead's pages work too: it has the real Kafka and Redis, and a model."""
+    settings = platform.changed(database=f"sqlite:///{tmp_path}/whole.sqlite")
+    with running_console(settings, LiveModels(settings, ActiveModels(fast_model, None))) as console:
+        yield console

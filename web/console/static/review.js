@@ -28,7 +28,7 @@ function show(page) {
   main.replaceChildren(...page.querySelector("main").childNodes);
   announcer.textContent = main.querySelector("#outcome div")?.textContent ?? "";
   scrollTo(0, 0);
-  (part("desk") ?? part("nothing")).focus({ preventScroll: true });
+  (main.querySelector(".post-scroll.long") ?? part("desk") ?? part("nothing")).focus({ preventScroll: true });
   readAt = performance.now() + READING_MS;
   arrived();
 }
