@@ -29,7 +29,8 @@ REVIEWER = "simulated moderator"
 
 _HISTORY = timedelta(days=28)
 _POSTS_IN_HISTORY = 30_000
-_SECONDS_BETWEEN_POSTS = 1
+_AUDIT_RATE_IN_HISTORY = 0.1  # so that every step of a chart has a figure
+_SECONDS_BETWEEN_POSTS = 0.2  # which makes a flag every few seconds
 _COMMUNITIES = ("neighbours", "school", "gaming")
 _MEMBERS, _THREADS = 400, 300
 # A file holds far more abuse, and far more calls for help, than a platform does.
@@ -51,6 +52,7 @@ class SimulatedPlatform:
 
     def history(self, settings: Settings, models: ActiveModels, now: datetime) -> Iterator[Message]:
         """Flags, audits and verdicts. Each text is scored once, and posted in many rounds."""
+        settings = settings.model_copy(update={"audit_rate": _AUDIT_RATE_IN_HISTORY})
         live = judge_posts(models.live, self._texts, evidence=True)
         shadow = judge_posts(models.shadow, self._texts, evidence=False) if models.shadow else None
         origins = [Message(settings.post_topics[0], b"", 0)] * len(self._texts)

@@ -28,7 +28,7 @@ from upstander.terminal import err, out
 from upstander.web.console.live_models import LiveModels
 from upstander.web.console.process import DEMO_ACCOUNT, run_console
 
-_AUDIT_RATE = 0.1
+_AUDIT_RATE = 0.02
 
 
 def run_console_demo(

@@ -90,7 +90,7 @@ def _open_console(
     from upstander.scoring.registry.hot_swap import ActiveModels
     from upstander.scoring.registry.loading import load_without_policy
 
-    err.print(safe_text(f"Model: {live.info.name}. The console opens in about half a minute."))
+    err.print(safe_text(f"Model: {live.info.name}. The console opens in a moment."))
     labelled: list[tuple[Post, Collection[str]]] = []
     for path in [file] if file else [SAMPLE, SAMPLE.with_name("more-posts.csv")]:
         if (read := source_of(open_posts(path, layout, live)).labelled) is None:

@@ -57,13 +57,13 @@ FIGURES = {
 
 
 def percent(share: float) -> str:
-    """Two digits of its distance from 0 or from 100, so that it never rounds to either.
+    """With more decimals near 0 and near 100, so that it never rounds to either.
 
-    >>> [percent(share) for share in (0.783, 0.0123, 0.9971, 0.00004, 1)]
-    ['78%', '1.2%', '99.71%', '0.004%', '100%']
+    >>> [percent(share) for share in (0.0123, 0.00004, 0.918, 0.9971, 1)]
+    ['1.2%', '0.004%', '92%', '99.7%', '100%']
     """
-    distance = round(100 * min(share, 1 - share), 6)
-    places = max(0, 1 - math.floor(math.log10(distance))) if distance > 0 else 0
+    coarsest_step = round(min(10 * share, 50 * (1 - share)), 7)
+    places = max(0, -math.floor(math.log10(coarsest_step))) if coarsest_step > 0 else 0
     return f"{round(100 * share, places):g}%"
 
 
