@@ -6,11 +6,12 @@ draws for audit are real, and simulated moderators give the labels as their verd
 
 import json
 import threading
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from itertools import count, cycle
+from itertools import count, cycle, product
 from random import Random
 from typing import Any
 
@@ -32,7 +33,15 @@ _POSTS_IN_HISTORY = 30_000
 _AUDIT_RATE_IN_HISTORY = 0.1  # so that every step of a chart has a figure
 _SECONDS_BETWEEN_POSTS = 0.2  # which makes a flag every few seconds
 _COMMUNITIES = ("neighbours", "school", "gaming")
-_MEMBERS, _THREADS = 400, 300
+_THREADS = 300
+_ADJECTIVES = (
+    "amber brisk cosy dusty early fizzy gentle hazy indigo jolly "
+    "keen lunar mossy nimble olive plucky quiet rusty sunny tidy"
+)
+_ANIMALS = (
+    "badger crane dingo egret finch gecko heron ibis jackal kestrel "
+    "lynx marten newt otter puffin quail raven stoat tapir wren"
+)
 # A file holds far more abuse, and far more calls for help, than a platform does.
 _ABUSE_POSTED, _CALLS_POSTED = 0.3, 0.1
 # The team has lately fallen behind with the flags that score lowest.
@@ -43,6 +52,8 @@ _REVIEW_DELAY = timedelta(minutes=40)
 class SimulatedPlatform:
     def __init__(self, labelled: Sequence[tuple[Post, Collection[str]]]) -> None:
         self._random, self._numbers = Random(0), count(1)
+        self._members = list(map("_".join, product(_ADJECTIVES.split(), _ANIMALS.split())))
+        self._random.shuffle(self._members)
         self._given = [post for post, _ in labelled]
         self._labels = [classes for _, classes in labelled]
         self._texts = [
@@ -99,16 +110,19 @@ class SimulatedPlatform:
                 stopping.set()
 
     def _as_given(self, now: datetime) -> Iterator[Post]:
-        """Those that have an author or a target, moved in time so that the last is now."""
+        """Those with an author or a target, as members, and moved so that the last is now."""
+        members: dict[str | None, str | None] = defaultdict(cycle(self._members).__next__)
+        members[None] = None
         latest = max((post.created_at for post in self._given if post.created_at), default=now)
         for post, text in zip(self._given, self._texts, strict=True):
             at = now - (latest - (post.created_at or latest))
             if post.author or post.target:
-                yield post.model_copy(update={"created_at": at, "community": text.community})
+                own = {"author": members[post.author], "target": members[post.target]}
+                yield post.model_copy(update={"created_at": at, "community": text.community, **own})
 
     def _post(self, row: int, at: datetime) -> Post:
-        author, thread = self._random.randrange(_MEMBERS), self._random.randrange(_THREADS)
-        own = {"author": f"member{author}", "thread": f"topic{thread}", "created_at": at}
+        author, thread = self._random.choice(self._members), self._random.randrange(_THREADS)
+        own = {"author": author, "thread": f"topic{thread}", "created_at": at}
         return self._texts[row].model_copy(update={"id": f"s{next(self._numbers)}", **own})
 
     def _is_posted(self, row: int) -> bool:

@@ -71,7 +71,9 @@ def save_draft(visit: Visit) -> Response:
 def roll_back(visit: Visit) -> Response:
     try:
         earlier = _policies(visit).rollback(seen=_seen(visit))
-    except PolicyChanged as error:
+    except RedisUnavailable:
+        raise
+    except UpstanderError as error:
         raise Refused(f"Nothing was undone. {error}", status=409) from None
     notice = f"The policy {earlier.version} is live again." if earlier else "No policy is live."
     return visit.redirect("/policy", notice=notice)

@@ -59,6 +59,7 @@ def test_a_draft_is_previewed_on_reviewed_cases_made_live_and_undone(console, le
     assert draft_on(saved) == DRAFT
     undone = lead.submit("/policy/rollback", seen=field(saved, "seen"))
     assert ("No policy is live" in undone.text, policies.live()) == (True, None)
+    assert lead.submit("/policy/rollback", seen=field(undone, "seen")).status_code == 409
     assert draft_on(lead.get(re.search(r'href="(/policy\?file=\w+)"', undone.text)[1])) == DRAFT
 
 
