@@ -114,9 +114,10 @@ def test_labels_that_are_pure_noise_leave_the_decisions_as_they_were(base, seed)
 
 
 def test_a_general_class_that_teaches_nothing_ranks_posts_as_the_base_does(base):
-    rows = [
-        (text, ("toxic",) * (n % 9 == 0)) for n, (text, _) in enumerate(game_chat(200, "toxic"))
-    ]
+    texts = [case.text for case in language_cases() if case.language == "en"][::4]
+    lenient = base.classifier.judge(texts).score ** 3  # moderators who agree, but remove less
+    removed = np.random.default_rng(0).random(len(texts)) < lenient
+    rows = [(text, ("toxic",) * int(one)) for text, one in zip(texts, removed, strict=True)]
     probes = [THREAT, *(case.text for case in fresh_cases())]
     before, after = base.classifier.judge(probes), adapted(base, rows).judge(probes)
     english = before.identified == "en"
