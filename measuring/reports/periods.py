@@ -97,7 +97,7 @@ def _read_day(text: str, default: datetime, today: date, *, day_first: bool) -> 
         return today - _DAYS_AGO[text.casefold()] * DAY
     day_first = day_first and bool(_TWO_NUMBERS_THEN_YEAR.search(text))
     try:
-        found = {
+        found: dict[datetime, datetime] = {
             one: parser.parse(text, default=one, dayfirst=day_first, tzinfos=_utc_only)
             for one in (_EARLIEST, _LATEST)
         }

@@ -68,7 +68,7 @@ def groups_table(summaries: Mapping[str, Summary], heading: str) -> RenderableTy
 def report_table(report: Report) -> RenderableType:
     table = _table("language", "verdicts", *map(_display_name, rates.FIGURES))
     for name, found in [(ALL, report.overall), *report.languages.items()]:
-        cells = (_stacked(found.figures.get(figure)) for figure in rates.FIGURES)
+        cells = (_stacked(found.figures.get(one)).replace("% to ", "–") for one in rates.FIGURES)
         table.add_row(safe_text(name), f"{found.counts.verdicts:,}", *cells)
     counts = report.overall.counts
     return Group(

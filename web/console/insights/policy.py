@@ -96,7 +96,7 @@ def _with_valid_draft(visit: Visit, act: Callable[[Visit, _Draft, Policy], Respo
             return act(visit, draft, policy)
         except PolicyChanged:
             return _show_other_change(visit, draft)
-    except RedisUnavailable as error:
+    except UpstanderError as error:
         problem = f"Your draft is kept below; try again in a moment. {error}"
         return _render(visit, draft, 503, problem=problem)
 
