@@ -7,7 +7,6 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import bdtr
 
 from upstander.measuring.figures import ConfusionMatrix, ThresholdSweep
 from upstander.schemas.errors import UpstanderError
@@ -123,6 +122,8 @@ def false_alarms_allowed(harmless: int, false_alarm_rate: float) -> int:
     A threshold that flags k of the sample's harmless posts exceeds the rate on fresh ones with
     the chance that a binomial count is k or less. Too small a sample allows none.
     """
+    from scipy.special import bdtr  # slow to import, and `review` must start in a second
+
     counts = np.arange(math.ceil(harmless * false_alarm_rate))
     safe = np.count_nonzero(bdtr(counts, harmless, false_alarm_rate) <= 1 - CONFIDENCE)
     return max(int(safe) - 1, 0)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 from upstander.schemas.errors import UpstanderError, safe_reason
 from upstander.schemas.settings import Settings
@@ -13,13 +14,18 @@ from upstander.streamer import cluster
 from upstander.streamer.cases.columns import DAY_MS, now_ms
 from upstander.streamer.cases.database import Database, open_database
 from upstander.streamer.cases.edits import check_edits
-from upstander.streamer.cases.erasing import wipe_erased
 from upstander.streamer.cases.indexer import TOPICS, Indexer
 from upstander.streamer.cases.indexing import BATCH_SIZE
 from upstander.streamer.topics import create_topics
 
 log = logging.getLogger(__name__)
 
+# A verdict waits for a request for offsets, which queues behind any fetch that found nothing.
+_READER_LIMITS: dict[str, Any] = {
+    "request_timeout_ms": 15_000,
+    "fetch_max_wait_ms": 5,
+    "retry_backoff_ms": 20,
+}
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 2
 _TIDY_SECONDS = 600
@@ -44,7 +50,7 @@ def connected_indexer(
 ) -> Iterator[Indexer]:
     settings = database.settings
     topics = [settings.topic(name) for name in TOPICS]
-    with cluster.reader(settings, request_timeout_ms=15_000) as consumer:
+    with cluster.reader(settings, **_READER_LIMITS) as consumer:
         if not consumer.topics().issuperset(topics):
             # This fails where we may not see a topic, which would otherwise look empty.
             create_topics(settings, topics)
@@ -116,7 +122,6 @@ class _Follower:
             while not self.stopping.is_set():
                 indexer.catch_up()
                 self.status = Status(live=True)
-                wipe_erased(self._database)
                 if time.monotonic() >= tidy_at:
                     indexer.tidy()
                     tidy_at = time.monotonic() + _TIDY_SECONDS

@@ -1,5 +1,6 @@
 """The `console` process: the pages, and the indexer that fills their database."""
 
+import gc
 import logging
 from collections.abc import Callable
 
@@ -58,7 +59,9 @@ def run_console(
                 on_ready((settings.console_url or address) + link)
 
         readable("<p>This compiles what the first post would wait for.</p>")
-        run_server(build_app(console), host, port, on_listening)
+        app = build_app(console)
+        gc.freeze()  # or each full collection walks all that was imported, and stalls a page
+        run_server(app, host, port, on_listening)
 
 
 def _first_link(store: Database) -> str | None:
