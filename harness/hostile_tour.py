@@ -97,6 +97,8 @@ def _leading(lead):
     term, community = json.dumps(hostile("term")[:100]), json.dumps(hostile("community"))
     draft = f'block = ["evil", {term}]\n[communities.{community}]\nallow = ["goblin"]'
     yield lead.submit("/policy", seen=seen, text=hostile("mistake"))
+    boxes = dict.fromkeys(("block", "allow", "threshold:insult"), hostile("typed"))
+    yield lead.submit("/policy", seen=seen, **boxes)
     yield lead.submit("/policy", seen=seen, text=draft)
     yield (page := lead.submit("/policy/save", seen=seen, text=draft))
     yield lead.get("/try")

@@ -17,6 +17,7 @@ from upstander.scoring.normalising.edits import Edit, apply
 _BLANK = re.compile(r"\s{3,}")
 _MARKS = (None, "help", "abuse")
 _MOST_MARKS = 1_000
+_NEAR = 4_000  # characters on each side of the first evidence, from which an excerpt is taken
 
 
 class Piece(NamedTuple):
@@ -37,6 +38,11 @@ def readable(text: str, evidence: Iterable[Span] = (), most: int | None = None) 
     >>> [tuple(piece) for piece in readable("<p>You&#39;re an <b>idiot</b></p>", evidence).pieces]
     [("You're an ", None), ('idiot', 'abuse')]
     """
+    evidence, skipped, length = list(evidence)[:_MOST_MARKS], 0, len(text)
+    if most and length > 2 * _NEAR:  # a page may list hundreds of long posts
+        first = min((span.start for span in evidence), default=0)
+        skipped = max(min(first, length) - _NEAR, 0)
+        text = text[skipped : skipped + 2 * _NEAR]
     texts = [text]
     steps = (tags.remove_tags, tags.decode_entities, markdown.replace_discord_forms, _close_gaps)
     history = [apply(step, texts, [0]) for step in steps]
@@ -44,12 +50,13 @@ def readable(text: str, evidence: Iterable[Span] = (), most: int | None = None) 
     origins = np.arange(len(shown))[:, None] + np.arange(2)
     for changes in reversed(history if shown != text else ()):
         changes.undo(np.zeros(len(shown), np.int64), origins)
-    marks = _marks(len(text), list(evidence)[:_MOST_MARKS], origins)
+    marks = _marks(skipped + len(text), evidence, origins + skipped)
     start, end = _window(marks, most or len(shown))
     edges = [start, *(start + 1 + np.flatnonzero(np.diff(marks[start:end]))).tolist(), end]
     pieces = [Piece(shown[a:b], _MARKS[marks[a]]) for a, b in pairwise(edges) if a < b]
     cut = [Piece("…", None)]
-    return Readable(cut * (start > 0) + pieces + cut * (end < len(shown)), shown != text)
+    before, after = start > 0 or skipped > 0, end < len(shown) or skipped + len(text) < length
+    return Readable(cut * before + pieces + cut * after, shown != text)
 
 
 def _close_gaps(text: str) -> Iterator[Edit]:

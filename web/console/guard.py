@@ -29,6 +29,10 @@ log = logging.getLogger(__name__)
 FORM_BYTES, STRANGERS_FORM_BYTES = 2_000_000, 16_000
 _FORM_SECONDS = 30
 _WRONG_HOST = "This console does not answer at that name; set UPSTANDER_CONSOLE_URL to its address."
+_WRONG_ORIGIN = (
+    "That form came from an address that the console does not know as its own. "
+    "If this is the right address, whoever runs Upstander must set UPSTANDER_CONSOLE_URL to it."
+)
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,9 @@ async def _admitted(page: Page, visit: Visit) -> Response:
     if page.method == "POST":
         most = FORM_BYTES if visit.is_signed_in else STRANGERS_FORM_BYTES
         visit = replace(visit, form=QueryParams(await _body(visit.request, most)))
-        is_ours = is_derived(visit.form.get("csrf", ""), visit.token, "csrf")
-        if not (is_ours and visit.console.site.is_own_form(visit.request)):
+        if not visit.console.site.is_own_form(visit.request):
+            raise Refused(_WRONG_ORIGIN, 403)
+        if not is_derived(visit.form.get("csrf", ""), visit.token, "csrf"):
             raise Refused("That page was out of date. Reload it, and try again.", 403)
     return await run_in_threadpool(page.answer, visit)
 

@@ -42,7 +42,7 @@ def ask(client, method, path, **options):
 
 
 def test_a_stranger_is_sent_to_sign_in_from_every_route(console, routes, stranger):
-    assert {path for _, path in routes} > FOR_ANYONE
+    assert {path for _, path in routes} > FOR_ANYONE | FOR_MODERATORS
     for method, path in routes:
         answer = ask(stranger, method, path)
         assert "secret" not in answer.text
@@ -67,13 +67,12 @@ def test_a_moderator_is_refused_every_route_of_a_leads(console, routes):
 def test_no_form_works_without_its_token_or_from_another_site(console, routes, lead, moderator):
     forms = [path for method, path in routes if method == "POST"]
     for path in forms:
-        for forged in (
-            {"data": {"action": "harmless"}},
-            {"data": {"action": "harmless", "csrf": moderator.csrf}},
-            {"headers": {"Origin": "http://127.0.0.1:1"}},
-            {"headers": {"Origin": "null"}},
-        ):
-            assert "out of date" in words(ask(lead, "POST", path, **forged)), (path, forged)
+        for token in "", moderator.csrf:
+            answer = ask(lead, "POST", path, data={"action": "harmless", "csrf": token})
+            assert "out of date" in words(answer), path
+        for origin in "http://127.0.0.1:1", "null":
+            answer = ask(lead, "POST", path, headers={"Origin": origin})
+            assert "does not know as its own" in words(answer), path
     assert "/sign-out" in forms
     assert lead.is_signed_in
     assert not console.verdicts()

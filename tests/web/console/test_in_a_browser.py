@@ -228,16 +228,12 @@ def test_one_action_judges_an_incident_and_can_be_undone(console, flags, open_pa
     sees(page, "verdict on 3 posts is taken back")
 
 
-def test_going_on_to_other_work_gives_the_post_back(console, flags, moderator, open_page):
+def test_going_on_to_other_work_gives_the_post_back(console, moderator, open_page):
+    fill(console.store, flags=[decision("only")])
     page = open_page(console, "/review", "lena", Role.LEAD)
-    read(page, "first")
+    assert "Nothing waits" in words(moderator.get("/review"))
     click(page, "Accounts", "link")
-
-    def is_offered():
-        moderator.submit("/review/release")
-        return "first" in words(moderator.get("/review")).partition("Nothing wrong")[0]
-
-    eventually(is_offered)
+    eventually(lambda: "words of only" in words(moderator.get("/review")))
 
 
 def test_posts_of_any_script_and_length_can_be_read_on_a_phone(console, open_page):
@@ -276,7 +272,7 @@ def test_a_lead_searches_edits_the_policy_and_downloads_a_report(whole_console, 
     expect(page.locator(".post")).to_have_text(["what a zorblax"])
 
     click(page, "Policy", "link")
-    page.locator("textarea").fill('block = ["zorblax"]')
+    page.get_by_label("Always flag these words").fill("zorblax")
     click(page, "See what would change")
     sees(page, re.compile(r"Newly caught\s*1"))
     policies = Registry.open(whole_console.settings).policies

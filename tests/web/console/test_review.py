@@ -155,6 +155,26 @@ def test_a_call_for_help_found_by_an_audit_leads_to_its_writer(console, moderato
     assert ">sam<" in moderator.get(re.search(r'href="(.*)">See who', after.text)[1]).text
 
 
+def test_neither_leaving_nor_a_filter_swaps_one_audit_for_another(console, moderator):
+    fill(console.store, audits=[decision(f"a{n}", 0.1, audited=True) for n in range(2)])
+    (shown,) = re.findall(r"words of \w+", words(page := moderator.get("/review")))
+    moderator.submit("/review/release", case=field(page, "case"))
+    assert shown not in words(console.client("other").get("/review"))
+    assert shown in words(moderator.get("/review?language=es"))
+
+
+def test_a_list_shows_the_evidence_deep_in_a_long_post(console, moderator):
+    text = f"{'<p>on and on</p>' * 5_000}you <b>fool</b>{'<p>and on</p>' * 5_000}"
+    evidence = [{"start": (start := text.index("fool")), "end": start + 4, "class": "insult"}]
+    flag = decision("long", text=text, evidence=evidence, target="t")
+    fill(console.store, flags=[flag], incidents=[incident("pile", [flag])])
+    (excerpt,) = re.findall(
+        r'(?s)<div class="post".*?>(.*?)</div>', moderator.get("/incidents/pile").text
+    )
+    assert re.fullmatch(r'(?s)…[^<&]{50,}you <mark class="abuse">fool</mark>[^<&]{50,}…', excerpt)
+    assert len(excerpt) < 400
+
+
 def test_an_audit_cannot_be_agreed_with_to_learn_its_flag(console, moderator):
     audit = decision("b", 0.99, audited=True)
     fill(console.store, audits=[audit], flags=[audit])

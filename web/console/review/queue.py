@@ -67,7 +67,9 @@ def renew(visit: Visit) -> Response:
 
 
 def release(visit: Visit) -> Response:
-    queue.release(visit.store, visit.reviewer)
+    """An audit stays with its reviewer, who could otherwise pick among them."""
+    if not get_case(visit.store, visit.reviewer, unmask(visit.form.get("case", ""))).blind:
+        queue.release(visit.store, visit.reviewer)
     return Response(status_code=204)
 
 
