@@ -57,7 +57,7 @@ def build_app(console: Console) -> Starlette:
         ],
         middleware=[
             Middleware(_with_headers, _HEADERS | (_OVER_TLS if console.site.is_secure else {})),
-            Middleware(ProxyHeadersMiddleware, list(console.settings.console_proxies)),  # type: ignore[arg-type]
+            Middleware(ProxyHeadersMiddleware, list(console.settings.console_proxies)),
         ],
         exception_handlers={HTTPException: no_route},
     )

@@ -35,12 +35,6 @@ class Outcome:
 def next_post(visit: Visit, outcome: Outcome | None = None) -> Response:
     only = Filter(*(visit.query.get(name) or None for name in ("class", "language", "community")))
     case = queue.next_case(visit.store, visit.reviewer, only)
-    about_case = case and {
-        "ticket": mask(case.id),
-        "choices": choices_for([case]),
-        "flagged_as": flagged_as(case),
-        "context": context(visit.store, case, _CONTEXT_POSTS),
-    }
     return visit.render(
         "review/queue.html",
         case=case,
@@ -48,7 +42,10 @@ def next_post(visit: Visit, outcome: Outcome | None = None) -> Response:
         only=only,
         filters=filter_choices(visit.store),
         backlog=backlog(visit.store),
-        **about_case or {},
+        ticket=case and mask(case.id),
+        choices=case and choices_for([case]),
+        flagged_as=case and flagged_as(case),
+        context=case and context(visit.store, case, _CONTEXT_POSTS),
     )
 
 
