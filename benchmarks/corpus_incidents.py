@@ -4,6 +4,8 @@ import html
 import re
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from harness.decisions import OneClassBatch
 from starter import CORPORA
 from upstander.measuring.decided import DecidedBatch
@@ -33,9 +35,7 @@ def read(
         for file in files
         for one in PostFile(file, layout, labelled=True, context=True).batches()
     ]
-    posts = [
-        post.model_copy(update={"text": plain(post.text)}) for one in batches for post in one.posts
-    ]
+    posts = [replace(post, text=plain(post.text)) for one in batches for post in one.posts]
     return posts, [bool(classes) for one in batches for classes in one.labels]
 
 

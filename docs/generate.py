@@ -11,14 +11,14 @@ from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.feed import Feed
 from upstander.schemas.incident import Incident
-from upstander.schemas.post import Post
+from upstander.schemas.post import post_model
 from upstander.schemas.settings import Settings
 from upstander.schemas.verdict import Verdict
 from upstander.schemas.webhook_event import Digest, Event
 
 DOCS = Path(__file__).parent
 MESSAGES = {
-    "post": Post,
+    "post": post_model(),
     "flag": Flag,
     "audit": Audit,
     "verdict": Verdict,
@@ -49,7 +49,9 @@ def generated() -> dict[Path, str]:
 
 def _schema(model: type[BaseModel]) -> dict[str, object]:
     schema = model.model_json_schema()
-    if model is Post:  # pydantic's schema leaves out the numbers that it takes for these
+    if (
+        model is MESSAGES["post"]
+    ):  # a feed also takes numbers for these
         for name in ("id", "author", "target", "thread", "community", "created_at"):
             schema["properties"][name]["anyOf"].append({"type": "number"})
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

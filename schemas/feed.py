@@ -8,9 +8,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from pydantic_settings import NoDecode
 
 from upstander.schemas.paths import ValuePath, is_plain
-from upstander.schemas.post import Post
+from upstander.schemas.post import PARTS
 
-OPTIONAL_PARTS = tuple(part for part in Post.model_fields if part != "text")
+OPTIONAL_PARTS = tuple(part for part in PARTS if part != "text")
 
 Preset: TypeAlias = Literal["jetstream", "mastodon", "discord", "debezium"]
 

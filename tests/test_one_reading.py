@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic_core import to_jsonable_python
 
 from harness.delivery import start_worker
 from tests.odd_messages import odd_messages
@@ -35,7 +36,7 @@ def test_a_file_and_a_feed_give_the_same_posts(tmp_path_factory, messages):
     assert len(streamed) == len(messages)
     for ours, theirs in zip(streamed, filed, strict=True):
         parts = {*SHARED, "created_at", *["id"] * bool(ours.id)}  # each has its own default id
-        assert ours.model_dump(include=parts) == theirs.model_dump(include=parts)
+        assert [getattr(ours, one) for one in parts] == [getattr(theirs, one) for one in parts]
         assert seen_by_a_model(ours) == seen_by_a_model(theirs)
 
 
@@ -56,7 +57,7 @@ def test_a_worker_and_a_file_give_the_same_decisions(platform, tmp_path):
     audits, flags = ({one["post_id"]: one for one in platform.read(t)} for t in ("audits", "flags"))
     assert len(audits) == len(messages) > len(flags) > 0
     for post, decision in zip(posts, decisions, strict=True):
-        expected = post.model_dump(mode="json", include=set(SHARED))
+        expected = to_jsonable_python({part: getattr(post, part) for part in SHARED})
         expected |= {"scores": decision.scores, "classes": decision.classes}
         assert {name: audits[post.id][name] for name in expected} == expected
         if decision.flagged and post.created_at:

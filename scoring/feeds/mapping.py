@@ -40,7 +40,7 @@ def message_reader(feed: Feed) -> Callable[[bytes], Post | None]:
         if parse_clean:
             try:
                 return parse_clean(message)
-            except ValueError:
+            except (ValueError, RecursionError):
                 pass
         if feed.format == "text":
             return read_post({"text": message.decode("utf-8-sig", "replace")})

@@ -8,13 +8,15 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import TypeVar
 from uuid import UUID
 
-from pydantic import Field
+from msgspec.structs import asdict
 
 from upstander.schemas.post import MAX_NAME_LENGTH, MAX_TARGETS, FeatureValue, Post
 from upstander.scoring.feeds.times import read_time
+
+NAMES = ("id", "author", "thread", "community")
 
 _T = TypeVar("_T")
 _LARGEST = sys.float_info.max
@@ -23,7 +25,7 @@ _LARGEST = sys.float_info.max
 class DamagedPost(Post):
     """A post that lost something when it was read."""
 
-    dropped: frozenset[str] = Field(exclude=True, description="The parts that lost a value.")
+    dropped: frozenset[str] = frozenset()  # the parts that lost a value
 
 
 class NoText(ValueError):
@@ -38,41 +40,30 @@ def read_post(values: Mapping[str, object]) -> Post:
     ('7', 'a', ('b',), Counter({'created_at': 1}))
     """
     dropped: set[str] = set()
-
-    def read(part: str, reader: Callable[[object], _T], value: object) -> _T | None:
-        try:
-            return None if value is None else reader(value)
-        except ValueError:
-            dropped.add(part)
-            return None
-
-    def read_each(part: str, reader: Callable[[object], str | None]) -> list[str]:
-        found = (read(part, reader, item) for item in _items(values.get(part)))
-        return [item for item in found if item is not None]
-
-    if not (pieces := read_each("text", read_text)):
+    if not (pieces := _read_each("text", read_text, values.get("text"), dropped)):
         raise NoText("there is no text")
-    parts: dict[str, Any] = {"text": "\n".join(filter(None, pieces))}
-    if "\N{REPLACEMENT CHARACTER}" in parts["text"]:
+    post = Post(pieces[0] if len(pieces) == 1 else "\n".join(filter(None, pieces)))
+    if "\N{REPLACEMENT CHARACTER}" in post.text:
         dropped.add("text")
-    for part in ("id", "author", "thread", "community"):
-        parts[part] = read(part, read_name, values.get(part))
-    parts["created_at"] = read("created_at", read_time, values.get("created_at"))
+    for part in NAMES:
+        if (value := values.get(part)) is not None:
+            setattr(post, part, _read(part, read_name, value, dropped))
+    if (value := values.get("created_at")) is not None:
+        post.created_at = _read("created_at", read_time, value, dropped)
 
-    named = read_each("target", read_name) + read_each("other_targets", read_name)
-    if targets := list(dict.fromkeys(named)):
-        parts["target"], *parts["other_targets"] = targets[:MAX_TARGETS]
-    if len(targets) > MAX_TARGETS:
-        dropped.add("other_targets")
+    named: list[str] = []
+    for part in ("target", "other_targets"):
+        if (value := values.get(part)) is not None:
+            named += _read_each(part, read_name, value, dropped)
+    if named:
+        post.target, *others = dict.fromkeys(named)
+        post.other_targets = tuple(others[: MAX_TARGETS - 1])
+        if len(others) >= MAX_TARGETS:
+            dropped.add("other_targets")
 
-    if isinstance(features := values.get("features"), Mapping):
-        parts["features"] = {
-            repair_text(name): read("features", read_feature, value)
-            for name, value in features.items()
-        }
-    elif features is not None:
-        dropped.add("features")
-    return DamagedPost(**parts, dropped=frozenset(dropped)) if dropped else Post(**parts)
+    if (features := values.get("features")) is not None:
+        post.features = _read_features(features, dropped)
+    return DamagedPost(**asdict(post), dropped=frozenset(dropped)) if dropped else post
 
 
 def dropped_parts(posts: Iterable[Post]) -> Counter[str]:
@@ -82,15 +73,17 @@ def dropped_parts(posts: Iterable[Post]) -> Counter[str]:
 
 def repair_text(text: str) -> str:
     """Replace half an emoji, which JSON can hold and UTF-8 can't, with U+FFFD."""
-    if text.isascii():
-        return text
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return text
 
 
 def read_text(value: object) -> str | None:
     """A string, or a number as it is written: 7.0, from a column with gaps, is still 7."""
     if isinstance(value, str):
-        return repair_text(value)
+        return value if value.isascii() else repair_text(value)
     if type(value) in (int, Decimal, UUID):
         return str(value)
     if isinstance(value, bytes):
@@ -120,8 +113,31 @@ def read_feature(value: object) -> FeatureValue:
     return None if math.isnan(value) else float(value)
 
 
-def _items(value: object) -> list[object]:
-    """One value or a list of them. Lists within the list are opened too."""
-    if not isinstance(value, list):
-        return [] if value is None else [value]
-    return [item for inner in value for item in (inner if isinstance(inner, list) else [inner])]
+def _read(part: str, reader: Callable[[object], _T], value: object, dropped: set[str]) -> _T | None:
+    try:
+        return reader(value)
+    except ValueError:
+        dropped.add(part)
+        return None
+
+
+def _read_each(
+    part: str, reader: Callable[[object], str | None], value: object, dropped: set[str]
+) -> list[str]:
+    """Read one value or a list of them. Lists within the list are opened too."""
+    found = []
+    for inner in value if isinstance(value, list) else (value,):
+        for item in inner if isinstance(inner, list) else (inner,):
+            if item is not None and (read := _read(part, reader, item, dropped)) is not None:
+                found.append(read)
+    return found
+
+
+def _read_features(features: object, dropped: set[str]) -> dict[str, FeatureValue] | None:
+    if not isinstance(features, Mapping):
+        dropped.add("features")
+        return None
+    return {
+        repair_text(name): _read("features", read_feature, value, dropped)
+        for name, value in features.items()
+    }

@@ -1,17 +1,10 @@
 """Finding a value in a parsed message."""
 
-from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, TypeAlias
-
-import jmespath
-from jmespath.functions import Functions, signature
-from jmespath.visitor import Options, TreeInterpreter
+from typing import Any
 
 from upstander.schemas.paths import is_plain, steps_of
-from upstander.scoring.feeds.documents import load_json
-
-Finder: TypeAlias = Callable[[Any], Any]
+from upstander.scoring.feeds.expressions import Finder, compile_expression
 
 
 class _Failed:
@@ -31,7 +24,7 @@ def finder(path: str) -> Finder:
         return lambda _: None
     if is_plain(path):
         return partial(_follow, steps_of(path))
-    return partial(_evaluate, jmespath.compile(path).parsed)
+    return partial(_evaluate, compile_expression(path))
 
 
 def holds_null(path: str, document: Any) -> bool:
@@ -50,22 +43,8 @@ def _follow(steps: list[str | int], value: Any) -> Any:
     return value
 
 
-def _evaluate(expression: Any, document: Any) -> Any:
+def _evaluate(expression: Finder, document: Any) -> Any:
     try:
-        return _INTERPRETER.visit(expression, document)
+        return expression(document)
     except Exception:  # jmespath lets Python's own errors through, as from `name > 1`
         return _Failed()
-
-
-class _OurFunctions(Functions):  # type: ignore[misc]
-    @signature({"types": ["string", "null"]}, {"types": ["string"]})  # type: ignore[untyped-decorator]
-    def _func_split(self, text: str | None, separator: str) -> list[str] | None:
-        return None if text is None else text.split(separator)
-
-    @signature({"types": []})  # type: ignore[untyped-decorator]
-    def _func_parse_json(self, value: Any) -> Any:
-        return load_json(value) if isinstance(value, str) else value
-
-
-# `jmespath.search` builds an interpreter at each call, which costs more than most expressions.
-_INTERPRETER = TreeInterpreter(Options(custom_functions=_OurFunctions()))

@@ -11,7 +11,7 @@ from kafka import KafkaProducer
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.feed import Feed
 from upstander.schemas.paths import is_plain, steps_of
-from upstander.schemas.post import Post
+from upstander.schemas.post import Post, post_document
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
 
@@ -75,7 +75,7 @@ def encode(post: Post, feed: Feed) -> bytes:
             "it; replay without --live, or name a topic with a plain mapping."
         )
     message: dict[str, Any] = {}
-    for part, value in post.model_dump(mode="json", exclude_defaults=True).items():
+    for part, value in post_document(post).items():
         path = feed.text[-1] if part == "text" else getattr(feed, part)
         if path and is_plain(path):
             message = _set_at_path(value, steps_of(path), message)

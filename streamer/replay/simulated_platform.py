@@ -15,6 +15,8 @@ from itertools import count, cycle, product
 from random import Random
 from typing import Any
 
+from msgspec.structs import replace
+
 from upstander.schemas.abuse import abuse_among, calls_for_help
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
@@ -118,12 +120,12 @@ class SimulatedPlatform:
             at = now - (latest - (post.created_at or latest))
             if post.author or post.target:
                 own = {"author": members[post.author], "target": members[post.target]}
-                yield post.model_copy(update={"created_at": at, "community": text.community, **own})
+                yield replace(post, created_at=at, community=text.community, **own)
 
     def _post(self, row: int, at: datetime) -> Post:
         author, thread = self._random.choice(self._members), self._random.randrange(_THREADS)
         own = {"author": author, "thread": f"topic{thread}", "created_at": at}
-        return self._texts[row].model_copy(update={"id": f"s{next(self._numbers)}", **own})
+        return replace(self._texts[row], id=f"s{next(self._numbers)}", **own)
 
     def _is_posted(self, row: int) -> bool:
         classes = self._labels[row]

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from prometheus_client import CollectorRegistry, Counter
 
-from upstander.schemas.post import Post
+from upstander.schemas.post import PARTS
 from upstander.scoring.feeds.parts import dropped_parts
 from upstander.streamer.decoding import Decoded
 
@@ -27,7 +27,7 @@ class FeedMetrics:
         self.schema_registry_retries = counter(
             "schema_registry_retries", "Requests to the Schema Registry that failed."
         )
-        for part in Post.model_fields:
+        for part in PARTS:
             self._dropped.labels(part)
         self._passed_so_far: collections.Counter[str] = collections.Counter()
         self._settled: set[str] = set()  # topics that gave a post, or a warning

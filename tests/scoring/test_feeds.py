@@ -2,6 +2,7 @@ import json
 from contextlib import suppress
 from datetime import UTC, datetime
 
+import jmespath
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,14 +10,20 @@ from pydantic import ValidationError
 
 from tests.odd_messages import odd_messages
 from upstander.schemas.feed import Feed
-from upstander.schemas.post import MAX_TARGETS, Post
+from upstander.schemas.post import MAX_TARGETS, PARTS
 from upstander.scoring.feeds.documents import load_json
+from upstander.scoring.feeds.expressions import OPTIONS, compile_expression
 from upstander.scoring.feeds.fast_path import fast_parser
 from upstander.scoring.feeds.mapping import NotAPost, document_reader, message_reader
 from upstander.scoring.feeds.parts import dropped_parts
 
 MAY_DAY = datetime(2026, 5, 1, 10, tzinfo=UTC)
-PLAIN = [Feed(), Feed(text="text,author.0", id="features.id", author="", target="thread.1")]
+PLAIN = [
+    Feed(),
+    Feed(id="author", author="", thread="unused", other_targets="", features=""),
+    Feed(thread="id", community="back\\slash"),
+    Feed(text="text,author.0", id="features.id", author="", target="thread.1"),
+]
 FEEDS = [*PLAIN, Feed(format="text"), Feed(preset="debezium"), Feed(when="id > `1`", id="abs(id)")]
 
 
@@ -26,7 +33,7 @@ def read(message, **feed):
 
 
 def parts(post):
-    return {name: value for name in Post.model_fields if (value := getattr(post, name))}
+    return {name: value for name in PARTS if (value := getattr(post, name))}
 
 
 @given(st.binary() | odd_messages, st.sampled_from(FEEDS))
@@ -42,7 +49,7 @@ def test_the_fast_path_changes_no_result(message, feed):
 
 
 def test_a_clean_message_takes_the_fast_path():
-    clean = {"text": "hi", "id": 2**64, "author": 7, "target": "", "thread": None}
+    clean = {"text": "hi", "id": 2**62, "author": 7, "target": "", "thread": None}
     clean |= {"created_at": "Fri May 01 10:00:00 +0000 2026", "features": {"a": 1, "b": "x"}}
     assert fast_parser(Feed())(json.dumps(clean).encode()).created_at == MAY_DAY
 
@@ -137,6 +144,35 @@ def test_an_expression_takes_the_first_path_that_exists_or_part_of_a_value():
     paths = {"target": "split(uri, '/')[2]", "other_targets": "to[].id"}
     post = read(message, text="not_null(long.text, short)", **paths)
     assert parts(post) == {"text": "hi", "target": "bob", "other_targets": ("1",)}
+
+
+_documents = st.recursive(
+    st.sampled_from([None, True, False, 0, 1, 0.0, "", "a", "a/b"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("ab"), inner),
+    max_leaves=5,
+)
+_FORMS = ["({} || {})", "({} && {})", "(!{} | {})", "({} == {})", "({} != {})", "[{}, {}]"]
+_expressions = st.recursive(
+    st.sampled_from(["a", "b", "a.b", "a[0]", "a[1:]", "a[].b", "@", "'a'", "`0`", "`false`"]),
+    lambda inner: st.builds(str.format, st.sampled_from([*_FORMS, "split({}, {})"]), inner, inner),
+    max_leaves=4,
+)
+
+
+def outcome(function, *arguments):
+    try:
+        return repr(function(*arguments))
+    except Exception as error:
+        return type(error)
+
+
+@given(
+    _expressions, st.lists(st.fixed_dictionaries({"a": _documents, "b": _documents}), min_size=4)
+)
+def test_a_compiled_expression_gives_what_the_library_gives(expression, documents):
+    compiled = compile_expression(expression)
+    for one in documents:
+        assert outcome(compiled, one) == outcome(jmespath.search, expression, one, OPTIONS)
 
 
 def test_targets_are_bounded():

@@ -13,6 +13,7 @@ from upstander.measuring.incidents.records import PostRecord, Subject
 from upstander.schemas.incident import Incident
 from upstander.schemas.policy import Policy
 from upstander.schemas.post import Post
+from upstander.scoring.feeds.parts import read_post
 from upstander.scoring.registry.loading import load_model
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.incidents.flooding import flooding_topics
@@ -52,7 +53,7 @@ def open_by_id(incidents):
 def offline(posts, settings, **options):
     finder = IncidentFinder(settings, **options)
     judged = load_model(settings, "starter-fast").judge([one["text"] for one in posts])
-    finder.add([Post(**one) for one in posts], judged)
+    finder.add([read_post(one) for one in posts], judged)
     return open_by_id(finder.incidents())
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec import structs
 
 from starter.cases import fresh_cases, language_cases
 from tests.trainer.samples import GAME_CHAT, dataset, game_chat, write_csv
@@ -167,7 +168,7 @@ def test_test_rows_affect_neither_weights_nor_thresholds(base):
     data = dataset(game_chat(100, "toxic"))
     posts = data.posts.copy()
     for row in hold_out(data, 0.2, seed=0)[1]:
-        posts[row] = posts[row].model_copy(update={"text": "something else entirely"})
+        posts[row] = structs.replace(posts[row], text="something else entirely")
     honest, changed = (
         train(RECIPE, d, base=base).bundle for d in (data, replace(data, posts=posts))
     )

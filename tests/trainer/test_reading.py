@@ -17,6 +17,7 @@ from starter import CORPORA
 from tests.corpora import needs_corpora
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.feed import Feed
+from upstander.schemas.post import post_document
 from upstander.scoring.feeds.mapping import message_reader
 from upstander.trainer.reading import OWN_FEATURES, Layout, PostFile
 from upstander.trainer.reading.compression import zstd
@@ -406,7 +407,7 @@ def test_one_bad_time_is_dropped_and_counted(opened):
 )
 def test_a_line_of_json_gives_the_post_that_a_feed_gives(opened, message):
     [post] = posts_of(opened(message, name="posts.jsonl", context=True))
-    assert post.model_dump() == message_reader(Feed())(message).model_dump()
+    assert post_document(post) == post_document(message_reader(Feed())(message))
 
 
 @pytest.mark.parametrize(
@@ -426,7 +427,7 @@ def test_a_post_s_own_features_and_community_are_found(opened, content):
 def test_a_post_as_the_stream_has_it_is_read_whole(opened):
     post = {"id": 7, "text": "hi", "author": "u1", "target": "u2", "features": {"followers": 12}}
     [read] = posts_of(opened(json.dumps(post), context=True, features=["followers"]))
-    assert read.model_dump(exclude_defaults=True) == post | {"id": "7"}
+    assert post_document(read) == post | {"id": "7"}
 
 
 def test_times_that_nothing_needs_cannot_stop_a_run(opened):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec import structs
 
 from tests.trainer.samples import dataset, labelled_posts, posts_file, survey_file, write_csv
 from upstander.measuring.thresholds import Target
@@ -96,7 +97,7 @@ def test_test_rows_affect_neither_weights_nor_thresholds():
     data = dataset(labelled_posts(200, noise=0.3))
     posts = data.posts.copy()
     for row in hold_out(data, 0.2, seed=0)[1]:
-        posts[row] = posts[row].model_copy(update={"text": "something else entirely"})
+        posts[row] = structs.replace(posts[row], text="something else entirely")
     honest, changed = (
         train(load_recipe("default"), d).bundle for d in (data, replace(data, posts=posts))
     )

@@ -13,7 +13,7 @@ from harness.delivery import DESPAIRING, flagged_offline, make_posts
 from harness.platform import eventually
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.feed import Feed
-from upstander.schemas.post import Post
+from upstander.schemas.post import Post, post_document
 from upstander.scoring.feeds.mapping import message_reader
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer import cluster
@@ -97,7 +97,7 @@ def test_any_mapping_reads_back_what_was_written():
     )
     post = Post(text="hi", id="1", author="a", target="b", created_at=NOON, features={"n": 2})
     decoded = message_reader(feed)(encode(post, feed))
-    assert decoded.model_dump(include=set(Post.model_fields)) == post.model_dump()
+    assert post_document(decoded) == post_document(post)
 
 
 def test_no_message_is_made_up_for_a_feed_that_would_pass_it_over():

@@ -47,7 +47,7 @@ def score(
     from upstander.views.decisions import decision_line
 
     classifier = load_model(settings, model, policy=policy)
-    typed = [Post.model_construct(id=str(n), text=text) for n, text in enumerate(texts or (), 1)]
+    typed = [Post(id=str(n), text=text) for n, text in enumerate(texts or (), 1)]
     for posts in _read(file, layout, classifier, community) if file else [typed]:
         for post in posts:
             post.community = post.community or community

@@ -5,8 +5,10 @@ import logging
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 
+from pydantic_core import to_json
+
 from upstander.schemas.errors import UpstanderError
-from upstander.schemas.post import MAX_POST_BYTES, Post
+from upstander.schemas.post import MAX_POST_BYTES, Post, post_document
 from upstander.schemas.settings import Settings
 from upstander.schemas.verdict import Verdict
 from upstander.streamer.batches import OutgoingMessage
@@ -35,7 +37,7 @@ class Intake:
         return self._waiting
 
     async def send_posts(self, posts: Sequence[Post]) -> None:
-        await self._send([_message(self.posts_topic, post.id, post) for post in posts])
+        await self._send([_message(self.posts_topic, one.id, post_document(one)) for one in posts])
 
     async def send_verdicts(self, verdicts: Sequence[Verdict]) -> None:
         topic = self._verdicts_topic
@@ -82,8 +84,8 @@ class Intake:
             return None
 
 
-def _message(topic: str, key: str | None, content: Post | Verdict) -> OutgoingMessage:
-    value = content.model_dump_json(exclude_none=True).encode()
+def _message(topic: str, key: str | None, content: object) -> OutgoingMessage:
+    value = to_json(content, exclude_none=True)
     if len(value) > MAX_POST_BYTES:  # it can grow when stray bytes are replaced
         raise Refusal(f"A post may have {MAX_POST_BYTES:,} bytes at most.", Cause.TOO_LARGE)
     return OutgoingMessage(topic, (key or "").encode(), value)

@@ -108,7 +108,7 @@ def _read(document: Any) -> list[Post]:
         [request.input] if isinstance(request.input, str) else request.input
     )
     parts = [item.text for item in given if isinstance(item, TextPart)]
-    texts = ["\n".join(parts)] if parts else given
+    texts = ["\n".join(parts)] if parts else list(map(str, given))
     return [Post(text=text, community=request.community) for text in texts]
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from upstander.schemas.decision import Decision
 from upstander.schemas.feed import Feed
-from upstander.schemas.post import Name, Post
+from upstander.schemas.post import Name, Post, post_model
 from upstander.schemas.verdict import Verdict
 from upstander.scoring.feeds.mapping import NotAPost, document_reader
 from upstander.scoring.feeds.parts import dropped_parts
@@ -27,9 +27,10 @@ from upstander.web.api.refusals import Cause, Refusal
 
 _Item = TypeVar("_Item")
 _read_document = document_reader(Feed())
+_PostModel = post_model()
 
 
-class SubmittedPost(Post):
+class SubmittedPost(_PostModel):  # type: ignore[misc,valid-type]
     """A post for the stream."""
 
     id: Name = Field(min_length=1, description="With the same id and text, a retry is no new post.")
@@ -151,7 +152,7 @@ OPERATIONS: tuple[Operation[Any], ...] = (
         DIALECT,
         partial(_read_each, _read_post),
         _score,
-        request_type=_one_or_list(Post),
+        request_type=_one_or_list(_PostModel),
         response_type=_one_or_list(Decision),
         example={"text": "You are a worthless idiot."},
     ),

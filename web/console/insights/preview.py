@@ -57,7 +57,7 @@ def reviewed_posts(store: Database, most: int) -> Iterator[Reviewed]:
     """The latest verdict first."""
     for case in recently_reviewed(store, most):
         if case.text is not None and case.decision and case.verdict:
-            post = Post.model_construct(
+            post = Post(
                 id=case.id,
                 text=case.text,
                 community=case.community,
