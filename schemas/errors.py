@@ -2,8 +2,10 @@
 
 from importlib import import_module
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class UpstanderError(Exception):
@@ -14,7 +16,7 @@ class NewerFormat(UpstanderError):
     """A later release wrote it, so the fix is to upgrade and not to repair."""
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: "ValidationError") -> str:
     """Say which field is wrong and why, without the value, which may be a post or a secret."""
     first = error.errors(include_input=False, include_url=False)[0]
     reason = first["msg"].removeprefix("Value error, ")

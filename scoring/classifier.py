@@ -13,12 +13,13 @@ from upstander.schemas.post import Features
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.deciding import decide
 from upstander.scoring.judgement import Judgement
+from upstander.scoring.kernels.compiled import is_compiling
 from upstander.scoring.models.building import build_model
 from upstander.scoring.policy.applying import AppliedPolicy
 from upstander.scoring.policy.matching import warm_up_matching
 
 _CHARACTERS_AT_ONCE = 400_000  # bounds the working arrays, however large the batch is
-_WARM_UP = ("#warmup #2warmup", "<b>Warm</b> up &amp; go", "Esto es una prueba. " * 20)
+_WARM_UP = ("#warmup #2warmup", "<b>Warm</b> up &amp; cafÃ©", "Esto es una prueba. " * 20)
 
 
 class Classifier:
@@ -33,9 +34,10 @@ class Classifier:
         self.policy: Policy | None = None
         self._applied: AppliedPolicy | None = None
         self._model = build_model(bundle)
-        # Run every step now, so that no real post waits for compiling or meets a broken model.
-        self.with_thresholds(dict.fromkeys(self.classes, 0.0)).judge(_WARM_UP)
-        warm_up_matching()
+        if is_compiling():
+            # Run every step now, so that no real post waits for one or meets a broken model.
+            self.with_thresholds(dict.fromkeys(self.classes, 0.0)).judge(_WARM_UP)
+            warm_up_matching()
 
     def with_thresholds(self, thresholds: Mapping[str, float]) -> Self:
         """The same loaded model and policy, with other thresholds of the model's own."""

@@ -13,13 +13,14 @@ from upstander.terminal import err, out, safe_text
 _COMMANDS = {
     "Try it": ("demo", "score"),
     "Models": ("train", "evaluate", "compare", "tune", "models", "policy"),
-    "The stream": ("topics", "worker", "monitor", "flooding", "replay", "doctor", "dead_letters"),
+    "The stream": ("topics", "worker", "monitor", "flooding", "replay", "doctor", "dead-letters"),
     "HTTP": ("serve", "webhooks"),
     "Moderation": ("console", "users", "review", "estimates", "report", "export", "forget"),
 }
 
 
-def build_app() -> typer.Typer:
+def build_app(wanted: str | None = None) -> typer.Typer:
+    """With only the `wanted` command, if there is such a one, so that no other is imported."""
     app = typer.Typer(
         help="Flags bullying and abuse in a Kafka stream, and measures how often it is wrong.",
         no_args_is_help=True,
@@ -28,20 +29,21 @@ def build_app() -> typer.Typer:
         rich_markup_mode="markdown",
     )
     app.callback()(_global_options)
-    for panel, names in _COMMANDS.items():
-        for name in names:
-            command = getattr(import_module(f"upstander.commands.{name}"), name)
-            if isinstance(command, typer.Typer):
-                app.add_typer(command, name=name.replace("_", "-"), rich_help_panel=panel)
-            else:
-                app.command(rich_help_panel=panel)(command)
+    panels = {name: panel for panel, names in _COMMANDS.items() for name in names}
+    for name in [wanted] if wanted in panels else panels:
+        function = name.replace("-", "_")
+        command = getattr(import_module(f"upstander.commands.{function}"), function)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panels[name])
+        else:
+            app.command(rich_help_panel=panels[name])(command)
     return app
 
 
 def main() -> None:
     _log_our_own_lines_only()
     try:
-        build_app()(prog_name="upstander")
+        build_app(*sys.argv[1:2])(prog_name="upstander")
     except UpstanderError as error:
         err.print(safe_text(str(error)))
         sys.exit(1)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from upstander.schemas.card import ModelCard
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.encoder_layout import PREFIX, check_encoder, encoder_arrays
+from upstander.scoring.bundles.trees import Forest
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
@@ -52,10 +53,6 @@ def check_arrays(card: ModelCard, arrays: Arrays) -> None:
         if not _holds_numbers(arrays[name], keys=name.endswith(".keys")):
             raise UpstanderError(f"The model's {name} holds impossible values; train it again.")
     if card.head.kind == "trees":
-        from upstander.scoring.bundles.trees import (
-            Forest,  # loads numba, which listing models should not wait for
-        )
-
         Forest(arrays, card.inputs, card.outputs)
 
 

@@ -5,14 +5,15 @@ node's threshold, if it is above, and if it is zero. A leaf has the input -1, an
 `trees.leaves`. The leaves that a post reaches are summed.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
+import scipy  # its parts load at first use, and most models need none
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
-from scipy.special import logit
 
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.kernels.compiled import compiled
@@ -46,7 +47,7 @@ class Forest:
             raise UpstanderError("The model's trees are damaged; train or copy it again.")
         self._inputs = inputs
 
-    def predict(self, matrix: csr_matrix) -> NDArray[np.float64]:
+    def predict(self, matrix: scipy.sparse.csr_matrix) -> NDArray[np.float64]:
         if matrix.shape[1] != self._inputs:
             raise ValueError(f"The trees take {self._inputs} inputs, not {matrix.shape[1]}.")
         sums: NDArray[np.float64] = _walk(
@@ -62,7 +63,7 @@ class Forest:
         if self._sum is Sum.LOGITS:
             return sums
         chances = np.clip(sums, _SUREST, 1 - _SUREST)
-        return np.log(chances) if self._sum is Sum.SHARES else logit(chances)
+        return np.log(chances) if self._sum is Sum.SHARES else scipy.special.logit(chances)
 
     def _is_sound(self, inputs: int, outputs: int) -> bool:
         count = self._thresholds.size

@@ -116,7 +116,7 @@ def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int]:
         if not lower_case:  # or else it could be "@nnoying"
             return end, MENTION, 0
 
-    seen = seen_so_far = 1 << kinds[start]  # a bit for each kind
+    seen = seen_so_far = 1 << np.int64(kinds[start])  # a bit for each kind
     letters, stretched = 0, False
     end, at = start, start + (kinds[start] == HASH)
     while True:
@@ -133,7 +133,7 @@ def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int]:
             and max(kinds[at - 1], kinds[at + 1]) >= LATIN
         ):
             break
-        seen_so_far |= 1 << kind
+        seen_so_far |= 1 << np.int64(kind)
         at += 1
         if kind >= SYMBOL:
             end, seen = at, seen_so_far

@@ -1,13 +1,15 @@
 """Blocks of features. The trainer and the scorer read words through the same ones."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy  # its parts load at first use, and most models need none
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix, hstack, vstack
 
 from upstander.schemas.terms import BlockCard, Terms, Weighting
 from upstander.scoring.cleaning import Words
@@ -41,9 +43,9 @@ class Block:
     def weigh(self, found: Found, windows: Windows) -> Rows:
         return weigh(found, windows, self.card.weighting, self.idf, self.card.size)
 
-    def inputs(self, rows: Rows) -> csr_matrix:
+    def inputs(self, rows: Rows) -> scipy.sparse.csr_matrix:
         weighed = as_matrix(rows, self.card.size)
-        return csr_matrix(weighed @ self.vectors) if self.card.dimensions else weighed
+        return scipy.sparse.csr_matrix(weighed @ self.vectors) if self.card.dimensions else weighed
 
     @cached_property
     def _table(self) -> KeyTable:
@@ -83,7 +85,7 @@ def find_all(words: Words, blocks: Sequence[Block]) -> tuple[list[Found], Flags]
 
 def matrix(
     words: Words, blocks: Sequence[Block], columns: NDArray[Any] | None = None
-) -> csr_matrix:
+) -> scipy.sparse.csr_matrix:
     """A row for each whole post: the blocks side by side, and then the encoded columns."""
     parts = []
     for start, part in parts_of(words):
@@ -92,14 +94,16 @@ def matrix(
         rows = [block.weigh(own, windows) for block, own in zip(blocks, found, strict=True)]
         own = np.empty((len(part), 0)) if columns is None else columns[start : start + len(part)]
         parts.append(side_by_side(blocks, rows, own))
-    return vstack(parts, format="csr")
+    return scipy.sparse.vstack(parts, format="csr")
 
 
 def side_by_side(
     blocks: Sequence[Block], rows: Sequence[Rows], columns: NDArray[Any]
-) -> csr_matrix:
+) -> scipy.sparse.csr_matrix:
     inputs = [block.inputs(own) for block, own in zip(blocks, rows, strict=True)]
-    return hstack([*inputs, csr_matrix(columns)], format="csr", dtype=np.float32)
+    return scipy.sparse.hstack(
+        [*inputs, scipy.sparse.csr_matrix(columns)], format="csr", dtype=np.float32
+    )
 
 
 def _idf(weighting: Weighting, posts: Indices, total: int) -> Floats:

@@ -1,13 +1,15 @@
 """Counts the terms of training posts, so that a vocabulary can be chosen from them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import scipy  # its parts load at first use, and most models need none
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix, vstack
 
 from upstander.schemas.terms import Terms, Weighting
 from upstander.scoring.cleaning import Words
@@ -27,14 +29,14 @@ class TermCounts:
     words: Words
     terms: Terms
     keys: Keys
-    matrix: csr_matrix  # posts x terms
+    matrix: scipy.sparse.csr_matrix  # posts x terms
 
     @property
     def posts(self) -> Indices:
         """How many posts hold each term."""
         return np.bincount(self.matrix.indices, minlength=len(self.keys))
 
-    def select(self, columns: Sequence[int] | NDArray[Any]) -> "TermCounts":
+    def select(self, columns: Sequence[int] | NDArray[Any]) -> TermCounts:
         return replace(self, keys=self.keys[columns], matrix=self.matrix[:, columns])
 
     def names(self, columns: Sequence[int] | NDArray[Any] | None = None) -> list[str]:
@@ -73,7 +75,9 @@ def count_terms(words: Words, terms: Terms, min_posts: int = FEWEST_POSTS) -> Te
     keys, places = np.unique(np.concatenate(part_keys), return_inverse=True)
     keys = keys[np.bincount(places, np.concatenate(part_posts)) >= min_posts]
     table = KeyTable(keys)
-    matrix = vstack([_counts(part, terms, table, len(keys)) for _, part in parts_of(words)])
+    matrix = scipy.sparse.vstack(
+        [_counts(part, terms, table, len(keys)) for _, part in parts_of(words)]
+    )
     return TermCounts(words, terms, keys, matrix)
 
 
@@ -83,12 +87,14 @@ def parts_of(words: Words) -> Iterator[tuple[int, Words]]:
         yield start, words.part(start, start + _POSTS_AT_ONCE)
 
 
-def as_matrix(rows: Rows, width: int) -> csr_matrix:
-    matrix = csr_matrix((rows.values, rows.columns, rows.first), (len(rows.first) - 1, width))
+def as_matrix(rows: Rows, width: int) -> scipy.sparse.csr_matrix:
+    matrix = scipy.sparse.csr_matrix(
+        (rows.values, rows.columns, rows.first), (len(rows.first) - 1, width)
+    )
     return matrix.sorted_indices()
 
 
-def _counts(words: Words, terms: Terms, table: KeyTable, width: int) -> csr_matrix:
+def _counts(words: Words, terms: Terms, table: KeyTable, width: int) -> scipy.sparse.csr_matrix:
     occurrences = occurrences_of(words, terms)
     found = Found(table.find(occurrences.keys), occurrences.owners, occurrences.first)
     return as_matrix(weigh(found, windows_of(words, None), Weighting(), _NO_IDF, width), width)

@@ -82,7 +82,7 @@ def _weigh(
             if len(idf):
                 value *= idf[columns[entry]]
             values[entry] = value
-            total += value * value if norm == _L2 else value
+            total += np.float64(value * value if norm == _L2 else value)
         if norm == _LENGTH:
             total = max(windows.ends[window] - windows.starts[window], least_length)
         if norm != _NONE and total > 0:

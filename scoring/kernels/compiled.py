@@ -1,17 +1,22 @@
-"""What the compiled loops share: their decorator and the types of their arrays."""
+"""What the compiled loops share: their decorators and the types of their arrays.
+
+Numba takes most of a second to load, and far longer to compile, so a few posts are scored sooner by
+running the same loops as plain Python. A loop must therefore mean the same to NumPy as to Numba,
+which widens small types by itself: write `1 << np.int64(kind)`, and `np.float64(value)` where a
+float32 meets a Python number. `tests/scoring/test_uncompiled.py` compares the two ways.
+"""
 
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property, update_wrapper
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 from zlib import crc32
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
-
-from upstander.scoring.kernels.cache import Cache
 
 Codes: TypeAlias = NDArray[np.uint32]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -22,6 +27,7 @@ Kinds: TypeAlias = NDArray[np.uint8]
 
 _DECORATED = rb"\n@(compiled|inlined|intrinsic)"
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_compiling = ContextVar("compiling", default=True)
 
 
 def _checksum_of_sources() -> int:
@@ -34,19 +40,66 @@ def _checksum_of_sources() -> int:
 _SOURCES = _checksum_of_sources()
 
 
+@contextmanager
+def uncompiled() -> Iterator[None]:
+    """Within this, on this thread, loops run as plain Python and give the same results."""
+    token = _compiling.set(False)
+    try:
+        with np.errstate(all="ignore"):  # hashes overflow on purpose
+            yield
+    finally:
+        _compiling.reset(token)
+
+
+def is_compiling() -> bool:
+    return _compiling.get()
+
+
+class Loop:
+    """A function that Numba sees only when it is first needed compiled."""
+
+    def __init__(self, function: Callable[..., Any], kind: str) -> None:
+        update_wrapper(self, function)
+        self.py_func, self._kind = function, kind
+
+    def __call__(self, *arguments: Any) -> Any:
+        return (self.jitted if _compiling.get() else self.py_func)(*arguments)
+
+    @cached_property
+    def jitted(self) -> Any:
+        from upstander.scoring.kernels import jit
+
+        if self._kind == "intrinsic":
+            return jit.intrinsic(self.py_func.__name__)
+        if self._kind == "inlined":
+            return jit.inlined(self.py_func)
+        return jit.cached(self.py_func, _SOURCES)
+
+    # Numba reads these two, and `py_func`, where one loop calls another.
+    @property
+    def _numba_type_(self) -> Any:
+        from upstander.scoring.kernels import jit
+
+        return jit.type_of(self.jitted)
+
+    @property
+    def targetoptions(self) -> dict[str, Any]:
+        return getattr(self.jitted, "targetoptions", {})
+
+
 def compiled(function: _Function) -> _Function:
-    """Compile at the first call. Without fast-math, sums keep their order."""
-    # Numba checks only a function's own file, and would keep stale copies of those that it calls.
-    function.__qualname__ += f"_{_SOURCES:08x}"
-    jit = numba.njit(function, nogil=True, error_model="numpy")
-    with suppress(RuntimeError):  # there is no cache to read, and nowhere to write one
-        jit._cache = Cache(function)  # type: ignore[no-untyped-call]
-    return cast(_Function, jit)
+    """Compile at the first call."""
+    return cast(_Function, Loop(function, "compiled"))
 
 
 def inlined(function: _Function) -> _Function:
     """For a function that loops call with arrays: a real call would count their references."""
-    return cast(_Function, numba.njit(function, inline="always"))
+    return cast(_Function, Loop(function, "inlined"))
+
+
+def intrinsic(function: _Function) -> _Function:
+    """Compiled loops call the function of the same name in `intrinsics.py` in its place."""
+    return cast(_Function, Loop(function, "intrinsic"))
 
 
 @inlined

@@ -1,6 +1,7 @@
 """A term is known by a 64-bit key, so a bundle holds no words and scoring builds no strings."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from inspect import unwrap
 
 import numpy as np
 
@@ -29,21 +30,21 @@ def mix(key: np.uint64) -> np.uint64:
     return key ^ (key >> np.uint64(31))
 
 
+# The same for whole arrays. Tables are built with these, so that loading a model runs no loop.
+_extend_each: Callable[[Keys, Codes], Keys] = unwrap(extend)
+mix_each: Callable[[Keys], Keys] = unwrap(mix)
+
+
 def word_keys(words: Iterable[str]) -> Keys:
     """The keys that the cleaner gives to words that are already clean."""
     lines = "\n".join([*words, ""]).encode("utf-32-le", "surrogatepass")
-    return _line_keys(np.frombuffer(lines, np.uint32)).copy()
-
-
-@compiled
-def _line_keys(letters: Codes) -> Keys:
-    keys, key, count = np.empty(len(letters), np.uint64), SEED, 0
-    for letter in letters:
-        if letter == _NEWLINE:
-            keys[count], key, count = mix(key), SEED, count + 1
-        else:
-            key = extend(key, letter)
-    return keys[:count]
+    letters = np.frombuffer(lines, np.uint32)
+    at = np.append(0, np.flatnonzero(letters == _NEWLINE) + 1)[:-1]
+    keys, unfinished = np.full(len(at), SEED), np.arange(len(at))
+    while len(unfinished := unfinished[letters[at[unfinished]] != _NEWLINE]):
+        keys[unfinished] = _extend_each(keys[unfinished], letters[at[unfinished]])
+        at[unfinished] += 1
+    return mix_each(keys)
 
 
 def distinct_keys(keys: Keys) -> Keys:
@@ -58,21 +59,24 @@ class KeyTable:
     def __init__(self, keys: Keys) -> None:
         room = max(2 * len(keys), 2047)  # mostly empty, so that a look-up seldom goes on
         self.slots = np.zeros(1 << room.bit_length(), np.uint64)
-        _fill(self.slots, np.array(keys))
+        _fill(self.slots, keys)
 
     def find(self, keys: Keys) -> Indices:
         """Each key's place among the table's keys, or MISSING."""
         return _find(self.slots, keys)
 
 
-@compiled
 def _fill(slots: Keys, keys: Keys) -> None:
-    mask = np.uint64(len(slots) - 1)
-    for place in range(len(keys)):
-        slot = keys[place] & mask
-        while slots[slot]:
-            slot = (slot + _ONE) & mask
-        slots[slot] = (keys[place] & ~_PLACE_MASK) | np.uint64(place + 1)
+    """Each key tries one slot after another. Of those that want a free slot, the first gets it."""
+    mask = len(slots) - 1
+    # Backwards, because of several values for one index, NumPy keeps the last.
+    entries = (keys & ~_PLACE_MASK | np.arange(1, len(keys) + 1, dtype=np.uint64))[::-1]
+    wanted = keys.view(np.int64)[::-1] & mask
+    while len(entries):
+        free = slots[wanted] == 0
+        slots[wanted[free]] = entries[free]
+        left = slots[wanted] != entries
+        entries, wanted = entries[left], (wanted[left] + 1) & mask
 
 
 @inlined

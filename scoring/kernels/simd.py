@@ -1,27 +1,14 @@
-"""Arithmetic on eight numbers at a time.
-
-Numba vectorises only long loops, and a row of weights is short. Written as one vector operation,
-adding a row takes half the time. Each lane is plain IEEE arithmetic on any processor.
-"""
+"""Arithmetic on eight numbers at a time. `intrinsics.py` has the compiled forms."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import core, extending, types
 from numpy.typing import NDArray
 
-from upstander.scoring.kernels.compiled import Floats
+from upstander.scoring.kernels.compiled import Floats, intrinsic
+from upstander.scoring.kernels.lanes import LANES
 
-# Numba's low-level interface has no usable annotations.
-cgutils: Any = core.cgutils
-intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
-
-LANES = 8
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_MATRIX, _INDEX = types.float32[:, ::1], types.intp
 _CACHE_LINE = 64
 
 
@@ -37,48 +24,15 @@ def padded(array: NDArray[Any]) -> Floats:
 
 @intrinsic
 def add_scaled(
-    _: Any, sums: Any, row: Any, scale: Any, weights: Any, source: Any, unit: Any
-) -> tuple[Any, Any]:
-    """`sums[row, unit : unit + LANES] += scale * weights[source, unit : unit + LANES]`."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        sums, row, scale, weights, source, unit = arguments
-        scales = _VECTOR(None)
-        for lane in range(LANES):
-            scales = builder.insert_element(scales, scale, ir.IntType(32)(lane))
-        added = builder.load(_lanes(context, builder, weights, source, unit), align=4)
-        target = _lanes(context, builder, sums, row, unit)
-        total = builder.fadd(builder.load(target, align=4), builder.fmul(scales, added))
-        builder.store(total, target, align=4)
-
-    return types.void(_MATRIX, _INDEX, types.float32, _MATRIX, _INDEX, _INDEX), generate
+    sums: Floats, row: int, scale: np.float32, weights: Floats, source: int, unit: int
+) -> None:
+    sums[row, unit : unit + LANES] += scale * weights[source, unit : unit + LANES]
 
 
 @intrinsic
-def dot(_: Any, left: Any, row: Any, right: Any, source: Any) -> tuple[Any, Any]:
-    """`left[row] @ right[source]`."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left, row, right, source = arguments
-        width = builder.extract_value(context.make_array(_MATRIX)(context, builder, left).shape, 1)
-        sums = cgutils.alloca_once_value(builder, _VECTOR(None))
-        with cgutils.for_range_slice(builder, width.type(0), width, width.type(LANES)) as (unit, _):
-            places = [
-                _lanes(context, builder, *own, unit) for own in ((left, row), (right, source))
-            ]
-            products = builder.fmul(*(builder.load(place, align=4) for place in places))
-            builder.store(builder.fadd(builder.load(sums), products), sums)
-        lanes = builder.load(sums)
-        terms = [builder.extract_element(lanes, ir.IntType(32)(lane)) for lane in range(LANES)]
-        while len(terms) > 1:
-            half = len(terms) // 2
-            terms = [*map(builder.fadd, terms[:half], terms[half:])]
-        return terms[0]
-
-    return types.float32(_MATRIX, _INDEX, _MATRIX, _INDEX), generate
-
-
-def _lanes(context: Any, builder: Any, matrix: Any, row: Any, unit: Any) -> Any:
-    view = context.make_array(_MATRIX)(context, builder, matrix)
-    first = cgutils.get_item_pointer(context, builder, _MATRIX, view, [row, unit])
-    return builder.bitcast(first, _VECTOR.as_pointer())
+def dot(left: Floats, row: int, right: Floats, source: int) -> np.float32:
+    """Each lane is summed by itself, and then one half is added to the other until one is left."""
+    terms = (left[row] * right[source]).reshape(-1, LANES).cumsum(axis=0)[-1]
+    while half := len(terms) // 2:
+        terms = terms[:half] + terms[half:]
+    return np.float32(terms[0])

@@ -9,14 +9,14 @@ the starter's card credits, and are shared under CC BY-SA 4.0.
 
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from upstander.schemas.decision import NO_WORDS
 from upstander.scoring.kernels.compiled import Codes, Floats, Keys, Kinds, between, inlined
-from upstander.scoring.kernels.keys import MISSING, KeyTable, mix, place_of
+from upstander.scoring.kernels.keys import MISSING, KeyTable, mix, mix_each, place_of
 
 MODEL_FILE = Path(__file__).with_name("model.npz")
 
@@ -72,7 +72,7 @@ def load() -> tuple[KeyTable, LanguageModel]:
         words = KeyTable(table_keys(gaps.cumsum(dtype=np.uint64)))
         first = np.zeros(len(gaps) + 1, np.int32)
         np.cumsum(stored["listings"], out=first[1:])
-        grams = cast(Keys, mix(stored["grams"].cumsum().astype(np.uint64)))
+        grams = mix_each(stored["grams"].cumsum().astype(np.uint64))
         return words, LanguageModel(
             words.slots,
             stored["log_odds"],

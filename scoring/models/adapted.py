@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy  # its parts load at first use, and most models need none
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from upstander.schemas.abuse import is_abuse
 from upstander.schemas.card import Adaptation
@@ -23,7 +23,7 @@ _SEEN_BY_BASE = 0.5  # of the adapted score
 
 
 def logits_of(scores: NDArray[np.float64] | float) -> NDArray[np.float64]:
-    return np.asarray(logit(np.clip(scores, _SUREST, 1 - _SUREST)))
+    return np.asarray(scipy.special.logit(np.clip(scores, _SUREST, 1 - _SUREST)))
 
 
 def base_logits(base: Scores) -> NDArray[np.float64]:
@@ -55,7 +55,7 @@ class Correction:
         # Not a matrix product, whose rounding would depend on the batch.
         for column, weights in zip(base_logits(base).T, self._weights, strict=True):
             logits += column[:, None] * weights
-        scores, shared = expit(logits), logits[:, self._exclusive]
+        scores, shared = scipy.special.expit(logits), logits[:, self._exclusive]
         total = np.logaddexp.reduce(shared, axis=1, keepdims=True, initial=0)
         scores[:, self._exclusive] = np.exp(shared - total)
 
@@ -77,7 +77,8 @@ class Correction:
         scores[:, self._places] = taught
         for name, ceiling in self._card.ceilings.items():
             place, limit = self._classes.index(name), scores[:, self._classes.index(ceiling.taught)]
-            scores[:, place] = np.minimum(kept[:, place], expit(logit(limit) + ceiling.shift))
+            highest = scipy.special.expit(scipy.special.logit(limit) + ceiling.shift)
+            scores[:, place] = np.minimum(kept[:, place], highest)
         shared = np.where(self._exclusive & self._in_overall[self._places], taught, 0)
         overall = np.maximum(
             scores[:, self._in_overall].max(axis=1, initial=0),

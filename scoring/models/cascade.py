@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from upstander.schemas.cascade import CascadeCard
 from upstander.schemas.post import Features
@@ -16,6 +15,7 @@ from upstander.scoring.features.windows import highest
 from upstander.scoring.kernels.compiled import Flags, Indices
 from upstander.scoring.languages import identify
 from upstander.scoring.languages.posts import main_languages
+from upstander.scoring.models.heads import sigmoid
 from upstander.scoring.models.in_parts import outputs_in_parts
 from upstander.scoring.models.model import Scores
 from upstander.scoring.models.second_stage import Rescored, SecondStage
@@ -67,7 +67,7 @@ class Cascade:
             unread[skipped] = True
 
         best = highest(logits, passages.posts, len(texts))
-        scores = expit(np.take_along_axis(logits, best, 0) - self._penalties(normalised.texts))
+        scores = sigmoid(np.take_along_axis(logits, best, 0) - self._penalties(normalised.texts))
 
         def explain(posts: Indices, classes: Indices) -> Indices:
             rows = best[posts, classes]

@@ -95,7 +95,7 @@ def _strongest(
             best, highest = -1, floor
             for place in range(own, stop):
                 if contributions[place] > highest:
-                    best, highest = place, contributions[place]
+                    best, highest = place, np.float64(contributions[place])
             if best < 0:
                 break
             floor = floor or WEAKEST * highest

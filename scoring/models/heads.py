@@ -1,5 +1,6 @@
 """The forward pass. It uses no BLAS, so a post's scores are the same bits in any batch."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,10 @@ from upstander.scoring.bundles.trees import Forest
 from upstander.scoring.features.blocks import Block, side_by_side
 from upstander.scoring.features.weighting import Rows
 from upstander.scoring.kernels.compiled import Floats, Indices, between, compiled
-from upstander.scoring.kernels.simd import LANES, add_scaled, padded
+from upstander.scoring.kernels.lanes import LANES
+from upstander.scoring.kernels.simd import add_scaled, padded
+
+_LARGEST_EXPONENT = math.log(np.finfo(np.float64).max)
 
 
 @dataclass(frozen=True)
@@ -108,9 +112,21 @@ def _by_block(weights: Floats, blocks: Sequence[Block]) -> tuple[list[Floats], F
     for index, block in enumerate(blocks):
         if block.card.dimensions:  # a mean of vectors is linear, so it folds into the layer
             folded = np.zeros((block.card.size, weights.shape[1]), np.float32)
-            _add_dense(folded, block.vectors, parts[index])
+            for values, row in zip(block.vectors.T, parts[index], strict=True):
+                folded += values[:, None] * row
             parts[index] = folded
     return parts, columns
+
+
+@compiled
+def sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
+    """SciPy's `expit` to the bit, without the time that SciPy takes to load."""
+    scores = np.zeros(logits.shape)
+    for row in range(len(logits)):
+        for column, logit in enumerate(logits[row]):
+            if not -logit > _LARGEST_EXPONENT:
+                scores[row, column] = 1 / (1 + math.exp(-logit))
+    return scores
 
 
 @compiled

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,8 +47,13 @@ class Rescored(NamedTuple):
 
 class SecondStage:
     def __init__(self, card: EncoderCard, arrays: Mapping[str, NDArray[Any]]) -> None:
-        self._card, self._encoder = card, Encoder(card, arrays)
+        self._card, self._arrays = card, arrays
         self._gate_shifts = np.nan_to_num(np.array(card.gate_shifts, float), nan=-np.inf)
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        """Slow to build. A classifier's warm-up asks for it, so only a small job goes without."""
+        return Encoder(self._card, self._arrays)
 
     def needs(self, first: Outputs, english: Flags) -> Flags:
         """The passages that the first stage cannot clear, or that are not all English."""

@@ -9,44 +9,13 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from upstander.scoring.kernels.compiled import Floats
+from upstander.scoring.models.onnx_graph import Graph
 
-_GRAPH = """
-<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1, "own": 1]>
-layer (float[posts, pieces, width] states) => (float[posts, pieces, width] result) {
-    queries = own.Linear(states, query_weights, query_scales, query_bias)
-    keys = own.Linear(states, key_weights, key_scales, key_bias)
-    values = own.Linear(states, value_weights, value_scales, value_bias)
-    attended = com.microsoft.MultiHeadAttention<num_heads = %d>(queries, keys, values)
-    mixed = own.Linear(attended, mix_weights, mix_scales, mix_bias)
-    middle = own.AddAndNorm(states, mixed, attention_gain, attention_shift)
-    wide = own.Linear(middle, up_weights, up_scales, up_bias)
-    active = com.microsoft.Gelu(wide)
-    narrow = own.Linear(active, down_weights, down_scales, down_bias)
-    result = own.AddAndNorm(middle, narrow, output_gain, output_shift)
-}
-
-<domain: "own", opset_import: ["": 17, "com.microsoft": 1]>
-Linear (inputs, weights, scales, bias) => (outputs) {
-    step = Constant<value = float {0.007874016}>()
-    zero = Constant<value = uint8 {128}>()
-    sizes = Abs(inputs)
-    largest = ReduceMax<axes = [-1]>(sizes)
-    shares = Div(inputs, largest)
-    levels = QuantizeLinear(shares, step, zero)
-    sums = com.microsoft.MatMulIntegerToFloat(levels, weights, step, scales, zero)
-    scaled = Mul(sums, largest)
-    outputs = Add(scaled, bias)
-}
-
-<domain: "own", opset_import: ["": 17]>
-AddAndNorm (states, change, gain, shift) => (outputs) {
-    sums = Add(states, change)
-    outputs = LayerNormalization<epsilon = 1e-12>(sums, gain, shift)
-}
-"""
+_CONSTANTS = {"step": np.array(0.007874016, np.float32), "zero": np.array(128, np.uint8)}
 _SLOWER_WHEN_FUSED = ["SkipLayerNormFusion", "BiasGeluFusion"]
 
 
@@ -56,17 +25,13 @@ class Layer:
     def __init__(self, arrays: Mapping[str, NDArray[Any]], heads: int) -> None:
         # Without this, ONNX Runtime reports to Microsoft from the moment that it is imported.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnx
         import onnxruntime
 
-        model = onnx.parser.parse_model(_GRAPH % heads)
-        for name, array in arrays.items():
-            model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # more workers scale better than more threads
         options.enable_cpu_mem_arena = False  # or each layer would keep its largest batch's memory
         self._session = onnxruntime.InferenceSession(
-            model.SerializeToString(),
+            _layer(arrays, heads),
             options,
             ["CPUExecutionProvider"],
             disabled_optimizers=_SLOWER_WHEN_FUSED,
@@ -75,3 +40,26 @@ class Layer:
     def __call__(self, states: Floats) -> Floats:
         result: Floats = self._session.run(None, {"states": states})[0]
         return result
+
+
+def _layer(arrays: Mapping[str, NDArray[Any]], heads: int) -> bytes:
+    graph = Graph({**arrays, **_CONSTANTS})
+    node = graph.node
+
+    def linear(inputs: str, name: str) -> str:
+        largest = node("ReduceMax", node("Abs", inputs), axes=[-1])
+        levels = node("QuantizeLinear", node("Div", inputs, largest), "step", "zero")
+        weights, scales = f"{name}_weights", f"{name}_scales"
+        sums = node("com.microsoft.MatMulIntegerToFloat", levels, weights, "step", scales, "zero")
+        return node("Add", node("Mul", sums, largest), f"{name}_bias")
+
+    def add_and_norm(states: str, change: str, name: str) -> str:
+        sums = node("Add", states, change)
+        return node("LayerNormalization", sums, f"{name}_gain", f"{name}_shift", epsilon=1e-12)
+
+    projections = [linear("states", name) for name in ("query", "key", "value")]
+    attended = node("com.microsoft.MultiHeadAttention", *projections, num_heads=heads)
+    middle = add_and_norm("states", linear(attended, "mix"), "attention")
+    active = node("com.microsoft.Gelu", linear(middle, "up"))
+    result = add_and_norm(middle, linear(active, "down"), "output")
+    return graph.serialised("states", result, ("posts", "pieces", "width"))

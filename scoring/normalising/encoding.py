@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from ftfy.badness import is_bad
 
 from upstander.scoring.kernels.compiled import Codes, Indices
 from upstander.scoring.normalising.edits import Edit
@@ -34,6 +33,8 @@ def bounds_of(texts: Sequence[str]) -> Indices:
 
 def decode_mojibake(text: str) -> Iterator[Edit]:
     """UTF-8 that was read as Latin-1 or cp1252. ftfy tells it from real text such as "CAFÉ…"."""
+    from ftfy.badness import is_bad  # slow to load, and seldom needed
+
     if not is_bad(text):
         return
     for sequence in _SEQUENCE.finditer(text):

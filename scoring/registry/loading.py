@@ -1,17 +1,20 @@
-"""Finding the model that a user names, with the thresholds and the policy that are in force."""
+"""Finding the model that a user names, with the thresholds and the policy that are in force.
+
+Redis's client and the policy reader are slow to import, so they wait until they are needed.
+"""
 
 import logging
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import CARDS, load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.policy.reading import read_policy
-from upstander.scoring.registry.policies import unused_thresholds_note
-from upstander.scoring.registry.redis_client import RedisUnavailable
-from upstander.scoring.registry.store import Registry
+
+if TYPE_CHECKING:
+    from upstander.scoring.registry.store import Registry
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +28,10 @@ def local_bundle(model: str | Path) -> Bundle | None:
     return None
 
 
-def ensure_published(registry: Registry, model: str) -> str:
+def ensure_published(registry: "Registry", model: str) -> str:
     """Publish the named model unless the registry has a sound copy, and return its version."""
+    from upstander.scoring.registry.redis_client import RedisUnavailable
+
     if (bundle := local_bundle(model)) is None:
         return registry.fetch(model).version
     try:
@@ -47,9 +52,14 @@ def load_model(
     """
     classifier = load_without_policy(settings, model)
     if policy is not None:
+        from upstander.scoring.policy.reading import read_policy
+
         return classifier.with_policy(read_policy(policy, classifier.classes))
     if settings.redis is None:
         return classifier
+    from upstander.scoring.registry.redis_client import RedisUnavailable
+    from upstander.scoring.registry.store import Registry
+
     try:
         classifier = classifier.with_policy(Registry.open(settings).policies.live())
     except RedisUnavailable as error:
@@ -60,13 +70,15 @@ def load_model(
     return classifier
 
 
-def load_published(registry: Registry, version: str) -> Classifier:
+def load_published(registry: "Registry", version: str) -> Classifier:
     """With its thresholds in force, and no policy."""
     bundle = registry.fetch(version)
     return Classifier(bundle, registry.state().models.get(version, bundle.card).thresholds)
 
 
 def warn_of_unused_thresholds(model: Classifier) -> None:
+    from upstander.scoring.registry.policies import unused_thresholds_note
+
     if note := unused_thresholds_note(model.policy, model.version, model.classes):
         log.warning("%s", note)
 
@@ -80,5 +92,7 @@ def load_without_policy(settings: Settings, model: str | Path | None) -> Classif
         raise UpstanderError(
             f"There is no folder {model}; if it is a published version, set UPSTANDER_REDIS."
         )
+    from upstander.scoring.registry.store import Registry
+
     registry = Registry.open(settings)
     return load_published(registry, str(model or registry.live()))

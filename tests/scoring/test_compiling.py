@@ -29,6 +29,6 @@ def test_a_cache_that_has_become_read_only_is_still_read(folder, tmp_path, monke
 
     monkeypatch.setattr(tempfile, "TemporaryFile", read_only)
     monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", read_only)
-    twice = runpy.run_path(source, run_name=__name__)["twice"]
+    twice = runpy.run_path(source, run_name=__name__)["twice"].jitted
     assert (twice(2), twice.stats.cache_hits.total(), twice.stats.cache_misses.total()) == (4, 1, 0)
     assert twice(0.5) == 1  # a new type is compiled, though it can't be saved

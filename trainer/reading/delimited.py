@@ -7,8 +7,6 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from statistics import mode
 
-import clevercsv
-
 from upstander.schemas.errors import UpstanderError
 from upstander.trainer.reading import names
 from upstander.trainer.reading.grids import Cells, under_header
@@ -62,6 +60,8 @@ def _separator(top: list[str], layout: Layout) -> str:
     if not top or (names.key(top[0]) in text_names and not has_usual_header(top[1:])):
         return _NO_SEPARATOR
     sample = "".join(top)[:_SAMPLE_CHARACTERS].replace("\0", "")
+    import clevercsv  # slow to load
+
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=_SEPARATORS)
     return (dialect and dialect.delimiter) or _NO_SEPARATOR
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
     from upstander.scoring.classifier import Classifier
     from upstander.trainer.reading import Layout
+
+_MOST_UNCOMPILED = 3_000  # characters, which take about as long as loading the compiled loops
 
 
 @with_settings
@@ -43,20 +46,23 @@ def score(
         raise UpstanderError('Give either posts, as in `score "you idiot"`, or --input FILE.')
     from upstander.schemas.post import Post
     from upstander.scoring.judging import judge_posts
+    from upstander.scoring.kernels.compiled import uncompiled
     from upstander.scoring.registry.loading import load_model
     from upstander.views.decisions import decision_line
 
-    classifier = load_model(settings, model, policy=policy)
-    typed = [Post(id=str(n), text=text) for n, text in enumerate(texts or (), 1)]
-    for posts in _read(file, layout, classifier, community) if file else [typed]:
-        for post in posts:
-            post.community = post.community or community
-        judgement = judge_posts(classifier, posts, evidence=True)
-        for post, decision in zip(posts, judgement.decisions(), strict=True):
-            if as_json:
-                print(json.dumps({"id": post.id, **decision.model_dump()}))
-            else:
-                out.print(decision_line(post.text, decision))
+    is_small = not file and sum(map(len, texts or ())) <= _MOST_UNCOMPILED
+    with uncompiled() if is_small else nullcontext():
+        classifier = load_model(settings, model, policy=policy)
+        typed = [Post(id=str(n), text=text) for n, text in enumerate(texts or (), 1)]
+        for posts in _read(file, layout, classifier, community) if file else [typed]:
+            for post in posts:
+                post.community = post.community or community
+            judgement = judge_posts(classifier, posts, evidence=True)
+            for post, decision in zip(posts, judgement.decisions(), strict=True):
+                if as_json:
+                    print(json.dumps({"id": post.id, **decision.model_dump()}))
+                else:
+                    out.print(decision_line(post.text, decision))
 
 
 def _read(

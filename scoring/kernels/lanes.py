@@ -1,0 +1,3 @@
+"""How many numbers a vector operation takes at a time."""
+
+LANES = 8
