@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 
 class _MayBeReadOnly(caching._CacheLocator):
@@ -32,6 +33,12 @@ class _Folders(caching.CompileResultCacheImpl):
 
 class Cache(caching.FunctionCache):
     _impl_class = _Folders
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first load all that compiling needs, which takes longer than the rest."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # read-only or full: the loop is compiled again at the next start
