@@ -57,11 +57,8 @@ def add_erasures(connection: Connection, erasures: Sequence[Erasure]) -> None:
     """Record these, and erase what they cover among the cases and incidents that are stored."""
     if not erasures:
         return
-    stored = tables.erasures.c
-    names = [one.digest for one in erasures]
-    known = {
-        row.name: row.at for row in connection.execute(select(stored).where(stored.name.in_(names)))
-    }
+    names = tables.erasures.c.name.in_([one.digest for one in erasures])
+    known = {row.name: row.at for row in connection.execute(select(tables.erasures).where(names))}
     in_order = sorted(erasures, key=lambda one: one.at)
     times = {one.digest: one.at for one in in_order if one.at > known.get(one.digest, 0)}
     upsert_rows(connection, tables.erasures, [{"name": n, "at": at} for n, at in times.items()])

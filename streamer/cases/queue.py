@@ -127,7 +127,7 @@ def _held(connection: Connection, reviewer: Reviewer, only: Filter) -> int | Non
     )
     for number, lane in connection.execute(held.limit(1)).all():
         same = select(waiting.c.number).where(waiting.c.number == number)
-        return connection.scalar(same.where(*_matching(Lane(lane), only)))
+        return int(number) if connection.scalar(same.where(*_matching(Lane(lane), only))) else None
     return None
 
 
@@ -157,7 +157,8 @@ def _first(connection: Connection, reviewer: Reviewer, lane: Lane, only: Filter)
         .where(waiting.c.number.not_in(claimed), waiting.c.number.not_in(skipped))
         .order_by(waiting.c.rank, waiting.c.number)
     )
-    return connection.scalar(query.limit(1))
+    first: int | None = connection.scalar(query.limit(1))
+    return first
 
 
 def _matching(lane: Lane, only: Filter) -> Iterator[ColumnElement[bool]]:
