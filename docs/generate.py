@@ -49,9 +49,7 @@ def generated() -> dict[Path, str]:
 
 def _schema(model: type[BaseModel]) -> dict[str, object]:
     schema = model.model_json_schema()
-    if (
-        model is MESSAGES["post"]
-    ):  # a feed also takes numbers for these
+    if model is MESSAGES["post"]:  # a feed also takes numbers for these
         for name in ("id", "author", "target", "thread", "community", "created_at"):
             schema["properties"][name]["anyOf"].append({"type": "number"})
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

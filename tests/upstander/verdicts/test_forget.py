@@ -10,6 +10,8 @@ from upstander.measuring.incidents.records import digest
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.cases.changes import recent_changes
 from upstander.streamer.cases.database import open_database
+from upstander.streamer.cases.following import caught_up
+from upstander.streamer.cases.search import Query, search
 from upstander.streamer.incidents.publisher import records_of_flags
 from upstander.streamer.incidents.store import IncidentStore
 from upstander.streamer.review.forgotten import forget
@@ -112,3 +114,21 @@ def test_forget_reaches_reviewed_cases_that_kafka_no_longer_has(platform, run, m
     monkeypatch.setenv("UPSTANDER_DATABASE", f"sqlite:///{platform.folder}/moved.sqlite")
     assert f"{database.place} holds cases too" in run("forget", "bob").stdout
     assert "1 reviewed posts by or to people who were forgotten" in done.stderr
+
+
+def test_a_restored_backup_takes_in_what_came_since_and_forgets_again(platform, tmp_path):
+    settings, topic = (
+        platform.changed(database=f"sqlite:///{tmp_path}/cases"),
+        platform.settings.topic,
+    )
+    platform.send([flag("hers", "Alice", text="zorblax")], topic("flags"))
+    with caught_up(settings):
+        pass
+    backup = (tmp_path / "cases").read_bytes()
+    platform.send([flag("later", "bob")], topic("flags"))
+    forget(settings, "Alice")
+
+    (tmp_path / "cases").write_bytes(backup)
+    with caught_up(settings) as database:
+        assert [one.post_id for one in search(database, Query()).cases] == ["later"]
+    assert b"zorblax" in backup and b"zorblax" not in (tmp_path / "cases").read_bytes()
