@@ -6,8 +6,6 @@ from pydantic import AnyHttpUrl, BaseModel, Field, SecretStr, field_validator, m
 
 from upstander.schemas.feed import CommaList
 
-DEFAULT_PORT = 8080
-
 
 class ConsoleSettings(BaseModel):
     console_url: str | None = Field(

@@ -1,6 +1,9 @@
 """The command line: it registers the commands, and prints each error as one sentence."""
 
+import atexit
+import gc
 import logging
+import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -42,6 +45,7 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 
 def main() -> None:
     _log_our_own_lines_only()
+    _start_and_end_quickly()
     try:
         build_app(*sys.argv[1:2])(prog_name="upstander")
     except UpstanderError as error:
@@ -64,6 +68,13 @@ def _global_options(
     ] = False,
 ) -> None:
     pass
+
+
+def _start_and_end_quickly() -> None:
+    gc.set_threshold(50_000)  # importing makes many objects, and little garbage
+    atexit.register(gc.freeze)  # or Python walks them all once more as it ends
+    # Idle BLAS threads spin for 2 to this power of cycles. By default, that is 0.1 s on each core.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
 
 
 def _log_our_own_lines_only() -> None:

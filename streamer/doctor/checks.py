@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from upstander.schemas.settings import Settings
+from upstander.scoring.kernels.compiled import uncompiled
 from upstander.scoring.registry.loading import load_model
 from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.scoring.registry.store import Registry
@@ -55,7 +56,9 @@ def _backup(settings: Settings) -> Finding:
 
 
 def _model(settings: Settings, model: str | None) -> Finding:
-    classifier = load_model(settings, model)
+    with uncompiled():
+        classifier = load_model(settings, model)
+        classifier.judge(["Esto es una prueba."])  # not in English, so it reaches every stage
     if not (thresholds := classifier.thresholds_in()):
         return "fail", "Every class is off; see `upstander models thresholds`."
     name, classes = classifier.info.name, ", ".join(thresholds)

@@ -22,7 +22,8 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "dead-letters" in run.stdout
     assert "typer" in imported
-    assert not imported & {"numpy", "sklearn", "torch", "faust", "kafka", "redis", "numba"}
+    heavy = {"numpy", "sklearn", "torch", "faust", "kafka", "redis", "numba", "pydantic_settings"}
+    assert not imported & heavy
 
 
 def test_version_is_that_of_the_installed_package(upstander):

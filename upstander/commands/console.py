@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from upstander.commands.options.settings import with_settings
-from upstander.schemas.console_settings import DEFAULT_PORT
+from upstander.schemas.ports import CONSOLE_PORT
 from upstander.terminal import out
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def console(
     ] = "127.0.0.1",
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="0 takes any free port.")
-    ] = DEFAULT_PORT,
+    ] = CONSOLE_PORT,
 ) -> None:
     """Serve the moderators' web pages, until stopped.
 

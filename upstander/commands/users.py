@@ -9,7 +9,7 @@ import typer
 from rich.table import Table
 
 from upstander.commands.options.settings import with_settings
-from upstander.schemas.console_settings import DEFAULT_PORT
+from upstander.schemas.ports import CONSOLE_PORT
 from upstander.terminal import err, out
 
 if TYPE_CHECKING:
@@ -98,5 +98,5 @@ def _print_link(settings: "Settings", link: str) -> None:
 
     err.print(f"Send them this link. It works once, within {LINK_DAYS} days.")
     if not settings.console_url:
-        err.print(f"If the console's port is not {DEFAULT_PORT}, change it in the link.")
-    out.print((settings.console_url or f"http://127.0.0.1:{DEFAULT_PORT}") + link)
+        err.print(f"If the console's port is not {CONSOLE_PORT}, change it in the link.")
+    out.print((settings.console_url or f"http://127.0.0.1:{CONSOLE_PORT}") + link)
