@@ -37,8 +37,7 @@ class Dataset:
         """Duplicates are found `by_text`, or else by their columns."""
         whole = PostBatch()
         for batch in batches:
-            for name, values in vars(batch).items():
-                getattr(whole, name).extend(values)
+            whole.extend(batch)
         return cls(
             classes=tuple(classes),
             posts=_objects(whole.posts),

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from upstander.trainer.reading import names
 from upstander.trainer.reading.layout import Layout
-from upstander.trainer.reading.table import Table
+from upstander.trainer.reading.table import Rows, Table
 from upstander.trainer.reading.times import TimeColumns, with_other_half
 
 
@@ -42,16 +42,19 @@ class ContextColumns:
     def has_targets(self) -> bool:
         return "target" in self.of_part or "thread" in self.of_part
 
-    def read(self, values: Mapping[str, object]) -> dict[str, object]:
-        """Each part's value, for `read_post`."""
-        parts = {part: self._name(values.get(column)) for part, column in self.of_part.items()}
-        return parts | {"created_at": self.times.read(values)} if self.times else parts
+    def read(self, rows: Rows) -> dict[str, list[object]]:
+        """Each part's values, for `read_post`."""
+        parts = {part: self._names(rows.values(column)) for part, column in self.of_part.items()}
+        return parts | {"created_at": self.times.read(rows)} if self.times else parts
 
-    def _name(self, value: object) -> object:
-        if isinstance(value, str) and not self._table.typed:
-            # Ids with gaps between them come out of pandas as 7.0, which is still user 7.
-            return whole if (whole := value.removesuffix(".0")).isdecimal() else value
-        return value
+    def _names(self, values: list[object]) -> list[object]:
+        if self._table.typed:
+            return values
+        # Ids with gaps between them come out of pandas as 7.0, which is still user 7.
+        return [
+            one[:-2] if type(one) is str and one.endswith(".0") and one[:-2].isdecimal() else one
+            for one in values
+        ]
 
     def _assign(self, part: str, given: str | None, usual: Sequence[str]) -> None:
         found = [names.find(self._table.columns, given)] if given else self._usual(part, usual)

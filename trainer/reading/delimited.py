@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, starmap
 from statistics import mode
 
 from upstander.schemas.errors import UpstanderError
@@ -38,11 +38,16 @@ def open_delimited(lines: Callable[[], Iterator[str]], top: list[str], layout: L
     quoting = _quoting(lines, separator)
 
     def grid() -> Iterator[Cells]:
-        for line, cells, written in _rows(lines(), separator, quoted=quoting.used):
-            if line in quoting.stray:
-                yield from enumerate((one.split(separator) for one in written), start=line)
+        quoted = _QuotedRows(numbered := enumerate(lines(), start=1), separator)
+        for number, line in numbered:
+            if not quoting.used or '"' not in line:
+                yield number, line.split(separator)
+                continue
+            cells, written = quoted.read(number, line)
+            if number in quoting.stray:
+                yield from enumerate((one.split(separator) for one in written), start=number)
             else:
-                yield line, cells
+                yield number, cells
 
     table = under_header(grid, layout.named)
     notes = (*table.notes, *quoting.notes)
@@ -77,14 +82,13 @@ def _quoting(lines: Callable[[], Iterator[str]], separator: str) -> _Quoting:
 
 
 def _stray_marks(lines: Callable[[], Iterator[str]], separator: str) -> _Quoting:
-    single = (c for _, c, written in _rows(lines(), separator, quoted=True) if len(written) == 1)
+    rows = _QuotedRows(numbered := enumerate(lines(), start=1), separator)
+    single = (cells for cells, written in starmap(rows.read, numbered) if len(written) == 1)
     top = list(islice(filter(any, single), _ORDINARY_ROWS))
     width = mode(map(len, reversed(top))) if top else 1
     ordinary = [cells for cells in top if len(cells) == width][1:]  # without the header
     stray, tally = set(), Tally("line")
-    for line, cells, written in _rows(lines(), separator, quoted=True):
-        if len(written) == 1:
-            continue
+    for line, cells, written in _spanning_rows(lines(), separator):
         apart = [one.split(separator) for one in written if one.strip()]
         if min(map(len, apart)) < width:
             continue
@@ -96,31 +100,45 @@ def _stray_marks(lines: Callable[[], Iterator[str]], separator: str) -> _Quoting
     return _Quoting(True, stray, tuple(tally.notes()))
 
 
-def _rows(
-    lines: Iterator[str], separator: str, *, quoted: bool
+def _spanning_rows(
+    lines: Iterator[str], separator: str
 ) -> Iterator[tuple[int, list[str], list[str]]]:
-    """Each row's first line number, its cells, and the lines that it was written on."""
-    written: list[str] = []
+    """The first line number, the cells and the lines of each row that has several lines."""
+    rows = _QuotedRows(numbered := enumerate(lines, start=1), separator)
+    for number, line in numbered:
+        if '"' in line:
+            cells, written = rows.read(number, line)
+            if len(written) > 1:
+                yield number, cells, written
 
-    def recorded() -> Iterator[str]:
-        for one in lines:
-            written.append(one)
-            yield one
 
-    reader = csv.reader(
-        recorded(),
-        delimiter=separator,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=True,
-        strict=True,
-    )
-    line = 1
-    try:
-        for cells in reader:
-            yield line, cells, written
-            line, written = reader.line_num + 1, []
-    except csv.Error:
-        raise UpstanderError(
-            f"The row at line {line} has a quotation mark that is left open or not doubled; "
-            "mend it, or save the file again from a spreadsheet."
-        ) from None
+class _QuotedRows:
+    """Parses the rows that it is handed. Most have no quotation mark, and splitting is quicker."""
+
+    def __init__(self, numbered: Iterator[tuple[int, str]], separator: str) -> None:
+        self._first: list[str] = []
+        self._written: list[str] = []
+        self._reader = csv.reader(
+            self._lines(numbered), delimiter=separator, skipinitialspace=True, strict=True
+        )
+
+    def read(self, number: int, line: str) -> tuple[list[str], list[str]]:
+        """The cells of the row that starts with this line, and all the lines that it took."""
+        self._first, self._written = [line], [line]
+        try:
+            return next(self._reader), self._written
+        except csv.Error:
+            raise UpstanderError(
+                f"The row at line {number} has a quotation mark that is left open or not doubled; "
+                "mend it, or save the file again from a spreadsheet."
+            ) from None
+
+    def _lines(self, numbered: Iterator[tuple[int, str]]) -> Iterator[str]:
+        while True:
+            if self._first:
+                yield self._first.pop()
+            elif following := next(numbered, None):
+                self._written.append(following[1])
+                yield following[1]
+            else:
+                return

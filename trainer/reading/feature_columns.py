@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from upstander.trainer.reading import names, numbers
 from upstander.trainer.reading.numbers import ValueColumn
 from upstander.trainer.reading.records import FEATURES
-from upstander.trainer.reading.table import Table, as_cell
+from upstander.trainer.reading.table import Rows, Table
 
 ALL_COLUMNS = "*"
 OWN_FEATURES = f"{FEATURES}.*"  # those in a post's `features`, if the file has any
@@ -46,15 +46,16 @@ class FeatureColumns:
                 comma = self._table.decimal_comma_likely
                 self.readers[name] = column, ValueColumn(column, decimal_comma_likely=comma)
 
-    def read(self, values: Mapping[str, object]) -> object:
-        own = values.get(FEATURES)
+    def read(self, rows: Rows) -> list[object]:
+        own = rows.values(FEATURES)
         if not self.names:
-            return own if self._table.messages or isinstance(own, dict) else None
-        readers = self.readers.items()
-        read = {
-            name: reader.read(as_cell(values.get(column))) for name, (column, reader) in readers
-        }
-        return dict.fromkeys(self.names) | (own if isinstance(own, dict) else {}) | read
+            return own if self._table.messages else [o if type(o) is dict else None for o in own]
+        absent = dict.fromkeys(self.names)
+        features = [absent | (one if isinstance(one, dict) else {}) for one in own]
+        for name, (column, reader) in self.readers.items():
+            for one, value in zip(features, reader.read(rows.cells(column)), strict=True):
+                one[name] = value
+        return list(features)
 
 
 def _name_of(column: str) -> str:

@@ -12,8 +12,8 @@ from upstander.trainer.reading.compression import DAMAGE, open_bytes
 from upstander.trainer.reading.grids import Cells, under_header
 from upstander.trainer.reading.json_cells import with_json_cells
 from upstander.trainer.reading.layout import Layout
-from upstander.trainer.reading.records import of_records
-from upstander.trainer.reading.table import Row, Table, as_cell
+from upstander.trainer.reading.records import Record, of_records
+from upstander.trainer.reading.table import Table, as_cell
 from upstander.trainer.reading.text_files import open_text
 
 _PARQUET = b"PAR1"
@@ -56,13 +56,13 @@ def open_table(path: Path, layout: Layout) -> Table:
         raise UpstanderError(f"{path} can't be read ({reason}); check the file.") from None
 
 
-def _parquet_records(path: Path) -> Iterator[Row]:
+def _parquet_records(path: Path) -> Iterator[tuple[int, Record]]:
     parquet = import_extra("pyarrow.parquet", "files")
     try:
         with open_bytes(path) as file:
             batches = parquet.ParquetFile(file).iter_batches(batch_size=2048)
             records = (record for batch in batches for record in batch.to_pylist())
-            yield from (Row(number, record) for number, record in enumerate(records, start=1))
+            yield from enumerate(records, start=1)
     except ValueError:
         raise UpstanderError(f"{path} is a damaged Parquet file; export it again.") from None
 
@@ -92,6 +92,6 @@ def _workbook(path: Path, layout: Layout) -> Table:
 
     def grid() -> Iterator[Cells]:
         for line, values in enumerate(sheets[chosen[0]].iter_rows(), start=1):
-            yield line, [as_cell(value) for value in values]
+            yield line, [value if type(value) is str else as_cell(value) for value in values]
 
     return with_json_cells(under_header(grid, layout.named), layout)

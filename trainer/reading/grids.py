@@ -1,14 +1,15 @@
 """A grid of cells, from a CSV file or a sheet, as a table."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from statistics import median_low
 from typing import TypeAlias
 
 from upstander.schemas.errors import UpstanderError
 from upstander.trainer.reading import names
-from upstander.trainer.reading.table import SAMPLE_ROWS, Row, Table
+from upstander.trainer.reading.table import SAMPLE_ROWS, Rows, Table, in_runs
 
 Cells: TypeAlias = tuple[int, list[str]]  # a row's line in the file, and its cells
 
@@ -19,28 +20,39 @@ def under_header(grid: Callable[[], Iterator[Cells]], expected: Collection[str])
     """Find the header, below any title rows."""
 
     def filled() -> Iterator[Cells]:
-        for line, cells in grid():
-            if any(stripped := [cell.strip() for cell in cells]):
-                yield line, stripped
+        return (row for row in grid() if "".join(row[1]).strip())
 
-    top = [cells for _, cells in islice(filled(), SAMPLE_ROWS)]
+    top = [_stripped(cells) for _, cells in islice(filled(), SAMPLE_ROWS)]
     if not top:
         raise UpstanderError("The file is empty; export it again.")
     start = _header_index(top, names.USUAL | {names.key(name) for name in expected})
     header, columns = top[start], _distinct(top[start])
+    place_of = {column: place for place, column in enumerate(columns)}
 
-    def rows() -> Iterator[Row]:
-        for line, cells in islice(filled(), start + 1, None):
-            yield Row(line, dict(zip(columns, cells, strict=False)), _fault(cells, header))
+    def read_column(rows: Sequence[list[str]], column: str) -> list[str | None]:
+        if (place := place_of.get(column)) is None:
+            return [None] * len(rows)
+        return [cells[place].strip() if place < len(cells) else None for cells in rows]
+
+    def rows(size: int) -> Iterator[Rows]:
+        for run in in_runs(islice(filled(), start + 1, None), size, read_column):
+            yield replace(run, faults=dict(_faults(run, header)))
 
     notes = (f"Skipped {start} title row{'s' * (start > 1)} above the header.",) if start else ()
     return Table(columns, rows, notes)
 
 
-def _fault(cells: list[str], header: list[str]) -> str:
-    if any(cells[len(header) :]):
-        return "with more cells than the header, as from an unquoted separator"
-    return "repeating the header" if cells == header else ""
+def _faults(rows: Rows, header: list[str]) -> Iterator[tuple[int, str]]:
+    width = len(header)
+    for line, cells in zip(rows.places, rows.items, strict=True):
+        if len(cells) > width and any(_stripped(cells[width:])):
+            yield line, "with more cells than the header, as from an unquoted separator"
+        elif cells[0].strip() == header[0] and _stripped(cells) == header:
+            yield line, "repeating the header"
+
+
+def _stripped(cells: list[str]) -> list[str]:
+    return [cell.strip() for cell in cells]
 
 
 def _header_index(top: list[list[str]], known: Collection[str]) -> int:

@@ -8,8 +8,8 @@ from typing import Any
 from upstander.scoring.feeds.documents import load_json
 from upstander.trainer.reading import names
 from upstander.trainer.reading.layout import Layout
-from upstander.trainer.reading.records import of_records
-from upstander.trainer.reading.table import Row, Table
+from upstander.trainer.reading.records import of_runs
+from upstander.trainer.reading.table import Rows, Table
 
 _NOT_RICH_TEXT = "Took the text as it stands in {rows}, where it isn't JSON like the others"
 
@@ -31,13 +31,18 @@ def with_json_cells(table: Table, layout: Layout) -> Table:
             return cell
         return (text_inside(value) or cell) if column in rich else value
 
-    def records() -> Iterator[Row]:
-        for place, values, fault, _ in table.rows():
-            parsed = {name: opened(name, values[name]) for name in holding if name in values}
-            unread = any(values.get(name) and parsed[name] is values[name] for name in rich)
-            yield Row(place, {**values, **parsed}, fault, _NOT_RICH_TEXT * unread)
+    def runs(size: int) -> Iterator[Rows]:
+        for rows in table.rows(size):
+            records, remarks = [], {}
+            for place, *cells in zip(rows.places, *map(rows.values, table.columns), strict=True):
+                values = {c: v for c, v in zip(table.columns, cells, strict=True) if v is not None}
+                parsed = {name: opened(name, values[name]) for name in holding if name in values}
+                if any(values.get(name) and parsed[name] is values[name] for name in rich):
+                    remarks[place] = _NOT_RICH_TEXT
+                records.append(values | parsed)
+            yield replace(rows, items=records, remarks=remarks)
 
-    nested = of_records(records, layout.named)
+    nested = of_runs(runs, layout.named)
     return replace(table, columns=nested.columns, rows=nested.rows, objects=nested.objects)
 
 

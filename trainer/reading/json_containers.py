@@ -47,19 +47,19 @@ class Containers:
 
     def records(self, document: Any) -> Iterator[dict[str, Any]]:
         if not isinstance(document, dict):
-            yield _as_record(document)
+            yield as_record(document)
         elif self._as_columns:
             columns = map(_cells, document.values())
             yield from (dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True))
         elif self._as_grid:
             header = list(map(str, document["columns"]))
             for row in document["data"]:
-                yield dict(zip(header, row, strict=False)) if type(row) is list else _as_record(row)
+                yield dict(zip(header, row, strict=False)) if type(row) is list else as_record(row)
         elif self._under_ids:
             yield from ({"id": key} | record for key, record in document.items())
         elif self._path is not None:
             held = flattened(document).get(self._path)
-            yield from map(_as_record, held if isinstance(held, list) else [None])
+            yield from map(as_record, held if isinstance(held, list) else [None])
         else:
             yield document
 
@@ -109,5 +109,5 @@ def _cells(column: list[Any] | dict[str, Any]) -> list[Any]:
     return list(column.values()) if isinstance(column, dict) else column
 
 
-def _as_record(item: object) -> dict[str, Any]:
+def as_record(item: object) -> dict[str, Any]:
     return item if isinstance(item, dict) else {"text": item} if isinstance(item, str) else {}

@@ -9,10 +9,10 @@ from typing import Any
 
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.feeds.documents import load_json
-from upstander.trainer.reading.json_containers import Containers
+from upstander.trainer.reading.json_containers import Containers, as_record
 from upstander.trainer.reading.layout import Layout
-from upstander.trainer.reading.records import of_records
-from upstander.trainer.reading.table import SAMPLE_ROWS, Row, Table
+from upstander.trainer.reading.records import Record, of_records
+from upstander.trainer.reading.table import SAMPLE_ROWS, Table
 
 MAX_CHARACTERS = 500_000_000  # of a line, or of a document that is loaded whole
 
@@ -44,10 +44,10 @@ def open_json(lines: Callable[[], Iterator[str]], file_name: str, layout: Layout
     containers = Containers(top, layout, alone=is_one_object and not _has_lines_suffix(file_name))
     a_record_a_line = by_line and not containers.found
 
-    def records() -> Iterator[Row]:
-        found = ((line, one) for line, each in documents() for one in containers.records(each))
-        for number, (line, record) in enumerate(found, start=1):
-            yield Row(line if a_record_a_line else number, record)
+    def records() -> Iterator[tuple[int, Record]]:
+        if a_record_a_line:
+            return ((line, as_record(document)) for line, document in documents())
+        return enumerate((one for _, each in documents() for one in containers.records(each)), 1)
 
     table = replace(of_records(records, layout.named), notes=containers.notes)
     if a_record_a_line:
@@ -69,7 +69,7 @@ def _first_line(lines: Iterator[str]) -> Any:
 def _each_line(lines: Iterator[str]) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(lines, start=1):
         try:
-            if line.strip():
+            if line and not line.isspace():
                 yield number, load_json(line)
         except json.JSONDecodeError:
             raise UpstanderError(

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import FeatureValue
@@ -86,7 +86,10 @@ class ValueColumn:
             )
         self._point = next(iter(self._only), ".")
 
-    def read(self, cell: str) -> FeatureValue:
+    def read(self, cells: Sequence[str]) -> list[FeatureValue]:
+        return list(map({cell: self._read(cell) for cell in set(cells)}.__getitem__, cells))
+
+    def _read(self, cell: str) -> FeatureValue:
         if cell.isdecimal() and len(cell) < 300:
             return float(cell)
         if is_missing(cell):

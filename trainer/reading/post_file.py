@@ -1,11 +1,11 @@
 """A table's rows as posts, a batch at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import islice
+from functools import cached_property, partial
+from itertools import compress, count, repeat
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from upstander.schemas.card import ModelInfo
 from upstander.schemas.class_names import class_key
@@ -19,11 +19,12 @@ from upstander.trainer.reading.formats import open_table
 from upstander.trainer.reading.label_cells import UNLABELLED, canonical, label_cell
 from upstander.trainer.reading.label_columns import find_labels
 from upstander.trainer.reading.layout import Layout
-from upstander.trainer.reading.table import Row, as_cell
+from upstander.trainer.reading.table import ROWS_AT_ONCE, Rows, each_once
 from upstander.trainer.reading.tally import Tally
 from upstander.trainer.reading.text_columns import find_text
 from upstander.trainer.reading.weights import WeightColumn
 
+_TOTALS = ("total", "totals", "sum")
 _DAMAGE = {
     "text": "Some characters can't be read in {rows}; if the letters look wrong, pass --encoding",
     "created_at": "Dropped the time of {rows}: it is bad, or needs --day-first or --month-first",
@@ -38,6 +39,24 @@ class PostBatch:
     labels: list[tuple[str, ...]] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
+
+    def extend(self, other: "PostBatch") -> None:
+        for name, values in vars(other).items():
+            getattr(self, name).extend(values)
+
+
+class _Texts(NamedTuple):
+    """Rows, with each one's number among all of the table's rows, and its text."""
+
+    rows: Rows
+    numbers: Sequence[int]
+    texts: Sequence[str | None]
+
+    def where(self, kept: Sequence[bool]) -> "_Texts":
+        if all(kept):
+            return self
+        numbers, texts = compress(self.numbers, kept), compress(self.texts, kept)
+        return _Texts(self.rows.where(kept), list(numbers), list(texts))
 
 
 class PostFile:
@@ -75,8 +94,8 @@ class PostFile:
         self._features.use([*features, *self._features.matching(layout.features)])
 
         self._tally = Tally(table.place_is)
-        self.rows = self._scan_rows()
-        if needs_text and not table.messages and not any(one for *_, one in self._valid_rows()):
+        self._scan_rows()
+        if needs_text and not table.messages and not any(any(one.texts) for one in self._valid()):
             raise UpstanderError(
                 f"The column {names.listed(text)} is empty; name another with --text-column."
             )
@@ -110,7 +129,7 @@ class PostFile:
         )
         try:
             file = opened(labelled=labelled is not False)
-            if file.labels and not any(file.batches(1)):
+            if file.labels and not any(file.batches(ROWS_AT_ONCE)):
                 raise UpstanderError(
                     "No row has a label; name the right column with --label-column."
                 )
@@ -120,6 +139,11 @@ class PostFile:
             file = opened(labelled=False)
             file._on_labels = f"Going on without labels. {error}"
         return file
+
+    @cached_property
+    def rows(self) -> int:
+        """How many can be posts. Unless opening the file had to count them, this reads it again."""
+        return sum(len(valid.rows) for valid in self._valid())
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -153,86 +177,110 @@ class PostFile:
         return self._features.matching(patterns)
 
     def batches(self, size: int = 2048, *, unlabelled: bool = False) -> Iterator[PostBatch]:
-        """With `unlabelled`, the rows that are otherwise left out for having no label."""
-        batch = PostBatch()
-        for number, row, text in self._valid_rows():
-            classes = self._classes_of(row) if self.labels else ()
-            if (classes is None) != unlabelled:
-                continue
-            if self.labels and classes is not None:
-                batch.labels.append(classes)
-            batch.posts.append(self._post(number, row, text))
-            batch.weights.append(1.0 if unlabelled else self._weight.read(row))
-            batch.groups.append(as_cell(row.values.get(self._group)) if self._group else "")
-            if len(batch.posts) == size:
+        """Each has about `size` posts.
+
+        With `unlabelled`, they are the rows that are otherwise left out for having no label.
+        """
+        batch, self._tally = PostBatch(), Tally(self._table.place_is)
+        for valid in self._valid(min(size, ROWS_AT_ONCE), self._tally):
+            classes = self._classes_of(valid.rows)
+            chosen = valid.where([(own is None) == unlabelled for own in classes])
+            if self.labels and not unlabelled:
+                batch.labels.extend([own for own in classes if own is not None])
+            rows = chosen.rows
+            batch.posts.extend(self._posts(chosen))
+            batch.weights.extend([1.0] * len(rows) if unlabelled else self._weight.read(rows))
+            batch.groups.extend(rows.cells(self._group) if self._group else [""] * len(rows))
+            if len(batch.posts) >= size:
                 yield batch
                 batch = PostBatch()
         if batch.posts:
             yield batch
 
-    def _scan_rows(self) -> int:
-        """Pass every cell to its column's reader, and count the rows."""
+    def _scan_rows(self) -> None:
+        """Pass every cell to its column's reader, where its meaning depends on the whole column."""
         valued = list(self._features.readers.values())
         if self._weight.column:
             valued.append((self._weight.column, self._weight.reader))
-        times, count, rows = self._context.times, 0, self._valid_rows()
-        while chunk := [row.values for _, row, _ in islice(rows, 1024)]:
-            count += len(chunk)
-            for column, reader in valued:
-                reader.scan(dict.fromkeys(as_cell(values.get(column)) for values in chunk))
-            if times:
-                times.scan(chunk)
-            if self.labels:
-                self.labels.scan(set(map(self._label_cells, chunk)))
-        if not count:
+        times, tally = self._context.times, Tally(self._table.place_is)
+        if not any(self._valid(tally=tally)):
             advice = "The file has no rows under its header that can be read; export it again."
-            raise UpstanderError(" ".join([advice, *self._tally.notes()]))
+            raise UpstanderError(" ".join([advice, *tally.notes()]))
+        if not (valued or times or self.labels):
+            return
+        self.rows = 0
+        for rows, _, _ in self._valid():
+            self.rows += len(rows)
+            for column, reader in valued:
+                reader.scan(dict.fromkeys(rows.cells(column)))
+            if times:
+                times.scan(rows)
+            if self.labels:
+                self.labels.scan(set(self._label_cells(rows)))
         for column_reader in (*(reader for _, reader in valued), times, self.labels):
             if column_reader:
                 column_reader.resolve()
-        return count
 
-    def _valid_rows(self) -> Iterator[tuple[int, Row, str]]:
-        """Each row that can be a post, with its number and its text."""
-        self._tally = Tally(self._table.place_is)
-        for number, row in enumerate(self._table.rows(), start=1):
-            text = self._text.read(row.values) if self._text else ""
-            if row.fault:
-                self._leave_out(row, row.fault)
-            elif text is None:
-                self._leave_out(row, "with no text")
-            elif not text and self._is_totals(row):
-                self._leave_out(row, "of totals")
-            else:
-                if row.remark:
-                    self._tally.add(row.remark, row.place)
-                yield number, row, text
+    def _valid(self, size: int = ROWS_AT_ONCE, tally: Tally | None = None) -> Iterator[_Texts]:
+        """Runs of the rows that can be posts. What befell any row is added to the tally."""
+        for first, rows in zip(count(1, size), self._table.rows(size)):
+            texts = self._text.read(rows) if self._text else [""] * len(rows)
+            found = _Texts(rows, range(first, first + len(rows)), texts)
+            if reasons := self._reasons_to_leave_out(found):
+                found = found.where([place not in reasons for place in rows.places])
+            left_out = {place: _left_out(reason) for place, reason in reasons.items()}
+            for place, event in sorted({**rows.remarks, **left_out}.items()) if tally else ():
+                tally.add(event, place)
+            if found.rows:
+                yield found
 
-    def _is_totals(self, row: Row) -> bool:
-        first = as_cell(row.values.get(self._table.columns[0]))
-        return not self._table.typed and first.casefold() in ("total", "totals", "sum")
+    def _reasons_to_leave_out(self, found: _Texts) -> dict[int, str]:
+        """By each such row's place."""
+        rows, reasons = found.rows, {}
+        if not all(found.texts):
+            firsts = rows.cells(self._table.columns[0])
+            for place, text, first in zip(rows.places, found.texts, firsts, strict=True):
+                if text is None:
+                    reasons[place] = "with no text"
+                elif not text and not self._table.typed and first.casefold() in _TOTALS:
+                    reasons[place] = "of totals"
+        return reasons | dict(rows.faults)
 
-    def _leave_out(self, row: Row, reason: str) -> None:
-        self._tally.add(f"Left out {{rows}} {reason}", row.place)
-
-    def _label_cells(self, values: Mapping[str, object]) -> tuple[str, ...]:
+    def _label_cells(self, rows: Rows) -> list[tuple[str, ...]]:
         columns = self.labels.columns if self.labels else ()
-        return tuple(label_cell(values.get(column), column) for column in columns)
+        cells = (each_once(partial(label_cell, column=one), rows.values(one)) for one in columns)
+        return list(zip(*cells, strict=True))
 
-    def _classes_of(self, row: Row) -> tuple[str, ...] | None:
-        cells = self._label_cells(row.values)
-        if self.labels and (classes := self.labels.read(cells)) is not None:
-            return tuple(self._spelling[name] for name in classes)
-        marked = UNLABELLED in map(canonical, cells)
-        self._leave_out(row, "labelled -1" if marked else "with no label")
-        return None
+    def _classes_of(self, rows: Rows) -> Sequence[tuple[str, ...] | None]:
+        if not self.labels:
+            return [()] * len(rows)
+        by_row, meanings, reasons = self._label_cells(rows), {}, {}
+        for cells in set(by_row):
+            if (classes := self.labels.read(cells)) is not None:
+                meanings[cells] = tuple(self._spelling[name] for name in classes)
+            else:
+                marked = UNLABELLED in map(canonical, cells)
+                reasons[cells] = _left_out("labelled -1" if marked else "with no label")
+        for place, cells in zip(rows.places, by_row, strict=True) if reasons else ():
+            if cells in reasons:
+                self._tally.add(reasons[cells], place)
+        return list(map(meanings.get, by_row))
 
-    def _post(self, number: int, row: Row, text: str) -> Post:
-        parts = self._context.read(row.values)
-        post = read_post(parts | {"text": text, "features": self._features.read(row.values)})
-        # Beside real ids, a bare number could repeat one of them.
-        post.id = post.id or (f"row-{number}" if "id" in parts else str(number))
-        for part in sorted(post.dropped) if isinstance(post, DamagedPost) else ():
-            unusable = f"Dropped a value of {part!r} that can't be used, in {{rows}}"
-            self._tally.add(_DAMAGE.get(part, unusable), row.place)
-        return post
+    def _posts(self, found: _Texts) -> list[Post]:
+        parts = {"text": found.texts, "features": self._features.read(found.rows)}
+        parts |= self._context.read(found.rows)
+        by_row = map(zip, repeat(parts), zip(*parts.values(), strict=True))
+        posts = list(map(read_post, map(dict, by_row)))
+        for post, number, place in zip(posts, found.numbers, found.rows.places, strict=True):
+            if not post.id:
+                # Beside real ids, a bare number could repeat one of them.
+                post.id = f"row-{number}" if "id" in parts else str(number)
+            if type(post) is DamagedPost:
+                for part in sorted(post.dropped):
+                    unusable = f"Dropped a value of {part!r} that can't be used, in {{rows}}"
+                    self._tally.add(_DAMAGE.get(part, unusable), place)
+        return posts
+
+
+def _left_out(reason: str) -> str:
+    return f"Left out {{rows}} {reason}"

@@ -2,25 +2,49 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress, islice
+from typing import Any, Self, TypeAlias
 
 SAMPLE_ROWS = 200
+ROWS_AT_ONCE = 512
+
+# From the rows as their format holds them, and a column's name, to that column's values.
+ColumnReader: TypeAlias = Callable[[Sequence[Any], str], list[Any]]
 
 
-class Row(NamedTuple):
-    place: int  # its line in the file, or its number among the records
-    values: Mapping[str, object]
-    fault: str = ""  # why it can't be used
-    remark: str = ""  # what the user should check in it, as an event for `Tally`
+@dataclass(frozen=True)
+class Rows:
+    """A run of rows. It is read by column, so a column that nobody asks for costs nothing."""
+
+    places: Sequence[int]  # each one's line in the file, or its number among the records
+    items: Sequence[Any]
+    read_column: ColumnReader
+    faults: Mapping[int, str] = field(default_factory=dict)  # by place: why it can't be used
+    remarks: Mapping[int, str] = field(default_factory=dict)  # by place: an event for `Tally`
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def values(self, column: str) -> list[Any]:
+        """With None where a row has no such cell."""
+        return self.read_column(self.items, column)
+
+    def cells(self, column: str) -> list[str]:
+        return each_once(as_cell, self.values(column))
+
+    def where(self, kept: Sequence[bool]) -> Self:
+        places, items = (list(compress(each, kept)) for each in (self.places, self.items))
+        return replace(self, places=places, items=items)
 
 
 @dataclass(frozen=True)
 class Table:
+    """Opening one reads the whole file, so damage anywhere in it is found at once."""
+
     columns: list[str]
-    rows: Callable[[], Iterator[Row]]
+    rows: Callable[[int], Iterator[Rows]]  # in runs of this many
     notes: tuple[str, ...] = ()
     place_is: str = "line"
     objects: frozenset[str] = frozenset()  # the columns that only hold further columns
@@ -30,12 +54,29 @@ class Table:
 
     def sample(self) -> dict[str, list[str]]:
         """Each column's first values as cells, leaving out blanks and objects."""
-        sample: dict[str, list[str]] = {column: [] for column in self.columns}
-        for row in islice(self.rows(), SAMPLE_ROWS):
-            for column, value in row.values.items():
-                if not isinstance(value, dict) and (cell := as_cell(value)):
-                    sample[column].append(cell)
-        return sample
+        first = next(self.rows(SAMPLE_ROWS), None)
+        return {c: _filled_cells(first.values(c)) if first else [] for c in self.columns}
+
+
+def in_runs(placed: Iterable[tuple[int, Any]], size: int, reader: ColumnReader) -> Iterator[Rows]:
+    """From each row's place, and the row as its format holds it."""
+    remaining = iter(placed)
+    while run := list(islice(remaining, size)):
+        places, items = zip(*run, strict=True)
+        yield Rows(places, items, reader)
+
+
+def each_once(read: Callable[[Any], str], values: Sequence[object]) -> list[str]:
+    """Read each value, and a repeated one only once."""
+    # Other types can't be keys, or are equal keys and different cells, as 1 and True are.
+    if set(map(type, values)) <= {str, int, type(None)}:
+        return list(map({value: read(value) for value in set(values)}.__getitem__, values))
+    return list(map(read, values))
+
+
+def _filled_cells(values: Iterable[object]) -> list[str]:
+    plain = (value for value in values if value is not None and not isinstance(value, dict))
+    return list(filter(None, map(as_cell, plain)))
 
 
 def as_cell(value: object) -> str:

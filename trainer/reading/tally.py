@@ -25,7 +25,8 @@ class Tally:
             self._places[event].append(place)
 
     def notes(self) -> list[str]:
-        return [self._note(event, count) for event, count in self._counts.items()]
+        events = sorted(self._counts, key=lambda event: self._places[event][0])
+        return [self._note(event, self._counts[event]) for event in events]
 
     def _note(self, event: str, count: int) -> str:
         places = ", ".join(map(str, self._places[event])) + ", …" * (count > _PLACES_SHOWN)

@@ -8,7 +8,7 @@ from upstander.scoring.feeds.parts import NoText, read_post
 from upstander.trainer.reading import names, numbers
 from upstander.trainer.reading.json_cells import parse_cell, text_inside
 from upstander.trainer.reading.layout import Layout
-from upstander.trainer.reading.table import Table, as_cell
+from upstander.trainer.reading.table import Rows, Table, as_cell
 
 # Twitter cuts `text` short, and keeps the whole of it in one of these.
 _WHOLE_TEXT = (
@@ -26,13 +26,14 @@ class TextColumns:
     as_feed: bool = False
     note: str = ""
 
-    def read(self, values: Mapping[str, object]) -> str | None:
-        """None if the row has no text, not even an empty one."""
-        text = self._joined([values.get(column) for column in self.columns])
+    def read(self, rows: Rows) -> list[str | None]:
+        """None for a row that has no text, not even an empty one."""
+        texts, *more = map(rows.values, self.columns)
+        if more or set(map(type, texts)) != {str}:
+            texts = [self._joined(list(pieces)) for pieces in zip(texts, *more, strict=True)]
         for column in self.whole:
-            if isinstance(longer := values.get(column), str) and len(longer) > len(text or ""):
-                text = longer
-        return text
+            texts = list(map(_longer, texts, rows.values(column)))
+        return texts
 
     def _joined(self, pieces: list[object]) -> str | None:
         if len(pieces) == 1 and isinstance(pieces[0], str):
@@ -98,6 +99,10 @@ def _is_prose(cells: Sequence[str]) -> bool:
         cell for cell in cells if " " in cell and sum(map(str.isalpha, cell)) > len(cell) / 2
     }
     return len(textual) > len(cells) / 3
+
+
+def _longer(text: str | None, whole: object) -> str | None:
+    return whole if isinstance(whole, str) and len(whole) > len(text or "") else text
 
 
 def _plain(value: object) -> str | None:

@@ -3,7 +3,8 @@
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -16,7 +17,7 @@ from upstander.trainer.reading.compression import open_bytes
 from upstander.trainer.reading.delimited import has_usual_header, open_delimited
 from upstander.trainer.reading.json_files import MAX_CHARACTERS, is_json, open_json
 from upstander.trainer.reading.layout import Layout
-from upstander.trainer.reading.table import Row, Table
+from upstander.trainer.reading.table import Rows, Table, in_runs
 
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac-roman"),
@@ -42,7 +43,7 @@ def open_text(path: Path, start: bytes, layout: Layout) -> Table:
     lines = partial(_lines, path, encoding, "strict")
     top = list(islice((line for line in lines() if line.strip()), _SAMPLE_LINES))
     if ".txt" in path.name.lower() and not (layout.named or has_usual_header(top)):
-        table = Table(["text"], lambda: _whole_lines(lines()))
+        table = _post_on_each_line(lines)
     else:
         table = open_delimited(lines, top, layout)
     if layout.encoding or encoding.lower().startswith(("utf", "ascii")):
@@ -79,5 +80,13 @@ def _lines(path: Path, encoding: str, errors: str) -> Iterator[str]:
         ) from None
 
 
-def _whole_lines(lines: Iterator[str]) -> Iterator[Row]:
-    return (Row(n, {"text": line.strip()}) for n, line in enumerate(lines, 1) if line.strip())
+def _post_on_each_line(lines: Callable[[], Iterator[str]]) -> Table:
+    def read_column(texts: Sequence[str], column: str) -> list[str | None]:
+        return [text if column == "text" else None for text in texts]
+
+    def rows(size: int) -> Iterator[Rows]:
+        numbered = enumerate(map(str.strip, lines()), start=1)
+        return in_runs((row for row in numbered if row[1]), size, read_column)
+
+    deque(lines(), maxlen=0)  # to meet any byte that the encoding can't read
+    return Table(["text"], rows)

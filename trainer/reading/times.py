@@ -1,13 +1,13 @@
 """A file's times. The order of day and month is inferred from the whole column."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.feeds.times import DAY_AND_MONTH, read_time
 from upstander.trainer.reading import names, numbers
-from upstander.trainer.reading.table import as_cell
+from upstander.trainer.reading.table import Rows, as_cell
 
 _CLOCK = re.compile(
     r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)? ?([a-z]{1,4}|[-+][\d:]+)?", re.I
@@ -43,8 +43,8 @@ class TimeColumns:
         self._unreadable: str | None = None
         self._any_readable = False
 
-    def scan(self, rows: Iterable[Mapping[str, object]]) -> None:
-        for cell in {as_cell(self._written(values)) for values in rows}:
+    def scan(self, rows: Rows) -> None:
+        for cell in set(map(as_cell, self._written(rows))):
             if found := DAY_AND_MONTH.search(cell):
                 first, second = int(found[1]), int(found[2])
                 if max(first, second) > 12:
@@ -79,15 +79,15 @@ class TimeColumns:
                 "like 2026-05-01T10:00:00Z, or name another column with --time-column."
             )
 
-    def read(self, values: Mapping[str, object]) -> object:
-        """The row's time. What is no time is given back, to be dropped and counted as in a feed."""
-        return self._parse(self._written(values), day_first=self._day_first)
+    def read(self, rows: Rows) -> list[object]:
+        """What is no time is given back, to be dropped and counted as in a feed."""
+        return [self._parse(written, day_first=self._day_first) for written in self._written(rows)]
 
-    def _written(self, values: Mapping[str, object]) -> object:
+    def _written(self, rows: Rows) -> list[object]:
         if len(self.columns) == 1:
-            return values.get(self.columns[0])
-        date, *rest = (as_cell(values.get(column)) for column in self.columns)
-        return " ".join([_MIDNIGHT.sub("", date), *rest]).strip()
+            return rows.values(self.columns[0])
+        halves = zip(*map(rows.cells, self.columns), strict=True)
+        return [" ".join([_MIDNIGHT.sub("", date), *rest]).strip() for date, *rest in halves]
 
     def _parse(self, written: object, *, day_first: bool | None) -> object:
         if not self._lenient and not isinstance(written, datetime):

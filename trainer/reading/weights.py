@@ -3,7 +3,7 @@
 from upstander.schemas.errors import UpstanderError
 from upstander.trainer.reading import names
 from upstander.trainer.reading.numbers import ValueColumn
-from upstander.trainer.reading.table import Row, Table, as_cell
+from upstander.trainer.reading.table import Rows, Table
 
 
 class WeightColumn:
@@ -15,10 +15,15 @@ class WeightColumn:
         self.reader = ValueColumn(self.column, decimal_comma_likely=table.decimal_comma_likely)
         self._place_is = table.place_is
 
-    def read(self, row: Row) -> float:
-        weight = self.reader.read(as_cell(row.values.get(self.column))) if self.column else 1.0
+    def read(self, rows: Rows) -> list[float]:
+        if not self.column:
+            return [1.0] * len(rows)
+        weights = self.reader.read(rows.cells(self.column))
+        return list(map(self._checked, weights, rows.places))
+
+    def _checked(self, weight: object, place: int) -> float:
         if not isinstance(weight, float) or weight <= 0:
             raise UpstanderError(
-                f"The weight at {self._place_is} {row.place} is not a positive number; mend it."
+                f"The weight at {self._place_is} {place} is not a positive number; mend it."
             )
         return weight
