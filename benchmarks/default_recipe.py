@@ -4,8 +4,6 @@
 """
 
 import csv
-import os
-import subprocess
 import sys
 import tempfile
 from dataclasses import replace
@@ -14,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.commands import run_command
 from benchmarks.studies import corpora
 from benchmarks.studies.measure import (
     Trial,
@@ -71,18 +70,10 @@ def cost() -> ResultTable:
             "SOSNet": corpora.SOSNET,
             "ten times the rows": _tenfold(Path(folder)),
         }.items():
-            command = [Path(sys.executable).with_name("upstander"), "train", path, "--out", folder]
-            command += ["--recipe", "default"]
-            process = subprocess.Popen(
-                command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            if status:
-                sys.exit(f"Training on {name} failed.")
-            rows.append(
-                [name, f"{usage.ru_utime + usage.ru_stime:.0f}", f"{usage.ru_maxrss / 2**20:.2f}"]
-            )
-    return ResultTable("Cost of training", ["data", "CPU-seconds", "peak GiB"], rows)
+            used = run_command("train", path, "--out", folder, "--recipe", "default")
+            rows.append([name, f"{used.cpu_seconds:.0f}", f"{used.peak_gib:.2f}"])
+    note = "The target for ten times the rows is 150 CPU-seconds and 2.5 GiB."
+    return ResultTable("Cost of training", ["data", "CPU-seconds", "peak GiB"], rows, note)
 
 
 def _turkish(way: str, run: Trial, seed: int) -> float:

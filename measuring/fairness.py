@@ -1,13 +1,12 @@
 """Whether false alarms and misses fall more often on some people than on others."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from string import ascii_lowercase
 from typing import TypeAlias
 
-from scipy.stats import binomtest
+from scipy.special import betaincinv
 
 from upstander.measuring.figures import ConfusionMatrix
 
@@ -27,7 +26,9 @@ _TERM_OF = {term + ending: term for term in IDENTITY_TERMS for ending in ("", "s
     "men": "man",
     "lgbtq": "lgbt",
 }
-_WORD = re.compile(r"[a-z]+")
+_SPELLINGS = frozenset(map(str.encode, _TERM_OF))
+# Bytes are split into words several times as fast as a regular expression finds them.
+_ONLY_LETTERS = bytes(byte if chr(byte) in ascii_lowercase else ord(" ") for byte in range(256))
 
 
 def identity_terms(text: str) -> set[str]:
@@ -35,7 +36,9 @@ def identity_terms(text: str) -> set[str]:
     >>> sorted(identity_terms("Two Muslim women, and a manager."))
     ['muslim', 'woman']
     """
-    return {_TERM_OF[word] for word in _TERM_OF.keys() & _WORD.findall(text.lower())}
+    words = text.lower().encode("ascii", "replace").translate(_ONLY_LETTERS).split()
+    found = _SPELLINGS.intersection(words)
+    return {_TERM_OF[word.decode()] for word in found} if found else set()
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,8 @@ def _weighted_interval(hits: float, tries: float, squared_weights: float) -> Int
     return _interval(round(size * hits / tries), size)
 
 
-@lru_cache(maxsize=4096)
 def _interval(hits: int, tries: int) -> Interval:
-    interval = binomtest(hits, tries).proportion_ci()
-    return float(interval.low), float(interval.high)
+    """Clopper and Pearson's."""
+    low = betaincinv(hits, tries - hits + 1, 0.025) if hits else 0
+    high = betaincinv(hits + 1, tries - hits, 0.975) if hits < tries else 1
+    return float(low), float(high)

@@ -118,33 +118,39 @@ class ThresholdSweep:
     def harmless(self) -> float:
         return float(self.false_positives[-1])
 
+    def roc_auc(self) -> float | None:
+        area = float(np.trapezoid(self.true_positives, self.false_positives))
+        return ratio(area, self.abusive * self.harmless)
+
+    def average_precision(self) -> float | None:
+        """As scikit-learn defines it. A bootstrap calls this too often to pay for its checks."""
+        if not self.abusive or not self.harmless:
+            return None
+        gains = np.diff(self.true_positives, prepend=0)
+        found, false = self.true_positives[gains > 0], self.false_positives[gains > 0]
+        return float(np.average(found / (found + false), weights=gains[gains > 0]))
+
+    def recall_at(self, false_alarm_rate: float) -> float | None:
+        """The best recall of any threshold that keeps these posts within the false-alarm rate."""
+        if not self.abusive or not self.harmless:
+            return None
+        within = self.false_positives / self.harmless <= false_alarm_rate
+        return float(self.true_positives[within][-1] / self.abusive)
+
 
 def roc_auc(
     abusive: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None
 ) -> float | None:
-    sweep = ThresholdSweep.of(abusive, scores, weights)
-    area = float(np.trapezoid(sweep.true_positives, sweep.false_positives))
-    return ratio(area, sweep.abusive * sweep.harmless)
+    return ThresholdSweep.of(abusive, scores, weights).roc_auc()
 
 
 def average_precision(
     abusive: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None
 ) -> float | None:
-    """As scikit-learn defines it. A bootstrap calls this too often to pay for its checks."""
-    sweep = ThresholdSweep.of(abusive, scores, weights)
-    if not sweep.abusive or not sweep.harmless:
-        return None
-    gains = np.diff(sweep.true_positives, prepend=0)
-    found, false = sweep.true_positives[gains > 0], sweep.false_positives[gains > 0]
-    return float(np.average(found / (found + false), weights=gains[gains > 0]))
+    return ThresholdSweep.of(abusive, scores, weights).average_precision()
 
 
 def recall_at(
     abusive: ArrayLike, scores: ArrayLike, false_alarm_rate: float, weights: ArrayLike | None = None
 ) -> float | None:
-    """The best recall of any threshold that keeps these posts within the false-alarm rate."""
-    sweep = ThresholdSweep.of(abusive, scores, weights)
-    if not sweep.abusive or not sweep.harmless:
-        return None
-    within = sweep.false_positives / sweep.harmless <= false_alarm_rate
-    return float(sweep.true_positives[within][-1] / sweep.abusive)
+    return ThresholdSweep.of(abusive, scores, weights).recall_at(false_alarm_rate)

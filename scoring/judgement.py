@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upstander.schemas.abuse import is_abuse
-from upstander.schemas.decision import Decision, Rule, Span
+from upstander.schemas.decision import Decision, Rule
 from upstander.schemas.policy import BLOCKED_TERM
 from upstander.scoring.deciding import threshold_row
 from upstander.scoring.languages.posts import languages_of
@@ -115,10 +115,10 @@ class Judgement:
                 classes += [BLOCKED_TERM] * (BLOCKED_TERM not in classes)
             yield {
                 "model": self.model,
-                "classes": classes,
                 "score": score,
                 "scores": scores,
                 "thresholds": thresholds,
+                "classes": classes,
                 "policy": policy,
                 "rules": rules,
             }
@@ -128,19 +128,21 @@ class Judgement:
         found = self.findings.rules(row, classes) if self.findings else []
         return [Rule(**fields) for fields in found]
 
-    def decisions(self) -> list[Decision]:
-        rows = range(len(self))
-        languages, unreadable = self.languages(rows), self.unreadable.tolist()
-        return [
-            Decision(
-                **prediction,
-                flagged=bool(prediction["classes"]),
-                unreadable=unreadable[row],
-                language=languages[row],
-                evidence=[Span(start=a, end=b, class_=name) for a, b, name in self.spans(row)],
-            )
-            for row, prediction in enumerate(self.predictions(rows))
-        ]
+    def decision_fields(self, rows: Iterable[int]) -> Iterator[dict[str, Any]]:
+        """The fields of each post's `Decision`, as plain data."""
+        rows = list(rows)
+        columns = self.predictions(rows), self.languages(rows), self.unreadable[rows].tolist()
+        for row, fields, language, unreadable in zip(rows, *columns, strict=True):
+            fields["flagged"] = flagged = bool(fields["classes"])
+            fields["unreadable"], fields["language"] = unreadable, language
+            spans = self.spans(row) if flagged else ()
+            fields["evidence"] = [{"start": a, "end": b, "class": name} for a, b, name in spans]
+            yield fields
+
+    def decisions(self, rows: Iterable[int] | None = None) -> list[Decision]:
+        """Of these posts, or of all."""
+        chosen = range(len(self)) if rows is None else rows
+        return list(map(Decision.model_validate, self.decision_fields(chosen)))
 
     @cached_property
     def _spans(self) -> tuple[list[int], list[tuple[int, int, str]]]:

@@ -4,16 +4,21 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from joblib import Parallel, delayed
 
 from upstander.measuring.comparison import Ranking, rank
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.errors import UpstanderError
+from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.classifier import Classifier
+from upstander.scoring.judgement import Judgement
 from upstander.trainer.adapting.adapt import adapt
 from upstander.trainer.adapting.base import Base
+from upstander.trainer.adapting.fitting import score_ahead
+from upstander.trainer.cores import cores
 from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.data.splits import Split, folds_in_time, grouped_folds, stratified_folds
 from upstander.trainer.evaluation.evaluator import Evaluator
@@ -25,6 +30,8 @@ from upstander.trainer.progress import ProgressCallback, silent
 from upstander.trainer.recipes import Recipe
 
 Splitting: TypeAlias = Literal["stratified", "group", "time"]
+
+_ROWS_FOR_PROCESSES = 50_000  # over all fits. With fewer, starting them costs what they save.
 
 METRICS = {
     "average_precision": "average precision",
@@ -63,7 +70,7 @@ class EntrantResult:
     entrant: Entrant
     pooled: Evaluator
     folds: list[dict[str, float | None]] = field(default_factory=list)
-    last: tuple[Classifier, Dataset] | None = None  # a fold's model, and the rows held out from it
+    last: tuple[Bundle, Dataset] | None = None  # a fold's model, and the rows held out from it
 
     def values(self, figure: str) -> list[float]:
         return [value for fold in self.folds if (value := fold[figure]) is not None]
@@ -124,20 +131,43 @@ def compare(
     metric: str = "average_precision",
     seed: int = 0,
     progress: ProgressCallback = silent,
+    *,
+    evidence: bool = False,
 ) -> Comparison:
-    """Every fit has its own seed, so that no recipe is judged on one lucky draw."""
+    """Every fit has its own seed, so that no recipe is judged on one lucky draw.
+
+    `evidence` is for a report, which shows the words behind the first round's flags.
+    """
     entries: dict[str, EntrantResult] = {}
     seen: Counter[str] = Counter()
     for entrant in entrants:
         seen[entrant.name] += 1
         name = entrant.name + f" ({seen[entrant.name]})" * (seen[entrant.name] > 1)
         entries[name] = EntrantResult(entrant, Evaluator(data.classes))
+        if entrant.recipe and entrant.base:
+            score_ahead(entrant.base, data, progress)
     splits = [split for one in rounds for split in one]
     fits = [(place, entry) for place in range(len(splits)) for entry in entries.values()]
-    for done, (place, entry) in enumerate(fits):
+    jobs = (
+        delayed(_run_fold)(
+            entry.entrant,
+            *map(data.take, splits[place]),
+            seed + number,
+            evidence=evidence and place < len(rounds[0]),
+        )
+        for number, (place, entry) in enumerate(fits)
+    )
+    # Processes, because threads would share the libraries' random generators and the CPU clock.
+    processes = cores() if len(fits) * len(data) >= _ROWS_FOR_PROCESSES else 1
+    outcomes = Parallel(processes, return_as="generator", batch_size=1, max_nbytes=None)(jobs)
+    progress("Cross-validating", 0, len(fits))
+    for done, ((place, entry), outcome) in enumerate(zip(fits, outcomes, strict=True), start=1):
+        entry.folds.append(outcome.figures)
+        if place < len(rounds[0]):
+            held = data.take(splits[place][1])
+            entry.pooled.add(held.as_batch(), outcome.judged)
+            entry.last = (outcome.with_columns, held) if outcome.with_columns else None
         progress("Cross-validating", done, len(fits))
-        rest, held = map(data.take, splits[place])
-        _run_fold(entry, rest, held, seed + done, pool=place < len(rounds[0]))
 
     test_to_train = float(np.mean([len(held) / len(rest) for rest, held in splits]))
     ranking = rank({name: entry.values(metric) for name, entry in entries.items()}, test_to_train)
@@ -146,9 +176,17 @@ def compare(
     return Comparison(ordered, evaluations, metric, ranking)
 
 
-def _run_fold(entry: EntrantResult, rest: Dataset, held: Dataset, seed: int, *, pool: bool) -> None:
+class _FoldOutcome(NamedTuple):
+    figures: dict[str, float | None]
+    judged: Judgement
+    with_columns: Bundle | None  # the model, if it has columns that a report can explain
+
+
+def _run_fold(
+    entrant: Entrant, rest: Dataset, held: Dataset, seed: int, *, evidence: bool
+) -> _FoldOutcome:
     started = time.process_time()
-    model = entry.entrant.fit(rest, seed)
+    model = entrant.fit(rest, seed)
     classifier = model.classifier  # built here, so that only scoring counts as prediction time
     fitted = time.process_time()
     judged = model.judge(held)
@@ -161,8 +199,7 @@ def _run_fold(entry: EntrantResult, rest: Dataset, held: Dataset, seed: int, *, 
     if evaluation.likeliest_accuracy is not None:
         figures["accuracy"] = evaluation.likeliest_accuracy
     times = {"train_s": fitted - started, "predict_ms": (predicted - fitted) * 1e6 / len(held)}
-    entry.folds.append(figures | times)
-    if pool:
-        explained = model.with_reference(held).judge(held, evidence=True) if classifier else judged
-        entry.pooled.add(held.as_batch(), explained)
-        entry.last = (classifier, held) if classifier and classifier.info.columns else None
+    if evidence and classifier:
+        judged = model.with_reference(held).judge(held, evidence=True)
+    bundle = classifier.bundle if classifier and classifier.info.columns else None
+    return _FoldOutcome(figures | times, judged, bundle)

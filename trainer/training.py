@@ -9,6 +9,7 @@ from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.classifier import Classifier
 from upstander.trainer.adapting.adapt import adapt
 from upstander.trainer.adapting.base import Base
+from upstander.trainer.cores import judge_on_all_cores
 from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.data.splits import hold_out
 from upstander.trainer.evaluation.evaluator import Evaluator
@@ -69,7 +70,9 @@ def train(
 def _from_nothing(
     recipe: Recipe, rest: Dataset, test: Dataset, seed: int, progress: ProgressCallback
 ) -> TrainingResult:
-    model = fit(recipe, rest, seed, progress).with_reference(test)
+    model = fit(recipe, rest, seed, progress)
+    progress("Testing", 0, 1)
+    model = model.with_reference(test)
     evaluator = Evaluator(test.classes)
     evaluator.add(test.as_batch(), model.judge(test, evidence=True))
     searched = [f"{key} = {model.settings[key]}" for key in recipe.model.search]
@@ -83,7 +86,7 @@ def _on_a_base(
     model = adapt(recipe, base, rest, seed, progress)
     before = base.scores(test, progress)
     progress("Testing", 0, 1)
-    judged = Classifier(model.bundle).judge(test.texts, test.features)
+    judged = judge_on_all_cores(Classifier(model.bundle), test.posts.tolist(), evidence=True)
     evaluator = Evaluator(test.classes)
     evaluator.add(test.as_batch(), judged)
     evaluation = evaluator.result()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from upstander.schemas.terms import Terms, Weighting
 from upstander.scoring.cleaning import Words
-from upstander.scoring.features.terms import occurrences_of, spell_terms
+from upstander.scoring.features.terms import Occurrences, occurrences_of, spell_terms
 from upstander.scoring.features.weighting import Found, Rows, weigh
 from upstander.scoring.features.windows import windows_of
 from upstander.scoring.kernels.compiled import Indices, Keys
@@ -29,15 +30,20 @@ class TermCounts:
     words: Words
     terms: Terms
     keys: Keys
-    matrix: scipy.sparse.csr_matrix  # posts x terms
+    posts: Indices  # how many posts hold each term
 
-    @property
-    def posts(self) -> Indices:
-        """How many posts hold each term."""
-        return np.bincount(self.matrix.indices, minlength=len(self.keys))
+    @cached_property
+    def matrix(self) -> scipy.sparse.csr_matrix:
+        """Posts by terms. It is large, and few ways of choosing terms need it."""
+        table, width = KeyTable(self.keys), len(self.keys)
+        parts = (
+            _counts(part, occurrences_of(part, self.terms), table, width)
+            for _, part in parts_of(self.words)
+        )
+        return scipy.sparse.vstack([as_matrix(rows, width) for rows in parts])
 
     def select(self, columns: Sequence[int] | NDArray[Any]) -> TermCounts:
-        return replace(self, keys=self.keys[columns], matrix=self.matrix[:, columns])
+        return replace(self, keys=self.keys[columns], posts=self.posts[columns])
 
     def names(self, columns: Sequence[int] | NDArray[Any] | None = None) -> list[str]:
         """The terms spelled out, with a space between the words of a run."""
@@ -65,20 +71,23 @@ def count_terms(words: Words, terms: Terms, min_posts: int = FEWEST_POSTS) -> Te
     if min_posts < FEWEST_POSTS:
         raise ValueError(f"A term must be in at least {FEWEST_POSTS} posts.")
     original = _first_copies(words)
-    part_keys, part_posts = [], []
+    part_keys, part_posts, part_originals = [], [], []
     for start, part in parts_of(words):
-        keys = distinct_keys(occurrences_of(part, terms).keys)
-        counts = _counts(part, terms, KeyTable(keys), len(keys))
+        occurrences = occurrences_of(part, terms)
+        keys = distinct_keys(occurrences.keys)
+        rows = _counts(part, occurrences, KeyTable(keys), len(keys))
+        in_a_copy = (~original[start : start + len(part)]).repeat(np.diff(rows.first))
+        posts = np.bincount(rows.columns, minlength=len(keys))
         part_keys.append(keys)
-        originals = counts[original[start : start + len(part)]]
-        part_posts.append(np.bincount(originals.indices, minlength=len(keys)))
-    keys, places = np.unique(np.concatenate(part_keys), return_inverse=True)
-    keys = keys[np.bincount(places, np.concatenate(part_posts)) >= min_posts]
-    table = KeyTable(keys)
-    matrix = scipy.sparse.vstack(
-        [_counts(part, terms, table, len(keys)) for _, part in parts_of(words)]
-    )
-    return TermCounts(words, terms, keys, matrix)
+        part_posts.append(posts)
+        part_originals.append(posts - np.bincount(rows.columns[in_a_copy], minlength=len(keys)))
+    keys = distinct_keys(np.concatenate(part_keys))
+    posts, originals = np.zeros((2, len(keys)), np.int64)
+    for own, own_posts, own_originals in zip(part_keys, part_posts, part_originals, strict=True):
+        places = keys.searchsorted(own)
+        posts[places] += own_posts
+        originals[places] += own_originals
+    return TermCounts(words, terms, keys, posts).select(originals >= min_posts)
 
 
 def parts_of(words: Words) -> Iterator[tuple[int, Words]]:
@@ -94,10 +103,9 @@ def as_matrix(rows: Rows, width: int) -> scipy.sparse.csr_matrix:
     return matrix.sorted_indices()
 
 
-def _counts(words: Words, terms: Terms, table: KeyTable, width: int) -> scipy.sparse.csr_matrix:
-    occurrences = occurrences_of(words, terms)
+def _counts(words: Words, occurrences: Occurrences, table: KeyTable, width: int) -> Rows:
     found = Found(table.find(occurrences.keys), occurrences.owners, occurrences.first)
-    return as_matrix(weigh(found, windows_of(words, None), Weighting(), _NO_IDF, width), width)
+    return weigh(found, windows_of(words, None), Weighting(), _NO_IDF, width)
 
 
 def _first_copies(words: Words) -> NDArray[np.bool_]:

@@ -490,6 +490,29 @@ def test_a_file_s_text_is_not_held_in_memory(opened):
     assert peak < len(content) / 4
 
 
+def test_rows_and_notes_are_the_same_in_batches_of_any_size(opened):
+    rows = 'hi,0\n"two\nlines",1\n\ntext,label\na,b,c\nno label,\n,1\nbad \ufffd,0\n'
+    file = opened("text,label\n" + rows * 100, labelled=True)
+
+    def read(size):
+        batches = list(file.batches(size))
+        posts = [(post.id, post.text) for batch in batches for post in batch.posts]
+        return posts, [label for batch in batches for label in batch.labels], file.notes
+
+    posts, labels, notes = read(2048)
+    assert posts[-2:] == [("699", ""), ("700", "bad \ufffd")]
+    assert len(posts) == len(labels) == 400
+    assert "Left out 100 rows repeating the header (line 6, 15, 24, …)." in notes
+    assert read(1) == read(3) == (posts, labels, notes)
+
+
+@pytest.mark.parametrize("name", ["posts.txt", "posts.csv"])
+def test_a_bad_byte_at_the_end_is_found_before_the_first_post(opened, name):
+    with pytest.raises(UpstanderError, match="not utf-8 text"):
+        header = b"text\n" * (name == "posts.csv")
+        opened(header + b"hello there\n" * 5000 + b"caf\xe9\n", Layout(encoding="utf-8"), name)
+
+
 def test_the_reader_imports_no_training_library():
     heavy = "{'pandas', 'torch', 'sklearn', 'pyarrow'}"
     code = f"import sys, upstander.trainer.reading; sys.exit(bool({heavy} & set(sys.modules)))"

@@ -1,6 +1,7 @@
 """The model that training builds on."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +12,11 @@ from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.deciding import decide
 from upstander.scoring.models.model import Indices, Scores
+from upstander.trainer.cores import judge_on_all_cores
 from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.progress import ProgressCallback, silent
 
-_ROWS_AT_ONCE = 500
+_ROWS_AT_ONCE = 2000
 
 
 class Base:
@@ -31,6 +33,15 @@ class Base:
         self.classes, self.thresholds = classifier.classes, classifier.thresholds
         self._scored: dict[Hashable, tuple[list[float], str]] = {}
 
+    def __getstate__(self) -> tuple[Any, ...]:
+        """For another process, which loads the model again and keeps the scores."""
+        return self.classifier.bundle, self.thresholds, self._scored
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        bundle, self.thresholds, self._scored = state
+        self.classifier = Classifier(bundle, self.thresholds)
+        self.classes = self.classifier.classes
+
     def scores(self, data: Dataset, progress: ProgressCallback = silent) -> Scores:
         """Scores and languages only, with no evidence."""
         keys = list(map(self._key, data.posts))
@@ -38,8 +49,7 @@ class Base:
         for start in range(0, len(new), _ROWS_AT_ONCE):
             progress("Scoring with the base", start, len(new))
             rows = new[start : start + _ROWS_AT_ONCE]
-            some = data.take(np.array(rows))
-            judged = self.classifier.judge(some.texts, some.features, evidence=False)
+            judged = judge_on_all_cores(self.classifier, data.posts[rows].tolist(), evidence=False)
             scores = np.column_stack([judged.scores, judged.score]).tolist()
             results = zip(scores, judged.languages(range(len(rows))), strict=True)
             self._scored.update(zip((keys[row] for row in rows), results, strict=True))

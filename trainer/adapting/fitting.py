@@ -15,6 +15,7 @@ from upstander.trainer.adapting.draft import Draft
 from upstander.trainer.adapting.regression import Examples, Weights, fit_weights
 from upstander.trainer.adapting.rehearsal import rehearsal_rows
 from upstander.trainer.adapting.tasks import Task, languages_taught, tasks_of, unlabelled
+from upstander.trainer.cores import in_threads
 from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.data.splits import validation_splits
 from upstander.trainer.features.inputs import Inputs, fit_inputs
@@ -72,6 +73,12 @@ class _Fitted:
         return Draft(base, self.inputs, weights, languages)
 
 
+def score_ahead(base: Base, data: Dataset, progress: ProgressCallback) -> None:
+    """Have the base score all that a fit to these rows, or to some of them, will ask of it."""
+    base.scores(data, progress)
+    rehearsal_rows(base, data.classes, languages_taught(data, base))
+
+
 def fit_correction(
     recipe: Recipe, base: Base, data: Dataset, seed: int, progress: ProgressCallback
 ) -> Fit:
@@ -85,12 +92,13 @@ def fit_correction(
     ) -> _Fitted:
         inputs = fit_inputs(recipe, rows, seed)
         both = Dataset.concatenate([rows, rehearsed])
-        matrix, weights = inputs.matrix(both.texts, both.features), {}
-        for task in tasks:
-            examples = _examples(base, task, both, matrix, len(rows))
-            weights[task] = {
-                one: fit_weights(examples, task.start, one) for one in {0.0, *variances[task]}
-            }
+        matrix = inputs.matrix(both.texts, both.features)
+        examples = {task: _examples(base, task, both, matrix, len(rows)) for task in tasks}
+        jobs = [(task, variance) for task in tasks for variance in {0.0, *variances[task]}]
+        fits = in_threads(lambda job: fit_weights(examples[job[0]], job[0].start, job[1]), jobs)
+        weights: dict[Task, dict[float, Weights]] = {task: {} for task in tasks}
+        for (task, variance), fitted in zip(jobs, fits, strict=True):
+            weights[task][variance] = fitted
         return _Fitted(inputs, weights)
 
     trials, candidates = [], [NO_TRUST, *map(Trust._make, product(_VARIANCES, _SHARES))]

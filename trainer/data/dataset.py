@@ -118,8 +118,8 @@ class Dataset:
 
 
 def truth_matrix(labels: Sequence[tuple[str, ...]], classes: Sequence[str]) -> NDArray[np.bool_]:
-    cells = [[name in label for name in classes] for label in labels]
-    return np.array(cells, dtype=bool).reshape(len(labels), len(classes))
+    cells = [[name in label for name in classes] for label in dict.fromkeys(labels)]
+    return np.array(cells, dtype=bool).reshape(len(cells), len(classes))[numbered(labels)]
 
 
 def numbered(keys: Iterable[Hashable]) -> NDArray[np.intp]:

@@ -49,13 +49,14 @@ class Evaluator:
         abusive, flags = any_abuse(truth, self._labels), judged.flagged_for_abuse
         self._parts.append((truth, np.array(batch.weights), flags, *columns))
         outcomes = zip(abusive.tolist(), flags.tolist(), batch.weights, strict=True)
-        for row, outcome in enumerate(outcomes):
-            text = batch.posts[row].text
-            self._identities.add(identity_terms(text), *outcome)
-            self._groups.add(filter(None, [batch.groups[row].casefold()]), *outcome)
-            terms = {
-                text[start:end].lower()[:_MAX_TERM_LENGTH] for start, end in _spans(judged, row)
-            }
+        for post, group, outcome in zip(batch.posts, batch.groups, outcomes, strict=True):
+            if identities := identity_terms(post.text):
+                self._identities.add(identities, *outcome)
+            if group:
+                self._groups.add([group.casefold()], *outcome)
+        for row in np.flatnonzero(flags).tolist():
+            text, spans = batch.posts[row].text, _spans(judged, row)
+            terms = {text[start:end].lower()[:_MAX_TERM_LENGTH] for start, end in spans}
             self._terms.update(terms)
             self._right_terms.update(terms if abusive[row] else ())
         for flagged in (True, False):
@@ -101,7 +102,8 @@ class Evaluator:
     def _keep_suspects(self, batch: PostBatch, judged: Judgement) -> None:
         """The score of a post that the model could not read casts no doubt on its label."""
         read = ~judged.unreadable
-        posts, labels = list(compress(batch.posts, read)), list(compress(batch.labels, read))
+        kept = read.tolist()
+        posts, labels = list(compress(batch.posts, kept)), list(compress(batch.labels, kept))
         by_class = zip(judged.classes, judged.scores[read].T, strict=True)
         shared = {name: scores for name, scores in by_class if name in self._labels}
         suspects = suspect_labels(posts, labels, judged.score[read], shared)
@@ -111,6 +113,8 @@ class Evaluator:
         self, batch: PostBatch, judged: Judgement, wrong: NDArray[np.intp], flagged: bool
     ) -> None:
         sign = 1 if flagged else -1
+        if len(kept := self._worst[flagged]) == _MISTAKES:
+            wrong = wrong[sign * judged.score[wrong] > sign * kept[-1].score]
         for row in heapq.nlargest(_MISTAKES, wrong, key=lambda row: sign * judged.score[row]):
             post, [decided] = batch.posts[row], judged.predictions([row])
             classes = tuple(abuse_among(decided["classes"] if flagged else batch.labels[row]))

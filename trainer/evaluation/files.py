@@ -13,8 +13,8 @@ from upstander.measuring.tuning import TuningSample
 from upstander.schemas.incident import Incident
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.judging import judge_posts
 from upstander.scoring.policy_changes import PolicyChanges
+from upstander.trainer.cores import judge_on_all_cores
 from upstander.trainer.evaluation.evaluator import Evaluator
 from upstander.trainer.evaluation.policy_notes import policy_notes
 from upstander.trainer.evaluation.results import Evaluation
@@ -54,11 +54,11 @@ def evaluate_file(
     progress("Scoring", done, file.rows)
     unlabelled = file.batches(unlabelled=True) if before and file.labels else ()
     for batch in chain(unlabelled, file.batches()):
-        judged = judge_posts(classifier, batch.posts, evidence=evidence)
+        judged = judge_on_all_cores(classifier, batch.posts, evidence=evidence)
         if batch.labels:
             now.add(batch, judged)
         if before:
-            judged_before = judge_posts(before, batch.posts, evidence=False)
+            judged_before = judge_on_all_cores(before, batch.posts, evidence=False)
             changes.add(batch.posts, judged_before, judged)
             if batch.labels:
                 earlier.add(batch, judged_before)
@@ -79,13 +79,14 @@ def evaluate_file(
 
 
 def sample_of_file(
-    path: Path, layout: Layout, classifier: Classifier
+    path: Path, layout: Layout, classifier: Classifier, progress: ProgressCallback
 ) -> tuple[TuningSample, list[str]]:
     """The file's scores and labels, and the notes on how it was read."""
     file = PostFile.for_model(path, layout, classifier.info, labelled=True)
     scores, labels, weights = [], [], []
     for batch in file.batches():
-        scores.append(judge_posts(classifier, batch.posts, evidence=False).scores)
+        progress("Scoring", len(labels), file.rows)
+        scores.append(judge_on_all_cores(classifier, batch.posts, evidence=False).scores)
         labels += batch.labels
         weights += batch.weights
     uneven = weights if len(set(weights)) > 1 else None
@@ -96,7 +97,7 @@ def _warnings(
     file: PostFile, classifier: Classifier, evaluation: Evaluation | None
 ) -> Iterator[str]:
     if evaluation:
-        auc = evaluation.outcomes[ALL].figures()["roc_auc"]
+        auc = evaluation.outcomes[ALL].sweep.roc_auc()
         if auc is None:
             yield "The file has a single class, so some figures are absent."
         elif auc < _WORSE_THAN_CHANCE:

@@ -1,13 +1,14 @@
 """The results of an evaluation."""
 
 from dataclasses import asdict, astuple, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from upstander.measuring.fairness import GroupFigures
-from upstander.measuring.figures import ConfusionMatrix, average_precision, recall_at, roc_auc
+from upstander.measuring.figures import ConfusionMatrix, ThresholdSweep
 from upstander.measuring.thresholds import ALL
 from upstander.trainer.evaluation.suspects import SuspectLabel
 
@@ -29,18 +30,19 @@ class Outcomes:
     def confusion(self) -> ConfusionMatrix:
         return ConfusionMatrix.of(self.truth, self.flagged, self.weights)
 
+    @cached_property
+    def sweep(self) -> ThresholdSweep:
+        return ThresholdSweep.of(self.truth, self.scores, self.weights)
+
     def figures(self) -> dict[str, float | None]:
-        confusion, ranked = self.confusion, (self.truth, self.scores)
+        confusion, sweep = self.confusion, self.sweep
         ratios = ("precision", "recall", "false_alarm_rate", "f1", "accuracy")
         return {
             **{name: getattr(confusion, name) for name in ratios},
-            "roc_auc": roc_auc(*ranked, weights=self.weights),
-            "average_precision": average_precision(*ranked, weights=self.weights),
+            "roc_auc": sweep.roc_auc(),
+            "average_precision": sweep.average_precision(),
             "brier": float(np.average((self.scores - self.truth) ** 2, weights=self.weights)),
-            **{
-                f"recall_at_{rate * 100:g}%": recall_at(*ranked, rate, weights=self.weights)
-                for rate in FALSE_ALARM_RATES
-            },
+            **{f"recall_at_{rate * 100:g}%": sweep.recall_at(rate) for rate in FALSE_ALARM_RATES},
         }
 
 

@@ -46,6 +46,8 @@ def suspect_labels(
     by_class = {name: class_scores[name].tolist() for name in abuse_among(class_scores)}
     suspects = []
     for row, (post, label, overall) in enumerate(zip(posts, labels, score.tolist(), strict=True)):
+        if not label and overall <= 0.5:  # most rows, and plainly right
+            continue
         if abuse := abuse_among(label):
             others = {name: scores[row] for name, scores in by_class.items()}
             own = max(others.pop(name, overall) for name in abuse)

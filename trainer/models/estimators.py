@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
+from upstander.schemas.card import Output
 from upstander.schemas.errors import UpstanderError, import_extra
 from upstander.scoring.bundles.assembly import Dense, Trees
 from upstander.trainer.models.interface import FittedEstimator, Probabilities, TrainingSet, link
@@ -63,9 +64,10 @@ class EstimatorKind:
             else list(training_set.truth.T)
         )
         fitted = [self._fit(settings, training_set, labels.astype(int), seed) for labels in targets]
+        output = training_set.output  # so that the function below doesn't keep the whole matrix
 
         def probabilities(matrix: csr_matrix) -> Probabilities:
-            return np.hstack([self._probabilities(each, matrix, training_set) for each in fitted])
+            return np.hstack([self._probabilities(each, matrix, output) for each in fitted])
 
         head: Dense | Trees | None = None
         if self.layers:
@@ -108,7 +110,7 @@ class EstimatorKind:
             with warnings.catch_warnings(action="ignore"):
                 estimator = self._estimator(settings, seed)
                 estimator.fit(self._inputs(training_set.matrix), labels, **weights)
-                self._probabilities(estimator, training_set.matrix[:1], training_set)
+                self._probabilities(estimator, training_set.matrix[:1], training_set.output)
         except Exception as error:  # each library has its own class for a bad setting
             reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
             raise UpstanderError(f"{self.path} can't be fitted as set: {reason}.") from error
@@ -117,12 +119,10 @@ class EstimatorKind:
     def _inputs(self, matrix: csr_matrix) -> Any:
         return matrix.toarray().astype(np.float64) if self.dense_only else matrix
 
-    def _probabilities(
-        self, estimator: Any, matrix: csr_matrix, training_set: TrainingSet
-    ) -> Probabilities:
+    def _probabilities(self, estimator: Any, matrix: csr_matrix, output: Output) -> Probabilities:
         if self.by_margin:
             margins = estimator.decision_function(matrix).reshape(matrix.shape[0], -1)
-            return link(margins.astype(np.float64), training_set.output)
+            return link(margins.astype(np.float64), output)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of unnamed inputs
             probabilities = np.asarray(estimator.predict_proba(self._inputs(matrix)), np.float64)
-        return probabilities if training_set.output == "softmax" else probabilities[:, 1:]
+        return probabilities if output == "softmax" else probabilities[:, 1:]

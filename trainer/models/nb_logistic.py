@@ -12,7 +12,13 @@ from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 
+from upstander.trainer.cores import in_threads
+from upstander.trainer.models.dual_ascent import fit_in_place
 from upstander.trainer.models.interface import Probabilities, link
+
+_TOLERANCE = 0.1
+_MOST_ROWS_TO_COPY = 50_000  # liblinear's copies of a matrix are three times its size
+_ROWS_AT_ONCE = 20_000
 
 
 class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
@@ -36,18 +42,18 @@ class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
     def fit(
         self, matrix: csr_matrix, labels: NDArray[Any], sample_weight: NDArray[Any] | None = None
     ) -> Self:
+        if not self.C > 0:
+            raise ValueError("C must be above 0")
         classes = np.unique(labels)
         members = labels[:, None] == (classes if len(classes) > 2 else classes[1:])
-        weights, biases = [], []
-        for inside, ratios in zip(members.T, log_count_ratios(matrix, members).T, strict=True):
-            scales, ratios = np.nan_to_num(abs(ratios) ** self.power, nan=1), np.nan_to_num(ratios)
-            scaled = (matrix.data * scales[matrix.indices], matrix.indices, matrix.indptr)
-            regression = LogisticRegression(
-                C=self.C, solver="liblinear", dual=True, tol=0.1, random_state=self.random_state
-            ).fit(csr_matrix(scaled, matrix.shape), inside, sample_weight)
-            [fitted] = regression.coef_
-            weights.append(fitted * scales + self.blend * np.abs(fitted).mean() * ratios)
-            biases.append(regression.intercept_[0])
+        leans = log_count_ratios(matrix, members).T
+        scales, ratios = np.nan_to_num(abs(leans) ** self.power, nan=1), np.nan_to_num(leans)
+        fits = self._regressions(matrix, scales, members.T, sample_weight)
+        weights = [
+            fitted * own_scales + self.blend * np.abs(fitted).mean() * own_ratios
+            for (fitted, _), own_scales, own_ratios in zip(fits, scales, ratios, strict=True)
+        ]
+        biases = [bias for _, bias in fits]
         self.coef_, self.intercept_ = np.array(weights), np.array(biases)
         return self
 
@@ -55,11 +61,43 @@ class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
         logits = matrix @ self.coef_.T + self.intercept_
         return link(logits if len(self.coef_) > 1 else logits * [0, 1], "softmax")
 
+    def _regressions(
+        self,
+        matrix: csr_matrix,
+        scales: NDArray[np.float64],
+        members: NDArray[np.bool_],
+        sample_weight: NDArray[Any] | None,
+    ) -> list[tuple[NDArray[np.float64], float]]:
+        """Each class's weights and bias. The two solvers minimise the same loss."""
+        rows, seed = matrix.shape[0], self.random_state
+        costs = self.C * (np.ones(rows) if sample_weight is None else sample_weight)
+
+        def in_place(one: int) -> tuple[NDArray[np.float64], float]:
+            return fit_in_place(matrix, scales[one], members[one], costs, _TOLERANCE, seed)
+
+        def by_liblinear(one: int) -> tuple[NDArray[np.float64], float]:
+            scaled = (matrix.data * scales[one][matrix.indices], matrix.indices, matrix.indptr)
+            regression = LogisticRegression(
+                C=self.C, solver="liblinear", dual=True, tol=_TOLERANCE, random_state=seed
+            ).fit(csr_matrix(scaled, matrix.shape), members[one], sample_weight)
+            return regression.coef_[0], regression.intercept_[0]
+
+        if rows > _MOST_ROWS_TO_COPY:
+            return in_threads(in_place, range(len(members)))
+        # Not in threads, which would share liblinear's one random generator.
+        return list(map(by_liblinear, range(len(members))))
+
 
 def log_count_ratios(matrix: csr_matrix, members: NDArray[np.bool_]) -> NDArray[np.float64]:
     """How far each input leans to each class, from rows by classes. NaN if it is no count."""
-    present = csr_matrix((matrix.data > 0, matrix.indices, matrix.indptr), matrix.shape, np.float32)
-    inside, outside = ((present.T @ rows).astype(np.float64) + 1 for rows in (members, ~members))
+    with_all = np.column_stack([members, np.ones(len(members))]).astype(np.float32)
+    counts, signed = np.zeros((matrix.shape[1], with_all.shape[1])), []
+    for start in range(0, len(members), _ROWS_AT_ONCE):
+        part = matrix[start : start + _ROWS_AT_ONCE]
+        present = csr_matrix((part.data > 0, part.indices, part.indptr), part.shape, np.float32)
+        counts += present.T @ with_all[start : start + _ROWS_AT_ONCE]
+        signed.append(np.unique(part.indices[part.data < 0]))
+    inside, outside = counts[:, :-1] + 1, counts[:, -1:] - counts[:, :-1] + 1
     ratios = np.log(inside / inside.sum(axis=0)) - np.log(outside / outside.sum(axis=0))
-    ratios[np.unique(matrix.indices[matrix.data < 0])] = np.nan
+    ratios[np.concatenate(signed)] = np.nan
     return np.asarray(ratios)

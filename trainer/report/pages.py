@@ -13,6 +13,7 @@ from upstander.trainer.evaluation.files import FileEvaluation
 from upstander.trainer.evaluation.results import Evaluation, Mistake
 from upstander.trainer.report import tables
 from upstander.trainer.report.charts import Chart
+from upstander.trainer.report.comparison import comparison_tables
 from upstander.trainer.report.curves import curve_charts, folds_chart, sweep_chart
 from upstander.trainer.report.policy_tables import policy_tables
 from upstander.trainer.report.shapley import explain
@@ -65,14 +66,14 @@ def comparison_page(comparison: Comparison, source: str, notes: Sequence[str]) -
         subtitle=f"{len(entries)} recipes, cross-validated on {source}",
         notes=notes,
         recommendation=comparison.recommendation,
-        comparison=tables.comparison_tables(comparison),
+        comparison=comparison_tables(comparison),
         overlays=[
             folds_chart(by_fold, METRICS[comparison.metric]),
             *curve_charts({name: each.outcomes[ALL] for name, each in evaluations.items()}),
         ],
         focus=best,
         curves=[sweep_chart(evaluations[best].outcomes[ALL], alone=True)],
-        explanations=_explanations(last[0], list(last[1].posts)) if last else [],
+        explanations=_explanations(Classifier(last[0]), list(last[1].posts)) if last else [],
     )
 
 

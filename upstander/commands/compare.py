@@ -61,7 +61,7 @@ def compare(
     from upstander.trainer import comparing
     from upstander.trainer.preparing.prepare import prepare
     from upstander.trainer.recipes import load_recipe
-    from upstander.trainer.report.tables import comparison_tables
+    from upstander.trainer.report.comparison import comparison_tables
 
     if metric not in comparing.METRICS:
         raise UpstanderError(f"--metric is one of {', '.join(comparing.METRICS)}.")
@@ -86,7 +86,9 @@ def compare(
     splitting: Splitting = "time" if layout.time else "group" if layout.group else "stratified"
     rounds = comparing.rounds_of_folds(prepared.data, splitting, folds, repeats, seed)
     with progress_bar() as progress:
-        result = comparing.compare(entrants, prepared.data, rounds, metric, seed, progress)
+        result = comparing.compare(
+            entrants, prepared.data, rounds, metric, seed, progress, evidence=bool(report)
+        )
 
     if as_json:
         pairs = [

@@ -1,7 +1,6 @@
 """`upstander score`"""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,13 +10,14 @@ import typer
 from upstander.commands.options.files import with_layout
 from upstander.commands.options.settings import ModelOption, PolicyOption, with_settings
 from upstander.schemas.errors import UpstanderError
-from upstander.terminal import out
-from upstander.views.tables import print_notes
+from upstander.terminal import err, out
+from upstander.views.tables import print_notes, progress_bar
 
 if TYPE_CHECKING:
     from upstander.schemas.post import Post
     from upstander.schemas.settings import Settings
     from upstander.scoring.classifier import Classifier
+    from upstander.scoring.judgement import Judgement
     from upstander.trainer.reading import Layout
 
 _MOST_UNCOMPILED = 3_000  # characters, which take about as long as loading the compiled loops
@@ -48,30 +48,37 @@ def score(
     from upstander.scoring.judging import judge_posts
     from upstander.scoring.kernels.compiled import uncompiled
     from upstander.scoring.registry.loading import load_model
-    from upstander.views.decisions import decision_line
+    from upstander.views.scores import print_json_lines, print_lines
 
-    is_small = not file and sum(map(len, texts or ())) <= _MOST_UNCOMPILED
+    show = print_json_lines if as_json else print_lines
+    if file:
+        _score_file(file, layout, load_model(settings, model, policy=policy), community, show)
+        return
+    posts = [Post(text, str(n), community=community) for n, text in enumerate(texts or (), 1)]
+    is_small = sum(len(post.text) for post in posts) <= _MOST_UNCOMPILED
     with uncompiled() if is_small else nullcontext():
-        classifier = load_model(settings, model, policy=policy)
-        typed = [Post(id=str(n), text=text) for n, text in enumerate(texts or (), 1)]
-        for posts in _read(file, layout, classifier, community) if file else [typed]:
-            for post in posts:
-                post.community = post.community or community
-            judgement = judge_posts(classifier, posts, evidence=True)
-            for post, decision in zip(posts, judgement.decisions(), strict=True):
-                if as_json:
-                    print(json.dumps({"id": post.id, **decision.model_dump()}))
-                else:
-                    out.print(decision_line(post.text, decision))
+        show(posts, judge_posts(load_model(settings, model, policy=policy), posts, evidence=True))
 
 
-def _read(
-    file: Path, layout: "Layout", classifier: "Classifier", community: str | None
-) -> Iterator[list["Post"]]:
+def _score_file(
+    path: Path,
+    layout: "Layout",
+    classifier: "Classifier",
+    community: str | None,
+    show: Callable[[list["Post"], "Judgement"], None],
+) -> None:
+    from upstander.trainer.cores import judge_on_all_cores
     from upstander.trainer.evaluation.policy_notes import policy_notes
     from upstander.trainer.reading import PostFile
 
-    posts = PostFile.for_model(file, layout, classifier.info)
-    for batch in posts.batches():
-        yield batch.posts
-    print_notes([*posts.notes, *(() if community else policy_notes(posts, classifier))])
+    file, done = PostFile.for_model(path, layout, classifier.info), 0
+    # Lines on a terminal are their own sign of progress.
+    with progress_bar() if err.is_terminal and not out.is_terminal else nullcontext() as progress:
+        for batch in file.batches():
+            if progress:
+                progress("Scoring", done, file.rows)
+            for post in batch.posts if community else ():
+                post.community = post.community or community
+            show(batch.posts, judge_on_all_cores(classifier, batch.posts, evidence=True))
+            done += len(batch.posts)
+    print_notes([*file.notes, *(() if community else policy_notes(file, classifier))])

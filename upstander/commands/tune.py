@@ -10,7 +10,7 @@ from upstander.commands.options import targets
 from upstander.commands.options.files import LABELS, with_layout
 from upstander.commands.options.settings import ModelOption, with_settings
 from upstander.terminal import err, out, safe_text
-from upstander.views.tables import print_notes
+from upstander.views.tables import print_notes, progress_bar
 
 if TYPE_CHECKING:
     from upstander.measuring.tuning import TuningSample
@@ -107,6 +107,7 @@ def _sample(
         return sample_of_audits(settings, classifier.version, classifier.classes)
     from upstander.trainer.evaluation.files import sample_of_file
 
-    sample, notes = sample_of_file(file, layout, classifier)
+    with progress_bar() as progress:
+        sample, notes = sample_of_file(file, layout, classifier, progress)
     print_notes(notes)
     return sample

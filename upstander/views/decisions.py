@@ -6,9 +6,10 @@ from rich.text import Text
 
 from upstander.schemas.abuse import abuse_among, calls_for_help, is_abuse
 from upstander.schemas.decision import NO_WORDS, Audit, Decision, Flag, Rule, Span
-from upstander.terminal import safe_text
+from upstander.terminal import safe_text, visible
 
 EVIDENCE_STYLES = {"abuse": "bold red underline", "help": "bold cyan underline"}
+_PASSED = "ok    ", "green"
 
 
 def highlighted(text: str, evidence: Iterable[Span]) -> Text:
@@ -20,15 +21,20 @@ def highlighted(text: str, evidence: Iterable[Span]) -> Text:
 
 
 def decision_line(text: str, decision: Decision | Flag) -> Text:
-    figures = safe_text(f" {decision.score:.2f}  {decision.language or '':3}  ")
-    line = Text.assemble(_outcome(decision), figures, highlighted(text, decision.evidence))
-    if decision.classes:
-        notes = [*abuse_among(decision.classes), *_needs_of_help(decision)]
-        notes += ["unreadable"] * decision.unreadable
-        line.append("  ").append(safe_text(f"({', '.join(notes)})"))
-    if decision.rules:
-        line.append("  ").append(safe_text(f"[{_rules(decision)}]"))
-    return line
+    figures = _figures(decision.score, decision.language)
+    shown = highlighted(text, decision.evidence)
+    return Text.assemble(_outcome(decision), figures, shown, _reasons(decision))
+
+
+def plain_line(text: str, decision: Decision) -> str:
+    """The same with no colours, which is far quicker to make and to print."""
+    figures = _figures(decision.score, decision.language)
+    return f"{_outcome(decision)[0]}{figures}{visible(text)}{_reasons(decision)}"
+
+
+def passed_line(text: str, score: float, language: str) -> str:
+    """The plain line of a post that was read, and that no class or rule applies to."""
+    return f"{_PASSED[0]}{_figures(score, language)}{visible(text)}"
 
 
 def describe_rule(rule: Rule) -> str:
@@ -62,12 +68,28 @@ def _rules(decision: Decision | Flag) -> str:
     return "; ".join(map(describe_rule, decision.rules))
 
 
-def _outcome(decision: Decision | Flag) -> Text:
+def _outcome(decision: Decision | Flag) -> tuple[str, str]:
+    """A word, and its style."""
     if abuse_among(decision.classes):
-        return Text("flag  ", "bold red")
+        return "flag  ", "bold red"
     if calls_for_help(decision.classes):
-        return Text("help  ", "bold cyan")
-    return Text("unread", "yellow") if decision.unreadable else Text("ok    ", "green")
+        return "help  ", "bold cyan"
+    return ("unread", "yellow") if decision.unreadable else _PASSED
+
+
+def _figures(score: float, language: str | None) -> str:
+    return visible(f" {score:.2f}  {language or '':3}  ")
+
+
+def _reasons(decision: Decision | Flag) -> str:
+    reasons = ""
+    if decision.classes:
+        notes = [*abuse_among(decision.classes), *_needs_of_help(decision)]
+        notes += ["unreadable"] * decision.unreadable
+        reasons += f"  ({', '.join(notes)})"
+    if decision.rules:
+        reasons += f"  [{_rules(decision)}]"
+    return visible(reasons)
 
 
 def _needs_of_help(decision: Decision | Flag) -> list[str]:

@@ -53,7 +53,10 @@ def _table(result: "ResultTable", between_header_words: str) -> Table:
 def progress_bar() -> Iterator["ProgressCallback"]:
     """A bar on a terminal. In a log, a line for each stage."""
     columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bar:
+    # Rich would otherwise send what is printed meanwhile to the bar's own stream.
+    with Progress(
+        *columns, console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False
+    ) as bar:
         task = bar.add_task("")
 
         def show(stage: str, done: int, total: int) -> None:
