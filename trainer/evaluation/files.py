@@ -83,7 +83,8 @@ def sample_of_file(
 ) -> tuple[TuningSample, list[str]]:
     """The file's scores and labels, and the notes on how it was read."""
     file = PostFile.for_model(path, layout, classifier.info, labelled=True)
-    scores, labels, weights = [], [], []
+    labels: list[tuple[str, ...]] = []
+    scores, weights = [], []
     for batch in file.batches():
         progress("Scoring", len(labels), file.rows)
         scores.append(judge_on_all_cores(classifier, batch.posts, evidence=False).scores)

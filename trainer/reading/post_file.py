@@ -228,9 +228,10 @@ class PostFile:
             found = _Texts(rows, range(first, first + len(rows)), texts)
             if reasons := self._reasons_to_leave_out(found):
                 found = found.where([place not in reasons for place in rows.places])
-            left_out = {place: _left_out(reason) for place, reason in reasons.items()}
-            for place, event in sorted({**rows.remarks, **left_out}.items()) if tally else ():
-                tally.add(event, place)
+            if tally:
+                left_out = {place: _left_out(reason) for place, reason in reasons.items()}
+                for place, event in sorted({**rows.remarks, **left_out}.items()):
+                    tally.add(event, place)
             if found.rows:
                 yield found
 
