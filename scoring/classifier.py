@@ -1,6 +1,6 @@
 """A model with its thresholds and policy: the one way from posts to decisions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from itertools import pairwise
 from typing import Self
@@ -15,6 +15,7 @@ from upstander.scoring.deciding import decide
 from upstander.scoring.judgement import Judgement
 from upstander.scoring.kernels.compiled import is_compiling
 from upstander.scoring.models.building import build_model
+from upstander.scoring.normalising.encoding import bounds_of
 from upstander.scoring.policy.applying import AppliedPolicy
 from upstander.scoring.policy.matching import warm_up_matching
 
@@ -137,8 +138,9 @@ class Classifier:
         return {name: float(thresholds[name]) for name in self.classes if name in thresholds}
 
 
-def _parts(texts: Sequence[str]) -> Iterator[slice]:
+def _parts(texts: Sequence[str]) -> list[slice]:
     """Runs of posts, at least one, that are each small enough to score at once."""
-    sizes = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
-    cuts = np.flatnonzero(np.diff(sizes.cumsum() // _CHARACTERS_AT_ONCE)) + 1
-    return (slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(texts)]))
+    if sum(map(len, texts)) + len(texts) < _CHARACTERS_AT_ONCE:
+        return [slice(None)]
+    cuts = np.flatnonzero(np.diff(bounds_of(texts)[1:] // _CHARACTERS_AT_ONCE)) + 1
+    return [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(texts)])]

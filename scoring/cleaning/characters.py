@@ -11,7 +11,7 @@ import numpy as np
 from anyascii import anyascii
 from confusable_homoglyphs.confusables import confusables_data
 
-from upstander.scoring.kernels.compiled import Codes, Indices, Kinds
+from upstander.scoring.kernels.compiled import Codes, Indices, Kinds, compiled, inlined
 
 # The order matters. DOT to EMOJI may be put inside a word to hide it, and what is from INVISIBLE
 # on belongs to a word. A word cannot end before SYMBOL.
@@ -44,6 +44,7 @@ _KEPT_WHOLE = re.compile("([\u3131-\u3163\u0e33\u0eb3\ufdfa\ufdfb]+)")
 _PHRASES = "\ufdfa\ufdfb"  # those ligatures; the first is 18 characters when it is taken apart
 _PHRASES_AS_SPACES = dict.fromkeys(map(ord, _PHRASES), " ")
 _FREE_PHRASES, _CHARACTERS_FOR_A_PHRASE = 32, 20
+_APOSTROPHE = ord("'")
 _PADDING = "\u2060"
 _NORMALISED_AT_ONCE = 256  # normalising takes quadratic time on a run of combining marks
 
@@ -72,12 +73,28 @@ _KINDS[:128] = [kind_of(chr(code)) for code in range(128)]
 
 
 def kinds_of(codes: Codes) -> Kinds:
-    kinds = _KINDS.take(codes)
-    if kinds.all():
+    kinds, is_complete = _look_up(_KINDS, codes)
+    if is_complete:
         return kinds
     for code in np.unique(codes[kinds == UNSEEN]).tolist():
         _KINDS[code] = kind_of(chr(code))
-    return _KINDS.take(codes)
+    return kinds_of(codes)
+
+
+@compiled
+def _look_up(table: Kinds, codes: Codes) -> tuple[Kinds, bool]:
+    kinds, lowest = np.empty(len(codes), np.uint8), np.uint8(SPACE)
+    for at in range(len(codes)):
+        kinds[at] = table[codes[at]]
+    for at in range(len(kinds)):
+        lowest = min(lowest, kinds[at])
+    return kinds, lowest != UNSEEN
+
+
+@inlined
+def plain_code(code: np.uint32, kind: np.uint8) -> np.uint32:
+    """ASCII letters in lower case, and one apostrophe for all."""
+    return np.uint32(_APOSTROPHE if kind == APOSTROPHE else code | (0x20 if kind == LATIN else 0))
 
 
 def without_markup(text: str) -> str:

@@ -8,29 +8,28 @@ import numpy as np
 
 from upstander.schemas.cleaning import Cleaning
 from upstander.scoring.cleaning.characters import (
-    APOSTROPHE,
     DIGIT,
     FIRST_FLAG_LETTER,
     FOREIGN,
     LAST_FLAG_LETTER,
     LATIN,
     kinds_of,
+    plain_code,
     without_markup,
     without_phrase_floods,
 )
-from upstander.scoring.cleaning.chunks import IRREGULAR, LINK, MENTION, PLAIN, Style, cut
-from upstander.scoring.cleaning.dictionary import english
+from upstander.scoring.cleaning.chunks import IRREGULAR, LINK, PLAIN, Chunks, Style, cut
 from upstander.scoring.cleaning.fast_path import read_simple_chunks
 from upstander.scoring.cleaning.reader import WordReader, reader_for
 from upstander.scoring.cleaning.suspects import mark_suspects
 from upstander.scoring.cleaning.words import Words
-from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, compiled
+from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, between, compiled
 from upstander.scoring.kernels.keys import SEED, KeyTable, distinct_keys, extend, mix
 from upstander.scoring.normalising import normalise
 from upstander.scoring.normalising.encoding import bounds_of, code_points
 
 _STYLES = [Style(*flags) for flags in product([False, True], repeat=3)]
-_SPACE, _NEWLINE, _APOSTROPHE = map(ord, " \n'")
+_SPACE, _NEWLINE = map(ord, " \n")
 _LONGEST_UNIT = 3  # letters, as in "90min"
 
 
@@ -63,24 +62,21 @@ def _read(texts: Sequence[str], cleaning: Cleaning, reader: WordReader) -> Words
     if cleaning.language == "turkish":  # where "I" is not the capital of "i"
         chunks.forms[chunks.forms == PLAIN] = IRREGULAR
     elif cleaning.language == "english" and cleaning.unmask and cleaning.hashtags == "split":
-        written = read_simple_chunks(codes, kinds, chunks, english().lexicon, readings)
+        written = read_simple_chunks(codes, kinds, chunks, readings)
     in_leet = unspaced = np.zeros(len(texts), np.bool_)
     if cleaning.version > 1 and cleaning.language == "english" and cleaning.unmask:
-        in_leet, unspaced = mark_suspects(codes, kinds, chunks, readings)
-    irregular = np.flatnonzero(chunks.forms == IRREGULAR)
-    posts = chunks.first.searchsorted(irregular, "right") - 1
-    styles = [_STYLES[n] for n in (4 * chunks.latin + 2 * in_leet + unspaced)[posts].tolist()]
-    typed = [text[span] for span in map(slice, *readings[irregular].T.tolist())]
-    lines, ranges = _as_lines([reader.link, reader.mention, *map(reader.read, typed, styles)])
-    ranges += len(codes) + len(written)
-    readings[chunks.forms == LINK], readings[chunks.forms == MENTION] = ranges[:2]
-    readings[irregular] = ranges[2:]
+        in_leet, unspaced = mark_suspects(codes, kinds, chunks)
+    irregular = zip(*_irregular(chunks, in_leet, unspaced).T.tolist(), strict=True)
+    read = [reader.read(text[start:end], _STYLES[style]) for start, end, style in irregular]
+    lines = code_points("\n".join([reader.link, reader.mention, *read, ""]))
 
     letters = np.concatenate([codes, written, lines])
-    kinds = np.concatenate([kinds, kinds_of(letters[len(codes) :])])
+    _point_to_lines(readings, chunks.forms, lines, len(letters) - len(lines))
     capacity = len(readings) + len(letters) - len(codes)
-    places = (chunks.spans, bounds, chunks.breaks, chunks.first)
-    return Words(letters, *_gather(letters, kinds, readings, capacity, *places, cleaning.version))
+    gathered = _gather(
+        letters, kinds_of(letters), readings, capacity, chunks, bounds, cleaning.version
+    )
+    return Words(letters, *gathered)
 
 
 def _rewritten(words: Words, reader: WordReader, version: int) -> Words:
@@ -89,18 +85,44 @@ def _rewritten(words: Words, reader: WordReader, version: int) -> Words:
     ranks, examples = KeyTable(distinct).find(words.keys), np.empty(len(distinct), np.int64)
     examples[ranks] = np.arange(len(ranks))
     lines = [reader.rewrite(word) for word in words.spell(examples)]
-    letters, ranges = _as_lines(lines)
+    letters, bounds = code_points("\n".join([*lines, ""])).copy(), bounds_of(lines)
+    readings = np.column_stack([bounds[:-1], bounds[1:] - 1])[ranks]
     capacity = int(np.array([line.count(" ") + 1 for line in lines])[ranks].sum())
-    places = (words.spans, np.zeros_like(words.first), words.breaks, words.first)
-    kinds = kinds_of(letters)
-    return Words(letters, *_gather(letters, kinds, ranges[ranks], capacity, *places, version))
+    forms, latin = np.full(len(ranks), IRREGULAR, np.uint8), np.ones(len(words), np.bool_)
+    chunks = Chunks(words.spans, forms, words.keys, words.breaks, words.first, latin)
+    origins = np.zeros_like(words.first)
+    gathered = _gather(letters, kinds_of(letters), readings, capacity, chunks, origins, version)
+    return Words(letters, *gathered)
 
 
-def _as_lines(lines: list[str]) -> tuple[Codes, Indices]:
-    """Their letters, and where each line starts and ends."""
-    letters = code_points("\n".join([*lines, ""])).copy()
-    ends = np.flatnonzero(letters == _NEWLINE)
-    return letters, np.column_stack([np.append(0, ends + 1)[:-1], ends])
+@compiled
+def _irregular(chunks: Chunks, in_leet: Flags, unspaced: Flags) -> Indices:
+    """The start, end and style of each chunk that is left for the reader."""
+    spans, forms, _, _, first, latin = chunks
+    rows, count, post = np.empty((len(forms), 3), np.int64), 0, 0
+    for chunk in range(len(forms)):
+        if forms[chunk] == IRREGULAR:
+            while first[post + 1] <= chunk:
+                post += 1
+            rows[count, 0], rows[count, 1] = spans[chunk, 0], spans[chunk, 1]
+            rows[count, 2] = 4 * latin[post] + 2 * in_leet[post] + unspaced[post]
+            count += 1
+    return rows[:count]
+
+
+@compiled
+def _point_to_lines(readings: Indices, forms: Kinds, lines: Codes, offset: int) -> None:
+    """The lines read a link, a mention, and then each irregular chunk."""
+    starts, count = np.full(len(lines) + 1, offset), 1
+    for at in range(len(lines)):
+        starts[count] = offset + at + 1
+        count += lines[at] == _NEWLINE
+    count = 2
+    for chunk in range(len(forms)):
+        if forms[chunk] <= IRREGULAR:
+            line = count if forms[chunk] == IRREGULAR else 0 if forms[chunk] == LINK else 1
+            readings[chunk, 0], readings[chunk, 1] = starts[line], starts[line + 1] - 1
+            count += forms[chunk] == IRREGULAR
 
 
 @compiled
@@ -109,42 +131,43 @@ def _gather(
     kinds: Kinds,
     readings: Indices,
     capacity: int,
-    chunk_spans: Indices,
+    chunks: Chunks,
     bounds: Indices,
-    chunk_breaks: Kinds,
-    first_chunks: Indices,
     version: int,
 ) -> tuple[Indices, Indices, Keys, Kinds, Flags, Indices]:
     """Lower-case the letters, and part each chunk's reading into words at its spaces."""
-    for at in range(len(letters)):
-        letter = letters[at] | (0x20 if kinds[at] == LATIN else 0)
-        letters[at] = _APOSTROPHE if kinds[at] == APOSTROPHE else letter
+    chunk_spans, forms, chunk_keys, chunk_breaks, first_chunks, _ = chunks
+    for place in range(len(letters)):
+        letters[place] = plain_code(letters[place], kinds[place])
     spellings, spans = np.empty((capacity, 2), np.int64), np.empty((capacity, 2), np.int64)
     keys, breaks = np.empty(capacity, np.uint64), np.empty(capacity, np.uint8)
     alphabetic, first = np.empty(capacity, np.bool_), np.empty(len(bounds), np.int64)
-    count = first[0] = 0
+    count = first[0] = np.uint64(0)
     for post in range(len(bounds) - 1):
-        pending_break = 0
-        for chunk in range(first_chunks[post], first_chunks[post + 1]):
+        pending_break, origin = np.uint8(0), bounds[post]
+        for chunk in between(first_chunks[post], first_chunks[post + 1]):
             start, end = readings[chunk, 0], readings[chunk, 1]
             pending_break = max(pending_break, chunk_breaks[chunk])  # a dropped word hands it on
             while start < end:
-                at, key = start, SEED
-                while at < end and letters[at] != _SPACE:
-                    key = extend(key, letters[at])
-                    at += 1
+                at, key = end, chunk_keys[chunk]
+                if forms[chunk] != PLAIN:
+                    at, key = start, SEED
+                    while at < end and letters[np.uint64(at)] != _SPACE:
+                        at, key = at + 1, extend(key, letters[np.uint64(at)])
+                    key = mix(key)
                 spellings[count, 0], spellings[count, 1] = start, at
-                spans[count, 0] = chunk_spans[chunk, 0] - bounds[post]
-                spans[count, 1] = chunk_spans[chunk, 1] - bounds[post]
-                keys[count], breaks[count] = mix(key), pending_break
-                is_flag = FIRST_FLAG_LETTER <= letters[start] <= LAST_FLAG_LETTER
-                alphabetic[count] = kinds[start] >= LATIN and not is_flag
-                if kinds[start] == DIGIT and version > 1:  # "2个白痴" and "4seniors" are words
+                spans[count, 0] = chunk_spans[chunk, 0] - origin
+                spans[count, 1] = chunk_spans[chunk, 1] - origin
+                keys[count], breaks[count] = key, pending_break
+                initial, kind = letters[np.uint64(start)], kinds[np.uint64(start)]
+                is_flag = FIRST_FLAG_LETTER <= initial <= LAST_FLAG_LETTER
+                alphabetic[count] = (kind >= LATIN) & (not is_flag)
+                if kind == DIGIT and version > 1:  # "2个白痴" and "4seniors" are words
                     latin = foreign = 0
                     for place in range(start, at):
                         latin += kinds[place] == LATIN
                         foreign += kinds[place] == FOREIGN
                     alphabetic[count] = latin > _LONGEST_UNIT or foreign > 0
-                count, start, pending_break = count + 1, at + 1, 0
+                count, start, pending_break = count + np.uint64(1), at + 1, np.uint8(0)
         first[post + 1] = count
     return spellings[:count], spans[:count], keys[:count], breaks[:count], alphabetic[:count], first

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upstander.scoring.cleaning.characters import APOSTROPHE, DIGIT, HASH, LATIN
-from upstander.scoring.cleaning.chunks import IRREGULAR, PLAIN, Chunks
+from upstander.scoring.cleaning.characters import APOSTROPHE, DIGIT, HASH, LATIN, plain_code
+from upstander.scoring.cleaning.chunks import IRREGULAR, PLAIN, SIMPLE, Chunks
 from upstander.scoring.cleaning.dictionary import LEET_CODES, english
 from upstander.scoring.cleaning.run_together import (
     CUES,
@@ -17,10 +17,20 @@ from upstander.scoring.cleaning.run_together import (
     SHORTEST_UNSPACED,
 )
 from upstander.scoring.cleaning.splitting import UNKNOWN_COST, Lexicon, cuts_of
-from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, between, compiled
-from upstander.scoring.kernels.keys import MISSING, SEED, KeyTable, extend, mix, place_of, word_keys
+from upstander.scoring.kernels.compiled import Codes, Flags, Keys, Kinds, between, compiled, inlined
+from upstander.scoring.kernels.keys import (
+    MISSING,
+    SEED,
+    KeyTable,
+    extend,
+    mix,
+    place_of,
+    places_of,
+    word_keys,
+)
 
-_X, _Z, _Q, _APOSTROPHE, _SPACE = map(ord, "xzq' ")
+_X, _Z, _Q, _SPACE = map(ord, "xzq ")
+_SHORTEST_PADDED = 3  # letters, as in "fat0"
 _TRIGRAMS, _LONGEST_CUE = 2**15, max(map(len, CUES))
 
 
@@ -39,27 +49,26 @@ def _cues() -> _Cues:
     return _Cues(KeyTable(word_keys(CUES)).slots, openings)
 
 
-@compiled
+@inlined
 def _next_trigram(trigram: int, code: int) -> int:
     """Five bits tell ASCII letters apart, whatever their case."""
     return (trigram << 5 | code & 31) & (_TRIGRAMS - 1)
 
 
-def mark_suspects(
-    codes: Codes, kinds: Kinds, chunks: Chunks, readings: Indices
-) -> tuple[Flags, Flags]:
-    """Send plain chunks that may hide words to the slow path.
+def mark_suspects(codes: Codes, kinds: Kinds, chunks: Chunks) -> tuple[Flags, Flags]:
+    """Send plain and simple chunks that may hide words to the slow path.
 
     Returns which posts are in leet, and which have no spaces.
     """
-    return _mark_suspects(codes, kinds, chunks, readings, english().lexicon, _cues())
+    return _mark_suspects(codes, kinds, chunks, english().lexicon, _cues())
 
 
 @compiled
 def _mark_suspects(
-    codes: Codes, kinds: Kinds, chunks: Chunks, readings: Indices, lexicon: Lexicon, cues: _Cues
+    codes: Codes, kinds: Kinds, chunks: Chunks, lexicon: Lexicon, cues: _Cues
 ) -> tuple[Flags, Flags]:
     spans, forms, first, known = chunks.spans, chunks.forms, chunks.first, lexicon.slots
+    places = places_of(known, chunks.keys)
     in_leet, unspaced = np.zeros(len(first) - 1, np.bool_), np.ones(len(first) - 1, np.bool_)
     for post in range(len(in_leet)):
         if first[post] < first[post + 1]:
@@ -69,37 +78,54 @@ def _mark_suspects(
             unspaced[post] = place == last
         leet_weight, shortest = 0, SHORTEST_UNSPACED if unspaced[post] else SHORTEST
         for chunk in between(first[post], first[post + 1]):
-            start, end = spans[chunk, 0], spans[chunk, 1]
-            if forms[chunk] == IRREGULAR:
+            start, end, form = spans[chunk, 0], spans[chunk, 1], forms[chunk]
+            if form == PLAIN:
+                is_unknown = (end - start >= shortest) & (places[chunk] == MISSING)
+                if is_unknown and (
+                    unspaced[post] or _may_hide_words(codes, kinds, start, end, lexicon, cues)
+                ):
+                    forms[chunk] = IRREGULAR
+            elif form >= IRREGULAR and kinds[start] != HASH:
                 leet_weight += _leet_weight(codes, kinds, start, end, known)
-            elif end - start >= shortest and forms[chunk] == PLAIN and kinds[start] != HASH:
-                while start < end:  # each word of "well-known"
-                    at, key = np.uint64(start), SEED
-                    while np.int64(at) < end and kinds[at] >= APOSTROPHE:
-                        key = extend(key, _lower(codes[at], kinds[at]))
-                        at += np.uint64(1)
-                    stop = int(np.int64(at))
-                    is_unknown = stop - start >= shortest and place_of(known, mix(key)) == MISSING
-                    if is_unknown and (
-                        unspaced[post] or _may_hide_words(codes, kinds, start, stop, lexicon, cues)
+                while forms[chunk] == SIMPLE and start < end:  # each word of "well-known"
+                    stop, letters, is_known = _word_at(codes, kinds, start, end, known)
+                    if letters < stop - start:  # it has digits
+                        if stop - start >= LONG or (is_known and letters >= _SHORTEST_PADDED):
+                            forms[chunk] = IRREGULAR
+                        is_known = False
+                    if (
+                        stop - start >= shortest
+                        and not is_known
+                        and (
+                            unspaced[post]
+                            or _may_hide_words(codes, kinds, start, stop, lexicon, cues)
+                        )
                     ):
                         forms[chunk] = IRREGULAR
-                        readings[chunk, 0], readings[chunk, 1] = spans[chunk, 0], end
                     start = stop + 1
         in_leet[post] = leet_weight > 1 and 5 * leet_weight >= first[post + 1] - first[post]
         if in_leet[post]:
             for chunk in range(first[post], first[post + 1]):
-                if forms[chunk] == PLAIN and kinds[spans[chunk, 0]] == DIGIT:
+                is_number = forms[chunk] == PLAIN and kinds[spans[chunk, 0]] == DIGIT
+                if is_number or forms[chunk] == SIMPLE:
                     forms[chunk] = IRREGULAR
     return in_leet, unspaced
 
 
-@compiled
-def _lower(code: np.uint32, kind: int) -> np.uint32:
-    return np.uint32(_APOSTROPHE if kind == APOSTROPHE else code | 0x20)
+@inlined
+def _word_at(
+    codes: Codes, kinds: Kinds, start: int, end: int, known: Keys
+) -> tuple[int, int, bool]:
+    """Where it ends, and without its digits, how long it is and whether it is known."""
+    key, letters = SEED, 0
+    while start < end and kinds[start] >= APOSTROPHE:
+        if kinds[start] != DIGIT:
+            key, letters = extend(key, plain_code(codes[start], kinds[start])), letters + 1
+        start += 1
+    return start, letters, place_of(known, mix(key)) != MISSING
 
 
-@compiled
+@inlined
 def _leet_weight(codes: Codes, kinds: Kinds, start: int, end: int, known: Keys) -> int:
     """1 for a word with digits for letters, 2 if it has three or more, and else 0."""
     key, digits = SEED, 0
@@ -123,16 +149,19 @@ def _may_hide_words(
     initial, final = codes[start] | 0x20, codes[end - 1] | 0x20
     if end - start >= LONGEST_NAME or (initial in (_X, _Z, _Q) and initial == final):
         return True
-    trigram = 0
+    (slots, openings), trigram = cues, 0
     for third in range(start, end):
-        trigram = _next_trigram(trigram, int(np.int64(codes[third])))
-        if third - start >= 2 and cues.openings[trigram]:
+        code = plain_code(codes[np.uint64(third)], kinds[np.uint64(third)])
+        trigram = _next_trigram(trigram, int(np.int64(LEET_CODES[code])))
+        if openings[np.uint64(trigram)] and third - start >= 2:
             key = SEED
             for at in range(third - 2, min(end, third - 2 + _LONGEST_CUE)):
-                key = extend(key, _lower(codes[at], kinds[at]))
-                if place_of(cues.slots, mix(key)) != MISSING:
+                key = extend(key, LEET_CODES[plain_code(codes[at], kinds[at])])
+                if place_of(slots, mix(key)) != MISSING:
                     return True
     if end - start < LONG:
         return False
-    letters = np.array([_lower(codes[at], kinds[at]) for at in range(start, end)], np.uint32)
+    letters = np.empty(end - start, np.uint32)
+    for at in range(start, end):
+        letters[at - start] = plain_code(codes[at], kinds[at])
     return len(cuts_of(letters, lexicon, UNKNOWN_COST)) > FEWEST_PARTS

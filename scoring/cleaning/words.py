@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, compiled
+from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, between, compiled
 
 CLAUSE, SENTENCE = 1, 2
 
@@ -48,17 +48,17 @@ class Words:
             first - first[0],
         )
 
-    def count_alphabetic(self, chosen: Flags) -> Indices:
-        """How many of each post's alphabetic words are among the chosen."""
-        return _count(self.alphabetic & chosen, self.first)
+    def count_alphabetic(self, known: Flags) -> tuple[Indices, Indices]:
+        """How many alphabetic words each post has, and how many of those are not known."""
+        return _count(self.alphabetic, known, self.first)
 
 
 @compiled
-def _count(flags: Flags, first: Indices) -> Indices:
-    counts = np.empty(len(first) - 1, np.int64)
-    for post in range(len(counts)):
-        count = 0
-        for word in range(first[post], first[post + 1]):
-            count += flags[word]
-        counts[post] = count
-    return counts
+def _count(alphabetic: Flags, known: Flags, first: Indices) -> tuple[Indices, Indices]:
+    totals, unknown = np.empty(len(first) - 1, np.int64), np.empty(len(first) - 1, np.int64)
+    for post in range(len(totals)):
+        total = strange = 0
+        for word in between(first[post], first[post + 1]):
+            total, strange = total + alphabetic[word], strange + (alphabetic[word] > known[word])
+        totals[post], unknown[post] = total, strange
+    return totals, unknown

@@ -17,7 +17,9 @@ def column_matrix(
     columns: Sequence[Column], features: Sequence[Features | None]
 ) -> NDArray[np.float32]:
     """One row for each post, and one column for each of the columns' `inputs`."""
-    parts = [np.empty((len(features), 0))]
+    if not columns:
+        return np.empty((len(features), 0), np.float32)
+    parts = []
     for column in columns:
         values = [row.get(column.name) if row else None for row in features]
         if isinstance(column, NumberColumn):

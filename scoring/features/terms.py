@@ -7,7 +7,7 @@ import numpy as np
 from upstander.schemas.terms import Terms
 from upstander.scoring.cleaning.words import SENTENCE, Words
 from upstander.scoring.features.context import NOBODY, contexts_of, describe
-from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, compiled
+from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, between, compiled
 from upstander.scoring.kernels.keys import SEED, extend, mix
 
 _SPACE = np.uint32(ord(" "))
@@ -57,15 +57,17 @@ def _word_ngrams(
     room = len(words) * (longest - shortest + 1) + 1
     keys, owners = np.empty(room, np.uint64), np.empty(room, np.int64)
     first = np.empty(len(words) + 1, np.int64)
-    count = sentence = first[0] = 0
+    count = first[0] = np.uint64(0)
+    length = 0  # of the sentence so far
     for word in range(len(words)):
-        sentence = word if breaks[word] == SENTENCE else sentence
+        length = length * (breaks[word] != SENTENCE) + 1
         key = words[word]
         for size in range(1, longest + 1):
+            if size > 1:
+                key = mix(extend(mix(key), words[max(word - size + 1, 0)]))
             # Written always and kept by counting it: a branch here would often be mispredicted.
             keys[count], owners[count] = key, word
-            count += (shortest <= size) & (size <= word - sentence + 1) & (not skipped[word])
-            key = mix(extend(mix(key), words[max(word - size, 0)]))
+            count += np.uint64((shortest <= size) & (size <= length) & (not skipped[word]))
         first[word + 1] = count
     return Occurrences(keys[:count], owners[:count], first)
 
@@ -74,22 +76,27 @@ def _word_ngrams(
 def _char_ngrams(
     letters: Codes, spellings: Indices, skipped: Flags, shortest: int, longest: int
 ) -> Occurrences:
-    room = 0
+    room = widest = 0
     for word in range(len(spellings)):
-        room += (spellings[word, 1] - spellings[word, 0] + 2) * (not skipped[word])
-    room *= longest - shortest + 1
+        width = (spellings[word, 1] - spellings[word, 0] + 2) * (not skipped[word])
+        room, widest = room + width, max(widest, width)
+    room = room * (longest - shortest + 1) + 1
     keys, owners = np.empty(room, np.uint64), np.empty(room, np.int64)
-    first = np.empty(len(spellings) + 1, np.int64)
-    count = first[0] = 0
+    first, padded = np.empty(len(spellings) + 1, np.int64), np.full(widest + longest, _SPACE)
+    count = first[0] = np.uint64(0)
     for word in range(len(spellings)):
-        before, after = spellings[word, 0] - 1, spellings[word, 1]
-        for start in range(before, before if skipped[word] else after + 1):
-            key = SEED
-            for at in range(start, min(start + longest, after + 1)):
-                key = extend(key, letters[at] if before < at < after else _SPACE)
-                if at - start + 1 >= shortest:
-                    keys[count], owners[count] = mix(key), word
-                    count += 1
+        if not skipped[word]:
+            width = spellings[word, 1] - spellings[word, 0] + 2
+            for at in range(width - 2):
+                padded[at + 1] = letters[spellings[word, 0] + at]
+            padded[width - 1] = _SPACE
+            for start in range(width - shortest + 1):
+                key = SEED
+                for place in between(start, start + longest):
+                    key, end = extend(key, padded[place]), np.int64(place) + 1
+                    if end - start >= shortest:
+                        keys[count], owners[count] = mix(key), word
+                        count += np.uint64(end <= width)
         first[word + 1] = count
     return Occurrences(keys[:count], owners[:count], first)
 
@@ -98,9 +105,9 @@ def _char_ngrams(
 def _in_context(words: Keys, contexts: Kinds, skipped: Flags) -> Occurrences:
     keys, owners = np.empty(len(words), np.uint64), np.empty(len(words), np.int64)
     first = np.empty(len(words) + 1, np.int64)
-    count = first[0] = 0
+    count = first[0] = np.uint64(0)
     for word in range(len(words)):
         keys[count], owners[count] = mix(extend(words[word], np.uint32(contexts[word]))), word
-        count += (contexts[word] != NOBODY) & (not skipped[word])
+        count += np.uint64((contexts[word] != NOBODY) & (not skipped[word]))
         first[word + 1] = count
     return Occurrences(keys[:count], owners[:count], first)

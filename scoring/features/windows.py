@@ -24,16 +24,25 @@ def windows_of(words: Words, longest: int | None, *, by_sentence: bool = False) 
     return _windows(words.first, words.breaks, longest or len(words.keys), by_sentence)
 
 
+@compiled
 def with_parts(windows: Windows, fewest: int, size: int) -> Windows:
     """Add overlapping parts of each window of at least `fewest` words."""
-    long = np.flatnonzero(windows.ends - windows.starts >= max(fewest, size))
-    step, spare = size // 3, (windows.ends - windows.starts)[long] - size
-    counts = -(-spare // step) + 1
-    owners = long.repeat(counts)
-    ranks = np.arange(len(owners)) - (counts.cumsum() - counts).repeat(counts)
-    starts = np.minimum(windows.starts[owners] + ranks * step, windows.ends[owners] - size)
-    parts = Windows(windows.posts[owners], starts, starts + size)
-    return Windows(*map(np.concatenate, zip(windows, parts, strict=True)))
+    parts = []
+    for window in range(len(windows.posts)):
+        start, end = windows.starts[window], windows.ends[window]
+        if end - start >= max(fewest, size):
+            for own in range(start, end - size + size // 3, size // 3):
+                parts.append((window, min(own, end - size)))
+    count = len(windows.posts)
+    room = count + len(parts)
+    posts, starts = np.empty(room, np.int64), np.empty(room, np.int64)
+    ends = np.empty(room, np.int64)
+    for window in range(count):
+        posts[window], starts[window] = windows.posts[window], windows.starts[window]
+        ends[window] = windows.ends[window]
+    for window, (whole, start) in enumerate(parts, count):
+        posts[window], starts[window], ends[window] = posts[whole], start, start + size
+    return Windows(posts, starts, ends)
 
 
 @compiled
@@ -60,12 +69,14 @@ def _windows(first: Indices, breaks: Kinds, longest: int, by_sentence: bool) -> 
 
 
 @compiled
-def highest(scores: NDArray[np.float64], posts: Indices, count: int) -> Indices:
-    """For each of `count` posts and each column of scores, the window where it is highest."""
-    best = np.empty((count, scores.shape[1]), np.int64)
+def highest(
+    scores: NDArray[np.float64], posts: Indices, count: int
+) -> tuple[NDArray[np.float64], Indices]:
+    """For each of `count` posts and each column, its highest score and the window that has it."""
+    tops, best = np.empty((count, scores.shape[1])), np.empty((count, scores.shape[1]), np.int64)
     for window in range(len(posts)):
-        post = posts[window]
+        post = np.uint64(posts[window])
         for column in range(scores.shape[1]):
-            if window < count or scores[window, column] > scores[best[post, column], column]:
-                best[post, column] = window
-    return best
+            if window < count or scores[window, column] > tops[post, column]:
+                tops[post, column], best[post, column] = scores[window, column], window
+    return tops, best

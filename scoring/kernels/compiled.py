@@ -63,7 +63,8 @@ class Loop:
         self.py_func, self._kind = function, kind
 
     def __call__(self, *arguments: Any) -> Any:
-        return (self.jitted if _compiling.get() else self.py_func)(*arguments)
+        is_jitted = self._kind == "compiled" and _compiling.get()  # only loops can call the others
+        return (self.jitted if is_jitted else self.py_func)(*arguments)
 
     @cached_property
     def jitted(self) -> Any:
@@ -93,7 +94,7 @@ def compiled(function: _Function) -> _Function:
 
 
 def inlined(function: _Function) -> _Function:
-    """For a function that loops call with arrays: a real call would count their references."""
+    """For a function that only loops call. It can't make an array, and calling it costs nothing."""
     return cast(_Function, Loop(function, "inlined"))
 
 

@@ -21,6 +21,20 @@ _MATRIX, _INDEX = types.float32[:, ::1], types.intp
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, row: Any) -> tuple[Any, Any]:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        view = context.make_array(array)(context, builder, arguments[0])
+        offset = builder.mul(arguments[1], builder.extract_value(view.strides, 0))
+        address = cgutils.pointer_add(builder, view.data, offset, cgutils.voidptr_t)
+        options = [cgutils.int32_t(n) for n in (0, 3, 1)]  # to read, to keep close, as data
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(one.type for one in options)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *options])
+
+    return types.void(array, _INDEX), generate
+
+
+@intrinsic
 def add_scaled(
     _: Any, sums: Any, row: Any, scale: Any, weights: Any, source: Any, unit: Any
 ) -> tuple[Any, Any]:

@@ -22,7 +22,9 @@ def cached(function: Callable[..., Any], checksum: int) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    return numba.njit(function, inline="always")
+    """Without Numba's runtime it counts no references, and with no wrappers it compiles sooner."""
+    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(function, forceinline=True, error_model="numpy", **options)
 
 
 def intrinsic(name: str) -> Any:

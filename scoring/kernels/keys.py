@@ -6,23 +6,26 @@ from inspect import unwrap
 import numpy as np
 
 from upstander.scoring.kernels.compiled import Codes, Indices, Keys, compiled, inlined
+from upstander.scoring.kernels.simd import AHEAD, prefetch
 
 SEED = np.uint64(0xCBF29CE484222325)
 MISSING = -1
 _PRIME = np.uint64(0x100000001B3)
 _PLACE_BITS = np.uint64(24)
 _PLACE_MASK = np.uint64(2**24 - 1)
-_ONE = np.uint64(1)
+_TOP_BITS, _ONE = np.uint64(40), np.uint64(1)
+_SPREAD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+_MOST_MOVES, _MOST_DOUBLINGS = 1000, 4
 _NEWLINE = ord("\n")
 
 
-@compiled
+@inlined
 def extend(key: np.uint64, part: np.unsignedinteger) -> np.uint64:
     """A step of FNV-1a."""
     return (key ^ np.uint64(part)) * _PRIME
 
 
-@compiled
+@inlined
 def mix(key: np.uint64) -> np.uint64:
     """SplitMix64's finish, after which any of the key's bits can choose a slot."""
     key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -30,9 +33,16 @@ def mix(key: np.uint64) -> np.uint64:
     return key ^ (key >> np.uint64(31))
 
 
+@inlined
+def _jump(key: np.uint64) -> np.uint64:
+    """The bits in which a key's two slots differ. Its top bits decide, since a slot keeps those."""
+    return (key >> _PLACE_BITS) * _SPREAD >> _HALF
+
+
 # The same for whole arrays. Tables are built with these, so that loading a model runs no loop.
 _extend_each: Callable[[Keys, Codes], Keys] = unwrap(extend)
 mix_each: Callable[[Keys], Keys] = unwrap(mix)
+_jump_each: Callable[[Keys], Keys] = unwrap(_jump)
 
 
 def word_keys(words: Iterable[str]) -> Keys:
@@ -54,49 +64,61 @@ def distinct_keys(keys: Keys) -> Keys:
 
 
 class KeyTable:
-    """Finds keys' places. A slot packs a key's top bits with its place: one read for a look-up."""
+    """Finds keys' places by cuckoo hashing: a key is in one of two slots, so no look-up branches.
+
+    A slot packs a key's top bits with its place. A key that is repeated has its first place.
+    """
 
     def __init__(self, keys: Keys) -> None:
-        room = max(2 * len(keys), 2047)  # mostly empty, so that a look-up seldom goes on
-        self.slots = np.zeros(1 << room.bit_length(), np.uint64)
-        _fill(self.slots, keys)
+        entries = keys & ~_PLACE_MASK | np.arange(1, len(keys) + 1, dtype=np.uint64)
+        if (np.diff(np.sort(keys)) == 0).any():
+            keys, firsts = np.unique(keys, return_index=True)
+            entries = entries[firsts]
+        bits = max(2 * len(keys), 2047).bit_length()
+        for more in range(_MOST_DOUBLINGS):
+            self.slots = np.zeros(1 << bits + more, np.uint64)
+            if _fill(self.slots, keys, entries):
+                return
+        raise ValueError("These keys are not hashes of terms.")
 
     def find(self, keys: Keys) -> Indices:
         """Each key's place among the table's keys, or MISSING."""
-        return _find(self.slots, keys)
+        return places_of(self.slots, keys)
 
 
-def _fill(slots: Keys, keys: Keys) -> None:
-    """Each key tries one slot after another. Of those that want a free slot, the first gets it."""
-    mask = len(slots) - 1
-    # Backwards, because of several values for one index, NumPy keeps the last.
-    entries = (keys & ~_PLACE_MASK | np.arange(1, len(keys) + 1, dtype=np.uint64))[::-1]
-    wanted = keys.view(np.int64)[::-1] & mask
-    while len(entries):
-        free = slots[wanted] == 0
-        slots[wanted[free]] = entries[free]
-        left = slots[wanted] != entries
-        entries, wanted = entries[left], (wanted[left] + 1) & mask
+def _fill(slots: Keys, keys: Keys, entries: Keys) -> bool:
+    """Entries that lose a slot move to their other one, until all have one. It seldom fails."""
+    for _ in range(_MOST_MOVES):
+        at = (keys & np.uint64(len(slots) - 1)).view(np.int64)
+        evicted = slots[at]
+        slots[at] = entries
+        entries = np.where(slots[at] == entries, evicted, entries)
+        if not len(left := np.flatnonzero(entries)):
+            return True
+        entries = entries[left]
+        keys = keys[left] ^ _jump_each(entries)
+    return False
+
+
+@inlined
+def _place_in(slot: np.uint64, key: np.uint64) -> np.uint64:
+    """One more than the key's place, or 0 if the slot is not its own. An `if` would mispredict."""
+    return slot & (((slot ^ key) >> _PLACE_BITS) - _ONE) >> _TOP_BITS
 
 
 @inlined
 def place_of(slots: Keys, key: np.uint64) -> int:
     mask = np.uint64(len(slots) - 1)
-    slot = key & mask
-    while slots[slot] and (slots[slot] ^ key) >> _PLACE_BITS:
-        slot = (slot + _ONE) & mask
-    return int(np.int64(slots[slot] & _PLACE_MASK)) - 1
+    one, other = slots[key & mask], slots[(key ^ _jump(key)) & mask]
+    return int(np.int64(_place_in(one, key) | _place_in(other, key))) - 1
 
 
 @compiled
-def _find(slots: Keys, keys: Keys) -> Indices:
-    places = np.empty(len(keys), np.int64)
-    # The first slot settles most keys, and with no branch to wait on, those reads overlap.
-    unsettled, count = np.empty(len(keys), np.int64), 0
+def places_of(slots: Keys, keys: Keys) -> Indices:
+    places, mask = np.empty(len(keys), np.int64), np.uint64(len(slots) - 1)
     for index in range(len(keys)):
-        slot = slots[keys[index] & np.uint64(len(slots) - 1)]
-        places[index], unsettled[count] = np.int64(slot & _PLACE_MASK) - 1, index
-        count += (slot != 0) & ((slot ^ keys[index]) >> _PLACE_BITS != 0)
-    for index in unsettled[:count]:
+        later = keys[np.uint64(min(index + AHEAD, len(keys) - 1))]
+        prefetch(slots, later & mask)
+        prefetch(slots, (later ^ _jump(later)) & mask)
         places[index] = place_of(slots, keys[index])
     return places

@@ -1,4 +1,4 @@
-"""Arithmetic on eight numbers at a time. `intrinsics.py` has the compiled forms."""
+"""Arithmetic on eight numbers at a time, and prefetching. `intrinsics.py` compiles them."""
 
 import math
 from typing import Any
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from upstander.scoring.kernels.compiled import Floats, intrinsic
 from upstander.scoring.kernels.lanes import LANES
 
+AHEAD = 24  # the steps that a loop takes while a read from memory arrives
 _CACHE_LINE = 64
 
 
@@ -20,6 +21,11 @@ def padded(array: NDArray[Any]) -> Floats:
     result: Floats = np.ndarray(shape, np.float32, memory, -memory.ctypes.data % _CACHE_LINE)
     result[..., :width] = array
     return result
+
+
+@intrinsic
+def prefetch(array: NDArray[Any], row: int | np.integer) -> None:
+    """Start to read `array[row]` into the processor's cache. Any row is safe, even a wrong one."""
 
 
 @intrinsic

@@ -29,23 +29,26 @@ from upstander.scoring.languages.model import (
     MAX_LOAN_COST,
     ONLY_ENGLISH,
     PROFILE_CODES,
+    PROFILES,
     WIDTH,
     LanguageModel,
     fingerprints,
+    letter_rows,
     load,
     table_keys,
     word_costs,
 )
-from upstander.scoring.normalising.encoding import code_points
+from upstander.scoring.normalising.encoding import bounds_of, code_points
 
 # Costs, in natural logarithms, chosen on the "develop" halves of `benchmarks.languages`.
 _PRIORS = np.full(WIDTH, 7.5, np.float32)  # most traffic is English, and then in a judged language
 _PRIORS[:FIRST_OTHER], _PRIORS[FIRST_UNKNOWN:], _PRIORS[ENGLISH] = 5, 7, 0
+_PRIORS[len(PROFILES) :] = np.inf
 _BORROWED = np.float32(3.5)  # for another language to use an English word
 _SHARED = np.float32(5)  # for an unknown language to use a known one's word
 _TYPO = np.float32(4)  # for English to use a word in ASCII that no language lists
 _FOREIGN_RUN = 4.5  # by which a run of words must fit another language, after its prior
-_DOUBTFUL_RUN = 9.0  # a run whose log odds add up to less is taken for English
+_DOUBTFUL_RUN = 9  # a run whose log odds add up to less is taken for English
 _NAME_WEIGHT = 0.5  # names and hashtags say less about the language around them
 
 _MOST_WORDS, _MOST_LETTERS = 512, 48
@@ -90,47 +93,78 @@ def identify(texts: Sequence[str], words: Words) -> Languages:
         words.first,
         places,
     )
-    profiles = _find_plain_english(batch, model.log_odds)
+    profiles, posts = _find_plain_english(batch, model.log_odds)
     all_english = np.ones(len(texts), np.bool_)
-    posts = np.flatnonzero(profiles == MISSING)
-    doubtful = [texts[post] for post in posts.tolist()]
-    typed, starts = code_points("".join(doubtful)), np.cumsum([0, *map(len, doubtful)])
-    if (words.spans[words.first[posts + 1] - 1, 1] > np.diff(starts)).any():
-        raise ValueError("The words were cleaned from other texts.")
-    profiles[posts], all_english[posts] = _classify(batch, model, posts, typed, starts)
+    if len(posts):
+        doubtful = [texts[post] for post in posts.tolist()]
+        typed, bounds = code_points("\n".join(doubtful)), bounds_of(doubtful)
+        profiles[posts], all_english[posts] = _classify(batch, model, posts, typed, bounds)
     return Languages(_CODES[profiles], all_english)
 
 
 @compiled
-def _find_plain_english(batch: _Batch, log_odds: NDArray[np.int8]) -> Indices:
-    """The profile of each post that has no words or is plainly English, and MISSING for others."""
+def _find_plain_english(batch: _Batch, log_odds: NDArray[np.int8]) -> tuple[Indices, Indices]:
+    """The profile of each post if it has no words or is plainly English, and the other posts."""
     letters, spellings, _, _, alphabetic, first, places = batch
-    profiles = np.empty(len(first) - 1, np.int64)
+    odds = np.empty(len(places), np.int8)
+    for word in range(len(places)):  # apart from the branches below, so that the reads overlap
+        odds[word] = log_odds[places[word]]
+    profiles, doubtful = np.empty(len(first) - 1, np.int64), np.empty(len(first), np.int64)
+    count = 0
     for post in range(len(profiles)):
-        run = strongest = total = 0.0
+        run = strongest = total = 0
         has_words = False
-        for word in between(first[post], first[post + 1]):
-            if not alphabetic[word]:
-                continue
-            if places[word] != MISSING:
-                own = float(log_odds[places[word]])
-            elif _script(letters, spellings[word, 0], spellings[word, 1]) == _ASCII:
-                own = float(_TYPO)
-            else:
-                own = _DOUBTFUL_RUN
-            run = max(run + own, 0.0)
-            strongest, total, has_words = max(strongest, run), total + own, True
-        plain = strongest < _DOUBTFUL_RUN and total < 0
-        profiles[post] = (ENGLISH if plain else MISSING) if has_words else _NO_WORDS
-    return profiles
+        for at in between(first[post], first[post + 1]):
+            own = np.int64(odds[at]) * alphabetic[at]
+            if (places[at] == MISSING) & alphabetic[at]:
+                is_ascii = _script(letters, spellings[at, 0], spellings[at, 1]) == _ASCII
+                own = np.int64(_TYPO if is_ascii else _DOUBTFUL_RUN)
+            run += own
+            run &= ~(run >> 63)  # at least 0, with no branch
+            strongest, total, has_words = (
+                max(strongest, run),
+                total + own,
+                has_words | alphabetic[at],
+            )
+        profiles[post], doubtful[count] = ENGLISH if has_words else _NO_WORDS, post
+        count += has_words & ((strongest >= _DOUBTFUL_RUN) | (total >= 0))
+    return profiles, doubtful[:count]
+
+
+@compiled
+def _telling_words(
+    batch: _Batch, posts: Indices, log_odds: NDArray[np.int8]
+) -> tuple[Indices, Indices, Indices]:
+    """The words that say something of these posts' languages.
+
+    Also gives each post's first, and the spellings of those whose letters are to be judged.
+    """
+    letters, spellings, _, _, alphabetic, first, places = batch
+    words, firsts = np.empty(len(places), np.int64), np.zeros(len(posts) + 1, np.int64)
+    spelt, count, spelt_count = np.empty((len(places), 2), np.int64), 0, 0
+    for index, post in enumerate(posts):
+        for word in between(first[post], min(first[post + 1], first[post] + _MOST_WORDS)):
+            start, end, place = spellings[word, 0], spellings[word, 1], places[word]
+            if alphabetic[word] and not _is_laughter(letters, start, end):
+                words[count], count = word, count + 1
+                spelt[spelt_count, 0], spelt[spelt_count, 1] = (
+                    start,
+                    min(end, start + _MOST_LETTERS),
+                )
+                spelt_count += (place == MISSING) | (log_odds[place] != ONLY_ENGLISH)
+        firsts[index + 1] = count
+    return words, firsts, spelt[:spelt_count]
 
 
 @compiled
 def _classify(
-    batch: _Batch, model: LanguageModel, posts: Indices, typed: Codes, starts: Indices
+    batch: _Batch, model: LanguageModel, posts: Indices, typed: Codes, bounds: Indices
 ) -> tuple[Indices, Flags]:
     """Each post's likeliest profile, and whether it is all English."""
-    letters, spellings, spans, breaks, alphabetic, first, places = batch
+    letters, spellings, spans, breaks, _, first, places = batch
+    odds = model.log_odds
+    words, firsts, spelt = _telling_words(batch, posts, odds)
+    rows, row = letter_rows(model.gram_slots, letters, spelt), 0
     profiles, all_english = np.empty(len(posts), np.int64), np.empty(len(posts), np.bool_)
     costs, totals = np.empty(WIDTH, np.float32), np.empty(WIDTH, np.float32)
     # How much better than English each profile fits the latest run of words, and the best run.
@@ -138,28 +172,31 @@ def _classify(
     for index, post in enumerate(posts):
         for profile in range(WIDTH):
             totals[profile], runs[profile], strongest[profile] = _PRIORS[profile], 0, 0
-        last = min(first[post + 1], first[post] + _MOST_WORDS)
-        foreign = last < first[post + 1]  # what is left unread can't be called English
-        for word in between(first[post], last):
+        if spans[first[post + 1] - 1, 1] >= bounds[index + 1] - bounds[index]:
+            raise ValueError("The words were cleaned from other texts.")
+        foreign = (
+            first[post + 1] - first[post] > _MOST_WORDS
+        )  # what is unread can't be called English
+        for at in between(firsts[index], firsts[index + 1]):
+            word = np.uint64(words[at])
             start, end, place = spellings[word, 0], spellings[word, 1], places[word]
-            if not alphabetic[word] or _is_laughter(letters, start, end):
-                continue
             script = _script(letters, start, end)
             if script == _OTHER_SCRIPT:  # a lone letter is more often a symbol or part of a face
                 foreign |= end - start > 1 or letters[start] >= _FIRST_IDEOGRAPH
-            log_odds = 0 if place == MISSING else model.log_odds[place]
+            log_odds = 0 if place == MISSING else odds[place]
             insult = log_odds == FOREIGN_INSULT
             foreign |= insult
             if log_odds == ONLY_ENGLISH:
                 costs.fill(_BORROWED)
                 costs[ENGLISH] = 0
             else:
-                end = min(end, start + _MOST_LETTERS)
-                word_costs(model, place, letters, start, end, costs)
-                _cap_costs(costs, script, place != MISSING, end - start)
+                length = min(end - start, _MOST_LETTERS)
+                word_costs(model, place, rows, row, row + length + 1, costs)
+                _cap_costs(costs, script, place != MISSING, length)
+                row += length + 1
 
-            initial = typed[starts[index] + spans[word, 0]]
-            final = typed[starts[index] + spans[word, 1] - 1]
+            initial = typed[bounds[index] + spans[word, 0]]
+            final = typed[bounds[index] + spans[word, 1] - 1]
             titled = _A <= initial <= _Z and not _A <= final <= _Z and breaks[word] != SENTENCE
             name = (titled or initial == _HASH) and script != _OTHER_SCRIPT and not insult
             weight, english = np.float32(_NAME_WEIGHT if name else 1.0), costs[ENGLISH]

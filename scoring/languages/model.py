@@ -15,8 +15,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upstander.schemas.decision import NO_WORDS
-from upstander.scoring.kernels.compiled import Codes, Floats, Keys, Kinds, between, inlined
-from upstander.scoring.kernels.keys import MISSING, KeyTable, mix, mix_each, place_of
+from upstander.scoring.kernels.compiled import (
+    Codes,
+    Floats,
+    Indices,
+    Keys,
+    Kinds,
+    between,
+    compiled,
+    inlined,
+)
+from upstander.scoring.kernels.keys import MISSING, KeyTable, mix, mix_each, place_of, places_of
+from upstander.scoring.kernels.simd import AHEAD, prefetch
 
 MODEL_FILE = Path(__file__).with_name("model.npz")
 
@@ -26,8 +36,9 @@ _OTHERS = "bg bn ca cs da fa fi he hu is lt lv mk no ro sh sk sl sv ta th tl ur"
 _WITHOUT_CORPUS = "af az be gl ha kk mn mr ne so sq sw uz yo"  # known only by their commonest words
 _UNKNOWN = "und-Latn und-Cyrl und-Arab und-Deva"
 PROFILES = tuple(f"{JUDGED} {_OTHERS} {_WITHOUT_CORPUS} {_UNKNOWN}".split())
-ENGLISH, WIDTH = 0, len(PROFILES)
-FIRST_OTHER, FIRST_UNKNOWN = len(JUDGED.split()), WIDTH - len(_UNKNOWN.split())
+ENGLISH = 0
+WIDTH = 64  # profiles, with unused ones to fill the processor's vectors
+FIRST_OTHER, FIRST_UNKNOWN = len(JUDGED.split()), len(PROFILES) - len(_UNKNOWN.split())
 PROFILE_CODES = (*(profile.partition("-")[0] for profile in PROFILES), NO_WORDS)
 CODES = tuple(sorted(set(PROFILE_CODES)))
 
@@ -38,9 +49,11 @@ FOREIGN_INSULT = 100  # the log odds of a word that alone keeps a post from bein
 EDGE = ord(" ")  # stands before a word's first letter and after its last
 LETTER_BITS, BLOCK_BITS = 21, 7
 BLOCK = 1 << 62  # marks the n-gram that stands for any rare letter of a Unicode block
+_LETTER = (1 << LETTER_BITS) - 1
 _PAIR = (1 << 2 * LETTER_BITS) - 1
 _TRIPLE = (1 << 3 * LETTER_BITS) - 1
 _HALF = np.uint64(32)
+_UNUSED_COST = 1e6
 
 
 class LanguageModel(NamedTuple):
@@ -73,6 +86,7 @@ def load() -> tuple[KeyTable, LanguageModel]:
         first = np.zeros(len(gaps) + 1, np.int32)
         np.cumsum(stored["listings"], out=first[1:])
         grams = mix_each(stored["grams"].cumsum().astype(np.uint64))
+        unused = (0, WIDTH - len(PROFILES))
         return words, LanguageModel(
             words.slots,
             stored["log_odds"],
@@ -80,32 +94,51 @@ def load() -> tuple[KeyTable, LanguageModel]:
             stored["profiles"],
             stored["costs"],
             KeyTable(grams).slots,
-            np.ascontiguousarray(stored["gram_costs"].T),
-            stored["unlisted"],
-            stored["rarest"],
+            np.ascontiguousarray(np.pad(stored["gram_costs"], (unused, (0, 0))).T),
+            np.pad(stored["unlisted"], unused),
+            np.pad(stored["rarest"], unused, constant_values=_UNUSED_COST),
         )
+
+
+@compiled
+def letter_rows(slots: Keys, letters: Codes, spellings: Indices) -> Indices:
+    """The row of `gram_costs` for each letter of these words, and for the end of each."""
+    count = 0
+    for word in range(len(spellings)):
+        count += spellings[word, 1] - spellings[word, 0] + 1
+    grams, keys, count = np.empty(count, np.int64), np.empty(count, np.uint64), 0
+    for word in range(len(spellings)):
+        gram, end = EDGE << LETTER_BITS | EDGE, spellings[word, 1]
+        for at in range(spellings[word, 0], end + 1):
+            letter = int(np.int64(letters[np.uint64(at)])) if at < end else EDGE
+            gram = (gram << LETTER_BITS | letter) & _TRIPLE
+            grams[count], keys[count], count = gram, mix(np.uint64(gram)), count + 1
+    rows = places_of(slots, keys)
+    for at in range(count):
+        if rows[at] == MISSING:
+            letter = grams[at] & _LETTER
+            for shorter in (grams[at] & _PAIR, letter, BLOCK | letter >> BLOCK_BITS):
+                rows[at] = place_of(slots, mix(np.uint64(shorter)))
+                if rows[at] != MISSING:
+                    break
+    return rows
 
 
 @inlined
 def word_costs(
-    model: LanguageModel, place: int, letters: Codes, start: int, end: int, out: Floats
+    model: LanguageModel, place: int, rows: Indices, start: int, end: int, out: Floats
 ) -> None:
-    """Write the word's cost in each profile. `place` is its place among the listed words."""
-    slots, gram_costs = model.gram_slots, model.gram_costs
+    """Write a word's cost in each profile, by its `letter_rows` and its place among the listed."""
+    _, _, first, profiles, costs, _, gram_costs, unlisted, rarest = model
     for profile in range(WIDTH):
-        out[profile] = model.unlisted[profile]
-    gram = EDGE << LETTER_BITS | EDGE
-    for at in range(start, end + 1):
-        letter = int(np.int64(letters[at])) if at < end else EDGE
-        gram = (gram << LETTER_BITS | letter) & _TRIPLE
-        for known in (gram, gram & _PAIR, letter, BLOCK | letter >> BLOCK_BITS):
-            row = place_of(slots, mix(np.uint64(known)))
-            if row != MISSING:
-                break
+        out[profile] = unlisted[profile]
+    for at in range(start, end):
+        prefetch(gram_costs, rows[min(at + AHEAD, len(rows) - 1)])
+        row = rows[at]
         for profile in range(WIDTH):
             out[profile] += STEP * np.float32(gram_costs[row, profile])
     for profile in range(WIDTH):
-        out[profile] = max(out[profile], model.rarest[profile])
+        out[profile] = max(out[profile], rarest[profile])
     if place != MISSING:
-        for listing in between(model.first[place], model.first[place + 1]):
-            out[model.profiles[listing]] = STEP * np.float32(model.costs[listing])
+        for listing in between(first[place], first[place + 1]):
+            out[profiles[listing]] = STEP * np.float32(costs[listing])

@@ -31,9 +31,11 @@ def _sample(text: str) -> str:
 
 def main_languages(codes: NDArray[np.str_], passages: Passages) -> NDArray[np.str_]:
     """For each post, the language of most of its passages."""
-    count = int(passages.posts.max(initial=-1)) + 1
+    if not passages.later:
+        return codes
+    count = len(codes) - len(passages.later)
     of_long_posts: dict[int, list[str]] = {}
-    for post, code in zip(passages.posts[count:].tolist(), codes[count:].tolist(), strict=True):
+    for post, code in zip(passages.later, codes[count:].tolist(), strict=True):
         of_long_posts.setdefault(post, [codes[post]]).append(code)
     main = codes[:count].copy()
     for post, own in of_long_posts.items():

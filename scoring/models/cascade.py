@@ -32,7 +32,7 @@ class Cascade:
         self._card, self._cleaning = card, bundle.card.cleaning
         self._first = TermModel(bundle)
         self._second = card.encoder and SecondStage(card.encoder, bundle.arrays)
-        self._abusive = np.append(np.isin(bundle.card.classes, card.abusive_classes), True)
+        self._abusive = np.flatnonzero([*np.isin(bundle.card.classes, card.abusive_classes), True])
         self._stops_early = False
 
     def first_stage(self) -> Self:
@@ -52,10 +52,10 @@ class Cascade:
         passages = passages_of(normalised.texts, self._card.passage_length)
         words = split_words(passages.texts, self._cleaning)
         languages = identify(passages.texts, words)
-        own_features = [features[post] for post in passages.posts.tolist()]
+        own_features = [*features, *(features[post] for post in passages.later)]
         first = outputs_in_parts(self._first, words, own_features)
 
-        logits, has_words = first.values.copy(), np.diff(words.first) > 0
+        logits, has_words = first.values.copy(), words.first[1:] > words.first[:-1]
         unread = ~languages.all_english
         rescored: dict[int, list[Rescored]] = {}
         needed = has_words & (self._second.needs(first, ~unread) if self._second else False)
@@ -66,30 +66,30 @@ class Cascade:
                 unread[row] &= languages.codes[row] not in self._card.languages
             unread[skipped] = True
 
-        best = highest(logits, passages.posts, len(texts))
-        scores = sigmoid(np.take_along_axis(logits, best, 0) - self._penalties(normalised.texts))
+        tops, best = highest(logits, passages.posts, len(texts))
+        if long := list(dict.fromkeys(passages.later)):
+            tops[long] -= self._penalties([normalised.texts[post] for post in long])
+        scores = sigmoid(tops)
 
         def explain(posts: Indices, classes: Indices) -> Indices:
             rows = best[posts, classes]
             # Terms point to words more sharply than the encoder does, where they saw the abuse.
             seen = languages.all_english[rows] & (first.values[rows, classes] >= _SEEN_BY_TERMS)
-            by_terms = seen | ~np.isin(rows, list(rescored))
-            pairs, spans = np.hsplit(_evidence(first, rescored, rows, classes, by_terms), [1])
-            spans = spans + passages.starts[rows[pairs]]
-            return np.hstack([pairs, normalised.original_spans(posts[pairs.ravel()], spans)])
-
-        def by_post(values: NDArray[np.integer | np.bool_]) -> Indices:
-            return np.bincount(passages.posts, values, len(texts)).astype(np.int64)
+            by_terms = seen | np.array([row not in rescored for row in rows.tolist()], np.bool_)
+            found = _evidence(first, rescored, rows, classes, by_terms)
+            spans = found[:, 1:] + passages.starts[rows[found[:, :1]]]
+            found[:, 1:] = normalised.original_spans(posts[found[:, 0]], spans)
+            return found
 
         return Scores(
             by_class=scores[:, :-1],
-            overall=scores[:, self._abusive].max(axis=1),
-            unreadable=(by_post(unread) > 0) | (by_post(has_words) == 0),
-            words=by_post(first.words),
-            unknown_words=by_post(first.unknown_words),
+            overall=scores.T[self._abusive].max(axis=0),
+            unreadable=passages.totals(unread) | ~passages.totals(has_words),
+            words=passages.totals(first.words),
+            unknown_words=passages.totals(first.unknown_words),
             explain=explain,
             languages=main_languages(languages.codes, passages),
-            second_stage=by_post(needed) > 0,
+            second_stage=passages.totals(needed),
         )
 
     def _penalties(self, texts: list[str]) -> NDArray[np.float64]:
@@ -107,6 +107,8 @@ def _evidence(
     by_terms: Flags,
 ) -> Indices:
     """Spans of the passages, from the first stage or the second, as `explain` gives them."""
+    if by_terms.all():
+        return first.explain(passages, classes)
     settled = np.flatnonzero(by_terms)
     parts = [first.explain(passages[settled], classes[settled])]
     parts[0][:, 0] = settled[parts[0][:, 0]]

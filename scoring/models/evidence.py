@@ -64,7 +64,7 @@ def _add_contributions(
 ) -> None:
     """A term's contribution is shared among its occurrences, and among the words of a run."""
     windows, starts, first_contributions, slopes = queries
-    values, columns, first_entries, counts = rows
+    values, columns, first_entries, counts, _ = rows
     found_columns, owners, first_found = found
     term_contributions[MISSING] = 0
     for query in range(len(windows)):

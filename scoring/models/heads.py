@@ -14,9 +14,9 @@ from upstander.scoring.bundles.layout import EVIDENCE_WEIGHTS, layer_arrays
 from upstander.scoring.bundles.trees import Forest
 from upstander.scoring.features.blocks import Block, side_by_side
 from upstander.scoring.features.weighting import Rows
-from upstander.scoring.kernels.compiled import Floats, Indices, between, compiled
+from upstander.scoring.kernels.compiled import Floats, Indices, compiled
 from upstander.scoring.kernels.lanes import LANES
-from upstander.scoring.kernels.simd import add_scaled, padded
+from upstander.scoring.kernels.simd import AHEAD, add_scaled, padded, prefetch
 
 _LARGEST_EXPONENT = math.log(np.finfo(np.float64).max)
 
@@ -47,7 +47,8 @@ class DenseHead:
         values = self._bias[None].repeat(len(columns), axis=0)
         for own, weights in zip(rows, self.term_weights, strict=True):
             _add_sparse(values, own, weights)
-        _add_dense(values, columns, self._column_weights)
+        if columns.size:
+            _add_dense(values, columns, self._column_weights)
         hidden = []
         for weights, bias in self._layers:
             hidden.append(np.maximum(values, 0, out=values))
@@ -123,19 +124,19 @@ def sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
     """SciPy's `expit` to the bit, without the time that SciPy takes to load."""
     scores = np.zeros(logits.shape)
     for row in range(len(logits)):
-        for column, logit in enumerate(logits[row]):
-            if not -logit > _LARGEST_EXPONENT:
-                scores[row, column] = 1 / (1 + math.exp(-logit))
+        for column in range(logits.shape[1]):
+            if not -logits[row, column] > _LARGEST_EXPONENT:
+                scores[row, column] = 1 / (1 + math.exp(-logits[row, column]))
     return scores
 
 
 @compiled
 def _add_sparse(sums: Floats, rows: Rows, weights: Floats) -> None:
-    values, columns, first, _ = rows
-    for window in range(len(sums)):
+    values, columns, _, _, windows = rows
+    for entry in range(len(values)):
+        prefetch(weights, columns[min(entry + AHEAD, len(values) - 1)])
         for unit in range(0, sums.shape[1], LANES):
-            for entry in between(first[window], first[window + 1]):
-                add_scaled(sums, window, values[entry], weights, columns[entry], unit)
+            add_scaled(sums, np.int64(windows[entry]), values[entry], weights, columns[entry], unit)
 
 
 @compiled

@@ -73,8 +73,7 @@ class TermModel:
         found, known = find_all(words, blocks)
         rows = [block.weigh(own, windows) for block, own in zip(blocks, found, strict=True)]
         activations = head.forward(rows, column_matrix(card.columns, features)[windows.posts])
-        values = link(activations.logits)
-        best = highest(values, windows.posts, len(words))
+        values, best = highest(link(activations.logits), windows.posts, len(words))
 
         def explain(posts: Indices, classes: Indices) -> Indices:
             chosen = best[posts, classes]
@@ -87,5 +86,4 @@ class TermModel:
             first, last = windows.starts[chosen], windows.ends[chosen] - 1
             return np.column_stack([words.spans[first, 0], words.spans[last, 1]])
 
-        counts = words.count_alphabetic(words.alphabetic), words.count_alphabetic(~known)
-        return Outputs(np.take_along_axis(values, best, axis=0), *counts, explain, locate)
+        return Outputs(values, *words.count_alphabetic(known), explain, locate)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from upstander.scoring.kernels.compiled import Codes, Indices
+from upstander.scoring.kernels.compiled import Codes, Indices, compiled
 from upstander.scoring.normalising.edits import Edit
 
 # The byte behind each character that cp1252 reads differently from Latin-1.
@@ -26,8 +26,15 @@ def code_points(text: str) -> Codes:
 
 def bounds_of(texts: Sequence[str]) -> Indices:
     """Where each post starts when a line end follows each, and then their whole length."""
-    bounds = np.zeros(len(texts) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1, out=bounds[1:])
+    return _bounds(np.fromiter(map(len, texts), np.int64, len(texts)))
+
+
+@compiled
+def _bounds(lengths: Indices) -> Indices:
+    bounds = np.empty(len(lengths) + 1, np.int64)
+    total = bounds[0] = 0
+    for post in range(len(lengths)):
+        total = bounds[post + 1] = total + lengths[post] + 1
     return bounds
 
 

@@ -41,6 +41,8 @@ class Normalised:
         posts, spans = np.asarray(posts, np.int64), np.array(spans, np.int64, order="C")
         if len(posts) != len(spans) or not ((posts >= 0) & (posts < len(self.texts))).all():
             raise ValueError("Each span needs the number of one of the posts.")
+        if not self._changes:
+            return spans
         edited = np.flatnonzero((self._places >= 0)[posts])
         places, own = self._places[posts[edited]], spans[edited]
         for changes in reversed(self._changes):
@@ -79,7 +81,9 @@ def normalise(texts: Sequence[str]) -> Normalised:
     if isinstance(texts, Prepared):
         return texts.normalised
     texts, signs = list(texts), screening.signs_in(texts)
-    posts, places = np.flatnonzero(signs).tolist(), np.full(len(texts), -1)
+    posts, places = signs.nonzero()[0].tolist(), np.full(len(texts), -1)
+    if not posts:
+        return Normalised(texts, places, ())
     own = [texts[post] for post in posts]
     history = _run_steps(own, signs[posts])
     for place, post in enumerate(posts):

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from upstander.scoring.kernels.compiled import Indices
 
@@ -18,22 +19,31 @@ class Passages(NamedTuple):
     texts: list[str]
     posts: Indices
     starts: Indices  # in the post's text
+    later: list[int]  # the post of each that is not a first
+
+    def totals(self, values: NDArray[Any]) -> NDArray[Any]:
+        """For each post, the sum of its passages' numbers, or whether any has a flag."""
+        if not self.later:
+            return values
+        totals = values[: -len(self.later)].copy()
+        np.add.at(totals, self.later, values[len(totals) :])
+        return totals
 
 
 def passages_of(texts: Sequence[str], longest: int) -> Passages:
-    passages, posts, starts = list(texts), [], []
-    for post, text in enumerate(texts):
-        if len(text) > longest:
-            (_, end), *later = _cuts(text, longest)
-            passages[post] = text[:end]
-            passages += [text[start:end] for start, end in later]
-            posts += [post] * len(later)
-            starts += [start for start, _ in later]
-    return Passages(
-        passages,
-        np.append(np.arange(len(texts)), np.array(posts, np.int64)),
-        np.append(np.zeros(len(texts), np.int64), np.array(starts, np.int64)),
-    )
+    passages, posts, starts = list(texts), list[int](), list[int]()
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    for post in (lengths > longest).nonzero()[0].tolist():
+        text = texts[post]
+        (_, end), *later = _cuts(text, longest)
+        passages[post] = text[:end]
+        passages += [text[start:end] for start, end in later]
+        posts += [post] * len(later)
+        starts += [start for start, _ in later]
+    whole = Passages(passages, np.arange(len(passages)), np.zeros(len(passages), np.int64), posts)
+    if posts:
+        whole.posts[len(texts) :], whole.starts[len(texts) :] = posts, starts
+    return whole
 
 
 def _cuts(text: str, longest: int) -> Iterator[tuple[int, int]]:

@@ -173,6 +173,6 @@ def _may_list(bits: Kinds, key: np.uint64, section: int) -> bool:
     return bool((bits[shared >> 3] >> (shared & 7) | bits[own >> 3] >> (own & 7)) & 1)
 
 
-@compiled
+@inlined
 def _bit(key: np.uint64, section: int) -> int:
     return (int(np.int64(key)) + section) & (_FILTER_BITS - 1)
