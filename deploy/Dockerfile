@@ -17,6 +17,6 @@ USER 10001
 WORKDIR /home/upstander
 # Compile the scoring loops now, so that a container on a similar processor starts quickly,
 # even with a read-only root.
-RUN upstander score "A first post."
+RUN python -c "import upstander; upstander.Moderator.load()"
 ENTRYPOINT ["upstander"]
 CMD ["worker"]

@@ -1,20 +1,29 @@
 """The distributions hold the whole product under one import name, and nothing else."""
 
-import os
+import shlex
 import shutil
 import subprocess
 import sys
 import tarfile
+import tomllib
+import venv
+from contextlib import suppress
+from importlib import metadata
 from pathlib import Path
 from zipfile import ZipFile
 
+import httpx
 import pytest
+from packaging.requirements import Requirement
 
 from hatch_build import LINKED
+from upstander.streamer.services.apps import environment
+from upstander.streamer.services.process import Process, free_port, start_until
 
 ROOT = Path(__file__).parents[1]
 PROGRAM = """
-import sys, upstander
+import importlib.util, sys, upstander
+assert not importlib.util.find_spec("torch")
 assert upstander.__file__.startswith(sys.argv[1]), upstander.__file__
 from upstander.trainer.recipes import load_recipe
 load_recipe("default")
@@ -56,17 +65,20 @@ def docker_context(tmp_path):
     return context
 
 
-def test_the_wheel_holds_every_source_file_under_one_name(wheel):
+def test_the_wheel_holds_every_source_and_data_file_under_one_name(wheel):
     names = {name for name in checksums(wheel) if ".dist-info/" not in name}
     assert {name.partition("/")[0] for name in names} == {"upstander"}
     assert {path.name for path in (ROOT / "upstander").iterdir() if path.is_symlink()} == {*LINKED}
+    folders = {ROOT / name: f"upstander/{name}" for name in LINKED} | {
+        ROOT / "upstander": "upstander"
+    }
     sources = {
-        f"upstander/{path.relative_to(ROOT)}"
-        for name in LINKED
-        for path in (ROOT / name).rglob("*")
+        f"{inside}/{path.relative_to(folder)}"
+        for folder, inside in folders.items()
+        for path in folder.rglob("*")
         if path.is_file() and "__pycache__" not in path.parts
     }
-    assert sources - names == set()
+    assert sources == names
 
 
 def test_the_wheel_is_under_70_mb(wheel):
@@ -100,20 +112,76 @@ def test_a_checkout_without_symbolic_links_fails_to_build(docker_context, tmp_pa
     assert "core.symlinks=true" in done.stderr
 
 
-def test_it_works_beside_a_project_s_own_modules_of_the_same_names(wheel, tmp_path):
-    installed, project = tmp_path / "site-packages", tmp_path / "project"
-    shutil.unpack_archive(wheel, installed, "zip")
-    (project / "trainer").mkdir(parents=True)
-    for name in ("schemas.py", "scoring.py", "trainer/__init__.py", "measuring.py", "streamer.py"):
-        (project / name).write_text("raise ImportError('this belongs to the project')")
+def needed_by(requirements, extras=("",)):
+    """The requirements that hold with these extras, and all that they need in turn."""
+    for one in map(Requirement, requirements):
+        if not one.marker or any(one.marker.evaluate({"extra": extra}) for extra in extras):
+            yield one.name
+            yield from needed_by(metadata.requires(one.name) or (), ("", *one.extras))
 
-    def python(*arguments):
-        variables = os.environ | {"PYTHONPATH": str(installed)}
-        done = subprocess.run(
-            [sys.executable, *arguments], cwd=project, env=variables, capture_output=True, text=True
-        )
+
+@pytest.fixture(scope="module")
+def installed(wheel, tmp_path_factory):
+    """The Python of an environment with the wheel and no extra. Libraries are linked from ours."""
+    venv.create(folder := tmp_path_factory.mktemp("venv"), symlinks=True)
+    (packages,) = folder.glob("lib/*/site-packages")
+    shutil.unpack_archive(wheel, packages, "zip")
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for library in map(metadata.distribution, set(needed_by(project["dependencies"]))):
+        for name in {file.parts[0] for file in library.files} - {"..", "__pycache__"}:
+            if not (packages / name).exists():
+                (packages / name).symlink_to(library.locate_file(name))
+    return folder / "bin" / "python"
+
+
+@pytest.fixture
+def python(installed, tmp_path, monkeypatch):
+    """Runs it in a project that has modules of its own with the names of our folders."""
+    (tmp_path / "trainer").mkdir()
+    for name in ("schemas.py", "scoring.py", "trainer/__init__.py", "measuring.py", "streamer.py"):
+        (tmp_path / name).write_text("raise ImportError('this belongs to the project')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+    def run(*arguments):
+        done = subprocess.run([installed, *arguments], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    python("-c", PROGRAM, installed)
+    return run
+
+
+def test_a_first_score_compiles_nothing_and_the_image_s_build_does(python, installed, monkeypatch):
+    def compiled():
+        return list(installed.parents[1].rglob("*.nbi"))
+
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    for index in compiled():  # by another test
+        index.unlink()
+    assert python("-m", "upstander", "score", "You worthless idiot").startswith("flag")
+    assert not compiled()
+    last_step = (ROOT / "deploy" / "Dockerfile").read_text().rpartition("\nRUN python ")[2]
+    python(*shlex.split(last_step.splitlines()[0]))
+    assert compiled()
+
+
+def test_the_python_api_and_the_demo_need_no_extra(python, installed):
+    python("-c", PROGRAM, installed.parents[1])
     assert " flags, 0 dead letters." in python("-m", "upstander", "demo")
+
+
+@pytest.mark.parametrize(("command", "page"), [("serve", "/docs"), ("console", "/")])
+def test_the_servers_need_no_extra(python, installed, platform, tmp_path, command, page):
+    settings = platform.changed(database=f"sqlite:///{tmp_path}/cases.db")
+    port, options = free_port(), ["--model", "starter-fast"] * (command == "serve")
+    arguments = [installed, "-m", "upstander", command, "--port", str(port), *options]
+    server = Process(arguments, tmp_path / "log", env=environment(settings))
+
+    def html():
+        with suppress(httpx.ConnectError):
+            url = f"http://127.0.0.1:{port}{page}"
+            return httpx.get(url, follow_redirects=True, trust_env=False).raise_for_status().text
+
+    with server:
+        start_until(server, html, command)
+        assert "Upstander" in html()
