@@ -26,9 +26,17 @@ from upstander.streamer.services.apps import environment
 ROOT = Path(__file__).parents[1]
 POSTS = {"a kind post": "What a lovely photo!", "an abusive post": "You are a worthless idiot."}
 COMMANDS = (
-    *("--help", "--version", "topics create", "models list", "policy show", "doctor"),
-    *("estimates", "dead-letters", "users list", "webhooks list"),
+    *(
+        "--help",
+        "--version",
+        "topics create",
+        "models list",
+        "policy show",
+        "doctor --model starter",
+    ),
+    *("estimates", "dead-letters", "users list"),
 )
+SERVERS = ("worker --model starter", "monitor", "serve --model starter --port 0")
 PROGRAMS = ("import upstander", "import upstander; upstander.Moderator.load()")
 UPSTANDER = (sys.executable, "-m", "upstander")
 FIRST_SECONDS, LATER_SECONDS, DEMO_SECONDS = 3, 0.8, 90
@@ -81,10 +89,9 @@ def commands(folder: Path) -> None:
             run = partial(timed, sys.executable, "-c", program, folder=ROOT)
             show(program.rpartition("; ")[2], usual(run, 3))
         run = partial(timed, *UPSTANDER, folder=ROOT, variables=environment(settings))
-        show("models promote starter", run("models", "promote", "starter"))
         for command in COMMANDS:
             show(command, usual(partial(run, *command.split()), 3))
-        for command in ("worker", "monitor", "serve --port 0"):
+        for command in SERVERS:
             start = time.perf_counter()
             child = platform.start(*command.split())
             wall, usage = time.perf_counter() - start, psutil.Process(child.pid).cpu_times()

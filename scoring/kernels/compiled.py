@@ -4,6 +4,9 @@ Numba takes most of a second to load, and far longer to compile, so a few posts 
 running the same loops as plain Python. A loop must therefore mean the same to NumPy as to Numba,
 which widens small types by itself: write `1 << np.int64(kind)`, and `np.float64(value)` where a
 float32 meets a Python number. `tests/scoring/test_uncompiled.py` compares the two ways.
+
+Loops use NumPy only to make arrays. With its searches and sums, such as `argmin`, Numba imports
+SciPy's linear algebra at every start.
 """
 
 import re

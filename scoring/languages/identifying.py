@@ -205,9 +205,11 @@ def _classify(
                 gain = weight * min(english - costs[profile], MAX_LOAN_COST)
                 runs[profile] = max(runs[profile] + gain, np.float32(0))
                 strongest[profile] = max(strongest[profile], runs[profile])
+        best = 0
         for profile in range(WIDTH):
+            best = profile if totals[profile] < totals[best] else best
             foreign |= strongest[profile] - _PRIORS[profile] > _FOREIGN_RUN
-        profiles[index] = totals.argmin()
+        profiles[index] = best
         all_english[index] = profiles[index] == ENGLISH and not foreign
     return profiles, all_english
 

@@ -57,11 +57,20 @@ def _undo(first: Indices, rows: Indices, posts: Indices, spans: Indices) -> None
             continue
         start, end = spans[span, 0], spans[span, 1]
         is_empty = start == end
-        row = low + np.searchsorted(rows[low:high, 0], start, "right") - 1
+        row = _last_starting_by(rows, low, high, start)
         if row >= low:
             start = rows[row, 2] if start < rows[row, 1] else rows[row, 3] + start - rows[row, 1]
-        row = low + np.searchsorted(rows[low:high, 0], end, "left") - 1
+        row = _last_starting_by(rows, low, high, end - 1)
         if row >= low:
             end = rows[row, 3] + max(end - rows[row, 1], 0)
         # A span that reaches into a moved part can come out backwards.
         spans[span, 0], spans[span, 1] = min(start, end), end if is_empty else max(start, end)
+
+
+@compiled
+def _last_starting_by(rows: Indices, low: int, high: int, place: int) -> int:
+    """The last of these edits that starts at or before `place`, or else `low - 1`."""
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rows[middle, 0] <= place else (low, middle)
+    return low - 1

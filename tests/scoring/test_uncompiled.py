@@ -111,6 +111,7 @@ def ready():
 texts, policy = pickle.load(sys.stdin.buffer)
 model = Classifier(load_starter())
 before = ready()
+assert "scipy.linalg" not in sys.modules, "a loop uses one of NumPy's searches or sums"
 for each in (model, model.with_policy(policy)):
     for batch in (texts, *([text] for text in texts)):
         each.judge(batch).decisions()

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from upstander.scoring.judgement import Judgement
     from upstander.trainer.reading import Layout
 
-_MOST_UNCOMPILED = 3_000  # characters, which take about as long as loading the compiled loops
+_MOST_UNCOMPILED = 2_000  # characters, which take about a second as plain Python
 
 
 @with_settings
@@ -55,7 +55,7 @@ def score(
         _score_file(file, layout, load_model(settings, model, policy=policy), community, show)
         return
     posts = [Post(text, str(n), community=community) for n, text in enumerate(texts or (), 1)]
-    is_small = sum(len(post.text) for post in posts) <= _MOST_UNCOMPILED
+    is_small = sum(len(post.text) + 1 for post in posts) <= _MOST_UNCOMPILED
     with uncompiled() if is_small else nullcontext():
         show(posts, judge_posts(load_model(settings, model, policy=policy), posts, evidence=True))
 

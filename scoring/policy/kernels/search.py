@@ -68,7 +68,7 @@ def search(
     codes: Codes, bounds: Indices, sections: Indices, alphabet: Alphabet, skeletons: Skeletons
 ) -> tuple[Indices, bool]:
     """Rows of post, start, end and skeleton, and whether the alphabet had every character."""
-    room = np.diff(bounds).max() + 2
+    room = max(bounds[1:] - bounds[:-1]) + 2
     numbers, flags = np.zeros((3, room), np.int64), np.zeros((3, room), np.bool_)
     parts = _Parts(numbers[0], numbers[1], np.zeros(room, np.uint64), flags[0], flags[1], flags[2])
     places, first, _, is_unsure, _, goes_on = parts
