@@ -35,6 +35,21 @@ def prefetch(_: Any, array: Any, row: Any) -> tuple[Any, Any]:
 
 
 @intrinsic
+def least_difference(_: Any, rows: Any, row: Any, bits: Any) -> tuple[Any, Any]:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view, index, bits = context.make_array(rows)(context, builder, arguments[0]), *arguments[1:]
+        vector = ir.VectorType(bits.type, LANES)
+        lanes = builder.load(
+            builder.gep(builder.bitcast(view.data, vector.as_pointer()), [index]), align=8
+        )
+        kind, name = ir.FunctionType(bits.type, [vector]), f"llvm.vector.reduce.umin.v{LANES}i64"
+        least = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(least, [builder.xor(lanes, _repeated(builder, bits))])
+
+    return types.uint64(rows, types.uint64, types.uint64), generate
+
+
+@intrinsic
 def add_scaled(
     _: Any, sums: Any, row: Any, scale: Any, weights: Any, source: Any, unit: Any
 ) -> tuple[Any, Any]:
@@ -42,9 +57,7 @@ def add_scaled(
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         sums, row, scale, weights, source, unit = arguments
-        scales = _VECTOR(None)
-        for lane in range(LANES):
-            scales = builder.insert_element(scales, scale, ir.IntType(32)(lane))
+        scales = _repeated(builder, scale)
         added = builder.load(_lanes(context, builder, weights, source, unit), align=4)
         target = _lanes(context, builder, sums, row, unit)
         total = builder.fadd(builder.load(target, align=4), builder.fmul(scales, added))
@@ -75,6 +88,13 @@ def dot(_: Any, left: Any, row: Any, right: Any, source: Any) -> tuple[Any, Any]
         return terms[0]
 
     return types.float32(_MATRIX, _INDEX, _MATRIX, _INDEX), generate
+
+
+def _repeated(builder: Any, number: Any) -> Any:
+    vector = ir.VectorType(number.type, LANES)(None)
+    for lane in range(LANES):
+        vector = builder.insert_element(vector, number, ir.IntType(32)(lane))
+    return vector
 
 
 def _lanes(context: Any, builder: Any, matrix: Any, row: Any, unit: Any) -> Any:

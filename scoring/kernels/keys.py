@@ -6,7 +6,8 @@ from inspect import unwrap
 import numpy as np
 
 from upstander.scoring.kernels.compiled import Codes, Indices, Keys, compiled, inlined
-from upstander.scoring.kernels.simd import AHEAD, prefetch
+from upstander.scoring.kernels.lanes import LANES
+from upstander.scoring.kernels.simd import AHEAD, aligned_zeros, least_difference, prefetch
 
 SEED = np.uint64(0xCBF29CE484222325)
 MISSING = -1
@@ -14,8 +15,8 @@ _PRIME = np.uint64(0x100000001B3)
 _PLACE_BITS = np.uint64(24)
 _PLACE_MASK = np.uint64(2**24 - 1)
 _TOP_BITS, _ONE = np.uint64(40), np.uint64(1)
-_SPREAD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
-_MOST_MOVES, _MOST_DOUBLINGS = 1000, 4
+_HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
+_KEYS_IN_A_BUCKET = 3  # on average, so that few are full
 _NEWLINE = ord("\n")
 
 
@@ -33,16 +34,9 @@ def mix(key: np.uint64) -> np.uint64:
     return key ^ (key >> np.uint64(31))
 
 
-@inlined
-def _jump(key: np.uint64) -> np.uint64:
-    """The bits in which a key's two slots differ. Its top bits decide, since a slot keeps those."""
-    return (key >> _PLACE_BITS) * _SPREAD >> _HALF
-
-
 # The same for whole arrays. Tables are built with these, so that loading a model runs no loop.
 _extend_each: Callable[[Keys, Codes], Keys] = unwrap(extend)
 mix_each: Callable[[Keys], Keys] = unwrap(mix)
-_jump_each: Callable[[Keys], Keys] = unwrap(_jump)
 
 
 def word_keys(words: Iterable[str]) -> Keys:
@@ -64,61 +58,59 @@ def distinct_keys(keys: Keys) -> Keys:
 
 
 class KeyTable:
-    """Finds keys' places by cuckoo hashing: a key is in one of two slots, so no look-up branches.
+    """Finds keys' places. A look-up reads one cache line, and seldom branches.
 
-    A slot packs a key's top bits with its place. A key that is repeated has its first place.
+    A key is in the first bucket that had room, from the one that its low half names. A bucket has
+    LANES slots, and a slot packs a key's top bits with one more than its place. A key that is
+    repeated has its first place.
     """
 
     def __init__(self, keys: Keys) -> None:
-        entries = keys & ~_PLACE_MASK | np.arange(1, len(keys) + 1, dtype=np.uint64)
-        if (np.diff(np.sort(keys)) == 0).any():
-            keys, firsts = np.unique(keys, return_index=True)
-            entries = entries[firsts]
-        bits = max(2 * len(keys), 2047).bit_length()
-        for more in range(_MOST_DOUBLINGS):
-            self.slots = np.zeros(1 << bits + more, np.uint64)
-            if _fill(self.slots, keys, entries):
-                return
-        raise ValueError("These keys are not hashes of terms.")
+        buckets = len(keys) // _KEYS_IN_A_BUCKET + 1
+        self.slots: Keys = aligned_zeros((buckets, LANES), np.uint64)
+        places = np.arange(len(keys), dtype=np.uint64)
+        order = np.sort(_bucket_of_each(self.slots, keys) << _PLACE_BITS | places)
+        wanted, order = (order >> _PLACE_BITS).view(np.int64) * LANES, order & _PLACE_MASK
+        entries = keys[order.view(np.int64)] & ~_PLACE_MASK | order + _ONE
+        # In that order, each takes the slot that it wants, or else the next after the one before.
+        ranks, slots = places.view(np.int64), self.slots.reshape(-1)
+        taken = np.maximum.accumulate(wanted - ranks) + ranks
+        inside = taken.searchsorted(len(slots))
+        slots[taken[:inside]] = entries[:inside]
+        if inside < len(keys):  # the rest go round to the start
+            slots[np.flatnonzero(slots == 0)[: len(keys) - inside]] = entries[inside:]
 
     def find(self, keys: Keys) -> Indices:
         """Each key's place among the table's keys, or MISSING."""
         return places_of(self.slots, keys)
 
 
-def _fill(slots: Keys, keys: Keys, entries: Keys) -> bool:
-    """Entries that lose a slot move to their other one, until all have one. It seldom fails."""
-    for _ in range(_MOST_MOVES):
-        at = (keys & np.uint64(len(slots) - 1)).view(np.int64)
-        evicted = slots[at]
-        slots[at] = entries
-        entries = np.where(slots[at] == entries, evicted, entries)
-        if not len(left := np.flatnonzero(entries)):
-            return True
-        entries = entries[left]
-        keys = keys[left] ^ _jump_each(entries)
-    return False
-
-
 @inlined
-def _place_in(slot: np.uint64, key: np.uint64) -> np.uint64:
-    """One more than the key's place, or 0 if the slot is not its own. An `if` would mispredict."""
-    return slot & (((slot ^ key) >> _PLACE_BITS) - _ONE) >> _TOP_BITS
+def _bucket_of(slots: Keys, key: np.uint64) -> np.uint64:
+    return (key & _LOW_HALF) * np.uint64(len(slots)) >> _HALF
+
+
+_bucket_of_each: Callable[[Keys, Keys], Keys] = unwrap(_bucket_of)
 
 
 @inlined
 def place_of(slots: Keys, key: np.uint64) -> int:
-    mask = np.uint64(len(slots) - 1)
-    one, other = slots[key & mask], slots[(key ^ _jump(key)) & mask]
-    return int(np.int64(_place_in(one, key) | _place_in(other, key))) - 1
+    bucket = _bucket_of(slots, key)
+    while True:
+        # Its own slot differs from its top bits by just its place, and any other by more.
+        least = least_difference(slots, bucket, key & ~_PLACE_MASK)
+        if not slots[bucket, LANES - 1] or least <= _PLACE_MASK:
+            is_found = (
+                least >> _PLACE_BITS
+            ) - _ONE >> _TOP_BITS  # a mask: an `if` would mispredict
+            return int(np.int64(least & is_found)) - 1
+        bucket = (bucket + _ONE) % np.uint64(len(slots))
 
 
 @compiled
 def places_of(slots: Keys, keys: Keys) -> Indices:
-    places, mask = np.empty(len(keys), np.int64), np.uint64(len(slots) - 1)
+    places = np.empty(len(keys), np.int64)
     for index in range(len(keys)):
-        later = keys[np.uint64(min(index + AHEAD, len(keys) - 1))]
-        prefetch(slots, later & mask)
-        prefetch(slots, (later ^ _jump(later)) & mask)
+        prefetch(slots, _bucket_of(slots, keys[np.uint64(min(index + AHEAD, len(keys) - 1))]))
         places[index] = place_of(slots, keys[index])
     return places

@@ -4,21 +4,25 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from upstander.scoring.kernels.compiled import Floats, intrinsic
+from upstander.scoring.kernels.compiled import Floats, Keys, intrinsic
 from upstander.scoring.kernels.lanes import LANES
 
-AHEAD = 24  # the steps that a loop takes while a read from memory arrives
+AHEAD = 48  # the steps that a loop takes while a read from memory arrives
 _CACHE_LINE = 64
 
 
+def aligned_zeros(shape: tuple[int, ...], kind: DTypeLike) -> NDArray[Any]:
+    """Starting on a cache line, so that a row of that size takes one read from memory."""
+    memory = np.zeros(np.dtype(kind).itemsize * math.prod(shape) + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, kind, memory, -memory.ctypes.data % _CACHE_LINE)
+
+
 def padded(array: NDArray[Any]) -> Floats:
-    """With zeros after each row, up to a multiple of LANES, and starting on a cache line."""
+    """With zeros after each row, up to a multiple of LANES."""
     width = array.shape[-1]
-    shape = (*array.shape[:-1], -(-width // LANES) * LANES)
-    memory = np.zeros(4 * math.prod(shape) + _CACHE_LINE, np.uint8)
-    result: Floats = np.ndarray(shape, np.float32, memory, -memory.ctypes.data % _CACHE_LINE)
+    result = aligned_zeros((*array.shape[:-1], -(-width // LANES) * LANES), np.float32)
     result[..., :width] = array
     return result
 
@@ -26,6 +30,12 @@ def padded(array: NDArray[Any]) -> Floats:
 @intrinsic
 def prefetch(array: NDArray[Any], row: int | np.integer) -> None:
     """Start to read `array[row]` into the processor's cache. Any row is safe, even a wrong one."""
+
+
+@intrinsic
+def least_difference(rows: Keys, row: np.uint64, bits: np.uint64) -> np.uint64:
+    """Of LANES numbers from `bits`, by exclusive or."""
+    return np.uint64((rows[row] ^ bits).min())
 
 
 @intrinsic

@@ -21,6 +21,7 @@ from upstander.scoring.kernels.compiled import (
     inlined,
 )
 from upstander.scoring.kernels.keys import MISSING
+from upstander.scoring.kernels.simd import prefetch
 from upstander.scoring.languages.model import (
     ENGLISH,
     FIRST_OTHER,
@@ -34,6 +35,7 @@ from upstander.scoring.languages.model import (
     LanguageModel,
     fingerprints,
     letter_rows,
+    listings_of,
     load,
     table_keys,
     word_costs,
@@ -52,6 +54,7 @@ _DOUBTFUL_RUN = 9  # a run whose log odds add up to less is taken for English
 _NAME_WEIGHT = 0.5  # names and hashtags say less about the language around them
 
 _MOST_WORDS, _MOST_LETTERS = 512, 48
+_WORDS_AHEAD = 8  # whose listings are prefetched
 _CODES, _NO_WORDS = np.array(PROFILE_CODES), PROFILE_CODES.index(NO_WORDS)
 _ASCII, _ACCENTED, _OTHER_SCRIPT = range(3)
 _FIRST_IDEOGRAPH = 0x3400
@@ -153,7 +156,7 @@ def _telling_words(
                 )
                 spelt_count += (place == MISSING) | (log_odds[place] != ONLY_ENGLISH)
         firsts[index + 1] = count
-    return words, firsts, spelt[:spelt_count]
+    return words[:count], firsts, spelt[:spelt_count]
 
 
 @compiled
@@ -165,6 +168,9 @@ def _classify(
     odds = model.log_odds
     words, firsts, spelt = _telling_words(batch, posts, odds)
     rows, row = letter_rows(model.gram_slots, letters, spelt), 0
+    listings = np.empty((len(words), 2), np.int32)
+    for n in range(len(words)):  # apart from the branches below, so that the reads overlap
+        listings[n, 0], listings[n, 1] = listings_of(model, places[words[n]])
     profiles, all_english = np.empty(len(posts), np.int64), np.empty(len(posts), np.bool_)
     costs, totals = np.empty(WIDTH, np.float32), np.empty(WIDTH, np.float32)
     # How much better than English each profile fits the latest run of words, and the best run.
@@ -178,6 +184,9 @@ def _classify(
             first[post + 1] - first[post] > _MOST_WORDS
         )  # what is unread can't be called English
         for at in between(firsts[index], firsts[index + 1]):
+            later = listings[min(np.int64(at) + _WORDS_AHEAD, len(words) - 1), 0]
+            prefetch(model.profiles, later)
+            prefetch(model.costs, later)
             word = np.uint64(words[at])
             start, end, place = spellings[word, 0], spellings[word, 1], places[word]
             script = _script(letters, start, end)
@@ -191,7 +200,8 @@ def _classify(
                 costs[ENGLISH] = 0
             else:
                 length = min(end - start, _MOST_LETTERS)
-                word_costs(model, place, rows, row, row + length + 1, costs)
+                own = listings[at, 0], listings[at, 1]
+                word_costs(model, own, rows, (row, row + length + 1), costs)
                 _cap_costs(costs, script, place != MISSING, length)
                 row += length + 1
 

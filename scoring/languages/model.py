@@ -26,7 +26,7 @@ from upstander.scoring.kernels.compiled import (
     inlined,
 )
 from upstander.scoring.kernels.keys import MISSING, KeyTable, mix, mix_each, place_of, places_of
-from upstander.scoring.kernels.simd import AHEAD, prefetch
+from upstander.scoring.kernels.simd import AHEAD, aligned_zeros, prefetch
 
 MODEL_FILE = Path(__file__).with_name("model.npz")
 
@@ -86,6 +86,8 @@ def load() -> tuple[KeyTable, LanguageModel]:
         first = np.zeros(len(gaps) + 1, np.int32)
         np.cumsum(stored["listings"], out=first[1:])
         grams = mix_each(stored["grams"].cumsum().astype(np.uint64))
+        gram_costs = aligned_zeros((len(grams) + 1, WIDTH), np.uint8)
+        gram_costs[:, : len(PROFILES)] = stored["gram_costs"].T
         unused = (0, WIDTH - len(PROFILES))
         return words, LanguageModel(
             words.slots,
@@ -94,7 +96,7 @@ def load() -> tuple[KeyTable, LanguageModel]:
             stored["profiles"],
             stored["costs"],
             KeyTable(grams).slots,
-            np.ascontiguousarray(np.pad(stored["gram_costs"], (unused, (0, 0))).T),
+            gram_costs,
             np.pad(stored["unlisted"], unused),
             np.pad(stored["rarest"], unused, constant_values=_UNUSED_COST),
         )
@@ -125,20 +127,29 @@ def letter_rows(slots: Keys, letters: Codes, spellings: Indices) -> Indices:
 
 
 @inlined
+def listings_of(model: LanguageModel, place: int) -> tuple[int, int]:
+    """Where a word's listings start and end. One that is MISSING has none."""
+    return model.first[max(place, 0)], model.first[place + 1]
+
+
+@inlined
 def word_costs(
-    model: LanguageModel, place: int, rows: Indices, start: int, end: int, out: Floats
+    model: LanguageModel,
+    listings: tuple[int, int],
+    rows: Indices,
+    own: tuple[int, int],
+    out: Floats,
 ) -> None:
-    """Write a word's cost in each profile, by its `letter_rows` and its place among the listed."""
-    _, _, first, profiles, costs, _, gram_costs, unlisted, rarest = model
+    """Write a word's cost in each profile, by its listings and its `own` range of `letter_rows`."""
+    _, _, _, profiles, costs, _, gram_costs, unlisted, rarest = model
     for profile in range(WIDTH):
         out[profile] = unlisted[profile]
-    for at in range(start, end):
+    for at in range(own[0], own[1]):
         prefetch(gram_costs, rows[min(at + AHEAD, len(rows) - 1)])
         row = rows[at]
         for profile in range(WIDTH):
             out[profile] += STEP * np.float32(gram_costs[row, profile])
     for profile in range(WIDTH):
         out[profile] = max(out[profile], rarest[profile])
-    if place != MISSING:
-        for listing in between(first[place], first[place + 1]):
-            out[profiles[listing]] = STEP * np.float32(costs[listing])
+    for listing in between(listings[0], listings[1]):
+        out[profiles[listing]] = STEP * np.float32(costs[listing])

@@ -14,10 +14,13 @@ _LINK = re.compile(
 )
 _OPENING = re.compile(
     r"""
-      https?://[^\s|*]*+ | (?<!\w)@\w++  # links and handles keep their underscores
-    | (\|\||~~|__) (?!\s)
-    | (`) (?=[^\W_]{1,40}+`)
-    | (?<![\w*]) (\*{1,3}+) (?=[^\s*])
+    (?=[h@|~_`*])  # which only makes the search quicker
+    (?:
+        https?://[^\s|*]*+ | (?<!\w)@\w++  # links and handles keep their underscores
+      | (\|\||~~|__) (?!\s)
+      | (`) (?=[^\W_]{1,40}+`)
+      | (?<![\w*]) (\*{1,3}+) (?=[^\s*])
+    )
     """,
     re.VERBOSE,
 )
@@ -72,6 +75,8 @@ def remove_emphasis(text: str) -> Iterator[Edit]:
 
 
 def remove_bold_in_words(text: str) -> Iterator[Edit]:
+    if text.count("**") < 2:
+        return
     for word in _STARRED_WORD.finditer(text):
         if len(word[0]) - word[0].count("*") >= _FEWEST_BOLD_LETTERS:
             for bold in _BOLD.finditer(text, *word.span()):

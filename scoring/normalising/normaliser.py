@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -93,15 +95,19 @@ def normalise(texts: Sequence[str]) -> Normalised:
 
 def _run_steps(texts: list[str], signs: Indices) -> list[Changes]:
     """Edit the texts in place."""
-    history = []
-    present = int(np.bitwise_or.reduce(signs))
+    history, each, last, changed = [], signs.tolist(), None, list[int]()
+    present = reduce(or_, each)
     for sign, step in STEPS:
         if not present & sign:
             continue
-        changes = apply(step, texts, np.flatnonzero(signs & sign).tolist())
+        # A repeated step has nothing new to find in a post that it left as it was.
+        posts = changed if step is last else range(len(texts))
+        changes = apply(step, texts, [post for post in posts if each[post] & sign])
+        last, changed = step, []
         if len(changes.rows):
             history.append(changes)
-            changed = np.flatnonzero(np.diff(changes.first))
-            signs[changed] = screening.signs_in([texts[post] for post in changed.tolist()])
-            present = int(np.bitwise_or.reduce(signs))
+            changed = np.flatnonzero(np.diff(changes.first)).tolist()
+            again = screening.signs_in([texts[post] for post in changed]).tolist()
+            for post, own in zip(changed, again, strict=True):
+                each[post], present = own, present | own
     return history

@@ -44,7 +44,7 @@ def _signs(codes: Codes, bounds: Indices, classes: Kinds) -> Indices:
         longest = max(longest, bounds[post + 1] - bounds[post])
     spaces, humps_before = np.empty(longest, np.int64), np.empty(longest, np.int64)
     for post in range(len(found)):
-        signs = humps = 0
+        signs = humps = marks = 0
         count, previous = np.uint64(0), _SPACE
         for place in between(bounds[post], bounds[post + 1]):
             kind = classes[min(codes[place], np.uint32(len(classes) - 1))]
@@ -54,9 +54,12 @@ def _signs(codes: Codes, bounds: Indices, classes: Kinds) -> Indices:
             if kind >= _RARE:
                 at = np.int64(place)
                 before = codes[at - 1] if at > bounds[post] else np.uint32(_NEWLINE)
-                signs |= _sign_of(before, codes[at], codes[at + 1])
+                sign = _sign_of(before, codes[at], codes[at + 1])
+                signs, marks = signs | sign, marks + (sign & EMPHASIS > 0)
                 if kind == _CONTINUATION and 0xC2 <= before <= 0xF4:
                     signs |= MOJIBAKE
+        if marks < 2:  # emphasis opens and closes
+            signs &= ~EMPHASIS
         found[post] = signs | _layout_signs(codes, bounds[post], spaces, humps_before, int(count))
     return found
 
