@@ -36,7 +36,11 @@ def generated() -> dict[Path, str]:
         for name, model in MESSAGES.items()
     }
     tables = {"settings": _settings_table(Settings), "feed": _settings_table(Feed)}
-    tables |= {name: _message_table(model) for name, model in MESSAGES.items()}
+    tables |= {name: _message_table(_fields(model)) for name, model in MESSAGES.items()}
+    flag = _fields(Flag)
+    tables["audit"] = _message_table(
+        {name: field for name, field in _fields(Audit).items() if field != flag.get(name)}
+    )
     page = DOCS / "reference.md"
     files[page] = re.sub(
         r"<!-- (\S+) -->\n.*?<!-- end -->",
@@ -65,7 +69,7 @@ def _settings_table(model: type[BaseModel]) -> str:
 
 def _default(field: FieldInfo) -> str:
     match field.default:
-        case None | dict() | BaseModel():
+        case None | "" | () | dict() | BaseModel():
             return ""
         case tuple(items):
             return f"`{','.join(items)}`"
@@ -73,10 +77,14 @@ def _default(field: FieldInfo) -> str:
             return f"`{value if isinstance(value, str) else json.dumps(value)}`"
 
 
-def _message_table(model: type[BaseModel]) -> str:
+def _fields(model: type[BaseModel]) -> dict[str, dict]:
+    return _schema(model)["properties"]
+
+
+def _message_table(fields: dict[str, dict]) -> str:
     rows = (
         f"| `{name}` | {_type(field)} | {field.get('description', '')} |"
-        for name, field in _schema(model)["properties"].items()
+        for name, field in fields.items()
     )
     return "\n".join(["| field | type | meaning |", "|---|---|---|", *rows])
 

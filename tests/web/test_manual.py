@@ -1,10 +1,11 @@
 """The snippets in the HTTP pages run, with only their address changed."""
 
+import re
 import subprocess
 
 import pytest
 
-from tests.test_docs import blocks
+from tests.test_docs import blocks, text_of
 from tests.web.servers import KEY, address, serving, starter
 
 
@@ -25,3 +26,11 @@ def test_the_snippets_run(page, platform, monkeypatch):
         for command in snippets("sh"):
             output = subprocess.run(command, shell=True, capture_output=True, check=True).stdout
             assert b'"flagged":true' in output or b'"summaryScore"' in output
+
+
+def test_the_readme_s_request_needs_no_key(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    (command,) = re.findall(r"^curl http://localhost:8000.*", text_of("README.md"), re.MULTILINE)
+    with serving(starter()) as api:
+        command = command.replace("http://localhost:8000", address(api))
+        assert b'"flagged":true' in subprocess.check_output(command, shell=True)
