@@ -1,7 +1,7 @@
 """The second stage: a transformer that gives logits to each piece of a passage."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from upstander.schemas.cascade import EncoderCard, Exit
 from upstander.scoring.bundles.encoder_layout import PREFIX, layer_shapes, pieces_of
-from upstander.scoring.kernels.compiled import Floats, Indices
+from upstander.scoring.kernels.compiled import Floats
 from upstander.scoring.kernels.simd import padded
 from upstander.scoring.models.heads import dense
 from upstander.scoring.models.tokenizer import Tokenizer
@@ -46,47 +46,55 @@ class Encoder:
     ) -> list[Encoded]:
         """`goes_on(text, exit, logits)` says whether a text needs to go as far as that exit."""
         ids = [self.tokenizer.ids(text) for text in texts]
-        results: dict[int, Encoded] = {}
-        for rows in _parts([len(own) for own in ids]):
-            states = {row: self._embedded(np.array(ids[row])) for row in rows}
+        sizes, results = [len(own) for own in ids], dict[int, Encoded]()
+        by_length = sorted(range(len(texts)), key=sizes.__getitem__)
+        for rows in _parts(by_length, sizes, _PIECES_IN_PROGRESS):
+            states: dict[int, Floats] = {}
             for number, one in enumerate(self._exits):
                 if number:
                     rows = [row for row in rows if goes_on(row, number, results[row].logits)]
                 layers = self._layers[self._exits[number - 1].depth if number else 0 : one.depth]
-                for row, state in _through(layers, {row: states[row] for row in rows}):
-                    states[row] = state
-                    results[row] = self._exit(one, state)
+                for part in _parts(rows, sizes, _PIECES_AT_ONCE):
+                    lengths = [sizes[row] for row in part]
+                    if number:
+                        batch = np.concatenate([states[row] for row in part])
+                    else:
+                        batch = self._embedded([ids[row] for row in part])
+                    for layer in layers:
+                        batch = layer(batch, lengths)
+                    logits = dense(batch, *self._heads[one.depth])[:, : self._outputs]
+                    for row, (start, end) in zip(
+                        part, pairwise(accumulate(lengths, initial=0)), strict=True
+                    ):
+                        states[row], results[row] = batch[start:end], _exit(one, logits[start:end])
         return [results[row] for row in range(len(texts))]
 
-    def _embedded(self, ids: Indices) -> Floats:
-        own = self._arrays
+    def _embedded(self, texts: Sequence[list[int]]) -> Floats:
+        own, ids = self._arrays, np.array([*chain.from_iterable(texts)])
+        positions = np.concatenate([own["positions"][: len(text)] for text in texts])
         packed = own["piece_levels"][ids]
         levels = np.hstack([packed >> 4, packed & 15], dtype=np.float32)
-        states = (levels - 7.5) * own["piece_steps"][ids, None] + own["positions"][: len(ids)]
+        states = (levels - 7.5) * own["piece_steps"][ids, None] + positions
         states -= states.mean(axis=1, keepdims=True)
         states /= np.sqrt(np.square(states).mean(axis=1, keepdims=True) + 1e-12)
         return np.asarray(states * own["gain"] + own["shift"])
 
-    def _exit(self, one: Exit, state: Floats) -> Encoded:
-        """A text's logits are a soft maximum of its pieces', but for the start and end marks."""
-        pieces = dense(state[1:-1], *self._heads[one.depth])[:, : self._outputs]
-        logits = np.logaddexp.reduce(pieces, axis=0, dtype=np.float64) - np.log(len(pieces))
-        return Encoded(logits * one.slope + one.shift, pieces)
+
+def _exit(one: Exit, piece_logits: Floats) -> Encoded:
+    """A text's logits are a soft maximum of its pieces', but for the start and end marks."""
+    pieces = piece_logits[1:-1]
+    logits = np.logaddexp.reduce(pieces, axis=0, dtype=np.float64) - np.log(len(pieces))
+    return Encoded(logits * one.slope + one.shift, pieces)
 
 
-def _parts(lengths: list[int]) -> Iterator[list[int]]:
-    """The rows in order of length, in parts of a bounded number of pieces."""
-    order = np.argsort(lengths, kind="stable")
-    ends = np.array(lengths, np.int64)[order].cumsum() // _PIECES_IN_PROGRESS
-    return (part.tolist() for part in np.split(order, np.flatnonzero(np.diff(ends)) + 1))
-
-
-def _through(layers: Sequence[Layer], states: Mapping[int, Floats]) -> Iterator[tuple[int, Floats]]:
-    """Texts of one length go together, so nothing is padded and no text affects another."""
-    for length, group in groupby(states, key=lambda row: len(states[row])):
-        rows, size = list(group), max(_PIECES_AT_ONCE // length, 1)
-        for start in range(0, len(rows), size):
-            batch = np.stack([states[row] for row in rows[start : start + size]])
-            for layer in layers:
-                batch = layer(batch)
-            yield from zip(rows[start : start + size], batch, strict=True)
+def _parts(rows: list[int], sizes: Sequence[int], most: int) -> Iterator[list[int]]:
+    """Runs of the rows, each as long as has at most so many pieces."""
+    part, total = list[int](), 0
+    for row in rows:
+        if part and total + sizes[row] > most:
+            yield part
+            part, total = [], 0
+        part.append(row)
+        total += sizes[row]
+    if part:
+        yield part

@@ -23,18 +23,19 @@ def _messages() -> Any:
 
 
 class Graph:
-    """Values go by name: a constant's, the input's, or the one that `node` returns."""
+    """Values go by name: a constant's, an input's, or the one that `node` returns."""
 
     def __init__(self, constants: Mapping[str, NDArray[Any]]) -> None:
         self._model = _messages().ModelProto(ir_version=8, opset_import=_OPERATOR_SETS)
-        self._graph = self._model.graph
-        for name, array in constants.items():
-            element = _ELEMENTS[array.dtype.name]
-            self._graph.initializer.add(
-                name=name, dims=array.shape, data_type=element, raw_data=array.tobytes()
-            )
+        self._graph, self._unused = self._model.graph, dict(constants)
 
     def node(self, operator: str, *inputs: str, **attributes: float | list[int]) -> str:
+        for name in inputs:
+            if (array := self._unused.pop(name, None)) is not None:
+                element = _ELEMENTS[array.dtype.name]
+                self._graph.initializer.add(
+                    name=name, dims=array.shape, data_type=element, raw_data=array.tobytes()
+                )
         domain, _, name = operator.rpartition(".")
         output = f"{name}{len(self._graph.node)}"
         node = self._graph.node.add(op_type=name, domain=domain, input=inputs, output=[output])
@@ -43,10 +44,10 @@ class Graph:
             node.attribute.add(name=key, type=kind, **{field: value})
         return output
 
-    def serialised(self, given: str, result: str, axes: Sequence[str]) -> bytes:
-        """As a model from one array of floats to another of the same shape."""
-        shape = {"dim": [{"dim_param": axis} for axis in axes]}
-        floats = {"tensor_type": {"elem_type": _ELEMENTS["float32"], "shape": shape}}
-        self._graph.input.add(name=given, type=floats)
-        self._graph.output.add(name=result, type=floats)
+    def serialised(self, given: Sequence[str], results: Sequence[str]) -> bytes:
+        """As a model from arrays of floats to others."""
+        floats = {"tensor_type": {"elem_type": _ELEMENTS["float32"]}}
+        for values, names in ((self._graph.input, given), (self._graph.output, results)):
+            for name in names:
+                values.add(name=name, type=floats)
         return bytes(self._model.SerializeToString())

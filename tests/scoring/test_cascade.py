@@ -151,7 +151,7 @@ def test_a_layer_in_8_bits_is_close_to_plain_arithmetic():
     middle = norm("attention", states + linear("mix", attended.swapaxes(0, 1).reshape(9, 384)))
     wide = linear("up", middle)
     expected = norm("output", middle + linear("down", wide * (1 + erf(wide / np.sqrt(2))) / 2))
-    error = Layer(own, 12)(states[None])[0] - expected
+    error = Layer(own, 12)(states, [len(states)]) - expected
     assert np.linalg.norm(error) < 0.05 * np.linalg.norm(expected)
 
 
