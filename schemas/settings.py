@@ -61,8 +61,8 @@ class Settings(
     feed: Feed = Field(Feed(), description="Where a message keeps each part of a post.")
     feeds: dict[str, Feed] = Field({}, description="A `feed` for each topic that differs.")
     include_text: bool = Field(True, description="Whether flags and audits carry the post's text.")
-    batch_size: int = Field(2000, ge=1, description="The most messages in a batch.")
-    batch_wait_ms: float = Field(10, ge=0, le=1000, description="How long a batch waits to fill.")
+    batch_size: int = Field(5000, ge=1, description="The most messages in a batch.")
+    batch_wait_ms: float = Field(5, ge=0, le=1000, description="How long a batch waits to fill.")
     session_timeout_seconds: float = Field(
         15, ge=1, description="How long a dead process keeps its partitions."
     )

@@ -8,9 +8,7 @@ from upstander.scoring.judgement import Judgement
 
 
 def judge_posts(classifier: Classifier, posts: Sequence[Post], *, evidence: bool) -> Judgement:
-    return classifier.judge(
-        [post.text for post in posts],
-        [post.features for post in posts],
-        communities=[post.community for post in posts],
-        evidence=evidence,
-    )
+    features = [post.features for post in posts] if classifier.info.columns else None
+    communities = [post.community for post in posts] if classifier.policy else None
+    texts = [post.text for post in posts]
+    return classifier.judge(texts, features, communities=communities, evidence=evidence)

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple, Protocol, TypeAlias
 
 
@@ -35,10 +36,13 @@ class Batch:
     """A slice for each partition that this process owns. Any of them may be empty."""
 
     slices: Sequence[PartitionSlice]
+    release: Callable[[], None] = lambda: None
+    """Call it before delivering, as a promise not to rewind. The next batch is then fetched and
+    handed to the handler while this one waits for the broker."""
 
     @property
     def records(self) -> list[Record]:
-        return [record for one in self.slices for record in one.records]
+        return list(chain.from_iterable(one.records for one in self.slices))
 
 
 class Rewind(Exception):

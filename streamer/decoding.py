@@ -40,6 +40,10 @@ class Decoded:
     passed_over: list[Record] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
 
+    @property
+    def count(self) -> int:
+        return len(self.records) + len(self.passed_over) + len(self.failures)
+
     def without(self, records: Sequence[Record]) -> "Decoded":
         """What became of the others. These must be the last of the messages that were decoded."""
         if not records:

@@ -40,7 +40,7 @@ class Health:
         ready.set_function(self.ready)
         self._connected = self._stopping = False
         self._reported_at = time.monotonic()
-        self._busy_since: float | None = None
+        self._busy_since: tuple[float, ...] = ()  # of each batch in hand, the oldest first
 
     def report(self, lag: Mapping[Partition, Lag] | None, *, joined: bool) -> None:
         """Call every few seconds, with the latest lag, or None if the broker did not answer."""
@@ -54,9 +54,9 @@ class Health:
 
     @contextmanager
     def handling(self) -> Iterator[None]:
-        self._busy_since = time.monotonic()
+        self._busy_since += (time.monotonic(),)
         yield
-        self._busy_since = None
+        self._busy_since = self._busy_since[1:]
 
     def healthy(self) -> bool:
         """Whether the event loop runs. Outages don't count: a restart would not fix them."""
@@ -64,7 +64,7 @@ class Health:
 
     def ready(self) -> bool:
         """Whether it has joined its group, the broker answers, and it is not stuck or stopping."""
-        oldest = min(self._reported_at, self._busy_since or self._reported_at)
+        oldest = min((self._reported_at, *self._busy_since))
         stuck = time.monotonic() - oldest >= _STUCK_SECONDS
         return self._connected and not stuck and not self._stopping
 

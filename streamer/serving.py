@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 from typing import cast
 
 import faust
@@ -11,7 +12,7 @@ from aiokafka.errors import KafkaError
 from prometheus_client import CollectorRegistry
 
 from upstander.schemas.settings import Settings
-from upstander.streamer.batches import Deliver, Handler, Rewind
+from upstander.streamer.batches import Deliver, Handler, OutgoingMessage, Rewind
 from upstander.streamer.endpoint import Health, serve_endpoint
 from upstander.streamer.shutdown import END_SECONDS, Shutdown
 from upstander.streamer.transport.consumer import BatchApp, BatchConsumer, BatchSchema
@@ -34,7 +35,8 @@ def serve(
     """Feed the topics to the handler, in the group PREFIX.ROLE, until SIGTERM or SIGINT.
 
     1. The handler gets one batch at a time, and twice a second an empty one.
-    2. It delivers its outputs, and waits for the broker to confirm them.
+    2. It delivers its outputs, and waits for the broker to confirm them. If it has released
+       the batch, it gets the next one meanwhile, whose delivery waits for this one to finish.
     3. Only when it returns may the batch be committed.
     4. If it raises anything but `Rewind`, the process ends with the batch uncommitted.
 
@@ -52,15 +54,21 @@ async def _run(
     app = BatchApp(settings, f"{settings.prefix}.{role}", health.lag.count_lost)
     producer = RetryingProducer(settings, on_retry=health.delivery_retries.inc)
 
+    async def handle(pending: PendingBatch) -> None:
+        try:
+            with health.handling():
+                await _handle(pending, handler, producer.deliver)
+        except Exception as error:
+            shutdown.request(error)  # the batch is never done, so no later one is either
+
     @app.agent(app.topic(*topics, schema=BatchSchema()), name=role)  # type: ignore[arg-type]
     async def agent(stream: faust.Stream[PendingBatch]) -> None:
-        async for pending in stream.noack():
-            try:
-                with health.handling():
-                    await _handle(pending, handler, producer.deliver)
-            except Exception as error:
-                shutdown.request(error)
-                return
+        earlier_done = None
+        async with asyncio.TaskGroup() as handling:
+            async for pending in stream.noack():
+                pending.earlier_done, earlier_done = earlier_done, pending.done
+                handling.create_task(handle(pending))
+                await pending.next_may_start.wait()
 
     async def watch_lag() -> None:
         try:
@@ -93,11 +101,17 @@ async def _run(
 
 
 async def _handle(pending: PendingBatch, handler: Handler, deliver: Deliver) -> None:
+    async def deliver_in_turn(outputs: Sequence[OutgoingMessage]) -> list[OutgoingMessage]:
+        await pending.turn()
+        return await deliver(outputs)
+
     try:
-        await handler(pending.batch, deliver)
+        await handler(replace(pending.batch, release=pending.release), deliver_in_turn)
     except Rewind as rewind:
+        await pending.turn()
         pending.rewind(rewind.offsets)
     else:
+        await pending.turn()
         pending.acknowledge()
 
 

@@ -1,20 +1,41 @@
-"""What aiokafka does wrongly or silently, mended by subclasses that take its classes' places."""
+"""What aiokafka does wrongly, silently or slowly, mended by subclasses of its classes."""
 
 import math
 from contextvars import ContextVar
 from functools import partial
+from itertools import islice
 from typing import Any
 
-from aiokafka import ConsumerRecord, client
+from aiokafka import TopicPartition, client
 from aiokafka.consumer import fetcher, subscription_state
 from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+from msgspec import Struct
+
+_RECHECK_SECONDS = 0.2
 
 bytes_left: ContextVar[float] = ContextVar("bytes_left", default=math.inf)
 """`getmany` counts it down, and stops at the message that uses it up."""
 
 
+class _Record(Struct, gc=False):
+    """A message without its key and headers. It is far quicker to build than aiokafka's own."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    value: bytes | None
+
+
 class _PartitionRecords(fetcher.PartitionRecords):  # type: ignore[misc]
+    def __iter__(self) -> Any:
+        """The generator itself, which saves a call for each message."""
+        return self._records_iterator
+
+    def _consumer_record(self, source: TopicPartition, record: Any) -> _Record:
+        return _Record(source[0], source[1], record.offset, record.timestamp, record.value)
+
     def _contains_abort_marker(self, batch: Any) -> bool:
         """Compaction leaves control batches with no record (KAFKA-7467), on which it raises."""
         marker = next(batch, None)
@@ -24,23 +45,25 @@ class _PartitionRecords(fetcher.PartitionRecords):  # type: ignore[misc]
 class _FetchResult(fetcher.FetchResult):  # type: ignore[misc]
     _partition_records: Any
 
-    def getall(self, max_records: int | None = None) -> list[ConsumerRecord]:
+    def calculate_backoff(self) -> float:
+        """While this is unread, ask its broker for nothing.
+
+        aiokafka would soon ask for the other partitions alone. If those are empty, the broker holds
+        that request for half a second, and meanwhile this partition can't be fetched.
+        """
+        return _RECHECK_SECONDS
+
+    def getall(self, max_records: int | None = None) -> list[_Record]:
         """Kafka's own limits count compressed bytes, which may be a thousandth of the real ones."""
-        left, records = bytes_left.get(), list[ConsumerRecord]()
+        left, records = bytes_left.get(), list[_Record]()
         if left <= 0 or not self.check_assignment(self._topic_partition) or not self.has_more():
             return records
-        drained = False
-        for record in self._partition_records:
+        for record in islice(self._partition_records, max_records):
             records.append(record)
-            left -= record.serialized_key_size + record.serialized_value_size
-            for name, value in record.headers:
-                left -= len(name) + len(value or b"")
-            if left <= 0 or len(records) == max_records:
+            if (left := left - len(record.value or b"")) <= 0:
                 break
-        else:
-            drained = True
         self._update_position()
-        if drained:
+        if left > 0 and len(records) != max_records:
             self._partition_records = None
         bytes_left.set(left)
         return records

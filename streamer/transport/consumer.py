@@ -1,9 +1,9 @@
 """Faust's Kafka driver, changed so that an event is a whole batch and no post can be lost.
 
 Stock Faust pays for each message, and acknowledges it whether or not its outputs arrived. Here
-one rule gives safety: within one assignment of partitions, no batch is fetched until the one before
-has been handled, and only the end of a handled batch is ever committed. After a rebalance, aiokafka
-starts a new assignment from the committed offsets, so whatever was under way is read again.
+one rule gives safety: within one assignment of partitions, batches are finished in the order in
+which they were fetched, and only the end of a finished batch is ever committed. After a rebalance,
+aiokafka starts a new assignment from the committed offsets, so unfinished batches are read again.
 """
 
 import asyncio
@@ -26,7 +26,7 @@ from upstander.streamer.transport.thread import ConsumerThread, faust_log
 
 log = logging.getLogger(__name__)
 
-_FINISH_SECONDS = 4.0  # for the batch in hand, at a rebalance or a stop
+_FINISH_SECONDS = 4.0  # for the batches in hand, at a rebalance or a stop
 
 
 class BatchConsumer(driver.Consumer):
@@ -49,21 +49,22 @@ class BatchConsumer(driver.Consumer):
             await self.can_resume_flow.wait()
 
     async def _hand_over(self, pending: PendingBatch) -> None:
-        """Give the batch to the agent, and wait until it is done or its partitions are revoked."""
+        """Give the batch to the agent, and wait until the next may start or a rebalance comes."""
         self._pending = pending
         tp = TP(*pending.batch.slices[0].partition)
         generation = self.app.consumer_generation_id
         await self.callback(
             Message(*tp, 0, 0.0, 0, None, None, pending, None, 0, 0, tp, generation_id=generation)  # type: ignore[arg-type]
         )
-        while pending.offsets.assignment.active and not pending.done.is_set():
+        while pending.offsets.assignment.active and not pending.next_may_start.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(pending.done.wait(), 0.2)
+                async with asyncio.timeout(0.2):
+                    await pending.next_may_start.wait()
         if pending.seek:
             await self._thread.call_thread(self._thread.seek_back, pending)
 
     async def wait_empty(self) -> None:
-        """Before a rebalance or a stop, finish and commit the batch in hand, if that is quick."""
+        """Before a rebalance or a stop, finish and commit the batches in hand, if that is quick."""
         pending, self._pending = self._pending, None
         if pending:
             with suppress(TimeoutError):

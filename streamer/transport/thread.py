@@ -24,6 +24,8 @@ faust_log = logging.getLogger("faust")  # which is never shown: its lines can qu
 BATCH_BYTES = 4 * 2**20  # uncompressed; the message that passes it is a batch's last
 _IDLE_SECONDS = 0.5  # an agent gets a batch this often, even an empty one
 _COMMIT_SECONDS = 2.0
+_GATHERED_BYTES = 2**16  # a broker that has this much answers at once
+_ANSWER_SECONDS = 0.0015  # about what an answer takes to arrive
 
 fix_aiokafka()
 
@@ -56,26 +58,14 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         )
 
     async def fetch(self) -> PendingBatch | None:
-        """Wait for a first message, then fill the batch until it is full or its wait is over."""
-        consumer = self._ensure_consumer()
+        """The next batch, or None during a rebalance."""
         if (offsets := self._current_offsets()) is None:
             await asyncio.sleep(0.05)
             return None
-        fetched: dict[Partition, list[Record]] = defaultdict(list)
-        room, deadline = self.settings.batch_size, time.monotonic() + _IDLE_SECONDS
-        bytes_left.set(BATCH_BYTES)
-        while room and bytes_left.get() > 0 and (left := deadline - time.monotonic()) > 0:
-            found = await consumer.getmany(timeout_ms=left * 1000, max_records=room)
-            if not offsets.assignment.active:
-                # What was found belongs to the new assignment, which must start with it.
-                for partition, records in found.items():
-                    consumer.seek(partition, records[0].offset)
-                return None
-            if found and not fetched:
-                deadline = time.monotonic() + self.settings.batch_wait_ms / 1000
-            for partition, records in found.items():
-                fetched[partition] += records
-                room -= len(records)
+        fetched = await self._fill(offsets)
+        self._let_brokers_gather(until=0)
+        if not offsets.assignment.active:
+            return None
         self._report_resets(offsets)
         return PendingBatch(_batch_of(fetched, offsets), offsets)
 
@@ -110,6 +100,40 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         consumer = self._ensure_consumer()
         return [topic for topic in topics if consumer.partitions_for_topic(topic) is None]
 
+    async def _fill(self, offsets: AssignmentOffsets) -> dict[Partition, list[Record]]:
+        """Wait for a first message, then fill the batch until it is full or its wait is over."""
+        consumer = self._ensure_consumer()
+        fetched: dict[Partition, list[Record]] = defaultdict(list)
+        room, deadline = self.settings.batch_size, time.monotonic() + _IDLE_SECONDS
+        bytes_left.set(BATCH_BYTES)
+        while room and bytes_left.get() > 0 and (left := deadline - time.monotonic()) > 0:
+            found = await consumer.getmany(timeout_ms=left * 1000, max_records=room)
+            if not offsets.assignment.active:
+                # What was found belongs to the new assignment, which must start with it.
+                for partition, records in found.items():
+                    consumer.seek(partition, records[0].offset)
+                break
+            if found and not fetched:
+                deadline = time.monotonic() + self.settings.batch_wait_ms / 1000
+            for partition, records in found.items():
+                fetched[partition] += records
+                room -= len(records)
+            if not self._let_brokers_gather(deadline) and not consumer._fetcher._in_flight:
+                break  # every broker has answered, and there is no time to ask again
+        return fetched
+
+    def _let_brokers_gather(self, until: float) -> bool:
+        """Have brokers hold their next answers until then, to save a request for each message.
+
+        Where that is too soon, this gives False, and they answer at their first message.
+        """
+        hold = until - time.monotonic() - _ANSWER_SECONDS
+        holding = hold > _ANSWER_SECONDS
+        least_bytes, seconds = (_GATHERED_BYTES, hold) if holding else (1, _IDLE_SECONDS)
+        fetcher = self._ensure_consumer()._fetcher
+        fetcher._fetch_min_bytes, fetcher._fetch_max_wait_ms = least_bytes, round(seconds * 1000)
+        return holding
+
     def _report_resets(self, offsets: AssignmentOffsets) -> None:
         for assigned in offsets.assignment.tps:
             partition, resets = (
@@ -143,6 +167,8 @@ def _batch_of(fetched: Mapping[Partition, list[Record]], offsets: AssignmentOffs
     slices = []
     for assigned, end in ends.items():
         partition, records = Partition(*assigned), fetched.get(assigned, [])
-        start = offsets.handled.setdefault(partition, records[0].offset if records else end)
+        start = offsets.fetched.get(partition, records[0].offset if records else end)
+        offsets.handled.setdefault(partition, start)
+        offsets.fetched[partition] = end
         slices.append(PartitionSlice(partition, start, end, records))
     return Batch(slices)

@@ -40,7 +40,9 @@ def run_worker(settings: Settings, model: str | None = None, policy: Path | None
                 release_freed_memory()
                 released_at = time.monotonic()
             if records := interleaved(batch) if models.second_stages else batch.records:
-                done = await moderate(records, models, settings, deliver, metrics, BATCH_SECONDS)
+                done = await moderate(
+                    records, models, settings, deliver, metrics, BATCH_SECONDS, batch.release
+                )
                 if done.unscored:
                     raise Rewind(offsets_before(done.unscored, batch))
 

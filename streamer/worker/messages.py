@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from typing import Self
 
 import numpy as np
+from msgspec.json import encode
 from numpy.typing import NDArray
-from pydantic_core import to_json
 from xxhash import xxh3_128_digest
 
 from upstander.measuring.audits import audit_chances, draw_audits
@@ -101,14 +101,14 @@ def flags_and_audits(judged: JudgedBatch, settings: Settings) -> list[OutgoingMe
             decision["text"], decision["features"] = post.text, post.features
         flagged = bool(prediction["classes"])
         if audited.item(row):
-            audit = to_json(decision | {"flagged": flagged})
+            audit = encode(decision | {"flagged": flagged})
             outputs.append(OutgoingMessage(audits_topic, name.encode(), audit, record))
         if flagged:
             decision["audited"] = audited.item(row)
             decision["evidence"] = [
                 {"start": start, "end": end, "class": kind} for start, end, kind in live.spans(row)
             ]
-            outputs.append(OutgoingMessage(flags_topic, name.encode(), to_json(decision), record))
+            outputs.append(OutgoingMessage(flags_topic, name.encode(), encode(decision), record))
     return outputs
 
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pydantic_core import from_json, to_json
@@ -13,6 +13,7 @@ from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.judgement import Judgement
+from upstander.scoring.judging import judge_posts
 from upstander.scoring.registry.hot_swap import ActiveModels
 from upstander.streamer.batches import Deliver, OutgoingMessage, Record
 from upstander.streamer.decoding import Decoded, Failure, decode_when_possible
@@ -36,12 +37,14 @@ async def moderate(
     deliver: Deliver,
     metrics: WorkerMetrics,
     seconds: float = math.inf,
+    on_all_scored: Callable[[], None] = lambda: None,
 ) -> Moderated:
     """Moderate a batch of messages or, with a second stage, as many as take about `seconds`.
 
     1. Decode. Tombstones, and events that the feed passes over, are only counted.
     2. Score. A post that makes scoring raise is set aside, and its neighbours go on.
     3. Deliver flags and audits. A post whose output the broker refuses for good is set aside.
+       If no message was left unscored, `on_all_scored` is called first.
     4. Deliver a dead letter for each message that was set aside.
     """
     started = time.perf_counter()
@@ -57,6 +60,8 @@ async def moderate(
         unscored = records[records.index(first_unscored) :] if first_unscored else ()
     else:
         parts, unscored = _judge(decoded.records, decoded.posts, models, settings, failures), ()
+    if not unscored:
+        on_all_scored()
     decoded = decoded.without(unscored)
     outputs = [output for part in parts for output in flags_and_audits(part, settings)]
     if refused := await deliver(outputs):
@@ -70,7 +75,7 @@ async def moderate(
     metrics.count_batch(
         audits=_audits(outputs, settings) - _audits(refused, settings),
         dead_letters=[failure.reason for failure in failures],
-        tombstones=sum(one.value is None for one in records[: len(records) - len(unscored)]),
+        tombstones=len(records) - len(unscored) - decoded.count,
         seconds=time.perf_counter() - started,
     )
     return Moderated(failures, unscored)
@@ -103,7 +108,7 @@ def _judge(
     if not posts:
         return []
     try:
-        live = _judge_posts(models.live, posts, evidence=True)
+        live = judge_posts(models.live, posts, evidence=True)
         return [
             JudgedBatch.of(records, posts, live, _judge_in_shadow(models.shadow, posts), settings)
         ]
@@ -122,17 +127,10 @@ def _judge(
 def _judge_in_shadow(shadow: Classifier | None, posts: list[Post]) -> Judgement | None:
     """The shadow model's decisions, or None: its failure must never stop the live model."""
     try:
-        return _judge_posts(shadow, posts, evidence=False) if shadow else None
+        return judge_posts(shadow, posts, evidence=False) if shadow else None
     except Exception as error:
         log.warning("The shadow model raised %s on a batch.", type(error).__name__)
         return None
-
-
-def _judge_posts(model: Classifier, posts: list[Post], *, evidence: bool) -> Judgement:
-    features = [post.features for post in posts] if model.info.columns else None
-    communities = [post.community for post in posts] if model.policy else None
-    texts = [post.text for post in posts]
-    return model.judge(texts, features, communities=communities, evidence=evidence)
 
 
 def _without_extras(output: OutgoingMessage) -> OutgoingMessage:
