@@ -104,6 +104,13 @@ def main() -> None:
             from profanity_check import predict_prob
 
             bare_loop(settings, lambda texts: predict_prob(texts).tolist(), float(cut))
+        case ["toxic-bert"]:
+            import torch
+
+            from starter.data.toxic_bert import predict_by_length
+
+            torch.set_num_threads(1)  # more would only lower its posts for each CPU-second
+            bare_loop(settings, lambda texts: predict_by_length(texts)[:, 0].tolist(), 0.5)
         case ["textbook", folder]:
             textbook_worker(settings, folder)
 

@@ -24,7 +24,7 @@ from benchmarks.callers import Results, at_a_rate, one_after_another, requests_f
 from benchmarks.measuring_sets import ordinary_tweets
 from benchmarks.services import fresh_platform
 from benchmarks.starter import show
-from benchmarks.starter_worker import english_stream
+from benchmarks.traffic import tweet_stream
 from harness.platform import real_services
 from upstander.schemas.settings import Settings
 from upstander.scoring.registry.loading import ensure_published
@@ -165,7 +165,7 @@ def main() -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     os.sched_setaffinity(0, CORES[-1:])
-    texts = [post["text"] for post in english_stream()]
+    texts = [post["text"] for post in tweet_stream(60_000)]
     for name in given.parts:
         parts[name](texts, given.seconds)
 

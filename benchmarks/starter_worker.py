@@ -1,45 +1,49 @@
-"""The whole worker on each starter: speed, memory and latency, measured as in `throughput`."""
+"""The whole worker on each starter, beside a bare loop round its peer. See `consumers`."""
 
-import random
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from profanity_check import predict_prob
 
-from benchmarks.measuring_sets import ordinary_tweets
-from benchmarks.services import tweets
-from benchmarks.throughput import ConsumerSetup, Message, compare_speeds, ours, print_latencies
+from benchmarks.consumers import ConsumerSetup, compare_speeds, ours
+from benchmarks.traffic import ROUGH_SHARE, Message, tweet_stream, unrepeated_stream
 from harness.platform import real_services
 
-POSTS, ROUGH_SHARE = 60_000, 0.05
-STARTERS = ("starter-fast", "starter")
+POSTS, STARTER_POSTS, BERT_POSTS = 60_000, 10_000, 400
 
 
-def english_stream() -> list[Message]:
-    """Ordinary tweets, drawn again and again, and SOSNet's mostly abusive ones among them."""
-    ordinary = [text for half in ("develop", "report") for text in ordinary_tweets(half)["en"]]
-    rough, draw = [post.text for post in tweets()], random.Random(0)
-    pools = draw.choices([rough, ordinary], [ROUGH_SHARE, 1 - ROUGH_SHARE], k=POSTS)
-    return _messages(map(draw.choice, pools))
+def compare_starter_fast(addresses: Mapping[str, str], posts: Sequence[Message]) -> None:
+    cut = np.quantile(predict_prob([post["text"] for post in posts]), 1 - ROUGH_SHARE)
+    setups = {
+        "our worker, starter-fast": ours("starter-fast"),
+        "bare loop, alt-profanity-check": ConsumerSetup(["profanity-check", cut], rival=True),
+    }
+    _print_ratio(compare_speeds(addresses, setups, posts), target=2)
 
 
-def _messages(texts: Iterable[str]) -> list[Message]:
-    return [{"id": str(number), "text": text} for number, text in enumerate(texts)]
+def compare_starter(addresses: Mapping[str, str], posts: Sequence[Message]) -> None:
+    """One round is steady enough, since each of the two takes seconds."""
+    setups = {
+        "our worker, starter": ours("starter", STARTER_POSTS),
+        "bare loop, toxic-bert": ConsumerSetup(["toxic-bert"], rival=True, most_posts=BERT_POSTS),
+    }
+    _print_ratio(compare_speeds(addresses, setups, posts, rounds=1), target=100)
+
+
+def _print_ratio(speeds: Mapping[str, float], target: int) -> None:
+    own, peers = speeds.values()
+    print(f"\nOurs to the bare loop: {own / peers:.2f} times. The target is {target}.\n")
 
 
 def main() -> None:
-    english, workers = english_stream(), {name: ours(name) for name in STARTERS}
-    cut = np.quantile(predict_prob([post["text"] for post in english]), 1 - ROUGH_SHARE)
-    rival = {"bare loop, alt-profanity-check": ConsumerSetup(["profanity-check", cut], rival=True)}
-    others = ordinary_tweets("report")
-    del others["en"]
-    foreign = _messages(text for texts in others.values() for text in texts)
+    tweets, unrepeated = tweet_stream(POSTS), unrepeated_stream()
     with real_services() as addresses:
-        print(f"## {POSTS:,} English tweets")
-        compare_speeds(addresses, workers | rival, english)
-        print(f"\n## {len(foreign):,} tweets in other languages, which all go on")
-        compare_speeds(addresses, {"starter": workers["starter"]}, foreign)
-        print_latencies(addresses, workers, english)
+        print(f"## {len(tweets):,} English tweets")
+        compare_starter_fast(addresses, tweets)
+        print(f"## {len(unrepeated):,} English tweets and comments, of which none repeats")
+        compare_starter_fast(addresses, unrepeated)
+        print(f"## The first {STARTER_POSTS:,} of the tweets, and {BERT_POSTS} for toxic-bert")
+        compare_starter(addresses, tweets)
 
 
 if __name__ == "__main__":

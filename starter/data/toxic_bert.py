@@ -31,6 +31,14 @@ def predict(texts: Sequence[str]) -> NDArray[np.float32]:
         return np.asarray(model(**inputs).logits.float().sigmoid())
 
 
+def predict_by_length(texts: Sequence[str], batch: int = 16) -> NDArray[np.float32]:
+    """`predict` at its best on a processor: in small batches of like length, with no cache."""
+    order = np.argsort([len(load()[0].tokenize(text)) for text in texts])
+    batches = np.split(order, range(batch, len(order), batch))
+    outputs = np.concatenate([predict([texts[row] for row in rows]) for rows in batches])
+    return outputs[order.argsort()]
+
+
 def as_labels(scores: pd.DataFrame) -> pd.DataFrame:
     """Its outputs as ours. It calls any swearing toxic, which we count for less."""
     aimed = scores[["insult", "threat", "identity_hate"]].max(axis=1)

@@ -1,0 +1,88 @@
+"""The cores that workers need for a rate of posts, and how two workers scale against one.
+
+A low rate makes small batches, which cost more for each post. So posts are really sent at the two
+lower rates. The highest is worked out from a backlog, where every batch is full, and so is any
+rate that one worker can't keep up with.
+"""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from benchmarks.consumers import STARTERS, cost, ours, send_at_once, send_steadily, wait_for_commits
+from benchmarks.services import fresh_platform
+from benchmarks.traffic import Message, tweet_stream
+from harness.platform import Platform, eventually, real_services
+from upstander.streamer import cluster
+
+SENT_RATES, HIGHEST_RATE, SECONDS = (100, 1_000), 50_000, 4
+FOREIGN_SHARES = (0, 0.2)
+BACKLOG = {"starter-fast": 200_000, "starter": 8_000}
+_LAG = "upstander_consumer_lag"  # a worker has one for each of its partitions
+
+
+def cores(addresses: Mapping[str, str], model: str, posts: Sequence[Message]) -> list[float]:
+    """CPU seconds for each second of posts, at each rate."""
+    with fresh_platform(addresses) as platform:
+        worker = ours(model).start(platform)
+        backlog = partial(send_at_once, platform, [worker], posts)
+        for_a_post = cost(platform, worker, backlog) / len(posts)
+        needed = {rate: rate * for_a_post for rate in (*SENT_RATES, HIGHEST_RATE)}
+        for rate in SENT_RATES:
+            if needed[rate] < 1:
+                stream = partial(send_steadily, platform, posts[: rate * SECONDS], rate)
+                needed[rate] = cost(platform, worker, stream) / SECONDS
+    return list(needed.values())
+
+
+def speeds_of_one_and_two(
+    addresses: Mapping[str, str], model: str, posts: Sequence[Message]
+) -> list[float]:
+    """Posts for each second on the clock, through a backlog."""
+    speeds = []
+    with fresh_platform(addresses) as platform:
+        for _ in range(2):
+            ours(model).start(platform)
+            eventually(lambda: _all_have_partitions(platform))
+            send_at_once(platform, platform.children, posts)
+            started = time.time()
+            wait_for_commits(platform)
+            speeds.append(len(posts) / (_last_flag_at(platform) - started))
+    return speeds
+
+
+def _all_have_partitions(platform: Platform) -> bool:
+    topic = {"topic": platform.posts_topic}.items()
+    owned = [
+        sum(one.name == _LAG and topic <= one.labels.items() for one in worker.samples())
+        for worker in platform.children
+    ]
+    return min(owned) == max(owned) > 0
+
+
+def _last_flag_at(platform: Platform) -> float:
+    """A commit comes up to a second later, so it would be a poor measure of the end."""
+    flags = cluster.read_topics(platform.settings, [platform.settings.topic("flags")])
+    return max(flag.timestamp for flag in flags) / 1000
+
+
+def main() -> None:
+    with real_services() as addresses:
+        rates = " | ".join(f"{rate:,} a second" for rate in (*SENT_RATES, HIGHEST_RATE))
+        print(f"## Cores for workers\n\n| model | foreign posts | {rates} |\n{'|---' * 5}|")
+        for model in STARTERS:
+            for share in FOREIGN_SHARES:
+                needed = cores(addresses, model, tweet_stream(BACKLOG[model], share))
+                figures = " | ".join(f"{n:.2f}" if n < 10 else str(math.ceil(n)) for n in needed)
+                print(f"| {model} | {share:.0%} | {figures} |", flush=True)
+
+        print("\n## Posts a second on the clock, with the broker on the same cores\n")
+        print("| model | one worker | two workers | ratio |\n|---|---|---|---|")
+        for model in STARTERS:
+            one, two = speeds_of_one_and_two(addresses, model, tweet_stream(2 * BACKLOG[model]))
+            print(f"| {model} | {one:,.0f} | {two:,.0f} | {two / one:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
