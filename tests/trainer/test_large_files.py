@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 from scipy.sparse import random_array
 
-from tests.trainer.samples import labelled_posts, posts_file
+from tests.trainer.samples import dataset, labelled_posts, posts_file
 from upstander.schemas.post import Post
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.judging import judge_posts
 from upstander.trainer import comparing, cores
+from upstander.trainer.features import in_parts
+from upstander.trainer.features.inputs import fit_inputs
 from upstander.trainer.models import nb_logistic
 from upstander.trainer.models.nb_logistic import NbLogisticRegression
+from upstander.trainer.recipes import load_recipe
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -35,6 +38,19 @@ def test_the_solver_for_large_files_finds_liblinear_s_weights(
     found = NbLogisticRegression().fit(matrix, labels, weights)
     assert found.coef_ == pytest.approx(expected.coef_, abs=0.002)
     assert found.intercept_ == pytest.approx(expected.intercept_, abs=0.002)
+
+
+@pytest.mark.parametrize("recipe", ["default", "pagerank"])
+def test_a_matrix_is_the_same_when_it_is_built_in_parts(monkeypatch, recipe):
+    data = dataset([*labelled_posts(100), *[("", ())] * 20])
+
+    def matrix():
+        return fit_inputs(load_recipe(recipe), data, 0).matrix(data.texts, data.features).toarray()
+
+    whole = matrix()
+    monkeypatch.setattr(in_parts, "_ROWS_AT_ONCE", 7)
+    assert whole.any()
+    assert np.array_equal(matrix(), whole)
 
 
 def test_a_second_stage_decides_the_same_on_several_cores(monkeypatch):

@@ -1,7 +1,7 @@
 """A recipe's features and columns, fitted to training rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,13 +23,13 @@ from upstander.scoring.features.blocks import (
 from upstander.scoring.features.columns import as_category, as_numbers, column_matrix
 from upstander.scoring.features.counting import TermCounts, count_terms
 from upstander.trainer.data.dataset import Dataset
+from upstander.trainer.features.in_parts import clean_in_parts, runs_of, stacked
 from upstander.trainer.features.selection import best, select
 from upstander.trainer.models.catalogue import KINDS
 from upstander.trainer.recipes.recipe import Columns, Feature, Recipe
 
 _MIN_ROWS_OF_A_VALUE = 3  # a rarer answer could identify someone
 _MAX_VALUES = 200
-_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,8 @@ class Inputs:
     scales: NDArray[np.float32]
 
     def matrix(self, texts: Sequence[str], features: Sequence[Features]) -> csr_matrix:
-        starts = range(0, max(len(texts), 1), _ROWS_AT_ONCE)
-        runs = (slice(start, start + _ROWS_AT_ONCE) for start in starts)
-        return _stacked((self._part(texts[run], features[run]) for run in runs), len(self.scales))
+        parts = (self._part(texts[run], features[run]) for run in runs_of(len(texts)))
+        return stacked(parts, len(self.scales))
 
     def _part(self, texts: Sequence[str], features: Sequence[Features]) -> csr_matrix:
         words = clean(texts, self.cleaning)
@@ -52,18 +51,6 @@ class Inputs:
         inputs.data *= self.scales[inputs.indices]
         inputs.eliminate_zeros()  # XGBoost tells a stored zero from an absent one; serving doesn't
         return inputs
-
-
-def _stacked(parts: Iterable[csr_matrix], width: int) -> csr_matrix:
-    """As `vstack`, which would hold every part beside the whole, and so take twice the memory."""
-    values, columns, lengths = bytearray(), bytearray(), [np.zeros(1, np.int64)]
-    for part in parts:
-        values += part.data.astype(np.float32, copy=False).data
-        columns += part.indices.astype(np.int32, copy=False).data
-        lengths.append(np.diff(part.indptr))
-    first = np.concatenate(lengths).cumsum()
-    arrays = np.frombuffer(values, np.float32), np.frombuffer(columns, np.int32), first
-    return csr_matrix(arrays, (len(first) - 1, width))
 
 
 def fit_inputs(recipe: Recipe, data: Dataset, seed: int) -> Inputs:
@@ -110,7 +97,7 @@ def _column(name: str, values: list[FeatureValue], settings: Columns) -> Column:
 
 
 def _blocks(recipe: Recipe, data: Dataset, seed: int) -> list[Block]:
-    words = clean(data.texts, recipe.cleaning)
+    words = clean_in_parts(data.texts, recipe.cleaning)
     listed = [feature for feature in recipe.features if feature.has_vocabulary]
     counts = [_count(words, feature) for feature in listed]
     if recipe.selection:

@@ -2,7 +2,8 @@
 
 After Shalev-Shwartz and Zhang (2013). Each row has an error, which is the chance that the model
 gives to its wrong label, and the weights are the rows summed by their errors. A step sets one row's
-error to what it would be under the weights that result.
+error to what it would be under the weights that result. All classes share each pass, since
+fetching the rows and their weights from memory is most of the work.
 """
 
 import math
@@ -10,11 +11,17 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
+from scipy.special import expit
 
 from upstander.scoring.kernels.compiled import Floats, Indices, between, compiled
+from upstander.scoring.kernels.simd import AHEAD, prefetch
+from upstander.trainer.features.in_parts import runs_of
 
 _MOST_PASSES = 100
+_DOUBTFUL_SHARE = 0.3
+_EXTRA_PASSES = 4  # over the doubtful rows, after each pass over all
 _NEWTON_TOLERANCE = 1e-3
+_WEIGHT, _SQUARE = 0, 1
 
 _Doubles = NDArray[np.float64]
 
@@ -22,26 +29,40 @@ _Doubles = NDArray[np.float64]
 def fit_in_place(
     matrix: csr_matrix,
     scales: _Doubles,
-    labels: NDArray[np.bool_],
+    members: NDArray[np.bool_],
     costs: _Doubles,
     tolerance: float,
     seed: int,
-) -> tuple[_Doubles, float]:
-    """The weights and the bias that liblinear finds for the columns multiplied by `scales`.
+) -> tuple[_Doubles, _Doubles]:
+    """Each class's weights and bias, against the rest, for the columns multiplied by its scales.
 
-    `costs` is C for each row. It stops when no error's logit is further than `tolerance` from its
-    place.
+    `scales` is classes by columns, `members` is rows by classes, and `costs` is C for each row. It
+    stops when every error's logit is within `tolerance` of where the weights put it.
     """
     rows, width = matrix.shape
-    # These weigh the columns as they stand. The last is the bias.
-    weights, squares = np.zeros(width + 1), np.append(scales**2, 1.0)
-    signed_costs, logits = np.where(labels, costs, -costs), np.full(rows, -np.inf)
+    # For each column as it stands, and then for the bias: its weights, and its scales squared.
+    table = np.zeros((width + 1, 2, len(scales)), np.float32)
+    table[:-1, _SQUARE], table[-1, _SQUARE] = scales.T**2, 1
+    squares = table[:-1, _SQUARE].copy()
+    norms = 1 + np.vstack([matrix[run].power(2) @ squares for run in runs_of(rows)])
+    signed_costs = np.where(members, costs[:, None], -costs[:, None])
+    logits = np.full(members.shape, -np.inf)
     random, arrays = np.random.default_rng(seed), (matrix.data, matrix.indices, matrix.indptr)
+
+    def visit(chosen: NDArray[np.bool_]) -> float:
+        order = random.permutation(np.flatnonzero(chosen))
+        return _visit(order, *arrays, norms, signed_costs, logits, table)
+
     for _ in range(_MOST_PASSES):
-        order = random.permutation(np.flatnonzero(costs))
-        if _visit(order, *arrays, squares, signed_costs, logits, weights) < tolerance:
+        if visit(costs > 0) < tolerance:
             break
-    return np.divide(weights[:-1], scales, np.zeros(width), where=scales != 0), float(weights[-1])
+        # Rows near a boundary move each other most, so they need more steps than the rest.
+        doubts = (expit(logits) * expit(-logits) * norms).max(axis=1) * costs
+        doubtful = doubts > np.quantile(doubts, 1 - _DOUBTFUL_SHARE)
+        for _ in range(_EXTRA_PASSES):
+            visit(doubtful)
+    weights = table[:, _WEIGHT].T.astype(np.float64)
+    return weights[:, :-1] / np.where(scales, scales, 1), weights[:, -1]
 
 
 @compiled
@@ -50,30 +71,34 @@ def _visit(
     values: Floats,
     columns: NDArray[np.int32],
     first: NDArray[np.int32],
-    squares: _Doubles,
+    norms: Floats,
     signed_costs: _Doubles,
     logits: _Doubles,
-    weights: _Doubles,
+    table: Floats,
 ) -> float:
-    """Take a step for each row, and give the widest gap between an error's logit and its place."""
-    widest = 0.0
+    """Take a step for each row, and give the widest gap that an error's logit had."""
+    classes, widest = table.shape[2], 0.0
+    scores, steps = np.empty(classes, np.float32), np.empty(classes, np.float32)
     for row in order:
-        score, norm = weights[-1], 1.0
+        scores[:] = table[-1, _WEIGHT]
         for entry in between(first[row], first[row + 1]):
-            column, value = np.uint32(columns[entry]), np.float64(values[entry])
-            score += weights[column] * value
-            norm += squares[column] * value * value
-        cost = signed_costs[row]
-        margin = score if cost > 0 else -score
-        widest = max(widest, abs(logits[row] + margin))
+            column, value = np.uint32(columns[entry]), values[entry]
+            prefetch(table, columns[min(np.int64(entry) + AHEAD, len(columns) - 1)])
+            for one in between(0, classes):
+                scores[one] += table[column, _WEIGHT, one] * value
 
-        error = _chance(logits[row])
-        logits[row] = _balanced_logit(margin, error, abs(cost) * norm)
-        step = cost * (_chance(logits[row]) - error)
+        for one in range(classes):
+            cost, error = signed_costs[row, one], _chance(logits[row, one])
+            margin = np.float64(scores[one] if cost > 0 else -scores[one])
+            widest = max(widest, abs(logits[row, one] + margin))
+            logits[row, one] = _balanced_logit(margin, error, abs(cost) * norms[row, one])
+            steps[one] = cost * (_chance(logits[row, one]) - error)
+            table[-1, _WEIGHT, one] += steps[one]
+
         for entry in between(first[row], first[row + 1]):
-            column = np.uint32(columns[entry])
-            weights[column] += step * squares[column] * values[entry]
-        weights[-1] += step
+            column, value = np.uint32(columns[entry]), values[entry]
+            for one in between(0, classes):
+                table[column, _WEIGHT, one] += steps[one] * table[column, _SQUARE, one] * value
     return widest
 
 

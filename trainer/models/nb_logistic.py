@@ -12,7 +12,6 @@ from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 
-from upstander.trainer.cores import in_threads
 from upstander.trainer.models.dual_ascent import fit_in_place
 from upstander.trainer.models.interface import Probabilities, link
 
@@ -48,13 +47,9 @@ class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
         members = labels[:, None] == (classes if len(classes) > 2 else classes[1:])
         leans = log_count_ratios(matrix, members).T
         scales, ratios = np.nan_to_num(abs(leans) ** self.power, nan=1), np.nan_to_num(leans)
-        fits = self._regressions(matrix, scales, members.T, sample_weight)
-        weights = [
-            fitted * own_scales + self.blend * np.abs(fitted).mean() * own_ratios
-            for (fitted, _), own_scales, own_ratios in zip(fits, scales, ratios, strict=True)
-        ]
-        biases = [bias for _, bias in fits]
-        self.coef_, self.intercept_ = np.array(weights), np.array(biases)
+        fitted, self.intercept_ = self._regressions(matrix, scales, members, sample_weight)
+        sizes = np.array([[np.abs(own).mean()] for own in fitted])
+        self.coef_ = np.ascontiguousarray(fitted * scales + self.blend * sizes * ratios)
         return self
 
     def predict_proba(self, matrix: csr_matrix) -> Probabilities:
@@ -67,25 +62,21 @@ class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
         scales: NDArray[np.float64],
         members: NDArray[np.bool_],
         sample_weight: NDArray[Any] | None,
-    ) -> list[tuple[NDArray[np.float64], float]]:
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Each class's weights and bias. The two solvers minimise the same loss."""
         rows, seed = matrix.shape[0], self.random_state
-        costs = self.C * (np.ones(rows) if sample_weight is None else sample_weight)
-
-        def in_place(one: int) -> tuple[NDArray[np.float64], float]:
-            return fit_in_place(matrix, scales[one], members[one], costs, _TOLERANCE, seed)
-
-        def by_liblinear(one: int) -> tuple[NDArray[np.float64], float]:
-            scaled = (matrix.data * scales[one][matrix.indices], matrix.indices, matrix.indptr)
+        if rows > _MOST_ROWS_TO_COPY:
+            costs = self.C * (np.ones(rows) if sample_weight is None else sample_weight)
+            return fit_in_place(matrix, scales, members, costs, _TOLERANCE, seed)
+        weights, biases = [], []
+        for inside, own_scales in zip(members.T, scales, strict=True):
+            scaled = (matrix.data * own_scales[matrix.indices], matrix.indices, matrix.indptr)
             regression = LogisticRegression(
                 C=self.C, solver="liblinear", dual=True, tol=_TOLERANCE, random_state=seed
-            ).fit(csr_matrix(scaled, matrix.shape), members[one], sample_weight)
-            return regression.coef_[0], regression.intercept_[0]
-
-        if rows > _MOST_ROWS_TO_COPY:
-            return in_threads(in_place, range(len(members)))
-        # Not in threads, which would share liblinear's one random generator.
-        return list(map(by_liblinear, range(len(members))))
+            ).fit(csr_matrix(scaled, matrix.shape), inside, sample_weight)
+            weights.append(regression.coef_[0])
+            biases.append(regression.intercept_[0])
+        return np.array(weights), np.array(biases)
 
 
 def log_count_ratios(matrix: csr_matrix, members: NDArray[np.bool_]) -> NDArray[np.float64]:
