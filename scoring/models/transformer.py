@@ -17,7 +17,10 @@ from numpy.typing import NDArray
 from upstander.scoring.kernels.compiled import Floats
 from upstander.scoring.models.onnx_graph import Graph
 
-_CONSTANTS = {"step": np.array(0.007874016, np.float32), "zero": np.array(128, np.uint8)}
+_CONSTANTS: dict[str, NDArray[Any]] = {
+    "step": np.array(0.007874016, np.float32),
+    "zero": np.array(128, np.uint8),
+}
 _PROJECTIONS = ("query", "key", "value")
 _SLOWER_WHEN_FUSED = ["SkipLayerNormFusion", "BiasGeluFusion"]
 
