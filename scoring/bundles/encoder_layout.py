@@ -28,8 +28,8 @@ def check_encoder(card: EncoderCard, outputs: int, arrays: Mapping[str, NDArray[
         shapes.pop(PIECES, None)
         and shapes == _shapes(card, outputs)
         and len(card.shares) == len(card.gate_shifts) == outputs
-        and len(pieces_of(arrays)) == card.pieces
-        and all(np.isfinite(array).all() for array in arrays.values())
+        and arrays[PIECES].tobytes().count(b"\n") + 1 == card.pieces
+        and all(np.isfinite(array).all() for array in arrays.values() if array.dtype.kind == "f")
     ):
         raise UpstanderError("The model's encoder does not fit its card; copy the model again.")
 

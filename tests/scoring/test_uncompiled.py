@@ -94,7 +94,7 @@ def test_scoring_a_typed_post_imports_only_what_it_needs(post, needed):
     log = python(["-X", "importtime", "-m", "upstander", "score"], post).stderr.decode()
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     slow = {"numba", "llvmlite", "scipy.sparse", "scipy.special", "sklearn", "nltk", "redis"}
-    assert imported & {*slow, "onnx", "onnxruntime", "clevercsv", "ftfy"} == needed
+    assert imported & {*slow, "onnx", "onnxruntime", "chardet", "ftfy"} == needed
 
 
 WARM = """

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from upstander.trainer.layout import Layout
 from upstander.trainer.reading import names
-from upstander.trainer.reading.layout import Layout
 from upstander.trainer.reading.table import Rows, Table
 from upstander.trainer.reading.times import TimeColumns, with_other_half
 

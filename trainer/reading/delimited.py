@@ -8,10 +8,10 @@ from itertools import islice, starmap
 from statistics import mode
 
 from upstander.schemas.errors import UpstanderError
+from upstander.trainer.layout import Layout
 from upstander.trainer.reading import names
 from upstander.trainer.reading.grids import Cells, under_header
 from upstander.trainer.reading.json_cells import with_json_cells
-from upstander.trainer.reading.layout import Layout
 from upstander.trainer.reading.stray_quotes import are_whole_rows
 from upstander.trainer.reading.table import Table
 from upstander.trainer.reading.tally import Tally

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from upstander.schemas.errors import UpstanderError, import_extra
+from upstander.trainer.layout import Layout
 from upstander.trainer.reading import names
 from upstander.trainer.reading.compression import DAMAGE, open_bytes
 from upstander.trainer.reading.grids import Cells, under_header
 from upstander.trainer.reading.json_cells import with_json_cells
-from upstander.trainer.reading.layout import Layout
 from upstander.trainer.reading.records import Record, of_records
 from upstander.trainer.reading.table import Table, as_cell
 from upstander.trainer.reading.text_files import open_text

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from upstander.scoring.feeds.documents import load_json
+from upstander.trainer.layout import Layout
 from upstander.trainer.reading import names
-from upstander.trainer.reading.layout import Layout
 from upstander.trainer.reading.records import of_runs
 from upstander.trainer.reading.table import Rows, Table
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from upstander.schemas.errors import UpstanderError
+from upstander.trainer.layout import Layout
 from upstander.trainer.reading import names
-from upstander.trainer.reading.layout import Layout
 from upstander.trainer.reading.records import flattened, is_path
 
 _REPLIES = ("replies", "comments", "children")

@@ -9,8 +9,8 @@ from typing import Any
 
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.feeds.documents import load_json
+from upstander.trainer.layout import Layout
 from upstander.trainer.reading.json_containers import Containers, as_record
-from upstander.trainer.reading.layout import Layout
 from upstander.trainer.reading.records import Record, of_records
 from upstander.trainer.reading.table import SAMPLE_ROWS, Table
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from upstander.schemas.class_names import ABUSE_WORDS, class_name
 from upstander.schemas.errors import UpstanderError
+from upstander.trainer.layout import Layout
 from upstander.trainer.reading import names
 from upstander.trainer.reading.label_cells import is_yes_or_no
 from upstander.trainer.reading.label_rule import LabelRule
 from upstander.trainer.reading.labels import LabelColumnPerClass, LabelReader, OneLabelColumn
-from upstander.trainer.reading.layout import Layout
 from upstander.trainer.reading.records import FEATURES
 
 _MAX_CATEGORIES = 30

@@ -12,13 +12,13 @@ from upstander.schemas.class_names import class_key
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import Post
 from upstander.scoring.feeds.parts import DamagedPost, read_post
+from upstander.trainer.layout import Layout
 from upstander.trainer.reading import names
 from upstander.trainer.reading.context_columns import ContextColumns
 from upstander.trainer.reading.feature_columns import FeatureColumns
 from upstander.trainer.reading.formats import open_table
 from upstander.trainer.reading.label_cells import UNLABELLED, canonical, label_cell
 from upstander.trainer.reading.label_columns import find_labels
-from upstander.trainer.reading.layout import Layout
 from upstander.trainer.reading.table import ROWS_AT_ONCE, Rows, each_once
 from upstander.trainer.reading.tally import Tally
 from upstander.trainer.reading.text_columns import find_text

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.feeds.parts import NoText, read_post
+from upstander.trainer.layout import Layout
 from upstander.trainer.reading import names, numbers
 from upstander.trainer.reading.json_cells import parse_cell, text_inside
-from upstander.trainer.reading.layout import Layout
 from upstander.trainer.reading.table import Rows, Table, as_cell
 
 # Twitter cuts `text` short, and keeps the whole of it in one of these.

@@ -13,10 +13,10 @@ from pathlib import Path
 import chardet
 
 from upstander.schemas.errors import UpstanderError
+from upstander.trainer.layout import Layout
 from upstander.trainer.reading.compression import open_bytes
 from upstander.trainer.reading.delimited import has_usual_header, open_delimited
 from upstander.trainer.reading.json_files import MAX_CHARACTERS, is_json, open_json
-from upstander.trainer.reading.layout import Layout
 from upstander.trainer.reading.table import Rows, Table, in_runs
 
 _ENCODINGS = (

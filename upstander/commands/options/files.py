@@ -43,7 +43,7 @@ def with_layout(*more: Flags) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         def run(*leading: Any, **arguments: Any) -> None:
-            from upstander.trainer.reading import Layout
+            from upstander.trainer.layout import Layout
 
             given = {field: arguments.pop(f"layout_{field}", None) for field in flags}
             fields: dict[str, Any] = {

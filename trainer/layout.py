@@ -1,4 +1,7 @@
-"""A user's options for reading a file. Those left out are inferred, if that is unambiguous."""
+"""A user's options for reading a file. Those left out are inferred, if that is unambiguous.
+
+They are apart from `reading`, so that a command which is given no file need not import that.
+"""
 
 from dataclasses import dataclass
 
