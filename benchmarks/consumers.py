@@ -5,6 +5,7 @@ the CPU time of all its threads from then until it has committed the last one. S
 out, and caches are cold. Rounds take turns, and the median is given.
 """
 
+import ctypes
 import os
 import re
 import time
@@ -105,8 +106,9 @@ def send_steadily(platform: Platform, posts: Sequence[Message], rate: int) -> di
 
 def _cpu_seconds(child: AppProcess) -> float:
     """To the nanosecond: the raw loop is done within a few of the clock's usual ticks."""
-    threads = Path(f"/proc/{child.pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+    clock = ctypes.c_int()
+    ctypes.CDLL(None).clock_getcpuclockid(child.pid, ctypes.byref(clock))
+    return time.clock_gettime(clock.value)
 
 
 def compare_speeds(

@@ -18,7 +18,7 @@ def bare_loop(
 
     broker = {"bootstrap.servers": ",".join(settings.broker)}
     group = {"group.id": f"{settings.prefix}.worker", "auto.offset.reset": "earliest"}
-    consumer = Consumer(broker | group | {"auto.commit.interval.ms": 1000})
+    consumer = Consumer(broker | group | {"enable.auto.commit": False})
     producer, flags = Producer(broker), settings.topic("flags")
     consumer.subscribe(list(settings.post_topics))
     while True:
@@ -30,6 +30,8 @@ def bare_loop(
                     flag = {"post_id": post["id"], "score": score, "text": post["text"]}
                     producer.produce(flags, json.dumps(flag), post["id"])
             producer.flush()
+        if messages:
+            consumer.commit()
 
 
 def textbook_worker(settings: Settings, folder: str) -> None:
