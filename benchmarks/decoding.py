@@ -15,6 +15,8 @@ from upstander.streamer.decoding import decode
 TEXT = "I went to the match on Saturday, and honestly the second half was a disgrace"
 REPLY = Written(11, 2, TEXT, parent=Written(10, 1, TEXT))
 PLAIN = {"text": TEXT, "id": "p1", "author": "a", "target": "b", "created_at": "2026-05-01T10:00Z"}
+NESTED = PLAIN | {"author": {"id": 7, "name": "ann"}, "reply": {"to": {"id": 8}}}
+NESTED_PATHS = {"author": "author.id", "target": "reply.to.id"}
 _BATCH, _REPEATS = 1_000, 7
 
 
@@ -34,6 +36,7 @@ def microseconds(messages, **settings):
 def main():
     print("| feed | µs for a post | µs for an event that is passed over |\n|---|---|---|")
     print(f"| plain paths | {microseconds([PLAIN])} | |")
+    print(f"| nested paths | {microseconds([NESTED], feed=NESTED_PATHS)} | |")
     print(f"| plain paths, with a part dropped | {microseconds([PLAIN | {'author': {}}])} | |")
     for preset, shapes in FEEDS.items():
         post, feed = next(iter(shapes.posts.values()))(REPLY), {"preset": preset}

@@ -1,27 +1,29 @@
-"""Reading a clean message in one pass, where a feed's paths are all keys of the message itself.
+"""Reading a clean message in one pass, where a feed has only plain paths.
 
-msgspec then builds the post as it parses, and skips every other key. Whatever this accepts,
-`read_post` reads the same, and whatever this refuses goes there.
+msgspec builds the post as it parses, and skips every key that no path starts with. Whatever this
+accepts, `read_post` reads the same, and whatever this refuses goes there.
 """
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 from msgspec import Meta, defstruct, json
 
 from upstander.schemas.feed import OPTIONAL_PARTS, Feed
-from upstander.schemas.paths import is_plain
-from upstander.schemas.post import MAX_NAME_LENGTH, FeatureValue, Post
-from upstander.scoring.feeds.parts import NAMES
+from upstander.schemas.paths import is_plain, steps_of
+from upstander.schemas.post import MAX_NAME_LENGTH, PARTS, FeatureValue, Post
+from upstander.scoring.feeds.parts import NAMES, read_name
+from upstander.scoring.feeds.paths import follow
 from upstander.scoring.feeds.times import read_time
 
 _NUMBER = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 _NAME = Annotated[str, Meta(max_length=MAX_NAME_LENGTH)] | _NUMBER | None
 _CLEAN: dict[str, Any] = dict.fromkeys((*NAMES, "target"), _NAME) | {
+    "other_targets": tuple[()],
     "created_at": str | int | float | None,
     "features": dict[str, FeatureValue] | None,
 }
-_NO_OTHER_TARGETS = ("other_targets", tuple[()], ())
 
 
 def fast_parser(feed: Feed) -> Callable[[bytes], Post] | None:
@@ -31,24 +33,66 @@ def fast_parser(feed: Feed) -> Callable[[bytes], Post] | None:
     """
     if feed.format == "text":
         return lambda message: Post(message.decode().removeprefix("\ufeff"))
-    paths = {part: path for part in OPTIONAL_PARTS if (path := getattr(feed, part))}
-    given = [*feed.text, *paths.values()]
-    if feed.root or feed.when or len(feed.text) > 1 or not _are_different_keys(given):
+    paths = [("text", path) for path in feed.text]
+    paths += [(part, path) for part in OPTIONAL_PARTS if (path := getattr(feed, part))]
+    if feed.root or feed.when or not all(_suits_msgspec(path) for _, path in paths):
         return None
-    # A part with no path takes only its default, and from a key that no path can name.
-    keys = {part: paths.get(part, f"({part})") for part in OPTIONAL_PARTS} | {"text": feed.text[0]}
-    fields = [(part, kind if part in paths else None, None) for part, kind in _CLEAN.items()]
-    own = {"__post_init__": _read_names_and_time}
-    clean = defstruct(
-        "CleanPost", [*fields, _NO_OTHER_TARGETS], bases=(Post,), rename=keys, namespace=own
-    )
+
+    # msgspec fills a part that has a key to itself. Any other key is kept whole, in a spare field.
+    uses = Counter(path.partition(".")[0] for _, path in paths)
+    direct = {part: path for part, path in paths if uses[path] == 1}
+    if len(feed.text) > 1:
+        direct.pop("text", None)
+    spares = {key: f"spare_{n}" for n, key in enumerate(uses) if key not in direct.values()}
+    nested = [(part, path) for part, path in paths if part not in direct]
+    if any(part in ("other_targets", "features") for part, _ in nested):
+        return None
+
+    fields = [_field(part, part in direct) for part in PARTS]
+    fields += [(spare, Any, None) for spare in spares.values()]
+    unreachable = {part: f"({part})" for part in PARTS}  # no plain path has a bracket
+    keys = unreachable | direct | {spare: key for key, spare in spares.items()}
+    finish = {"__post_init__": _nested_reader(nested, spares) if nested else _read_names_and_time}
+    clean = defstruct("CleanPost", fields, bases=(Post,), rename=keys, namespace=finish)
     return json.Decoder[Any](clean).decode
 
 
-def _are_different_keys(paths: list[str]) -> bool:
-    """msgspec takes no key with a backslash or a control character."""
-    keys = {path for path in paths if is_plain(path) and path.isprintable()}
-    return len(keys) == len(paths) and not {".", "\\"} & set("".join(keys))
+def _suits_msgspec(path: str) -> bool:
+    return is_plain(path) and path.isprintable() and "\\" not in path
+
+
+def _field(part: str, is_direct: bool) -> Any:
+    """A part that is not read directly takes nothing but its default."""
+    if part == "text":
+        return (part, str) if is_direct else (part, None, None)
+    if part == "other_targets":
+        return (part, _CLEAN[part], ())
+    return (part, _CLEAN[part] if is_direct else None, None)
+
+
+def _nested_reader(
+    paths: Sequence[tuple[str, str]], spares: Mapping[str, str]
+) -> Callable[[Any], None]:
+    """A function that fills these parts from a post's spare fields."""
+    places = [(part, spares[path.partition(".")[0]], steps_of(path)[1:]) for part, path in paths]
+
+    def read(post: Any) -> None:
+        _read_names_and_time(post)
+        for part, spare, steps in places:
+            if (value := follow(steps, getattr(post, spare))) is None:
+                continue
+            if part == "created_at":
+                post.created_at = read_time(value)
+            elif part != "text":
+                setattr(post, part, read_name(value))
+            elif type(value) is str:
+                post.text = f"{post.text}\n{value}" if post.text and value else post.text or value
+            else:
+                raise ValueError("the text is not a string")
+        if post.text is None:
+            raise ValueError("there is no text")
+
+    return read
 
 
 def _read_names_and_time(post: Any) -> None:

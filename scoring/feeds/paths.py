@@ -23,18 +23,18 @@ def finder(path: str) -> Finder:
     if not path:
         return lambda _: None
     if is_plain(path):
-        return partial(_follow, steps_of(path))
+        return partial(follow, steps_of(path))
     return partial(_evaluate, compile_expression(path))
 
 
 def holds_null(path: str, document: Any) -> bool:
     """Whether a plain path leads to a key that is there, and null."""
     *steps, last = steps_of(path)
-    holder = _follow(steps, document)
+    holder = follow(steps, document)
     return isinstance(holder, dict) and holder.get(last, ...) is None
 
 
-def _follow(steps: list[str | int], value: Any) -> Any:
+def follow(steps: list[str | int], value: Any) -> Any:
     for step in steps:
         if isinstance(step, str):
             value = value.get(step) if isinstance(value, dict) else None

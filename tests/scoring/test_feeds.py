@@ -21,8 +21,9 @@ MAY_DAY = datetime(2026, 5, 1, 10, tzinfo=UTC)
 PLAIN = [
     Feed(),
     Feed(id="author", author="", thread="unused", other_targets="", features=""),
-    Feed(thread="id", community="back\\slash"),
-    Feed(text="text,author.0", id="features.id", author="", target="thread.1"),
+    Feed(thread="id", created_at="unused.id", text="text,community"),
+    Feed(community="back\\slash"),
+    Feed(text="text,author.0", id="features.id", author="", target="thread.1", features=""),
 ]
 FEEDS = [*PLAIN, Feed(format="text"), Feed(preset="debezium"), Feed(when="id > `1`", id="abs(id)")]
 
@@ -52,6 +53,12 @@ def test_a_clean_message_takes_the_fast_path():
     clean = {"text": "hi", "id": 2**62, "author": 7, "target": "", "thread": None}
     clean |= {"created_at": "Fri May 01 10:00:00 +0000 2026", "features": {"a": 1, "b": "x"}}
     assert fast_parser(Feed())(json.dumps(clean).encode()).created_at == MAY_DAY
+    nested = Feed(
+        text="title,post.body", author="post.by.0", target="reply.by", created_at="post.at"
+    )
+    message = {"title": "Hey", "post": {"body": "you", "by": [7], "at": 1777629600}, "reply": None}
+    post = fast_parser(nested)(json.dumps(message).encode())
+    assert parts(post) == {"text": "Hey\nyou", "author": "7", "created_at": MAY_DAY}
 
 
 @pytest.mark.parametrize(
