@@ -1,41 +1,67 @@
-"""How large does the incident state grow for a target who is insulted by a million people?"""
+"""What one more flag costs for a target who already has 50,000, beside a quiet target."""
 
+import argparse
+import random
 import time
+from collections.abc import Iterable
 
-from harness.platform import fresh_settings, real_services
-from upstander.measuring.incidents.records import PostRecord, Subject
-from upstander.scoring.registry.redis_client import open_redis
-from upstander.streamer.incidents.store import IncidentStore
+from benchmarks.monitor_load import flag
+from harness.messages import monitor_messages
+from harness.monitoring import MonitorState
+from harness.services.redis import run_redis
+from upstander.schemas.incident_settings import HOUR
+from upstander.schemas.settings import Settings
 
-POSTS, DAYS, BATCH = 1_000_000, 10, 2_000
+FLAGS, MORE = 50_000, 200
+# How many hours the flags are spread over, and how many authors share them.
+CROWDS = {"one attack": (40, 10**6), "ten days": (240, 10**6), "regulars": (240, 5_000)}
+
+
+def cost(state: MonitorState, batches: Iterable[list[dict]]) -> tuple[float, float, list]:
+    """The mean CPU-milliseconds of a batch, here and in Redis, and the incident messages."""
+    decoded = [monitor_messages(state.settings, flags) for flags in batches]
+    before, started, sent = state.store.redis.info("cpu"), time.process_time(), []
+    for messages in decoded:
+        state.take_decoded(messages)
+        sent += state.send()
+    ours, after = time.process_time() - started, state.store.redis.info("cpu")
+    theirs = sum(after[name] - before[name] for name in ("used_cpu_user", "used_cpu_sys"))
+    return ours / len(decoded) * 1000, theirs / len(decoded) * 1000, sent
+
+
+def measure(settings: Settings, crowd: str, batch_size: int) -> str:
+    (hours, authors), draw = CROWDS[crowd], random.Random(0)
+    end = (time.time() // HOUR - 1) * HOUR  # the next hour has room, so each further flag is kept
+
+    def flagged(at: float, target: int = 0) -> dict:
+        return flag(draw, at, target) | {"author": f"author{draw.randrange(authors)}"}
+
+    state = MonitorState(settings)
+    flags = [flagged(end - hours * HOUR * (1 - n / FLAGS)) for n in range(FLAGS)]
+    *_, sent = cost(state, (flags[at : at + batch_size] for at in range(0, FLAGS, batch_size)))
+    quiet = cost(state, ([flagged(end + n, target=n + 1)] for n in range(MORE)))
+    crowded = cost(state, ([flagged(end + n)] for n in range(MORE - 1)))
+    restarted = cost(MonitorState(settings), [[flagged(end + MORE)]])
+    return (
+        f"| {crowd} | {quiet[0]:.2f} + {quiet[1]:.2f} | {crowded[0]:.2f} + {crowded[1]:.2f} "
+        f"| {sum(crowded[:2]) / sum(quiet[:2]):.1f} | {restarted[0]:.0f} + {restarted[1]:.0f} "
+        f"| {len(sent):,} | {len({one.id for one in sent}):,} |"
+    )
 
 
 def main() -> None:
-    with real_services() as addresses:
-        settings = fresh_settings(addresses)
-        redis, target, now = open_redis(settings), Subject("celebrity"), time.time()
-        store = IncidentStore.of_flags(redis, settings)
-        print("| posts | keys | MB | CPU-seconds so far |\n|---|---|---|---|")
-        for start in range(0, POSTS, BATCH):
-            numbers = range(start, start + BATCH)
-            store.add(
-                [
-                    (
-                        target,
-                        PostRecord(n * DAYS * 86_400 / POSTS, f"p{n}", f"{n:032}", f"u{n}", now),
-                    )
-                    for n in numbers
-                ]
-            )
-            if outgoing := store.outgoing():
-                store.confirm(outgoing)
-            if numbers.stop % 250_000 == 0:
-                keys = list(redis.scan_iter(f"{settings.prefix}:*", 10_000))
-                size = sum(map(redis.memory_usage, keys)) / 2**20
-                spent = time.process_time()
-                print(
-                    f"| {numbers.stop:,} | {len(keys):,} | {size:.1f} | {spent:.0f} |", flush=True
-                )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--batch-size", type=int, default=50, help="Of the first 50,000 flags.")
+    parser.add_argument("--crowd", choices=CROWDS, action="append")
+    options = parser.parse_args()
+    print(
+        "CPU-milliseconds for one more flag, in the monitor + in Redis.\n\n"
+        "| crowd | quiet target | crowded target | ratio (target 1) | the first after a restart "
+        f"| messages on the way | incidents |\n{'|---' * 7}|"
+    )
+    for crowd in options.crowd or CROWDS:
+        with run_redis(["--appendonly", "no"]) as redis:
+            print(measure(Settings(redis=redis.url), crowd, options.batch_size), flush=True)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple, Self, TypeAlias
 
 from upstander.measuring.thresholds import ALL
-from upstander.schemas.abuse import abuse_among
+from upstander.schemas.abuse import is_abuse
 from upstander.schemas.decision import Prediction
 from upstander.schemas.policy import BLOCKED_TERM
 
@@ -27,18 +27,20 @@ WEIGHT_UNIT = 1_000
 def position(score: float, threshold: float, *, flagged: bool) -> float:
     if flagged:
         return 1 + max(score - threshold, 0) / max(1 - threshold, 1e-9)
-    return min(score / threshold, 1) if threshold else 1
+    return score / threshold if score < threshold else 1
 
 
 def positions(
     scores: Mapping[str, float], thresholds: Mapping[str, float], flagged: Container[str]
 ) -> dict[str, float]:
     """A post's position for each class that is on, and under `ALL`, the highest for abuse."""
-    each = {
-        name: position(scores.get(name, 0), threshold, flagged=name in flagged)
-        for name, threshold in thresholds.items()
-    }
-    return each | {ALL: max((each[name] for name in abuse_among(each)), default=0)}
+    each, highest = {}, 0.0
+    for name, threshold in thresholds.items():
+        each[name] = at = position(scores.get(name, 0), threshold, flagged=name in flagged)
+        if at > highest and is_abuse(name):
+            highest = at
+    each[ALL] = highest
+    return each
 
 
 def band(at: float, *, post_flagged: bool, class_flagged: bool) -> int:
@@ -58,16 +60,17 @@ def bands_of(
     A blocked term is no class of the model's, so it counts under `ALL` alone.
     """
     bands: dict[str, int | None] = dict.fromkeys(prediction.scores)
-    flagged, for_abuse = bool(prediction.classes), bool(abuse_among(prediction.classes))
+    classes = prediction.classes
+    flagged, for_abuse = bool(classes), any(map(is_abuse, classes))
     if not chance:
         overall = FLAGGED_WITH_AUDITS_OFF if for_abuse else CALL_FOR_HELP_WITH_AUDITS_OFF
-        bands |= {ALL: overall} | dict.fromkeys(prediction.classes, FLAGGED_WITH_AUDITS_OFF)
+        bands |= {ALL: overall} | dict.fromkeys(classes, FLAGGED_WITH_AUDITS_OFF)
+    elif unread and not flagged:
+        bands |= dict.fromkeys([*prediction.thresholds, ALL], UNREAD)
     else:
-        each = positions(prediction.scores, prediction.thresholds, prediction.classes)
-        for name, at in each.items():
-            over = for_abuse if name == ALL else name in prediction.classes
-            by_score = band(at, post_flagged=flagged, class_flagged=over)
-            bands[name] = UNREAD if unread and not flagged else by_score
+        for name, at in positions(prediction.scores, prediction.thresholds, classes).items():
+            over = for_abuse if name == ALL else name in classes
+            bands[name] = band(at, post_flagged=flagged, class_flagged=over)
     bands.pop(BLOCKED_TERM, None)
     return bands
 
@@ -122,7 +125,7 @@ class BandSums(NamedTuple):
         return counted and self.posts > 0 and min(self) >= 0
 
     def times(self, count: int) -> "BandSums":
-        return BandSums(*(count * value for value in self))
+        return BandSums(*[count * value for value in self])
 
 
 Bands: TypeAlias = Mapping[int, BandSums]

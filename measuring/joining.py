@@ -1,6 +1,9 @@
 """Joining decisions with verdicts. The result depends on neither their order nor their repeats."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple, Self
 
 from upstander.measuring.bands import BandSums, bands_of
@@ -12,6 +15,8 @@ from upstander.schemas.policy import community_key
 
 # Not a class: among abusive verdicts, it counts those that name none of the model's classes.
 UNMATCHED = ""
+
+_community_key = lru_cache(maxsize=4_096)(community_key)
 
 
 class BandKey(NamedTuple):
@@ -34,9 +39,10 @@ class DecisionRecord(NamedTuple):
     @classmethod
     def of(cls, decision: Flag | Audit) -> Self:
         unread = decision.unreadable and decision.language != NO_WORDS
-        time, bands = milliseconds(decision), bands_of(decision, decision.chance, unread=unread)
-        groups = decision.language, decision.community and community_key(decision.community)
-        if not decision.chance or (isinstance(decision, Flag) and not decision.audited):
+        time = int(decision.decided_at.timestamp() * 1000)
+        bands = bands_of(decision, decision.chance, unread=unread)
+        groups = decision.language, decision.community and _community_key(decision.community)
+        if not (decision.chance and getattr(decision, "audited", True)):  # an audit always is
             return cls(time, decision.model, bands, None, (), *groups)
         predictions = tuple(map(_without_terms, filter(None, (decision, decision.shadow))))
         return cls(time, decision.model, bands, decision.chance, predictions, *groups)
@@ -68,42 +74,53 @@ class LedgerEntry(NamedTuple):
     decision: DecisionRecord | None = None
     by_id: VerdictRecord | None = None
     by_post: VerdictRecord | None = None
+    subjects: tuple[str, ...] = ()  # the keys of those whose incidents follow its verdict
 
     @property
     def verdict(self) -> VerdictRecord | None:
         return standing_verdict((self.by_id, self.by_post))
 
-    def with_decision(self, record: DecisionRecord) -> Self:
-        if self.decision and self.decision.rank <= record.rank:
-            return self
-        return self._replace(decision=record)
+    @property
+    def overturned(self) -> bool:
+        return (verdict := self.verdict) is not None and not verdict.abusive
+
+    def with_decision(self, record: DecisionRecord | None, subjects: tuple[str, ...] = ()) -> Self:
+        decision, by_id, by_post, known = self
+        if decision is None or (record and record.rank < decision.rank):
+            decision = record
+        subjects = tuple(dict.fromkeys(known + subjects)) if known else subjects
+        return type(self)(decision, by_id, by_post, subjects)
 
     def with_verdict(self, verdict: VerdictRecord) -> Self:
         return self._replace(by_id=max(verdict, self.by_id or verdict))
 
     def band_sums(self) -> Iterator[tuple[BandKey, BandSums]]:
         """What this decision adds to the sums."""
-        if (record := self.decision) is None:
-            return
-        found = None
-        if verdict := self.verdict:
-            found = classes_found(verdict, record.bands.keys() - {ALL})
-        for name, band in record.bands.items():
+        return band_sums_of([self])
+
+
+def band_sums_of(entries: Iterable[LedgerEntry]) -> Iterator[tuple[BandKey, BandSums]]:
+    """What these decisions add to the sums. Most are alike, so they are counted together."""
+    alike = defaultdict(list)
+    for entry in entries:
+        if record := entry.decision:
+            found = None
+            if (entry.by_id or entry.by_post) and (verdict := entry.verdict):
+                found = frozenset(classes_found(verdict, record.bands.keys() - {ALL}))
+            alike[record.model, record.audit_chance, found].append(record.bands.items())
+    for (model, chance, found), each in alike.items():
+        for (name, band), count in Counter(chain.from_iterable(each)).items():
             if band is not None:
                 abusive = None if found is None else name in found
-                yield BandKey(record.model, name, band), BandSums.of(record.audit_chance, abusive)
+                yield BandKey(model, name, band), _sums(chance, abusive, count)
         if found and ALL in found:
-            yield BandKey(record.model, UNMATCHED, 0), BandSums.of(None, found == {ALL})
+            yield BandKey(model, UNMATCHED, 0), _sums(None, found == {ALL}, len(each))
 
 
 def standing_verdict(given: Iterable[VerdictRecord | None]) -> VerdictRecord | None:
     """The latest of a decision's verdicts, unless that withdraws the others."""
     latest = max(filter(None, given), default=None)
     return None if latest and latest.withdrawn else latest
-
-
-def milliseconds(decision: Flag | Audit) -> int:
-    return int(decision.decided_at.timestamp() * 1000)
 
 
 def classes_found(verdict: VerdictRecord, classes: Collection[str]) -> set[str]:
@@ -116,6 +133,11 @@ def classes_found(verdict: VerdictRecord, classes: Collection[str]) -> set[str]:
     if verdict.abusive:
         found |= {ALL, *(name for name in classes if len(classes) == 1 and is_abuse(name))}
     return found
+
+
+@lru_cache(maxsize=4_096)
+def _sums(audit_chance: float | None, abusive: bool | None, posts: int) -> BandSums:
+    return BandSums.of(audit_chance, abusive).times(posts)
 
 
 def _without_terms(prediction: Prediction) -> Prediction:

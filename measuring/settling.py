@@ -1,4 +1,4 @@
-"""Which decision a verdict settles. The ledger, incidents, `review` and `export` all ask here.
+"""Which decision a verdict settles. The ledger, `review` and `export` all ask here.
 
 A verdict with an `id` settles that decision and no other. One that names a post goes by `settle`,
 whose answer depends on the times in the messages, and never on the order in which they are read.
@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from upstander.measuring.joining import VerdictRecord, milliseconds
-from upstander.schemas.decision import Audit, Flag
+from upstander.measuring.joining import VerdictRecord
 
 # Workers may be this far behind the moderators. A later decision is on an edit that nobody saw.
 MAX_EARLY_MILLISECONDS = 3_600_000
@@ -29,10 +28,6 @@ class Version(NamedTuple):
     time: int  # milliseconds
     id: str
     source: str = ""  # release 0.1.0 gave none, so it may be any topic
-
-    @classmethod
-    def of(cls, decision: Flag | Audit) -> Self:
-        return cls(milliseconds(decision), decision.id, decision.source or "")
 
 
 def settle(verdict: VerdictRecord, versions: Iterable[Version]) -> Version | Refusal:
@@ -68,6 +63,8 @@ class PostHistory(NamedTuple):
 
     def with_version(self, new: Version) -> Self:
         """A redelivery keeps the time of its first decision."""
+        if not self.versions:
+            return type(self)((new,), self.verdicts)
         versions = {one.id: one for one in self.versions}
         old = versions.get(new.id, new)
         versions[new.id] = Version(min(old.time, new.time), new.id, old.source or new.source)

@@ -1,6 +1,7 @@
 """Which classes are abuse: all but `self_harm`, which is a call for help and accuses nobody."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from upstander.schemas.class_names import class_key
 
@@ -8,6 +9,7 @@ SELF_HARM = "self_harm"
 OTHER_ABUSE = "other"  # what a verdict calls abuse of no class that the model has
 
 
+@lru_cache(maxsize=1_024)
 def is_abuse(name: str) -> bool:
     return class_key(name) != class_key(SELF_HARM)
 

@@ -1,51 +1,44 @@
 """Turning episodes into incidents, whose ids stay the same as they grow and shrink."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from upstander.measuring.incidents.records import PostRecord, Subject, digest
-from upstander.measuring.incidents.rules import Rule, episodes, is_mutual, severity
+from upstander.measuring.incidents.records import PostRecord, digest
+from upstander.measuring.incidents.rules import first_distinct, is_mutual, severity
+from upstander.measuring.incidents.series import Episode, PostSeries
 from upstander.schemas.incident import MAX_LISTED, Incident
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-@dataclass(frozen=True)
-class PostSeries:
-    """The posts that one rule looks at together, and any that their target sent in return."""
-
-    rule: Rule
-    subject: Subject
-    author: str | None
-    posts: Sequence[PostRecord]
-    replies: Sequence[PostRecord] = ()
-
-    def holds(self, incident: Incident) -> bool:
-        same_author = self.author is None or incident.authors == [self.author]
-        return incident.kind == self.rule.kind and same_author
-
-
 def incidents_of(
-    series: PostSeries, known: Sequence[Incident], now: datetime
+    series: PostSeries,
+    replies: Sequence[PostRecord],
+    known: Iterable[Incident],
+    now: datetime,
+    is_affected: Callable[[float, float], bool],
 ) -> Iterator[Incident]:
     """The current incidents in a series, given those that were published before.
 
     1. An episode takes the id of the earliest known incident within a window of it, and supersedes
        any others. With none, its id comes from its people and the window in which it starts.
     2. A known incident that no episode takes is dismissed.
+
+    `replies` are what the target sent in return. Any incident is left out unless `is_affected` by
+    its first and last times, as they were or as they are: it changed only as old posts expired.
     """
-    found = episodes(series.rule, series.posts, in_thread=series.subject.target is None)
+    found = series.episodes()
     waiting = sorted(
         (one for one in known if one.status != "superseded"), key=lambda one: one.first_at
     )
     matches: list[list[Incident]] = [[] for _ in found]
     for incident in waiting:
-        gaps = [_gap(incident, episode) for episode in found]
+        times = _times(incident)
+        gaps = [_gap(times, episode) for episode in found]
         if gaps and min(gaps) <= series.rule.seconds:
             matches[gaps.index(min(gaps))].append(incident)
-        else:
+        elif is_affected(*times):
             yield _dismissed(series, incident)
 
     used = {one.id for one in waiting}
@@ -54,57 +47,66 @@ def incidents_of(
         for episode, matched in zip(found, matches, strict=True)
     ]
     for name, episode, matched in zip(ids, found, matches, strict=True):
-        absorbed = {past for one in matched for past in (one.id, *one.supersedes)}
-        yield _describe(series, name, episode, sorted(absorbed - set(ids)), now)
-        yield from (one.model_copy(update={"status": "superseded"}) for one in matched[1:])
+        touched = [one for one in matched if is_affected(*_times(one))]
+        if is_affected(episode.first.at, episode.last.at) or (touched and touched[0].id == name):
+            absorbed = {past for one in matched for past in (one.id, *one.supersedes)}
+            yield _describe(series, replies, name, episode, sorted(absorbed - set(ids)), now)
+        superseded = (one for one in touched if one.id != name)
+        yield from (one.model_copy(update={"status": "superseded"}) for one in superseded)
 
 
-def _gap(incident: Incident, episode: Sequence[PostRecord]) -> float:
+def _times(incident: Incident) -> tuple[float, float]:
+    return incident.first_at.timestamp(), incident.last_at.timestamp()
+
+
+def _gap(times: tuple[float, float], episode: Episode) -> float:
     """The seconds between the two; 0 where they overlap."""
-    first, last = incident.first_at.timestamp(), incident.last_at.timestamp()
-    return max(first - episode[-1].at, episode[0].at - last, 0)
+    return max(times[0] - episode.last.at, episode.first.at - times[1], 0)
 
 
-def _new_id(series: PostSeries, episode: Sequence[PostRecord], used: Collection[str]) -> str:
-    window = int(episode[0].at // series.rule.seconds)
-    seed = f"{series.rule.kind} {series.subject.key} {window}"
+def _new_id(series: PostSeries, episode: Episode, used: Collection[str]) -> str:
+    window = int(episode.first.at // series.rule.seconds)
+    seed = f"{series.rule.kind} {digest(series.subject.name)} {window}"
     candidates = (digest(f"{seed} {attempt} {series.author or ''}") for attempt in count())
     return next(name for name in candidates if name not in used)
 
 
 def _describe(
     series: PostSeries,
+    replies: Sequence[PostRecord],
     name: str,
-    episode: Sequence[PostRecord],
+    episode: Episode,
     supersedes: list[str],
     now: datetime,
 ) -> Incident:
-    mutual = is_mutual(series.rule, episode, series.replies)
+    posts = series.posts_of(episode)
+    mutual = is_mutual(series.rule, posts, replies)
     return Incident(
         id=name,
         kind=series.rule.kind,
-        severity=severity(series.rule, episode, mutual=mutual),
+        severity=severity(series.rule, posts, threat=series.has_threat(episode), mutual=mutual),
         mutual=mutual,
         target=series.subject.target,
         thread=series.subject.thread,
-        first_at=_EPOCH + timedelta(seconds=episode[0].at),
-        last_at=_EPOCH + timedelta(seconds=episode[-1].at),
+        first_at=_EPOCH + timedelta(seconds=episode.first.at),
+        last_at=_EPOCH + timedelta(seconds=episode.last.at),
         supersedes=supersedes,
         opened_at=now,
         updated_at=now,
-        **_members(series, episode),
+        **_members(series, posts),
     )
 
 
 def _dismissed(series: PostSeries, incident: Incident) -> Incident:
-    left = [post for post in series.posts if _gap(incident, [post]) < 1e-3]
+    first, last = _times(incident)
+    left = series.posts_between(first - 1e-3, last + 1e-3)
     return incident.model_copy(update={"status": "dismissed", **_members(series, left)})
 
 
 def _members(series: PostSeries, posts: Sequence[PostRecord]) -> dict[str, object]:
-    authors = dict.fromkeys(filter(None, [series.author, *(post.author for post in posts)]))
+    named = (post.author for post in posts if post.author)
     return {
-        "authors": list(authors)[:MAX_LISTED],
+        "authors": [series.author] if series.author else first_distinct(named, MAX_LISTED),
         "post_ids": [post.post_id for post in posts[:MAX_LISTED]],
         "sources": [post.source or None for post in posts[:MAX_LISTED]],
         "posts": len(posts),

@@ -15,9 +15,11 @@ from upstander.measuring.incidents.records import (
     flooding_retention,
     person,
     subjects_of,
+    threat_and_confidence,
 )
 from upstander.measuring.incidents.rules import Rule, flag_rules, flooding_rule
-from upstander.measuring.incidents.tracker import IncidentTracker, SubjectState
+from upstander.measuring.incidents.state import SubjectState
+from upstander.measuring.incidents.tracker import IncidentTracker
 from upstander.schemas.abuse import abuse_among
 from upstander.schemas.incident import Incident
 from upstander.schemas.incident_settings import IncidentSettings
@@ -46,7 +48,9 @@ class IncidentFinder:
             for subject in subjects_of(post, self._settings):
                 if flag:
                     decided = flag["classes"], flag["scores"], flag["thresholds"]
-                    self._flagged[subject].append(record.flagged_as(*decided))
+                    threat, confident = threat_and_confidence(*decided)
+                    flagged_record = record._replace(threat=threat, confident=confident)
+                    self._flagged[subject].append(flagged_record)
                 if floods and author:
                     self._all[subject].append(record)
 

@@ -1,22 +1,19 @@
 """What incidents store about posts, and for how long. Arrival order does not affect it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
+from binascii import b2a_base64
+from collections import defaultdict
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from hashlib import sha256
-from heapq import nlargest
-from itertools import chain, groupby
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from upstander.schemas.abuse import abuse_among
+from upstander.schemas.abuse import is_abuse
 from upstander.schemas.decision import StreamDecision
 from upstander.schemas.incident_settings import DAY, HOUR, IncidentSettings
 from upstander.schemas.post import Post
 
-MAX_KEPT = 20_000
-MAX_POSTDATED = 5_000
-MAX_FROM_ONE_AUTHOR = 50  # in a slot
-_CLOCK_SLACK_SECONDS = 300
+_BATCH = 4_096  # keys to remember, because a batch asks for each one several times
 
 Addressed: TypeAlias = Post | StreamDecision
 IsForgotten: TypeAlias = Callable[[str | None, float], bool]
@@ -30,14 +27,20 @@ class Subject(NamedTuple):
     thread: str | None = None
 
     @property
+    def name(self) -> str:
+        return f"target {self.target}" if self.target else f"thread {self.thread}"
+
+    @property
     def key(self) -> str:
-        return digest(f"target {self.target}" if self.target else f"thread {self.thread}")
+        return _subject_key(self)
 
 
 class PostRecord(NamedTuple):
+    """Redis stores these fields by their place, so add new ones at the end."""
+
     at: float  # the post's own time, in seconds since 1970
     post_id: str
-    id: str  # the flag's; an edited post has several
+    id: str  # the flag's `decision_key`; an edited post has several
     author: str | None
     seen_at: float  # when it was decided
     threat: bool = False
@@ -48,16 +51,6 @@ class PostRecord(NamedTuple):
     def seconds_ahead(self) -> float:
         """How far in the future it was dated."""
         return self.at - self.seen_at
-
-    def flagged_as(
-        self, classes: Collection[str], scores: Mapping[str, float], thresholds: Mapping[str, float]
-    ) -> Self:
-        confident = any(
-            scores.get(name, 0) >= _confident_from(thresholds[name])
-            for name in abuse_among(classes)
-            if name in thresholds
-        )
-        return self._replace(threat="threat" in classes, confident=confident)
 
     def involves(self, subject: Subject, is_forgotten: IsForgotten) -> bool:
         when = min(self.at, self.seen_at)
@@ -84,60 +77,73 @@ def digest(name: str) -> str:
     return sha256(name.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
+def short_digest(name: str) -> str:
+    return shortened(sha256(name.encode(errors="surrogatepass")).digest())
+
+
+def shortened(full_digest: bytes) -> str:
+    """84 bits in 14 characters, the most that fit Redis's smallest piece of memory."""
+    return b2a_base64(full_digest)[:14].decode()
+
+
+@lru_cache(maxsize=_BATCH)
+def decision_key(decision_id: str) -> str:
+    """What stands for a flag's or an audit's id in Redis."""
+    return short_digest(f"flag {decision_id}")
+
+
 def person(name: str | None, settings: IncidentSettings) -> str | None:
     """The name, or None if it is blank or one of the `anonymous_authors`."""
-    nobody = {"", *(word.casefold() for word in settings.anonymous_authors)}
-    return None if (name or "").strip().casefold() in nobody else name
+    if name and name.strip().casefold() not in _nobody(settings.anonymous_authors):
+        return name
+    return None
 
 
 def subjects_of(addressed: Addressed, settings: IncidentSettings) -> list[Subject]:
     """Each person whom a post addresses, other than its author; or if it names none, its thread."""
-    names = (addressed.target, *addressed.other_targets)
-    if targets := dict.fromkeys(filter(None, (person(name, settings) for name in names))):
-        return [Subject(target) for target in targets if target != addressed.author]
-    return [Subject(None, addressed.thread)] if addressed.thread else []
+    targets = {}
+    for name in (addressed.target, *addressed.other_targets):
+        if person(name, settings):
+            targets[name] = Subject(name)
+    if not targets:
+        return [Subject(None, addressed.thread)] if addressed.thread else []
+    targets.pop(addressed.author, None)
+    return list(targets.values())
 
 
-def keep(
-    posts: Iterable[PostRecord], cutoff: float | None, retention: Retention, now: float
-) -> tuple[list[PostRecord], float | None]:
-    """The posts to keep, in order of time, and the cutoff time before which none is kept.
-
-    A repeated flag keeps its first decision, and a full time slot keeps its earliest posts. Above
-    `MAX_KEPT`, the oldest slots are dropped and the cutoff rises. Posts that are dated in the
-    future have room of their own, so that they can't take the place of the present's.
-    """
-    if cutoff is not None and cutoff > now:  # release 0.1.0 let such posts raise it
-        cutoff = None
-    distinct = {one.id: one for one in sorted(posts, key=_by_decision, reverse=True)}
-    current = sorted(
-        one
-        for one in distinct.values()
-        if one.seen_at > now - retention.seconds and (cutoff is None or one.at >= cutoff)
-    )
-    slots = _slots((one for one in current if one.seconds_ahead <= _CLOCK_SLACK_SECONDS), retention)
-    excess = sum(map(len, slots.values())) - MAX_KEPT
-    kept: list[PostRecord] = []
-    for number, inside in slots.items():
-        if excess > 0:
-            excess, cutoff = excess - len(inside), (number + 1) * retention.slot_seconds
-        else:
-            kept += inside
-    ahead = _slots((one for one in current if one.seconds_ahead > _CLOCK_SLACK_SECONDS), retention)
-    kept += nlargest(MAX_POSTDATED, chain.from_iterable(ahead.values()), key=_by_decision)
-    return sorted(kept), cutoff
+def threat_and_confidence(
+    classes: Collection[str], scores: Mapping[str, float], thresholds: Mapping[str, float]
+) -> tuple[bool, bool]:
+    """A flag's `PostRecord.threat` and `PostRecord.confident`."""
+    for name in filter(is_abuse, classes):
+        if name in thresholds and scores.get(name, 0) >= _confident_from(thresholds[name]):
+            return "threat" in classes, True
+    return "threat" in classes, False
 
 
 def standing(flags: Sequence[PostRecord], overturned: Container[str]) -> list[PostRecord]:
-    """One record for each post that has a flag that is not overturned, in order of time."""
-    sources = {one.post_id: one.source for one in flags if one.source}
+    """Of flags with one post id: a record for each topic's post, unless all its flags fell."""
+    if len(flags) == 1:
+        return [] if flags[0].id in overturned else [flags[0]]
+    known_source = next((one.source for one in sorted(flags, reverse=True) if one.source), "")
     posts = defaultdict(list)
-    for flag in flags:
+    for flag in sorted(flags):
         if flag.id not in overturned:
-            posts[flag.post_id, flag.source or sources.get(flag.post_id)].append(flag)
-    return [own[0] if len(own) == 1 else _most_severe(own) for own in posts.values()]
+            posts[flag.source or known_source].append(flag)
+    return list(map(_most_severe, posts.values()))
 
 
+@lru_cache(maxsize=_BATCH)
+def _subject_key(subject: Subject) -> str:
+    return short_digest(subject.name)
+
+
+@cache
+def _nobody(anonymous_authors: tuple[str, ...]) -> set[str]:
+    return {"", *(word.casefold() for word in anonymous_authors)}
+
+
+@lru_cache(maxsize=1_024)
 def _confident_from(threshold: float) -> float:
     """Halfway to 1, or three times the odds, which is nearer for a calibrated model's threshold.
 
@@ -150,25 +156,3 @@ def _confident_from(threshold: float) -> float:
 def _most_severe(flags: list[PostRecord]) -> PostRecord:
     threat, confident = any(one.threat for one in flags), any(one.confident for one in flags)
     return flags[0]._replace(threat=threat, confident=confident)
-
-
-def _by_decision(record: PostRecord) -> tuple[float, float, bool, bool]:
-    return record.seen_at, record.at, record.threat, record.confident
-
-
-def _slots(posts: Iterable[PostRecord], retention: Retention) -> dict[float, list[PostRecord]]:
-    return {
-        number: _earliest(inside, retention.max_per_slot)
-        for number, inside in groupby(posts, lambda one: one.at // retention.slot_seconds)
-    }
-
-
-def _earliest(slot: Iterable[PostRecord], most: int) -> list[PostRecord]:
-    """A slot's earliest posts, with a cap for each author so that one can't fill it."""
-    kept: list[PostRecord] = []
-    by_author: Counter[str | None] = Counter()
-    for record in slot:
-        by_author[record.author] += 1
-        if record.author is None or by_author[record.author] <= MAX_FROM_ONE_AUTHOR:
-            kept.append(record)
-    return kept[:most]

@@ -1,16 +1,20 @@
-"""Which runs of posts are incidents. The answer depends only on the set of posts."""
+"""The kinds of incident, their limits, and how severe one is."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
+from operator import attrgetter
+from typing import TypeVar
 
-from upstander.measuring.incidents.records import PostRecord
+from upstander.measuring.incidents.records import PostRecord, Subject
 from upstander.schemas.incident import Incident, IncidentKind, Severity
-from upstander.schemas.incident_settings import DAY, IncidentSettings
+from upstander.schemas.incident_settings import IncidentSettings
 
-_BASELINE_WINDOWS = 12
-_BASELINE_RANK = 3  # the fourth busiest: above the daily peak, and not raised by one attack
+T = TypeVar("T")
+
+ABOUT_ONE_AUTHOR = ("repeated_harassment", "flooding")
+BASELINE_WINDOWS = 12
+FEWEST_REPLIES = 2  # for an incident to be mutual
 _HIGH_MULTIPLE = 3
 # Multiples of the limit: a crowd in a thread need not share a victim, and chat is quick.
 _IN_A_THREAD = {"repeated_harassment": 1, "pile_on": 3, "anonymous_burst": 3, "flooding": 2}
@@ -22,18 +26,26 @@ class Rule:
     limit: int
     seconds: float
 
-    @property
+    @cached_property
     def about_one_author(self) -> bool:
-        return self.kind in ("repeated_harassment", "flooding")
+        return self.kind in ABOUT_ONE_AUTHOR
 
     @property
     def influence_seconds(self) -> float:
         """How long after a post it can still affect an incident."""
-        return self.seconds * (2 if self.about_one_author else _BASELINE_WINDOWS + 3)
+        return self.seconds * (2 if self.about_one_author else BASELINE_WINDOWS + 3)
 
-    def counted(self, record: PostRecord) -> Hashable:
+    @cached_property
+    def counted(self) -> Callable[[PostRecord], Hashable]:
         """A pile-on counts people, and the others count posts."""
-        return record.author if self.kind == "pile_on" else record.id
+        return attrgetter("author" if self.kind == "pile_on" else "id")
+
+    def takes(self, author: str | None) -> bool:
+        """Whether it looks at posts from this author, or from none."""
+        return (not author) == (self.kind == "anonymous_burst")
+
+    def limit_for(self, subject: Subject) -> int:
+        return self.limit * (1 if subject.target else _IN_A_THREAD[self.kind])
 
 
 def flag_rules(settings: IncidentSettings) -> tuple[Rule, ...]:
@@ -48,49 +60,17 @@ def flooding_rule(settings: IncidentSettings) -> Rule:
     return Rule("flooding", settings.flooding_posts, settings.flooding_seconds)
 
 
-def episodes(
-    rule: Rule, posts: Sequence[PostRecord], *, in_thread: bool
-) -> list[Sequence[PostRecord]]:
-    """The runs of posts, which are in order of time, that meet the rule.
-
-    A run is made of every window that reaches the limit. Runs less than a window apart are one.
-    A crowd needs twice the usual number on top, so that a popular account's everyday flags open
-    nothing. A thread gathers everyone's false alarms, so there only confident flags count.
-    """
-    limit = rule.limit * (_IN_A_THREAD[rule.kind] if in_thread else 1)
-    only_confident = in_thread and not rule.about_one_author
-    places = [place for place, post in enumerate(posts) if post.confident or not only_confident]
-    counting = [posts[place] for place in places]
-    baseline = _baseline(rule, counting) if not rule.about_one_author else lambda _: 0
-    runs: list[list[int]] = []
-    inside: Counter[Hashable] = Counter()
-    first = 0
-    for last, post in enumerate(counting):
-        inside[rule.counted(post)] += 1
-        while post.at - counting[first].at > rule.seconds:
-            leaving = rule.counted(counting[first])
-            inside[leaving] -= 1
-            if not inside[leaving]:
-                del inside[leaving]
-            first += 1
-        if len(inside) >= limit + 2 * baseline(int(counting[first].at // rule.seconds)):
-            if runs and counting[first].at - counting[runs[-1][1]].at <= rule.seconds:
-                runs[-1][1] = last
-            else:
-                runs.append([first, last])
-    return [posts[places[first] : places[last] + 1] for first, last in runs]
-
-
 def is_mutual(rule: Rule, episode: Sequence[PostRecord], replies: Sequence[PostRecord]) -> bool:
     """Whether the target sent at least two flagged posts back, and a third as many."""
     since, until = episode[0].at - rule.seconds, episode[-1].at + rule.seconds
     returned = sum(since <= reply.at <= until for reply in replies)
-    return returned >= max(2, len(episode) / 3)
+    return returned >= max(FEWEST_REPLIES, len(episode) / 3)
 
 
-def severity(rule: Rule, episode: Sequence[PostRecord], *, mutual: bool) -> Severity:
-    large = len(set(map(rule.counted, episode))) >= _HIGH_MULTIPLE * rule.limit
-    if any(post.threat for post in episode):
+def severity(rule: Rule, episode: Sequence[PostRecord], *, threat: bool, mutual: bool) -> Severity:
+    enough = _HIGH_MULTIPLE * rule.limit
+    large = len(first_distinct(map(rule.counted, episode), enough)) == enough
+    if threat:
         return "high"
     if mutual or rule.kind == "flooding":
         return "medium" if large else "low"
@@ -103,16 +83,15 @@ def most_severe_first(incidents: Iterable[Incident]) -> list[Incident]:
     return sorted(incidents, key=lambda one: (order.index(one.severity), -one.posts, one.id))
 
 
-def _baseline(rule: Rule, posts: Sequence[PostRecord]) -> Callable[[int], int]:
-    """A function from a time window's number to the usual count in the windows before it."""
-    windows: dict[int, set[Hashable]] = defaultdict(set)
-    for post in posts:
-        if post.seconds_ahead < DAY:  # or a crowd could set what is usual before it attacks
-            windows[int(post.at // rule.seconds)].add(rule.counted(post))
+def first_distinct(values: Iterable[T], most: int) -> list[T]:
+    """It reads no further than it must.
 
-    @cache
-    def baseline(window: int) -> int:
-        before = (len(windows.get(window - back - 1, ())) for back in range(_BASELINE_WINDOWS))
-        return sorted(before, reverse=True)[_BASELINE_RANK]
-
-    return baseline
+    >>> first_distinct("aabacd", 3)
+    ['a', 'b', 'c']
+    """
+    found: dict[T, None] = {}
+    for value in values:
+        found[value] = None
+        if len(found) == most:
+            break
+    return list(found)

@@ -2,55 +2,26 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple, Self, TypeAlias
+from functools import partial
+from operator import attrgetter
+from typing import TypeAlias
 
-from upstander.measuring.incidents.ids import PostSeries, incidents_of
-from upstander.measuring.incidents.records import (
-    IsForgotten,
-    PostRecord,
-    Retention,
-    Subject,
-    keep,
-    standing,
-)
-from upstander.measuring.incidents.rules import Rule
-from upstander.measuring.joining import VerdictRecord
+from upstander.measuring.incidents.ids import incidents_of
+from upstander.measuring.incidents.records import IsForgotten, PostRecord, Retention, Subject
+from upstander.measuring.incidents.rules import FEWEST_REPLIES, Rule
+from upstander.measuring.incidents.state import Change, SubjectState
 from upstander.schemas.incident import Incident
 
+# A subject with this many posts is busy. Its incidents are sent again at most this often, unless
+# something `_URGENT` has changed.
+BUSY_SUBJECT, UPDATE_DELAY = 200, timedelta(seconds=10)
+_URGENT = attrgetter("status", "severity", "mutual", "supersedes")
 _TICK = timedelta(microseconds=1)
 
-
-class SubjectState(NamedTuple):
-    """All that is known of the posts aimed at one subject. It holds no text."""
-
-    subject: Subject = Subject(None)
-    posts: Sequence[PostRecord] = ()
-    cutoff: float | None = None
-    verdicts: Mapping[str, VerdictRecord] = {}  # by post id; only release 0.1.0 wrote any
-    incidents: Sequence[Incident] = ()
-    overturned: frozenset[str] = frozenset()  # flags' ids
-
-    def upgraded(self) -> Self:
-        """Turn release 0.1.0's verdicts on posts into the flags that they overturned."""
-        if not self.verdicts:
-            return self
-        seen = defaultdict(list)
-        for flag in self.posts:
-            seen[flag.post_id].append(flag.seen_at)
-        cleared = {
-            post_id
-            for post_id, times in seen.items()
-            if (verdict := self.verdicts.get(post_id)) and not verdict.abusive
-            if not min(times) <= verdict.time / 1000 < max(times)  # unless flagged again since
-        }
-        overturned = frozenset(flag.id for flag in self.posts if flag.post_id in cleared)
-        return self._replace(verdicts={}, overturned=overturned)
-
-
-StateLoader: TypeAlias = Callable[[Iterable[str]], dict[str, SubjectState]]
-"""Loads these subjects' states into one shared dict and returns it. The tracker edits it."""
+StateLoader: TypeAlias = Callable[[Collection[str]], dict[str, SubjectState]]
+"""Loads these subjects' states into one shared dict and returns it. The tracker edits them."""
 
 
 class IncidentTracker:
@@ -60,137 +31,168 @@ class IncidentTracker:
         self, load: StateLoader, rules: Sequence[Rule], retention: Retention, now: float
     ) -> None:
         self._load, self._rules, self._retention, self._now = load, rules, retention, now
+        self._instant = datetime.fromtimestamp(now, UTC)
+        # Posts expire a slot at a time, so that a busy subject's are seldom looked through.
+        slot = retention.slot_seconds
+        self._expired_until = (now - retention.seconds) // slot * slot
+        self._fewest = min(rule.limit for rule in rules)
+        self._finds_mutual = any(rule.kind == "repeated_harassment" for rule in rules)
         # By subject and author: the times of the posts that changed.
         self._changed: dict[str, dict[str | None, list[float]]] = defaultdict(dict)
+        self.not_kept: list[tuple[str, str]] = []  # a subject's key, and a flag's id
+        self.delayed: list[tuple[str, Incident]] = []  # a subject's key, and what was last sent
 
     def add(self, new_posts: Mapping[Subject, Sequence[PostRecord]]) -> None:
-        states = self._load(subject.key for subject in new_posts)
-        for subject, posts in new_posts.items():
-            old = states[subject.key]
-            kept, cutoff = keep([*old.posts, *posts], old.cutoff, self._retention, self._now)
-            if fresh := set(kept).difference(old.posts):
-                states[subject.key] = _with_posts(old, kept)._replace(
-                    subject=subject, cutoff=cutoff
-                )
-                self._mark_changed(subject.key, fresh)
+        keys = [subject.key for subject in new_posts]
+        states, replies = self._load(keys), []
+        for key, (subject, posts) in zip(keys, new_posts.items(), strict=True):
+            state = states[key]
+            state.expire(self._expired_until)
+            if change := state.add(posts, self._retention, self._now):
+                state.subject = subject
+                if change.dropped:
+                    self.discard(key, change.dropped)
+                if len(state.posts) >= self._fewest or state.incidents:
+                    self._mark_changed(key, change.posts)
+                if self._finds_mutual and subject.target and len(state.posts) >= FEWEST_REPLIES:
+                    replies += [
+                        (subject, one)
+                        for one in change.posts
+                        if state.count_by(one.author) >= FEWEST_REPLIES
+                    ]
+            if not change or len(change.posts) < len(posts):
+                self.discard(key, [one.id for one in posts])
+        self._mark_reverse_directions(replies)
+
+    def discard(self, key: str, ids: Iterable[str]) -> None:
+        """Keep nothing about those of these flags that the subject does not hold."""
+        state = self._state(key)
+        absent = [name for name in ids if name not in state.posts]
+        self.not_kept += ((key, name) for name in absent)
+        if marks := [name for name in absent if name in state.overturned]:
+            state.record(Change(overturned=dict.fromkeys(marks)))
 
     def set_overturned(self, key: str, flags: Mapping[str, bool]) -> None:
-        """Record whether each of these flags, by id, is overturned now."""
-        states = self._load([key])
-        old = states[key]
-        flipped = {name for name, now in flags.items() if now != (name in old.overturned)}
-        if affected := [one for one in old.posts if one.id in flipped]:
-            states[key] = _with_posts(old._replace(overturned=old.overturned ^ flipped), old.posts)
-            self._mark_changed(key, affected)
+        """Record whether each of these flags, by id, is overturned now. It may have yet to come."""
+        state = self._state(key)
+        flipped = {
+            name: self._now if overturned else None
+            for name, overturned in flags.items()
+            if overturned != (name in state.overturned)
+        }
+        if flipped:
+            state.record(Change(overturned=flipped))
+            self._mark_both_ways(key, [state.posts[one] for one in flipped if one in state.posts])
 
-    def erase(self, key: str, is_forgotten: IsForgotten) -> None:
+    def erase(self, key: str, is_forgotten: IsForgotten) -> int:
         """Erase the posts to or from some people, and every incident that names one of them."""
-        states = self._load([key])
-        old = states[key]
-        if not (gone := {one for one in old.posts if one.involves(old.subject, is_forgotten)}):
-            return
-        kept = [one for one in old.posts if one not in gone]
+        state = self._load([key])[key]
+        gone = [one for one in state.posts.values() if one.involves(state.subject, is_forgotten)]
+        state.apply(Change(dropped=[one.id for one in gone]))
         erased = {one.author for one in gone}
+        for one in state.all_incidents():  # one can outlast its first posts
+            last = one.last_at.timestamp()
+            erased.update(name for name in one.authors if is_forgotten(name, last))
+        if not state.posts:
+            state.subject, state.cutoff = Subject(None), None
+        elif not erased:
+            return 0
         incidents = [
             one.model_copy(update={"authors": [a for a in one.authors if a not in erased]})
-            for one in old.incidents
+            for one in state.all_incidents()
             if one.status == "open" and (one.kind == "pile_on" or erased.isdisjoint(one.authors))
         ]
-        states[key] = (
-            _with_posts(old, kept)._replace(incidents=incidents) if kept else SubjectState()
-        )
-        if kept:
-            self._mark_changed(key, gone)
+        state.replace_incidents(incidents if state.posts else [])
+        state.rewritten = True
+        self.discard(key, [one.id for one in gone])
+        if state.posts:
+            self._mark_both_ways(key, gone)
+        return len(gone)
+
+    def send_delayed(self, key: str, incident_ids: Container[str]) -> None:
+        for one in self._state(key).all_incidents():
+            if one.id in incident_ids:
+                author = one.authors[0] if one.authors else None  # any of them marks its series
+                self._changed[key].setdefault(author, []).append(one.last_at.timestamp())
 
     def changed_incidents(self) -> list[Incident]:
-        """The incidents that opened or changed."""
-        self._mark_reverse_directions()
-        return [incident for key in list(self._changed) for incident in self._update_incidents(key)]
+        """The incidents that opened or changed. Any that can wait are put in `delayed`."""
+        states, found = self._load(()), list[Incident]()
+        for key, changed in self._changed.items():
+            state = states[key]
+            for rule, author, times in self._changed_series(changed):
+                if (rule.kind, author) in state.incidents or state.may_meet(rule, author):
+                    found += self._update_incidents(key, rule, author, sorted(times))
+        return found
+
+    def _state(self, key: str) -> SubjectState:
+        state = self._load([key])[key]
+        state.expire(self._expired_until)
+        return state
 
     def _mark_changed(self, key: str, posts: Iterable[PostRecord]) -> None:
         for record in posts:
             self._changed[key].setdefault(record.author, []).append(record.at)
 
-    def _mark_reverse_directions(self) -> None:
-        """A flag from A to B can make B's incident against A mutual."""
-        if not any(rule.kind == "repeated_harassment" for rule in self._rules):
-            return
-        states = self._load(())
-        sides = [
-            (Subject(author).key, target, list(times))
-            for key, authors in self._changed.items()
-            if (target := states[key].subject.target)
-            for author, times in authors.items()
-            if author
-        ]
-        self._load(key for key, _, _ in sides)
-        for key, author, times in sides:
-            if any(incident.authors == [author] for incident in states[key].incidents):
-                self._changed[key].setdefault(author, []).extend(times)
+    def _mark_both_ways(self, key: str, posts: Sequence[PostRecord]) -> None:
+        self._mark_changed(key, posts)
+        if self._finds_mutual and (subject := self._state(key).subject).target:
+            self._mark_reverse_directions([(subject, one) for one in posts])
 
-    def _update_incidents(self, key: str) -> Iterator[Incident]:
-        states = self._load([key])
-        now = datetime.fromtimestamp(self._now, UTC)
-        expired_before = now - timedelta(seconds=self._retention.seconds)
-        known = {one.id: one for one in states[key].incidents if one.updated_at > expired_before}
-        for series, times in self._changed_series(states[key], self._changed[key]):
-            own = list(filter(series.holds, known.values()))
-            for new in incidents_of(series, own, now):
-                if old := known.get(new.id):
-                    new = new.model_copy(
-                        update={"opened_at": old.opened_at, "updated_at": old.updated_at}
-                    )
-                # A change far from the changed posts only means that old ones expired.
-                if new != old and _can_affect(series.rule, times, old, new):
-                    stamp = max(now, old.updated_at + _TICK) if old else now
-                    known[new.id] = new.model_copy(update={"updated_at": stamp})
-                    yield known[new.id]
-        states[key] = states[key]._replace(incidents=list(known.values()))
+    def _mark_reverse_directions(self, posts: Iterable[tuple[Subject, PostRecord]]) -> None:
+        """A flag from A to B can make B's incident against A mutual."""
+        sides = [(Subject(one.author).key, to.target, one.at) for to, one in posts if one.author]
+        states = self._load([key for key, _, _ in sides])
+        for key, author, at in sides:
+            if ("repeated_harassment", author) in states[key].incidents:
+                self._changed[key].setdefault(author, []).append(at)
 
     def _changed_series(
-        self, state: SubjectState, changed: Mapping[str | None, list[float]]
-    ) -> Iterator[tuple[PostSeries, list[float]]]:
-        """Each series that holds a changed post, with the sorted times of those posts."""
-        posts, subject = standing(state.posts, state.overturned), state.subject
-        by_author = defaultdict(list)
-        for post in posts:
-            by_author[post.author].append(post)
-        named = {author: times for author, times in changed.items() if author}
-        in_incidents = {author for one in state.incidents for author in one.authors}
+        self, changed: Mapping[str | None, list[float]]
+    ) -> Iterator[tuple[Rule, str | None, list[float]]]:
+        """The rule and author of each series that holds a changed post, and those posts' times."""
         for rule in self._rules:
             if rule.about_one_author:
-                for author, times in named.items():
-                    if len(own := by_author[author]) >= rule.limit or author in in_incidents:
-                        replies = self._replies(rule, subject, author)
-                        yield PostSeries(rule, subject, author, own, replies), sorted(times)
-            elif rule.kind == "pile_on" and named:
-                crowd = [post for post in posts if post.author]
-                yield (
-                    PostSeries(rule, subject, None, crowd),
-                    sorted(t for ts in named.values() for t in ts),
-                )
-            elif rule.kind == "anonymous_burst" and None in changed:
-                yield PostSeries(rule, subject, None, by_author[None]), sorted(changed[None])
+                for author, times in changed.items():
+                    if author:
+                        yield rule, author, times
+            elif times := [at for one in changed if rule.takes(one) for at in changed[one]]:
+                yield rule, None, times
 
-    def _replies(self, rule: Rule, subject: Subject, author: str) -> list[PostRecord]:
+    def _update_incidents(
+        self, key: str, rule: Rule, author: str | None, times: Sequence[float]
+    ) -> list[Incident]:
+        state, now, changed = self._state(key), self._instant, []
+        series = state.standing.series(rule, state.subject, author)
+        known = state.incidents.get((rule.kind, author), {})
+        replies = self._replies(rule, state.subject, author)
+        is_affected = partial(_can_affect, rule, times)
+        may_wait = len(state.posts) >= BUSY_SUBJECT and not state.rewritten  # an erasure may not
+        for new in incidents_of(series, replies, known.values(), now, is_affected):
+            if old := known.get(new.id):
+                times_sent = {"opened_at": old.opened_at, "updated_at": old.updated_at}
+                if (new := new.model_copy(update=times_sent)) == old:
+                    continue
+                if (
+                    may_wait
+                    and now < old.updated_at + UPDATE_DELAY
+                    and _URGENT(old) == _URGENT(new)
+                ):
+                    self.delayed.append((key, old))
+                    continue
+                new = new.model_copy(update={"updated_at": max(now, old.updated_at + _TICK)})
+            changed.append(new)
+        if changed:
+            state.record(Change(incidents=changed))
+        return changed
+
+    def _replies(self, rule: Rule, subject: Subject, author: str | None) -> list[PostRecord]:
         if rule.kind != "repeated_harassment" or subject.target is None:
             return []
-        key = Subject(author).key
-        theirs = self._load([key])[key]
-        returned = [one for one in theirs.posts if one.author == subject.target]
-        return standing(returned, theirs.overturned)
+        return list(self._state(Subject(author).key).standing.by(subject.target))
 
 
-def _with_posts(state: SubjectState, posts: Sequence[PostRecord]) -> SubjectState:
-    """The state with these posts, and without the verdicts on any others."""
-    overturned = state.overturned.intersection(one.id for one in posts)
-    return state._replace(posts=posts, overturned=overturned)
-
-
-def _can_affect(rule: Rule, times: Sequence[float], *incidents: Incident | None) -> bool:
-    """Whether a post at one of these times is close enough to change one of the incidents."""
-    for incident in filter(None, incidents):
-        place = bisect_left(times, incident.first_at.timestamp() - rule.influence_seconds)
-        if place < len(times) and times[place] <= incident.last_at.timestamp() + 2 * rule.seconds:
-            return True
-    return False
+def _can_affect(rule: Rule, times: Sequence[float], first: float, last: float) -> bool:
+    """Whether a post at one of these times is close enough to change an incident."""
+    place = bisect_left(times, first - rule.influence_seconds)
+    return place < len(times) and times[place] <= last + 2 * rule.seconds

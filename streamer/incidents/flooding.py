@@ -20,15 +20,16 @@ from upstander.measuring.incidents.records import (
     subjects_of,
 )
 from upstander.schemas.abuse import abuse_among
-from upstander.schemas.decision import Flag
 from upstander.schemas.settings import Settings
 from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer.batches import Batch, Deliver, Record
 from upstander.streamer.decoding import Decoded, decode_when_possible, post_id, posted_at
 from upstander.streamer.incidents.publisher import IncidentPublisher
 from upstander.streamer.incidents.store import IncidentStore
+from upstander.streamer.quick_flags import read_flag
 from upstander.streamer.retry import retry_until_redis_answers
 from upstander.streamer.serving import serve
+from upstander.streamer.state.migration import migrate
 from upstander.streamer.topics import prepare_topics
 
 
@@ -46,7 +47,12 @@ def run_flooding(settings: Settings) -> None:
         others = [one for one in batch.records if one.topic != flags]
         posts = _records_of(_posts(await decode_when_possible(others, settings)), settings)
         calls = _records_of(_calls_for_help(of_flags), settings)
-        await retry_until_redis_answers(lambda: publisher.process(posts, deliver, exempt=calls))
+
+        async def take() -> None:
+            migrate(redis, settings)
+            await publisher.process(posts, deliver, exempt=calls)
+
+        await retry_until_redis_answers(take)
 
     serve(settings, "flooding", [*post_topics, flags], handle, metrics)
 
@@ -71,7 +77,7 @@ def _posts(decoded: Decoded) -> Iterator[_Posting]:
 def _calls_for_help(records: Iterable[Record]) -> Iterator[_Posting]:
     for record in records:
         with suppress(ValidationError):  # the monitor reports an invalid flag
-            flag = Flag.model_validate_json(record.value or b"")
+            flag = read_flag(record.value or b"")
             if not abuse_among(flag.classes):
                 yield _Posting(flag.source or "", flag.post_id, flag.created_at, flag)
 

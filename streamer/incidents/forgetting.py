@@ -16,7 +16,10 @@ from upstander.schemas.incident import Incident
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
 from upstander.streamer.batches import Record
-from upstander.streamer.incidents.store import IncidentStore, forgotten_prefix, key_prefix
+from upstander.streamer.incidents.store import IncidentStore
+from upstander.streamer.state.erasures import Erasures
+from upstander.streamer.state.keys import incidents_prefix
+from upstander.streamer.state.migration import migrate
 
 _RECHECK_SECONDS = 300  # a flush is seen at once; this is for a Redis restored from a backup
 
@@ -66,7 +69,8 @@ def recheck_erasures(redis: Redis, settings: Settings) -> None:
 
 def erase(redis: Redis, settings: Settings, times: Mapping[str, float]) -> int:
     """Erase these people, by digest, from the incident state. Return how many records went."""
-    redis.mset({forgotten_prefix(settings) + name: at for name, at in times.items()})
+    migrate(redis, settings)
+    Erasures(redis, settings).add(times)
     stores = IncidentStore.of_flags(redis, settings), IncidentStore.of_flooding(redis, settings)
     for store in stores:
         for name, message in store.outgoing().items():
@@ -77,11 +81,11 @@ def erase(redis: Redis, settings: Settings, times: Mapping[str, float]) -> int:
 
 
 def _checked_key(settings: Settings) -> str:
-    return f"{key_prefix(settings)}erasures-checked"
+    return f"{incidents_prefix(settings, 1)}erasures-checked"
 
 
 def _done_key(settings: Settings) -> str:
-    return f"{key_prefix(settings)}erasures-done"
+    return f"{incidents_prefix(settings, 1)}erasures-done"
 
 
 def _fingerprint(times: dict[str, float]) -> bytes:

@@ -2,27 +2,21 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from functools import cached_property
 
-from pydantic import AfterValidator, TypeAdapter
 from redis import Redis
 
-from upstander.measuring.incidents.records import (
-    IsForgotten,
-    PostRecord,
-    Retention,
-    Subject,
-    digest,
-)
+from upstander.measuring.incidents.records import PostRecord, Retention, Subject
 from upstander.measuring.incidents.rules import Rule
-from upstander.measuring.incidents.tracker import IncidentTracker, SubjectState
-from upstander.measuring.joining import VerdictRecord
-from upstander.schemas.incident import Incident
+from upstander.measuring.incidents.tracker import UPDATE_DELAY, IncidentTracker
 from upstander.schemas.settings import Settings
-from upstander.streamer.compare_and_set import Command, JsonValues, commit
-from upstander.streamer.incidents.links import VerdictLinks
+from upstander.streamer.state.compare_and_set import Transaction
+from upstander.streamer.state.entries import Entries
+from upstander.streamer.state.erasures import Erasures
+from upstander.streamer.state.keys import incidents_prefix
+from upstander.streamer.state.subjects import Subjects, SubjectTable
 
 
 @dataclass(frozen=True)
@@ -31,118 +25,111 @@ class IncidentStoreConfig:
 
     redis: Redis
     settings: Settings
-    prefix: str
-    forgotten_prefix: str
+    name: str
     rules: Sequence[Rule]
     retention: Retention
     takes_verdicts: bool
 
+    @cached_property
+    def subjects(self) -> SubjectTable:
+        return SubjectTable(self.settings, self.name, self.retention)
 
-_STATE: TypeAdapter[SubjectState] = TypeAdapter(
-    Annotated[SubjectState, AfterValidator(SubjectState.upgraded)]
-)
-_TIME: TypeAdapter[float | None] = TypeAdapter(float | None)
+    @cached_property
+    def erasures(self) -> Erasures:
+        return Erasures(self.redis, self.settings)
+
+    @property
+    def outgoing_key(self) -> str:
+        return f"{incidents_prefix(self.settings, 1)}{self.name}:outgoing"
+
+    @property
+    def delayed_key(self) -> str:
+        return f"{incidents_prefix(self.settings, 2)}{self.name}:delayed"
 
 
 class IncidentTransaction:
     def __init__(self, config: IncidentStoreConfig) -> None:
         self._config, self._now = config, time.time()
-        redis, prefix, kept = config.redis, config.prefix, config.retention.seconds
-        self.states = JsonValues(redis, f"{prefix}dossier:", _STATE, SubjectState(), kept)
-        self._links = VerdictLinks(redis, config.settings, f"{prefix}lead:")
-        self._forgotten = JsonValues(redis, config.forgotten_prefix, _TIME, None, kept)
-        self._tracker = IncidentTracker(self.states.load, config.rules, config.retention, self._now)
+        self._transaction = Transaction(config.redis)
+        self.subjects = Subjects(self._transaction, config.subjects)
+        self._tracker = IncidentTracker(
+            self.subjects.load, config.rules, config.retention, self._now
+        )
+        self.erased = 0
 
     def add(self, new_posts: Sequence[tuple[Subject, PostRecord]]) -> None:
-        is_forgotten = self._load_erasures(
-            name for to, one in new_posts for name in (to.target, one.author)
-        )
-        by_subject = defaultdict(list)
+        is_forgotten = self._config.erasures.test(self._transaction)
+        by_subject, refused = defaultdict(list), defaultdict(list)
         for subject, record in new_posts:
-            if not record.involves(subject, is_forgotten):
+            if is_forgotten and record.involves(subject, is_forgotten):
+                refused[subject.key].append(record.id)
+            else:
                 by_subject[subject].append(record)
         self._tracker.add(by_subject)
-        if self._config.takes_verdicts:
-            # Repeats are linked too, so that a rebuild mends any link that Redis has evicted.
-            self._update_links((subject.key, one) for subject, one in new_posts)
-            self.settle([one.post_id for _, one in new_posts])
+        self.subjects.load(refused)
+        for key, ids in refused.items():
+            self._tracker.discard(key, ids)
 
     def exempt(self, posts: Sequence[tuple[Subject, PostRecord]]) -> None:
         """Keep these posts as cleared, so that they count for nothing whenever else they come."""
+        self._set_overturned([(subject.key, record.id, True) for subject, record in posts])
         self.add(posts)
-        cleared: dict[str, dict[str, bool]] = defaultdict(dict)
-        for subject, record in posts:
-            cleared[subject.key][record.id] = True
-        for key, overturned in cleared.items():
-            self._tracker.set_overturned(key, overturned)
 
-    def apply_verdicts(self, verdicts: Sequence[tuple[str, VerdictRecord]]) -> None:
-        """Record verdicts, each paired with the id of the flag that it names."""
-        self.settle(self._links.add_verdicts(verdicts))
+    def settle(self, keys: Sequence[str]) -> None:
+        """Tell these decisions' subjects what the ledger now says of them."""
+        entries = self._entries.load(keys)
+        self._set_overturned(
+            [
+                (subject, key, entries[key].overturned)
+                for key in keys
+                for subject in entries[key].subjects
+            ]
+        )
 
-    def settle(self, post_ids: Sequence[str]) -> None:
-        """Work out again which of the flags with these post ids are overturned."""
-        wanted = set(post_ids)
-        keys = self._links.subjects_holding(wanted)
-        states = self.states.load(keys)
-        held = {key: [one for one in states[key].posts if one.post_id in wanted] for key in keys}
-        overturned = self._links.overturned({one for flags in held.values() for one in flags})
-        for key, flags in held.items():
-            self._tracker.set_overturned(key, {one.id: one.id in overturned for one in flags})
+    def send_delayed(self, members: Sequence[str]) -> None:
+        self._transaction.add_in_parts("ZREM", self._config.delayed_key, members)
+        by_subject = defaultdict(set)
+        for key, incident_id in map(str.split, members):
+            by_subject[key].add(incident_id)
+        for key, ids in by_subject.items():
+            self._tracker.send_delayed(key, ids)
 
-    def erase(self, keys: Sequence[str]) -> None:
-        states = self.states.load(keys)
-        people = [states[key].subject.target for key in keys]
-        people += (one.author for key in keys for one in states[key].posts)
-        is_forgotten = self._load_erasures(people)
-        for key in keys:
-            self._tracker.erase(key, is_forgotten)
-        if self._config.takes_verdicts:
-            self._update_links()
+    def erase(self, fields: Sequence[str]) -> None:
+        if is_forgotten := self._config.erasures.test(self._transaction):
+            keys = self.subjects.load_to_erase(fields)
+            self.erased = sum(self._tracker.erase(key, is_forgotten) for key in keys)
 
     def commit(self) -> bool:
-        commands = [
-            *self._queue_incidents(self._tracker.changed_incidents()),
-            *self._delete_empty(),
-            *self._links.delete_empty(),
-        ]
-        updates = [*self.states.updates(), *self._links.updates(), *self._forgotten.updates()]
-        return commit(self._config.redis, updates, commands)
+        self._queue_incidents()
+        self.subjects.save()
+        if self._config.takes_verdicts and self._tracker.not_kept:
+            # So that nothing in the ledger leads to a person who was forgotten.
+            self._entries.unlink(self._tracker.not_kept)
+        if committed := self._transaction.commit():
+            self.subjects.keep_large_states()
+        return committed
 
-    def _load_erasures(self, people: Iterable[str | None]) -> IsForgotten:
-        """A test of whether one of these people was forgotten at or after a given time."""
-        digests = {name: digest(name) for name in set(people) if name}
-        times = self._forgotten.load(digests.values())
-        until = {name: at for name, key in digests.items() if (at := times[key]) is not None}
-        return lambda name, when: name in until and when <= until[name]
+    @cached_property
+    def _entries(self) -> Entries:
+        return Entries(self._transaction, self._config.settings, self._now)
 
-    def _update_links(self, repeated: Iterable[tuple[str, PostRecord]] = ()) -> None:
-        """Link the posts that were added or repeated, and unlink those that were removed."""
-        touched = defaultdict(set)
-        for key, record in repeated:
-            touched[key].add(record)
-        for key in self.states.changed():
-            touched[key] |= set(self.states.after[key].posts) ^ set(self.states.before[key].posts)
-        self._links.relink(touched, self.states.load(touched))
+    def _set_overturned(self, flags: Sequence[tuple[str, str, bool]]) -> None:
+        by_subject: dict[str, dict[str, bool]] = defaultdict(dict)
+        for subject, key, overturned in flags:
+            by_subject[subject][key] = overturned
+        self.subjects.load(by_subject)
+        for subject, own in by_subject.items():
+            self._tracker.set_overturned(subject, own)
 
-    def _queue_incidents(self, incidents: Sequence[Incident]) -> Iterator[Command]:
-        outgoing, recent = (f"{self._config.prefix}{name}" for name in ("outgoing", "recent"))
+    def _queue_incidents(self) -> None:
+        config, commands = self._config, self._transaction.commands
+        incidents = self._tracker.changed_incidents()
         for one in incidents:
-            yield (
-                "HSET",
-                outgoing,
-                f"{one.updated_at.timestamp():.6f} {one.id}",
-                one.model_dump_json(),
-            )
-            yield "ZADD", recent, int(self._now), Subject(one.target, one.thread).key
-        if incidents:
-            kept = self._config.retention.seconds
-            yield "ZREMRANGEBYSCORE", recent, "-inf", int(self._now) - kept
-            yield from (("EXPIRE", key, kept) for key in (outgoing, recent))
-
-    def _delete_empty(self) -> Iterator[Command]:
-        prefix = self._config.prefix
-        for key in self.states.changed():
-            if not self.states.after[key].posts:
-                yield "DEL", f"{prefix}dossier:{key}"
-                yield "ZREM", f"{prefix}recent", key
+            name = f"{one.updated_at.timestamp():.6f} {one.id}"
+            commands.append(("HSET", config.outgoing_key, name, one.model_dump_json()))
+        for key, one in self._tracker.delayed:
+            due = (one.updated_at + UPDATE_DELAY).timestamp()
+            commands.append(("ZADD", config.delayed_key, due, f"{key} {one.id}"))
+        if incidents or self._tracker.delayed:
+            for key in (config.outgoing_key, config.delayed_key):
+                commands.append(("EXPIRE", key, config.retention.seconds))

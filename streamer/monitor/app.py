@@ -1,5 +1,6 @@
 """The monitor process: it passes each batch to the ledger and the incident publisher."""
 
+import gc
 import logging
 from dataclasses import dataclass
 from functools import partial
@@ -14,9 +15,11 @@ from upstander.streamer.monitor.ledger import Ledger
 from upstander.streamer.monitor.messages import MonitorMessages, decode, monitored_topics
 from upstander.streamer.monitor.metrics import MonitorMetrics
 from upstander.streamer.monitor.recovery import EvictionRecovery
+from upstander.streamer.quick_flags import read_flag
 from upstander.streamer.registry_backup.keeper import RegistryKeeper
 from upstander.streamer.retry import retry_until_redis_answers
 from upstander.streamer.serving import serve
+from upstander.streamer.state.migration import migrate
 from upstander.streamer.topics import create_topics
 from upstander.streamer.webhooks.threads import sending_webhooks
 
@@ -33,11 +36,12 @@ class Monitor:
     metrics: MonitorMetrics
 
     async def handle(self, batch: Batch, deliver: Deliver) -> None:
-        messages = decode(batch.records, self.settings)
+        messages = decode(batch.records, self.settings, read_flag)
         try:
             await retry_until_redis_answers(partial(self._take, batch, messages, deliver))
         except Rewind:
             log.warning("Redis has lost state; it is being rebuilt from Kafka.")
+            self.publisher.store.subjects.cache.clear()  # or what it still holds would stay lost
             raise
         self.metrics.count(messages)
 
@@ -45,17 +49,16 @@ class Monitor:
         """Update the ledger and the incidents, both idempotently, and then the checkpoint."""
         self.recovery.step()
         with self.checkpoint.advancing(batch.slices):
-            named_posts = self.ledger.record(messages)
-            flags = records_of_flags(messages.flags, self.settings)
-            await self.publisher.process(
-                flags, deliver, verdicts=messages.verdicts, named_posts=named_posts
-            )
+            migrate(self.publisher.store.redis, self.settings)
+            aimed = records_of_flags(messages.flags, self.settings)
+            settled = self.ledger.record(messages, aimed)
+            await self.publisher.process(aimed, deliver, settled=settled)
 
 
 def run_monitor(settings: Settings) -> None:
     redis = open_redis(settings)
     with redis_errors():
-        redis.ping()
+        migrate(redis, settings, remember=False)
     topics = monitored_topics(settings)
     create_topics(settings, [*topics, settings.topic("incidents"), settings.topic("forgotten")])
     ledger, checkpoint = Ledger(redis, settings), Checkpoint(redis, settings)
@@ -65,6 +68,7 @@ def run_monitor(settings: Settings) -> None:
     )
     recovery = EvictionRecovery(redis, settings, metrics.registry)
     monitor = Monitor(settings, ledger, publisher, checkpoint, recovery, metrics)
+    gc.freeze()  # or each full collection walks all that was imported
     with (
         sending_webhooks(settings, metrics.registry),
         RegistryKeeper(settings).running(metrics.registry),

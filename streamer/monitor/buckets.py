@@ -6,6 +6,7 @@ exact to the second for five minutes, to the minute for six hours, and then to t
 """
 
 from collections.abc import Iterator
+from math import inf
 from typing import NamedTuple
 
 HOUR = 3_600
@@ -27,6 +28,11 @@ class Bucket(NamedTuple):
 def holding(second: int) -> list[Bucket]:
     """The bucket of each width that holds this second."""
     return [Bucket(width, second - second % width) for width in (*_FINE, HOUR)]
+
+
+def finest_widths(now: float) -> list[tuple[float, int]]:
+    """Each width, after the time before which none of its buckets is kept. Finest first."""
+    return [*((now - kept - width, width) for width, (_, kept) in _FINE.items()), (-inf, HOUR)]
 
 
 def edge(time: float, now: float) -> int:

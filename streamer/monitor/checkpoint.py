@@ -11,8 +11,8 @@ from redis import Redis
 from upstander.schemas.settings import Settings
 from upstander.streamer.batches import Partition, PartitionSlice, Rewind
 from upstander.streamer.monitor.evictions import evicted_keys
-from upstander.streamer.monitor.keys import GENERATION, horizon, key_prefix
-from upstander.streamer.post_histories import history_prefix
+from upstander.streamer.state.histories import history_table
+from upstander.streamer.state.keys import GENERATION, horizon, ledger_prefix
 
 _STALLED_REBUILD_SECONDS = 600
 # A field beside the offsets: Redis's count of evictions when this generation of the ledger began.
@@ -24,7 +24,7 @@ class Checkpoint:
     def __init__(self, redis: Redis, settings: Settings) -> None:
         self._redis, self._settings = redis, settings
         self._offsets, self._goals, self._canary = (
-            key_prefix(settings) + name for name in ("offsets", "rebuild", "canary")
+            ledger_prefix(settings) + name for name in ("offsets", "rebuild", "canary")
         )
         self._kept = int(horizon(settings)) + _STALLED_REBUILD_SECONDS
 
@@ -97,11 +97,11 @@ class Checkpoint:
 
     def _delete_damaged(self) -> None:
         """Make room. It stops as soon as another monitor has begun the next generation."""
-        spared = (self._offsets, self._goals, self._canary, history_prefix(self._settings))
-        keys = self._redis.scan_iter(f"{key_prefix(self._settings)}*", 1_000)
+        spared = (self._offsets, self._goals, self._canary, history_table(self._settings).name)
+        keys = self._redis.scan_iter(f"{self._settings.prefix}:ledger:*", 1_000)
         damaged = (key for key in keys if not key.decode().startswith(spared))
         while (some := list(islice(damaged, 1_000))) and self.damaged():
-            self._redis.delete(*some)
+            self._redis.unlink(*some)
 
     @staticmethod
     def _write(redis: Redis, key: str, offsets: Mapping[Partition, int]) -> None:

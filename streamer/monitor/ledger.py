@@ -2,21 +2,23 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from typing import cast
 
 from redis import Redis
 
 from upstander.measuring.bands import BandSums
+from upstander.measuring.incidents.records import PostRecord, Subject, decision_key
 from upstander.measuring.joining import BandKey, LedgerEntry
 from upstander.measuring.settling import Refusal
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.settings import Settings
 from upstander.streamer.monitor import buckets, sums
 from upstander.streamer.monitor.buckets import HOUR
-from upstander.streamer.monitor.keys import generation_prefix, horizon
 from upstander.streamer.monitor.messages import MonitorMessages
-from upstander.streamer.monitor.transaction import LedgerTransaction, stored_entries
+from upstander.streamer.monitor.transaction import LedgerTransaction
+from upstander.streamer.state.compare_and_set import Transaction
+from upstander.streamer.state.entries import Entries
+from upstander.streamer.state.keys import current_generation, horizon, ledger_prefix
 
 MAX_AUDITS_READ = 100_000
 _CHUNK_SIZE = 500
@@ -28,15 +30,24 @@ class Ledger:
     ) -> None:
         self._redis, self._settings, self._clock = redis, settings, clock
 
-    def record(self, messages: MonitorMessages) -> set[str]:
-        """Take in a batch, and return those of its post ids that any verdict has named."""
+    def record(
+        self, messages: MonitorMessages, aimed: Iterable[tuple[Subject, PostRecord]] = ()
+    ) -> set[str]:
+        """Take in a batch, and note the subjects that its flags are aimed at.
+
+        Return the keys of the decisions whose subjects may have a verdict to follow.
+        """
         decisions: list[Flag | Audit] = [*messages.flags, *messages.audits]
+        subjects: dict[str, tuple[str, ...]] = {}
+        for subject, flag in aimed:
+            if (key := subject.key) not in (known := subjects.get(flag.id, ())):
+                subjects[flag.id] = (*known, key)
         named: set[str] = set()
         for start in range(0, max(len(decisions), len(messages.verdicts)), _CHUNK_SIZE):
             part = slice(start, start + _CHUNK_SIZE)
             while True:  # until no other monitor has written first
                 attempt = LedgerTransaction(self._redis, self._settings, self._clock())
-                named |= attempt.add(decisions[part], messages.verdicts[part])
+                named |= attempt.add(decisions[part], messages.verdicts[part], subjects)
                 if attempt.commit():
                     break
         return named
@@ -59,25 +70,27 @@ class Ledger:
         }
 
     def entries(self, ids: Iterable[str]) -> dict[str, LedgerEntry]:
-        return stored_entries(self._redis, self._settings, self._prefix()).load(ids)
+        keys = {name: decision_key(name) for name in ids}
+        found = self._entries().load(keys.values())
+        return {name: found[key] for name, key in keys.items()}
 
     def audits(self, window: range) -> Iterator[LedgerEntry]:
         """The window's audits, up to the latest `MAX_AUDITS_READ`."""
-        ids = self._redis.zrevrangebyscore(
+        found = self._redis.zrevrangebyscore(
             self._prefix() + "audits", f"({window.stop}", window.start, 0, MAX_AUDITS_READ
         )
-        return self._in_chunks(name.decode() for name in cast(list[bytes], ids))
+        keys = list(map(bytes.decode, cast(list[bytes], found)))
+        for start in range(0, len(keys), _CHUNK_SIZE):
+            yield from self._entries().load(keys[start : start + _CHUNK_SIZE]).values()
 
     def decisions(self, window: range) -> Iterator[LedgerEntry]:
         """All of the window's decisions. This scans Redis, so it is not for every refresh."""
-        prefix = self._prefix() + "decision:"
-        keys = set(self._redis.scan_iter(f"{prefix}*", 5_000))  # a scan can repeat a key
-        entries = self._in_chunks(key.decode().removeprefix(prefix) for key in keys)
+        entries = self._entries().every()
         return (one for one in entries if one.decision and one.decision.time // 1000 in window)
 
-    def _in_chunks(self, ids: Iterator[str]) -> Iterator[LedgerEntry]:
-        while some := list(islice(ids, _CHUNK_SIZE)):
-            yield from self.entries(some).values()
+    def _entries(self) -> Entries:
+        return Entries(Transaction(self._redis), self._settings, self._clock())
 
     def _prefix(self) -> str:
-        return generation_prefix(self._redis, self._settings)
+        generation = current_generation(self._redis, self._settings)
+        return ledger_prefix(self._settings, generation=generation)

@@ -1,7 +1,7 @@
 """A batch of messages from the monitor's three topics, decoded."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -36,7 +36,11 @@ def monitored_topics(settings: Settings) -> list[str]:
     return [settings.topic(name) for name in TOPICS]
 
 
-def decode(records: Iterable[Record], settings: Settings) -> MonitorMessages:
+def decode(
+    records: Iterable[Record],
+    settings: Settings,
+    read_flag: Callable[[bytes], Flag] = Flag.model_validate_json,
+) -> MonitorMessages:
     """Decode a batch. Invalid messages are set aside, and the first one's offset is logged."""
     flags, audits, _ = monitored_topics(settings)
     messages = MonitorMessages()
@@ -45,7 +49,7 @@ def decode(records: Iterable[Record], settings: Settings) -> MonitorMessages:
             continue
         try:
             if record.topic == flags:
-                messages.flags.append(Flag.model_validate_json(record.value))
+                messages.flags.append(read_flag(record.value))
             elif record.topic == audits:
                 messages.audits.append(Audit.model_validate_json(record.value))
             else:

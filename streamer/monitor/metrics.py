@@ -11,6 +11,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from upstander.measuring.bands import BandSums
+from upstander.measuring.joining import BandKey
 from upstander.measuring.settling import Refusal
 from upstander.measuring.summary import Summary, summarise
 from upstander.measuring.thresholds import ALL
@@ -43,6 +45,7 @@ class MonitorMetrics(Collector):
         self.registry = CollectorRegistry()
         self._prefix, self._ledger, self._checkpoint = settings.prefix, ledger, checkpoint
         self._summaries: Mapping[str, Summary] = {}
+        self._totals: Mapping[BandKey, BandSums] = {}
 
         def gauge(name: str, meaning: str) -> Gauge:
             return Gauge(f"upstander_{name}", meaning, registry=self.registry)
@@ -91,7 +94,8 @@ class MonitorMetrics(Collector):
         self._rebuilding.set(rebuilding)
         self._up.set(not damaged)
         if not (damaged or rebuilding):
-            self._summaries = summarise(totals)
+            if totals != self._totals:
+                self._summaries, self._totals = summarise(totals), totals
             for reason, count in refusals.items():
                 self._refused.labels(reason).set(count)
             self._refreshed.set_to_current_time()

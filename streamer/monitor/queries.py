@@ -19,6 +19,7 @@ from upstander.streamer.monitor.checkpoint import Checkpoint
 from upstander.streamer.monitor.evictions import ADVICE
 from upstander.streamer.monitor.ledger import Ledger
 from upstander.streamer.monitor.messages import monitored_topics
+from upstander.streamer.state.migration import migrate
 
 
 def current_estimates(settings: Settings, *, settled: bool = True) -> dict[str, Summary]:
@@ -86,6 +87,7 @@ def complete_ledger(settings: Settings) -> Iterator[Ledger]:
     checkpoint = Checkpoint(redis, settings)
     with redis_errors():
         _require_complete(checkpoint)
+        migrate(redis, settings, remember=False)
         yield Ledger(redis, settings)
         _require_complete(checkpoint)
 

@@ -3,14 +3,16 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import compress
 
 from redis import Redis
 
 from upstander.measuring.bands import BandSums
-from upstander.measuring.joining import BandKey, LedgerEntry
-from upstander.streamer.compare_and_set import Command
+from upstander.measuring.joining import BandKey, LedgerEntry, band_sums_of
 from upstander.streamer.monitor import buckets
 from upstander.streamer.monitor.buckets import Bucket
+from upstander.streamer.state.compare_and_set import Command
 
 
 def read(redis: Redis, prefix: str, window: range) -> dict[BandKey, BandSums]:
@@ -31,31 +33,43 @@ def read(redis: Redis, prefix: str, window: range) -> dict[BandKey, BandSums]:
 
 
 def update(
-    prefix: str, changes: Iterable[tuple[LedgerEntry, LedgerEntry]], now: float, horizon: float
+    prefix: str, old: Iterable[LedgerEntry], new: Iterable[LedgerEntry], now: float, horizon: float
 ) -> Iterator[Command]:
-    """The commands that subtract each entry's old sums and add its new ones."""
-    by_second: dict[int, Counter[tuple[BandKey, BandSums]]] = defaultdict(Counter)
-    for before, after in changes:
-        if before.decision:
-            by_second[before.decision.time // 1000].subtract(before.band_sums())
-        if after.decision:
-            by_second[after.decision.time // 1000].update(after.band_sums())
-    steps: dict[Bucket, Counter[tuple[BandKey, str]]] = defaultdict(Counter)
-    for second, counts in by_second.items():
-        step: Counter[tuple[BandKey, str]] = Counter()
-        for (band_key, sums), count in counts.items():
-            for name, value in zip(BandSums._fields, sums, strict=True):
-                if value:
-                    step[band_key, name] += count * value
-        for bucket in buckets.holding(second):
-            if bucket.seconds_left(now, horizon) > 0:
-                steps[bucket].update(step)
+    """The commands that subtract the old entries' sums and add the new ones'."""
+    steps: dict[Bucket, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    for sign, entries in ((-1, old), (1, new)):
+        for second, together in _by_finest_bucket(entries, now).items():
+            kept = [
+                steps[one] for one in buckets.holding(second) if one.seconds_left(now, horizon) > 0
+            ]
+            for band_key, sums in band_sums_of(together):
+                for field, value in compress(zip(_fields(band_key), sums, strict=True), sums):
+                    for step in kept:
+                        step[field] += sign * value
     for bucket, step in steps.items():
         key = _key(prefix, bucket)
-        for (band_key, name), amount in step.items():
-            if amount:
-                yield "HINCRBY", key, json.dumps([*band_key, name], separators=(",", ":")), amount
+        yield from (
+            ("HINCRBY", key, field, str(amount)) for field, amount in step.items() if amount
+        )
         yield "EXPIRE", key, bucket.seconds_left(now, horizon)
+
+
+def _by_finest_bucket(entries: Iterable[LedgerEntry], now: float) -> dict[int, list[LedgerEntry]]:
+    """By the start of the narrowest bucket that is still kept for each one's time."""
+    found, widths = defaultdict(list), buckets.finest_widths(now)
+    for entry in entries:
+        if entry.decision:
+            second = entry.decision.time // 1000
+            for since, width in widths:
+                if second >= since:
+                    found[second - second % width].append(entry)
+                    break
+    return found
+
+
+@lru_cache(maxsize=4_096)
+def _fields(band_key: BandKey) -> list[str]:
+    return [json.dumps([*band_key, name], separators=(",", ":")) for name in BandSums._fields]
 
 
 def _key(prefix: str, bucket: Bucket) -> str:

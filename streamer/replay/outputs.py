@@ -7,8 +7,10 @@ from kafka import KafkaConsumer, TopicPartition
 
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.incident import Incident
+from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer import cluster
 from upstander.streamer.incidents.flooding import flooding_topics
+from upstander.streamer.incidents.store import IncidentStore
 from upstander.streamer.monitor.messages import monitored_topics
 from upstander.streamer.replay.sandbox import Sandbox
 from upstander.streamer.replay.simulated_moderator import SimulatedModerator
@@ -56,6 +58,9 @@ class OutputReader:
             topics = inputs.get(role, settings.post_topics)
             with cluster.reader(settings, f"{settings.prefix}.{role}") as group:
                 self.until(partial(_has_committed_all, group, topics))
+        redis = open_redis(settings)
+        stores = IncidentStore.of_flags(redis, settings), IncidentStore.of_flooding(redis, settings)
+        self.until(lambda: not any(store.has_unsent() for store in stores))
         ends, position = (
             cluster.extents(self._consumer, list(self._topics)),
             self._consumer.position,

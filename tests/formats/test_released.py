@@ -6,6 +6,7 @@ Never regenerate or edit those files. A release that changes a format adds a fol
 """
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -14,10 +15,11 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from harness.messages import monitor_messages
+from harness.messages import decision, monitor_messages
+from harness.monitoring import MonitorState, all_that_redis_holds, open_incidents
 from upstander import Moderator
 from upstander.cli import build_app
-from upstander.measuring.incidents.records import PostRecord, Subject
+from upstander.measuring.incidents.records import digest
 from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.incident import Incident
@@ -27,10 +29,12 @@ from upstander.scoring.registry.loading import load_model
 from upstander.scoring.registry.redis_client import open_redis
 from upstander.scoring.registry.store import Registry
 from upstander.streamer.incidents import transaction
-from upstander.streamer.incidents.forgetting import Erasure
+from upstander.streamer.incidents.forgetting import Erasure, erase
 from upstander.streamer.incidents.store import IncidentStore
 from upstander.streamer.monitor import queries
 from upstander.streamer.monitor.ledger import Ledger
+from upstander.streamer.state import migration
+from upstander.streamer.state.migration import migrate
 
 RELEASE = Path(__file__).with_name("0.1.0")
 BUNDLES = RELEASE / "bundles"
@@ -63,9 +67,9 @@ def test_a_bundle_keeps_its_version_scores_flags_and_evidence(name):
     texts, features = ([post[key] for post in posts] for key in ("text", "features"))
     decisions = Moderator.load(BUNDLES / name).judge(texts, features)
     released = read_lines(BUNDLES / name / "decisions.jsonl")
-    for text, decision, expected in zip(texts, decisions, released, strict=True):
+    for text, decided, expected in zip(texts, decisions, released, strict=True):
         close = {key: pytest.approx(expected[key], abs=1e-6) for key in ("score", "scores")}
-        assert decision.model_dump(include=set(expected)) == expected | close, text
+        assert decided.model_dump(include=set(expected)) == expected | close, text
 
     saved_again = Bundle.from_files(Bundle.load(BUNDLES / name).to_files())
     assert saved_again.version == released[0]["model"]
@@ -141,6 +145,7 @@ def test_the_ledger_gives_the_same_tuned_thresholds_and_shadow_comparison(redis,
 
 
 def test_the_ledger_counts_a_redelivered_flag_once_and_takes_a_late_verdict(redis, settings):
+    migrate(redis, settings)
     late = {"post_id": MESSAGES["flags"]["post_id"], "classes": ["insult"], "at": NOW}
     ledger = Ledger(redis, settings, clock=lambda: NOW)
     ledger.record(monitor_messages(settings, flags=[MESSAGES["flags"]], verdicts=[late]))
@@ -150,26 +155,75 @@ def test_the_ledger_counts_a_redelivered_flag_once_and_takes_a_late_verdict(redi
 
 
 def test_incidents_open_whole(redis, settings):
+    migrate(redis, settings)
     stores = IncidentStore.of_flags(redis, settings), IncidentStore.of_flooding(redis, settings)
-    incidents = [incident for store in stores for incident in store.open_incidents(10)]
+    incidents = [incident for store in stores for incident in open_incidents(store)]
     opened = [incident.model_dump(mode="json", exclude_unset=True) for incident in incidents]
     assert sorted(opened, key=lambda incident: incident["kind"]) == RESULTS["incidents"]
 
 
 def test_an_incident_goes_on_with_its_id_its_verdicts_and_its_erasures(redis, settings):
     def flagged(name, author):
-        return Subject("u2"), PostRecord(1_777_630_000, name, name, author, RESULTS["saved_at"])
+        at = RESULTS["saved_at"]
+        return decision(name, at=at, created_at=1_777_630_000, author=author, target="u2")
 
     # p0 was overturned, p5 has a verdict that waits for its flag, and "gone" was forgotten.
-    store = IncidentStore.of_flags(redis, settings)
-    store.add([flagged("p4", "u1"), flagged("p5", "u1")])
-    store.add([flagged(f"erased {n}", "gone") for n in range(3)])
-    (incident,) = (one for one in store.open_incidents(10) if one.target == "u2")
-    assert incident.id == MESSAGES["incidents"]["id"]
-    assert incident.post_ids == ["p1", "p2", "p3", "p4"]
+    state = migrated(redis, settings)
+    state.take(flags=[flagged("p4", "u1"), flagged("p5", "u1")])
+    state.take(flags=[flagged(f"erased {n}", "gone") for n in range(3)])
+    assert incident_of_u2(state).id == MESSAGES["incidents"]["id"]
+    assert incident_of_u2(state).post_ids == ["p1", "p2", "p3", "p4"]
+    assert "erased 0" not in all_that_redis_holds(settings)
 
-    overturned = {"post_id": "p1", "classes": [], "at": NOW}
-    ledger = Ledger(redis, settings, clock=lambda: NOW)
-    store.settle(list(ledger.record(monitor_messages(settings, verdicts=[overturned]))))
-    (incident,) = (one for one in store.open_incidents(10) if one.target == "u2")
-    assert incident.post_ids == ["p2", "p3", "p4"]
+    state.take(verdicts=[{"post_id": "p1", "classes": [], "at": NOW}])
+    assert incident_of_u2(state).post_ids == ["p2", "p3", "p4"]
+
+
+def test_verdicts_reach_flags_that_have_outlived_the_ledger(redis, settings):
+    """The release kept incidents for 30 days, and the ledger for 7."""
+    redis.delete(*redis.keys(f"{settings.prefix}:ledger:*"))
+    state, p2 = migrated(redis, settings), "6607854368302e4a7331205e6a107a56"
+    state.take(verdicts=[{"post_id": "p0", "classes": ["insult"], "at": NOW}])
+    assert incident_of_u2(state).post_ids == ["p0", "p1", "p2", "p3"]
+    state.take(verdicts=[{"id": p2, "classes": [], "at": NOW}])
+    assert incident_of_u2(state).post_ids == ["p0", "p1", "p3"]
+
+
+def test_a_migration_that_is_stopped_goes_on_and_leaves_no_old_key(redis, settings, monkeypatch):
+    parts, move_part = [], migration._move_part
+
+    def move_one_part(*arguments):
+        if parts:
+            raise InterruptedError
+        parts.append(move_part(*arguments))
+
+    monkeypatch.setattr(migration, "_PART_SIZE", 20)
+    monkeypatch.setattr(migration, "_move_part", move_one_part)
+    stops = 0
+    while not redis.exists(f"{settings.prefix}:state:migrated"):
+        parts.clear()
+        with suppress(InterruptedError):
+            migrate(redis, settings)
+        stops += 1
+    assert stops > 10
+    kinds = (":post:", ":decision:", ":dossier:", ":lead:", ":recent", ":1:forgotten:")
+    keys = b" ".join(redis.keys(f"{settings.prefix}:*")).decode()
+    assert not [kind for kind in kinds if kind in keys]
+    test_the_ledger_gives_the_same_tuned_thresholds_and_shadow_comparison(redis, settings)
+    test_incidents_open_whole(redis, settings)
+
+
+def test_forgetting_reaches_state_that_no_monitor_has_migrated(redis, settings):
+    assert "crowd2" in all_that_redis_holds(settings)
+    assert erase(redis, settings, {digest("crowd2"): NOW}) == 2  # a flag, and its post
+    assert "crowd2" not in all_that_redis_holds(settings)
+
+
+def migrated(redis, settings):
+    migrate(redis, settings)
+    return MonitorState(settings, clock=lambda: NOW)
+
+
+def incident_of_u2(state):
+    (incident,) = (one for one in open_incidents(state.store) if one.target == "u2")
+    return incident

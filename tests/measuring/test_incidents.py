@@ -1,3 +1,4 @@
+import random
 from collections import defaultdict
 from dataclasses import replace
 
@@ -7,11 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.decisions import OneClassBatch
-from upstander.measuring.incidents import records
+from upstander.measuring.incidents import slots
 from upstander.measuring.incidents.offline import IncidentFinder
 from upstander.measuring.incidents.records import FLAG_RETENTION, PostRecord, Subject
 from upstander.measuring.incidents.rules import flag_rules
-from upstander.measuring.incidents.tracker import IncidentTracker, SubjectState
+from upstander.measuring.incidents.series import PostSeries
+from upstander.measuring.incidents.state import SubjectState
+from upstander.measuring.incidents.tracker import IncidentTracker
 from upstander.schemas.incident_settings import DAY, HOUR, IncidentSettings
 from upstander.schemas.post import Post
 
@@ -152,11 +155,11 @@ def test_old_posts_expire_without_sending_a_message(stream):
     stream.now += FLAG_RETENTION.seconds + 1
     assert stream.add(flag(40 * DAY, seen_at=stream.now)) == []
     (state,) = (one for one in stream.states.values() if one.posts)
-    assert (len(state.posts), state.incidents) == (1, [])
+    assert (len(state.posts), state.incidents) == (1, {})
 
 
 def test_a_busy_subject_s_state_is_bounded_and_is_the_same_in_any_order(monkeypatch):
-    monkeypatch.setattr(records, "MAX_KEPT", 1_000)
+    monkeypatch.setattr(slots, "MAX_KEPT", 1_000)
     flags = [flag(n * 7, "loud" if n % 2 else f"a{n}") for n in range(6_000)]
     kept = []
     for order in (flags, flags[::-1], flags[::3] + flags[1::3] + flags[2::3]):
@@ -169,8 +172,8 @@ def test_a_busy_subject_s_state_is_bounded_and_is_the_same_in_any_order(monkeypa
 
 
 def test_flags_dated_in_the_future_take_no_room_from_the_present(stream, monkeypatch):
-    monkeypatch.setattr(records, "MAX_KEPT", 100)
-    monkeypatch.setattr(records, "MAX_POSTDATED", 300)
+    monkeypatch.setattr(slots, "MAX_KEPT", 100)
+    monkeypatch.setattr(slots, "MAX_POSTDATED", 300)
     stream.add(*(flag(NOW + 400 * DAY + n * DAY, f"a{n}") for n in range(500)))
     assert len(stream.states[VICTIM.key].posts) == 300
     assert [one.posts for one in stream.add(*(flag(NOW - n) for n in range(3)))] == [3]
@@ -185,7 +188,7 @@ def test_a_crowd_cannot_fill_the_coming_days_or_set_what_is_usual_in_them(stream
 
 
 def test_a_cutoff_that_the_released_monitor_left_in_the_future_is_lifted(stream):
-    stream.states[VICTIM.key] = SubjectState(VICTIM, cutoff=NOW + 400 * DAY)
+    stream.states[VICTIM.key].cutoff = NOW + 400 * DAY
     assert len(stream.add(*(flag(NOW - n) for n in range(3)))) == 1
 
 
@@ -223,3 +226,47 @@ def test_order_repeats_and_batching_change_nothing(flags, data):
         if one in overturned:
             piecemeal.overturn(one)
     assert piecemeal.open() == at_once.open()
+
+
+def episodes_by_definition(rule, subject, posts):
+    """Every window is counted from nothing."""
+    crowd = not rule.about_one_author
+    posts = sorted(one for one in posts if one.confident or subject.target or not crowd)
+
+    def count(some):
+        return len(set(map(rule.counted, some)))
+
+    runs = []
+    for place, last in enumerate(posts):
+        window = [one for one in posts[: place + 1] if last.at - one.at <= rule.seconds]
+        number = window[0].at // rule.seconds
+        before = [
+            count(one for one in posts if one.at // rule.seconds == number - back)
+            for back in range(1, 13)
+        ]
+        if count(window) >= rule.limit_for(subject) + 2 * crowd * sorted(before)[-4]:
+            if runs and window[0].at - runs[-1][1].at <= rule.seconds:
+                runs[-1] = runs[-1][0], last
+            else:
+                runs.append((window[0], last))
+    return runs
+
+
+@pytest.mark.parametrize("subject", [VICTIM, Subject(None, "thread")])
+@pytest.mark.parametrize("rule", flag_rules(IncidentSettings(pile_on_authors=2, anonymous_posts=2)))
+def test_a_series_that_is_kept_up_to_date_finds_what_a_count_from_nothing_does(rule, subject):
+    draw, series, posts, seen = random.Random(0), PostSeries(rule, subject, None, ()), [], set()
+    for step in range(200):
+        if posts and draw.random() < 0.25:
+            series.remove(posts.pop(draw.choice([0, -1, draw.randrange(len(posts))])))
+        else:
+            burst = draw.choice([step // 20, step // 20, step // 20, draw.randrange(10)])
+            at = (burst * 1.75 + draw.randrange(4) / 4) * rule.seconds
+            author, confident = f"a{draw.randrange(12)}", draw.random() < 0.9
+            posts.append(flag(at, author, id=str(step), confident=confident)[1])
+            series.add(posts[-1])
+        if draw.random() < 0.7:
+            found = series.episodes()
+            assert found == episodes_by_definition(rule, subject, posts)
+            seen.update(found)
+    assert len(seen) > 1

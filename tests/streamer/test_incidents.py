@@ -7,6 +7,7 @@ import pytest
 
 from harness.delivery import CRUEL, DESPAIRING, KIND, start_worker
 from harness.messages import call_for_help, monitor_messages
+from harness.monitoring import all_that_redis_holds, open_incidents, our_keys
 from harness.platform import eventually
 from upstander.measuring.incidents.offline import IncidentFinder
 from upstander.measuring.incidents.records import PostRecord, Subject
@@ -66,22 +67,8 @@ def announced(platform):
     return open_by_id({one.id: one for one in messages}.values())
 
 
-def our_keys(settings):
-    return list(open_redis(settings).scan_iter(f"{settings.prefix}:*", 10_000))
-
-
 def flush(settings):
     open_redis(settings).delete(*our_keys(settings))
-
-
-def all_that_redis_holds(settings):
-    redis = open_redis(settings)
-    readers = {
-        b"string": redis.get,
-        b"hash": redis.hgetall,
-        b"zset": lambda key: redis.zrange(key, 0, -1),
-    }
-    return str([(key, readers[redis.type(key)](key)) for key in our_keys(settings)])
 
 
 @pytest.fixture
@@ -114,7 +101,7 @@ def test_killing_the_monitor_mid_episode_gives_the_same_incidents(running):
     flush(running.settings)
     assert announced(running) == expected
     store = IncidentStore.of_flags(open_redis(running.settings), running.settings)
-    assert open_by_id(store.open_incidents(100)) == expected
+    assert open_by_id(open_incidents(store)) == expected
 
 
 def test_overturned_flags_leave_whenever_the_verdict_comes(running):
@@ -153,7 +140,7 @@ def test_forgotten_people_stay_out_of_redis_through_redelivery_and_rebuild(runni
         disturb()
         announced(running)
         assert not [name for name in people if name in all_that_redis_holds(running.settings)]
-        assert open_by_id(store.open_incidents(100)) == offline(others, running.settings)
+        assert open_by_id(open_incidents(store)) == offline(others, running.settings)
     assert not [name for name in people if name in json.dumps(running.read("forgotten"))]
 
     now = time.time() + 1 - START

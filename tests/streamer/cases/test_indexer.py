@@ -7,7 +7,8 @@ import pytest
 from confluent_kafka import TopicPartition
 from sqlalchemy import update
 
-from harness.messages import decision, monitor_messages, traffic
+from harness.messages import decision, traffic
+from harness.monitoring import MonitorState, open_incidents
 from harness.platform import eventually
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.registry.redis_client import open_redis
@@ -21,8 +22,6 @@ from upstander.streamer.cases.model import Reviewer
 from upstander.streamer.cases.search import Query, search
 from upstander.streamer.cases.totals import complete_since, totals
 from upstander.streamer.cases.verdict_topic import open_verdicts
-from upstander.streamer.incidents.publisher import records_of_flags
-from upstander.streamer.incidents.store import IncidentStore
 from upstander.streamer.monitor.ledger import Ledger
 from upstander.streamer.monitor.messages import decode, monitored_topics
 from upstander.streamer.services.process import free_port
@@ -79,13 +78,13 @@ def test_undo_leaves_the_monitor_as_if_no_verdict_had_been_given(platform, store
     settings = platform.settings
     flags = [decision(str(n), author=f"u{n}", target="kim") for n in range(5)]
     platform.send(flags, settings.topic("flags"))
-    incidents = IncidentStore.of_flags(open_redis(settings), settings)
-    incidents.add(list(records_of_flags(monitor_messages(settings, flags).flags, settings)))
+    state = MonitorState(settings.model_copy(update={"prefix": settings.prefix + "-incidents"}))
+    state.take(flags=flags)
 
     def monitor():
         given = decode(cluster.read_topics(settings, [settings.topic("verdicts")]), settings)
-        incidents.apply_verdicts([(one.id, record) for one, record in given.verdicts])
-        return ledger_of_kafka(settings), [one.posts for one in incidents.open_incidents(1)]
+        state.take_decoded(given)
+        return ledger_of_kafka(settings), [one.posts for one in open_incidents(state.store)]
 
     before = monitor()
     with connected_indexer(stored) as indexer, open_verdicts(stored) as verdicts:

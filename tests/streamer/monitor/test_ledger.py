@@ -132,7 +132,9 @@ def test_every_key_expires_and_none_holds_text_or_names(record, settings):
     }
     assert len(keys) == 8
     for key in keys:
-        assert 0 < redis.ttl(key) <= (30 if b":post:" in key else 8) * DAY
+        # A table's values go together, at the end of the period in which they were written.
+        days = 35 if b":posts:" in key or b":long:" in key else 9.2 if b":short:" in key else 8
+        assert 0 < redis.ttl(key) <= days * DAY
         assert "secret" not in str((key, read[redis.type(key)](key)))
 
 

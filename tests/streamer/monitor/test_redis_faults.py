@@ -9,6 +9,7 @@ import pytest
 import redis
 
 from harness.messages import decision, traffic
+from harness.monitoring import open_incidents
 from harness.platform import eventually
 from harness.services.redis import run_redis
 from upstander.schemas.errors import UpstanderError
@@ -47,7 +48,7 @@ def test_an_eviction_takes_the_ledger_down_until_it_is_rebuilt(platform):
         client.config_set("maxmemory", 0)
         client.config_resetstat()  # as the restart that gave it more memory would
         assert eventually(lambda: whole_ledger(settings)) == before
-        incidents = IncidentStore.of_flags(client, settings).open_incidents(10)
+        incidents = open_incidents(IncidentStore.of_flags(client, settings))
         assert [one.target for one in incidents] == ["kim"]
         eventually(lambda: monitor.metric("upstander_ledger_up") == 1)
         assert monitor.metric("upstander_eviction_rebuilds_total") >= 1

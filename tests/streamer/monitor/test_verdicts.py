@@ -5,31 +5,17 @@ import time
 
 import pytest
 
-from harness.messages import call_for_help, decision, monitor_messages
+from harness.messages import call_for_help, decision
+from harness.monitoring import MonitorState, open_incidents
 from upstander.measuring.settling import Refusal
 from upstander.measuring.summary import summarise
-from upstander.scoring.registry.redis_client import open_redis
-from upstander.streamer.incidents.publisher import records_of_flags
-from upstander.streamer.incidents.store import IncidentStore
-from upstander.streamer.monitor.ledger import Ledger
 
 DAY = 86_400
 
 
-class Joined:
-    """A ledger and its incidents, fed in the monitor's order."""
-
+class Joined(MonitorState):
     def __init__(self, settings, suffix="", clock=time.time):
-        self.settings = settings = settings.model_copy(update={"prefix": settings.prefix + suffix})
-        self.ledger = Ledger(open_redis(settings), settings, clock)
-        self.store = IncidentStore.of_flags(open_redis(settings), settings)
-
-    def take(self, **kinds):
-        messages = monitor_messages(self.settings, **kinds)
-        named = self.ledger.record(messages)
-        self.store.apply_verdicts([(one.id, given) for one, given in messages.verdicts if one.id])
-        self.store.settle(list(named))
-        self.store.add(list(records_of_flags(messages.flags, self.settings)))
+        super().__init__(settings.model_copy(update={"prefix": settings.prefix + suffix}), clock)
 
     def classes(self, *ids):
         return [one.verdict and one.verdict.classes for one in self.ledger.entries(ids).values()]
@@ -38,7 +24,7 @@ class Joined:
         return [self.ledger.refusals()[one] for one in (Refusal.AMBIGUOUS, Refusal.NO_DECISION)]
 
     def incidents(self):
-        found = self.store.open_incidents(10)
+        found = open_incidents(self.store)
         return sorted((one.target, *zip(one.sources, one.post_ids, strict=True)) for one in found)
 
     def totals(self):

@@ -1,0 +1,1 @@
+"""How the monitor and the flooding agent store their state in Redis. It holds no text."""
