@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from starter.data import toxic_bert as detoxify
 
-DETOXIFY_BATCH = 16
-
 
 def toxic_bert(texts: Sequence[str]) -> NDArray[np.floating]:
     """Its `toxic` output, from the cache where it is there."""
@@ -18,10 +16,7 @@ def toxic_bert(texts: Sequence[str]) -> NDArray[np.floating]:
 
 def toxic_bert_uncached(texts: Sequence[str]) -> None:
     """At its best on this kind of processor: in bfloat16, with batches sorted by length."""
-    tokenizer, _ = detoxify.load()
-    texts = sorted(texts, key=lambda text: len(tokenizer.tokenize(text)))
-    for start in range(0, len(texts), DETOXIFY_BATCH):
-        detoxify.predict(texts[start : start + DETOXIFY_BATCH])
+    detoxify.predict_by_length(texts)
 
 
 def alt_profanity_check(texts: Sequence[str]) -> NDArray[np.floating]:

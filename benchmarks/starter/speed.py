@@ -1,8 +1,13 @@
-"""Posts scored for each CPU-second, with evidence, beside the peers in the same run."""
+"""Posts scored for each CPU-second, with evidence, beside the peers in the same run.
+
+The reader keeps a cache of unusual words. It is cold when it has just been emptied, and warm when
+it has seen the same posts once.
+"""
 
 import random
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import pandas as pd
 
@@ -12,44 +17,97 @@ from starter.data.files import read
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.cleaning.reader import reader_for
 
-ROUNDS = 3
-POSTS, BERT_POSTS = 4000, 192
+PEER, BERT = "alt-profanity-check", "toxic-bert"
+TARGETS = {"starter-fast, cold": 3.0, "starter-fast, warm": 4.0}  # on English tweets
+POSTS, ROUNDS = 4000, 9
+SLOW_POSTS, BERT_POSTS, SLOW_ROUNDS = 1500, 128, 3
+CALLS, CALL_SIZES = 300, (1, 10)
+
+Score = Callable[[Sequence[str]], object]
 
 
 def measure(starters: dict[str, Classifier], half: Half) -> None:
     tweets = ordinary_tweets(half)
-    traffic = {
+    pools = {
         "English tweets": tweets.pop("en"),
         "other tweets": [text for own in tweets.values() for text in own],
         "SOSNet": read("sosnet/*.csv").tweet_text.tolist(),
     }
+    traffic = {
+        name: random.Random(0).sample(own, min(POSTS, len(own))) for name, own in pools.items()
+    }
+    fast, whole = starters["starter-fast"], starters["starter"]
+
+    rates = _medians(partial(_beside_the_linear_peer, fast), traffic, ROUNDS)
+    show("Posts for each CPU-second", rates.round().astype(int))
+    ratios = (rates / rates.loc[PEER]).drop(PEER)
+    show(f"As a multiple of {PEER}'s", ratios.assign(**{"target, in English": pd.Series(TARGETS)}))
+
+    scorers = {name: one.judge for name, one in starters.items()} | {
+        PEER: peers.alt_profanity_check
+    }
+    costs = {
+        f"{size} at a time": {
+            name: _microseconds_a_call(score, traffic["English tweets"], size)
+            for name, score in scorers.items()
+        }
+        for size in CALL_SIZES
+    }
+    show("CPU microseconds for each call, on English tweets", pd.DataFrame(costs))
+
     peers.toxic_bert_uncached(["Load it."])
-    rates, shares = {}, {}
-    for name, texts in traffic.items():
-        posts = random.Random(0).sample(texts, min(POSTS, len(texts)))
-        # In turns, so that a busy moment falls on all alike.
-        rates[name] = pd.DataFrame(_round(starters, posts, turn) for turn in range(ROUNDS)).median()
-        shares[name] = starters["starter"].judge(posts).second_stage.mean()
-    table = pd.DataFrame(rates)
-    show("Posts for each CPU-second, with a cold cache of words", table.round().astype(int))
-    show("As a multiple of toxic-bert's", table / table.loc["toxic-bert"])
+    rates = _medians(partial(_beside_the_transformer, whole), traffic, SLOW_ROUNDS)
+    show("Posts for each CPU-second, with a cold cache", rates.round().astype(int))
+    show(f"As a multiple of {BERT}'s", (rates / rates.loc[BERT]).drop(BERT))
+    first_stage = whole.first_stage()
+    shares = {name: first_stage.judge(own).second_stage.mean() for name, own in traffic.items()}
     show("The share that goes on to the second stage", pd.Series(shares))
 
 
-def _round(starters: dict[str, Classifier], posts: list[str], turn: int) -> dict[str, float]:
-    rates = {}
-    for name, one in starters.items():
-        reader_for.cache_clear()
-        one.judge(["Build the tables again.", "Y otra vez en español."])
-        rates[name] = rate(one.judge, posts)
-    sample = random.Random(turn).sample(posts, BERT_POSTS)
-    return rates | {
-        "alt-profanity-check": rate(peers.alt_profanity_check, posts),
-        "toxic-bert": rate(peers.toxic_bert_uncached, sample),
+def _medians(
+    one_round: Callable[[list[str], int], dict[str, float]],
+    traffic: dict[str, list[str]],
+    rounds: int,
+) -> pd.DataFrame:
+    """The scorers take turns, so that a busy moment falls on all alike."""
+    return pd.DataFrame(
+        {
+            name: pd.DataFrame(one_round(posts, turn) for turn in range(rounds)).median()
+            for name, posts in traffic.items()
+        }
+    )
+
+
+def _beside_the_linear_peer(model: Classifier, posts: list[str], turn: int) -> dict[str, float]:
+    cold, warm = _cold_rate(model, posts), rate(model.judge, posts)
+    return dict(zip(TARGETS, (cold, warm), strict=True)) | {
+        PEER: rate(peers.alt_profanity_check, posts)
     }
 
 
-def rate(score: Callable[[Sequence[str]], object], posts: Sequence[str]) -> float:
+def _beside_the_transformer(model: Classifier, posts: list[str], turn: int) -> dict[str, float]:
+    sample = random.Random(turn).sample(posts, SLOW_POSTS)
+    return {
+        "starter": _cold_rate(model, sample),
+        BERT: rate(peers.toxic_bert_uncached, sample[:BERT_POSTS]),
+    }
+
+
+def _cold_rate(model: Classifier, posts: list[str]) -> float:
+    reader_for.cache_clear()
+    model.judge(["Build the tables again.", "Y otra vez en español."])
+    return rate(model.judge, posts)
+
+
+def _microseconds_a_call(score: Score, posts: list[str], size: int) -> int:
+    def in_calls(texts: Sequence[str]) -> None:
+        for start in range(0, len(texts), size):
+            score(texts[start : start + size])
+
+    return round(1e6 * size / rate(in_calls, posts[: CALLS * size]))
+
+
+def rate(score: Score, posts: Sequence[str]) -> float:
     began = time.process_time()
     score(posts)
     return len(posts) / (time.process_time() - began)

@@ -138,7 +138,7 @@ def unstyled(text: str) -> str:
 
 def unstyled_in_any_script(text: str) -> str:
     """The same, but real letters that Unicode would take apart stay whole."""
-    if text.isascii():
+    if text.isascii() or not _KEPT_WHOLE.search(text):
         return unstyled(text)
     parts = _KEPT_WHOLE.split(text)
     parts[::2] = map(unstyled, parts[::2])

@@ -72,11 +72,9 @@ def _read(texts: Sequence[str], cleaning: Cleaning, reader: WordReader) -> Words
 
     letters = np.concatenate([codes, written, lines])
     _point_to_lines(readings, chunks.forms, lines, len(letters) - len(lines))
-    capacity = len(readings) + len(letters) - len(codes)
-    gathered = _gather(
-        letters, kinds_of(letters), readings, capacity, chunks, bounds, cleaning.version
+    return Words(
+        letters, *_gather(letters, kinds_of(letters), readings, chunks, bounds, cleaning.version)
     )
-    return Words(letters, *gathered)
 
 
 def _rewritten(words: Words, reader: WordReader, version: int) -> Words:
@@ -87,12 +85,10 @@ def _rewritten(words: Words, reader: WordReader, version: int) -> Words:
     lines = [reader.rewrite(word) for word in words.spell(examples)]
     letters, bounds = code_points("\n".join([*lines, ""])).copy(), bounds_of(lines)
     readings = np.column_stack([bounds[:-1], bounds[1:] - 1])[ranks]
-    capacity = int(np.array([line.count(" ") + 1 for line in lines])[ranks].sum())
     forms, latin = np.full(len(ranks), IRREGULAR, np.uint8), np.ones(len(words), np.bool_)
     chunks = Chunks(words.spans, forms, words.keys, words.breaks, words.first, latin)
     origins = np.zeros_like(words.first)
-    gathered = _gather(letters, kinds_of(letters), readings, capacity, chunks, origins, version)
-    return Words(letters, *gathered)
+    return Words(letters, *_gather(letters, kinds_of(letters), readings, chunks, origins, version))
 
 
 @compiled
@@ -130,7 +126,6 @@ def _gather(
     letters: Codes,
     kinds: Kinds,
     readings: Indices,
-    capacity: int,
     chunks: Chunks,
     bounds: Indices,
     version: int,
@@ -139,6 +134,9 @@ def _gather(
     chunk_spans, forms, chunk_keys, chunk_breaks, first_chunks, _ = chunks
     for place in range(len(letters)):
         letters[place] = plain_code(letters[place], kinds[place])
+    capacity = 0
+    for chunk in between(0, len(readings)):
+        capacity += 1 if forms[chunk] == PLAIN else readings[chunk, 1] - readings[chunk, 0]
     spellings, spans = np.empty((capacity, 2), np.int64), np.empty((capacity, 2), np.int64)
     keys, breaks = np.empty(capacity, np.uint64), np.empty(capacity, np.uint8)
     alphabetic, first = np.empty(capacity, np.bool_), np.empty(len(bounds), np.int64)

@@ -43,7 +43,9 @@ class Dictionary(Splitter):
             dict(zip(shapes.split(), rarest_first, strict=True))
             for shapes in (_squeezed(lines), lines.translate(_STROKES), lines.translate(_VOWELS))
         )
-        self._starred = [word for word in _STARRED.split() if word in self.costs]
+        self._starred: dict[int, list[str]] = {}  # by length
+        for word in filter(self.costs.__contains__, _STARRED.split()):
+            self._starred.setdefault(len(word), []).append(word)
 
     def __len__(self) -> int:
         return len(self.costs)
@@ -57,7 +59,7 @@ class Dictionary(Splitter):
         if text in self.costs:
             return text
         letters = text.translate(LEET)
-        if letters != text and not quantities and is_quantity(typed):
+        if not letters.isascii() or (letters != text and not quantities and is_quantity(typed)):
             return None
         if "*" in letters:
             return self._starred_word(letters)
@@ -79,7 +81,7 @@ class Dictionary(Splitter):
         if text.startswith("*") and text.endswith("*"):  # *emphasis*
             return None
         commonest = self._by_consonants.get(text.translate(_VOWELS), "")
-        fitting = (word for word in (*self._starred, commonest) if len(word) == len(text))
+        fitting = (*self._starred.get(len(text), ()), *commonest.split())
         return next((word for word in fitting if all(map(_may_stand_for, text, word))), None)
 
 
@@ -93,7 +95,7 @@ def _may_stand_for(typed: str, letter: str) -> bool:
 
 def unstretched(text: str) -> str:
     """Cut each run of a letter to two."""
-    return _STRETCH.sub(_twice, text)
+    return _STRETCH.sub(_twice, text) if len(text) > 2 else text
 
 
 def _twice(run: re.Match[str]) -> str:

@@ -70,7 +70,7 @@ class Unmasker:
             if word := self._undivided(text, pieces, latin):
                 return [word]
             pieces = [self._find(piece, latin) or piece for piece in pieces]
-        words = [self._tidied(piece) for piece in pieces]
+        words = list(map(self._tidied, pieces))
         if not glued:
             return words
         return [
@@ -78,7 +78,7 @@ class Unmasker:
         ]
 
     def _is_spaced(self, text: str) -> bool:
-        return bool(_SPACED.fullmatch(text)) and any(map(str.isalpha, text))
+        return not text.isalnum() and bool(_SPACED.fullmatch(text)) and any(map(str.isalpha, text))
 
     def _in_one_script(self, text: str, latin: bool) -> str:
         if latin and not text.isascii() and any(map(is_latin, text)):
@@ -144,7 +144,7 @@ class UnmaskerV2(Unmasker):
         return in_one_script(text, latin)
 
     def _find(self, text: str, latin: bool) -> str | None:
-        if self._language != "english":
+        if self._language != "english" or (text.isdigit() and text.isascii()):
             return None
         word = self._dictionary.find(text) if text.isascii() else super()._find(text, latin)
         if word or len(text) <= 3 or text.isalpha() or not is_quantity(text):

@@ -66,28 +66,43 @@ def _read(
             continue
         is_tag = kinds[start] == HASH
         start += is_tag
-        if not _is_simple(codes, kinds, start, end, is_tag, shapes):
-            continue
-        forms[chunk], readings[chunk, 0] = SIMPLE, len(codes) + size
-        is_glued = is_tag and place_of(known, key_of(codes, kinds, start, end)) == MISSING
-        while start < end:
-            length = digits = 0
-            for at in between(start, end):
-                if kinds[at] <= DASH:
-                    break
-                written[np.uint64(size + length)] = plain_code(codes[at], kinds[at])
-                length, digits = length + 1, digits + (kinds[at] == DIGIT)
-            if is_glued and digits < length:
-                cuts = cuts_of(written[size : size + length], lexicon, UNKNOWN_COST_IN_A_TAG)
-                for word in range(len(cuts) - 1):
-                    for at in between(start + cuts[word], start + cuts[word + 1]):
-                        written[np.uint64(size)], size = codes[at], size + 1
-                    written[size], size = _SPACE, size + 1
-            else:
-                written[size + length], size = _SPACE, size + length + 1
-            start += length + 1
-        readings[chunk, 1] = len(codes) + size
+        if _is_simple(codes, kinds, start, end, is_tag, shapes):
+            is_glued = is_tag and place_of(known, key_of(codes, kinds, start, end)) == MISSING
+            forms[chunk], readings[chunk, 0] = SIMPLE, len(codes) + size
+            size = _write(codes, kinds, start, end, is_glued, lexicon, written, size)
+            readings[chunk, 1] = len(codes) + size
     return written[:size]
+
+
+@compiled
+def _write(
+    codes: Codes,
+    kinds: Kinds,
+    start: int,
+    end: int,
+    is_glued: bool,
+    lexicon: Lexicon,
+    written: Codes,
+    size: int,
+) -> int:
+    """Add a simple chunk's words, each with a space after it, and give the new size."""
+    while start < end:
+        length = digits = 0
+        for at in between(start, end):
+            if kinds[at] <= DASH:
+                break
+            written[np.uint64(size + length)] = plain_code(codes[at], kinds[at])
+            length, digits = length + 1, digits + (kinds[at] == DIGIT)
+        if is_glued and digits < length:
+            cuts = cuts_of(written[size : size + length], lexicon, UNKNOWN_COST_IN_A_TAG)
+            for word in range(len(cuts) - 1):
+                for at in between(start + cuts[word], start + cuts[word + 1]):
+                    written[np.uint64(size)], size = codes[at], size + 1
+                written[size], size = _SPACE, size + 1
+        else:
+            written[size + length], size = _SPACE, size + length + 1
+        start += length + 1
+    return size
 
 
 @inlined
@@ -120,16 +135,14 @@ def _is_simple(
                 return False
             piece, pieces, length, digits = SEED, pieces + 1, 0, 0
             continue
-        letter = np.int64(LEET_CODES[plain_code(codes[np.uint64(at)], kind)])
+        letter = int(np.int64(LEET_CODES[plain_code(codes[np.uint64(at)], kind)]))
         length, digits, run = length + 1, digits + (kind == DIGIT), run * (letter == last) + 1
         if min(run, length) > 2:
             return False
         last, shape = letter, np.uint32(_I if letter == _L else letter)
         whole, piece = extend(whole, shape), extend(piece, shape)
-        only_letters, stretched_across = (
-            only_letters & (kind == LATIN),
-            stretched_across | (run > 2),
-        )
+        only_letters &= kind == LATIN
+        stretched_across |= run > 2
     if stretched_across and not only_letters:  # models were trained with "hell-lo" as two words
         return False
     is_spaced = pieces >= FEWEST_SPACED_LETTERS and end - start < 2 * pieces

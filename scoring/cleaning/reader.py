@@ -38,7 +38,7 @@ class WordReader:
         self._unmasker = unmasker(cleaning.language) if cleaning.unmask else None
 
     def _read_around_flags(self, chunk: str, style: Style) -> str:
-        if chunk.isascii():
+        if chunk.isascii() or not _FLAG.search(chunk):
             return self._read(chunk, style)
         parts = _FLAG.split(chunk)
         parts[::2] = (part and self._read(part, style) for part in parts[::2])

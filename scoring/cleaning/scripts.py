@@ -29,7 +29,9 @@ def in_one_script(word: str, latin_post: bool) -> str:
     """Rewrite a word of mixed alphabets in the one that all its letters can pass for."""
     if word.isascii() or not any(map(is_latin, word)):
         return word
-    others = {letter for letter in word if _ALPHABETIC.match(letter) and not is_latin(letter)}
+    others = {letter for letter in set(word) if not is_latin(letter) and _ALPHABETIC.match(letter)}
+    if not others:
+        return word
     twins = {ord(letter): look_alike(letter).replace("1", "i") for letter in others}
     can_be_latin = all(map(str.isascii, twins.values()))
     if not (can_be_latin and latin_post):

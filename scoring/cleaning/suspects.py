@@ -76,30 +76,22 @@ def _mark_suspects(
             while place < last and codes[place] != _SPACE:
                 place += 1
             unspaced[post] = place == last
-        leet_weight, shortest = 0, SHORTEST_UNSPACED if unspaced[post] else SHORTEST
+        bold, leet_weight = unspaced[post], 0
+        shortest = SHORTEST_UNSPACED if bold else SHORTEST
         for chunk in between(first[post], first[post + 1]):
             start, end, form = spans[chunk, 0], spans[chunk, 1], forms[chunk]
             if form == PLAIN:
                 is_unknown = (end - start >= shortest) & (places[chunk] == MISSING)
-                if is_unknown and (
-                    unspaced[post] or _may_hide_words(codes, kinds, start, end, lexicon, cues)
-                ):
+                if is_unknown and _may_hide_words(codes, kinds, start, end, bold, lexicon, cues):
                     forms[chunk] = IRREGULAR
             elif form >= IRREGULAR and kinds[start] != HASH:
                 leet_weight += _leet_weight(codes, kinds, start, end, known)
                 while forms[chunk] == SIMPLE and start < end:  # each word of "well-known"
-                    stop, letters, is_known = _word_at(codes, kinds, start, end, known)
-                    if letters < stop - start:  # it has digits
-                        if stop - start >= LONG or (is_known and letters >= _SHORTEST_PADDED):
-                            forms[chunk] = IRREGULAR
-                        is_known = False
-                    if (
-                        stop - start >= shortest
-                        and not is_known
-                        and (
-                            unspaced[post]
-                            or _may_hide_words(codes, kinds, start, stop, lexicon, cues)
-                        )
+                    stop, is_known, is_padded = _word_at(codes, kinds, start, end, known)
+                    is_unknown = stop - start >= shortest and not is_known
+                    if is_padded or (
+                        is_unknown
+                        and _may_hide_words(codes, kinds, start, stop, bold, lexicon, cues)
                     ):
                         forms[chunk] = IRREGULAR
                     start = stop + 1
@@ -115,14 +107,17 @@ def _mark_suspects(
 @inlined
 def _word_at(
     codes: Codes, kinds: Kinds, start: int, end: int, known: Keys
-) -> tuple[int, int, bool]:
-    """Where it ends, and without its digits, how long it is and whether it is known."""
-    key, letters = SEED, 0
-    while start < end and kinds[start] >= APOSTROPHE:
-        if kinds[start] != DIGIT:
-            key, letters = extend(key, plain_code(codes[start], kinds[start])), letters + 1
-        start += 1
-    return start, letters, place_of(known, mix(key)) != MISSING
+) -> tuple[int, bool, bool]:
+    """Where it ends, whether it is known, and whether it may be words with digits added."""
+    at, key, letters = start, SEED, 0
+    while at < end and kinds[at] >= APOSTROPHE:
+        if kinds[at] != DIGIT:
+            key, letters = extend(key, plain_code(codes[at], kinds[at])), letters + 1
+        at += 1
+    is_known = place_of(known, mix(key)) != MISSING
+    if letters == at - start:
+        return at, is_known, False
+    return at, False, at - start >= LONG or (is_known and letters >= _SHORTEST_PADDED)
 
 
 @inlined
@@ -143,11 +138,11 @@ def _leet_weight(codes: Codes, kinds: Kinds, start: int, end: int, known: Keys) 
 
 @compiled
 def _may_hide_words(
-    codes: Codes, kinds: Kinds, start: int, end: int, lexicon: Lexicon, cues: _Cues
+    codes: Codes, kinds: Kinds, start: int, end: int, bold: bool, lexicon: Lexicon, cues: _Cues
 ) -> bool:
-    """False only if `separated` would leave this word whole, in a post that has spaces."""
+    """False only if `separated` would leave this word whole. In an unspaced post it is `bold`."""
     initial, final = codes[start] | 0x20, codes[end - 1] | 0x20
-    if end - start >= LONGEST_NAME or (initial in (_X, _Z, _Q) and initial == final):
+    if bold or end - start >= LONGEST_NAME or (initial in (_X, _Z, _Q) and initial == final):
         return True
     (slots, openings), trigram = cues, 0
     for third in range(start, end):

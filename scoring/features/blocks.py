@@ -41,7 +41,7 @@ class Block:
         return Found(self._table.find(keys), owners, first)
 
     def weigh(self, found: Found, windows: Windows) -> Rows:
-        return weigh(found, windows, self.card.weighting, self.idf, self.card.size)
+        return weigh(found, windows, self.card.weighting, self.idf)
 
     def inputs(self, rows: Rows) -> scipy.sparse.csr_matrix:
         weighed = as_matrix(rows, self.card.size)

@@ -37,7 +37,7 @@ class TermCounts:
         """Posts by terms. It is large, and few ways of choosing terms need it."""
         table, width = KeyTable(self.keys), len(self.keys)
         parts = (
-            _counts(part, occurrences_of(part, self.terms), table, width)
+            _counts(part, occurrences_of(part, self.terms), table)
             for _, part in parts_of(self.words)
         )
         return scipy.sparse.vstack([as_matrix(rows, width) for rows in parts])
@@ -75,7 +75,7 @@ def count_terms(words: Words, terms: Terms, min_posts: int = FEWEST_POSTS) -> Te
     for start, part in parts_of(words):
         occurrences = occurrences_of(part, terms)
         keys = distinct_keys(occurrences.keys)
-        rows = _counts(part, occurrences, KeyTable(keys), len(keys))
+        rows = _counts(part, occurrences, KeyTable(keys))
         in_a_copy = (~original[start : start + len(part)]).repeat(np.diff(rows.first))
         posts = np.bincount(rows.columns, minlength=len(keys))
         part_keys.append(keys)
@@ -103,9 +103,9 @@ def as_matrix(rows: Rows, width: int) -> scipy.sparse.csr_matrix:
     return matrix.sorted_indices()
 
 
-def _counts(words: Words, occurrences: Occurrences, table: KeyTable, width: int) -> Rows:
+def _counts(words: Words, occurrences: Occurrences, table: KeyTable) -> Rows:
     found = Found(table.find(occurrences.keys), occurrences.owners, occurrences.first)
-    return weigh(found, windows_of(words, None), Weighting(), _NO_IDF, width)
+    return weigh(found, windows_of(words, None), Weighting(), _NO_IDF)
 
 
 def _first_copies(words: Words) -> NDArray[np.bool_]:

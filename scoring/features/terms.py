@@ -82,7 +82,7 @@ def _char_ngrams(
         room, widest = room + width, max(widest, width)
     room = room * (longest - shortest + 1) + 1
     keys, owners = np.empty(room, np.uint64), np.empty(room, np.int64)
-    first, padded = np.empty(len(spellings) + 1, np.int64), np.full(widest + longest, _SPACE)
+    first, padded = np.empty(len(spellings) + 1, np.int64), np.full(widest, _SPACE)
     count = first[0] = np.uint64(0)
     for word in range(len(spellings)):
         if not skipped[word]:
@@ -92,12 +92,14 @@ def _char_ngrams(
             padded[width - 1] = _SPACE
             for start in range(width - shortest + 1):
                 key = SEED
-                for place in between(start, start + longest):
-                    key, end = extend(key, padded[place]), np.int64(place) + 1
-                    if end - start >= shortest:
-                        keys[count], owners[count] = mix(key), word
-                        count += np.uint64(end <= width)
+                for place in between(start, start + shortest - 1):
+                    key = extend(key, padded[place])
+                for place in between(start + shortest - 1, min(start + longest, width)):
+                    key = extend(key, padded[place])
+                    keys[count], owners[count], count = key, word, count + np.uint64(1)
         first[word + 1] = count
+    for term in between(0, first[-1]):  # by itself, this takes several at a time
+        keys[term] = mix(keys[term])
     return Occurrences(keys[:count], owners[:count], first)
 
 

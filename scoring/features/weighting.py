@@ -35,7 +35,7 @@ class Rows(NamedTuple):
     windows: NDArray[np.uint32]  # each entry's, since one loop beats a short one for each window
 
 
-def weigh(found: Found, windows: Windows, weighting: Weighting, idf: Floats, size: int) -> Rows:
+def weigh(found: Found, windows: Windows, weighting: Weighting, idf: Floats) -> Rows:
     rows = _count(found.columns, found.first, windows.starts, windows.ends)
     tf, norm = _TF[weighting.tf], _NORM[weighting.norm]
     _weigh(rows, windows.starts, windows.ends, tf, idf, norm, weighting.least_length)

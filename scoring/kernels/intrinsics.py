@@ -37,11 +37,10 @@ def prefetch(_: Any, array: Any, row: Any) -> tuple[Any, Any]:
 @intrinsic
 def least_difference(_: Any, rows: Any, row: Any, bits: Any) -> tuple[Any, Any]:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        view, index, bits = context.make_array(rows)(context, builder, arguments[0]), *arguments[1:]
+        view, bits = context.make_array(rows)(context, builder, arguments[0]), arguments[2]
         vector = ir.VectorType(bits.type, LANES)
-        lanes = builder.load(
-            builder.gep(builder.bitcast(view.data, vector.as_pointer()), [index]), align=8
-        )
+        address = builder.gep(builder.bitcast(view.data, vector.as_pointer()), [arguments[1]])
+        lanes = builder.load(address, align=8)
         kind, name = ir.FunctionType(bits.type, [vector]), f"llvm.vector.reduce.umin.v{LANES}i64"
         least = cgutils.get_or_insert_function(builder.module, kind, name)
         return builder.call(least, [builder.xor(lanes, _repeated(builder, bits))])

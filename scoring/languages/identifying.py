@@ -124,11 +124,8 @@ def _find_plain_english(batch: _Batch, log_odds: NDArray[np.int8]) -> tuple[Indi
                 own = np.int64(_TYPO if is_ascii else _DOUBTFUL_RUN)
             run += own
             run &= ~(run >> 63)  # at least 0, with no branch
-            strongest, total, has_words = (
-                max(strongest, run),
-                total + own,
-                has_words | alphabetic[at],
-            )
+            strongest, total = max(strongest, run), total + own
+            has_words |= alphabetic[at]
         profiles[post], doubtful[count] = ENGLISH if has_words else _NO_WORDS, post
         count += has_words & ((strongest >= _DOUBTFUL_RUN) | (total >= 0))
     return profiles, doubtful[:count]
@@ -150,10 +147,8 @@ def _telling_words(
             start, end, place = spellings[word, 0], spellings[word, 1], places[word]
             if alphabetic[word] and not _is_laughter(letters, start, end):
                 words[count], count = word, count + 1
-                spelt[spelt_count, 0], spelt[spelt_count, 1] = (
-                    start,
-                    min(end, start + _MOST_LETTERS),
-                )
+                spelt[spelt_count, 0] = start
+                spelt[spelt_count, 1] = min(end, start + _MOST_LETTERS)
                 spelt_count += (place == MISSING) | (log_odds[place] != ONLY_ENGLISH)
         firsts[index + 1] = count
     return words[:count], firsts, spelt[:spelt_count]
@@ -180,11 +175,10 @@ def _classify(
             totals[profile], runs[profile], strongest[profile] = _PRIORS[profile], 0, 0
         if spans[first[post + 1] - 1, 1] >= bounds[index + 1] - bounds[index]:
             raise ValueError("The words were cleaned from other texts.")
-        foreign = (
-            first[post + 1] - first[post] > _MOST_WORDS
-        )  # what is unread can't be called English
-        for at in between(firsts[index], firsts[index + 1]):
-            later = listings[min(np.int64(at) + _WORDS_AHEAD, len(words) - 1), 0]
+        # What is left unread can't be called English.
+        foreign = first[post + 1] - first[post] > _MOST_WORDS
+        for at in range(firsts[index], firsts[index + 1]):
+            later = listings[min(at + _WORDS_AHEAD, len(words) - 1), 0]
             prefetch(model.profiles, later)
             prefetch(model.costs, later)
             word = np.uint64(words[at])

@@ -57,7 +57,6 @@ _UNUSED_COST = 1e6
 
 
 class LanguageModel(NamedTuple):
-    word_slots: Keys
     log_odds: NDArray[np.int8]  # that a word is foreign: its English cost less its lowest other
     first: NDArray[np.int32]  # each word's first listing, and then their number
     profiles: Kinds  # of each listing
@@ -90,7 +89,6 @@ def load() -> tuple[KeyTable, LanguageModel]:
         gram_costs[:, : len(PROFILES)] = stored["gram_costs"].T
         unused = (0, WIDTH - len(PROFILES))
         return words, LanguageModel(
-            words.slots,
             stored["log_odds"],
             first,
             stored["profiles"],
@@ -141,7 +139,7 @@ def word_costs(
     out: Floats,
 ) -> None:
     """Write a word's cost in each profile, by its listings and its `own` range of `letter_rows`."""
-    _, _, _, profiles, costs, _, gram_costs, unlisted, rarest = model
+    _, _, profiles, costs, _, gram_costs, unlisted, rarest = model
     for profile in range(WIDTH):
         out[profile] = unlisted[profile]
     for at in range(own[0], own[1]):

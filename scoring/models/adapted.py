@@ -16,6 +16,7 @@ from upstander.scoring.cleaning import clean
 from upstander.scoring.languages.posts import languages_of
 from upstander.scoring.models.model import Indices, Model, Scores
 from upstander.scoring.models.term_model import Outputs, TermModel
+from upstander.scoring.normalising.normaliser import Prepared, normalise
 
 _SUREST = 1e-6  # a score of exactly 0 or 1 has no logit
 _KNOWN_WORDS = 0.75  # slang can look like any language, so this share makes a post the file's
@@ -113,7 +114,9 @@ class Correction:
         pairs, taught = np.nonzero((classes[:, None] == self._places) & raised[:, None])
         own = outputs.explain(posts[pairs], taught)
         own[:, 0] = pairs[own[:, 0]]
-        rest = np.setdiff1d(np.arange(len(posts)), own[:, 0])
+        rest = np.flatnonzero(np.bincount(own[:, 0], minlength=len(posts)) == 0)
+        if not len(rest):
+            return own
         inherited = base.explain(posts[rest], base_classes[rest])
         inherited[:, 0] = rest[inherited[:, 0]]
         spans = np.vstack([own, inherited])
@@ -126,6 +129,7 @@ class Adapted:
     correction: Correction
 
     def score(self, texts: Sequence[str], features: Sequence[Features | None]) -> Scores:
+        texts = Prepared(texts, normalise(texts))  # once, for both
         return self.correction.apply(self.base.score(texts, features), texts, features)
 
     def first_stage(self) -> Self:

@@ -1,7 +1,7 @@
 """The second stage: a transformer that gives logits to each piece of a passage."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,7 +46,7 @@ class Encoder:
     ) -> list[Encoded]:
         """`goes_on(text, exit, logits)` says whether a text needs to go as far as that exit."""
         ids = [self.tokenizer.ids(text) for text in texts]
-        sizes, results = [len(own) for own in ids], dict[int, Encoded]()
+        sizes, results = list(map(len, ids)), dict[int, Encoded]()
         by_length = sorted(range(len(texts)), key=sizes.__getitem__)
         for rows in _parts(by_length, sizes, _PIECES_IN_PROGRESS):
             states: dict[int, Floats] = {}
@@ -63,10 +63,9 @@ class Encoder:
                     for layer in layers:
                         batch = layer(batch, lengths)
                     logits = dense(batch, *self._heads[one.depth])[:, : self._outputs]
-                    for row, (start, end) in zip(
-                        part, pairwise(accumulate(lengths, initial=0)), strict=True
-                    ):
-                        states[row], results[row] = batch[start:end], _exit(one, logits[start:end])
+                    for row, end in zip(part, accumulate(lengths), strict=True):
+                        own = slice(end - sizes[row], end)
+                        states[row], results[row] = batch[own], _exit(one, logits[own])
         return [results[row] for row in range(len(texts))]
 
     def _embedded(self, texts: Sequence[list[int]]) -> Floats:
@@ -88,7 +87,7 @@ def _exit(one: Exit, piece_logits: Floats) -> Encoded:
 
 
 def _parts(rows: list[int], sizes: Sequence[int], most: int) -> Iterator[list[int]]:
-    """Runs of the rows, each as long as has at most so many pieces."""
+    """Runs of the rows with at most so many pieces, or with one row that has more."""
     part, total = list[int](), 0
     for row in rows:
         if part and total + sizes[row] > most:

@@ -136,7 +136,7 @@ def _add_sparse(sums: Floats, rows: Rows, weights: Floats) -> None:
     for entry in range(len(values)):
         prefetch(weights, columns[min(entry + AHEAD, len(values) - 1)])
         for unit in range(0, sums.shape[1], LANES):
-            add_scaled(sums, np.int64(windows[entry]), values[entry], weights, columns[entry], unit)
+            add_scaled(sums, windows[entry], values[entry], weights, columns[entry], unit)
 
 
 @compiled

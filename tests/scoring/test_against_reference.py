@@ -21,6 +21,7 @@ FRAGMENTS = [
     *["you", "not", "I", "but", "idiot", "ooo", "http://", "www.", "&amp;", "&#39;", "<br>", " "],
     *[" @", " #", "ss", "lo", "ser", " ", " "],
     *["<b>", "||", " y0u ", " 4r3 ", " 455 ", "x", "are", "You", "🇺", "🇸", "â€™"],
+    *[" t.co/", "2016", "th", "/", "3", "fat", " #sostupid ", " well-known ", "'s"],
 ]
 any_text = st.text(st.characters(), max_size=30)
 awkward_text = st.lists(st.sampled_from(FRAGMENTS) | any_text.map(lambda t: t[:1])).map("".join)

@@ -28,6 +28,7 @@ UNUSUAL = [
     *TEXTS,
     "@Someone @ss #sostupid #2cool well-known lo-ser https://example.org/a WWW.EXAMPLE.ORG !!!",
     "y0u 4r3 4 5tup1d 455, xstupidx, youaresostupid stuuuuupid 2个白痴 90min",
+    "#Top10 #Top10 #Libya’s t.co/x7Yq2 2nd fat0 90's",
     "YouAreStupid",
     "You. Are. Stupid.\nso\nvery\nugly",
     "@you @are @stupid [link](https://example.org) stu**p**id 𝐬𝐭𝐮𝐩𝐢𝐝 arenâ€™t \ud83d ()|\\",
