@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import compress, count, repeat
+from itertools import compress, count
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -11,7 +11,8 @@ from upstander.schemas.card import ModelInfo
 from upstander.schemas.class_names import class_key
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import Post
-from upstander.scoring.feeds.parts import DamagedPost, read_post
+from upstander.scoring.feeds.columns import read_posts
+from upstander.scoring.feeds.parts import DamagedPost
 from upstander.trainer.layout import Layout
 from upstander.trainer.reading import names
 from upstander.trainer.reading.context_columns import ContextColumns
@@ -268,10 +269,8 @@ class PostFile:
         return list(map(meanings.get, by_row))
 
     def _posts(self, found: _Texts) -> list[Post]:
-        parts = {"text": found.texts, "features": self._features.read(found.rows)}
-        parts |= self._context.read(found.rows)
-        by_row = map(zip, repeat(parts), zip(*parts.values(), strict=True))
-        posts = list(map(read_post, map(dict, by_row)))
+        parts = self._context.read(found.rows) | {"features": self._features.read(found.rows)}
+        posts = read_posts([text or "" for text in found.texts], parts)
         for post, number, place in zip(posts, found.numbers, found.rows.places, strict=True):
             if not post.id:
                 # Beside real ids, a bare number could repeat one of them.
