@@ -10,8 +10,11 @@ from pydantic_core import to_jsonable_python
 from harness.delivery import start_worker
 from tests.odd_messages import odd_messages
 from upstander import Moderator
+from upstander.schemas.post import PARTS
 from upstander.schemas.settings import Settings
 from upstander.scoring.features.columns import as_category
+from upstander.scoring.feeds.columns import read_posts
+from upstander.scoring.feeds.parts import read_post
 from upstander.streamer.decoding import decode
 from upstander.trainer.reading.post_file import PostFile
 
@@ -38,6 +41,16 @@ def test_a_file_and_a_feed_give_the_same_posts(tmp_path_factory, messages):
         parts = {*SHARED, "created_at", *["id"] * bool(ours.id)}  # each has its own default id
         assert [getattr(ours, one) for one in parts] == [getattr(theirs, one) for one in parts]
         assert seen_by_a_model(ours) == seen_by_a_model(theirs)
+
+
+_TEXTS = st.sampled_from(["hi", "", "café 😀", "half \ud83d", "\ude00", "lost \ufffd"])
+_VALUES = _TEXTS | st.sampled_from([None, 0, 7, 7.0, True, "x" * 1001, ["a"], {"a": 1}])
+
+
+@given(st.lists(st.tuples(_TEXTS, _VALUES), max_size=3), st.sampled_from(PARTS[1:]))
+def test_columns_give_the_posts_that_their_rows_do(rows, part):
+    posts = read_posts([text for text, _ in rows], {part: [value for _, value in rows]})
+    assert posts == [read_post({"text": text, part: value}) for text, value in rows]
 
 
 def test_a_worker_and_a_file_give_the_same_decisions(platform, tmp_path):

@@ -8,13 +8,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
-from upstander.trainer.comparing import METRICS, Comparison
 from upstander.trainer.evaluation.files import FileEvaluation
 from upstander.trainer.evaluation.results import Evaluation, Mistake
 from upstander.trainer.report import tables
 from upstander.trainer.report.charts import Chart
-from upstander.trainer.report.comparison import comparison_tables
-from upstander.trainer.report.curves import curve_charts, folds_chart, sweep_chart
+from upstander.trainer.report.curves import curve_charts, sweep_chart
 from upstander.trainer.report.policy_tables import policy_tables
 from upstander.trainer.report.shapley import explain
 from upstander.trainer.report.shapley_charts import shapley_charts
@@ -33,14 +31,14 @@ def model_page(
     """The `first` tables head the page. On `posts`, a model's columns are explained."""
     overall = evaluation.outcomes[ALL]
     lines = evaluation.outcomes if len(classifier.classes) > 1 else {ALL: overall}
-    return _render(
+    return render(
         evaluation,
         title=f"How {classifier.info.name} performs",
         subtitle=f"Model {classifier.version}, on {evaluation.rows:,} {rows_are}",
         notes=notes,
         first=first,
         curves=[*curve_charts(lines), sweep_chart(overall)],
-        explanations=_explanations(classifier, posts),
+        explanations=explanations_of(classifier, posts),
     )
 
 
@@ -52,36 +50,14 @@ def file_page(classifier: Classifier, result: FileEvaluation, source: str) -> st
         )
     subtitle = f"Model {classifier.version}, on {source}"
     title = "What the policy would change"
-    return _render(None, title=title, subtitle=subtitle, notes=notes, first=changes)
+    return render(None, title=title, subtitle=subtitle, notes=notes, first=changes)
 
 
-def comparison_page(comparison: Comparison, source: str, notes: Sequence[str]) -> str:
-    entries, evaluations = comparison.entries, comparison.evaluations
-    best = next((name for name, entry in entries.items() if entry.servable), next(iter(entries)))
-    by_fold = {name: entry.values(comparison.metric) for name, entry in entries.items()}
-    last = entries[best].last
-    return _render(
-        evaluations[best],
-        title="Which recipe to use",
-        subtitle=f"{len(entries)} recipes, cross-validated on {source}",
-        notes=notes,
-        recommendation=comparison.recommendation,
-        comparison=comparison_tables(comparison),
-        overlays=[
-            folds_chart(by_fold, METRICS[comparison.metric]),
-            *curve_charts({name: each.outcomes[ALL] for name, each in evaluations.items()}),
-        ],
-        focus=best,
-        curves=[sweep_chart(evaluations[best].outcomes[ALL], alone=True)],
-        explanations=_explanations(Classifier(last[0]), list(last[1].posts)) if last else [],
-    )
-
-
-def _explanations(classifier: Classifier, posts: Sequence[Post]) -> list[Chart]:
+def explanations_of(classifier: Classifier, posts: Sequence[Post]) -> list[Chart]:
     return shapley_charts(explain(classifier, posts)) if classifier.info.columns else []
 
 
-def _render(evaluation: Evaluation | None, **values: Any) -> str:
+def render(evaluation: Evaluation | None, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("upstander.trainer.report", "."),
         autoescape=True,

@@ -102,7 +102,7 @@ def compare(
         print_tables(comparison_tables(result))
         out.print(safe_text(result.recommendation), style="bold")
     if report:
-        from upstander.trainer.report.pages import comparison_page
+        from upstander.trainer.report.comparison_page import comparison_page
 
         shared.write_output(report, comparison_page(result, file.name, prepared.notes))
 
