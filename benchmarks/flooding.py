@@ -21,7 +21,8 @@ PLATFORMS: dict[str, Callable[[random.Random], dict[str, str]]] = {
 
 def posts(kind: str, count: int) -> list[bytes]:
     """One post in a thousand starts a flood of 25."""
-    draw, start, found = random.Random(0), time.time() - count / POSTS_A_SECOND, list[bytes]()
+    draw, found = random.Random(0), list[bytes]()
+    start = (time.time() - count / POSTS_A_SECOND) // 120 * 120  # the same windows in each run
     while len(found) < count:
         people = {"author": f"user{draw.randrange(10**5):08}", **PLATFORMS[kind](draw)}
         for _ in range(25 if draw.random() < 0.001 else 1):

@@ -1,6 +1,6 @@
 """The overall estimates for each language, or for each community."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
@@ -20,12 +20,15 @@ def summarise_groups(entries: Iterable[LedgerEntry], by: Grouping) -> dict[str, 
     A post's chance of audit depends on that post alone, so a group's audits are a fair sample of
     that group, and it is estimated just as the whole is.
     """
-    groups: dict[str, dict[int, BandSums]] = defaultdict(lambda: defaultdict(BandSums))
+    alike: Counter[tuple[str, int, float | None, bool | None]] = Counter()
     for entry in entries:
         if (record := entry.decision) and (band := record.bands[ALL]) is not None:
-            bands, verdict = groups[getattr(record, by) or NO_GROUP], entry.verdict
-            sums = BandSums.of(record.audit_chance, verdict.abusive if verdict else None)
-            bands[band] = BandSums.total([bands[band], sums])
+            abusive = verdict.abusive if (verdict := entry.verdict) else None
+            alike[getattr(record, by) or NO_GROUP, band, record.audit_chance, abusive] += 1
+    groups: dict[str, dict[int, BandSums]] = defaultdict(lambda: defaultdict(BandSums))
+    for (name, band, chance, abusive), count in alike.items():
+        sums = BandSums.of(chance, abusive).times(count)
+        groups[name][band] = BandSums.total([groups[name][band], sums])
     summaries = {
         name: Summary(Counts.of(bands), {ALL: estimate(bands)}) for name, bands in groups.items()
     }

@@ -78,7 +78,7 @@ class LedgerEntry(NamedTuple):
 
     @property
     def verdict(self) -> VerdictRecord | None:
-        return standing_verdict((self.by_id, self.by_post))
+        return (self.by_id or self.by_post) and standing_verdict((self.by_id, self.by_post))
 
     @property
     def overturned(self) -> bool:
@@ -105,7 +105,7 @@ def band_sums_of(entries: Iterable[LedgerEntry]) -> Iterator[tuple[BandKey, Band
     for entry in entries:
         if record := entry.decision:
             found = None
-            if (entry.by_id or entry.by_post) and (verdict := entry.verdict):
+            if verdict := entry.verdict:
                 found = frozenset(classes_found(verdict, record.bands.keys() - {ALL}))
             alike[record.model, record.audit_chance, found].append(record.bands.items())
     for (model, chance, found), each in alike.items():
