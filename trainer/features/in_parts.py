@@ -33,7 +33,8 @@ def clean_in_parts(texts: Sequence[str], cleaning: Cleaning) -> Words:
             letters += len(words.letters)
 
     whole = _concatenated(parts())
-    return Words(**whole | {"first": _starts(whole["first"])})
+    whole["first"] = _starts(whole["first"])
+    return Words(**whole)
 
 
 def stacked(parts: Iterable[csr_matrix], width: int) -> csr_matrix:

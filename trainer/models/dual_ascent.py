@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from scipy.special import expit
+from sklearn.utils import gen_batches
 
 from upstander.scoring.kernels.compiled import Floats, Indices, between, compiled
 from upstander.scoring.kernels.simd import AHEAD, prefetch
-from upstander.trainer.features.in_parts import runs_of
 
+_ROWS_AT_ONCE = 4096
 _MOST_PASSES = 100
 _DOUBTFUL_SHARE = 0.3
 _EXTRA_PASSES = 4  # over the doubtful rows, after each pass over all
@@ -44,7 +45,8 @@ def fit_in_place(
     table = np.zeros((width + 1, 2, len(scales)), np.float32)
     table[:-1, _SQUARE], table[-1, _SQUARE] = scales.T**2, 1
     squares = table[:-1, _SQUARE].copy()
-    norms = 1 + np.vstack([matrix[run].power(2) @ squares for run in runs_of(rows)])
+    runs = gen_batches(rows, _ROWS_AT_ONCE)
+    norms = 1 + np.vstack([matrix[run].power(2) @ squares for run in runs])
     signed_costs = np.where(members, costs[:, None], -costs[:, None])
     logits = np.full(members.shape, -np.inf)
     random, arrays = np.random.default_rng(seed), (matrix.data, matrix.indices, matrix.indptr)
@@ -83,7 +85,7 @@ def _visit(
         scores[:] = table[-1, _WEIGHT]
         for entry in between(first[row], first[row + 1]):
             column, value = np.uint32(columns[entry]), values[entry]
-            prefetch(table, columns[min(np.int64(entry) + AHEAD, len(columns) - 1)])
+            prefetch(table, columns[min(int(np.int64(entry)) + AHEAD, len(columns) - 1)])
             for one in between(0, classes):
                 scores[one] += table[column, _WEIGHT, one] * value
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils import gen_batches
 
 from upstander.trainer.models.dual_ascent import fit_in_place
 from upstander.trainer.models.interface import Probabilities, link
@@ -83,10 +84,10 @@ def log_count_ratios(matrix: csr_matrix, members: NDArray[np.bool_]) -> NDArray[
     """How far each input leans to each class, from rows by classes. NaN if it is no count."""
     with_all = np.column_stack([members, np.ones(len(members))]).astype(np.float32)
     counts, signed = np.zeros((matrix.shape[1], with_all.shape[1])), []
-    for start in range(0, len(members), _ROWS_AT_ONCE):
-        part = matrix[start : start + _ROWS_AT_ONCE]
+    for run in gen_batches(len(members), _ROWS_AT_ONCE):
+        part = matrix[run]
         present = csr_matrix((part.data > 0, part.indices, part.indptr), part.shape, np.float32)
-        counts += present.T @ with_all[start : start + _ROWS_AT_ONCE]
+        counts += present.T @ with_all[run]
         signed.append(np.unique(part.indices[part.data < 0]))
     inside, outside = counts[:, :-1] + 1, counts[:, -1:] - counts[:, :-1] + 1
     ratios = np.log(inside / inside.sum(axis=0)) - np.log(outside / outside.sum(axis=0))
