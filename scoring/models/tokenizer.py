@@ -18,8 +18,9 @@ class Tokenizer:
     def __init__(self, pieces: Iterable[str], log_probabilities: Iterable[float]) -> None:
         model, kinds = ModelProto(), ModelProto.SentencePiece
         model.normalizer_spec.remove_extra_whitespaces = False
+        add = model.pieces.add
         for piece, score in zip(pieces, log_probabilities, strict=True):
-            model.pieces.add(piece=piece, score=score)
+            add(piece=piece, score=score)
         model.pieces[_START].type = model.pieces[_END].type = kinds.CONTROL
         model.pieces[_UNKNOWN].type = kinds.UNKNOWN
         self._processor = SentencePieceProcessor(model_proto=model.SerializeToString())
