@@ -72,9 +72,15 @@ def _global_options(
 
 def _start_and_end_quickly() -> None:
     gc.set_threshold(50_000)  # importing makes many objects, and little garbage
-    atexit.register(gc.freeze)  # or Python walks them all once more as it ends
+    atexit.register(_skip_the_last_collection)
     # Idle BLAS threads spin for 2 to this power of cycles. By default, that is 0.1 s on each core.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+
+
+def _skip_the_last_collection() -> None:
+    """It takes up to 0.1 s. Without it, though, the training libraries print warnings of leaks."""
+    if sys.modules.keys().isdisjoint({"sklearn", "torch"}):
+        gc.freeze()
 
 
 def _log_our_own_lines_only() -> None:
