@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -46,6 +47,8 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 def main() -> None:
     _log_our_own_lines_only()
     _start_and_end_quickly()
+    if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack some of a post's characters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app(*sys.argv[1:2])(prog_name="upstander")
     except UpstanderError as error:

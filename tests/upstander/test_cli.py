@@ -26,6 +26,12 @@ def test_help_imports_nothing_heavy():
     assert not imported & heavy
 
 
+def test_a_character_that_the_output_s_encoding_lacks_is_escaped(upstander):
+    sys.stdout.reconfigure(encoding="ascii", errors="strict")
+    code, printed, _ = upstander("score", "--model", "starter-fast", "Hello 😑")
+    assert (code, printed.split()[-1]) == (0, r"\U0001f611")
+
+
 def test_version_is_that_of_the_installed_package(upstander):
     assert upstander("--version") == (0, f"upstander {version('upstander')}\n", "")
 
