@@ -8,6 +8,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -24,7 +25,8 @@ from harness.platform import Platform, eventually, real_services
 from harness.reviewing import ConsoleProcess, ticket
 from harness.services.postgres import run_postgres
 from upstander.streamer.cases import tables
-from upstander.streamer.cases.database import open_database
+from upstander.streamer.cases.database import Database, open_database
+from upstander.streamer.cases.erasing import holdings
 from upstander.streamer.services.apps import environment
 from upstander.web.console.access.roles import Role
 
@@ -131,11 +133,29 @@ def command_seconds(platform: Platform, *arguments: object) -> float:
     return time.perf_counter() - started
 
 
-def with_no_database(platform: Platform, flags: int = 50_000) -> None:
-    made, now = MadeUpFlags(), time.time()
-    platform.send((made.flag(now) for _ in range(flags)), platform.settings.topic("flags"))
+def forget_under_review(platform: Platform, store: Database, client: Client, person: str) -> None:
+    held, waits, page = holdings(store, person), [], client.get("/review")
+    with ThreadPoolExecutor() as pool:
+        forgetting = pool.submit(command_seconds, platform, "forget", person)
+        while not wait([forgetting], timeout=0.25).done:
+            started = time.perf_counter()
+            page = client.submit("/review", action="harmless", case=ticket(page))
+            waits.append(time.perf_counter() - started)
+    print(
+        f"Forgetting {held.by_them + held.to_them:,} posts takes {forgetting.result():.1f} s, "
+        f"and the slowest of {len(waits)} verdicts meanwhile {max(waits) * 1000:.0f} ms"
+    )
+
+
+def with_no_database(platform: Platform, flags: int = 200_000) -> None:
+    made, now = MadeUpFlags(), datetime.now(UTC)
+    times = ((now - timedelta(seconds=flags - n)).isoformat() for n in range(flags))
+    platform.send(map(made.flag, times), platform.settings.topic("flags"))
     wall, cpu = review_start(platform)
-    print(f"With no database, review reads {flags:,} flags in {wall:.0f} s ({cpu:.0f} s of CPU)")
+    print(
+        f"With no database, `review` starts on {flags:,} flags in {wall:.1f} s "
+        f"({cpu:.1f} s of CPU: {flags / cpu:,.0f} flags a CPU-second)."
+    )
 
 
 def prepared(stack: ExitStack, platform: Platform, cases: int, postgres: bool) -> str:
@@ -156,10 +176,16 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=1_000_000)
     parser.add_argument("--postgres", action="store_true", help="in place of SQLite")
     parser.add_argument("--commands", action="store_true", help="also time export and forget")
+    parser.add_argument(
+        "--filling", action="store_true", help="time only `review` with no database"
+    )
     options = parser.parse_args()
     with ExitStack() as stack:
         addresses = stack.enter_context(real_services())
         platform = stack.enter_context(fresh_platform(addresses))
+        if options.filling:
+            with_no_database(platform)
+            return
         url = prepared(stack, platform, options.cases, options.postgres)
         platform.settings = platform.changed(database=url)
         platform.run("models", "promote", "starter-fast").check_returncode()
@@ -168,13 +194,14 @@ def main() -> None:
             eventually(console.ready)
             with Client(console.address) as client:
                 times = browse(console, client.sign_in_as(store, "lead", Role.LEAD))
+                for person in ("user9999", "user9", "user0") if options.commands else ():
+                    forget_under_review(platform, store, client, person)
         print_times(
             times | {"starting `review`": [review_start(platform) for _ in range(1 + ROUNDS)]}
         )
         if options.commands:
-            for arguments in ("export", platform.folder / "all.jsonl"), ("forget", "user9"):
-                print(f"{arguments[0]} takes {command_seconds(platform, *arguments):.0f} s")
-            with_no_database(stack.enter_context(fresh_platform(addresses)))
+            seconds = command_seconds(platform, "export", platform.folder / "all.jsonl")
+            print(f"export takes {seconds:.0f} s")
 
 
 if __name__ == "__main__":

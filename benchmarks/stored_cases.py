@@ -100,7 +100,7 @@ class MadeUpFlags:
             audit |= {"score": score, "scores": scores, "classes": [], "flagged": False}
         return audit
 
-    def flag(self, at: float, **more: object) -> dict[str, Any]:
+    def flag(self, at: float | str, **more: object) -> dict[str, Any]:
         draw = self.draw
         score, [name] = draw.uniform(0.5, 1), draw.choices(CLASSES, (50, 30, 10, 6, 3, 1))
         return {

@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from sqlalchemy import BigInteger, Dialect, Integer, MetaData, Text, TypeDecorator
 
@@ -28,9 +29,10 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 def storable(text: str) -> str:
     """PostgreSQL refuses NUL, and neither database takes half of a surrogate pair."""
-    return _UNSTORABLE.sub("\ufffd", text)
+    return text if text.isprintable() else _UNSTORABLE.sub("\ufffd", text)
 
 
+@lru_cache(maxsize=4_096)
 def label(name: str | None) -> str:
     """A name that is short enough for an index. Long names stay distinct.
 

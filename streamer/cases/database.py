@@ -156,7 +156,10 @@ def _postgres_engine(url: URL) -> Engine:
 def _temporary_engine() -> Engine:
     def connect() -> sqlite3.Connection:
         connection = sqlite3.connect("", isolation_level=None, check_same_thread=False)
-        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA cache_size = -65536")
+        connection.executescript(
+            "PRAGMA foreign_keys = ON; PRAGMA journal_mode = MEMORY; "
+            "PRAGMA page_size = 16384; PRAGMA cache_size = -131072"
+        )
         return connection
 
     return create_engine("sqlite://", creator=connect, poolclass=StaticPool, hide_parameters=True)

@@ -1,20 +1,28 @@
 """Forgetting a person in the database. Their cases lose all text and names, and still count."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
-from sqlalchemy import Connection, func, select, update
+from msgspec.structs import replace
+from sqlalchemy import CompoundSelect, Connection, Select, SelectBase, delete, func, select, union
 
 from upstander.measuring.incidents.records import digest
 from upstander.schemas.decision import Audit, Flag
 from upstander.streamer.cases import tables
 from upstander.streamer.cases.database import Database
 from upstander.streamer.cases.incident_indexing import erase_from_incidents, erasure_times
+from upstander.streamer.cases.lanes import waiting_audits
+from upstander.streamer.cases.rewriting import ask_for_rewrite
 from upstander.streamer.cases.saving import loose_name, people_in, save, without_content
-from upstander.streamer.cases.statements import chunks, insert_rows, upsert_rows
+from upstander.streamer.cases.statements import among, chunks, insert_rows, upsert_rows
 from upstander.streamer.cases.stored import StoredCase, load_by, plain_id
 from upstander.streamer.incidents.forgetting import Erasure, names_any
+
+_NEXT_TO_ERASE = select(tables.cases_to_erase).limit(400)
+_PAUSE_SECONDS = 0.11  # SQLite lets a writer that waits try again every tenth of a second
 
 
 @dataclass(frozen=True)
@@ -29,12 +37,10 @@ class Holdings:
 def holdings(database: Database, person: str) -> Holdings:
     """Audits that wait are not counted, so that this can't find one."""
     listings, people = tables.listings, tables.people
-    listed = select(listings).filter_by(time=people.c.time, number=people.c.number).exists()
-    counted = select(people.c.role, func.count()).where(people.c.name == digest(person), listed)
-    alike = select(listings.c.number).where(
-        listings.c.words.contains(loose_name(person), autoescape=True),
-        listings.c.number.not_in(select(people.c.number).where(people.c.name == digest(person))),
-    )
+    theirs = select(people.c.number).where(people.c.name == digest(person))
+    counted = _without(theirs, waiting_audits()).with_only_columns(people.c.role, func.count())
+    named = listings.c.words.contains(loose_name(person), autoescape=True)
+    alike = _without(select(listings.c.number).where(named), theirs.distinct())
     with database.reading() as connection:
         counts = dict(connection.execute(counted.group_by(people.c.role)).all())
         others = load_by(
@@ -49,12 +55,13 @@ def count_covered(database: Database, erasure: Erasure) -> int:
     """How many cases this would erase that no earlier erasure has."""
     times, audits = {erasure.digest: erasure.at}, set(map(plain_id, erasure.audits or ()))
     with database.reading() as connection:
-        found = chain.from_iterable(_candidates(connection, times, audits))
-        return len({one.id for one in found if _is_covered(one, times, audits)})
+        numbers = connection.scalars(_candidates(connection, times, audits)).all()
+        found = (load_by(connection, tables.cases.c.number, some) for some in chunks(numbers))
+        return sum(_is_covered(one, times, audits) for one in chain.from_iterable(found))
 
 
 def add_erasures(connection: Connection, erasures: Sequence[Erasure]) -> None:
-    """Record these, and erase what they cover among the cases and incidents that are stored."""
+    """Record these, and erase what they cover. If that is much, this is the first step."""
     if not erasures:
         return
     names = tables.erasures.c.name.in_([one.digest for one in erasures])
@@ -65,13 +72,28 @@ def add_erasures(connection: Connection, erasures: Sequence[Erasure]) -> None:
     audits = {plain_id(name) for one in erasures for name in one.audits or ()}
     insert_rows(connection, tables.erased_audits, [{"id": name} for name in audits])
 
-    erased = erase_from_incidents(connection, times) if times else 0
-    for found in _candidates(connection, times, audits):
-        changes = list(zip(found, without_forgotten(connection, found), strict=True))
-        erased += sum(old != new for old, new in changes)
-        save(connection, changes)
-    if erased:
-        connection.execute(update(tables.store).values(needs_vacuum=True))
+    in_incidents = times and erase_from_incidents(connection, times)
+    # A case that has expired can leave a copy too, so it is enough that there are any.
+    if in_incidents or ((times or audits) and connection.scalar(select(tables.cases).limit(1))):
+        ask_for_rewrite(connection)
+    numbers = connection.scalars(_candidates(connection, times, audits))
+    insert_rows(connection, tables.cases_to_erase, ({"number": one} for one in numbers))
+    _erase_some(connection)
+
+
+def continue_erasing(database: Database) -> bool:
+    """Take one short step, if an erasure is unfinished, and say whether one was."""
+    with database.reading() as connection:
+        if connection.scalar(_NEXT_TO_ERASE) is None:
+            return False
+    with database.writing() as connection:
+        _erase_some(connection)
+    return True
+
+
+def finish_erasing(database: Database) -> None:
+    while continue_erasing(database):
+        time.sleep(_PAUSE_SECONDS)
 
 
 def without_forgotten(connection: Connection, cases: Sequence[StoredCase]) -> list[StoredCase]:
@@ -95,19 +117,10 @@ def is_erased(decision: Flag | Audit, times: Mapping[str, float]) -> bool:
     return names_any(people_in(decision), written.timestamp(), times)
 
 
-def wipe_erased(database: Database) -> None:
-    """Rewrite an SQLite file after an erasure: its log, and gaps in its pages, keep old copies."""
-    with database.reading() as connection:
-        if not connection.scalar(select(tables.store.c.needs_vacuum)):
-            return
-        changes = connection.scalar(select(func.sum(tables.erasures.c.at)))
-        if database.is_sqlite and not database.is_temporary:
-            connection.exec_driver_sql("VACUUM")
-            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
-                return  # a reader would not let go; the next upkeep tries again
-    with database.writing() as connection:
-        if changes == connection.scalar(select(func.sum(tables.erasures.c.at))):
-            connection.execute(update(tables.store).values(needs_vacuum=False))
+def _without(numbers: Select[Any], others: SelectBase) -> Select[Any]:
+    """A join, since PostgreSQL takes quadratic time over a large NOT IN."""
+    own, other = numbers.selected_columns.number, others.subquery().c.number
+    return numbers.outerjoin(other.table, own == other).where(other.is_(None))
 
 
 def _is_covered(case: StoredCase, times: Mapping[str, float], audits: set[str]) -> bool:
@@ -116,11 +129,19 @@ def _is_covered(case: StoredCase, times: Mapping[str, float], audits: set[str]) 
     )
 
 
+def _erase_some(connection: Connection) -> None:
+    numbers = connection.scalars(_NEXT_TO_ERASE).all()
+    found = load_by(connection, tables.cases.c.number, numbers)
+    save(connection, zip(found, without_forgotten(connection, found), strict=True))
+    done = among(connection, tables.cases_to_erase.c.number, numbers)
+    connection.execute(delete(tables.cases_to_erase).where(done))
+
+
 def _candidates(
-    connection: Connection, times: Mapping[str, float], audits: set[str]
-) -> Iterator[list[StoredCase]]:
+    connection: Connection, names: Iterable[str], audits: set[str]
+) -> CompoundSelect[Any]:
     people, cases = tables.people.c, tables.cases.c
-    theirs = select(people.number).where(people.name.in_(times)).distinct()
-    for numbers in chunks(connection.scalars(theirs).all()):
-        yield load_by(connection, cases.number, numbers)
-    yield load_by(connection, cases.id, audits)
+    return union(
+        select(people.number).where(among(connection, people.name, names)),
+        select(cases.number).where(among(connection, cases.id, audits)),
+    )

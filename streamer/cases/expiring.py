@@ -1,9 +1,9 @@
 """Deleting what is no longer kept. The totals keep what the error rates need of it."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
-from sqlalchemy import ColumnElement, delete, select
+from msgspec.structs import replace
+from sqlalchemy import ColumnElement, delete, or_, select
 
 from upstander.streamer.batches import Partition
 from upstander.streamer.cases import tables
@@ -41,8 +41,10 @@ def expire(database: Database, held: Mapping[Partition, range]) -> None:
         stale = tables.incidents.c.updated_at < oldest_unreviewed
         ids = connection.scalars(select(tables.incidents.c.id).where(stale)).all()
         requeue_by_number(connection, remove_incidents(connection, ids))
-        # A verdict may come before its decision, and is then kept from the decision's time.
-        connection.execute(delete(tables.verdicts).where(tables.verdicts.c.time < oldest - DAY_MS))
+        # A verdict's time is its sender's, and may be wrong, so it stays as long as its case does.
+        given = tables.verdicts.c
+        named = (select(key).where(key == given.names).exists() for key in (_cases.id, _cases.post))
+        connection.execute(delete(tables.verdicts).where(given.time < oldest, ~or_(*named)))
         connection.execute(delete(tables.skips).where(tables.skips.c.until < now))
         connection.execute(delete(tables.waiting_counts).filter_by(count=0))
 

@@ -12,10 +12,12 @@ from upstander.schemas.errors import UpstanderError, safe_reason
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
 from upstander.streamer.cases.columns import DAY_MS, now_ms
-from upstander.streamer.cases.database import Database, open_database
+from upstander.streamer.cases.database import Database, DatabaseUnavailable, open_database
 from upstander.streamer.cases.edits import check_edits
-from upstander.streamer.cases.indexer import TOPICS, Indexer
+from upstander.streamer.cases.erasing import continue_erasing
+from upstander.streamer.cases.indexer import TOPICS, Indexer, Progress, no_progress
 from upstander.streamer.cases.indexing import BATCH_SIZE
+from upstander.streamer.cases.search import warm_up_search
 from upstander.streamer.topics import create_topics
 
 log = logging.getLogger(__name__)
@@ -45,24 +47,22 @@ class _Stopped(Exception):
 
 
 @contextmanager
-def connected_indexer(
-    database: Database, progress: Callable[[int], None] = lambda _: None
-) -> Iterator[Indexer]:
+def connected_indexer(database: Database) -> Iterator[Indexer]:
     settings = database.settings
     topics = [settings.topic(name) for name in TOPICS]
     with cluster.reader(settings, **_READER_LIMITS) as consumer:
         if not consumer.topics().issuperset(topics):
             # This fails where we may not see a topic, which would otherwise look empty.
             create_topics(settings, topics)
-        yield Indexer(database, consumer, progress)
+        yield Indexer(database, consumer)
 
 
 @contextmanager
-def caught_up(settings: Settings) -> Iterator[Database]:
+def caught_up(settings: Settings, progress: Progress = no_progress) -> Iterator[Database]:
     """For a command: the lasting database or else a temporary one, with all that Kafka has."""
     with open_database(settings, or_temporary=True) as database:
         with connected_indexer(database) as indexer:
-            indexer.tidy()
+            indexer.tidy(progress)
         yield database
 
 
@@ -73,6 +73,7 @@ def following(database: Database) -> Iterator[Callable[[], Status]]:
     thread = threading.Thread(target=follower.run, name="indexer", daemon=True)
     thread.start()
     threading.Thread(target=follower.check_edits, name="edit-checks", daemon=True).start()
+    threading.Thread(target=follower.keep_search_warm, name="search", daemon=True).start()
     try:
         yield lambda: follower.status
     finally:
@@ -100,6 +101,12 @@ class _Follower:
                 log.warning("Can't check verdicts against the post topics: %s", safe_reason(error))
                 pause = _TIDY_SECONDS
 
+    def keep_search_warm(self) -> None:
+        while not self.stopping.is_set():
+            with suppress(DatabaseUnavailable):  # the indexer reports an outage
+                warm_up_search(self._database)
+            self.stopping.wait(_TIDY_SECONDS)
+
     def run(self) -> None:
         with suppress(_Stopped):
             while not self.stopping.is_set():
@@ -118,16 +125,18 @@ class _Follower:
 
     def _follow(self) -> None:
         tidy_at = 0.0
-        with connected_indexer(self._database, self._note_progress) as indexer:
+        with connected_indexer(self._database) as indexer:
             while not self.stopping.is_set():
-                indexer.catch_up()
+                indexer.catch_up(progress=self._note_progress)
                 self.status = Status(live=True)
+                continue_erasing(self._database)
                 if time.monotonic() >= tidy_at:
-                    indexer.tidy()
+                    indexer.tidy(self._note_progress)
                     tidy_at = time.monotonic() + _TIDY_SECONDS
                 self.stopping.wait(_POLL_SECONDS)
 
-    def _note_progress(self, behind: int) -> None:
+    def _note_progress(self, done: int, total: int) -> None:
         if self.stopping.is_set():
             raise _Stopped
+        behind = total - done
         self.status = Status(self.status.live and behind < BATCH_SIZE, behind)

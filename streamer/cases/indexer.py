@@ -5,7 +5,7 @@ Any number of indexers may run at once, since indexing a message twice changes n
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from kafka import KafkaConsumer
 from sqlalchemy import Connection, delete, select, update
@@ -17,10 +17,11 @@ from upstander.streamer.batches import Partition, Record
 from upstander.streamer.cases import tables
 from upstander.streamer.cases.columns import now_ms
 from upstander.streamer.cases.database import Database
-from upstander.streamer.cases.erasing import wipe_erased
+from upstander.streamer.cases.erasing import finish_erasing
 from upstander.streamer.cases.expiring import expire
 from upstander.streamer.cases.indexing import BATCH_SIZE, decoded, index
 from upstander.streamer.cases.nameless_audits import nameless_audits
+from upstander.streamer.cases.rewriting import rewrite_if_due
 from upstander.streamer.cases.statements import upsert_rows
 from upstander.streamer.incidents.forgetting import Erasure
 
@@ -28,7 +29,9 @@ log = logging.getLogger(__name__)
 
 # In this order, so that nothing waits even for a moment that is forgotten or has a verdict.
 TOPICS = ("forgotten", "verdicts", "audits", "flags", "incidents")
-_BATCH_BYTES = 8 * 2**20
+_BATCH_BYTES = 16 * 2**20
+
+Progress: TypeAlias = Callable[[int, int], None]  # how many messages are read, and of how many
 
 
 class _Position(NamedTuple):
@@ -57,39 +60,44 @@ class _MadeAgain(Exception):
     """Its argument is a topic that is not the one that the stored offsets are of."""
 
 
-class Indexer:
-    """For one thread at a time. `progress` is told how many messages are left, after each batch."""
+def no_progress(done: int, total: int) -> None:
+    pass
 
-    def __init__(
-        self,
-        database: Database,
-        consumer: KafkaConsumer,
-        progress: Callable[[int], None] = lambda _: None,
-    ) -> None:
-        self._database, self._consumer, self._progress = database, consumer, progress
+
+class Indexer:
+    """For one thread at a time."""
+
+    def __init__(self, database: Database, consumer: KafkaConsumer) -> None:
+        self._database, self._consumer = database, consumer
         self._settings = database.settings
         self._brokers = ",".join(self._settings.broker)
         self._recognised: set[Partition] = set()
+        # Larger batches cost less for each message, and nobody waits for a temporary database.
+        self._batch_size = BATCH_SIZE * (10 if database.is_temporary else 1)
 
-    def catch_up(self, names: Sequence[str] = TOPICS) -> dict[Partition, range]:
+    def catch_up(
+        self, names: Sequence[str] = TOPICS, progress: Progress = no_progress
+    ) -> dict[Partition, range]:
         """Index all that these topics hold now, and return the offsets that they hold."""
         topics = [self._settings.topic(name) for name in names]
         while True:
             try:
                 readings = self._readings(topics)
-                left = sum(len(one.unread) for one in readings.values())
+                done, total = 0, sum(len(one.unread) for one in readings.values())
+                progress(done, total)
                 for topic in topics:
                     own = {at: one for at, one in readings.items() if at.topic == topic}
                     for count in self._read(own):
-                        self._progress(left := max(left - count, 0))
+                        progress(done := min(done + count, total), total)
                 return {at: one.held for at, one in readings.items()}
             except _MadeAgain as error:
                 self._start_again(*error.args)
 
-    def tidy(self) -> None:
+    def tidy(self, progress: Progress = no_progress) -> None:
         """Catch up, delete what is no longer kept, and finish any erasure."""
-        expire(self._database, self.catch_up())
-        wipe_erased(self._database)
+        expire(self._database, self.catch_up(progress=progress))
+        finish_erasing(self._database)
+        rewrite_if_due(self._database)
 
     def _readings(self, topics: Sequence[str]) -> dict[Partition, _Reading]:
         """The first time, this also checks that each partition is the one that was read before."""
@@ -124,14 +132,15 @@ class Indexer:
         self._note_gaps(behind)
         batch: list[Record] = []
         size = 0
+        positions = {tuple(at): one.position for at, one in behind.items()}
         wanted = {at: one.with_last_read for at, one in behind.items()}
         for record in cluster.read(self._consumer, wanted):
-            position = behind[_partition(record)].position
+            position = positions[record.topic, record.partition]
             _recognise(record, position)
             if record.offset >= position.next:
                 batch.append(record)
                 size += len(record.value or b"")
-            if len(batch) >= BATCH_SIZE or size >= _BATCH_BYTES:
+            if len(batch) >= self._batch_size or size >= _BATCH_BYTES:
                 self._store(batch, {})
                 yield len(batch)
                 batch, size = [], 0
@@ -209,8 +218,8 @@ def _advance(
     """An offset never moves back, though another indexer may have read further."""
     stored = _positions(connection)
     reached = {
-        at: _Position(record.offset + 1, record.offset, _fingerprint(record))
-        for at, record in {_partition(one): one for one in records}.items()
+        _partition(record): _Position(record.offset + 1, record.offset, _fingerprint(record))
+        for record in {(one.topic, one.partition): one for one in records}.values()
     }
     for at, end in ends.items():
         reached[at] = max(reached.get(at, _Position()), stored.get(at, _Position()))._replace(

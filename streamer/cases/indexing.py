@@ -1,17 +1,21 @@
 """From Kafka's messages to rows. The result depends on neither their order nor their repeats."""
 
 import logging
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, groupby
 from math import isfinite
-from typing import NamedTuple
+from operator import attrgetter
+from typing import TypeVar
 
+from msgspec.structs import replace
 from pydantic import ValidationError
 from sqlalchemy import Connection, func, select
 
 from upstander.measuring.incidents.records import digest
 from upstander.measuring.joining import DecisionRecord
-from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.decision import Audit, Flag, Prediction
 from upstander.schemas.incident import Incident
 from upstander.schemas.measuring_settings import LOWEST_AUDIT_RATE
 from upstander.schemas.post import MAX_NAME_LENGTH
@@ -30,25 +34,20 @@ from upstander.streamer.cases.stored import (
     StoredCase,
     load_by,
     plain_id,
+    read_decision,
 )
 from upstander.streamer.incidents.forgetting import Erasure, erasures_in
 from upstander.streamer.monitor.messages import ReceivedVerdict, decode
 
 log = logging.getLogger(__name__)
 
-BATCH_SIZE = 500
-
-
-class _Received(NamedTuple):
-    decision: Flag | Audit
-    record: DecisionRecord
-    message: bytes | None
-    place: Place
+BATCH_SIZE = 2_000  # reviewers wait while one is stored
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
 class Messages:
-    decisions: list[_Received] = field(default_factory=list)
+    decisions: list[StoredCase] = field(default_factory=list)  # each as a case with no number yet
     verdicts: list[ReceivedVerdict] = field(default_factory=list)
     incidents: list[Incident] = field(default_factory=list)
     erasures: list[Erasure] = field(default_factory=list)
@@ -65,35 +64,26 @@ def index_records(database: Database, records: Iterable[Record]) -> None:
 def decoded(records: Iterable[Record], settings: Settings) -> Messages:
     """An invalid message is logged and left out."""
     messages = Messages()
-    for record in records:
-        if record.topic == settings.topic("forgotten"):
-            messages.erasures.extend(erasures_in([record]).values())
-        elif record.topic == settings.topic("incidents"):
-            try:
-                messages.incidents.append(Incident.model_validate_json(record.value or b""))
-            except ValidationError:
-                _log_skipped(record)
+    for topic, own in groupby(records, attrgetter("topic")):
+        if topic == settings.topic("forgotten"):
+            messages.erasures.extend(
+                chain.from_iterable(erasures_in([one]).values() for one in own)
+            )
+        elif topic == settings.topic("verdicts"):
+            messages.verdicts.extend(decode(own, settings).verdicts)
+        elif topic == settings.topic("incidents"):
+            messages.incidents.extend(_valid(own, _incident))
         else:
-            one = decode([record], settings)
-            messages.verdicts.extend(one.verdicts)
-            for decision in one.flags or one.audits:
-                if not _is_usable(decision):
-                    _log_skipped(record)
-                    continue
-                # A negative offset says that Kafka never had it.
-                place = Place(record.topic, record.partition, record.offset)
-                kept = DecisionRecord.of(decision), record.value
-                messages.decisions.append(
-                    _Received(decision, *kept, place if record.offset >= 0 else Place())
-                )
+            is_flag = topic == settings.topic("flags")
+            messages.decisions.extend(_valid(own, partial(_case, is_flag)))
     return messages
 
 
 def index(connection: Connection, messages: Messages) -> None:
     add_erasures(connection, messages.erasures)
     ids, posts = add_verdicts(connection, messages.verdicts)
-    ids |= {plain_id(one.decision.id) for one in messages.decisions}
-    posts |= {digest(one.decision.post_id) for one in messages.decisions}
+    ids |= {one.id for one in messages.decisions}
+    posts |= {one.post for one in messages.decisions}
     before = {one.id: one for one in load_by(connection, tables.cases.c.id, ids)}
     # A verdict that names a post may come to mean another version, so all are settled again.
     by_post = verdicts_naming(connection, "post", posts | {one.post for one in before.values()})
@@ -101,47 +91,72 @@ def index(connection: Connection, messages: Messages) -> None:
 
     after = dict(before)
     last = connection.scalar(select(func.max(tables.cases.c.number))) or 0
-    for number, received in enumerate(messages.decisions, start=last + 1):
-        name = plain_id(received.decision.id)
-        after[name] = _merged(after.get(name), received, number)
+    for number, one in enumerate(messages.decisions, start=last + 1):
+        known = after.get(one.id)
+        after[one.id] = _merged(known, one) if known else replace(one, number=number)
     judged = settled(after.values(), verdicts_naming(connection, "case", after), by_post)
     save(connection, [(before.get(one.id), one) for one in without_forgotten(connection, judged)])
     add_incidents(connection, messages.incidents)
 
 
-def _merged(case: StoredCase | None, received: _Received, number: int) -> StoredCase:
+def _valid(records: Iterable[Record], read: Callable[[Record], _T | None]) -> Iterator[_T]:
+    for record in records:
+        try:
+            one = read(record)
+        except ValidationError:
+            one = None
+        if one is not None:
+            yield one
+        elif record.value is not None:
+            where = f"{record.topic}, partition {record.partition}, offset {record.offset}"
+            log.warning("Skipped the invalid message at %s.", where)
+
+
+def _incident(record: Record) -> Incident:
+    return Incident.model_validate_json(record.value or b"")
+
+
+def _case(is_flag: bool, record: Record) -> StoredCase | None:
+    message = record.value or b""
+    decision = read_decision(message, is_flag=is_flag)
+    if not _is_usable(decision):
+        return None
+    return StoredCase(
+        number=0,
+        id=plain_id(decision.id),
+        post=digest(decision.post_id),
+        source=label(decision.source),
+        record=DecisionRecord.of(decision),
+        message=message,
+        decision=decision,
+        is_flag=is_flag,
+        # A negative offset says that Kafka never had it.
+        place=Place(record.topic, record.partition, record.offset)
+        if record.offset >= 0
+        else Place(),
+    )
+
+
+def _merged(case: StoredCase, new: StoredCase) -> StoredCase:
     """As in the ledger, the earliest decision counts. A flag says more than its audit does."""
-    decision, record, message, place = received
-    source = label(decision.source)
-    if case is None:
-        post = digest(decision.post_id)
-        return StoredCase(
-            number, plain_id(decision.id), post, source, record, message, decision, place
-        )
-    earlier = record.rank < case.record.rank
-    is_flag, was_flag = isinstance(decision, Flag), isinstance(case.decision, Flag)
-    if case.decision and (earlier if is_flag == was_flag else is_flag):
-        case = replace(case, message=message, decision=decision)
-    record = record if earlier else case.record
-    return replace(case, source=case.source or source, record=record, place=place)
+    earlier = new.record.rank < case.record.rank
+    if case.decision and (earlier if new.is_flag == case.is_flag else new.is_flag):
+        case = replace(case, message=new.message, decision=new.decision, is_flag=new.is_flag)
+    record = new.record if earlier else case.record
+    return replace(case, source=case.source or new.source, record=record, place=new.place)
 
 
 def _is_usable(decision: Flag | Audit) -> bool:
     """No worker writes any other. It would overflow the sums, or no verdict could name it."""
-    numbers = (
-        number
-        for one in filter(None, (decision, decision.shadow))
-        for number in (one.score, *one.scores.values(), *one.thresholds.values())
-    )
-    names = decision.id, decision.post_id, decision.source or ""
     return (
         (decision.chance == 0 or LOWEST_AUDIT_RATE / 2 <= decision.chance <= 1)
-        and all(map(isfinite, numbers))
-        and bool(decision.id)
-        and max(map(len, names)) <= MAX_NAME_LENGTH
+        and _is_finite(decision)
+        and (decision.shadow is None or _is_finite(decision.shadow))
+        and 0 < len(decision.id) <= MAX_NAME_LENGTH
+        and len(decision.post_id) <= MAX_NAME_LENGTH
+        and len(decision.source or "") <= MAX_NAME_LENGTH
     )
 
 
-def _log_skipped(record: Record) -> None:
-    where = f"{record.topic}, partition {record.partition}, offset {record.offset}"
-    log.warning("Skipped the invalid message at %s.", where)
+def _is_finite(one: Prediction) -> bool:
+    return isfinite(one.score + sum(one.scores.values()) + sum(one.thresholds.values()))

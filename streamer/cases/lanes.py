@@ -2,17 +2,19 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
+from operator import itemgetter
+from typing import Any
 
-from sqlalchemy import Connection, and_, delete, select
+from sqlalchemy import CompoundSelect, Connection, and_, delete, select, union_all
 
-from upstander.schemas.abuse import abuse_among, calls_for_help, is_abuse
+from upstander.schemas.abuse import calls_for_help, is_abuse
 from upstander.schemas.class_names import class_key
 from upstander.schemas.decision import StreamDecision
 from upstander.schemas.policy import BLOCKED_TERM
 from upstander.streamer.cases.columns import label
-from upstander.streamer.cases.statements import Values, chunks, insert_rows, upsert_rows
+from upstander.streamer.cases.statements import Values, among, insert_rows, upsert_rows
 from upstander.streamer.cases.stored import StoredCase
 from upstander.streamer.cases.tables import (
     cases,
@@ -64,30 +66,41 @@ INCIDENT_CASES = POSTS_TO_CASES.join(incidents, IN_INCIDENT)
 
 def joined(names: Iterable[str]) -> str:
     """Names in one string, in which `joined([name])` finds a name only if it is one of them."""
-    return SEPARATOR + "".join(label(name) + SEPARATOR for name in names)
+    return SEPARATOR.join(["", *map(label, names), ""])
 
 
-def requeue(connection: Connection, changed: Sequence[StoredCase]) -> None:
+def waiting_audits() -> CompoundSelect[Any]:
+    """Their numbers."""
+    passed = waiting.c.lane == int(Lane.PASSED), cases.c.number == waiting.c.number
+    return union_all(
+        select(waiting.c.number).where(waiting.c.lane.in_([int(one) for one in AUDITS])),
+        select(waiting.c.number).where(*passed, cases.c.models.is_not(None)),
+    )
+
+
+def requeue(
+    connection: Connection, changed: Sequence[StoredCase], added: Sequence[StoredCase] = ()
+) -> None:
     """Put these cases where they now belong, which for some is out of the queue."""
-    for some in chunks(changed):
-        numbers = [one.number for one in some]
-        removing = delete(waiting).where(waiting.c.number.in_(numbers)).returning(waiting)
-        old = {row.number: row._asdict() for row in connection.execute(removing)}
-        ranks = _incident_ranks(connection, numbers)
-        new = [
-            _row(one, one.decision, ranks.get(one.number), old.get(one.number))
-            for one in some
-            if one.decision and not one.verdict
-        ]
-        insert_rows(connection, waiting, new)
-        counts = Counter(key for row in new for key in _counted_under(row))
-        counts.subtract(key for row in old.values() for key in _counted_under(row))
-        steps = [
-            {"facet": facet, "name": name, "lane": lane, "count": count}
-            for (facet, name, lane), count in counts.items()
-            if count
-        ]
-        upsert_rows(connection, waiting_counts, steps, add=True)
+    theirs = among(connection, waiting.c.number, (one.number for one in changed))
+    removed = connection.execute(delete(waiting).where(theirs).returning(waiting))
+    old = {row.number: row._asdict() for row in removed}
+    waits = [one for one in (*changed, *added) if not one.verdict]
+    ranks = _incident_ranks(connection, [one.number for one in waits])
+    new = [
+        _row(one, one.decision, ranks.get(one.number), old.get(one.number))
+        for one in waits
+        if one.decision
+    ]
+    insert_rows(connection, waiting, new)
+    counts = _counts(new)
+    counts.subtract(_counts(old.values()))
+    steps = [
+        {"facet": facet, "name": name, "lane": lane, "count": count}
+        for (facet, name, lane), count in counts.items()
+        if count
+    ]
+    upsert_rows(connection, waiting_counts, steps, add=True)
 
 
 def _row(
@@ -102,13 +115,15 @@ def _row(
         lane = Lane.URGENT_AUDIT if urgent else Lane.AUDIT
         # A second draw would favour flagged audits, which arrive twice.
         rank = old["rank"] if old and old["lane"] in AUDITS else random.random()
-    row = {"number": case.number, "lane": int(lane), "rank": rank, "time": case.record.time}
-    if case.audit or case.passed_by:  # no filter can find it
-        return row | {"classes": "", "language": "", "community": ""}
-    return row | {
-        "classes": joined(decision.classes)[:_MAX_CLASSES_LENGTH],
-        "language": label(case.record.language),
-        "community": label(case.record.community),
+    hidden = case.audit or case.passed_by  # from every filter
+    return {
+        "number": case.number,
+        "lane": int(lane),
+        "rank": rank,
+        "time": case.record.time,
+        "classes": "" if hidden else joined(decision.classes)[:_MAX_CLASSES_LENGTH],
+        "language": "" if hidden else label(case.record.language),
+        "community": "" if hidden else label(case.record.community),
     }
 
 
@@ -116,7 +131,7 @@ def _flag_lane(decision: StreamDecision, incident_rank: float | None) -> tuple[L
     classes = decision.classes
     if calls_for_help(classes):
         return Lane.HELP, -max(decision.scores.get(one, 0) for one in classes if not is_abuse(one))
-    if "threat" in map(class_key, abuse_among(classes)):
+    if "threat" in map(class_key, classes):
         return Lane.THREAT, -decision.score
     if incident_rank is not None:
         return Lane.INCIDENT, incident_rank - decision.score
@@ -128,7 +143,7 @@ def _incident_ranks(connection: Connection, numbers: Sequence[int]) -> dict[int,
     query = (
         select(cases.c.number, incidents.c.severity, incidents.c.opened_at)
         .select_from(INCIDENT_CASES)
-        .where(cases.c.number.in_(numbers))
+        .where(among(connection, cases.c.number, numbers))
     )
     ranks = [
         (number, opened_at - severity * _LATER_THAN_ANY_TIME)
@@ -138,7 +153,12 @@ def _incident_ranks(connection: Connection, numbers: Sequence[int]) -> dict[int,
     return dict(sorted(ranks, reverse=True))
 
 
-def _counted_under(row: Values) -> Iterator[tuple[str, str, int]]:
-    yield "", "", row["lane"]
-    yield from (("class", name, row["lane"]) for name in row["classes"].split(SEPARATOR) if name)
-    yield from ((one, row[one], row["lane"]) for one in ("language", "community") if row[one])
+def _counts(rows: Collection[Values]) -> Counter[tuple[str, str, int]]:
+    """By facet, name and lane."""
+    counts = Counter({("", "", lane): n for lane, n in Counter(r["lane"] for r in rows).items()})
+    for facet, column in ("class", "classes"), ("language", "language"), ("community", "community"):
+        for (value, lane), count in Counter(map(itemgetter(column, "lane"), rows)).items():
+            for name in value.split(SEPARATOR) if facet == "class" else [value]:
+                if name:
+                    counts[facet, name, lane] += count
+    return counts

@@ -9,7 +9,7 @@ from upstander.schemas.settings import Settings
 from upstander.streamer.cases.columns import metadata
 from upstander.streamer.cases.tables import store
 
-REVISION = "0001"  # the last in `migrations/versions`
+REVISION = "0002"  # the last in `migrations/versions`
 VERSION_TABLE = "upstander_version"
 
 
@@ -36,9 +36,9 @@ def migrate(connection: Connection, settings: Settings, place: str) -> None:
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
     command.upgrade(config, REVISION)
     if revision is None:
-        first = {"prefix": settings.prefix, "brokers": "", "needs_vacuum": False}
-        days = {"reviewed_case_days": settings.reviewed_case_days}
-        connection.execute(insert(store), first | days)
+        days = settings.reviewed_case_days
+        first = {"prefix": settings.prefix, "brokers": "", "reviewed_case_days": days}
+        connection.execute(insert(store), first)
 
 
 def require_prefix(connection: Connection, settings: Settings, place: str) -> None:

@@ -10,8 +10,8 @@ tells the reviewer nothing. Half of those turns go to an audit that is also urge
 
 import random
 from collections.abc import Iterator
-from dataclasses import replace
 
+from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, delete, select
 
 from upstander.schemas.policy import community_key
@@ -78,6 +78,13 @@ def release(database: Database, reviewer: Reviewer) -> None:
     """Give back whatever this reviewer holds."""
     with database.writing() as connection:
         let_go(connection, reviewer)
+
+
+def put_back(database: Database, reviewer: Reviewer, case_id: str) -> None:
+    """Give back this case alone. An audit stays, or its reviewer could pick among them."""
+    with database.writing() as connection:
+        if not (case := visible_case(connection, reviewer, case_id)).blind:
+            let_go(connection, reviewer, case.number)
 
 
 def skip(database: Database, reviewer: Reviewer, case_id: str, note: str = "") -> None:

@@ -2,9 +2,10 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from itertools import chain, zip_longest
 from typing import TypeAlias
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, Table, delete
 
 from upstander.measuring.incidents.records import Addressed, digest
@@ -28,12 +29,12 @@ Change: TypeAlias = tuple[StoredCase | None, StoredCase]
 def save(connection: Connection, changes: Iterable[Change]) -> None:
     """Each change is a case as it was, or None if it is new, and the case as it is now."""
     changed = [(old, new) for old, new in changes if old != new]
-    upsert_rows(connection, tables.cases, [new.to_row() for _, new in changed])
+    upsert_rows(connection, tables.cases, (new.to_row() for _, new in changed))
     _derive(connection, tables.people, _people_rows, changed)
     _derive(connection, tables.listings, _listing_rows, changed)
-    requeue(connection, [new for _, new in changed])
-    update_totals(connection, [(old.entry if old else None, new.entry) for old, new in changed])
     known = [new for old, new in changed if old]
+    requeue(connection, known, [new for old, new in changed if not old])
+    update_totals(connection, ((old.entry if old else None, new.entry) for old, new in changed))
     for table, finished in (
         (tables.notes, (one for one in known if not one.decision)),
         (tables.claims, (one for one in known if one.verdict or not one.decision)),
@@ -44,7 +45,7 @@ def save(connection: Connection, changes: Iterable[Change]) -> None:
 
 def without_content(case: StoredCase) -> StoredCase:
     """All that the error rates need of a case, and no text or name."""
-    return replace(case, message=None, decision=None, passed_by=None)
+    return replace(case, message=None, decision=None, is_flag=False, passed_by=None)
 
 
 def people_in(post: Addressed) -> list[str]:
@@ -53,6 +54,8 @@ def people_in(post: Addressed) -> list[str]:
 
 def folded(text: str) -> str:
     """What a search compares: the same for any letter case, and any form of a letter."""
+    if text.isascii() and "\0" not in text:
+        return text.lower()
     return storable(unicodedata.normalize("NFKC", text).casefold())
 
 
@@ -68,23 +71,22 @@ def _derive(
     changes: Sequence[Change],
 ) -> None:
     gone: list[Values] = []
-    added: list[Values] = []
+    added: list[StoredCase] = []
     for old, new in changes:
-        before, after = list(rows_of(old)) if old else [], list(rows_of(new))
-        if before != after:
-            gone += before
-            added += after
+        if old is None or (before := list(rows_of(old))) != list(rows_of(new)):
+            gone += before if old else ()
+            added.append(new)
     delete_rows(connection, table, gone)
-    insert_rows(connection, table, added)
+    insert_rows(connection, table, chain.from_iterable(map(rows_of, added)))
 
 
 def _people_rows(case: StoredCase) -> Iterator[Values]:
     if post := case.decision:
-        targets = (("target", name) for name in (post.target, *post.other_targets))
-        for role, name in (("author", post.author), ("thread", post.thread), *targets):
+        time, number = case.record.time, case.number
+        names = post.author, post.thread, post.target, *post.other_targets
+        for role, name in zip_longest(("author", "thread"), names, fillvalue="target"):
             if name:
-                place = {"time": case.record.time, "number": case.number}
-                yield {"name": digest(name), "role": role, **place}
+                yield {"name": digest(name), "role": role, "time": time, "number": number}
 
 
 def _listing_rows(case: StoredCase) -> Iterator[Values]:

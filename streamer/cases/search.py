@@ -57,6 +57,11 @@ def search(database: Database, query: Query, *, before: str | None = None, limit
     return Page(page, "{}_{}".format(*rows[limit - 1]) if len(rows) > limit else None)
 
 
+def warm_up_search(database: Database) -> None:
+    """Read what a search reads. That takes seconds from the disk, and is then in its cache."""
+    search(database, Query("\U0010ffff"), limit=1)
+
+
 def get_case(database: Database, reviewer: Reviewer, case_id: str) -> Case:
     """This raises `NoSuchCase` for an audit that waits, unless this reviewer holds it."""
     with database.reading() as connection:

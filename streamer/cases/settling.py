@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Literal, TypeAlias
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
 from upstander.measuring.incidents.records import digest
@@ -12,7 +12,7 @@ from upstander.measuring.joining import standing_verdict
 from upstander.measuring.settling import PostHistory, Version
 from upstander.streamer.cases import tables
 from upstander.streamer.cases.columns import label
-from upstander.streamer.cases.statements import chunks, insert_rows
+from upstander.streamer.cases.statements import among, insert_rows
 from upstander.streamer.cases.stored import VERDICT, StoredCase, StoredVerdict, load, plain_id
 from upstander.streamer.monitor.messages import ReceivedVerdict
 
@@ -43,9 +43,8 @@ def verdicts_naming(
     """The verdicts on those of these cases or posts that have any."""
     columns, found = tables.verdicts.c, defaultdict(list)
     query = select(columns.names, columns.verdict).where(columns.kind == kind)
-    for some in chunks(keys):
-        for key, verdict in connection.execute(query.where(columns.names.in_(some))):
-            found[key].append(VERDICT.validate_json(verdict))
+    for key, verdict in connection.execute(query.where(among(connection, columns.names, keys))):
+        found[key].append(VERDICT.validate_json(verdict))
     return dict(found)
 
 
@@ -54,8 +53,8 @@ def settled(cases: Collection[StoredCase], by_id: _Naming, by_post: _Naming) -> 
     histories = _histories(cases, by_id, by_post)
 
     def with_verdict(case: StoredCase) -> StoredCase:
-        given = histories.get(case.id, [])
-        latest = given[-1] if standing_verdict(one.record for one in given) else None
+        given = histories.get(case.id)
+        latest = given[-1] if given and standing_verdict(one.record for one in given) else None
         return case if latest == case.verdict else replace(case, verdict=latest)
 
     return list(map(with_verdict, cases))

@@ -1,13 +1,21 @@
-"""Statements on many rows at once."""
+"""Statements on many rows at once.
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+The rows go straight to the driver, since SQLAlchemy takes longer over each than the database does.
+So they must give every column, in the form in which it is stored.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
 from itertools import islice
-from typing import Any, TypeAlias, TypeVar
+from operator import itemgetter
+from typing import Any, Literal, TypeAlias, TypeVar
 
-from sqlalchemy import Connection, Table, bindparam, delete
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Table, any_, bindparam, delete, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 Values: TypeAlias = Mapping[str, Any]
+_OnConflict: TypeAlias = Literal["keep", "replace", "add"]
 _T = TypeVar("_T")
 
 
@@ -18,25 +26,26 @@ def chunks(items: Iterable[_T], size: int = 1_000) -> Iterator[list[_T]]:
         yield some
 
 
-def insert_rows(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
+def among(
+    connection: Connection, column: ColumnElement[Any], keys: Iterable[str | int]
+) -> ColumnElement[bool]:
+    """Like `in_`, but for any number of keys, since they are sent as one value."""
+    if connection.dialect.name == "postgresql":
+        return column == any_(bindparam(None, list(keys), postgresql.ARRAY(column.type)))
+    listed = func.json_each(msgspec.json.encode(list(keys)).decode()).table_valued("value")
+    return column.in_(select(listed.c.value))
+
+
+def insert_rows(connection: Connection, table: Table, rows: Iterable[Values]) -> None:
     """Leave alone any row that is there already."""
-    if rows:
-        connection.execute(_insert(connection, table).on_conflict_do_nothing(), rows)
+    _insert(connection, table, rows, "keep")
 
 
 def upsert_rows(
-    connection: Connection, table: Table, rows: Sequence[Values], *, add: bool = False
+    connection: Connection, table: Table, rows: Iterable[Values], *, add: bool = False
 ) -> None:
     """Where a row is there already, replace its values or, with `add`, add to them."""
-    if rows:
-        statement = _insert(connection, table)
-        values = {
-            name: table.c[name] + new if add else new
-            for name, new in statement.excluded.items()
-            if not table.c[name].primary_key
-        }
-        keys = list(table.primary_key)
-        connection.execute(statement.on_conflict_do_update(index_elements=keys, set_=values), rows)
+    _insert(connection, table, rows, "add" if add else "replace")
 
 
 def delete_rows(connection: Connection, table: Table, rows: Collection[Values]) -> None:
@@ -47,5 +56,28 @@ def delete_rows(connection: Connection, table: Table, rows: Collection[Values]) 
         connection.execute(statement, [{key.name: row[key.name] for key in keys} for row in rows])
 
 
-def _insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+def _insert(
+    connection: Connection, table: Table, rows: Iterable[Values], on_conflict: _OnConflict
+) -> None:
+    names = table.c.keys()
+    values = map(itemgetter(*names), rows)
+    # In the order of their keys, they touch each page of a large table only once.
+    if ordered := sorted(values if len(names) > 1 else zip(values), key=itemgetter(0)):
+        sql = _insert_sql(connection.dialect.name, table, on_conflict)
+        connection.exec_driver_sql(sql, ordered)
+
+
+@cache
+def _insert_sql(database: str, table: Table, on_conflict: _OnConflict) -> str:
+    module, style = (sqlite, "qmark") if database == "sqlite" else (postgresql, "format")
+    statement = module.insert(table).inline()
+    if on_conflict == "keep":
+        statement = statement.on_conflict_do_nothing()
+    else:
+        values = {
+            name: table.c[name] + new if on_conflict == "add" else new
+            for name, new in statement.excluded.items()
+            if not table.c[name].primary_key
+        }
+        statement = statement.on_conflict_do_update(index_elements=table.primary_key, set_=values)
+    return str(statement.compile(dialect=module.dialect(paramstyle=style)))

@@ -3,20 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from pydantic import TypeAdapter
+import msgspec
+from pydantic import BaseModel, TypeAdapter
 from sqlalchemy import Column, ColumnElement, Connection, Row, select
 
 from upstander.measuring.incidents.records import digest
 from upstander.measuring.joining import DecisionRecord, LedgerEntry, VerdictRecord
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.policy import BLOCKED_TERM
-from upstander.streamer.cases.columns import from_ms
+from upstander.streamer.cases.columns import from_ms, storable
 from upstander.streamer.cases.model import Case, GivenVerdict, Note
-from upstander.streamer.cases.statements import Values, chunks
+from upstander.streamer.cases.statements import Values, among, chunks
 from upstander.streamer.cases.tables import cases, notes
+from upstander.streamer.quick_flags import read_flag
 
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -40,17 +41,18 @@ class Place(NamedTuple):
 
 RECORD = TypeAdapter(DecisionRecord)
 VERDICT = TypeAdapter(StoredVerdict)
+_ENCODER = msgspec.json.Encoder(enc_hook=BaseModel.model_dump)
 
 
-@dataclass(frozen=True)
-class StoredCase:
+class StoredCase(msgspec.Struct, frozen=True, gc=False):
     number: int
     id: str
     post: str
     source: str
     record: DecisionRecord
     message: bytes | None
-    decision: Flag | Audit | None  # the message, decoded
+    decision: Flag | Audit | None  # the message's fields, in what may not be a pydantic model
+    is_flag: bool  # whether the message is one
     place: Place
     forgotten: bool = False
     verdict: StoredVerdict | None = None
@@ -70,7 +72,6 @@ class StoredCase:
 
     @classmethod
     def from_row(cls, row: Row[Any]) -> Self:
-        kind = Flag if row.is_flag else Audit
         return cls(
             number=row.number,
             id=row.id,
@@ -78,7 +79,8 @@ class StoredCase:
             source=row.source,
             record=RECORD.validate_json(row.record),
             message=row.message,
-            decision=kind.model_validate_json(row.message) if row.message else None,
+            decision=read_decision(row.message, is_flag=row.is_flag) if row.message else None,
+            is_flag=row.is_flag,
             place=Place(row.topic, row.partition, row.offset),
             forgotten=row.forgotten,
             verdict=VERDICT.validate_json(row.verdict) if row.verdict else None,
@@ -86,23 +88,30 @@ class StoredCase:
         )
 
     def to_row(self) -> Values:
-        record, verdict = self.record, self.verdict
+        record, verdict, place = self.record, self.verdict, self.place
         return {
             "number": self.number,
             "id": self.id,
             "post": self.post,
             "source": self.source,
             "time": record.time,
-            "record": RECORD.dump_json(record).decode(),
+            "record": _ENCODER.encode(record).decode(),
             "models": models_key(one.model for one in record.predictions) if self.audit else None,
             "message": self.message,
-            "is_flag": isinstance(self.decision, Flag),
+            "is_flag": self.is_flag,
             "forgotten": self.forgotten,
-            **self.place._asdict(),
+            "topic": place.topic,
+            "partition": place.partition,
+            "offset": place.offset,
             "verdict": VERDICT.dump_json(verdict).decode() if verdict else None,
             "reviewed_at": max(verdict.record.time, record.time) if verdict else None,
-            "passed_by": self.passed_by,
+            "passed_by": self.passed_by and storable(self.passed_by),
         }
+
+
+def read_decision(message: bytes, *, is_flag: bool) -> Flag | Audit:
+    """One reader for storing and for loading, so that no stored message fails to load."""
+    return read_flag(message) if is_flag else Audit.model_validate_json(message)
 
 
 def plain_id(written: str) -> str:
@@ -119,7 +128,7 @@ def load(connection: Connection, *conditions: ColumnElement[bool]) -> list[Store
 
 
 def load_by(connection: Connection, column: Column[Any], keys: Iterable[Any]) -> list[StoredCase]:
-    return [case for some in chunks(keys) for case in load(connection, column.in_(some))]
+    return load(connection, among(connection, column, keys))
 
 
 def shown(connection: Connection, stored: Sequence[StoredCase]) -> list[Case]:
@@ -144,8 +153,14 @@ def shown(connection: Connection, stored: Sequence[StoredCase]) -> list[Case]:
             notes=tuple(written[one.number]),
         )
         for one in stored
-        if (decision := one.decision)
+        if (decision := _as_model(one))
     ]
+
+
+def _as_model(case: StoredCase) -> Flag | Audit | None:
+    return (
+        Flag.model_validate(case.decision, from_attributes=True) if case.is_flag else case.decision
+    )
 
 
 def shown_by_number(connection: Connection, numbers: Sequence[int]) -> list[Case]:

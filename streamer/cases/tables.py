@@ -53,8 +53,8 @@ store = Table(
     _key("prefix", Text),
     _required("brokers", Text),  # those that were last read from
     Column("gap_until", BigInteger),  # Kafka dropped earlier decisions before we had read them
-    _required("needs_vacuum", Boolean),
     _required("reviewed_case_days", Double),
+    Column("rewrite_by", BigInteger),  # see `rewriting.py`
 )
 
 offsets = Table(
@@ -210,6 +210,7 @@ incident_posts = Table(
 
 erasures = Table("erasures", metadata, _key("name", Text), _required("at", Double))
 erased_audits = Table("erased_audits", metadata, _key("id", Text))
+cases_to_erase = Table("cases_to_erase", metadata, _case())  # if an erasure covers them
 
 totals = Table(
     "totals",

@@ -14,7 +14,7 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, cast, func, select
 
 from upstander.measuring.bands import BandSums
 from upstander.measuring.groups import NO_GROUP, Grouping
-from upstander.measuring.joining import UNMATCHED, BandKey, LedgerEntry
+from upstander.measuring.joining import UNMATCHED, BandKey, LedgerEntry, band_sums_of
 from upstander.measuring.thresholds import ALL
 from upstander.streamer.cases import tables
 from upstander.streamer.cases.columns import DAY_MS, from_ms, label
@@ -76,32 +76,38 @@ def update_totals(
     connection: Connection, changes: Iterable[tuple[LedgerEntry | None, LedgerEntry]]
 ) -> None:
     """Subtract what each entry was, and add what it is."""
-    counts: Counter[tuple[str, str, int, BandKey, BandSums]] = Counter()
-    for old, new in changes:
-        if old != new:
-            counts.subtract(_terms(old) if old else ())
-            counts.update(_terms(new))
+    changed = [(old, new) for old, new in changes if old != new]
     steps: dict[tuple[Any, ...], list[BandSums]] = defaultdict(list)
-    for (grouping, name, day, key, sums), count in counts.items():
-        if count:
-            row = grouping, label(key.class_), label(name), day, label(key.model), key.band
-            steps[row].append(sums.times(count))
+    for row, sums in _terms([new for _, new in changed]):
+        steps[row].append(sums)
+    for row, sums in _terms([old for old, _ in changed if old]):
+        steps[row].append(sums.times(-1))
+    names = _sums.keys()
     rows = [
-        dict(zip(_sums.keys(), (*row, *BandSums.total(parts)), strict=True))
+        dict(zip(names, row + sums, strict=True))
         for row, parts in steps.items()
+        if any(sums := BandSums.total(parts) if parts[1:] else parts[0])
     ]
     upsert_rows(connection, tables.totals, rows, add=True)
 
 
-def _terms(entry: LedgerEntry) -> Iterator[tuple[str, str, int, BandKey, BandSums]]:
-    """Communities can be many, so they have no sums for each class."""
-    if record := entry.decision:
-        day = record.time // DAY_MS
-        for key, sums in entry.band_sums():
-            yield "", "", day, key, sums
-            yield "language", record.language or NO_GROUP, day, key, sums
-            if key.class_ == ALL:
-                yield "community", record.community or NO_GROUP, day, key, sums
+def _terms(entries: Iterable[LedgerEntry]) -> Iterator[tuple[tuple[Any, ...], BandSums]]:
+    """What these add to each row. Communities can be many, so they have no sums for each class."""
+    by_language = defaultdict(list)
+    by_community: Counter[tuple[Any, ...]] = Counter()
+    for entry in entries:
+        if record := entry.decision:
+            day, verdict = record.time // DAY_MS, entry.verdict
+            by_language[record.language, day].append(entry)
+            kind = record.audit_chance, verdict and verdict.abusive
+            by_community[record.community, day, record.model, record.bands[ALL], kind] += 1
+    for (language, day), own in by_language.items():
+        for (model, class_, band), sums in band_sums_of(own):
+            for grouping, name in ("", ""), ("language", language or NO_GROUP):
+                yield (grouping, label(class_), label(name), day, label(model), band), sums
+    for (community, day, model, band, kind), count in by_community.items():
+        row = "community", ALL, label(community or NO_GROUP), day, label(model), band
+        yield row, BandSums.of(*kind).times(count)
 
 
 def _of_language(language: str | None) -> list[ColumnElement[bool]]:

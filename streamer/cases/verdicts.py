@@ -80,6 +80,8 @@ class Verdicts:
                     return
                 if case.verdict and case.verdict.given() != replacing:
                     raise AlreadyReviewed(case.verdict.given())
+                if case.passed_by and not reviewer.lead:
+                    raise CaseRefused("That post has been passed to a lead, who must decide it.")
                 require_free(connection, reviewer, case)
                 write_note(connection, reviewer, case, note)
                 hold(connection, self._database.settings, reviewer, case.number)

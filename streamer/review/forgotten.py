@@ -11,7 +11,9 @@ from upstander.streamer.cases.changes import record_change
 from upstander.streamer.cases.database import open_database
 from upstander.streamer.cases.erasing import count_covered, holdings
 from upstander.streamer.cases.following import connected_indexer
+from upstander.streamer.cases.indexer import Progress, no_progress
 from upstander.streamer.cases.nameless_audits import nameless_audits
+from upstander.streamer.cases.rewriting import awaits_rewrite
 from upstander.streamer.incidents.forgetting import Erasure, erase, erasures_in
 
 
@@ -24,9 +26,12 @@ class Erased:
     forgotten_before: bool
     similar_names: list[str]
     database: str | None  # where the cases were erased; None if there is no lasting database
+    awaits_rewrite: bool  # until then, its file's unused space may hold scraps of them
 
 
-def forget(settings: Settings, user: str, *, by: str = "") -> Erased:
+def forget(
+    settings: Settings, user: str, *, by: str = "", progress: Progress = no_progress
+) -> Erased:
     """Erase this person's posts and the posts addressed to them, up to now."""
     redis, name, now = open_redis(settings), digest(user), time.time()
     with redis_errors():
@@ -35,7 +40,7 @@ def forget(settings: Settings, user: str, *, by: str = "") -> Erased:
         open_database(settings, or_temporary=True) as database,
         connected_indexer(database) as indexer,
     ):
-        indexer.catch_up()
+        indexer.catch_up(progress=progress)
         topic = settings.topic("forgotten")
         with cluster.reader(settings) as consumer:
             earlier = erasures_in(cluster.read(consumer, cluster.extents(consumer, [topic]))).get(
@@ -52,5 +57,6 @@ def forget(settings: Settings, user: str, *, by: str = "") -> Erased:
             records = erase(redis, settings, {name: now})
         record_change(database, by, "forgot a person", f"{found:,} post{'s' * (found != 1)}")
         indexer.tidy()
+        put_off = awaits_rewrite(database)
     place = None if database.is_temporary else database.place
-    return Erased(found, records, earlier is not None, similar, place)
+    return Erased(found, records, earlier is not None, similar, place, put_off)

@@ -29,8 +29,9 @@ def export(
     from upstander.streamer.cases.following import caught_up
     from upstander.streamer.review.export import ReviewedPosts
     from upstander.streamer.review.export_file import write_export
+    from upstander.views.reading_cases import reading_progress
 
-    with caught_up(settings) as database:
+    with reading_progress() as progress, caught_up(settings, progress) as database:
         posts = ReviewedPosts(database)
         rows = write_export(posts, file)
     left_out = {

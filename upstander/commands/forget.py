@@ -25,8 +25,10 @@ def forget(
     """
     from upstander.streamer.cases.database import default_file
     from upstander.streamer.review import forgotten
+    from upstander.views.reading_cases import reading_progress
 
-    erased = forgotten.forget(settings, user, by=user_and_host())
+    with reading_progress() as progress:
+        erased = forgotten.forget(settings, user, by=user_and_host(), progress=progress)
     if erased.decisions or erased.incident_records:
         fate = f"Erased from {erased.database}" if erased.database else "Hidden from reviewers"
         out.print(f"Erased from Redis: {_counted(erased.incident_records, 'incident record')}.")
@@ -36,6 +38,11 @@ def forget(
         out.print(safe_text(f"Found nothing by or to {user!r} since the last `forget` of that id."))
     else:
         out.print(safe_text(f"Found nothing by or to {user!r}; an id must match exactly."))
+    if erased.awaits_rewrite:
+        out.print(
+            "The file's unused space may hold scraps of text until it is rewritten. That stops "
+            "reviewers, so a console does it once nobody is working, or in a day at the latest."
+        )
     if erased.similar_names:
         names = ", ".join(map(repr, erased.similar_names))
         out.print(safe_text(f"There are posts by or to {names}, which this has not touched."))

@@ -41,13 +41,14 @@ def report(
     from upstander.streamer.cases.following import caught_up
     from upstander.streamer.cases.reports import report_for
     from upstander.views.error_rates import report_table
+    from upstander.views.reading_cases import reading_progress
 
     asked: dict[Layout, bool] = {"json": as_json, "csv": as_csv and not as_dsa, "dsa": as_dsa}
     layouts = [layout for layout in asked if asked[layout]]
     if len(layouts) > 1:
         raise UpstanderError("Give only one of --json, --csv and --dsa.")
     period = read_period(first, last, datetime.now(UTC).date())
-    with caught_up(settings) as database:
+    with reading_progress() as progress, caught_up(settings, progress) as database:
         found = report_for(database, period)
     if layouts:
         sys.stdout.buffer.write(write_report(found, layouts[0], service).encode(errors="replace"))

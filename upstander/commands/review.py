@@ -45,6 +45,7 @@ def review(
     from upstander.streamer.cases.following import connected_indexer
     from upstander.streamer.cases.model import Reviewer
     from upstander.streamer.cases.verdict_topic import open_verdicts
+    from upstander.views.reading_cases import reading_progress
 
     reviewer = Reviewer(by or user_and_host(), session=secrets.token_hex())
     given: list[str] = []
@@ -53,8 +54,8 @@ def review(
         connected_indexer(database) as indexer,
         open_verdicts(database) as verdicts,
     ):
-        with err.status("Reading new cases from Kafka"):
-            indexer.tidy()
+        with reading_progress() as progress:
+            indexer.tidy(progress)
         _introduce(database, audits=audits)
         try:
             with suppress(EOFError, KeyboardInterrupt):

@@ -3,7 +3,7 @@
 import hashlib
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -43,7 +43,8 @@ def _environment() -> Environment:
     words = (wording.ago, wording.class_label, wording.count, wording.duration)
     filters = (*words, wording.language_name, wording.visible, abuse_among)
     environment.filters |= {one.__name__: one for one in filters}
-    environment.tests |= {"abuse": is_abuse, "call_for_help": calls_for_help}
+    tests: dict[str, Any] = {"abuse": is_abuse, "call_for_help": calls_for_help}
+    environment.tests |= tests
     environment.globals |= {"readable": readable, "static": lambda name: static_files()[name].url}
     return environment
 

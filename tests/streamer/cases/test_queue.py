@@ -255,3 +255,28 @@ def test_one_verdict_for_an_incident_leaves_out_what_needs_its_own(database, ver
     assert open_incidents(database)[0].waiting == 3
     assert verdicts.undo(ANN, ids) == done
     assert served(database, Reviewer("cat")) == ["help", "a", "b"]
+
+
+def test_a_page_left_open_cannot_judge_what_has_since_gone_to_a_lead(database, verdicts, topic):
+    fill(database, flags=[decision("p")])
+    queue.pass_to_lead(database, BOB, "id-p")
+    with pytest.raises(CaseRefused, match="passed to a lead"):
+        verdicts.give(ANN, "id-p", [])
+    assert topic.sent == []
+
+
+def test_leaving_an_old_tab_keeps_the_audit_that_another_tab_shows(database, verdicts):
+    fill(database, flags=[decision("drawn", audited=True), decision("plain")])
+    assert queue.next_case(database, ANN, audit_share=1).blind
+    for case_id in "id-plain", "id-drawn":
+        queue.put_back(database, ANN, case_id)
+    verdicts.give(ANN, "id-drawn", [])
+    assert get_case(database, BOB, "id-drawn").verdict.reviewer == "ann"
+
+
+def test_the_preview_of_an_erasure_counts_a_passed_flag_but_no_passed_audit(database):
+    flags = [decision(name, author="zed", audited=name == "drawn") for name in ("drawn", "plain")]
+    fill(database, flags=flags)
+    while case := queue.next_case(database, ANN):
+        queue.pass_to_lead(database, ANN, case.id)
+    assert holdings(database, "zed").by_them == 1

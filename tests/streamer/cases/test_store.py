@@ -1,3 +1,4 @@
+import json
 import random
 import time
 from datetime import UTC, date, datetime, timedelta
@@ -13,17 +14,19 @@ from upstander.measuring.groups import summarise_groups
 from upstander.measuring.incidents.records import digest
 from upstander.measuring.sample_weights import reviewed_audits
 from upstander.measuring.summary import Counts
+from upstander.schemas.decision import Flag
 from upstander.schemas.settings import Settings
 from upstander.streamer.batches import Partition
-from upstander.streamer.cases import queue, tables
+from upstander.streamer.cases import erasing, queue, rewriting, tables
 from upstander.streamer.cases.backlog import backlog
 from upstander.streamer.cases.database import open_database
-from upstander.streamer.cases.erasing import holdings, wipe_erased
+from upstander.streamer.cases.erasing import continue_erasing, finish_erasing, holdings
 from upstander.streamer.cases.expiring import expire
 from upstander.streamer.cases.incidents import open_incidents
 from upstander.streamer.cases.indexing import index_records
 from upstander.streamer.cases.model import Reviewer
 from upstander.streamer.cases.reviewed import audits_scored_by, latest_shadow
+from upstander.streamer.cases.rewriting import awaits_rewrite, rewrite_if_due
 from upstander.streamer.cases.search import Query, context, get_case, search
 from upstander.streamer.cases.totals import daily_totals, totals, totals_by
 from upstander.streamer.monitor.ledger import Ledger
@@ -186,7 +189,7 @@ def test_forgetting_leaves_no_trace_and_changes_no_rate(database):
 
     fill(database, forgotten=[{"digest": digest("Quillon"), "at": time.time(), "audits": []}])
     fill(database, flags=hers[:5], incidents=incidents)  # delivered again
-    wipe_erased(database)
+    rewrite_if_due(database)
 
     assert totals(database, *ALWAYS) == before
     assert found(database, "zorblax") == []
@@ -243,3 +246,76 @@ def test_what_expires_leaves_the_rates_as_they_were(database, monkeypatch, days,
         assert connection.scalar(select(func.count()).select_from(tables.cases)) == rows
         assert connection.scalar(select(func.count(tables.cases.c.message))) == len(texts)
     assert totals(database, *ALWAYS) == before
+
+
+def erasure(name):
+    return {"digest": digest(name), "at": time.time(), "audits": []}
+
+
+def test_a_large_erasure_goes_in_steps_that_any_process_can_finish(database, monkeypatch):
+    monkeypatch.setattr(erasing, "_NEXT_TO_ERASE", erasing._NEXT_TO_ERASE.limit(2))
+    hers = [decision(str(n), author="Quillon") for n in range(7)]
+    later = decision("later", at=time.time() + 60, author="Quillon")
+    fill(database, flags=[later, *hers], verdicts=[{"id": "id-3"}])
+    fill(database, forgotten=[erasure("Quillon")])
+    assert continue_erasing(database)
+    rewrite_if_due(database)
+    assert len(found(database)) > 1 and awaits_rewrite(database)
+
+    with open_database(database.settings) as other:
+        finish_erasing(other)
+        rewrite_if_due(other)
+    assert found(database) == ["later"] and not awaits_rewrite(database)
+
+
+@pytest.mark.parametrize("then", ["the reviewer leaves", "a day passes"])
+def test_a_large_file_is_not_rewritten_under_a_reviewer(tmp_path, monkeypatch, then):
+    monkeypatch.setattr(rewriting, "SMALL_FILE_BYTES", 0)
+    with open_database(Settings(database=f"sqlite:///{tmp_path}/cases")) as database:
+        hers = decision("a", author="Quillon", text="zorblax " * 9_000)
+        fill(database, flags=[hers, decision("b")])
+        fill(database, forgotten=[erasure("Quillon")])
+        case = queue.next_case(database, ANN)
+        rewrite_if_due(database)
+        assert awaits_rewrite(database)
+        assert not any(b"zorblax" in one.read_bytes() for one in tmp_path.iterdir())
+        size = (tmp_path / "cases").stat().st_size
+
+        if then == "a day passes":
+            tomorrow = time.time() + DAY + 1
+            monkeypatch.setattr(time, "time", lambda: tomorrow)
+            queue.renew(database, ANN, case.id)
+        else:
+            queue.release(database, ANN)
+        rewrite_if_due(database)
+        assert (tmp_path / "cases").stat().st_size < size and not awaits_rewrite(database)
+
+
+def test_forgetting_someone_whose_cases_have_expired_also_rewrites_the_file(database):
+    fill(database, forgotten=[erasure("before any case")])
+    assert not awaits_rewrite(database)
+    fill(database, flags=[decision("old", at=time.time() - 500 * DAY, author="Q"), decision("new")])
+    fill(database, verdicts=[{"id": "id-old", "classes": [], "at": time.time() - 500 * DAY}])
+    expire(database, {})
+    assert found(database) == ["new"]
+    fill(database, forgotten=[erasure("Q")])
+    assert awaits_rewrite(database)
+
+
+def test_a_verdict_with_a_wrong_time_outlasts_a_redelivery(database):
+    fill(
+        database,
+        flags=[flag := decision("p")],
+        verdicts=[{"id": "id-p", "classes": [], "at": 1_700}],
+    )
+    expire(database, {})
+    fill(database, flags=[flag])
+    assert get_case(database, ANN, "id-p").verdict
+
+
+def test_any_flag_that_is_stored_can_be_shown(database):
+    """The quick reader passes over unknown fields that pydantic would refuse."""
+    now = datetime.now(UTC).isoformat()
+    nested = json.loads("[" * 300 + "]" * 300)
+    fill(database, flags=[decision("p", created_at=now, decided_at=now, unknown=nested)])
+    assert isinstance(queue.next_case(database, ANN).decision, Flag)

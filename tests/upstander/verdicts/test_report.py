@@ -3,7 +3,7 @@ import json
 import pytest
 
 from harness.console import running_console
-from harness.messages import traffic
+from harness.messages import decision, traffic
 
 LATELY = "--from", "yesterday"
 
@@ -53,3 +53,10 @@ def test_a_mistake_is_named_before_kafka_is_needed(upstander, options, cause):
     code, stdout, stderr = upstander("report", *options)
     assert (bool(code), stdout) == (True, "")
     assert cause in " ".join(stderr.split())
+
+
+def test_a_long_read_is_announced_apart_from_the_result(platform, run):
+    platform.send((decision(str(n)) for n in range(2_000)), platform.settings.topic("flags"))
+    done = run("report", "--from", "2020-01-01", "--json")
+    assert done.stderr.startswith("Reading 2,000 messages from Kafka")
+    assert json.loads(done.stdout)

@@ -64,9 +64,7 @@ def renew(visit: Visit) -> Response:
 
 
 def release(visit: Visit) -> Response:
-    """An audit stays with its reviewer, who could otherwise pick among them."""
-    if not get_case(visit.store, visit.reviewer, unmask(visit.form.get("case", ""))).blind:
-        queue.release(visit.store, visit.reviewer)
+    queue.put_back(visit.store, visit.reviewer, unmask(visit.form.get("case", "")))
     return Response(status_code=204)
 
 
