@@ -21,6 +21,7 @@ def all_that_redis_holds(settings):
     redis = open_redis(settings)
     readers = {
         b"string": redis.get,
+        b"none": str,  # it has gone meanwhile
         b"hash": redis.hgetall,
         b"list": lambda key: redis.lrange(key, 0, -1),
         b"zset": lambda key: redis.zrange(key, 0, -1),

@@ -128,7 +128,9 @@ class PostSeries:
         self._last_window, self._tried = (first, inside), len(posts)
 
     def _usual_before(self, window: float) -> int:
-        before = (len(self._windows.get(window - back - 1, ())) for back in range(BASELINE_WINDOWS))
+        if len(self._windows) <= _BASELINE_RANK:
+            return 0
+        before = [len(self._windows.get(window - back - 1, ())) for back in range(BASELINE_WINDOWS)]
         return sorted(before, reverse=True)[_BASELINE_RANK]
 
 

@@ -165,6 +165,8 @@ class IncidentTracker:
         state, now, changed = self._state(key), self._instant, []
         series = state.standing.series(rule, state.subject, author)
         known = state.incidents.get((rule.kind, author), {})
+        if not (known or series.episodes()):
+            return []
         replies = self._replies(rule, state.subject, author)
         is_affected = partial(_can_affect, rule, times)
         may_wait = len(state.posts) >= BUSY_SUBJECT and not state.rewritten  # an erasure may not

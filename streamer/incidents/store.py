@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Self, TypeVar, cast
 
 from redis import Redis
@@ -15,10 +16,12 @@ from upstander.measuring.incidents.records import (
 from upstander.measuring.incidents.rules import flag_rules, flooding_rule
 from upstander.schemas.settings import Settings
 from upstander.streamer.incidents.transaction import IncidentStoreConfig, IncidentTransaction
+from upstander.streamer.state.contention import FairRetry
+from upstander.streamer.state.keys import incidents_prefix
 
 T = TypeVar("T")
 
-_CHUNK_SIZE = 500
+_CHUNK_SIZE = 1_000
 
 
 class IncidentStore(IncidentStoreConfig):
@@ -74,8 +77,13 @@ class IncidentStore(IncidentStoreConfig):
     def _change(
         self, step: Callable[[IncidentTransaction, Sequence[T]], None], items: Sequence[T]
     ) -> IncidentTransaction:
-        while True:
-            attempt = IncidentTransaction(self)
-            step(attempt, items)
-            if attempt.commit():
-                return attempt
+        def attempt() -> IncidentTransaction | None:
+            transaction = IncidentTransaction(self)
+            step(transaction, items)
+            return transaction if transaction.commit() else None
+
+        return self._retry.until_done(attempt)
+
+    @cached_property
+    def _retry(self) -> FairRetry:
+        return FairRetry(self.redis, f"{incidents_prefix(self.settings, 2)}{self.name}:lock")

@@ -16,6 +16,7 @@ Under `PREFIX:incidents:`, where RULES is `flags` or `flooding`:
 
     2:RULES:subjects    a `Table` of each subject's `SubjectState`
     2:RULES:delayed     busy subjects' incidents that have changed, by when they are to be sent
+    2:RULES:lock        held for a moment, while processes get in each other's way
     1:RULES:outgoing    changed incidents that Kafka has not yet confirmed
     2:forgotten         when each person was forgotten, by digest. Only this never expires
 """

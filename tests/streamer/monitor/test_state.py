@@ -4,7 +4,7 @@ import json
 import random
 import time
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from types import SimpleNamespace
 
 import pytest
@@ -24,6 +24,7 @@ from upstander.streamer.incidents.publisher import records_of_flags
 from upstander.streamer.quick_flags import read_flag
 from upstander.streamer.state import tables
 from upstander.streamer.state.compare_and_set import Transaction
+from upstander.streamer.state.contention import FairRetry
 from upstander.streamer.state.tables import Fields, Table
 
 
@@ -81,6 +82,23 @@ def test_a_transaction_fails_only_if_a_field_that_it_read_has_changed(settings, 
     redis.hset(key, field, "2")
     assert (attempt.commit(), redis.hexists(key, "8999")) == (commits, commits)
     redis.delete(key)
+
+
+def test_a_process_that_has_lost_a_race_goes_before_the_others(settings):
+    slow, quick = (FairRetry(open_redis(settings), f"{settings.prefix}:lock") for _ in range(2))
+    order, waiting = [], []
+
+    def attempt():
+        order.append("slow")
+        if len(order) == 1:
+            return None
+        waiting.append(others.submit(quick.until_done, lambda: order.append("quick") or True))
+        wait(waiting, timeout=0.1)
+        return order.append("slow is done") or True
+
+    with ThreadPoolExecutor(1) as others:
+        slow.until_done(attempt)
+    assert order == ["slow", "slow", "slow is done", "quick"]
 
 
 def test_monitors_that_share_busy_subjects_find_what_one_pass_in_memory_does(settings, clock):
