@@ -1,11 +1,11 @@
 """When each person was forgotten, by the digest of their name."""
 
 from collections.abc import Mapping
-from itertools import chain
 from secrets import token_hex
 from typing import cast
 
 from redis import Redis
+from redis.typing import EncodableT, FieldT
 
 from upstander.measuring.incidents.records import IsForgotten, digest
 from upstander.schemas.settings import Settings
@@ -24,9 +24,9 @@ class Erasures:
         self._times: dict[str, float] = {}
 
     def add(self, times: Mapping[str, float]) -> None:
-        self._redis.hset(
-            self._key, mapping={_REVISION: token_hex(8)}, items=[*chain(*times.items())]
-        )
+        fields: dict[FieldT, EncodableT] = {_REVISION: token_hex(8)}
+        fields.update(times.items())
+        self._redis.hset(self._key, mapping=fields)
 
     def test(self, transaction: Transaction) -> IsForgotten | None:
         """None if nobody was forgotten. The transaction fails if somebody is before it commits."""

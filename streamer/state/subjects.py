@@ -136,7 +136,7 @@ class Subjects:
             if not (state.changes or state.rewritten):
                 continue
             large = self._large.pop(key, None)
-            if large and not state.rewritten and large.log.room > 0:
+            if large and not state.rewritten and _size(*state.changes) <= large.log.room:
                 self._append(key, state, large.log, state.changes, values)
                 continue
             if large:

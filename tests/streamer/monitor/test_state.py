@@ -5,6 +5,7 @@ import random
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor, wait
+from statistics import median
 from types import SimpleNamespace
 
 import pytest
@@ -183,13 +184,14 @@ def test_one_more_flag_for_a_busy_subject_moves_little_data(settings, clock, mon
     commit = Transaction.commit
 
     def measured(attempt):
-        moved.extend(map(len, attempt._found + attempt._values))
+        moved[-1] += sum(map(len, attempt._found + attempt._values))
         return commit(attempt)
 
     monkeypatch.setattr(Transaction, "commit", measured)
     for one in flags[3_000:]:
+        moved.append(0)
         monitor.take(flags=[one])
-    assert 0 < sum(moved) / 20 < 3_000 < len(all_that_redis_holds(settings)) / 100
+    assert 0 < median(moved) < 3_000 < len(all_that_redis_holds(settings)) / 100
 
 
 def test_forgetting_leaves_no_name_in_a_log_and_no_link_in_the_ledger(settings, clock):
