@@ -1,6 +1,7 @@
 """What one more flag costs for a target who already has 50,000, beside a quiet target."""
 
 import argparse
+import gc
 import random
 import time
 from collections.abc import Iterable
@@ -20,6 +21,7 @@ CROWDS = {"one attack": (40, 10**6), "ten days": (240, 10**6), "regulars": (240,
 def cost(state: MonitorState, batches: Iterable[list[dict]]) -> tuple[float, float, list]:
     """The mean CPU-milliseconds of a batch, here and in Redis, and the incident messages."""
     decoded = [monitor_messages(state.settings, flags) for flags in batches]
+    gc.freeze()  # or the collector walks this benchmark's own flags, on our time
     before, started, sent = state.store.redis.info("cpu"), time.process_time(), []
     for messages in decoded:
         state.take_decoded(messages)
