@@ -57,18 +57,18 @@ def measure(addresses: Mapping[str, str], setup: ConsumerSetup, posts: Sequence[
     with fresh_platform(addresses) as platform:
         child, flags = setup.start(platform), [platform.settings.topic("flags")]
         flagged_before = platform.backlog("nobody", flags)
-        seconds = cost(platform, child, lambda: send_at_once(platform, [child], posts))
+        seconds = cost(platform, lambda: send_at_once(platform, posts))
         flagged = (platform.backlog("nobody", flags) - flagged_before) / len(posts)
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
     return Run(len(posts) / seconds, flagged, int(peak[1]) / 1024)
 
 
-def cost(platform: Platform, child: AppProcess, send: Callable[[], object]) -> float:
-    """The CPU seconds that the consumer takes for what is sent."""
-    before = _cpu_seconds(child)
+def cost(platform: Platform, send: Callable[[], object]) -> float:
+    """The CPU seconds that the platform's consumers take for what is sent."""
+    before = sum(map(_cpu_seconds, platform.children))
     send()
     wait_for_commits(platform)
-    return _cpu_seconds(child) - before
+    return sum(map(_cpu_seconds, platform.children)) - before
 
 
 def wait_for_commits(platform: Platform) -> None:
@@ -79,14 +79,14 @@ def wait_for_commits(platform: Platform) -> None:
         time.sleep(0.5)
 
 
-def send_at_once(
-    platform: Platform, children: Sequence[AppProcess], posts: Sequence[Message]
-) -> None:
-    for child in children:
+def send_at_once(platform: Platform, posts: Sequence[Message]) -> float:
+    """Give the consumers a backlog, and return the time at which they may start on it."""
+    for child in platform.children:
         child.pause()
     platform.send(posts)
-    for child in children:
+    for child in platform.children:
         child.resume()
+    return time.time()
 
 
 def send_steadily(platform: Platform, posts: Sequence[Message], rate: int) -> dict[str, float]:

@@ -6,11 +6,10 @@ rate that one worker can't keep up with.
 """
 
 import math
-import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from benchmarks.consumers import STARTERS, cost, ours, send_at_once, send_steadily, wait_for_commits
+from benchmarks.consumers import STARTERS, cost, ours, send_at_once, send_steadily
 from benchmarks.services import fresh_platform
 from benchmarks.traffic import Message, tweet_stream
 from harness.platform import Platform, eventually, real_services
@@ -25,30 +24,29 @@ _LAG = "upstander_consumer_lag"  # a worker has one for each of its partitions
 def cores(addresses: Mapping[str, str], model: str, posts: Sequence[Message]) -> list[float]:
     """CPU seconds for each second of posts, at each rate."""
     with fresh_platform(addresses) as platform:
-        worker = ours(model).start(platform)
-        backlog = partial(send_at_once, platform, [worker], posts)
-        for_a_post = cost(platform, worker, backlog) / len(posts)
+        ours(model).start(platform)
+        backlog = partial(send_at_once, platform, posts)
+        for_a_post = cost(platform, backlog) / len(posts)
         needed = {rate: rate * for_a_post for rate in (*SENT_RATES, HIGHEST_RATE)}
         for rate in SENT_RATES:
             if needed[rate] < 1:
                 stream = partial(send_steadily, platform, posts[: rate * SECONDS], rate)
-                needed[rate] = cost(platform, worker, stream) / SECONDS
+                needed[rate] = cost(platform, stream) / SECONDS
     return list(needed.values())
 
 
 def speeds_of_one_and_two(
     addresses: Mapping[str, str], model: str, posts: Sequence[Message]
-) -> list[float]:
-    """Posts for each second on the clock, through a backlog."""
-    speeds = []
+) -> list[tuple[float, float]]:
+    """Through a backlog: posts for each second on the clock, and for each CPU second."""
+    speeds, starts = [], []
     with fresh_platform(addresses) as platform:
         for _ in range(2):
             ours(model).start(platform)
             eventually(lambda: _all_have_partitions(platform))
-            send_at_once(platform, platform.children, posts)
-            started = time.time()
-            wait_for_commits(platform)
-            speeds.append(len(posts) / (_last_flag_at(platform) - started))
+            cpu_seconds = cost(platform, lambda: starts.append(send_at_once(platform, posts)))
+            seconds = _last_flag_at(platform) - starts[-1]
+            speeds.append((len(posts) / seconds, len(posts) / cpu_seconds))
     return speeds
 
 
@@ -77,11 +75,12 @@ def main() -> None:
                 figures = " | ".join(f"{n:.2f}" if n < 10 else str(math.ceil(n)) for n in needed)
                 print(f"| {model} | {share:.0%} | {figures} |", flush=True)
 
-        print("\n## Posts a second on the clock, with the broker on the same cores\n")
-        print("| model | one worker | two workers | ratio |\n|---|---|---|---|")
+        print("\n## Two workers against one, with the broker on the same cores\n")
+        print(f"| model | posts | one worker | two workers | ratio |\n{'|---' * 5}|")
         for model in STARTERS:
-            one, two = speeds_of_one_and_two(addresses, model, tweet_stream(2 * BACKLOG[model]))
-            print(f"| {model} | {one:,.0f} | {two:,.0f} | {two / one:.2f} |", flush=True)
+            speeds = speeds_of_one_and_two(addresses, model, tweet_stream(2 * BACKLOG[model]))
+            for unit, one, two in zip(("a second", "a CPU-second"), *speeds, strict=True):
+                print(f"| {model} | {unit} | {one:,.0f} | {two:,.0f} | {two / one:.2f} |")
 
 
 if __name__ == "__main__":
