@@ -5,6 +5,7 @@ Any number of indexers may run at once, since indexing a message twice changes n
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
 from kafka import KafkaConsumer
@@ -95,7 +96,9 @@ class Indexer:
 
     def tidy(self, progress: Progress = no_progress) -> None:
         """Catch up, delete what is no longer kept, and finish any erasure."""
-        expire(self._database, self.catch_up(progress=progress))
+        with _queue_sorted_afterwards(self._database):
+            held = self.catch_up(progress=progress)
+        expire(self._database, held)
         finish_erasing(self._database)
         rewrite_if_due(self._database)
 
@@ -196,6 +199,19 @@ class Indexer:
                 f"{self._database.place} holds the cases of the Kafka at {known}. To go on "
                 f"with it, or to use another database for {brokers}, set UPSTANDER_DATABASE."
             )
+
+
+@contextmanager
+def _queue_sorted_afterwards(database: Database) -> Iterator[None]:
+    """Sorting once is quicker, where nobody else can be using the queue meanwhile."""
+    indexes = tables.waiting.indexes if database.is_temporary else ()
+    for one in indexes:
+        with database.writing() as connection:
+            one.drop(connection)
+    yield
+    for one in indexes:
+        with database.writing() as connection:
+            one.create(connection)
 
 
 def _positions(connection: Connection) -> dict[Partition, _Position]:
