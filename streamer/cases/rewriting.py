@@ -40,6 +40,7 @@ def rewrite_if_due(database: Database) -> None:
             put_off = is_large and now_ms() < deadline and _is_anyone_working(connection)
             if not put_off:
                 connection.exec_driver_sql("VACUUM")
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").one()  # stops no writer
             log_is_in_use = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
             if put_off or log_is_in_use:
                 return
