@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,8 @@ from upstander.trainer.data.splits import folds_in_time, grouped_folds, hold_out
 
 POSTS = labelled_posts(200)
 POSTS += [(f"@sam {text.upper()}! https://example.com/{n}", c) for n, (text, c) in enumerate(POSTS)]
-DATA = dataset(POSTS, groups=[f"g{n % 13}" for n in range(400)], times=list(range(400)))
+TIMES = [datetime.fromtimestamp(second, UTC) for second in range(400)]
+DATA = dataset(POSTS, groups=[f"g{n % 13}" for n in range(400)], times=TIMES)
 SPLITS = {
     "hold out": lambda: [hold_out(DATA, 0.3, seed=0)],
     "stratified": lambda: stratified_folds(DATA, 5, seed=0),

@@ -87,10 +87,14 @@ def test_a_large_body_is_refused_before_it_is_sent_or_as_it_passes_the_limit(api
 def test_large_bodies_share_a_limit_that_small_ones_pass(api, monkeypatch):
     monkeypatch.setattr(bodies, "HELD_BYTES", 50_000)
     large = "Good morning. " * 3000
-    with connect(api) as unfinished:
-        unfinished.sendall(head(50_000) + b" " * 49_999)
-        eventually(lambda: score(api, large).status_code == 429)
-        assert score(api).status_code == 200
+
+    def statuses_beside_an_unfinished_body():
+        with connect(api) as unfinished:
+            unfinished.sendall(head(50_000) + b" " * 49_999)
+            return score(api, large).status_code, score(api).status_code
+
+    # The server may read ours first, and then it refuses the unfinished one instead.
+    eventually(lambda: statuses_beside_an_unfinished_body() == (429, 200))
     eventually(lambda: score(api, large).status_code == 200)
 
 
