@@ -26,10 +26,16 @@ stack: .venv/stack
 	@$(BIN)/python -m harness.services.stack
 
 bench: .venv/bench
-	$(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks.starter speed
 	$(BIN)/python -m benchmarks.starter_worker
-	$(BIN)/python -m benchmarks.audit_cost
-	$(BIN)/python -m benchmarks.starter
+	$(BIN)/python -m benchmarks.latency
+	$(BIN)/python -m benchmarks.sizing
+	$(BIN)/python -m benchmarks.serving
+	$(BIN)/python -m benchmarks.monitor_load
+	$(BIN)/python -m benchmarks.crowded_target
+	$(BIN)/python -m benchmarks.files
+	$(BIN)/python -m benchmarks.default_recipe cost
+	$(BIN)/python -m benchmarks.startup
 
 soak: .venv/dev
 	$(BIN)/python -m benchmarks.soak
