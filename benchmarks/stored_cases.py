@@ -50,8 +50,11 @@ def stored_cases(count: int) -> Path:
 
 
 def copy_to_postgres(file: Path, url: str) -> None:
-    with open_database(Settings(database=url)):
-        pass
+    with (
+        open_database(Settings(database=url)),
+        open_database(Settings(database=f"sqlite:///{file}")),
+    ):
+        pass  # so that both have today's tables
     with closing(sqlite3.connect(file)) as source, psycopg.connect(url, autocommit=True) as target:
         target.execute("DELETE FROM store")
         for table in metadata.sorted_tables:
