@@ -20,7 +20,12 @@ from upstander.scoring.policy.applying import AppliedPolicy
 from upstander.scoring.policy.matching import warm_up_matching
 
 _CHARACTERS_AT_ONCE = 400_000  # bounds the working arrays, however large the batch is
-_WARM_UP = ("#warmup #2warmup", "<b>Warm</b> up &amp; cafÃ©", "Esto es una prueba. " * 20)
+_WARM_UP = (
+    "#warmup #2warmup",
+    "warmupnow",
+    "<b>Warm</b> up &amp; cafÃ©",
+    "Esto es una prueba. " * 20,
+)
 
 
 class Classifier:

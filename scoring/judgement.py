@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate, chain, compress
+from itertools import accumulate, chain, compress, repeat
 from typing import Any
 
 import numpy as np
@@ -103,10 +103,13 @@ class Judgement:
     def predictions(self, rows: Iterable[int]) -> Iterator[dict[str, Any]]:
         """The fields of each post's `Prediction`, as plain data that is quick to build."""
         rows, names, findings, policy = list(rows), self.classes, self.findings, self.policy
-        columns = (self.score, self.scores, self.over, self.blocked)
-        values = zip(rows, *(column[rows].tolist() for column in columns), strict=True)
-        for row, score, by_class, over, blocked in values:
-            classes, scores = list(compress(names, over)), dict(zip(names, by_class, strict=True))
+        overall, by_class, over, blocks = (
+            column[rows].tolist() for column in (self.score, self.scores, self.over, self.blocked)
+        )
+        named_scores = map(dict, map(zip, repeat(names), by_class))
+        reached = map(list, map(compress, repeat(names), over))
+        values = zip(rows, overall, named_scores, reached, blocks, strict=True)
+        for row, score, scores, classes, blocked in values:
             thresholds = dict(findings.thresholds_of(row) if findings else self.thresholds)
             rules = findings.rules(row, classes) if findings else []
             if blocked:

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +14,24 @@ from upstander.scoring.deciding import threshold_row
 from upstander.scoring.kernels.compiled import Flags, Indices
 from upstander.scoring.policy.finding import Match
 from upstander.scoring.policy.index import Listed
-from upstander.scoring.policy.kernels.search import EVERYWHERE
+from upstander.scoring.policy.kernels.outlines import EVERYWHERE
 from upstander.scoring.policy.matching import Matched, index_of, match
 
-_CACHED_NAMES = 2**13
+_CACHED_NAMES = 2**14
+
+
+class _Sections(dict[str | None, int]):
+    """The section of each community that was met lately, by its name as posts spell it."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._numbers = {community_key(name): n for n, name in enumerate(policy.communities, 1)}
+
+    def __missing__(self, name: str | None) -> int:
+        if len(self) >= _CACHED_NAMES:
+            self.clear()
+        section = EVERYWHERE if name is None else self._numbers.get(community_key(name), EVERYWHERE)
+        self[name] = section
+        return section
 
 
 class AppliedPolicy:
@@ -25,21 +40,21 @@ class AppliedPolicy:
     def __init__(self, policy: Policy, classes: Sequence[str], own: Mapping[str, float]) -> None:
         self.version = policy.version
         self.communities = list(policy.sections)
-        numbers = {community_key(name): n for n, name in enumerate(policy.communities, 1)}
-        self._section_of = lru_cache(_CACHED_NAMES)(partial(_section_of, numbers))
+        self._sections = _Sections(policy)
         self._index = index_of(policy)
         self._set = [section.thresholds_for(classes) for section in policy.sections.values()]
         self.thresholds = list(policy.thresholds_in_force(classes, own).values())
+        self._term_rules: dict[Listed, dict[str, Any]] = {}
         self.table = np.array([threshold_row(classes, one) for one in self.thresholds])
 
     def thresholds_in(self, community: str | None) -> Mapping[str, float]:
-        return self.thresholds[self._section_of(community)]
+        return self.thresholds[self._sections[community]]
 
     def read(
         self, texts: Sequence[str], communities: Sequence[str | None]
     ) -> tuple[Matched, "Findings"]:
         """The texts for the model to score, and what the policy finds in the posts."""
-        sections = np.fromiter(map(self._section_of, communities), np.int64, len(texts))
+        sections = np.fromiter(map(self._sections.__getitem__, communities), np.int64, len(texts))
         matched = match(self._index, texts, sections)
         return matched, Findings(self, sections, matched.matches)
 
@@ -50,8 +65,11 @@ class AppliedPolicy:
         return _rule(kind, name, None, self.thresholds[section].get(name), self.communities[setter])
 
     def term_rule(self, listed: Listed) -> dict[str, Any]:
-        kind, name = ("block", BLOCKED_TERM) if listed.blocks else ("allow", None)
-        return _rule(kind, name, listed.written, None, self.communities[listed.section])
+        if not (rule := self._term_rules.get(listed)):
+            kind, name = ("block", BLOCKED_TERM) if listed.blocks else ("allow", None)
+            rule = _rule(kind, name, listed.written, None, self.communities[listed.section])
+            self._term_rules[listed] = rule
+        return rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +93,7 @@ class Findings:
     @cached_property
     def thresholds(self) -> NDArray[np.float64]:
         """Posts by classes."""
-        return self.policy.table[self.sections]
+        return self.policy.table.take(self.sections, axis=0)
 
     @cached_property
     def blocked(self) -> Flags:
@@ -89,14 +107,15 @@ class Findings:
         return self.policy.thresholds[self.sections.item(row)]
 
     def spans(self, row: int) -> list[tuple[int, int, str]]:
-        found = {(one.start, one.end) for one in self.matches.get(row, ()) if one.listed.blocks}
-        return [(start, end, BLOCKED_TERM) for start, end in sorted(found)]
+        if not (found := self.matches.get(row)):
+            return []
+        return sorted({(one.start, one.end, BLOCKED_TERM) for one in found if one.listed.blocks})
 
     def rules(self, row: int, classes: Sequence[str]) -> list[dict[str, Any]]:
         """The fields of each `Rule` that fired, given the classes that reached their thresholds."""
-        rules = [self.policy.threshold_rule(self.sections.item(row), name) for name in classes]
+        rules = list(map(self.policy.threshold_rule, repeat(self.sections.item(row)), classes))
         if found := self.matches.get(row):
-            rules += map(self.policy.term_rule, dict.fromkeys(one.listed for one in found))
+            rules += map(self.policy.term_rule, {one.listed: None for one in found})
         return rules
 
     def _have(self, *, blocks: bool) -> Flags:
@@ -104,10 +123,6 @@ class Findings:
         each = self.matches.items()
         have[[row for row, found in each for one in found if one.listed.blocks == blocks]] = True
         return have
-
-
-def _section_of(numbers: Mapping[str, int], community: str | None) -> int:
-    return EVERYWHERE if community is None else numbers.get(community_key(community), EVERYWHERE)
 
 
 def _rule(

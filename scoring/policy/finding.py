@@ -2,26 +2,24 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from upstander.scoring.cleaning.dictionary import Dictionary, english
-from upstander.scoring.kernels.compiled import Codes, Indices
+from upstander.scoring.kernels.compiled import Indices
 from upstander.scoring.normalising.edits import Edit, apply
-from upstander.scoring.normalising.encoding import bounds_of, code_points
 from upstander.scoring.normalising.normaliser import Prepared
 from upstander.scoring.policy.boundaries import is_whole
-from upstander.scoring.policy.index import Listed, TermIndex
+from upstander.scoring.policy.index import Listed, TermIndex, as_codes
 from upstander.scoring.policy.letters import plain
 from upstander.scoring.policy.spelling import spells
 from upstander.scoring.policy.terms import STARRED_WORD
 
-_LIGATURES = "ﬀﬁﬂﬃﬄﬅﬆ"
-_SHORTENED = re.compile(f"{STARRED_WORD.pattern}|[{_LIGATURES}]")
-_LONGEST_CACHED, _NEAR = 60, 40  # characters
-_spells = lru_cache(maxsize=2**15)(spells)
+_LIGATURE = re.compile("[ﬀ-ﬆ]")
+_SHORTENED = re.compile(f"{STARRED_WORD.pattern}|{_LIGATURE.pattern}")
+_NEAR = 40  # characters
 
 
 class Match(NamedTuple):
@@ -39,14 +37,14 @@ def find_terms(index: TermIndex, texts: Prepared, sections: Indices) -> dict[int
         return {}
     normalised = texts.normalised
     read = list(normalised.texts)
-    codes, bounds = _as_codes(read)
-    shortened = np.flatnonzero((codes == ord("*")) | (codes - ord(_LIGATURES[0]) < len(_LIGATURES)))
-    posts = np.unique(bounds.searchsorted(shortened, "right") - 1).tolist()
-    spelt_out = apply(partial(_spell_out, index.words), read, posts)
-    if len(spelt_out.rows):
-        codes, bounds = _as_codes(read)
+    shortened = [
+        post
+        for post, text in enumerate(read)
+        if "*" in text or (not text.isascii() and _LIGATURE.search(text))
+    ]
+    spelt_out = apply(partial(_spell_out, index.words), read, shortened)
 
-    found = list(_confirmed(index, index.candidates(codes, bounds, sections), read, sections))
+    found = list(_confirmed(index, index.candidates(*as_codes(read), sections), read, sections))
     # Where a post was edited, each character is traced back, as markup may lie between any two.
     edited = [one for one in found if read[one[0]] is not texts[one[0]]]
     places = [(post, at, at + 1) for post, start, end, _ in edited for at in range(start, end)]
@@ -67,14 +65,10 @@ def find_terms(index: TermIndex, texts: Prepared, sections: Indices) -> dict[int
     return matches
 
 
-def _as_codes(texts: Sequence[str]) -> tuple[Codes, Indices]:
-    return code_points("\n".join([*texts, ""])), bounds_of(texts)
-
-
 def _spell_out(term_words: Dictionary, text: str) -> Iterator[Edit]:
     """Stars and ligatures, where one character is not one known letter."""
     for found in _SHORTENED.finditer(text):
-        if found[0] in _LIGATURES:
+        if _LIGATURE.match(found[0]):
             yield *found.span(), plain(found[0])
         elif word := english().find(found[0]) or term_words.find(found[0]):
             yield *found.span(), word
@@ -83,22 +77,23 @@ def _spell_out(term_words: Dictionary, text: str) -> Iterator[Edit]:
 def _confirmed(
     index: TermIndex, candidates: Indices, texts: Sequence[str], sections: Indices
 ) -> Iterator[tuple[int, int, int, Listed]]:
-    ends: dict[tuple[int, str, int], int] = {}  # so that a term's matches never overlap
+    ends: dict[tuple[int, Listed], int] = {}  # so that a term's matches never overlap
     columns = (*candidates.T.tolist(), sections[candidates[:, 0]].tolist())
-    for post, start, end, skeleton, section in zip(*columns, strict=True):
+    for post, start, end, skeleton, key, section in zip(*columns, strict=True):
         text = texts[post]
+        typed = text[start:end]
         is_latin = text.isascii() or _is_mostly_latin(text[max(start - _NEAR, 0) : end + _NEAR])
-        check = spells if end - start > _LONGEST_CACHED else _spells
         for listed in index.terms(skeleton, section):
             term = listed.term
-            if (
-                check(text[start:end], term, listed.blocks, is_latin)
-                and start >= ends.get(key := (post, listed.written, listed.section), 0)
+            if not spells(typed, term, listed.blocks, is_latin):
+                index.learn_if_innocent(typed, skeleton, key)
+            elif (
+                start >= ends.get((post, listed), 0)
                 and text.endswith(term.prefix, 0, start)
                 and text.startswith(term.suffix, end)
                 and is_whole(text, start, end)
             ):
-                ends[key] = end
+                ends[post, listed] = end
                 yield post, start - len(term.prefix), end + len(term.suffix), listed
 
 

@@ -21,6 +21,7 @@ from upstander.scoring.cleaning.characters import (
 from upstander.scoring.cleaning.dictionary import LEET
 from upstander.scoring.cleaning.scripts import with_letters_for_digits
 from upstander.scoring.kernels.compiled import Codes
+from upstander.scoring.policy.kernels.outlines import SPACE, UNSURE, mark_of
 from upstander.scoring.policy.kernels.search import (
     CAPITAL,
     GAP,
@@ -46,14 +47,21 @@ _SAME_LETTERS = str.maketrans("άέήίόύώё", "αεηιουωе", "\u0307")
 
 # Filled as characters are met: all of Unicode would take many seconds.
 ALPHABET = Alphabet(
-    np.zeros(sys.maxunicode + 1, np.uint8), np.zeros((sys.maxunicode + 1, 2), np.uint32)
+    np.zeros(sys.maxunicode + 1, np.uint8),
+    np.zeros((sys.maxunicode + 1, 2), np.uint32),
+    np.zeros(sys.maxunicode + 1, np.uint64),
 )
 
 
 def learn_characters(codes: Codes) -> None:
     """Add to `ALPHABET` those that it lacks."""
     for code in np.unique(codes[ALPHABET.roles.take(codes) == UNSEEN]).tolist():
-        ALPHABET.shapes[code] = [ord(shape or "\0") for shape in shapes_of(chr(code))]
+        first, second = (np.uint32(ord(shape or "\0")) for shape in shapes_of(chr(code)))
+        ALPHABET.shapes[code] = first, second
+        if first:
+            ALPHABET.marks[code] = mark_of(first) | UNSURE * (first != second)
+        elif chr(code) == " ":
+            ALPHABET.marks[code] = SPACE
         ALPHABET.roles[code] = _role_of(chr(code))  # last, as another thread may be reading
 
 

@@ -13,7 +13,7 @@ from upstander.scoring.normalising.edits import Changes, Edit, apply
 from upstander.scoring.normalising.normaliser import Prepared, normalise
 from upstander.scoring.policy.finding import Match, find_terms
 from upstander.scoring.policy.index import TermIndex
-from upstander.scoring.policy.kernels.search import EVERYWHERE
+from upstander.scoring.policy.kernels.outlines import EVERYWHERE
 from upstander.scoring.policy.letters import UNSPACED
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from upstander.scoring.policy.terms import Term
 
 # A shorter word often becomes another by one accent or doubled letter, as "ano" does in Spanish.
 _LONG = 6
+_LONGEST_CACHED = 60  # characters
 _SPACE = re.compile(r"\s")
 _BETWEEN_WORDS = re.compile(r"[\s,?;:]")
 _STRETCHED = re.compile(r"(.)\1\1")
@@ -36,9 +38,23 @@ class _Letter(NamedTuple):
 
 def spells(typed: str, term: Term, blocks: bool, latin_post: bool) -> bool:
     """A blocked phrase may span anything but a sentence's end, and an allowed one only spaces."""
+    check = _spells if len(typed) > _LONGEST_CACHED else _cached_spells
+    return check(typed, term, blocks, latin_post)
+
+
+def may_spell(typed: str, term: Term, blocks: bool) -> bool:
+    """Whether it `spells` the term in any post. One in the term's own script is the likeliest."""
+    scripts = {is_latin(folded(word)[0]) for word in term.words}
+    return any(spells(typed, term, blocks, latin_post) for latin_post in scripts)
+
+
+def _spells(typed: str, term: Term, blocks: bool, latin_post: bool) -> bool:
     typed = plain(typed)
     readings = (_aligned(_letters_of(typed, reading), term) for reading in range(2))
     return any(letters and _passes(letters, term, blocks, latin_post) for letters in readings)
+
+
+_cached_spells = lru_cache(maxsize=2**15)(_spells)
 
 
 def english_words(typed: str) -> list[str]:

@@ -176,3 +176,13 @@ def test_any_text_is_matched_alike_alone_and_in_a_batch():
         assert alone.texts == [together.texts[post]]
         assert alone.matches.get(0) == together.matches.get(post)
         assert all(0 <= one.start < one.end <= len(text) for one in alone.matches.get(0, ()))
+
+
+def test_a_stretch_that_is_innocent_in_one_post_is_still_found_in_another():
+    index = TermIndex(Policy(block=("cop", "ass", "god"), communities={"a": {"block": ["good"]}}))
+    posts = [
+        ("вынеси сор из избы", 0, False), ("call a сор right now", 0, True),
+        ("as", 0, False), ("aß", 0, True), ("good", 0, False), ("good", 1, True),
+    ]  # fmt: skip
+    for text, section, is_found in posts * 2:
+        assert bool(match(index, [text], np.array([section])).matches) == is_found, text
