@@ -19,7 +19,7 @@ def load_json(written: bytes | str) -> Any:
     numbers or nesting of any size. Of a repeated key, the last counts.
     """
     try:
-        return from_json(written)
+        return from_json(written, cache_strings="keys")
     except (ValueError, TypeError):
         pass
     if isinstance(written, bytes):
