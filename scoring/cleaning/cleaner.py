@@ -20,6 +20,7 @@ from upstander.scoring.cleaning.characters import (
 )
 from upstander.scoring.cleaning.chunks import IRREGULAR, LINK, PLAIN, Chunks, Style, cut
 from upstander.scoring.cleaning.fast_path import read_simple_chunks
+from upstander.scoring.cleaning.other_scripts import mark_unchanged_words
 from upstander.scoring.cleaning.reader import WordReader, reader_for
 from upstander.scoring.cleaning.suspects import mark_suspects
 from upstander.scoring.cleaning.words import Words
@@ -66,15 +67,15 @@ def _read(texts: Sequence[str], cleaning: Cleaning, reader: WordReader) -> Words
     in_leet = unspaced = np.zeros(len(texts), np.bool_)
     if cleaning.version > 1 and cleaning.language == "english" and cleaning.unmask:
         in_leet, unspaced = mark_suspects(codes, kinds, chunks)
+        mark_unchanged_words(codes, chunks)
     irregular = zip(*_irregular(chunks, in_leet, unspaced).T.tolist(), strict=True)
     read = [reader.read(text[start:end], _STYLES[style]) for start, end, style in irregular]
     lines = code_points("\n".join([reader.link, reader.mention, *read, ""]))
 
     letters = np.concatenate([codes, written, lines])
+    kinds = np.concatenate([kinds, kinds_of(letters[len(codes) :])])
     _point_to_lines(readings, chunks.forms, lines, len(letters) - len(lines))
-    return Words(
-        letters, *_gather(letters, kinds_of(letters), readings, chunks, bounds, cleaning.version)
-    )
+    return Words(letters, *_gather(letters, kinds, readings, chunks, bounds, cleaning.version))
 
 
 def _rewritten(words: Words, reader: WordReader, version: int) -> Words:

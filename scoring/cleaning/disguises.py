@@ -167,8 +167,7 @@ def pieces_of(text: str) -> list[str]:
     """The emoji of lower-case text, and its runs of letters and digits with inner apostrophes."""
     if text.isascii():
         return _ASCII_PIECE.findall(text)
-    pieces = (piece.strip("'") for piece in "".join(map(_set_apart, text)).split())
-    return [piece for piece in pieces if piece]
+    return [piece for run in "".join(map(_set_apart, text)).split() if (piece := run.strip("'"))]
 
 
 @lru_cache(maxsize=4096)
