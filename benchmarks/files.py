@@ -67,10 +67,11 @@ def _tweets() -> tuple[list[list[str]], list[list[str]]]:
 
 def main(count: int = ROWS) -> None:
     rows = list(ordinary_rows(count))
-    run_command("score", "warm up", "--model", "starter-fast")  # compiling happens only once
     print(f"{count:,} rows on starter-fast. The target is {TARGET:,} rows a CPU-second.\n")
     print("| command | file | CPU-seconds | rows a CPU-second |\n| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
+        write_rows(rows[:100], few := Path(folder, "few.csv"))
+        run_command("score", "--input", few, "--model", "starter-fast")  # it compiles only once
         for path in (Path(folder, "posts.csv"), Path(folder, "posts.jsonl")):
             write_rows(rows, path)
             for command in _COMMANDS:
