@@ -34,7 +34,7 @@ PAGES = ["README.md", "CHANGELOG.md", *sorted(f"docs/{at.name}" for at in ROOT.g
 ON_FILES = ["evaluating", "thresholds", "training", "models"]
 ON_THE_STREAM = ["quick-start", "error-rates", "reports", "operations"]
 SAMPLE_POLICY = SAMPLE.with_name("policy.toml")
-OTHER_PROGRAMS_OPTIONS = {"--profile", "--commands", "--postgres", "--load"}
+OTHER_PROGRAMS_OPTIONS = {"--profile", "--commands", "--postgres"}
 
 each_page = pytest.mark.parametrize("page", PAGES)
 app = cache(build_app)
