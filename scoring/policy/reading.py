@@ -1,10 +1,9 @@
 """Reads a policy from TOML. A mistake is refused with its line and its fix."""
 
+import json
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-
-import chardet
 
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy
@@ -12,11 +11,6 @@ from upstander.scoring.policy.checking import PolicyChecker
 from upstander.scoring.policy.toml_lines import lines_of, syntax_mistake
 
 MOST_BYTES = 4_000_000
-# What Notepad offers: "ANSI" is the code page of the computer's language.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "cp932", "cp949", "gb18030", "big5"),
-    *(f"cp{page}" for page in range(1250, 1257)),
-)
 _MOST_LINES_NAMED = 10
 
 
@@ -27,12 +21,14 @@ def read_policy(path: str | Path, classes: Sequence[str] | None) -> Policy:
             data = file.read(MOST_BYTES + 1)
         if len(data) > MOST_BYTES:
             raise UpstanderError(f"{path} is larger than a policy may be, {MOST_BYTES:,} bytes.")
-        found = chardet.detect(data, max_bytes=MOST_BYTES, include_encodings=_ENCODINGS)
-        text = data.decode(found["encoding"] or "utf-8")
+        # Unicode only: a few terms can't show their code page, and a misread one never matches.
+        text = data.decode(json.detect_encoding(data))
     except OSError as error:
         raise UpstanderError(f"Can't read the policy {path}: {error.strerror}.") from None
     except UnicodeError:
-        raise UpstanderError(f"{path} is not plain text; save it as a UTF-8 text file.") from None
+        raise UpstanderError(
+            f"{path} is not Unicode text; save it as plain text in the encoding UTF-8, not ANSI."
+        ) from None
     return parse_policy(text, classes, str(path))
 
 

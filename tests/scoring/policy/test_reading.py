@@ -31,10 +31,17 @@ POLICY = Policy(
 )
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_is_read_as_notepad_saves_it(tmp_path, encoding):
     (file := tmp_path / "policy.toml.txt").write_text(FILE, encoding, newline="\r\n")
     assert read_policy(file, CLASSES).version == POLICY.version
+
+
+@pytest.mark.parametrize(("term", "page"), [("şerefsiz", "cp1254"), ("дурак", "cp1251")])
+def test_a_code_page_is_refused_and_never_guessed(tmp_path, term, page):
+    (file := tmp_path / "policy.toml").write_text(f'block = ["{term}"]', page)
+    with pytest.raises(UpstanderError, match="UTF-8, not ANSI"):
+        read_policy(file, CLASSES)
 
 
 def test_the_version_follows_the_rules_and_not_how_they_are_written():
@@ -126,6 +133,6 @@ def test_a_policy_past_a_limit_is_refused(tmp_path):
 
 def test_a_file_that_is_missing_or_no_text_is_named(tmp_path):
     (tmp_path / "rules.docx").write_bytes(b"PK\x03\x04" + bytes(range(256)))
-    for name, cause in (("rules.docx", "not plain text"), ("none.toml", "No such file")):
+    for name, cause in (("rules.docx", "save it as plain text"), ("none.toml", "No such file")):
         with pytest.raises(UpstanderError, match=f"{name}.*{cause}"):
             read_policy(tmp_path / name, CLASSES)
