@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness.services.containers import Container, docker_answers
-from harness.services.programs import require_program
+from harness.services.programs import locked, require_program
 from upstander.schemas.errors import UpstanderError
 from upstander.streamer.services.process import LOOPBACK, Process, free_port, start_until
 
@@ -177,10 +177,11 @@ def _jars() -> Path:
         raise UpstanderError("Kafka needs Java 17 or later; install it, and put it first on PATH.")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "upstander"
     jars = cache / f"kafka-{VERSION}"
-    if not jars.is_dir():
-        cache.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=cache) as scratch:
-            _fetch_jars(Path(scratch)).rename(jars)
+    with locked(Path(__file__)):
+        if not jars.is_dir():
+            cache.mkdir(parents=True, exist_ok=True)
+            with TemporaryDirectory(dir=cache) as scratch:
+                _fetch_jars(Path(scratch)).rename(jars)
     return jars
 
 
