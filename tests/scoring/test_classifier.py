@@ -1,4 +1,5 @@
 import gc
+import sys
 
 import numpy as np
 import psutil
@@ -60,14 +61,16 @@ def resident_after(work):
     return psutil.Process().memory_info().rss
 
 
-def test_memory_is_flat_over_a_million_distinct_tokens(classifier):
-    def read(start, stop):
-        for batch in range(start, stop, 5_000):  # digits among letters, so each one is remembered
+def test_memory_is_flat_once_new_words_have_filled_the_cache(classifier):
+    def objects_after(start, stop):
+        for batch in range(start, stop, 5_000):  # with an accent and digits, Python reads each one
             posts = range(batch, batch + 5_000, 10)
-            classifier.judge([" ".join(f"zq{n}x" for n in range(at, at + 10)) for at in posts])
+            classifier.judge([" ".join(f"zé{n}x" for n in range(at, at + 10)) for at in posts])
+        gc.collect()
+        return sys.getallocatedblocks()
 
-    warm = resident_after(lambda: read(0, 200_000))
-    assert resident_after(lambda: read(200_000, 1_000_000)) - warm < 10e6
+    warm = objects_after(0, 100_000)
+    assert objects_after(100_000, 300_000) - warm < 20_000  # keeping them takes 200,000 or more
 
 
 def test_memory_is_flat_over_200_model_loads():
