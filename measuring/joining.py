@@ -94,10 +94,6 @@ class LedgerEntry(NamedTuple):
     def with_verdict(self, verdict: VerdictRecord) -> Self:
         return self._replace(by_id=max(verdict, self.by_id or verdict))
 
-    def band_sums(self) -> Iterator[tuple[BandKey, BandSums]]:
-        """What this decision adds to the sums."""
-        return band_sums_of([self])
-
 
 def band_sums_of(entries: Iterable[LedgerEntry]) -> Iterator[tuple[BandKey, BandSums]]:
     """What these decisions add to the sums. Most are alike, so they are counted together."""

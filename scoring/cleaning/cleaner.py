@@ -27,7 +27,7 @@ from upstander.scoring.cleaning.words import Words
 from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, between, compiled
 from upstander.scoring.kernels.keys import SEED, KeyTable, distinct_keys, extend, mix
 from upstander.scoring.normalising import normalise
-from upstander.scoring.normalising.encoding import bounds_of, code_points
+from upstander.scoring.normalising.encoding import as_codes, bounds_of, code_points
 
 _STYLES = [Style(*flags) for flags in product([False, True], repeat=3)]
 _SPACE, _NEWLINE = map(ord, " \n")
@@ -84,7 +84,8 @@ def _rewritten(words: Words, reader: WordReader, version: int) -> Words:
     ranks, examples = KeyTable(distinct).find(words.keys), np.empty(len(distinct), np.int64)
     examples[ranks] = np.arange(len(ranks))
     lines = [reader.rewrite(word) for word in words.spell(examples)]
-    letters, bounds = code_points("\n".join([*lines, ""])).copy(), bounds_of(lines)
+    codes, bounds = as_codes(lines)
+    letters = codes.copy()
     readings = np.column_stack([bounds[:-1], bounds[1:] - 1])[ranks]
     forms, latin = np.full(len(ranks), IRREGULAR, np.uint8), np.ones(len(words), np.bool_)
     chunks = Chunks(words.spans, forms, words.keys, words.breaks, words.first, latin)

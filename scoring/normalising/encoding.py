@@ -29,6 +29,11 @@ def bounds_of(texts: Sequence[str]) -> Indices:
     return _bounds(np.fromiter(map(len, texts), np.int64, len(texts)))
 
 
+def as_codes(texts: Sequence[str]) -> tuple[Codes, Indices]:
+    """The posts with a line end after each, and their `bounds_of`."""
+    return code_points("\n".join([*texts, ""])), bounds_of(texts)
+
+
 @compiled
 def _bounds(lengths: Indices) -> Indices:
     bounds = np.empty(len(lengths) + 1, np.int64)

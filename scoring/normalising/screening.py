@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from upstander.scoring.kernels.compiled import Codes, Indices, Kinds, between, compiled, inlined
-from upstander.scoring.normalising.encoding import CONTINUATIONS, bounds_of, code_points
+from upstander.scoring.normalising.encoding import CONTINUATIONS, as_codes
 
 ANGLE_BRACKET, ENTITY, MOJIBAKE, SURROGATE, MARKDOWN_LINK, EMPHASIS = (1 << n for n in range(6))
 STYLED_LETTER, STROKE, AT_SIGNS, LONE_WORDS, CAMEL_CASE, NO_SPACES = (1 << n for n in range(6, 12))
@@ -33,7 +33,7 @@ _CLASSES = np.array([*(_class_of(chr(code)) for code in range(0x2200)), _RARE], 
 
 def signs_in(texts: Sequence[str]) -> Indices:
     """A bit for each sign, for each post."""
-    return _signs(code_points("\n".join([*texts, ""])), bounds_of(texts), _CLASSES)
+    return _signs(*as_codes(texts), _CLASSES)
 
 
 @compiled

@@ -10,9 +10,10 @@ import numpy as np
 from upstander.scoring.cleaning.dictionary import Dictionary, english
 from upstander.scoring.kernels.compiled import Indices
 from upstander.scoring.normalising.edits import Edit, apply
+from upstander.scoring.normalising.encoding import as_codes
 from upstander.scoring.normalising.normaliser import Prepared
 from upstander.scoring.policy.boundaries import is_whole
-from upstander.scoring.policy.index import Listed, TermIndex, as_codes
+from upstander.scoring.policy.index import Listed, TermIndex
 from upstander.scoring.policy.letters import plain
 from upstander.scoring.policy.spelling import spells
 from upstander.scoring.policy.terms import STARRED_WORD

@@ -11,7 +11,7 @@ from upstander.schemas.policy import Policy
 from upstander.scoring.cleaning.dictionary import Dictionary
 from upstander.scoring.kernels.compiled import Codes, Indices
 from upstander.scoring.kernels.keys import KeyTable, word_keys
-from upstander.scoring.normalising.encoding import bounds_of, code_points
+from upstander.scoring.normalising.encoding import as_codes
 from upstander.scoring.policy.kernels.outlines import EVERYWHERE, filters_of
 from upstander.scoring.policy.kernels.search import INNOCENT_SLOTS, Skeletons, search
 from upstander.scoring.policy.letters import ALPHABET, learn_characters, skeleton_of
@@ -91,7 +91,3 @@ def _skeletons(by_skeleton: Mapping[str, Sequence[Listed]]) -> Skeletons:
         filters_of(*as_codes(lines), sections, fewest_of_each),
         np.full(INNOCENT_SLOTS, -1),
     )
-
-
-def as_codes(texts: Sequence[str]) -> tuple[Codes, Indices]:
-    return code_points("\n".join([*texts, ""])), bounds_of(texts)

@@ -11,7 +11,7 @@ from harness.messages import decision
 from upstander.measuring.audits import audit_chances, draw_audits
 from upstander.measuring.bands import BandSums
 from upstander.measuring.estimates import estimate
-from upstander.measuring.joining import DecisionRecord, LedgerEntry, VerdictRecord
+from upstander.measuring.joining import DecisionRecord, LedgerEntry, VerdictRecord, band_sums_of
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.decision import Audit
 
@@ -91,7 +91,7 @@ def test_auditing_unreadable_posts_more_often_leaves_the_estimates_unbiased():
             **decision("p", 0.0, chance=chance[rows][0], unreadable=unread, language="sv")
         )
         entry = LedgerEntry(DecisionRecord.of(audit), VerdictRecord(0, 0, 0, ("insult",) * bad))
-        alike.append((rows, *next(one for one in entry.band_sums() if one[0].class_ == ALL)))
+        alike.append((rows, *next(one for one in band_sums_of([entry]) if one[0].class_ == ALL)))
     found = []
     for _ in range(400):
         drawn, bands = random.random(posts) < chance, defaultdict(list)

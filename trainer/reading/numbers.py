@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import FeatureValue
+from upstander.trainer.reading.table import each_once
 
 _MISSING = re.compile(r"|na|n/a|nan|null|[-+]?inf(inity)?|[-?.]|#[\w/]+[!?]?", re.IGNORECASE)
 _SHAPES = {
@@ -87,7 +88,7 @@ class ValueColumn:
         self._point = next(iter(self._only), ".")
 
     def read(self, cells: Sequence[str]) -> list[FeatureValue]:
-        return list(map({cell: self._read(cell) for cell in set(cells)}.__getitem__, cells))
+        return each_once(self._read, cells)
 
     def _read(self, cell: str) -> FeatureValue:
         if cell.isdecimal() and len(cell) < 300:

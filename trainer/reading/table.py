@@ -5,10 +5,11 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress, islice
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 SAMPLE_ROWS = 200
 ROWS_AT_ONCE = 512
+_T = TypeVar("_T")
 
 # From the rows as their format holds them, and a column's name, to that column's values.
 ColumnReader: TypeAlias = Callable[[Sequence[Any], str], list[Any]]
@@ -66,7 +67,7 @@ def in_runs(placed: Iterable[tuple[int, Any]], size: int, reader: ColumnReader) 
         yield Rows(places, items, reader)
 
 
-def each_once(read: Callable[[Any], str], values: Sequence[object]) -> list[str]:
+def each_once(read: Callable[[Any], _T], values: Sequence[object]) -> list[_T]:
     """Read each value, and a repeated one only once."""
     # Other types can't be keys, or are equal keys and different cells, as 1 and True are.
     if set(map(type, values)) <= {str, int, type(None)}:
