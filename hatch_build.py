@@ -5,7 +5,17 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-LINKED = ("measuring", "schemas", "scoring", "streamer", "trainer", "web")
+LINKED = (
+    "cases",
+    "measuring",
+    "registry",
+    "schemas",
+    "scoring",
+    "streamer",
+    "text",
+    "trainer",
+    "web",
+)
 
 
 class RequireLinks(BuildHookInterface):

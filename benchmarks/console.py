@@ -24,9 +24,9 @@ from harness.console import Client, field
 from harness.platform import Platform, eventually, real_services
 from harness.reviewing import ConsoleProcess, ticket
 from harness.services.postgres import run_postgres
-from upstander.streamer.cases import tables
-from upstander.streamer.cases.database import Database, open_database
-from upstander.streamer.cases.erasing import holdings
+from upstander.cases import tables
+from upstander.cases.database import Database, open_database
+from upstander.cases.erasing import holdings
 from upstander.streamer.services.apps import environment
 from upstander.web.console.access.roles import Role
 

@@ -12,8 +12,8 @@ import psutil
 
 from benchmarks.services import fresh_platform, sosnet_model, tweets
 from harness.platform import eventually, real_services
-from upstander.scoring.registry.loading import local_bundle
-from upstander.scoring.registry.store import Registry
+from upstander.registry.loading import local_bundle
+from upstander.registry.store import Registry
 
 PASSES, TOKENS, SWAPS = 10, 1_000_000, 200
 WARM_UP_TOKENS, WARM_UP_SWAPS = 100_000, 10

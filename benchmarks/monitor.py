@@ -5,8 +5,8 @@ from harness.platform import Platform, eventually, real_services
 from starter import CORPORA
 from upstander.measuring.summary import summarise
 from upstander.measuring.thresholds import ALL
+from upstander.registry.redis_client import open_redis
 from upstander.schemas.decision import Audit, Flag
-from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.monitor.ledger import Ledger
 from upstander.streamer.monitor.messages import TOPICS
 from upstander.streamer.monitor.queries import backlog

@@ -13,7 +13,7 @@ import psutil
 from benchmarks.services import fresh_platform
 from harness.platform import Platform, eventually, real_services
 from harness.services.redis import run_redis
-from upstander.scoring.registry.redis_client import open_redis
+from upstander.registry.redis_client import open_redis
 from upstander.streamer.monitor.queries import backlog, current_estimates, estimates_by
 
 TARGET_SPEED, TARGET_BYTES = 25_000, 400

@@ -23,11 +23,11 @@ from benchmarks.measuring_sets import labelled_set, ordinary_tweets
 from harness.decisions import OneClassBatch
 from starter import CORPORA
 from upstander.measuring.decided import DecidedBatch
+from upstander.registry.loading import load_model
 from upstander.schemas.incident import Incident, IncidentKind
 from upstander.schemas.incident_settings import DAY, HOUR
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.loading import load_model
 
 STREAMS, DAYS, USERS = 20, 14, 5_000
 START = 1_777_593_600

@@ -22,13 +22,13 @@ from benchmarks.audit_cost import (
 )
 from benchmarks.measuring_sets import ordinary_tweets
 from harness.platform import eventually
+from upstander.registry.store import Registry
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.cleaning.dictionary import english
-from upstander.scoring.normalising.vocabulary import FUNCTION_WORDS, PLAINLY_RUDE_WORDS
 from upstander.scoring.policy.reading import parse_policy
-from upstander.scoring.registry.store import Registry
 from upstander.terminal import out
+from upstander.text.cleaning.dictionary import english
+from upstander.text.normalising.vocabulary import FUNCTION_WORDS, PLAINLY_RUDE_WORDS
 
 POSTS, ROUNDS = 100_000, 15
 COMMUNITIES = 1_000

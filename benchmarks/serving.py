@@ -26,9 +26,9 @@ from benchmarks.services import fresh_platform
 from benchmarks.starter import show
 from benchmarks.traffic import tweet_stream
 from harness.platform import real_services
+from upstander.registry.loading import ensure_published
+from upstander.registry.store import Registry
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.loading import ensure_published
-from upstander.scoring.registry.store import Registry
 from upstander.streamer.services.apps import environment
 from upstander.streamer.services.process import Process, free_port, start_until
 

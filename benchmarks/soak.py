@@ -24,9 +24,9 @@ from harness.platform import WITH_PERMISSIONS, Platform, as_bytes, eventually
 from harness.services.containers import docker_answers
 from harness.services.kafka import Kafka, run_cluster, start_together
 from harness.services.redis import RedisServer, run_redis
+from upstander.registry.redis_client import open_redis
+from upstander.registry.store import Registry
 from upstander.scoring.bundles.starters import load_starter
-from upstander.scoring.registry.redis_client import open_redis
-from upstander.scoring.registry.store import Registry
 from upstander.streamer.registry_backup.status import backup_status
 from upstander.streamer.services.apps import AppProcess
 

@@ -19,13 +19,13 @@ import psycopg
 
 from harness.cases import incident, record
 from starter import CACHE
+from upstander.cases.columns import metadata
+from upstander.cases.database import open_database
+from upstander.cases.indexing import decoded, index
+from upstander.cases.statements import chunks
 from upstander.schemas.incident import MAX_LISTED
 from upstander.schemas.settings import Settings
 from upstander.streamer.batches import Record
-from upstander.streamer.cases.columns import metadata
-from upstander.streamer.cases.database import open_database
-from upstander.streamer.cases.indexing import decoded, index
-from upstander.streamer.cases.statements import chunks
 
 CLASSES = ("insult", "profanity", "identity_attack", "sexual_harassment", "threat", "self_harm")
 LANGUAGES = ("en", "es", "pt", "de", "fr", "ja", "ru", "tr", "it", "ar", "hi", "zh")

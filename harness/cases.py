@@ -6,8 +6,8 @@ from itertools import count
 
 from pydantic import BaseModel
 
-from upstander.streamer.cases.indexing import index_records
-from upstander.streamer.cases.verdict_topic import Message
+from upstander.cases.indexing import index_records
+from upstander.cases.verdict_topic import Message
 
 _offsets = count()
 

@@ -4,8 +4,8 @@ import time
 from dataclasses import replace
 
 from harness.messages import monitor_messages
+from upstander.registry.redis_client import open_redis
 from upstander.schemas.incident import Incident
-from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.incidents.publisher import records_of_flags
 from upstander.streamer.incidents.store import IncidentStore
 from upstander.streamer.incidents.transaction import IncidentTransaction

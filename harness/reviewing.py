@@ -13,8 +13,8 @@ import httpx
 from harness.console import Client, field
 from harness.messages import traffic
 from harness.platform import eventually
-from upstander.streamer.cases.backlog import backlog
-from upstander.streamer.cases.database import open_database
+from upstander.cases.backlog import backlog
+from upstander.cases.database import open_database
 from upstander.streamer.monitor import queries
 from upstander.streamer.services.apps import AppProcess
 

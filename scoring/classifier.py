@@ -13,11 +13,11 @@ from upstander.schemas.post import Features
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.deciding import decide
 from upstander.scoring.judgement import Judgement
-from upstander.scoring.kernels.compiled import is_compiling
 from upstander.scoring.models.building import build_model
-from upstander.scoring.normalising.encoding import bounds_of
 from upstander.scoring.policy.applying import AppliedPolicy
 from upstander.scoring.policy.matching import warm_up_matching
+from upstander.text.kernels.compiled import is_compiling
+from upstander.text.normalising.encoding import bounds_of
 
 _CHARACTERS_AT_ONCE = 400_000  # bounds the working arrays, however large the batch is
 _WARM_UP = (

@@ -13,8 +13,8 @@ from upstander.schemas.abuse import is_abuse
 from upstander.schemas.decision import Decision, Rule
 from upstander.schemas.policy import BLOCKED_TERM
 from upstander.scoring.deciding import threshold_row
-from upstander.scoring.languages.posts import languages_of
 from upstander.scoring.policy.applying import Findings
+from upstander.text.languages.posts import languages_of
 
 _BY_POST = ("score", "scores", "over", "unreadable", "second_stage", "identified")
 

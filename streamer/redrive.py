@@ -14,11 +14,11 @@ from itertools import islice
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 from pydantic import ValidationError
 
+from upstander.registry.hot_swap import ModelSource
 from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.registry.hot_swap import ModelSource
 from upstander.streamer import cluster
 from upstander.streamer.batches import OutgoingMessage, Partition, Record
 from upstander.streamer.decoding import decode

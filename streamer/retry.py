@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
-from upstander.scoring.registry.redis_client import RedisUnavailable, redis_errors
+from upstander.registry.redis_client import RedisUnavailable, redis_errors
 
 log = logging.getLogger(__name__)
 

@@ -21,9 +21,9 @@ from typer.testing import CliRunner
 from docs.generate import generated
 from upstander.cli import build_app
 from upstander.commands.demo import SAMPLE
+from upstander.registry.hot_swap import open_models
 from upstander.schemas.feed import Feed
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.hot_swap import open_models
 from upstander.streamer.services.apps import environment
 from upstander.streamer.webhooks.metrics import sender_metrics
 from upstander.trainer.recipes.loading import load_recipe

@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from upstander.registry.hot_swap import ModelSource
     from upstander.schemas.decision import Decision
     from upstander.schemas.post import Features
     from upstander.scoring.classifier import Classifier
     from upstander.scoring.judgement import Judgement
-    from upstander.scoring.registry.hot_swap import ModelSource
 
 _BATCH = 4096
 
@@ -40,8 +40,8 @@ class Moderator:
         promotion, a rollback or a new threshold takes effect within a second, between calls.
         Any model follows the registry's policy in the same way, unless `policy` names a file.
         """
+        from upstander.registry.hot_swap import open_models
         from upstander.schemas.settings import load_settings
-        from upstander.scoring.registry.hot_swap import open_models
 
         config = os.environ.get("UPSTANDER_CONFIG")
         settings = load_settings(Path(config) if config else None)

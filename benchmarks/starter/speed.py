@@ -15,7 +15,7 @@ from benchmarks.measuring_sets import Half, ordinary_tweets
 from benchmarks.starter import peers, show
 from starter.data.files import read
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.cleaning.reader import reader_for
+from upstander.text.cleaning.reader import reader_for
 
 PEER, BERT = "alt-profanity-check", "toxic-bert"
 TARGETS = {"starter-fast, cold": 3.0, "starter-fast, warm": 4.0}  # on English tweets

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from upstander.measuring.figures import ConfusionMatrix
-from upstander.scoring.cleaning import clean
+from upstander.text.cleaning import clean
 from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.recipes import load_recipe
 

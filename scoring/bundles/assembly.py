@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from upstander.schemas.card import Head, ModelCard, Output
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.layout import EVIDENCE_WEIGHTS, block_array, layer_arrays, with_base
-from upstander.scoring.cleaning.steps import stop_words_of
 from upstander.scoring.features.blocks import Block
+from upstander.text.cleaning.steps import stop_words_of
 
 _BLOCK_ARRAYS = {"keys": np.uint64, "idf": np.float32, "vectors": np.float32}
 

@@ -12,13 +12,13 @@ import scipy  # its parts load at first use, and most models need none
 from numpy.typing import NDArray
 
 from upstander.schemas.terms import BlockCard, Terms, Weighting
-from upstander.scoring.cleaning import Words
 from upstander.scoring.features.counting import TermCounts, as_matrix, parts_of
 from upstander.scoring.features.terms import occurrences_of
 from upstander.scoring.features.weighting import Found, Rows, weigh
 from upstander.scoring.features.windows import Windows, windows_of
-from upstander.scoring.kernels.compiled import Flags, Floats, Indices, Keys, compiled
-from upstander.scoring.kernels.keys import MISSING, KeyTable, word_keys
+from upstander.text.cleaning import Words
+from upstander.text.kernels.compiled import Flags, Floats, Indices, Keys, compiled
+from upstander.text.kernels.keys import MISSING, KeyTable, word_keys
 
 
 @dataclass(frozen=True, eq=False)

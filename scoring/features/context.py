@@ -7,9 +7,9 @@ from functools import cache
 
 import numpy as np
 
-from upstander.scoring.cleaning.words import CLAUSE, SENTENCE, Words
-from upstander.scoring.kernels.compiled import Kinds, compiled
-from upstander.scoring.kernels.keys import KeyTable, word_keys
+from upstander.text.cleaning.words import CLAUSE, SENTENCE, Words
+from upstander.text.kernels.compiled import Kinds, compiled
+from upstander.text.kernels.keys import KeyTable, word_keys
 
 # A word's context is one of the subjects, plus either or both of the flags.
 NOBODY, WRITER, READER, OTHERS, THING = range(5)

@@ -13,12 +13,12 @@ import scipy  # its parts load at first use, and most models need none
 from numpy.typing import NDArray
 
 from upstander.schemas.terms import Terms, Weighting
-from upstander.scoring.cleaning import Words
 from upstander.scoring.features.terms import Occurrences, occurrences_of, spell_terms
 from upstander.scoring.features.weighting import Found, Rows, weigh
 from upstander.scoring.features.windows import windows_of
-from upstander.scoring.kernels.compiled import Indices, Keys
-from upstander.scoring.kernels.keys import KeyTable, distinct_keys
+from upstander.text.cleaning import Words
+from upstander.text.kernels.compiled import Indices, Keys
+from upstander.text.kernels.keys import KeyTable, distinct_keys
 
 FEWEST_POSTS = 2  # a term from a single post could identify someone
 _POSTS_AT_ONCE = 4096

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from upstander.schemas.terms import Terms
-from upstander.scoring.cleaning.words import SENTENCE, Words
 from upstander.scoring.features.context import NOBODY, contexts_of, describe
-from upstander.scoring.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, between, compiled
-from upstander.scoring.kernels.keys import SEED, extend, mix
+from upstander.text.cleaning.words import SENTENCE, Words
+from upstander.text.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, between, compiled
+from upstander.text.kernels.keys import SEED, extend, mix
 
 _SPACE = np.uint32(ord(" "))
 

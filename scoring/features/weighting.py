@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from upstander.schemas.terms import Weighting
 from upstander.scoring.features.windows import Windows
-from upstander.scoring.kernels.compiled import Floats, Indices, between, compiled, inlined
+from upstander.text.kernels.compiled import Floats, Indices, between, compiled, inlined
 
 _COUNT, _PRESENCE, _LOG, _LOG1P = range(4)
 _TF = {"count": _COUNT, "presence": _PRESENCE, "log": _LOG, "log1p": _LOG1P}

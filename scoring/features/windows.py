@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.scoring.cleaning.words import SENTENCE, Words
-from upstander.scoring.kernels.compiled import Indices, Kinds, compiled
+from upstander.text.cleaning.words import SENTENCE, Words
+from upstander.text.kernels.compiled import Indices, Kinds, compiled
 
 SHORTEST = 3  # a sentence with fewer words joins its neighbour
 

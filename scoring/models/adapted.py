@@ -12,11 +12,11 @@ from upstander.schemas.abuse import is_abuse
 from upstander.schemas.card import Adaptation
 from upstander.schemas.post import Features
 from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.cleaning import clean
-from upstander.scoring.languages.posts import languages_of
 from upstander.scoring.models.model import Indices, Model, Scores
 from upstander.scoring.models.term_model import Outputs, TermModel
-from upstander.scoring.normalising.normaliser import Prepared, normalise
+from upstander.text.cleaning import clean
+from upstander.text.languages.posts import languages_of
+from upstander.text.normalising.normaliser import Prepared, normalise
 
 _SUREST = 1e-6  # a score of exactly 0 or 1 has no logit
 _KNOWN_WORDS = 0.75  # slang can look like any language, so this share makes a post the file's

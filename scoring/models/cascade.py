@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 from upstander.schemas.cascade import CascadeCard
 from upstander.schemas.post import Features
 from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.cleaning import split_words
 from upstander.scoring.features.windows import highest
-from upstander.scoring.kernels.compiled import Flags, Indices
-from upstander.scoring.languages import identify
-from upstander.scoring.languages.posts import main_languages
 from upstander.scoring.models.heads import sigmoid
 from upstander.scoring.models.in_parts import outputs_in_parts
 from upstander.scoring.models.model import Scores
 from upstander.scoring.models.second_stage import Rescored, SecondStage
 from upstander.scoring.models.term_model import Outputs, TermModel
-from upstander.scoring.normalising import normalise
-from upstander.scoring.normalising.passages import passages_of
+from upstander.text.cleaning import split_words
+from upstander.text.kernels.compiled import Flags, Indices
+from upstander.text.languages import identify
+from upstander.text.languages.posts import main_languages
+from upstander.text.normalising import normalise
+from upstander.text.normalising.passages import passages_of
 
 _MOST_DOUBLINGS = 4  # or enough padding would hide anything
 _SEEN_BY_TERMS = -1.5  # a logit

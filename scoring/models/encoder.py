@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from upstander.schemas.cascade import EncoderCard, Exit
 from upstander.scoring.bundles.encoder_layout import PREFIX, layer_shapes, pieces_of
-from upstander.scoring.kernels.compiled import Floats
-from upstander.scoring.kernels.simd import padded
 from upstander.scoring.models.heads import dense
 from upstander.scoring.models.tokenizer import Tokenizer
 from upstander.scoring.models.transformer import Layer
+from upstander.text.kernels.compiled import Floats
+from upstander.text.kernels.simd import padded
 
 _PIECES_AT_ONCE = 256  # so that a layer's activations stay in the processor's cache
 _PIECES_IN_PROGRESS = 16_384  # bounds the states that are kept between exits

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from upstander.schemas.cleaning import Cleaning
-from upstander.scoring.cleaning import split_words
-from upstander.scoring.cleaning.reader import LINK_MARK, MENTION_MARK
-from upstander.scoring.kernels.compiled import Indices
+from upstander.text.cleaning import split_words
+from upstander.text.cleaning.reader import LINK_MARK, MENTION_MARK
+from upstander.text.kernels.compiled import Indices
 
 _MARKS = {MENTION_MARK: "@", LINK_MARK: "http"}
 _STYLES = str.maketrans("“”«»„‘’，、،؟？！。：।\n", '"""""\'\',,,??!.:..')

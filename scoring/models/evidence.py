@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upstander.scoring.cleaning import Words
 from upstander.scoring.features.blocks import Block
 from upstander.scoring.features.weighting import Found, Rows
 from upstander.scoring.features.windows import Windows
-from upstander.scoring.kernels.compiled import Floats, Indices, between, compiled
-from upstander.scoring.kernels.keys import MISSING
-from upstander.scoring.kernels.simd import dot
+from upstander.text.cleaning import Words
+from upstander.text.kernels.compiled import Floats, Indices, between, compiled
+from upstander.text.kernels.keys import MISSING
+from upstander.text.kernels.simd import dot
 
 MOST_WORDS = 6
 WEAKEST = 0.3  # as a share of the strongest word's contribution

@@ -14,9 +14,9 @@ from upstander.scoring.bundles.layout import EVIDENCE_WEIGHTS, layer_arrays
 from upstander.scoring.bundles.trees import Forest
 from upstander.scoring.features.blocks import Block, side_by_side
 from upstander.scoring.features.weighting import Rows
-from upstander.scoring.kernels.compiled import Floats, Indices, compiled
-from upstander.scoring.kernels.lanes import LANES
-from upstander.scoring.kernels.simd import AHEAD, add_scaled, padded, prefetch
+from upstander.text.kernels.compiled import Floats, Indices, compiled
+from upstander.text.kernels.lanes import LANES
+from upstander.text.kernels.simd import AHEAD, add_scaled, padded, prefetch
 
 _LARGEST_EXPONENT = math.log(np.finfo(np.float64).max)
 

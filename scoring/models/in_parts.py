@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from upstander.schemas.post import Features
-from upstander.scoring.cleaning import Words
-from upstander.scoring.kernels.compiled import Indices
 from upstander.scoring.models.term_model import Outputs, TermModel
+from upstander.text.cleaning import Words
+from upstander.text.kernels.compiled import Indices
 
 _MOST_LETTERS = 600_000  # a usual batch has fewer, and is scored at once
 _PASSAGES_IN_A_PART = 256

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upstander.schemas.cascade import EncoderCard
-from upstander.scoring.kernels.compiled import Flags, Floats, Indices
 from upstander.scoring.models.encoder import Encoder
 from upstander.scoring.models.encoder_text import EncoderText, encoder_texts
 from upstander.scoring.models.evidence import strongest_words
 from upstander.scoring.models.term_model import Outputs
 from upstander.scoring.models.tokenizer import Tokenizer
-from upstander.scoring.normalising.passages import Passages
+from upstander.text.kernels.compiled import Flags, Floats, Indices
+from upstander.text.normalising.passages import Passages
 
 _MOST_OF_A_PASSAGE = 0.75  # a larger window would say no more than the whole
 _QUOTATION = re.compile('["“„«「].+["”“»」]', re.DOTALL)

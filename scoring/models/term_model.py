@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from upstander.schemas.post import Features
 from upstander.scoring.bundles.assembly import blocks_of
 from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.cleaning import Words, clean
 from upstander.scoring.features.blocks import find_all
 from upstander.scoring.features.columns import column_matrix
 from upstander.scoring.features.windows import highest, windows_of, with_parts
-from upstander.scoring.kernels.compiled import Indices
 from upstander.scoring.models.evidence import queries_for, strongest_spans
 from upstander.scoring.models.heads import DenseHead, TreeHead, probabilities
 from upstander.scoring.models.model import Scores
+from upstander.text.cleaning import Words, clean
+from upstander.text.kernels.compiled import Indices
 
 _READABLE = 0.5  # of the share of words that the model knew in its validation rows
 

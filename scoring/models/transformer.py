@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.scoring.kernels.compiled import Floats
 from upstander.scoring.models.onnx_graph import Graph
+from upstander.text.kernels.compiled import Floats
 
 _CONSTANTS: dict[str, NDArray[Any]] = {
     "step": np.array(0.007874016, np.float32),

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from upstander.schemas.policy import BLOCKED_TERM, Policy, community_key
 from upstander.scoring.deciding import threshold_row
-from upstander.scoring.kernels.compiled import Flags, Indices
 from upstander.scoring.policy.finding import Match
 from upstander.scoring.policy.index import Listed
 from upstander.scoring.policy.kernels.outlines import EVERYWHERE
 from upstander.scoring.policy.matching import Matched, index_of, match
+from upstander.text.kernels.compiled import Flags, Indices
 
 _CACHED_NAMES = 2**14
 

@@ -5,9 +5,9 @@ from itertools import takewhile
 
 import regex
 
-from upstander.scoring.cleaning.dictionary import LEET, english
 from upstander.scoring.policy.letters import SYMBOLS, UNSPACED, ZERO_WIDTH_SPACE, plain
 from upstander.scoring.policy.spelling import english_words
+from upstander.text.cleaning.dictionary import LEET, english
 
 _REACH = 48  # characters on each side
 _LETTERS, _MARK = regex.compile(r"[\p{L}\p{N}\p{M}]*"), regex.compile(r"\p{M}")

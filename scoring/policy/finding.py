@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upstander.scoring.cleaning.dictionary import Dictionary, english
-from upstander.scoring.kernels.compiled import Indices
-from upstander.scoring.normalising.edits import Edit, apply
-from upstander.scoring.normalising.encoding import as_codes
-from upstander.scoring.normalising.normaliser import Prepared
 from upstander.scoring.policy.boundaries import is_whole
 from upstander.scoring.policy.index import Listed, TermIndex
 from upstander.scoring.policy.letters import plain
 from upstander.scoring.policy.spelling import spells
 from upstander.scoring.policy.terms import STARRED_WORD
+from upstander.text.cleaning.dictionary import Dictionary, english
+from upstander.text.kernels.compiled import Indices
+from upstander.text.normalising.edits import Edit, apply
+from upstander.text.normalising.encoding import as_codes
+from upstander.text.normalising.normaliser import Prepared
 
 _LIGATURE = re.compile("[ﬀ-ﬆ]")
 _SHORTENED = re.compile(f"{STARRED_WORD.pattern}|{_LIGATURE.pattern}")

@@ -8,15 +8,15 @@ from itertools import accumulate
 import numpy as np
 
 from upstander.schemas.policy import Policy
-from upstander.scoring.cleaning.dictionary import Dictionary
-from upstander.scoring.kernels.compiled import Codes, Indices
-from upstander.scoring.kernels.keys import KeyTable, word_keys
-from upstander.scoring.normalising.encoding import as_codes
 from upstander.scoring.policy.kernels.outlines import EVERYWHERE, filters_of
 from upstander.scoring.policy.kernels.search import INNOCENT_SLOTS, Skeletons, search
 from upstander.scoring.policy.letters import ALPHABET, learn_characters, skeleton_of
 from upstander.scoring.policy.spelling import may_spell
 from upstander.scoring.policy.terms import Term, term_of
+from upstander.text.cleaning.dictionary import Dictionary
+from upstander.text.kernels.compiled import Codes, Indices
+from upstander.text.kernels.keys import KeyTable, word_keys
+from upstander.text.normalising.encoding import as_codes
 
 _BYTES_WORTH_READING = 32  # of a table, for each character that is searched
 

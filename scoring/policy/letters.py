@@ -11,16 +11,6 @@ from functools import lru_cache
 import numpy as np
 import regex
 
-from upstander.scoring.cleaning.characters import (
-    DIGIT,
-    is_emoji,
-    kind_of,
-    look_alike,
-    unstyled_in_any_script,
-)
-from upstander.scoring.cleaning.dictionary import LEET
-from upstander.scoring.cleaning.scripts import with_letters_for_digits
-from upstander.scoring.kernels.compiled import Codes
 from upstander.scoring.policy.kernels.outlines import SPACE, UNSURE, mark_of
 from upstander.scoring.policy.kernels.search import (
     CAPITAL,
@@ -31,6 +21,16 @@ from upstander.scoring.policy.kernels.search import (
     UNSEEN,
     Alphabet,
 )
+from upstander.text.cleaning.characters import (
+    DIGIT,
+    is_emoji,
+    kind_of,
+    look_alike,
+    unstyled_in_any_script,
+)
+from upstander.text.cleaning.dictionary import LEET
+from upstander.text.cleaning.scripts import with_letters_for_digits
+from upstander.text.kernels.compiled import Codes
 
 SYMBOLS = "@$!|€"  # each may stand for a letter, or be punctuation
 ZERO_WIDTH_SPACE = "\u200b"

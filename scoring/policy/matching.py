@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from upstander.schemas.policy import Policy
-from upstander.scoring.kernels.compiled import Indices
-from upstander.scoring.normalising.edits import Changes, Edit, apply
-from upstander.scoring.normalising.normaliser import Prepared, normalise
 from upstander.scoring.policy.finding import Match, find_terms
 from upstander.scoring.policy.index import TermIndex
 from upstander.scoring.policy.kernels.outlines import EVERYWHERE
 from upstander.scoring.policy.letters import UNSPACED
+from upstander.text.kernels.compiled import Indices
+from upstander.text.normalising.edits import Changes, Edit, apply
+from upstander.text.normalising.normaliser import Prepared, normalise
 
 
 class Matched(NamedTuple):

@@ -8,13 +8,13 @@ from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from upstander.schemas.cleaning import Cleaning
-from upstander.scoring.cleaning.characters import is_latin
-from upstander.scoring.cleaning.chunks import FEWEST_SPACED_LETTERS, Style
-from upstander.scoring.cleaning.dictionary import english, is_quantity
-from upstander.scoring.cleaning.reader import reader_for
-from upstander.scoring.normalising.vocabulary import RUDE_WORDS
 from upstander.scoring.policy.letters import UNSPACED, folded, plain, shapes_of, unaccented
 from upstander.scoring.policy.terms import Term
+from upstander.text.cleaning.characters import is_latin
+from upstander.text.cleaning.chunks import FEWEST_SPACED_LETTERS, Style
+from upstander.text.cleaning.dictionary import english, is_quantity
+from upstander.text.cleaning.reader import reader_for
+from upstander.text.normalising.vocabulary import RUDE_WORDS
 
 # A shorter word often becomes another by one accent or doubled letter, as "ano" does in Spanish.
 _LONG = 6

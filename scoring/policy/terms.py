@@ -5,9 +5,9 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from upstander.scoring.cleaning.dictionary import english
-from upstander.scoring.cleaning.scripts import in_one_script, with_letters_for_digits
 from upstander.scoring.policy.letters import SYMBOLS, plain, shapes_of, skeleton_of
+from upstander.text.cleaning.dictionary import english
+from upstander.text.cleaning.scripts import in_one_script, with_letters_for_digits
 
 STARRED_WORD = re.compile(r"(?<![\w*])[A-Za-z]++\*[A-Za-z*]*+(?!\w)")
 _PLAIN_WORDS = re.compile(r"[A-Za-z]++(?: [A-Za-z]++)*+")

@@ -13,7 +13,7 @@ from starter.labels import OUTPUTS
 from upstander.schemas.cascade import EncoderCard
 from upstander.scoring.models.encoder import Encoder
 from upstander.scoring.models.encoder_text import encoder_texts
-from upstander.scoring.normalising import normalise
+from upstander.text.normalising import normalise
 
 
 def encoder_inputs(rows: pd.DataFrame) -> list[str]:

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from starter.data.rude_words import rudeness
 from upstander.schemas.cleaning import Cleaning
 from upstander.schemas.terms import BlockCard, Terms, Weighting
-from upstander.scoring.cleaning import clean
-from upstander.scoring.cleaning.dictionary import ENGLISH_WORDS
 from upstander.scoring.features.blocks import Block, vocabulary_block
 from upstander.scoring.features.context import CONTEXTS, contexts_of
 from upstander.scoring.features.counting import TermCounts, count_terms
-from upstander.scoring.kernels.keys import KeyTable, word_keys
+from upstander.text.cleaning import clean
+from upstander.text.cleaning.dictionary import ENGLISH_WORDS
+from upstander.text.kernels.keys import KeyTable, word_keys
 
 # With 16 half-precision weights for each term, these keep the first stage under 15 MB.
 WORDS, PAIRS, IN_CONTEXT = 40_000, 65_000, 58_000

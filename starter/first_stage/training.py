@@ -15,8 +15,8 @@ from starter.labels import CLASSES, OUTPUTS
 from upstander.schemas.cleaning import Cleaning
 from upstander.scoring.bundles.assembly import Dense, assemble
 from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.cleaning import clean
 from upstander.scoring.features.blocks import matrix
+from upstander.text.cleaning import clean
 
 
 def trained_first_stage(rows: pd.DataFrame, targets: Targets) -> Bundle:

@@ -5,7 +5,7 @@ import numpy as np
 from starter.languages.counting import foreign_insults, word_shares
 from starter.languages.letters import letter_arrays
 from starter.languages.packing import word_arrays
-from upstander.scoring.languages.model import MODEL_FILE
+from upstander.text.languages.model import MODEL_FILE
 
 
 def main() -> None:

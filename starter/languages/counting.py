@@ -19,9 +19,9 @@ from starter.data.multilingual import multilingual_posts
 from starter.languages.hindi import romanised
 from starter.phrases import fillers, written_posts
 from upstander.schemas.cleaning import Cleaning
-from upstander.scoring.cleaning import Words, clean
-from upstander.scoring.cleaning.characters import is_latin
-from upstander.scoring.languages.model import FIRST_UNKNOWN, JUDGED, PROFILES
+from upstander.text.cleaning import Words, clean
+from upstander.text.cleaning.characters import is_latin
+from upstander.text.languages.model import FIRST_UNKNOWN, JUDGED, PROFILES
 
 Shares = dict[str, float]
 

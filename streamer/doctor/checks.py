@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
+from upstander.registry.loading import load_model
+from upstander.registry.redis_client import open_redis, redis_errors
+from upstander.registry.store import Registry
 from upstander.schemas.settings import Settings
-from upstander.scoring.kernels.compiled import uncompiled
-from upstander.scoring.registry.loading import load_model
-from upstander.scoring.registry.redis_client import open_redis, redis_errors
-from upstander.scoring.registry.store import Registry
 from upstander.streamer.doctor.kafka_checks import kafka_checks
 from upstander.streamer.doctor.results import CheckResult, Finding, attempt
 from upstander.streamer.monitor.checkpoint import Checkpoint
 from upstander.streamer.monitor.evictions import ADVICE, eviction_risk
 from upstander.streamer.registry_backup.status import backup_status
 from upstander.streamer.topics import missing_topics
+from upstander.text.kernels.compiled import uncompiled
 
 
 def run_checks(settings: Settings, model: str | None) -> Iterator[CheckResult]:

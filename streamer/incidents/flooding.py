@@ -19,9 +19,9 @@ from upstander.measuring.incidents.records import (
     person,
     subjects_of,
 )
+from upstander.registry.redis_client import open_redis, redis_errors
 from upstander.schemas.abuse import abuse_among
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer.batches import Batch, Deliver, Record
 from upstander.streamer.decoding import Decoded, decode_when_possible, post_id, posted_at
 from upstander.streamer.incidents.publisher import IncidentPublisher

@@ -5,8 +5,8 @@ import logging
 from dataclasses import dataclass
 from functools import partial
 
+from upstander.registry.redis_client import open_redis, redis_errors
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer.batches import Batch, Deliver, Rewind
 from upstander.streamer.incidents.publisher import IncidentPublisher, records_of_flags
 from upstander.streamer.incidents.store import IncidentStore

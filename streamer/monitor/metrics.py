@@ -16,8 +16,8 @@ from upstander.measuring.joining import BandKey
 from upstander.measuring.settling import Refusal
 from upstander.measuring.summary import Summary, summarise
 from upstander.measuring.thresholds import ALL
+from upstander.registry.redis_client import RedisUnavailable, redis_errors
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.redis_client import RedisUnavailable, redis_errors
 from upstander.streamer.monitor.checkpoint import Checkpoint
 from upstander.streamer.monitor.ledger import Ledger
 from upstander.streamer.monitor.messages import TOPICS, MonitorMessages

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from upstander.measuring.shadow import ShadowComparison
+from upstander.registry.promotion.checks import check_promotion
+from upstander.registry.promotion.losses import Finding
+from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
-from upstander.scoring.promotion.checks import check_promotion
-from upstander.scoring.promotion.losses import Finding
-from upstander.scoring.registry.store import Registry
 from upstander.streamer.monitor.queries import compare_shadow
 
 OnComparison = Callable[[str, ShadowComparison | None], None]

@@ -11,9 +11,9 @@ from upstander.measuring.settling import Refusal
 from upstander.measuring.shadow import ShadowComparison, compare
 from upstander.measuring.summary import Summary, summarise
 from upstander.measuring.tuning import TuningSample
+from upstander.registry.redis_client import open_redis, redis_errors
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer import cluster
 from upstander.streamer.monitor.checkpoint import Checkpoint
 from upstander.streamer.monitor.evictions import ADVICE

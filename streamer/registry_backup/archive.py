@@ -9,10 +9,10 @@ from typing import Any
 
 from kafka import KafkaProducer
 
+from upstander.registry.changes import merge
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.registry import BackupCopy, RegistryBackup
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.changes import merge
 from upstander.streamer import cluster
 from upstander.streamer.batches import Partition
 from upstander.streamer.topics import create_topics

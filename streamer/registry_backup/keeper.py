@@ -8,12 +8,12 @@ from contextlib import contextmanager
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
+from upstander.registry.keys import HISTORY, PINS, POLICIES, REVISION, STATE
+from upstander.registry.memory import release_freed_memory
+from upstander.registry.redis_client import RedisUnavailable, redis_errors
+from upstander.registry.store import Registry
 from upstander.schemas.errors import safe_reason
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.keys import HISTORY, PINS, POLICIES, REVISION, STATE
-from upstander.scoring.registry.memory import release_freed_memory
-from upstander.scoring.registry.redis_client import RedisUnavailable, redis_errors
-from upstander.scoring.registry.store import Registry
 from upstander.streamer.registry_backup.archive import open_archive
 from upstander.streamer.registry_backup.status import lost_message
 from upstander.streamer.registry_backup.syncing import Sync

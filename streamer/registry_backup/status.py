@@ -2,10 +2,10 @@
 
 from typing import Literal
 
+from upstander.registry import recovery
+from upstander.registry.changes import merge
+from upstander.registry.store import Registry
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry import recovery
-from upstander.scoring.registry.changes import merge
-from upstander.scoring.registry.store import Registry
 from upstander.streamer.registry_backup.archive import open_archive
 
 

@@ -6,12 +6,12 @@ from typing import TypeVar
 
 from redis.exceptions import LockError
 
+from upstander.registry import recovery
+from upstander.registry.keys import bundle_name
+from upstander.registry.redis_client import redis_errors
+from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.registry import RegistryBackup
-from upstander.scoring.registry import recovery
-from upstander.scoring.registry.keys import bundle_name
-from upstander.scoring.registry.redis_client import redis_errors
-from upstander.scoring.registry.store import Registry
 from upstander.streamer.registry_backup.archive import Archive, Incomplete
 
 _LOCK_SECONDS = 30  # renewed at each chunk, so this is how long a killed holder delays the others

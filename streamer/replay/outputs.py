@@ -5,9 +5,9 @@ from functools import partial
 
 from kafka import KafkaConsumer, TopicPartition
 
+from upstander.registry.redis_client import open_redis
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.incident import Incident
-from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer import cluster
 from upstander.streamer.incidents.flooding import flooding_topics
 from upstander.streamer.incidents.store import IncidentStore

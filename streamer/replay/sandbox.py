@@ -10,11 +10,11 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from upstander.registry.redis_client import open_redis, redis_errors
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.feed import Feed
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer import cluster
 from upstander.streamer.services.apps import AppProcess
 from upstander.streamer.topics import create_topics, our_topics

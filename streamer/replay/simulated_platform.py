@@ -17,14 +17,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from upstander.cases.verdict_topic import Message
+from upstander.registry.hot_swap import ActiveModels
 from upstander.schemas.abuse import abuse_among, calls_for_help
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.schemas.verdict import Verdict
 from upstander.scoring.judging import judge_posts
-from upstander.scoring.registry.hot_swap import ActiveModels
 from upstander.streamer import cluster
-from upstander.streamer.cases.verdict_topic import Message
 from upstander.streamer.replay.sending import encode, send_all
 from upstander.streamer.worker.messages import JudgedBatch, flags_and_audits
 

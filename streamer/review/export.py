@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from upstander.cases.database import Database
+from upstander.cases.edits import check_edits, edit_answers
+from upstander.cases.reviewed import all_reviewed, count_missing, reviewed_period
+from upstander.cases.totals import totals
 from upstander.measuring.joining import VerdictRecord
 from upstander.measuring.sample_weights import SampleWeights
 from upstander.schemas.abuse import OTHER_ABUSE
 from upstander.schemas.class_names import class_key, classes_named
 from upstander.schemas.decision import StreamDecision
 from upstander.schemas.policy import BLOCKED_TERM
-from upstander.streamer.cases.database import Database
-from upstander.streamer.cases.edits import check_edits, edit_answers
-from upstander.streamer.cases.reviewed import all_reviewed, count_missing, reviewed_period
-from upstander.streamer.cases.totals import totals
 from upstander.streamer.review.export_file import ReviewedPost
 
 

@@ -3,17 +3,17 @@
 import time
 from dataclasses import dataclass
 
+from upstander.cases.changes import record_change
+from upstander.cases.database import open_database
+from upstander.cases.erasing import count_covered, holdings
+from upstander.cases.following import connected_indexer
+from upstander.cases.indexer import Progress, no_progress
+from upstander.cases.nameless_audits import nameless_audits
+from upstander.cases.rewriting import awaits_rewrite
 from upstander.measuring.incidents.records import digest
+from upstander.registry.redis_client import open_redis, redis_errors
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.redis_client import open_redis, redis_errors
 from upstander.streamer import cluster
-from upstander.streamer.cases.changes import record_change
-from upstander.streamer.cases.database import open_database
-from upstander.streamer.cases.erasing import count_covered, holdings
-from upstander.streamer.cases.following import connected_indexer
-from upstander.streamer.cases.indexer import Progress, no_progress
-from upstander.streamer.cases.nameless_audits import nameless_audits
-from upstander.streamer.cases.rewriting import awaits_rewrite
 from upstander.streamer.incidents.forgetting import Erasure, erase, erasures_in
 
 

@@ -5,10 +5,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from upstander.registry.hot_swap import log_live_model, open_models
+from upstander.registry.memory import release_freed_memory, share_one_heap
 from upstander.schemas.settings import Settings
-from upstander.scoring.languages.posts import languages_of
-from upstander.scoring.registry.hot_swap import log_live_model, open_models
-from upstander.scoring.registry.memory import release_freed_memory, share_one_heap
 from upstander.streamer.batches import Batch, Deliver, Rewind
 from upstander.streamer.registry_backup.keeper import RegistryKeeper
 from upstander.streamer.serving import serve
@@ -16,6 +15,7 @@ from upstander.streamer.topics import prepare_topics
 from upstander.streamer.worker.metrics import WorkerMetrics
 from upstander.streamer.worker.moderation import moderate
 from upstander.streamer.worker.pacing import BATCH_SECONDS, interleaved, offsets_before
+from upstander.text.languages.posts import languages_of
 
 _RELEASE_SECONDS = 1.0
 

@@ -10,13 +10,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from upstander.measuring.drift import RecentTraffic, score_counts
+from upstander.registry.hot_swap import ActiveModels, ModelSource, RegistryWatcher
 from upstander.schemas.card import SCORE_BINS
 from upstander.schemas.dead_letter import Reason
 from upstander.schemas.policy import BLOCKED_TERM
-from upstander.scoring.languages import CODES
-from upstander.scoring.registry.hot_swap import ActiveModels, ModelSource, RegistryWatcher
 from upstander.streamer.worker.feed_metrics import FeedMetrics
 from upstander.streamer.worker.messages import JudgedBatch
+from upstander.text.languages import CODES
 
 _BATCH_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 

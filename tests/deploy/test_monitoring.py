@@ -19,9 +19,9 @@ from harness.delivery import SWEDISH
 from harness.platform import eventually
 from harness.services.programs import require_program
 from harness.webhooks import receiving
+from upstander.registry.store import Registry
 from upstander.schemas.card import Reference
 from upstander.scoring.bundles.starters import load_starter
-from upstander.scoring.registry.store import Registry
 from upstander.streamer.services.process import LOOPBACK, Process, free_port, start_until
 
 DEPLOY = Path(__file__).parents[2] / "deploy"

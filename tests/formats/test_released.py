@@ -20,14 +20,14 @@ from harness.monitoring import MonitorState, all_that_redis_holds, open_incident
 from upstander import Moderator
 from upstander.cli import build_app
 from upstander.measuring.incidents.records import digest
+from upstander.registry.loading import load_model
+from upstander.registry.redis_client import open_redis
+from upstander.registry.store import Registry
 from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.incident import Incident
 from upstander.schemas.verdict import Verdict
 from upstander.scoring.bundles.bundle import ARRAYS, CARD, Bundle
-from upstander.scoring.registry.loading import load_model
-from upstander.scoring.registry.redis_client import open_redis
-from upstander.scoring.registry.store import Registry
 from upstander.streamer.incidents import transaction
 from upstander.streamer.incidents.forgetting import Erasure, erase
 from upstander.streamer.incidents.store import IncidentStore

@@ -7,9 +7,9 @@ from starter.cases import fresh_cases
 from upstander.schemas.cleaning import Cleaning
 from upstander.schemas.terms import Terms, Weighting
 from upstander.scoring.bundles.assembly import Dense, assemble
-from upstander.scoring.cleaning import clean
 from upstander.scoring.features.blocks import matrix, vocabulary_block
 from upstander.scoring.features.counting import count_terms
+from upstander.text.cleaning import clean
 
 POSTS = [case.text for case in fresh_cases()]
 ABUSIVE = np.array([case.flagged for case in fresh_cases()])

@@ -7,13 +7,13 @@ from collections import Counter
 import numpy as np
 
 from upstander.scoring.bundles.assembly import blocks_of
-from upstander.scoring.cleaning.characters import kind_of, without_markup
-from upstander.scoring.cleaning.chunks import Style
-from upstander.scoring.cleaning.dictionary import LEET, english
-from upstander.scoring.cleaning.reader import reader_for
-from upstander.scoring.cleaning.words import CLAUSE, SENTENCE
 from upstander.scoring.features import context
-from upstander.scoring.normalising import normalise
+from upstander.text.cleaning.characters import kind_of, without_markup
+from upstander.text.cleaning.chunks import Style
+from upstander.text.cleaning.dictionary import LEET, english
+from upstander.text.cleaning.reader import reader_for
+from upstander.text.cleaning.words import CLAUSE, SENTENCE
+from upstander.text.normalising import normalise
 
 # One letter for each kind of character, so that the grammar of chunks is a regular expression.
 KINDS = "? o,;.-E#i'!$9aф"

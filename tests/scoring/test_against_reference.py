@@ -11,9 +11,9 @@ from upstander.schemas.cleaning import Cleaning
 from upstander.schemas.terms import Terms, Weighting
 from upstander.scoring.bundles.assembly import Dense, assemble
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.cleaning import clean
 from upstander.scoring.features.blocks import vector_block, vocabulary_block
 from upstander.scoring.features.counting import count_terms
+from upstander.text.cleaning import clean
 
 POSTS = [case.text for case in fresh_cases()]
 FRAGMENTS = [

@@ -9,9 +9,9 @@ from upstander.schemas.columns import NumberColumn
 from upstander.schemas.terms import Terms, Weighting
 from upstander.scoring.bundles.assembly import Dense, assemble
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.cleaning import clean
 from upstander.scoring.features.blocks import hashing_block, matrix, vector_block, vocabulary_block
 from upstander.scoring.features.counting import count_terms
+from upstander.text.cleaning import clean
 
 
 @pytest.mark.parametrize(

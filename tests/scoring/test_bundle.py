@@ -10,7 +10,7 @@ from upstander.schemas.cleaning import Cleaning
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import ARRAYS, CARD, Bundle
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.kernels.keys import word_keys
+from upstander.text.kernels.keys import word_keys
 
 
 @pytest.fixture(scope="module")

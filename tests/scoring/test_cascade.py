@@ -19,7 +19,7 @@ from upstander.scoring.classifier import Classifier
 from upstander.scoring.models.encoder import Encoder
 from upstander.scoring.models.encoder_text import encoder_texts
 from upstander.scoring.models.transformer import Layer
-from upstander.scoring.normalising.passages import passages_of
+from upstander.text.normalising.passages import passages_of
 
 PLAIN = "The market was busy and we bought plums. "
 SPANISH = "El mercado estaba lleno y compramos ciruelas. "

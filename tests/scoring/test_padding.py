@@ -8,11 +8,11 @@ from harness.padding import PADDINGS, padded
 from upstander.schemas.cleaning import Cleaning
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.cleaning import clean
-from upstander.scoring.languages.posts import languages_of
 from upstander.scoring.models import in_parts
 from upstander.scoring.models.term_model import TermModel
-from upstander.scoring.normalising import normalise
+from upstander.text.cleaning import clean
+from upstander.text.languages.posts import languages_of
+from upstander.text.normalising import normalise
 
 SIZE = 12_000
 BLESSING, ITS_WORDS = "\ufdfa", "صلى الله عليه وسلم"

@@ -11,12 +11,12 @@ from harness.monitoring import all_that_redis_holds, open_incidents, our_keys
 from harness.platform import eventually
 from upstander.measuring.incidents.offline import IncidentFinder
 from upstander.measuring.incidents.records import PostRecord, Subject
+from upstander.registry.loading import load_model
+from upstander.registry.redis_client import open_redis
 from upstander.schemas.incident import Incident
 from upstander.schemas.policy import Policy
 from upstander.schemas.post import Post
 from upstander.scoring.feeds.parts import read_post
-from upstander.scoring.registry.loading import load_model
-from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.incidents.flooding import flooding_topics
 from upstander.streamer.incidents.publisher import records_of_flags
 from upstander.streamer.incidents.store import IncidentStore

@@ -4,9 +4,9 @@ from itertools import product
 
 from harness.platform import eventually
 from upstander import Moderator
+from upstander.registry.store import Registry
 from upstander.schemas.decision import Audit, Flag
 from upstander.scoring.policy.reading import read_policy
-from upstander.scoring.registry.store import Registry
 
 FILE = """
 allow = ["trash goblin"]

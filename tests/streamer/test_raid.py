@@ -4,8 +4,8 @@ import pytest
 
 from harness.platform import eventually
 from upstander import Moderator
-from upstander.scoring.registry.loading import ensure_published
-from upstander.scoring.registry.store import Registry
+from upstander.registry.loading import ensure_published
+from upstander.registry.store import Registry
 
 ONE_BATCH = {"batch_wait_ms": 1000, "session_timeout_seconds": 3, "audit_rate": 1}
 INSULT = "Eres un idiota de mierda y nadie te quiere ver por aquí. "

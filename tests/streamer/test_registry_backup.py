@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from harness.platform import eventually
+from upstander.registry import recovery
+from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy
 from upstander.schemas.registry import Example
 from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.registry import recovery
-from upstander.scoring.registry.store import Registry
 from upstander.streamer import cluster
 from upstander.streamer.registry_backup.archive import open_archive
 from upstander.streamer.registry_backup.status import backup_status
@@ -26,8 +26,8 @@ FIRST, SECOND = Policy(block=["zorblax"], text="# one"), Policy(allow=["goblin"]
 
 @pytest.fixture(autouse=True)
 def small_files_count_as_large(monkeypatch):
-    monkeypatch.setattr("upstander.scoring.registry.bundles._LARGE_BYTES", 1_000)
-    monkeypatch.setattr("upstander.scoring.registry.recovery._CHUNK_BYTES", 4_000)
+    monkeypatch.setattr("upstander.registry.bundles._LARGE_BYTES", 1_000)
+    monkeypatch.setattr("upstander.registry.recovery._CHUNK_BYTES", 4_000)
 
 
 @pytest.fixture

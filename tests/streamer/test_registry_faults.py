@@ -9,10 +9,10 @@ from harness.platform import eventually
 from harness.services.containers import docker_answers
 from harness.services.redis import run_redis
 from tests.scoring.models import small_bundle
+from upstander.registry.redis_client import open_redis
+from upstander.registry.store import Registry
 from upstander.schemas.policy import Policy
 from upstander.scoring.bundles.starters import load_starter
-from upstander.scoring.registry.redis_client import open_redis
-from upstander.scoring.registry.store import Registry
 from upstander.streamer.registry_backup.archive import open_archive
 
 

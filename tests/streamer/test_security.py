@@ -10,9 +10,9 @@ from aiokafka.errors import KafkaError
 from harness.delivery import assert_nothing_lost, make_posts, start_worker
 from harness.platform import PASSWORD, USER
 from harness.services.redis import run_redis
+from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.store import Registry
 from upstander.streamer import cluster
 from upstander.streamer.services.process import free_port
 from upstander.streamer.topics import create_topics, missing_topics, require_post_topics

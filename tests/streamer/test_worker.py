@@ -13,7 +13,7 @@ from upstander import Moderator
 from upstander.schemas.decision import Audit, Flag
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.languages import CODES
+from upstander.text.languages import CODES
 
 
 def test_flags_are_those_of_offline_scoring_and_the_metrics_add_up(platform):

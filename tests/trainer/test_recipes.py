@@ -6,7 +6,7 @@ from scipy.sparse import csr_matrix
 from tests.trainer.samples import CLASS_WORDS, FILLER, dataset, labelled_posts
 from upstander.commands.options.training import RECIPE_HELP
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.kernels.keys import word_keys
+from upstander.text.kernels.keys import word_keys
 from upstander.trainer.features.balancing import balance
 from upstander.trainer.features.inputs import fit_inputs
 from upstander.trainer.features.selection import pagerank

@@ -13,7 +13,7 @@ from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.kernels.keys import word_keys
+from upstander.text.kernels.keys import word_keys
 from upstander.trainer.adapting.base import Base
 from upstander.trainer.data.splits import hold_out
 from upstander.trainer.recipes import load_recipe

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from harness.messages import monitor_messages, traffic
+from upstander.registry.loading import load_model
+from upstander.registry.redis_client import open_redis
+from upstander.registry.store import Registry
 from upstander.scoring.bundles.starters import load_starter
-from upstander.scoring.registry.loading import load_model
-from upstander.scoring.registry.redis_client import open_redis
-from upstander.scoring.registry.store import Registry
 from upstander.streamer.monitor.ledger import Ledger
 
 RELEASED = Path(__file__).parents[1] / "formats/0.1.0/bundles"

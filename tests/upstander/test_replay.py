@@ -11,11 +11,11 @@ import pytest
 
 from harness.delivery import DESPAIRING, flagged_offline, make_posts
 from harness.platform import eventually
+from upstander.registry.redis_client import open_redis
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.feed import Feed
 from upstander.schemas.post import Post, post_document
 from upstander.scoring.feeds.mapping import message_reader
-from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer import cluster
 from upstander.streamer.replay.sending import Pace, encode
 

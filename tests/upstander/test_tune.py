@@ -8,13 +8,13 @@ from typer.testing import CliRunner
 from harness.delivery import CRUEL, DESPAIRING, KIND
 from harness.messages import monitor_messages, traffic
 from upstander.cli import build_app
+from upstander.registry.redis_client import open_redis
+from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.policy.reading import parse_policy
-from upstander.scoring.registry.redis_client import open_redis
-from upstander.scoring.registry.store import Registry
 from upstander.streamer.monitor.ledger import Ledger
 
 WORDS = ["you", "we", "game", "film", "dog", "is", "so", "not", "good", "bad", "odd", "slow"]

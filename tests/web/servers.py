@@ -7,10 +7,10 @@ from functools import cache
 
 import httpx
 
+from upstander.registry.hot_swap import ModelSource
 from upstander.schemas.settings import Settings
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.registry.hot_swap import ModelSource
 from upstander.web.api.app import build_app
 from upstander.web.api.metrics import ApiMetrics
 from upstander.web.server import server_for

@@ -20,8 +20,8 @@ from tests.web.servers import (
     starter,
     status_on,
 )
+from upstander.registry.store import Registry
 from upstander.scoring.bundles.starters import load_starter
-from upstander.scoring.registry.store import Registry
 from upstander.web.api import intake
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from upstander.schemas.cleaning import Cleaning
-from upstander.scoring.cleaning import Words, clean
+from upstander.text.cleaning import Words, clean
 
 _ROWS_AT_ONCE = 4096
 

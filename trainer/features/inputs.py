@@ -12,7 +12,6 @@ from upstander.schemas.cleaning import Cleaning
 from upstander.schemas.columns import CategoryColumn, Column, NumberColumn
 from upstander.schemas.errors import UpstanderError, import_extra
 from upstander.schemas.post import Features, FeatureValue
-from upstander.scoring.cleaning import Words, clean
 from upstander.scoring.features.blocks import (
     Block,
     hashing_block,
@@ -22,6 +21,7 @@ from upstander.scoring.features.blocks import (
 )
 from upstander.scoring.features.columns import as_category, as_numbers, column_matrix
 from upstander.scoring.features.counting import TermCounts, count_terms
+from upstander.text.cleaning import Words, clean
 from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.features.in_parts import clean_in_parts, runs_of, stacked
 from upstander.trainer.features.selection import best, select

@@ -8,9 +8,9 @@ from scipy.sparse import csr_matrix
 from sklearn.feature_selection import chi2
 
 from upstander.schemas.terms import Terms, Weighting
-from upstander.scoring.cleaning import Words
 from upstander.scoring.features.blocks import matrix, vocabulary_block
 from upstander.scoring.features.counting import TermCounts, count_terms
+from upstander.text.cleaning import Words
 from upstander.trainer.data.dataset import Dataset
 from upstander.trainer.recipes.recipe import Selection
 

@@ -14,8 +14,8 @@ from scipy.sparse import csr_matrix
 from scipy.special import expit
 from sklearn.utils import gen_batches
 
-from upstander.scoring.kernels.compiled import Floats, Indices, between, compiled
-from upstander.scoring.kernels.simd import AHEAD, prefetch
+from upstander.text.kernels.compiled import Floats, Indices, between, compiled
+from upstander.text.kernels.simd import AHEAD, prefetch
 
 _ROWS_AT_ONCE = 4096
 _MOST_PASSES = 100

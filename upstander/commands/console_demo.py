@@ -12,14 +12,14 @@ from tempfile import TemporaryDirectory
 
 from pydantic import SecretStr
 
+from upstander.cases.database import open_database
+from upstander.cases.indexing import index_records
 from upstander.commands.replaying import interrupt_on_hangup_or_termination
+from upstander.registry.hot_swap import ActiveModels
+from upstander.registry.store import Registry
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.registry.hot_swap import ActiveModels
-from upstander.scoring.registry.store import Registry
-from upstander.streamer.cases.database import open_database
-from upstander.streamer.cases.indexing import index_records
 from upstander.streamer.replay.sandbox import all_topics, isolated, sandbox
 from upstander.streamer.replay.simulated_platform import SimulatedPlatform
 from upstander.streamer.services.embedded import embedded_broker, temporary_redis

@@ -52,7 +52,7 @@ def _list(settings: "Settings", *, as_json: bool) -> None:
 
 
 def _redrive(settings: "Settings", model: str | None, policy: Path | None) -> None:
-    from upstander.scoring.registry.loading import load_model
+    from upstander.registry.loading import load_model
     from upstander.streamer.redrive import redrive
 
     done = redrive(settings, load_model(settings, model, policy=policy))

@@ -49,7 +49,7 @@ def demo(
     With --console it always uses its own.
     """
     from upstander.commands import replaying
-    from upstander.scoring.registry.loading import load_model
+    from upstander.registry.loading import load_model
     from upstander.streamer.replay.sandbox import all_topics, isolated
     from upstander.streamer.replay.sending import Pace
     from upstander.streamer.services.embedded import embedded_broker
@@ -86,9 +86,9 @@ def _open_console(
 ) -> None:
     from upstander.commands.console_demo import run_console_demo
     from upstander.commands.replaying import open_posts, source_of
+    from upstander.registry.hot_swap import ActiveModels
+    from upstander.registry.loading import load_without_policy
     from upstander.scoring.policy.reading import read_policy
-    from upstander.scoring.registry.hot_swap import ActiveModels
-    from upstander.scoring.registry.loading import load_without_policy
 
     err.print(safe_text(f"Model: {live.info.name}. The console opens in a moment."))
     labelled: list[tuple[Post, Collection[str]]] = []

@@ -66,7 +66,7 @@ def estimates(
 
 def _print_models(settings: "Settings", summaries: "Mapping[str, Summary]") -> None:
     from upstander.measuring.thresholds import ALL
-    from upstander.scoring.registry.store import Registry
+    from upstander.registry.store import Registry
     from upstander.streamer.monitor.queries import compare_shadow
     from upstander.views.error_rates import NOT_ENOUGH, estimates_table, shadow_table
 

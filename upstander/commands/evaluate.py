@@ -40,8 +40,8 @@ def evaluate(
     """
     shared.check_paths(file, report, incidents)
     from upstander.measuring.incidents.offline import IncidentFinder
+    from upstander.registry.loading import load_model
     from upstander.scoring.policy.reading import read_policy
-    from upstander.scoring.registry.loading import load_model
     from upstander.trainer.evaluation.files import evaluate_file
 
     classifier, before = load_model(settings, model), None

@@ -26,7 +26,7 @@ def export(
     Each row's `sample_weight` says how many posts of the real traffic it stands for. Rows
     also hold the post's `community` and `features`.
     """
-    from upstander.streamer.cases.following import caught_up
+    from upstander.cases.following import caught_up
     from upstander.streamer.review.export import ReviewedPosts
     from upstander.streamer.review.export_file import write_export
     from upstander.views.reading_cases import reading_progress

@@ -23,7 +23,7 @@ def forget(
 
     No redelivery or rebuild brings them back. The id must match exactly, letter case included.
     """
-    from upstander.streamer.cases.database import default_file
+    from upstander.cases.database import default_file
     from upstander.streamer.review import forgotten
     from upstander.views.reading_cases import reading_progress
 

@@ -13,8 +13,8 @@ from upstander.terminal import err, out, safe_text
 from upstander.views.registry import print_finding, print_history, print_overrides, threshold_text
 
 if TYPE_CHECKING:
+    from upstander.registry.store import Registry
     from upstander.schemas.settings import Settings
-    from upstander.scoring.registry.store import Registry
 
 models = typer.Typer(help="Publish models to Redis, and choose the live one.", no_args_is_help=True)
 
@@ -26,7 +26,7 @@ ModelArgument = Annotated[str, typer.Argument(help=_MODEL_HELP)]
 @with_settings
 def publish(settings: "Settings", model: ModelArgument, by: By = None) -> None:
     """Store a model, and print its version. Workers take it only once it is promoted."""
-    from upstander.scoring.registry.loading import local_bundle
+    from upstander.registry.loading import local_bundle
 
     registry = open_registry(settings, by)
     bundle = local_bundle(model) or registry.fetch(model)
@@ -168,7 +168,7 @@ for command in (pins.pin, pins.pins, pins.unpin):
 
 
 def _published(registry: "Registry", model: str) -> str:
-    from upstander.scoring.registry.loading import ensure_published
+    from upstander.registry.loading import ensure_published
 
     return ensure_published(registry, model)
 

@@ -51,8 +51,8 @@ def replay(
     if live and policy:
         raise UpstanderError("With --live, the running workers' policy applies; drop --policy.")
     from upstander.commands import replaying
-    from upstander.scoring.registry.loading import load_model
-    from upstander.scoring.registry.store import Registry
+    from upstander.registry.loading import load_model
+    from upstander.registry.store import Registry
     from upstander.streamer.replay.sandbox import isolated
     from upstander.streamer.replay.sending import Pace, send_posts
     from upstander.streamer.topics import require_post_topics

@@ -14,10 +14,10 @@ from upstander.schemas.login import user_and_host
 from upstander.terminal import err, out, safe_text
 
 if TYPE_CHECKING:
+    from upstander.cases.database import Database
+    from upstander.cases.model import Case, Reviewer
+    from upstander.cases.verdicts import Verdicts
     from upstander.schemas.settings import Settings
-    from upstander.streamer.cases.database import Database
-    from upstander.streamer.cases.model import Case, Reviewer
-    from upstander.streamer.cases.verdicts import Verdicts
 
 _INCIDENTS_LISTED = 10
 _CONTEXT_SHOWN = 3
@@ -40,11 +40,11 @@ def review(
     shown without the model's scores, which would bias the verdict. Each verdict is saved as it is
     given, so stop whenever you like.
     """
-    from upstander.streamer.cases import queue
-    from upstander.streamer.cases.database import open_database
-    from upstander.streamer.cases.following import connected_indexer
-    from upstander.streamer.cases.model import Reviewer
-    from upstander.streamer.cases.verdict_topic import open_verdicts
+    from upstander.cases import queue
+    from upstander.cases.database import open_database
+    from upstander.cases.following import connected_indexer
+    from upstander.cases.model import Reviewer
+    from upstander.cases.verdict_topic import open_verdicts
     from upstander.views.reading_cases import reading_progress
 
     reviewer = Reviewer(by or user_and_host(), session=secrets.token_hex())
@@ -71,8 +71,8 @@ def review(
 
 
 def _introduce(database: "Database", *, audits: bool) -> None:
-    from upstander.streamer.cases.backlog import backlog
-    from upstander.streamer.cases.incidents import open_incidents
+    from upstander.cases.backlog import backlog
+    from upstander.cases.incidents import open_incidents
     from upstander.views.incidents import incident_line
 
     if incidents := open_incidents(database, limit=_INCIDENTS_LISTED):
@@ -88,8 +88,8 @@ def _review(
     database: "Database", verdicts: "Verdicts", reviewer: "Reviewer", case: "Case", given: list[str]
 ) -> None:
     """Show a case and act on the answer. `given` is the ids of the cases judged so far."""
-    from upstander.streamer.cases import queue, search
-    from upstander.streamer.cases.model import CaseRefused
+    from upstander.cases import queue, search
+    from upstander.cases.model import CaseRefused
     from upstander.views.cases import case_body, case_heading
 
     context = search.context(database, case, _CONTEXT_SHOWN)

@@ -44,10 +44,10 @@ def score(
     """Score posts, and highlight the words that caused a flag."""
     if bool(texts) == bool(file):
         raise UpstanderError('Give either posts, as in `score "you idiot"`, or --input FILE.')
+    from upstander.registry.loading import load_model
     from upstander.schemas.post import Post
     from upstander.scoring.judging import judge_posts
-    from upstander.scoring.kernels.compiled import uncompiled
-    from upstander.scoring.registry.loading import load_model
+    from upstander.text.kernels.compiled import uncompiled
     from upstander.views.scores import print_json_lines, print_lines
 
     show = print_json_lines if as_json else print_lines

@@ -63,9 +63,9 @@ def tune(
     """
     from upstander.measuring import tuning
     from upstander.measuring.thresholds import Target
+    from upstander.registry.loading import load_model
+    from upstander.registry.store import Registry
     from upstander.scoring.deciding import decide
-    from upstander.scoring.registry.loading import load_model
-    from upstander.scoring.registry.store import Registry
     from upstander.views.tuning import policy_notes, print_tuning
 
     target = targets.target_from(false_alarm_rate, recall, precision, budget, overall, base_rate)

@@ -6,8 +6,8 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from upstander.cases.model import Case, Context
 from upstander.schemas.decision import Flag, Span, StreamDecision
-from upstander.streamer.cases.model import Case, Context
 from upstander.terminal import safe_text
 from upstander.views.decisions import EVIDENCE_STYLES, highlighted, review_heading
 from upstander.views.incidents import incident_line
@@ -40,7 +40,7 @@ def case_body(case: Case, context: Context) -> RenderableType:
 def _as_read(text: str, evidence: Sequence[Span] = ()) -> Text:
     if "<" not in text and "&" not in text:
         return highlighted(text, evidence)
-    from upstander.streamer.cases.readable import readable  # slow to import
+    from upstander.cases.readable import readable  # slow to import
 
     pieces = readable(text, evidence).pieces
     return Text.assemble(

@@ -9,8 +9,8 @@ from rich.table import Table
 from upstander.terminal import err, out, safe_text
 
 if TYPE_CHECKING:
+    from upstander.registry.promotion.losses import Finding
     from upstander.schemas.policy import Policy
-    from upstander.scoring.promotion.losses import Finding
 
 _SHOWN = 3
 _POST_LENGTH = 160

@@ -12,8 +12,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from upstander.registry.hot_swap import ModelSource
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.hot_swap import ModelSource
 from upstander.streamer.endpoint import Health
 from upstander.web.api import moderations, native
 from upstander.web.api.access import Access, bearer_key

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence, Sized
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric
 from prometheus_client.registry import Collector
 
+from upstander.registry.hot_swap import ModelSource
 from upstander.schemas.decision import Decision
-from upstander.scoring.registry.hot_swap import ModelSource
 from upstander.streamer.endpoint import Health
 from upstander.streamer.worker.metrics import model_metrics
 

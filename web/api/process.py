@@ -5,10 +5,10 @@ import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from upstander.registry.hot_swap import log_live_model, open_models
+from upstander.registry.memory import share_one_heap
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.hot_swap import log_live_model, open_models
-from upstander.scoring.registry.memory import share_one_heap
 from upstander.streamer.endpoint import serve_endpoint
 from upstander.web.api.app import build_app
 from upstander.web.api.metrics import ApiMetrics

@@ -14,11 +14,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from upstander.registry.hot_swap import ModelSource
 from upstander.schemas.decision import Decision
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.judgement import Judgement
-from upstander.scoring.registry.hot_swap import ModelSource
 from upstander.web.api.metrics import ApiMetrics
 from upstander.web.api.queues import ScoringQueue, size_of
 

@@ -13,7 +13,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from upstander.streamer.cases.database import DatabaseUnavailable
+from upstander.cases.database import DatabaseUnavailable
 from upstander.web.console.access.roles import Role
 from upstander.web.console.guard import Guard
 from upstander.web.console.pages import Console, Page, Refused, Visit

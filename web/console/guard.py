@@ -17,8 +17,8 @@ from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
+from upstander.cases.model import CaseRefused, NoSuchCase
 from upstander.schemas.errors import UpstanderError
-from upstander.streamer.cases.model import CaseRefused, NoSuchCase
 from upstander.streamer.shutdown import where_raised
 from upstander.web.console.access.sessions import find_session
 from upstander.web.console.access.tokens import is_derived, new_token

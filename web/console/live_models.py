@@ -8,16 +8,16 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from upstander.cases.database import Database
+from upstander.cases.reviewed import audits_scored_by
 from upstander.measuring.reports.periods import DAY
 from upstander.measuring.shadow import ShadowComparison, compare
+from upstander.registry.hot_swap import ActiveModels
+from upstander.registry.loading import load_without_policy
+from upstander.registry.store import Registry
 from upstander.schemas.policy import Policy
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.registry.hot_swap import ActiveModels
-from upstander.scoring.registry.loading import load_without_policy
-from upstander.scoring.registry.store import Registry
-from upstander.streamer.cases.database import Database
-from upstander.streamer.cases.reviewed import audits_scored_by
 
 _FRESH_SECONDS = 60
 _PATIENCE_SECONDS = 0.1

@@ -8,12 +8,12 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from upstander.cases.changes import record_change
+from upstander.cases.database import Database
+from upstander.cases.following import Status
+from upstander.cases.model import Reviewer
+from upstander.cases.verdicts import Verdicts
 from upstander.schemas.settings import Settings
-from upstander.streamer.cases.changes import record_change
-from upstander.streamer.cases.database import Database
-from upstander.streamer.cases.following import Status
-from upstander.streamer.cases.model import Reviewer
-from upstander.streamer.cases.verdicts import Verdicts
 from upstander.web.console.access.accounts import Account
 from upstander.web.console.access.oidc import Provider
 from upstander.web.console.access.roles import Role

@@ -4,12 +4,12 @@ import gc
 import logging
 from collections.abc import Callable
 
+from upstander.cases.database import Database, open_database
+from upstander.cases.following import following
+from upstander.cases.readable import readable
+from upstander.cases.verdict_topic import open_verdicts
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
-from upstander.streamer.cases.database import Database, open_database
-from upstander.streamer.cases.following import following
-from upstander.streamer.cases.readable import readable
-from upstander.streamer.cases.verdict_topic import open_verdicts
 from upstander.web.console.access.accounts import account_row, add_account, has_lead
 from upstander.web.console.access.links import Purpose, new_link
 from upstander.web.console.access.oidc import Provider

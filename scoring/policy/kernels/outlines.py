@@ -5,8 +5,8 @@ A word's outline is its first shape and the set of all its shapes, so no repeat 
 
 import numpy as np
 
-from upstander.scoring.kernels.compiled import Codes, Indices, Keys, compiled, inlined
-from upstander.scoring.kernels.keys import SEED, extend
+from upstander.text.kernels.compiled import Codes, Indices, Keys, compiled, inlined
+from upstander.text.kernels.keys import SEED, extend
 
 EVERYWHERE = 0  # the section whose rules hold for every post
 # The Bloom filters hold the terms' skeletons; their outlines, with each length that they may have;

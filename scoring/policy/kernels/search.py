@@ -4,17 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upstander.scoring.kernels.compiled import (
-    Codes,
-    Flags,
-    Indices,
-    Keys,
-    Kinds,
-    between,
-    compiled,
-    inlined,
-)
-from upstander.scoring.kernels.keys import MISSING, SEED, extend, mix, place_of
 from upstander.scoring.policy.kernels.outlines import (
     ANY_SHAPE,
     BEGINNINGS,
@@ -27,6 +16,17 @@ from upstander.scoring.policy.kernels.outlines import (
     outline_of,
     with_length,
 )
+from upstander.text.kernels.compiled import (
+    Codes,
+    Flags,
+    Indices,
+    Keys,
+    Kinds,
+    between,
+    compiled,
+    inlined,
+)
+from upstander.text.kernels.keys import MISSING, SEED, extend, mix, place_of
 
 # A term may start or end at a GAP, on either side of a SEPARATE letter, and before a CAPITAL that
 # follows a small LETTER.

@@ -4,9 +4,9 @@ from prometheus_client import CollectorRegistry
 
 from harness.platform import eventually
 from harness.services.redis import run_redis
+from upstander.registry.redis_client import open_redis
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.batches import Partition, PartitionSlice, Rewind
 from upstander.streamer.monitor.checkpoint import Checkpoint
 from upstander.streamer.monitor.queries import current_estimates

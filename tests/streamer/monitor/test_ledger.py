@@ -9,7 +9,7 @@ from harness.messages import call_for_help, decision, monitor_messages, predicti
 from upstander.measuring.sample_weights import reviewed_audits
 from upstander.measuring.shadow import compare
 from upstander.measuring.summary import Counts, summarise
-from upstander.scoring.registry.redis_client import open_redis
+from upstander.registry.redis_client import open_redis
 from upstander.streamer.monitor.ledger import Ledger
 
 DAY = 86_400

@@ -16,9 +16,9 @@ from harness.monitoring import MonitorState, all_that_redis_holds, open_incident
 from upstander.measuring.incidents.records import FLAG_RETENTION, Subject, decision_key, digest
 from upstander.measuring.incidents.state import SubjectState
 from upstander.measuring.incidents.tracker import IncidentTracker
+from upstander.registry.redis_client import open_redis
 from upstander.schemas.decision import Flag
 from upstander.schemas.incident_settings import DAY, HOUR
-from upstander.scoring.registry.redis_client import open_redis
 from upstander.streamer.incidents import store, transaction
 from upstander.streamer.incidents.forgetting import erase
 from upstander.streamer.incidents.publisher import records_of_flags

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.messages import monitor_messages
-from upstander.scoring.registry.redis_client import open_redis
+from upstander.registry.redis_client import open_redis
 from upstander.streamer.monitor.ledger import Ledger
 from upstander.streamer.services.apps import environment
 

@@ -2,7 +2,7 @@ import json
 import time
 
 from harness.messages import decision, traffic
-from upstander.scoring.registry.redis_client import open_redis
+from upstander.registry.redis_client import open_redis
 from upstander.streamer.monitor.queries import compare_shadow
 from upstander.terminal import out
 from upstander.views.error_rates import shadow_table

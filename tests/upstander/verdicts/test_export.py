@@ -9,10 +9,10 @@ import pytest
 from harness.delivery import CRUEL, DESPAIRING, KIND
 from harness.messages import call_for_help, decision, traffic
 from harness.platform import eventually
+from upstander.cases.database import open_database
+from upstander.cases.edits import edit_answers
+from upstander.cases.following import following
 from upstander.scoring.bundles.bundle import Bundle
-from upstander.streamer.cases.database import open_database
-from upstander.streamer.cases.edits import edit_answers
-from upstander.streamer.cases.following import following
 from upstander.streamer.monitor.queries import current_estimates
 from upstander.trainer.reading import OWN_FEATURES, Layout, PostFile
 

@@ -6,12 +6,12 @@ import pytest
 
 from harness.cases import fill
 from harness.messages import decision, monitor_messages
+from upstander.cases.changes import recent_changes
+from upstander.cases.database import open_database
+from upstander.cases.following import caught_up
+from upstander.cases.search import Query, search
 from upstander.measuring.incidents.records import digest
-from upstander.scoring.registry.redis_client import open_redis
-from upstander.streamer.cases.changes import recent_changes
-from upstander.streamer.cases.database import open_database
-from upstander.streamer.cases.following import caught_up
-from upstander.streamer.cases.search import Query, search
+from upstander.registry.redis_client import open_redis
 from upstander.streamer.incidents.publisher import records_of_flags
 from upstander.streamer.incidents.store import IncidentStore
 from upstander.streamer.review.forgotten import forget

@@ -7,9 +7,9 @@ import pytest
 
 from harness.cases import incident
 from harness.messages import call_for_help, decision
-from upstander.streamer.cases import queue
-from upstander.streamer.cases.database import open_database
-from upstander.streamer.cases.model import Reviewer
+from upstander.cases import queue
+from upstander.cases.database import open_database
+from upstander.cases.model import Reviewer
 from upstander.streamer.review.forgotten import forget
 
 

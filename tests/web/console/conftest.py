@@ -3,10 +3,10 @@ import shutil
 import pytest
 
 from harness.console import running_console
+from upstander.cases.database import open_database
+from upstander.registry.hot_swap import ActiveModels
+from upstander.registry.loading import load_without_policy
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.hot_swap import ActiveModels
-from upstander.scoring.registry.loading import load_without_policy
-from upstander.streamer.cases.database import open_database
 from upstander.web.console.access.roles import Role
 from upstander.web.console.live_models import LiveModels
 

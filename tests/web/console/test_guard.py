@@ -8,8 +8,8 @@ from sqlalchemy import event, exc
 from harness.cases import fill, incident
 from harness.console import running_console, words
 from harness.messages import decision
+from upstander.cases.account_tables import sign_in_attempts
 from upstander.schemas.settings import Settings
-from upstander.streamer.cases.account_tables import sign_in_attempts
 from upstander.web.console.access.roles import Role
 from upstander.web.console.guard import FORM_BYTES, STRANGERS_FORM_BYTES
 
@@ -135,7 +135,7 @@ def test_a_fault_logs_nothing_that_a_page_held(moderator, monkeypatch, caplog):
     def fail(*_):
         raise ValueError(moderator.csrf)
 
-    monkeypatch.setattr("upstander.streamer.cases.queue.next_case", fail)
+    monkeypatch.setattr("upstander.cases.queue.next_case", fail)
     assert "Something went wrong" in words(moderator.get("/review"))
     assert "ValueError" in caplog.text
     assert moderator.csrf not in caplog.text

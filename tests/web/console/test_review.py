@@ -5,9 +5,9 @@ import pytest
 from harness.cases import fill, incident
 from harness.console import field, words
 from harness.messages import call_for_help, decision
+from upstander.cases.changes import recent_changes
+from upstander.cases.following import Status
 from upstander.schemas.errors import UpstanderError
-from upstander.streamer.cases.changes import recent_changes
-from upstander.streamer.cases.following import Status
 
 
 def answer(client, page, **fields):

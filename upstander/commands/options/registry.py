@@ -7,8 +7,8 @@ import typer
 from upstander.terminal import err, safe_text
 
 if TYPE_CHECKING:
+    from upstander.registry.store import Registry
     from upstander.schemas.settings import Settings
-    from upstander.scoring.registry.store import Registry
 
 By = Annotated[
     str | None, typer.Option(help="The name to record in the history. Defaults to user@host.")
@@ -16,14 +16,14 @@ By = Annotated[
 
 
 def open_registry(settings: "Settings", by: str | None = None) -> "Registry":
-    from upstander.scoring.registry.store import Registry
+    from upstander.registry.store import Registry
 
     return Registry.open(settings, by)
 
 
 def note_unused_thresholds(registry: "Registry") -> None:
     """After a rollback, which is never refused: say if the policy no longer fits the live model."""
-    from upstander.scoring.registry.policies import unused_thresholds_note
+    from upstander.registry.policies import unused_thresholds_note
 
     state = registry.state()
     if state.live:

@@ -32,7 +32,7 @@ RECIPE_HELP = (
 
 def load_base(settings: "Settings", model: str) -> "Base":
     """With its thresholds in force, and no policy."""
-    from upstander.scoring.registry.loading import load_without_policy
+    from upstander.registry.loading import load_without_policy
     from upstander.trainer.adapting.base import Base
 
     return Base(load_without_policy(settings, model))

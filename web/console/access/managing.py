@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from upstander.streamer.cases.changes import record_change
-from upstander.streamer.cases.database import Database
+from upstander.cases.changes import record_change
+from upstander.cases.database import Database
 from upstander.web.console.access import accounts
 from upstander.web.console.access.links import Purpose, new_link
 from upstander.web.console.access.passwords import hash_password

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection
 
-from upstander.streamer.cases.changes import record_change
-from upstander.streamer.cases.database import Database
+from upstander.cases.changes import record_change
+from upstander.cases.database import Database
 from upstander.web.console.access import accounts
 from upstander.web.console.access.attempts import count_attempt, forgive_attempts
 from upstander.web.console.access.links import Purpose, link_account, use_link

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from anyio import from_thread
 from starlette.responses import Response
 
-from upstander.streamer.cases.queue import release
+from upstander.cases.queue import release
 from upstander.web.console.access import signing_in
 from upstander.web.console.access.accounts import has_lead
 from upstander.web.console.access.links import Purpose

@@ -2,8 +2,8 @@
 
 from starlette.responses import Response
 
+from upstander.cases.erasing import holdings
 from upstander.schemas.post import MAX_NAME_LENGTH
-from upstander.streamer.cases.erasing import holdings
 from upstander.streamer.review.forgotten import forget
 from upstander.web.console.pages import Page, Refused, Visit
 

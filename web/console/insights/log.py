@@ -9,9 +9,9 @@ from urllib.parse import urlencode
 
 from starlette.responses import Response
 
+from upstander.cases.changes import recent_changes
+from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.registry.store import Registry
-from upstander.streamer.cases.changes import recent_changes
 from upstander.web.console.pages import Page, Visit
 
 _PAGE_SIZE = 50

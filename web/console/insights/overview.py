@@ -11,15 +11,15 @@ from urllib.parse import urlencode
 
 from starlette.responses import Response
 
+from upstander.cases.backlog import backlog
+from upstander.cases.database import Database
+from upstander.cases.totals import daily_totals, totals, totals_by
 from upstander.measuring.reports.periods import DAY, Period
 from upstander.measuring.reports.rates import Rates, rates_of
 from upstander.measuring.reports.report import UNKNOWN_LANGUAGE, busiest_languages
 from upstander.measuring.summary import bands_by_class
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.errors import safe_reason
-from upstander.streamer.cases.backlog import backlog
-from upstander.streamer.cases.database import Database
-from upstander.streamer.cases.totals import daily_totals, totals, totals_by
 from upstander.web.console.access.roles import Role
 from upstander.web.console.insights.charts import Chart, chart_of
 from upstander.web.console.insights.figures import WORDING, Row, short

@@ -6,13 +6,13 @@ from datetime import datetime
 
 from starlette.responses import Response
 
+from upstander.registry.policies import Policies, PolicyChanged
+from upstander.registry.redis_client import RedisUnavailable
+from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy
 from upstander.schemas.registry import NEVER
 from upstander.scoring.policy.reading import parse_policy
-from upstander.scoring.registry.policies import Policies, PolicyChanged
-from upstander.scoring.registry.redis_client import RedisUnavailable
-from upstander.scoring.registry.store import Registry
 from upstander.web.console.insights.amending import THRESHOLD, amended
 from upstander.web.console.insights.listings import around_mistake, difference
 from upstander.web.console.insights.preview import preview, reviewed_posts

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from upstander.cases.database import Database
+from upstander.cases.reviewed import recently_reviewed
 from upstander.schemas.decision import Prediction
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
@@ -14,8 +16,6 @@ from upstander.scoring.deciding import decide
 from upstander.scoring.judgement import Judgement
 from upstander.scoring.judging import judge_posts
 from upstander.scoring.policy_changes import Example, PolicyChanges
-from upstander.streamer.cases.database import Database
-from upstander.streamer.cases.reviewed import recently_reviewed
 
 # The clock is read between batches, so each is small. The second stage is hundreds of times slower.
 _BATCH_CHARACTERS, _RESCORING_COST = 20_000, 50

@@ -5,10 +5,10 @@ from typing import cast, get_args
 
 from starlette.responses import Response
 
+from upstander.cases.reports import report_for
 from upstander.measuring.reports.layouts import Layout, write_report
 from upstander.measuring.reports.periods import DAY, Period, read_period
 from upstander.schemas.errors import UpstanderError
-from upstander.streamer.cases.reports import report_for
 from upstander.web.console.access.roles import Role
 from upstander.web.console.insights.figures import WORDING, Row
 from upstander.web.console.pages import Page, Refused, Visit

@@ -5,15 +5,15 @@ from typing import cast, get_args
 
 from starlette.responses import Response
 
+from upstander.cases.model import Outcome
+from upstander.cases.search import Query, search
+from upstander.cases.totals import totals, totals_by
 from upstander.measuring.groups import NO_GROUP
 from upstander.measuring.joining import UNMATCHED
 from upstander.measuring.reports.periods import DAY, Period
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.abuse import OTHER_ABUSE
 from upstander.schemas.policy import BLOCKED_TERM
-from upstander.streamer.cases.model import Outcome
-from upstander.streamer.cases.search import Query, search
-from upstander.streamer.cases.totals import totals, totals_by
 from upstander.web.console.pages import Page, Visit
 from upstander.web.console.wording import language_name
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from starlette.responses import Response
 
-from upstander.streamer.cases.readable import readable
-from upstander.streamer.cases.seen_audits import seen_audits
+from upstander.cases.readable import readable
+from upstander.cases.seen_audits import seen_audits
 from upstander.web.console.pages import Page, Visit
 
 _LONGEST = 20_000

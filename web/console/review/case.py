@@ -2,9 +2,9 @@
 
 from starlette.responses import Response
 
-from upstander.streamer.cases.model import AlreadyReviewed, Case, CaseRefused, NoSuchCase
-from upstander.streamer.cases.queue import add_note
-from upstander.streamer.cases.search import context, get_case
+from upstander.cases.model import AlreadyReviewed, Case, CaseRefused, NoSuchCase
+from upstander.cases.queue import add_note
+from upstander.cases.search import context, get_case
 from upstander.web.console.access.roles import Role
 from upstander.web.console.pages import Page, Refused, Visit
 from upstander.web.console.review.choices import choices_for, verdict_words

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from upstander.cases.model import Case
 from upstander.schemas.abuse import OTHER_ABUSE, SELF_HARM, abuse_among, is_abuse
-from upstander.streamer.cases.model import Case
 from upstander.web.console.pages import Refused
 from upstander.web.console.wording import class_label
 

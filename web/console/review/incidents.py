@@ -4,10 +4,10 @@ from collections import Counter
 
 from starlette.responses import Response
 
+from upstander.cases.incidents import IncidentDetails, get_incident, open_incidents
+from upstander.cases.model import Case
 from upstander.schemas.abuse import calls_for_help
 from upstander.schemas.decision import Flag
-from upstander.streamer.cases.incidents import IncidentDetails, get_incident, open_incidents
-from upstander.streamer.cases.model import Case
 from upstander.web.console.access.roles import Role
 from upstander.web.console.pages import Page, Refused, Visit
 from upstander.web.console.review.choices import choices_for, verdict_words

@@ -14,8 +14,8 @@ from harness.messages import decision, traffic
 from harness.platform import eventually
 from upstander.measuring.estimates import Interval
 from upstander.measuring.reports.periods import Period
+from upstander.registry.hot_swap import ActiveModels
 from upstander.schemas.settings import Settings
-from upstander.scoring.registry.hot_swap import ActiveModels
 from upstander.web.console.access.roles import Role
 from upstander.web.console.insights.charts import chart_of
 from upstander.web.console.insights.figures import percent

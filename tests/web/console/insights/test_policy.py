@@ -7,14 +7,14 @@ import pytest
 from harness.cases import fill
 from harness.console import field, words
 from harness.messages import decision
+from upstander.registry.hot_swap import ActiveModels
+from upstander.registry.loading import load_without_policy
+from upstander.registry.redis_client import RedisUnavailable
+from upstander.registry.store import Registry
 from upstander.schemas.post import Post
 from upstander.scoring.judging import judge_posts
 from upstander.scoring.policy.reading import parse_policy
 from upstander.scoring.policy_changes import PolicyChanges
-from upstander.scoring.registry.hot_swap import ActiveModels
-from upstander.scoring.registry.loading import load_without_policy
-from upstander.scoring.registry.redis_client import RedisUnavailable
-from upstander.scoring.registry.store import Registry
 from upstander.web.console.access.roles import Role
 from upstander.web.console.insights.amending import amended
 from upstander.web.console.insights.preview import Reviewed, preview

@@ -10,11 +10,11 @@ import pytest
 from harness.cases import fill
 from harness.console import field, running_console, words
 from harness.messages import decision
+from upstander.cases.changes import record_change
+from upstander.registry.hot_swap import ActiveModels
+from upstander.registry.store import Registry
 from upstander.schemas.settings import Settings
 from upstander.scoring.policy.reading import parse_policy
-from upstander.scoring.registry.hot_swap import ActiveModels
-from upstander.scoring.registry.store import Registry
-from upstander.streamer.cases.changes import record_change
 from upstander.web.console.access.roles import Role
 from upstander.web.console.live_models import LiveModels
 

@@ -1,0 +1,36 @@
+"""The log of who changed what."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import insert, select
+
+from upstander.cases.account_tables import changes
+from upstander.cases.database import Database
+
+
+@dataclass(frozen=True)
+class Change:
+    id: int
+    at: datetime
+    by: str
+    action: str
+    detail: str
+
+
+def record_change(database: Database, by: str, action: str, detail: str = "") -> None:
+    """The log is kept for good, so `detail` must hold no post, and no author or target."""
+    with database.writing() as connection:
+        row = {"at": datetime.now(UTC), "by": by, "action": action, "detail": detail}
+        connection.execute(insert(changes), row)
+
+
+def recent_changes(
+    database: Database, *, before: int | None = None, limit: int = 50
+) -> list[Change]:
+    """Newest first. `before` is the id of the last change on the page before."""
+    query = select(changes).order_by(changes.c.id.desc()).limit(limit)
+    if before is not None:
+        query = query.where(changes.c.id < min(max(before, 0), 2**62))
+    with database.reading() as connection:
+        return [Change(*row) for row in connection.execute(query)]

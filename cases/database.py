@@ -1,0 +1,193 @@
+"""Opening the database, and its transactions."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    StaticPool,
+    create_engine,
+    event,
+    exc,
+    make_url,
+    update,
+)
+
+from upstander.cases.migrating import is_current, migrate, require_prefix
+from upstander.cases.tables import store
+from upstander.schemas.errors import UpstanderError, import_extra
+from upstander.schemas.settings import Settings
+
+_DRIVERS = ("sqlite", "sqlite+pysqlite", "postgresql+psycopg", "postgresql+psycopg2")
+_LOCK_SECONDS = 120
+_POSTGRES_LOCK = int.from_bytes(b"upstand")
+
+
+class DatabaseUnavailable(UpstanderError):
+    """The database did not answer, or refused a request."""
+
+
+class Database:
+    """Any number of threads and processes may use it. They write one at a time."""
+
+    def __init__(self, engine: Engine, settings: Settings, place: str) -> None:
+        self.settings = settings
+        self.place = place  # for messages: it holds no password
+        self.is_sqlite = engine.dialect.name == "sqlite"
+        self.is_temporary = isinstance(engine.pool, StaticPool)
+        self._engine, self._lock = engine, threading.RLock()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        # A temporary database has a single connection.
+        alone: AbstractContextManager[object] = self._lock if self.is_temporary else nullcontext()
+        try:
+            with alone, self._engine.connect() as connection:
+                yield connection
+        except exc.IntegrityError:
+            raise
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            raise DatabaseUnavailable(
+                f"Can't use the database at {self.place} ({_reason(error)}); "
+                "check UPSTANDER_DATABASE, and that it is up and has room."
+            ) from None
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """A transaction that no other writer overlaps. It commits unless the block raises."""
+        with self._lock, self.reading() as connection, connection.begin():
+            connection.exec_driver_sql(
+                "BEGIN IMMEDIATE"
+                if self.is_sqlite
+                else f"SELECT pg_advisory_xact_lock({_POSTGRES_LOCK})"
+            )
+            yield connection
+
+
+def default_file(settings: Settings) -> Path:
+    folder = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
+    return Path(folder, "upstander", f"{settings.prefix}.sqlite")
+
+
+@contextmanager
+def open_database(settings: Settings, *, or_temporary: bool = False) -> Iterator[Database]:
+    """The configured database, or else the default file, migrated to this release.
+
+    With `or_temporary`, a missing default file is not made. The database is then one that has no
+    name on disk, so that nothing is left of it however the process ends.
+    """
+    file = default_file(settings)
+    if settings.database:
+        engine, place = _engine(_parsed(settings.database.get_secret_value()))
+    elif or_temporary and not file.exists():
+        engine, place = _temporary_engine(), "a temporary file"
+    else:
+        engine, place = _engine(URL.create("sqlite", database=str(file)))
+    try:
+        database = Database(engine, settings, place)
+        with database.reading() as connection:
+            current = is_current(connection)
+        if not current:
+            with database.writing() as connection:
+                migrate(connection, settings, place)
+        with database.reading() as connection:
+            require_prefix(connection, settings, place)
+        if "reviewed_case_days" in settings.model_fields_set:
+            # It is stored, or a command in a shell without the setting would delete cases early.
+            with database.writing() as connection:
+                days = settings.reviewed_case_days
+                connection.execute(update(store).values(reviewed_case_days=days))
+        yield database
+    finally:
+        engine.dispose()
+
+
+def _parsed(written: str) -> URL:
+    try:
+        url = make_url(written)
+    except (exc.ArgumentError, ValueError):
+        url = URL.create("")
+    if url.drivername in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.drivername in _DRIVERS:
+        return url
+    raise UpstanderError(
+        "UPSTANDER_DATABASE must be a URL such as sqlite:////var/lib/upstander/cases.sqlite "
+        "or postgresql://USER:PASSWORD@HOST/NAME."
+    )
+
+
+def _engine(url: URL) -> tuple[Engine, str]:
+    if url.get_backend_name() == "postgresql":
+        return _postgres_engine(url), url.set(query={}).render_as_string(hide_password=True)
+    if not url.database or url.database == ":memory:":
+        return _temporary_engine(), "a temporary file"
+    file = Path(url.database).expanduser()
+    try:
+        file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        if not file.exists():
+            file.touch(0o600)  # SQLite gives its other files the same mode
+    except OSError as error:
+        raise UpstanderError(f"Can't make the database {file}: {error.strerror}.") from None
+    options = {"timeout": _LOCK_SECONDS, "isolation_level": None}
+    engine = create_engine(url.set(database=str(file)), connect_args=options, hide_parameters=True)
+    event.listen(engine, "connect", _prepare_sqlite)
+    return engine, str(file)
+
+
+def _postgres_engine(url: URL) -> Engine:
+    import_extra(url.get_driver_name(), "postgres")
+    # A server that vanishes, or a writer that hangs, must not hold everyone up for good.
+    defaults = {"connect_timeout": "5", "tcp_user_timeout": "30000", "keepalives_idle": "30"}
+    engine = create_engine(
+        url.set(query=defaults | dict(url.query)), pool_pre_ping=True, hide_parameters=True
+    )
+    event.listen(engine, "connect", _prepare_postgres)
+    return engine
+
+
+def _temporary_engine() -> Engine:
+    def connect() -> sqlite3.Connection:
+        connection = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+        connection.executescript(
+            "PRAGMA foreign_keys = ON; PRAGMA journal_mode = MEMORY; "
+            "PRAGMA page_size = 16384; PRAGMA cache_size = -131072"
+        )
+        return connection
+
+    return create_engine("sqlite://", creator=connect, poolclass=StaticPool, hide_parameters=True)
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.executescript(
+        "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL"
+    )
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            # When two processes change the mode at once, SQLite refuses one without waiting.
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+
+
+def _prepare_postgres(connection: Any, _: object) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(f"SET idle_in_transaction_session_timeout = '{_LOCK_SECONDS}s'")
+    connection.commit()
+
+
+def _reason(error: exc.SQLAlchemyError) -> str:
+    """Other kinds of error may quote a post."""
+    cause = getattr(error, "orig", error)
+    if isinstance(error, exc.OperationalError) or isinstance(cause, sqlite3.DatabaseError):
+        return str(cause).partition("\n")[0]
+    return type(cause).__name__

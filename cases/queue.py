@@ -1,0 +1,179 @@
+"""The queue that all reviewers share.
+
+1. Calls for help come first, and then threats.
+2. A lead then gets what was passed to a lead.
+3. Audits are mixed at random into the rest: flags in incidents, and then the other flags.
+
+Whether a turn goes to an audit never depends on what the model made of any audit, so its place
+tells the reviewer nothing. Half of those turns go to an audit that is also urgent, if one waits.
+"""
+
+import random
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+from sqlalchemy import ColumnElement, Connection, delete, select
+
+from upstander.cases.backlog import lane_counts
+from upstander.cases.claims import (
+    hold,
+    holder,
+    let_go,
+    require_free,
+    visible_case,
+    write_note,
+)
+from upstander.cases.columns import label, now_ms
+from upstander.cases.database import Database
+from upstander.cases.lanes import AUDITS, OTHER_FLAGS, URGENT_FLAGS, Lane, joined
+from upstander.cases.model import AlreadyReviewed, Case, Filter, Reviewer
+from upstander.cases.saving import save
+from upstander.cases.statements import upsert_rows
+from upstander.cases.stored import load, shown
+from upstander.cases.tables import cases, claims, skips, waiting
+from upstander.schemas.policy import community_key
+
+AUDIT_SHARE = 1 / 3
+SKIP_HOURS = 8
+# While more urgent flags wait than this, audits are mixed into them too, for some are as urgent.
+_FEW_URGENT = 10
+_EVERYTHING = Filter()
+
+
+def next_case(
+    database: Database,
+    reviewer: Reviewer,
+    only: Filter = _EVERYTHING,
+    *,
+    audits: bool = True,
+    flags: bool = True,
+    audit_share: float = AUDIT_SHARE,
+) -> Case | None:
+    """Claim a case, or renew the claim on the one that is held, so that asking again draws none."""
+    with database.writing() as connection:
+        number = _held(connection, reviewer, only)
+        if number is None:
+            lanes = _lanes(lane_counts(connection, only), reviewer, audit_share)
+            wanted = (lane for lane in lanes if (audits if lane in AUDITS else flags))
+            found = (_first(connection, reviewer, lane, only) for lane in wanted)
+            number = next(filter(None, found), None)
+        let_go(connection, reviewer)
+        if number is None:
+            return None
+        hold(connection, database.settings, reviewer, number)
+        return shown(connection, load(connection, cases.c.number == number))[0]
+
+
+def renew(database: Database, reviewer: Reviewer, case_id: str) -> None:
+    """Keep a case while its page is open. This raises if it has gone to someone else."""
+    with database.writing() as connection:
+        case = visible_case(connection, reviewer, case_id)
+        if case.verdict:
+            raise AlreadyReviewed(case.verdict.given())
+        require_free(connection, reviewer, case)
+        hold(connection, database.settings, reviewer, case.number)
+
+
+def release(database: Database, reviewer: Reviewer) -> None:
+    """Give back whatever this reviewer holds."""
+    with database.writing() as connection:
+        let_go(connection, reviewer)
+
+
+def put_back(database: Database, reviewer: Reviewer, case_id: str) -> None:
+    """Give back this case alone. An audit stays, or its reviewer could pick among them."""
+    with database.writing() as connection:
+        if not (case := visible_case(connection, reviewer, case_id)).blind:
+            let_go(connection, reviewer, case.number)
+
+
+def skip(database: Database, reviewer: Reviewer, case_id: str, note: str = "") -> None:
+    """Leave a case to the others. It comes back to this reviewer after `SKIP_HOURS`."""
+    with database.writing() as connection:
+        case = visible_case(connection, reviewer, case_id)
+        write_note(connection, reviewer, case, note)
+        _leave(connection, reviewer, case.number)
+
+
+def unskip(database: Database, reviewer: Reviewer) -> int:
+    """Bring back all that this reviewer has skipped, and return how many those were."""
+    with database.writing() as connection:
+        return connection.execute(delete(skips).where(skips.c.holder == holder(reviewer))).rowcount
+
+
+def pass_to_lead(database: Database, reviewer: Reviewer, case_id: str, note: str = "") -> None:
+    """From now on the queue gives it to leads alone. An audit stays blind for them too."""
+    with database.writing() as connection:
+        case = visible_case(connection, reviewer, case_id)
+        if case.verdict:
+            raise AlreadyReviewed(case.verdict.given())
+        require_free(connection, reviewer, case)
+        write_note(connection, reviewer, case, note)
+        save(connection, [(case, replace(case, passed_by=reviewer.name))])
+        _leave(connection, reviewer, case.number)
+
+
+def add_note(database: Database, reviewer: Reviewer, case_id: str, text: str) -> None:
+    with database.writing() as connection:
+        write_note(connection, reviewer, visible_case(connection, reviewer, case_id), text)
+
+
+def _leave(connection: Connection, reviewer: Reviewer, number: int) -> None:
+    until = now_ms() + SKIP_HOURS * 3_600_000
+    upsert_rows(connection, skips, [{"number": number, "holder": holder(reviewer), "until": until}])
+    let_go(connection, reviewer, number)
+
+
+def _held(connection: Connection, reviewer: Reviewer, only: Filter) -> int | None:
+    """A new filter can put a flag back, but never an audit."""
+    held = (
+        select(waiting.c.number, waiting.c.lane)
+        .join(claims, claims.c.number == waiting.c.number)
+        .where(claims.c.holder == holder(reviewer))
+        .order_by(claims.c.until.desc())
+    )
+    for number, lane in connection.execute(held.limit(1)).all():
+        same = select(waiting.c.number).where(waiting.c.number == number)
+        return int(number) if connection.scalar(same.where(*_matching(Lane(lane), only))) else None
+    return None
+
+
+def _lanes(counts: dict[Lane, int], reviewer: Reviewer, audit_share: float) -> Iterator[Lane]:
+    """The lanes to try for one turn, in order."""
+    audits = random.sample(AUDITS, len(AUDITS))
+    busy = sum(counts[lane] for lane in URGENT_FLAGS) > _FEW_URGENT
+    draw = random.random()
+    order = [
+        *(audits if busy and draw < AUDIT_SHARE else ()),
+        *URGENT_FLAGS,
+        *([Lane.PASSED] if reviewer.lead else ()),
+        *(audits if draw < audit_share else ()),
+        *OTHER_FLAGS,
+        *audits,
+    ]
+    return (lane for lane in dict.fromkeys(order) if counts[lane])
+
+
+def _first(connection: Connection, reviewer: Reviewer, lane: Lane, only: Filter) -> int | None:
+    now = now_ms()
+    claimed = select(claims.c.number).where(claims.c.until > now)
+    skipped = select(skips.c.number).where(skips.c.holder == holder(reviewer), skips.c.until > now)
+    query = (
+        select(waiting.c.number)
+        .where(waiting.c.lane == int(lane), *_matching(lane, only))
+        .where(waiting.c.number.not_in(claimed), waiting.c.number.not_in(skipped))
+        .order_by(waiting.c.rank, waiting.c.number)
+    )
+    first: int | None = connection.scalar(query.limit(1))
+    return first
+
+
+def _matching(lane: Lane, only: Filter) -> Iterator[ColumnElement[bool]]:
+    if lane not in (*URGENT_FLAGS, *OTHER_FLAGS):
+        return
+    if only.class_:
+        yield waiting.c.classes.contains(joined([only.class_]), autoescape=True)
+    if only.language:
+        yield waiting.c.language == label(only.language)
+    if only.community:
+        yield waiting.c.community == label(community_key(only.community))

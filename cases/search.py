@@ -1,0 +1,121 @@
+"""Finding cases. Nothing here finds an audit that waits, even one that was also flagged."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, Select, select, tuple_
+
+from upstander.cases.claims import visible_case
+from upstander.cases.columns import label, to_ms
+from upstander.cases.database import Database
+from upstander.cases.incidents import incident_of
+from upstander.cases.lanes import joined
+from upstander.cases.model import Case, Context, Outcome, Reviewer
+from upstander.cases.saving import folded, loose_name
+from upstander.cases.stored import shown, shown_by_number
+from upstander.cases.tables import cases, listings, people
+from upstander.measuring.incidents.records import digest, person
+from upstander.schemas.policy import community_key
+
+MAX_WORDS = 20
+MAX_WORD_LENGTH = 1_000
+
+
+@dataclass(frozen=True)
+class Query:
+    """A case must match all that is given. Letter case never matters in words and names."""
+
+    words: str = ""  # each is found anywhere in the text, the post's id or a person's name
+    person: str | None = None  # the whole name of its author or of a target
+    class_: str | None = None  # the model's, or the verdict's
+    language: str | None = None
+    community: str | None = None
+    outcome: Outcome | None = None
+    reviewer: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Page:
+    cases: list[Case]
+    next: str | None  # the `before` of the next page, if there is one
+
+
+def search(database: Database, query: Query, *, before: str | None = None, limit: int = 50) -> Page:
+    """Newest first."""
+    keys = listings.c.time, listings.c.number
+    found = select(*keys).where(*_conditions(query)).order_by(*(key.desc() for key in keys))
+    with suppress(ValueError):  # a damaged link leads to the first page
+        time, number = (int(part[:18]) for part in (before or "").split("_"))
+        found = found.where(tuple_(*keys) < (time, number))
+    with database.reading() as connection:
+        rows = connection.execute(found.limit(limit + 1)).all()
+        page = shown_by_number(connection, [row.number for row in rows[:limit]])
+    return Page(page, "{}_{}".format(*rows[limit - 1]) if len(rows) > limit else None)
+
+
+def warm_up_search(database: Database) -> None:
+    """Read what a search reads. That takes seconds from the disk, and is then in its cache."""
+    search(database, Query("\U0010ffff"), limit=1)
+
+
+def get_case(database: Database, reviewer: Reviewer, case_id: str) -> Case:
+    """This raises `NoSuchCase` for an audit that waits, unless this reviewer holds it."""
+    with database.reading() as connection:
+        return shown(connection, [visible_case(connection, reviewer, case_id)])[0]
+
+
+def context(database: Database, case: Case, limit: int = 5) -> Context:
+    """Up to `limit` other cases of each kind. An audit that waits has none."""
+    if (post := case.decision) is None:
+        return Context()
+    names = {
+        "author": person(post.author, database.settings),
+        "target": person(post.target, database.settings),
+        "thread": post.thread,
+    }
+    with database.reading() as connection:
+        author, target, thread = (
+            _others(connection, case, role, name, limit) for role, name in names.items()
+        )
+        return Context(author, target, thread, incident_of(connection, case.id))
+
+
+def _others(
+    connection: Connection, case: Case, role: str, name: str | None, limit: int
+) -> tuple[Case, ...]:
+    if not name:
+        return ()
+    own = select(cases.c.number).where(cases.c.id == case.id).scalar_subquery()
+    listed = select(listings).filter_by(time=people.c.time, number=people.c.number).exists()
+    query: Select[int] = (
+        select(people.c.number)
+        .where(people.c.name == digest(name), people.c.role == role, people.c.number != own, listed)
+        .order_by(people.c.time.desc(), people.c.number.desc())
+    )
+    return tuple(shown_by_number(connection, connection.scalars(query.limit(limit)).all()))
+
+
+def _conditions(query: Query) -> Iterator[ColumnElement[bool]]:
+    row = listings.c
+    for word in folded(query.words).split()[:MAX_WORDS]:
+        yield row.words.contains(word[:MAX_WORD_LENGTH], autoescape=True)
+    if query.person:
+        yield row.words.contains(loose_name(query.person[:MAX_WORD_LENGTH]), autoescape=True)
+    if query.class_:
+        yield row.classes.contains(joined([query.class_]), autoescape=True)
+    for column, name in (
+        (row.language, query.language),
+        (row.community, community_key(query.community or "")),
+        (row.outcome, query.outcome),
+        (row.reviewer, query.reviewer),
+    ):
+        if name:
+            yield column == label(name)
+    if query.since:
+        yield row.time >= to_ms(query.since)
+    if query.until:
+        yield row.time < to_ms(query.until)

@@ -1,0 +1,200 @@
+"""Giving and undoing verdicts. Kafka is the record, so each takes these steps:
+
+1. Read the verdicts that Kafka has and the database lacks.
+2. Check that the case is still this reviewer's to judge, and claim it.
+3. Send the verdict, and wait until Kafka has it.
+4. Index it.
+
+After a crash before the last step, the indexer or the next first step finds the verdict in Kafka,
+and a repeated request then sends nothing.
+"""
+
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Protocol
+
+from pydantic import ValidationError
+from sqlalchemy import Connection
+
+from upstander.cases.claims import (
+    hold,
+    holder,
+    let_go,
+    require_free,
+    visible_case,
+    write_note,
+)
+from upstander.cases.columns import now_ms, storable
+from upstander.cases.database import Database
+from upstander.cases.indexing import decoded, index
+from upstander.cases.model import AlreadyReviewed, CaseRefused, GivenVerdict, Reviewer
+from upstander.cases.settling import verdicts_on
+from upstander.cases.stored import StoredCase
+from upstander.schemas.abuse import calls_for_help
+from upstander.schemas.errors import explain
+from upstander.schemas.verdict import Verdict
+from upstander.streamer.batches import Record
+
+
+class VerdictTopic(Protocol):
+    def catch_up(self) -> None:
+        """Index all the verdicts and erasures that Kafka has now."""
+
+    def send(self, verdicts: Sequence[Verdict], timestamp: int) -> list[Record]:
+        """Return once Kafka has them all."""
+
+
+@dataclass(frozen=True)
+class _Planned:
+    case: StoredCase
+    verdict: Verdict
+
+
+class Verdicts:
+    """Each method raises `CaseRefused` if it may not, and `UpstanderError` in an outage."""
+
+    def __init__(self, database: Database, topic: VerdictTopic) -> None:
+        self._database, self._topic = database, topic
+        # The second request of a double click waits for the first, and then finds its verdict.
+        self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def give(
+        self,
+        reviewer: Reviewer,
+        case_id: str,
+        classes: Sequence[str],
+        note: str = "",
+        *,
+        replacing: GivenVerdict | None = None,
+    ) -> None:
+        """No classes means harmless. A verdict that stands gives way only if it is `replacing`."""
+        with self._turns[holder(reviewer)]:
+            self._topic.catch_up()
+            with self._database.writing() as connection:
+                case = visible_case(connection, reviewer, case_id)
+                verdict = _verdict(case, reviewer.name, classes)
+                if _repeats(case, verdict):
+                    return
+                if case.verdict and case.verdict.given() != replacing:
+                    raise AlreadyReviewed(case.verdict.given())
+                if case.passed_by and not reviewer.lead:
+                    raise CaseRefused("That post has been passed to a lead, who must decide it.")
+                require_free(connection, reviewer, case)
+                write_note(connection, reviewer, case, note)
+                hold(connection, self._database.settings, reviewer, case.number)
+            self._send([_Planned(case, verdict)])
+
+    def give_all(
+        self, reviewer: Reviewer, case_ids: Sequence[str], classes: Sequence[str]
+    ) -> list[str]:
+        """One verdict for several flags, such as an incident's. Return the ids that now have it.
+
+        It leaves out audits, calls for help, and what others hold, have judged or have passed on.
+        """
+        with self._turns[holder(reviewer)]:
+            self._topic.catch_up()
+            planned, done = [], []
+            with self._database.writing() as connection:
+                for case in _free_cases(connection, reviewer, case_ids):
+                    verdict = _verdict(case, reviewer.name, classes)
+                    if _repeats(case, verdict):
+                        done.append(case.id)
+                    elif _may_share_a_verdict(case, reviewer):
+                        planned.append(_Planned(case, verdict))
+                numbers = (one.case.number for one in planned)
+                hold(connection, self._database.settings, reviewer, *numbers)
+            self._send(planned)
+            return [*done, *(one.case.id for one in planned)]
+
+    def undo(self, reviewer: Reviewer, case_ids: Sequence[str]) -> list[str]:
+        """Take back those of these verdicts that are this reviewer's, and return their cases' ids.
+
+        A verdict that one of them replaced stands again. Any other case waits again, and if it is
+        the only one, it is this reviewer's next.
+        """
+        with self._turns[holder(reviewer)]:
+            self._topic.catch_up()
+            with self._database.writing() as connection:
+                planned = [
+                    _Planned(case, _reversal(connection, case, reviewer))
+                    for case in _free_cases(connection, reviewer, case_ids)
+                    if case.verdict and case.verdict.reviewer == storable(reviewer.name)
+                ]
+                if not planned:
+                    raise CaseRefused("There is no verdict of yours to undo.")
+                numbers = [one.case.number for one in planned]
+                if len(planned) == 1:
+                    let_go(connection, reviewer)
+                hold(connection, self._database.settings, reviewer, *numbers)
+            self._send(planned)
+            if len(planned) > 1:
+                with self._database.writing() as connection:
+                    let_go(connection, reviewer, *numbers)
+            return [one.case.id for one in planned]
+
+    def _send(self, planned: Sequence[_Planned]) -> None:
+        if not planned:
+            return
+        # Verdicts go by their timestamps, and the last one's may be from a clock that runs ahead.
+        with self._database.reading() as connection:
+            earlier = [given for one in planned for given in verdicts_on(connection, one.case)]
+        timestamp = max([now_ms(), *(one.record.time + 1 for one in earlier)])
+        records = self._topic.send([one.verdict for one in planned], timestamp)
+        with self._database.writing() as connection:
+            index(connection, decoded(records, self._database.settings))
+
+
+def _verdict(case: StoredCase, name: str | None, classes: Sequence[str] | None) -> Verdict:
+    """With None for the classes, it is a withdrawal."""
+    assert case.decision
+    decision = case.decision
+    try:
+        return Verdict(
+            id=decision.id,
+            post_id=decision.post_id,
+            source=decision.source,
+            reviewer=name and storable(name),
+            classes=[storable(one) for one in classes or ()],
+            withdrawn=classes is None,
+        )
+    except ValidationError as error:
+        raise CaseRefused(f"That verdict can't be sent ({explain(error)}).") from None
+
+
+def _repeats(case: StoredCase, verdict: Verdict) -> bool:
+    given = case.verdict and (case.verdict.reviewer, set(case.verdict.record.classes))
+    return given == (verdict.reviewer, set(verdict.classes))
+
+
+def _free_cases(
+    connection: Connection, reviewer: Reviewer, case_ids: Sequence[str]
+) -> list[StoredCase]:
+    found = []
+    for case_id in dict.fromkeys(case_ids):
+        with suppress(CaseRefused):
+            case = visible_case(connection, reviewer, case_id)
+            require_free(connection, reviewer, case)
+            found.append(case)
+    return found
+
+
+def _may_share_a_verdict(case: StoredCase, reviewer: Reviewer) -> bool:
+    needs_care = case.decision is None or calls_for_help(case.decision.classes)
+    return not (case.verdict or case.audit or needs_care or (case.passed_by and not reviewer.lead))
+
+
+def _reversal(connection: Connection, case: StoredCase, reviewer: Reviewer) -> Verdict:
+    """The verdict that the standing one replaced, or else a withdrawal."""
+    stack: list[tuple[str | None, tuple[str, ...]]] = []
+    for one in verdicts_on(connection, case):
+        said = one.reviewer, one.record.classes
+        if one.record.withdrawn:
+            stack.clear()
+        elif said in stack[-2:]:  # a repeat, or an earlier undo
+            del stack[stack.index(said, -2) + 1 :]
+        else:
+            stack.append(said)
+    return _verdict(case, *stack[-2]) if len(stack) > 1 else _verdict(case, reviewer.name, None)

@@ -1,5 +1,0 @@
-"""Text to the text that a reader sees, in any language, with a way back to the original."""
-
-from upstander.scoring.normalising.normaliser import Normalised, normalise
-
-__all__ = ["Normalised", "normalise"]

@@ -1,0 +1,53 @@
+import shutil
+
+import pytest
+
+from harness.cases import ListedVerdicts
+from harness.services.postgres import run_postgres
+from upstander.cases.database import open_database
+from upstander.cases.verdicts import Verdicts
+from upstander.schemas.settings import Settings
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with run_postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def url(request, tmp_path):
+    """An empty database."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/cases.sqlite"
+    server = request.getfixturevalue("postgres")
+    return server.url(server.new_database())
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+def copy_of_migrated(request, tmp_path_factory):
+    """Copying a database is quicker than migrating one."""
+    if request.param == "sqlite":
+        first = tmp_path_factory.mktemp("migrated") / "cases.sqlite"
+        with open_database(Settings(database=f"sqlite:///{first}")):
+            return lambda folder: f"sqlite:///{shutil.copy(first, folder)}"
+    server = request.getfixturevalue("postgres")
+    name = server.new_database()
+    with open_database(Settings(database=server.url(name))):
+        return lambda _: server.url(server.new_database(name))
+
+
+@pytest.fixture
+def database(copy_of_migrated, tmp_path):
+    with open_database(Settings(database=copy_of_migrated(tmp_path))) as database:
+        yield database
+
+
+@pytest.fixture
+def topic(database):
+    return ListedVerdicts(database)
+
+
+@pytest.fixture
+def verdicts(database, topic):
+    return Verdicts(database, topic)
