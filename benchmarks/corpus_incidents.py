@@ -51,7 +51,7 @@ def people(incident: Incident) -> tuple[str | None, ...]:
 
 
 def compare(name: str, posts: list[Post], labels: list[bool]) -> None:
-    judged = load_model(Settings(), "starter").judge([post.text for post in posts], evidence=False)
+    judged = load_model(Settings(), "starter").judge(posts, evidence=False)
     ours, theirs = find(posts, judged), find(posts, OneClassBatch.of(labels))
     abusive = {post.id for post, label in zip(posts, labels, strict=True) if label}
     flags = judged.flagged.sum()

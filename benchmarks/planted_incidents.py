@@ -21,6 +21,7 @@ import pandas as pd
 from benchmarks.corpus_incidents import find
 from benchmarks.measuring_sets import labelled_set, ordinary_tweets
 from harness.decisions import OneClassBatch
+from harness.posts import posts_of
 from starter import CORPORA
 from upstander.measuring.decided import DecidedBatch
 from upstander.registry.loading import load_model
@@ -163,13 +164,13 @@ def main() -> None:
         by_starter = Counter()
         for seed in range(first, first + STREAMS):
             stream = PlantedStream(seed, abusive, harmless)
-            judged = starter.judge([post.text for post in stream.posts], evidence=False)
+            judged = starter.judge(stream.posts, evidence=False)
             by_starter.update(count_by_kind(stream, judged, int(judged.flagged.sum())))
             if harmless is questions:
                 ratings = OneClassBatch.of([post.id in stream.abusive for post in stream.posts])
                 by_labels.update(count_by_kind(stream, ratings, len(stream.abusive)))
         recall, false_alarm_rate = (
-            starter.judge(pool).flagged.mean() for pool in (abusive, harmless)
+            starter.judge(posts_of(pool)).flagged.mean() for pool in (abusive, harmless)
         )
         errors = f"recall {recall:.1%}, false-alarm rate {false_alarm_rate:.1%}"
         report(f"The starter's flags, with harmless posts from {name} ({errors})", by_starter)

@@ -10,7 +10,6 @@ from operator import attrgetter
 from typing import TypeVar
 
 from msgspec.structs import replace
-from pydantic import ValidationError
 from sqlalchemy import Connection, func, select
 
 from upstander.cases import tables
@@ -103,7 +102,7 @@ def _valid(records: Iterable[Record], read: Callable[[Record], _T | None]) -> It
     for record in records:
         try:
             one = read(record)
-        except ValidationError:
+        except ValueError:
             one = None
         if one is not None:
             yield one

@@ -69,7 +69,7 @@ def latest_shadow(database: Database, since: date, until: date) -> tuple[str, st
     query = select(cases.c.record).where(*_audits_in(since, until)).order_by(cases.c.time.desc())
     with database.reading() as connection:
         record = connection.scalar(query.limit(1))
-    models = [one.model for one in RECORD.validate_json(record).predictions] if record else []
+    models = [one.model for one in RECORD.decode(record).predictions] if record else []
     return (models[0], models[1]) if len(models) > 1 else None
 
 
@@ -87,7 +87,7 @@ def audits_scored_by(
     return reviewed_audits(
         [
             LedgerEntry(
-                RECORD.validate_json(record), VERDICT.validate_json(given).record if given else None
+                RECORD.decode(record), VERDICT.validate_json(given).record if given else None
             )
             for record, given in rows
         ]

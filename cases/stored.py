@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import msgspec
-from pydantic import BaseModel, TypeAdapter
+from pydantic import TypeAdapter
 from sqlalchemy import Column, ColumnElement, Connection, Row, select
 
 from upstander.cases.columns import from_ms, storable
@@ -15,9 +15,8 @@ from upstander.cases.statements import Values, among, chunks
 from upstander.cases.tables import cases, notes
 from upstander.measuring.incidents.records import digest
 from upstander.measuring.joining import DecisionRecord, LedgerEntry, VerdictRecord
-from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.decision import Audit, Flag, read_audit, read_flag
 from upstander.schemas.policy import BLOCKED_TERM
-from upstander.streamer.quick_flags import read_flag
 
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -39,9 +38,8 @@ class Place(NamedTuple):
     offset: int | None = None
 
 
-RECORD = TypeAdapter(DecisionRecord)
+RECORD = msgspec.json.Decoder(DecisionRecord)
 VERDICT = TypeAdapter(StoredVerdict)
-_ENCODER = msgspec.json.Encoder(enc_hook=BaseModel.model_dump)
 
 
 class StoredCase(msgspec.Struct, frozen=True, gc=False):
@@ -51,7 +49,7 @@ class StoredCase(msgspec.Struct, frozen=True, gc=False):
     source: str
     record: DecisionRecord
     message: bytes | None
-    decision: Flag | Audit | None  # the message's fields, in what may not be a pydantic model
+    decision: Flag | Audit | None
     is_flag: bool  # whether the message is one
     place: Place
     forgotten: bool = False
@@ -77,7 +75,7 @@ class StoredCase(msgspec.Struct, frozen=True, gc=False):
             id=row.id,
             post=row.post,
             source=row.source,
-            record=RECORD.validate_json(row.record),
+            record=RECORD.decode(row.record),
             message=row.message,
             decision=read_decision(row.message, is_flag=row.is_flag) if row.message else None,
             is_flag=row.is_flag,
@@ -95,7 +93,7 @@ class StoredCase(msgspec.Struct, frozen=True, gc=False):
             "post": self.post,
             "source": self.source,
             "time": record.time,
-            "record": _ENCODER.encode(record).decode(),
+            "record": msgspec.json.encode(record).decode(),
             "models": models_key(one.model for one in record.predictions) if self.audit else None,
             "message": self.message,
             "is_flag": self.is_flag,
@@ -111,7 +109,7 @@ class StoredCase(msgspec.Struct, frozen=True, gc=False):
 
 def read_decision(message: bytes, *, is_flag: bool) -> Flag | Audit:
     """One reader for storing and for loading, so that no stored message fails to load."""
-    return read_flag(message) if is_flag else Audit.model_validate_json(message)
+    return read_flag(message) if is_flag else read_audit(message)
 
 
 def plain_id(written: str) -> str:
@@ -153,14 +151,8 @@ def shown(connection: Connection, stored: Sequence[StoredCase]) -> list[Case]:
             notes=tuple(written[one.number]),
         )
         for one in stored
-        if (decision := _as_model(one))
+        if (decision := one.decision)
     ]
-
-
-def _as_model(case: StoredCase) -> Flag | Audit | None:
-    return (
-        Flag.model_validate(case.decision, from_attributes=True) if case.is_flag else case.decision
-    )
 
 
 def shown_by_number(connection: Connection, numbers: Sequence[int]) -> list[Case]:

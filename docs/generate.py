@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import msgspec
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
@@ -11,14 +12,14 @@ from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.feed import Feed
 from upstander.schemas.incident import Incident
-from upstander.schemas.post import post_model
+from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.schemas.verdict import Verdict
 from upstander.schemas.webhook_event import Digest, Event
 
 DOCS = Path(__file__).parent
 MESSAGES = {
-    "post": post_model(),
+    "post": Post,
     "flag": Flag,
     "audit": Audit,
     "verdict": Verdict,
@@ -51,9 +52,13 @@ def generated() -> dict[Path, str]:
     return files
 
 
-def _schema(model: type[BaseModel]) -> dict[str, object]:
-    schema = model.model_json_schema()
-    if model is MESSAGES["post"]:  # a feed also takes numbers for these
+def _schema(model: type[BaseModel | msgspec.Struct]) -> dict[str, object]:
+    if issubclass(model, BaseModel):
+        schema = model.model_json_schema()
+    else:
+        definitions = msgspec.json.schema(model)["$defs"]
+        schema = definitions.pop(model.__name__) | ({"$defs": definitions} if definitions else {})
+    if model is Post:  # a feed also takes numbers for these
         for name in ("id", "author", "target", "thread", "community", "created_at"):
             schema["properties"][name]["anyOf"].append({"type": "number"})
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
@@ -77,7 +82,7 @@ def _default(field: FieldInfo) -> str:
             return f"`{value if isinstance(value, str) else json.dumps(value)}`"
 
 
-def _fields(model: type[BaseModel]) -> dict[str, dict]:
+def _fields(model: type[BaseModel | msgspec.Struct]) -> dict[str, dict]:
     return _schema(model)["properties"]
 
 

@@ -4,6 +4,7 @@ import json
 import time
 from itertools import count
 
+from msgspec import to_builtins
 from pydantic import BaseModel
 
 from upstander.cases.indexing import index_records
@@ -30,6 +31,7 @@ def fill(database, *, flags=(), audits=(), verdicts=(), incidents=(), forgotten=
 def record(settings, name, message, timestamp=None):
     if isinstance(message, BaseModel):
         message = message.model_dump(mode="json")
+    message = to_builtins(message)
     timestamp = timestamp or int(message.get("at", time.time()) * 1000)
     return Message(settings.topic(name), json.dumps(message).encode(), timestamp, 0, next(_offsets))
 

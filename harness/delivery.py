@@ -4,6 +4,8 @@ import random
 from collections import defaultdict
 from dataclasses import dataclass
 
+from msgspec import to_builtins
+
 from upstander import Moderator
 
 KIND = [
@@ -24,6 +26,11 @@ def make_posts(count, name="p"):
         {"id": f"{name}{n}", "text": f"{chooser.choice(CRUEL if n % 3 == 0 else KIND)} {n}"}
         for n in range(count)
     ]
+
+
+def fields_of(decision, *, without):
+    """A decision as JSON holds it, without one field."""
+    return {name: value for name, value in to_builtins(decision).items() if name != without}
 
 
 def flagged_offline(posts, model="starter-fast"):

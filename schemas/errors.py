@@ -2,10 +2,6 @@
 
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from pydantic import ValidationError
 
 
 class UpstanderError(Exception):
@@ -16,8 +12,12 @@ class NewerFormat(UpstanderError):
     """A later release wrote it, so the fix is to upgrade and not to repair."""
 
 
-def explain(error: "ValidationError") -> str:
+def explain(error: ValueError) -> str:
     """Say which field is wrong and why, without the value, which may be a post or a secret."""
+    from pydantic import ValidationError  # slow to import, and `--help` needs this module
+
+    if not isinstance(error, ValidationError):
+        return str(error)  # as from `read_flag`
     first = error.errors(include_input=False, include_url=False)[0]
     reason = first["msg"].removeprefix("Value error, ")
     field = ".".join(str(part) for part in first["loc"])

@@ -31,7 +31,7 @@ class Incident(BaseModel):
     authors: list[str] = Field(description=f"The first {MAX_LISTED}, in order of appearance.")
     post_ids: list[str] = Field(description=f"The first {MAX_LISTED}, in order of time.")
     sources: list[str | None] = Field(
-        [], description="The topic of each of `post_ids`. Release 0.1.0 gave none."
+        [], description="The topic of each of `post_ids`. It may be empty."
     )
     posts: int = Field(description="How many posts it holds.")
     first_at: Instant

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeAlias
 
-from msgspec import Struct, structs, to_builtins
-from pydantic import AfterValidator, BaseModel, Field, create_model
+from msgspec import Meta, Struct, to_builtins
+from pydantic import AfterValidator, Field
 
 MAX_POST_BYTES = 1_000_000
 MAX_NAME_LENGTH = 1_000
@@ -13,9 +13,16 @@ MAX_TARGETS = 100
 
 FeatureValue: TypeAlias = bool | float | str | None
 Features: TypeAlias = Mapping[str, FeatureValue]
-Name: TypeAlias = Annotated[str, Field(max_length=MAX_NAME_LENGTH, coerce_numbers_to_str=True)]
+# These two serve in structs, which heed `Meta`, and in pydantic models, which heed the rest.
+Name: TypeAlias = Annotated[
+    str,
+    Meta(max_length=MAX_NAME_LENGTH),
+    Field(max_length=MAX_NAME_LENGTH, coerce_numbers_to_str=True),
+]
 Instant: TypeAlias = Annotated[
-    datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))
+    datetime,
+    Meta(tz=True),
+    AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC)),
 ]
 
 
@@ -24,27 +31,27 @@ class Post(Struct, gc=False):
 
     # Building one checks nothing. `scoring/feeds` reads posts from whatever was sent.
     text: str
-    id: Annotated[
-        Name | None, Field(description="Defaults to the topic, partition and offset.")
-    ] = None
+    id: Annotated[Name | None, Meta(description="Defaults to the topic, partition and offset.")] = (
+        None
+    )
     author: Name | None = None
     target: Annotated[
-        Name | None, Field(description="The person whom the post is addressed to.")
+        Name | None, Meta(description="The person whom the post is addressed to.")
     ] = None
     other_targets: Annotated[
-        tuple[Name, ...], Field(description="Anyone else whom it addresses.")
+        tuple[Name, ...], Meta(description="Anyone else whom it addresses.")
     ] = ()
     thread: Name | None = None
-    community: Annotated[
-        Name | None, Field(description="A policy can have rules for each one.")
-    ] = None
+    community: Annotated[Name | None, Meta(description="A policy can have rules for each one.")] = (
+        None
+    )
     created_at: Annotated[
         Instant | None,
-        Field(description="ISO 8601, or seconds to nanoseconds since 1970. UTC by default."),
+        Meta(description="ISO 8601, or seconds to nanoseconds since 1970. UTC by default."),
     ] = None
     features: Annotated[
         dict[str, FeatureValue] | None,
-        Field(description="Extra columns, for a model that was trained with them."),
+        Meta(description="Extra columns, for a model that was trained with them."),
     ] = None
 
 
@@ -55,11 +62,3 @@ def post_document(post: Post) -> dict[str, Any]:
     """The parts that the post has, as JSON holds them."""
     parts = ((part, getattr(post, part)) for part in PARTS)
     return {part: to_builtins(value) for part, value in parts if value not in (None, ())}
-
-
-def post_model() -> type[BaseModel]:
-    """The same fields as a pydantic model, from which the JSON Schema and OpenAPI are written."""
-    fields: dict[str, Any] = {
-        one.name: (one.type, ... if one.required else one.default) for one in structs.fields(Post)
-    }
-    return create_model("Post", __doc__=Post.__doc__, **fields)

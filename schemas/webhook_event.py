@@ -1,8 +1,9 @@
 """The JSON that a webhook's receiver gets: one event, or a digest of several."""
 
-from typing import Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
-from pydantic import BaseModel, Field
+import msgspec
+from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, WithJsonSchema
 
 from upstander.schemas.decision import Rule
 from upstander.schemas.incident import Incident
@@ -13,6 +14,13 @@ MAX_TEXT_LENGTH = 4_000
 
 EventType: TypeAlias = Literal["call_for_help", "flag", "incident", "verdict", "test"]
 """The most urgent first."""
+
+_Rule: TypeAlias = Annotated[
+    Rule,
+    PlainValidator(lambda fields: msgspec.convert(fields, Rule)),
+    PlainSerializer(lambda rule: msgspec.to_builtins(rule)),
+    WithJsonSchema(msgspec.json.schema(Rule)["$defs"]["Rule"]),
+]
 
 
 class FlaggedPost(BaseModel):
@@ -31,7 +39,7 @@ class FlaggedPost(BaseModel):
     classes: list[str]
     scores: dict[str, float]
     policy: str | None
-    rules: list[Rule] = Field(description="A `term` is in the post, so it is null with no text.")
+    rules: list[_Rule] = Field(description="A `term` is in the post, so it is null with no text.")
     created_at: Instant
     text: str | None = Field(
         description=f"Null unless asked for; then its first {MAX_TEXT_LENGTH:,} characters."

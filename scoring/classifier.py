@@ -1,15 +1,15 @@
 """A model with its thresholds and policy: the one way from posts to decisions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from upstander.schemas.card import ModelInfo
 from upstander.schemas.policy import Policy
-from upstander.schemas.post import Features
+from upstander.schemas.post import Features, Post
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.deciding import decide
 from upstander.scoring.judgement import Judgement
@@ -36,18 +36,20 @@ class Classifier:
         self.version = bundle.version
         self.info: ModelInfo = bundle.card
         self.classes = self.info.classes
-        self.thresholds = self._own(self.info.thresholds if thresholds is None else thresholds)
+        self.thresholds = self._of_classes(
+            self.info.thresholds if thresholds is None else thresholds
+        )
         self.policy: Policy | None = None
         self._applied: AppliedPolicy | None = None
         self._model = build_model(bundle)
         if is_compiling():
             # Run every step now, so that no real post waits for one or meets a broken model.
-            self.with_thresholds(dict.fromkeys(self.classes, 0.0)).judge(_WARM_UP)
+            self.with_thresholds(dict.fromkeys(self.classes, 0.0)).judge(list(map(Post, _WARM_UP)))
             warm_up_matching()
 
     def with_thresholds(self, thresholds: Mapping[str, float]) -> Self:
         """The same loaded model and policy, with other thresholds of the model's own."""
-        return self._with(self._own(thresholds), self.policy)
+        return self._with(self._of_classes(thresholds), self.policy)
 
     def with_policy(self, policy: Policy | None) -> Self:
         """The same loaded model under a policy, whose thresholds for other classes are ignored."""
@@ -55,9 +57,9 @@ class Classifier:
 
     def first_stage(self) -> Self:
         """Always quick. Its judgement is final for the posts whose `second_stage` is not set."""
-        other = copy(self)
-        other._model = self._model.first_stage()
-        return other
+        changed = copy(self)
+        changed._model = self._model.first_stage()
+        return changed
 
     def thresholds_in(self, community: str | None = None) -> dict[str, float]:
         """Those in force: the community's, else the policy's, else the model's."""
@@ -65,10 +67,10 @@ class Classifier:
 
     def judge(
         self,
-        texts: Sequence[str],
-        features: Sequence[Features | None] | None = None,
+        posts: Sequence[Post] | Sequence[str],  # FORWARD: only `Sequence[Post]`
+        features: Sequence[Features | None] | None = None,  # FORWARD
         *,
-        communities: Sequence[str | None] | None = None,
+        communities: Sequence[str | None] | None = None,  # FORWARD
         evidence: bool = True,
     ) -> Judgement:
         """Judge in four steps.
@@ -78,38 +80,32 @@ class Classifier:
         3. Decide which classes flag each post, by the thresholds of its community.
         4. Find the evidence for each flag.
         """
-        features = [None] * len(texts) if features is None else features
-        communities = [None] * len(texts) if communities is None else communities
-        for name, given in (("sets of features", features), ("communities", communities)):
-            if len(given) != len(texts):
-                raise ValueError(f"There are {len(texts)} texts but {len(given)} {name}.")
-        parts = [
-            self._judge(texts[part], features[part], communities[part], evidence)
-            for part in _parts(texts)
-        ]
+        if len(posts) and isinstance(posts[0], str):  # FORWARD: this branch, and the cast
+            columns = (given or [None] * len(posts) for given in (features, communities))
+            rows: Iterable[Any] = zip(posts, *columns, strict=True)
+            posts = [Post(text, features=values, community=name) for text, values, name in rows]
+        posts = cast(Sequence[Post], posts)
+        texts = [post.text for post in posts]
+        parts = [self._judge(posts[part], texts[part], evidence) for part in _parts(texts)]
         return Judgement.concatenate(parts)
 
-    def _judge(
-        self,
-        texts: Sequence[str],
-        features: Sequence[Features | None],
-        communities: Sequence[str | None],
-        evidence: bool,
-    ) -> Judgement:
-        matched, findings = (
-            self._applied.read(texts, communities) if self._applied else (None, None)
+    def _judge(self, posts: Sequence[Post], texts: list[str], evidence: bool) -> Judgement:
+        matched, findings = None, None
+        if self._applied:
+            matched, findings = self._applied.read(texts, [post.community for post in posts])
+        scores = self._model.score(
+            matched.texts if matched else texts, [post.features for post in posts]
         )
-        scores = self._model.score(matched.texts if matched else texts, features)
         thresholds = findings.thresholds if findings else self.thresholds
         over = decide(scores.by_class, self.classes, thresholds)
         spans = np.empty((0, 4), np.int64)
         if evidence and over.any():
-            posts, classes = np.nonzero(over)
-            explained = scores.explain(posts, classes)
+            rows, classes = np.nonzero(over)
+            explained = scores.explain(rows, classes)
             pairs, places = explained[:, 0], np.array(explained[:, 1:], np.int64, order="C")
             if matched:
-                matched.removals.undo(posts[pairs], places)
-            spans = np.column_stack([posts[pairs], classes[pairs], places])
+                matched.removals.undo(rows[pairs], places)
+            spans = np.column_stack([rows[pairs], classes[pairs], places])
         unreadable, languages = scores.unreadable, scores.languages
         if findings:
             # A post of nothing but allowed terms was read, and its language is that of them all.
@@ -133,13 +129,13 @@ class Classifier:
         )
 
     def _with(self, thresholds: dict[str, float], policy: Policy | None) -> Self:
-        other = copy(self)
+        changed = copy(self)
         if (thresholds, policy) != (self.thresholds, self.policy):
-            other.thresholds, other.policy = thresholds, policy
-            other._applied = AppliedPolicy(policy, self.classes, thresholds) if policy else None
-        return other
+            changed.thresholds, changed.policy = thresholds, policy
+            changed._applied = AppliedPolicy(policy, self.classes, thresholds) if policy else None
+        return changed
 
-    def _own(self, thresholds: Mapping[str, float]) -> dict[str, float]:
+    def _of_classes(self, thresholds: Mapping[str, float]) -> dict[str, float]:
         return {name: float(thresholds[name]) for name in self.classes if name in thresholds}
 
 

@@ -3,19 +3,21 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate, chain, compress, repeat
+from itertools import accumulate, chain, compress, repeat, starmap
 from typing import Any
 
 import numpy as np
+from msgspec import convert
 from numpy.typing import NDArray
 
 from upstander.schemas.abuse import is_abuse
-from upstander.schemas.decision import Decision, Rule
+from upstander.schemas.decision import Decision, Rule, Span
 from upstander.schemas.policy import BLOCKED_TERM
 from upstander.scoring.deciding import threshold_row
 from upstander.scoring.policy.applying import Findings
 from upstander.text.languages.posts import languages_of
 
+_RULES = list[Rule]
 _BY_POST = ("score", "scores", "over", "unreadable", "second_stage", "identified")
 
 
@@ -89,8 +91,8 @@ class Judgement:
     def spans(self, row: int) -> list[tuple[int, int, str]]:
         """The start, end and class of each stretch of the post's text that drove a flag."""
         first, spans = self._spans
-        own = spans[first[row] : first[row + 1]]
-        return own + self.findings.spans(row) if self.findings else own
+        of_model = spans[first[row] : first[row + 1]]
+        return of_model + self.findings.spans(row) if self.findings else of_model
 
     def languages(self, rows: Iterable[int]) -> list[str]:
         """Identified on demand, since a worker needs only those of the few posts that it emits."""
@@ -101,7 +103,7 @@ class Judgement:
         return [code or next(found) for code in codes]
 
     def predictions(self, rows: Iterable[int]) -> Iterator[dict[str, Any]]:
-        """The fields of each post's `Prediction`, as plain data that is quick to build."""
+        """The fields of each post's `Prediction`, from which a decision or message is built."""
         rows, names, findings, policy = list(rows), self.classes, self.findings, self.policy
         overall, by_class, over, blocks = (
             column[rows].tolist() for column in (self.score, self.scores, self.over, self.blocked)
@@ -111,7 +113,7 @@ class Judgement:
         values = zip(rows, overall, named_scores, reached, blocks, strict=True)
         for row, score, scores, classes, blocked in values:
             thresholds = dict(findings.thresholds_of(row) if findings else self.thresholds)
-            rules = findings.rules(row, classes) if findings else []
+            rules = self.rules(row, classes) if findings else []
             if blocked:
                 # So that, as ever, each of `classes` has a score that reached its threshold.
                 scores[BLOCKED_TERM] = thresholds[BLOCKED_TERM] = 1.0
@@ -128,24 +130,22 @@ class Judgement:
 
     def rules(self, row: int, classes: Sequence[str]) -> list[Rule]:
         """The rules for these classes in a post, flagged or not, and those of the terms in it."""
-        found = self.findings.rules(row, classes) if self.findings else []
-        return [Rule(**fields) for fields in found]
-
-    def decision_fields(self, rows: Iterable[int]) -> Iterator[dict[str, Any]]:
-        """The fields of each post's `Decision`, as plain data."""
-        rows = list(rows)
-        columns = self.predictions(rows), self.languages(rows), self.unreadable[rows].tolist()
-        for row, fields, language, unreadable in zip(rows, *columns, strict=True):
-            fields["flagged"] = flagged = bool(fields["classes"])
-            fields["unreadable"], fields["language"] = unreadable, language
-            spans = self.spans(row) if flagged else ()
-            fields["evidence"] = [{"start": a, "end": b, "class": name} for a, b, name in spans]
-            yield fields
+        return convert(self.findings.rules(row, classes), _RULES) if self.findings else []
 
     def decisions(self, rows: Iterable[int] | None = None) -> list[Decision]:
-        """Of these posts, or of all."""
-        chosen = range(len(self)) if rows is None else rows
-        return list(map(Decision.model_validate, self.decision_fields(chosen)))
+        """The decisions for these posts, or for all."""
+        rows = list(range(len(self)) if rows is None else rows)
+        columns = self.predictions(rows), self.languages(rows), self.unreadable[rows].tolist()
+        return [
+            Decision(
+                **prediction,
+                flagged=bool(prediction["classes"]),
+                unreadable=unreadable,
+                language=language,
+                evidence=list(starmap(Span, self.spans(row))) if prediction["classes"] else [],
+            )
+            for row, prediction, language, unreadable in zip(rows, *columns, strict=True)
+        ]
 
     @cached_property
     def _spans(self) -> tuple[list[int], list[tuple[int, int, str]]]:

@@ -25,7 +25,8 @@ class Moderator:
     """Judges posts exactly as a worker with the same model and policy does.
 
     >>> moderator = Moderator.load("starter")
-    >>> [one.flagged for one in moderator.judge(["Lovely photo!", "You are a worthless idiot."])]
+    >>> decisions = moderator.judge(["Lovely photo!", "You are a worthless idiot."])
+    >>> [decision.flagged for decision in decisions]
     [False, True]
     """
 
@@ -114,18 +115,22 @@ def _judge(
     *,
     evidence: bool,
 ) -> Iterator[Judgement]:
+    from upstander.schemas.post import Post
+
     if isinstance(texts, str):
         raise TypeError("Pass a list of posts; one string would be judged letter by letter.")
     if isinstance(communities, str):
         raise TypeError("Pass a list of communities, with one for each post.")
     rows = _with_column(_with_column(((text,) for text in texts), features), communities)
     while batch := list(islice(rows, _BATCH)):
-        some_texts, some_features, names = zip(*batch, strict=True)
-        if wrong := [type(text).__name__ for text in some_texts if not isinstance(text, str)]:
+        if wrong := [type(text).__name__ for text, _, _ in batch if not isinstance(text, str)]:
             raise TypeError(f"Each post must be a string, and one is a {wrong[0]}.")
-        # As in a post's message, a community may be named by a number.
-        named = [name if name is None else str(name) for name in names]
-        yield model.judge(some_texts, some_features, communities=named, evidence=evidence)
+        posts = [
+            # As in a post's message, a community may be named by a number.
+            Post(text, features=values, community=None if community is None else str(community))
+            for text, values, community in batch
+        ]
+        yield model.judge(posts, evidence=evidence)
 
 
 def _with_column(

@@ -7,6 +7,7 @@ from upstander.registry.promotion.suite import Kind
 from upstander.schemas.abuse import is_abuse
 from upstander.schemas.class_names import class_key
 from upstander.schemas.policy import Policy
+from upstander.schemas.post import Post
 from upstander.schemas.registry import Example, PublishedModel
 from upstander.scoring.classifier import Classifier
 
@@ -86,15 +87,17 @@ def _answers(
     """Whether each model gets each example right, and whether the candidate can't read it."""
     models = [candidate, live] if live else [candidate]
     shared = set.intersection(*({*map(class_key, model.thresholds_in())} for model in models))
-    texts, features = [one.text for one in examples], [one.features for one in examples]
-    communities = [one.community for one in examples]
-    judged = [one.judge(texts, features, communities=communities, evidence=False) for one in models]
+    posts = [
+        Post(example.text, features=example.features, community=example.community)
+        for example in examples
+    ]
+    judged = [model.judge(posts, evidence=False) for model in models]
     right = [
         [
-            _is_right(example, prediction["classes"], shared)
-            for example, prediction in zip(examples, one.predictions(range(len(one))), strict=True)
+            _is_right(example, decision.classes, shared)
+            for example, decision in zip(examples, judgement.decisions(), strict=True)
         ]
-        for one in judged
+        for judgement in judged
     ]
     before = right[1] if live else [False] * len(examples)
     return before, right[0], judged[0].unreadable.tolist()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from upstander.registry.loading import load_model
 from upstander.registry.redis_client import open_redis, redis_errors
 from upstander.registry.store import Registry
+from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.streamer.doctor.kafka_checks import kafka_checks
 from upstander.streamer.doctor.results import CheckResult, Finding, attempt
@@ -58,7 +59,7 @@ def _backup(settings: Settings) -> Finding:
 def _model(settings: Settings, model: str | None) -> Finding:
     with uncompiled():
         classifier = load_model(settings, model)
-        classifier.judge(["Esto es una prueba."])  # not in English, so it reaches every stage
+        classifier.judge([Post("Esto es una prueba.")])  # not English, so it reaches every stage
     if not (thresholds := classifier.thresholds_in()):
         return "fail", "Every class is off; see `upstander models thresholds`."
     name, classes = classifier.info.name, ", ".join(thresholds)

@@ -10,7 +10,6 @@ from datetime import datetime
 from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry
-from pydantic import ValidationError
 
 from upstander.measuring.incidents.records import (
     Addressed,
@@ -21,12 +20,12 @@ from upstander.measuring.incidents.records import (
 )
 from upstander.registry.redis_client import open_redis, redis_errors
 from upstander.schemas.abuse import abuse_among
+from upstander.schemas.decision import read_flag
 from upstander.schemas.settings import Settings
 from upstander.streamer.batches import Batch, Deliver, Record
 from upstander.streamer.decoding import Decoded, decode_when_possible, post_id, posted_at
 from upstander.streamer.incidents.publisher import IncidentPublisher
 from upstander.streamer.incidents.store import IncidentStore
-from upstander.streamer.quick_flags import read_flag
 from upstander.streamer.retry import retry_until_redis_answers
 from upstander.streamer.serving import serve
 from upstander.streamer.state.migration import migrate
@@ -76,7 +75,7 @@ def _posts(decoded: Decoded) -> Iterator[_Posting]:
 
 def _calls_for_help(records: Iterable[Record]) -> Iterator[_Posting]:
     for record in records:
-        with suppress(ValidationError):  # the monitor reports an invalid flag
+        with suppress(ValueError):  # the monitor reports an invalid flag
             flag = read_flag(record.value or b"")
             if not abuse_among(flag.classes):
                 yield _Posting(flag.source or "", flag.post_id, flag.created_at, flag)

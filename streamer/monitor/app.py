@@ -15,7 +15,6 @@ from upstander.streamer.monitor.ledger import Ledger
 from upstander.streamer.monitor.messages import MonitorMessages, decode, monitored_topics
 from upstander.streamer.monitor.metrics import MonitorMetrics
 from upstander.streamer.monitor.recovery import EvictionRecovery
-from upstander.streamer.quick_flags import read_flag
 from upstander.streamer.registry_backup.keeper import RegistryKeeper
 from upstander.streamer.retry import retry_until_redis_answers
 from upstander.streamer.serving import serve
@@ -36,7 +35,7 @@ class Monitor:
     metrics: MonitorMetrics
 
     async def handle(self, batch: Batch, deliver: Deliver) -> None:
-        messages = decode(batch.records, self.settings, read_flag)
+        messages = decode(batch.records, self.settings)
         try:
             await retry_until_redis_answers(partial(self._take, batch, messages, deliver))
         except Rewind:

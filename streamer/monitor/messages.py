@@ -1,14 +1,12 @@
 """A batch of messages from the monitor's three topics, decoded."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pydantic import ValidationError
-
 from upstander.measuring.joining import VerdictRecord
-from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.decision import Audit, Flag, read_audit, read_flag
 from upstander.schemas.errors import explain
 from upstander.schemas.settings import Settings
 from upstander.schemas.verdict import Verdict
@@ -36,11 +34,7 @@ def monitored_topics(settings: Settings) -> list[str]:
     return [settings.topic(name) for name in TOPICS]
 
 
-def decode(
-    records: Iterable[Record],
-    settings: Settings,
-    read_flag: Callable[[bytes], Flag] = Flag.model_validate_json,
-) -> MonitorMessages:
+def decode(records: Iterable[Record], settings: Settings) -> MonitorMessages:
     """Decode a batch. Invalid messages are set aside, and the first one's offset is logged."""
     flags, audits, _ = monitored_topics(settings)
     messages = MonitorMessages()
@@ -51,14 +45,14 @@ def decode(
             if record.topic == flags:
                 messages.flags.append(read_flag(record.value))
             elif record.topic == audits:
-                messages.audits.append(Audit.model_validate_json(record.value))
+                messages.audits.append(read_audit(record.value))
             else:
                 verdict = Verdict.model_validate_json(record.value)
                 place = record.timestamp, record.partition, record.offset
                 said = tuple(verdict.classes), verdict.source or "", verdict.withdrawn
                 kept = VerdictRecord(*place, *said)
                 messages.verdicts.append(ReceivedVerdict(verdict, kept))
-        except ValidationError as error:
+        except ValueError as error:
             if not messages.invalid:
                 where = f"{record.topic}, partition {record.partition}, offset {record.offset}"
                 log.warning("Skipped the message at %s (%s).", where, explain(error))

@@ -6,7 +6,7 @@ from functools import partial
 from kafka import KafkaConsumer, TopicPartition
 
 from upstander.registry.redis_client import open_redis
-from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.decision import Flag, read_audit, read_flag
 from upstander.schemas.incident import Incident
 from upstander.streamer import cluster
 from upstander.streamer.incidents.flooding import flooding_topics
@@ -74,7 +74,7 @@ class OutputReader:
             incident = Incident.model_validate_json(message)
             self.incidents[incident.id] = incident
         else:
-            decision = (Flag if topic == "flags" else Audit).model_validate_json(message)
+            decision = read_flag(message) if topic == "flags" else read_audit(message)
             self._decisions += 1
             if self.moderator.observe(decision) and isinstance(decision, Flag):
                 self._on_flag(decision)

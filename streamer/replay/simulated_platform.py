@@ -23,7 +23,6 @@ from upstander.schemas.abuse import abuse_among, calls_for_help
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.schemas.verdict import Verdict
-from upstander.scoring.judging import judge_posts
 from upstander.streamer import cluster
 from upstander.streamer.replay.sending import encode, send_all
 from upstander.streamer.worker.messages import JudgedBatch, flags_and_audits
@@ -66,8 +65,8 @@ class SimulatedPlatform:
     def history(self, settings: Settings, models: ActiveModels, now: datetime) -> Iterator[Message]:
         """Flags, audits and verdicts. Each text is scored once, and posted in many rounds."""
         settings = settings.model_copy(update={"audit_rate": _AUDIT_RATE_IN_HISTORY})
-        live = judge_posts(models.live, self._texts, evidence=True)
-        shadow = judge_posts(models.shadow, self._texts, evidence=False) if models.shadow else None
+        live = models.live.judge(self._texts)
+        shadow = models.shadow.judge(self._texts, evidence=False) if models.shadow else None
         origins = [Message(settings.post_topics[0], b"", 0)] * len(self._texts)
         rounds = _POSTS_IN_HISTORY // len(self._texts)
         for number in range(rounds):

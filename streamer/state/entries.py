@@ -6,7 +6,6 @@ once the sums that it was added to have expired.
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
 
 from msgspec import Struct, msgpack
 
@@ -54,12 +53,8 @@ class _Stored(Struct, array_like=True, omit_defaults=True, gc=False):
         return self.time / 1000 + self.hours_kept * HOUR
 
 
-def _dump_prediction(prediction: Prediction) -> dict[str, Any]:
-    return prediction.model_dump(exclude_defaults=True)
-
-
-_ENCODER = msgpack.Encoder(enc_hook=_dump_prediction)
-_DECODER = msgpack.Decoder(_Stored, dec_hook=lambda _, fields: Prediction(**fields))
+_ENCODER = msgpack.Encoder()
+_DECODER = msgpack.Decoder(_Stored)
 
 
 def decision_seconds(settings: Settings) -> int:

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias, cast
 
+from msgspec.json import Decoder
 from pydantic import TypeAdapter
 from redis import Redis
 
@@ -72,7 +73,7 @@ class _Lead(NamedTuple):
 
 
 _DOSSIER, _LEAD = TypeAdapter(_Dossier), TypeAdapter(_Lead)
-_HISTORY, _ENTRY = TypeAdapter(PostHistory), TypeAdapter(LedgerEntry)
+_HISTORY, _ENTRY = TypeAdapter(PostHistory), Decoder(LedgerEntry)
 
 
 def migrate(redis: Redis, settings: Settings, *, remember: bool = True) -> None:
@@ -146,7 +147,7 @@ def _move_entries(transaction: Transaction, settings: Settings, old: Mapping[str
     new = entries.load(map(decision_key, old))
     for name, value in old.items():
         if new[key := decision_key(name)].decision is None:
-            entry = _ENTRY.validate_json(value)
+            entry = _ENTRY.decode(value)
             new[key] = entry._replace(subjects=new[key].subjects)
             if entry.decision and entry.decision.audit_chance:
                 transaction.commands.append(("ZADD", audits, entry.decision.time // 1000, key))

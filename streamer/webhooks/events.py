@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from uuid import uuid4
 
+from msgspec.structs import replace
+
 from upstander.measuring.incidents.records import digest
 from upstander.schemas.abuse import calls_for_help
 from upstander.schemas.class_names import class_key
-from upstander.schemas.decision import Flag
+from upstander.schemas.decision import Flag, read_flag
 from upstander.schemas.incident import Incident
 from upstander.schemas.verdict import Verdict
 from upstander.schemas.webhook_event import (
@@ -34,12 +36,12 @@ class EventFilter:
         self._checked_models: set[str] = set()
 
     def event_of(self, record: Record) -> Event | None:
-        """None for a message that is not wanted. An invalid one raises `ValidationError`."""
+        """None for a message that is not wanted. An invalid one raises `ValueError`."""
         if record.value is None:
             return None
         match record.topic.rpartition(".")[2]:
             case "flags":
-                return self._of_flag(Flag.model_validate_json(record.value))
+                return self._of_flag(read_flag(record.value))
             case "incidents":
                 return _of_incident(Incident.model_validate_json(record.value))
             case _:
@@ -54,7 +56,7 @@ class EventFilter:
             post.text = post.text[:MAX_TEXT_LENGTH]
         else:
             post.text = None
-            post.rules = [rule.model_copy(update={"term": None}) for rule in post.rules]
+            post.rules = [replace(rule, term=None) for rule in post.rules]
         return Event(
             id=_id(["flag", flag.id]),
             type="call_for_help" if calls_for_help(flag.classes) else "flag",

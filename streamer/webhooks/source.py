@@ -7,7 +7,6 @@ from contextlib import suppress
 from datetime import timedelta
 
 from kafka import KafkaConsumer
-from pydantic import ValidationError
 
 from upstander.schemas.errors import explain
 from upstander.schemas.incident import Incident
@@ -92,7 +91,7 @@ class EventSource:
     def _entry_of(self, record: Record) -> Entry | None:
         try:
             event = self._filter.event_of(record)
-        except ValidationError as error:
+        except ValueError as error:
             if not self._has_met_invalid:
                 where = f"{record.topic}, partition {record.partition}, offset {record.offset}"
                 log.warning("Webhook %s skipped %s (%s).", self._name, where, explain(error))
@@ -118,7 +117,7 @@ class EventSource:
             and incident.opened_at - incident.last_at > _LATE
         }
         for record in cluster.read(self._consumer, _after(self._searched, late)):
-            with suppress(ValidationError):
+            with suppress(ValueError):
                 if opening := self._filter.event_of(record):
                     self._first_openings.setdefault(opening.id, record.offset)
         self._searched |= {partition: span.stop for partition, span in late.items()}

@@ -1,21 +1,19 @@
-"""Flags and audits, as bytes.
-
-They are built as dicts, which is several times as fast as building `Flag` and `Audit`. The tests
-hold them to those contracts.
-"""
+"""The flags and audits of a judged batch."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import starmap
 from typing import Self
 
 import numpy as np
+from msgspec import UNSET
 from msgspec.json import encode
 from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
 from upstander.measuring.audits import audit_chances, draw_audits
-from upstander.schemas.decision import NO_WORDS
+from upstander.schemas.decision import NO_WORDS, Audit, Flag, Prediction, Span
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.scoring.judgement import Judgement
@@ -35,6 +33,7 @@ class JudgedBatch:
     chance: NDArray[np.float64]
     audited: NDArray[np.bool_]
     languages: Mapping[int, str]  # by row, of the flagged, audited and unreadable posts only
+    decided_at: datetime
 
     @classmethod
     def of(
@@ -60,7 +59,7 @@ class JudgedBatch:
             chance = audit_chances(settings.audit_rate, live, shadow, at_least)
             audited = draw_audits(ids, chance)
             languages |= _languages(live, audited & ~known)
-        return cls(records, posts, live, shadow, ids, chance, audited, languages)
+        return cls(records, posts, live, shadow, ids, chance, audited, languages, datetime.now(UTC))
 
 
 def decision_id(topic: str, post_id: str, text: str) -> bytes:
@@ -68,47 +67,42 @@ def decision_id(topic: str, post_id: str, text: str) -> bytes:
     return xxh3_128_digest(f"{topic} {len(post_id)} {post_id}{text}".encode())
 
 
-def flags_and_audits(judged: JudgedBatch, settings: Settings) -> list[OutgoingMessage]:
-    live, ids, chance, audited = judged.live, judged.ids, judged.chance, judged.audited
+def flags_and_audits(
+    judged: JudgedBatch, settings: Settings, *, extras: bool = True
+) -> list[OutgoingMessage]:
+    """The batch's messages. The `extras` are a post's features and its other targets."""
+    live, ids, audited = judged.live, judged.ids, judged.audited
     rows = np.flatnonzero(live.flagged | audited).tolist()
     shadows = judged.shadow.predictions(rows) if judged.shadow else None
     flags_topic, audits_topic = settings.topic("flags"), settings.topic("audits")
-    now = datetime.now(UTC).isoformat()
     outputs = []
-    for row, prediction in zip(rows, live.predictions(rows), strict=True):
+    for row, fields in zip(rows, live.predictions(rows), strict=True):
         post, record = judged.posts[row], judged.records[row]
         name = post_id(post, record)
-        decision = {
-            "format": 1,
-            "id": (ids[row] if ids else decision_id(record.topic, name, post.text)).hex(),
-            "post_id": name,
-            "source": record.topic,
-            "community": post.community,
-            "author": post.author,
-            "target": post.target,
-            "other_targets": post.other_targets,
-            "thread": post.thread,
-            **prediction,
-            "created_at": posted_at(post, record),
-            "decided_at": now,
-            "language": judged.languages[row],
-            "unreadable": live.unreadable.item(row),
-            "chance": chance.item(row),
-        }
-        if shadows:
-            decision["shadow"] = next(shadows)
-        if settings.include_text:
-            decision["text"], decision["features"] = post.text, post.features
-        flagged = bool(prediction["classes"])
-        if audited.item(row):
-            audit = encode(decision | {"flagged": flagged})
-            outputs.append(OutgoingMessage(audits_topic, name.encode(), audit, record))
-        if flagged:
-            decision["audited"] = audited.item(row)
-            decision["evidence"] = [
-                {"start": start, "end": end, "class": kind} for start, end, kind in live.spans(row)
-            ]
-            outputs.append(OutgoingMessage(flags_topic, name.encode(), encode(decision), record))
+        fields.update(  # the message leaves out a field that is UNSET
+            id=(ids[row] if ids else decision_id(record.topic, name, post.text)).hex(),
+            post_id=name,
+            source=record.topic,
+            community=post.community,
+            author=post.author,
+            target=post.target,
+            other_targets=post.other_targets if extras else (),
+            thread=post.thread,
+            created_at=posted_at(post, record),
+            decided_at=judged.decided_at,
+            language=judged.languages[row],
+            unreadable=live.unreadable.item(row),
+            chance=judged.chance.item(row),
+            shadow=Prediction(**next(shadows)) if shadows else UNSET,
+            text=post.text if settings.include_text else UNSET,
+            features=post.features if settings.include_text and extras else UNSET,
+        )
+        if is_audited := audited.item(row):
+            audit = Audit(**fields, flagged=bool(fields["classes"]))
+            outputs.append(OutgoingMessage(audits_topic, name.encode(), encode(audit), record))
+        if fields["classes"]:
+            flag = Flag(**fields, audited=is_audited, evidence=list(starmap(Span, live.spans(row))))
+            outputs.append(OutgoingMessage(flags_topic, name.encode(), encode(flag), record))
     return outputs
 
 

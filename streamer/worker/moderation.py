@@ -7,14 +7,11 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pydantic_core import from_json, to_json
-
 from upstander.registry.hot_swap import ActiveModels
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.judgement import Judgement
-from upstander.scoring.judging import judge_posts
 from upstander.streamer.batches import Deliver, OutgoingMessage, Record
 from upstander.streamer.decoding import Decoded, Failure, decode_when_possible
 from upstander.streamer.worker.dead_letters import send_dead_letters
@@ -65,7 +62,7 @@ async def moderate(
     decoded = decoded.without(unscored)
     outputs = [output for part in parts for output in flags_and_audits(part, settings)]
     if refused := await deliver(outputs):
-        refused = await deliver([_without_extras(output) for output in refused])
+        refused = await deliver(_without_extras(refused, parts, settings))
     if failures := decoded.failures + failures + _undeliverable(refused):
         await send_dead_letters(failures, settings, deliver)
 
@@ -108,7 +105,7 @@ def _judge(
     if not posts:
         return []
     try:
-        live = judge_posts(models.live, posts, evidence=True)
+        live = models.live.judge(posts)
         return [
             JudgedBatch.of(records, posts, live, _judge_in_shadow(models.shadow, posts), settings)
         ]
@@ -127,28 +124,37 @@ def _judge(
 def _judge_in_shadow(shadow: Classifier | None, posts: list[Post]) -> Judgement | None:
     """The shadow model's decisions, or None: its failure must never stop the live model."""
     try:
-        return judge_posts(shadow, posts, evidence=False) if shadow else None
+        return shadow.judge(posts, evidence=False) if shadow else None
     except Exception as error:
         log.warning("The shadow model raised %s on a batch.", type(error).__name__)
         return None
 
 
-def _without_extras(output: OutgoingMessage) -> OutgoingMessage:
-    """A flag or audit without the optional parts that can make it too large for its topic."""
-    decision = from_json(output.value)
-    if decision.pop("features", None) or decision["other_targets"]:
-        log.warning("%s refused a message; trying it without its optional parts.", output.topic)
-    return output._replace(value=to_json(decision | {"other_targets": ()}))
+def _without_extras(
+    refused: Sequence[OutgoingMessage], parts: Sequence[JudgedBatch], settings: Settings
+) -> list[OutgoingMessage]:
+    """These flags and audits without the optional parts that can make them too large."""
+    for topic in {output.topic for output in refused}:
+        log.warning("%s refused a message; trying it without its optional parts.", topic)
+    wanted = {(output.topic, id(output.origin)) for output in refused}
+    return [
+        output
+        for part in parts
+        for output in flags_and_audits(part, settings, extras=False)
+        if (output.topic, id(output.origin)) in wanted
+    ]
 
 
 def _undeliverable(refused: Sequence[OutgoingMessage]) -> list[Failure]:
     """One failure for each post, though both its flag and its audit may have been refused."""
     by_post = {
-        id(one.origin): Failure(
-            one.origin, "undeliverable", f"{one.topic} refused its {len(one.value):,} bytes"
+        id(output.origin): Failure(
+            output.origin,
+            "undeliverable",
+            f"{output.topic} refused its {len(output.value):,} bytes",
         )
-        for one in refused
-        if one.origin
+        for output in refused
+        if output.origin
     }
     return list(by_post.values())
 

@@ -13,6 +13,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from msgspec import to_builtins
+from msgspec.json import encode
 from typer.testing import CliRunner
 
 from harness.messages import decision, monitor_messages
@@ -24,7 +26,7 @@ from upstander.registry.loading import load_model
 from upstander.registry.redis_client import open_redis
 from upstander.registry.store import Registry
 from upstander.schemas.dead_letter import DeadLetter
-from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.decision import read_audit, read_flag
 from upstander.schemas.incident import Incident
 from upstander.schemas.verdict import Verdict
 from upstander.scoring.bundles.bundle import ARRAYS, CARD, Bundle
@@ -39,8 +41,6 @@ from upstander.streamer.state.migration import migrate
 RELEASE = Path(__file__).with_name("0.1.0")
 BUNDLES = RELEASE / "bundles"
 CONTRACTS = {
-    "flags": Flag,
-    "audits": Audit,
     "verdicts": Verdict,
     "incidents": Incident,
     "dead-letters": DeadLetter,
@@ -69,7 +69,7 @@ def test_a_bundle_keeps_its_version_scores_flags_and_evidence(name):
     released = read_lines(BUNDLES / name / "decisions.jsonl")
     for text, decided, expected in zip(texts, decisions, released, strict=True):
         close = {key: pytest.approx(expected[key], abs=1e-6) for key in ("score", "scores")}
-        assert decided.model_dump(include=set(expected)) == expected | close, text
+        assert {key: to_builtins(decided)[key] for key in expected} == expected | close, text
 
     saved_again = Bundle.from_files(Bundle.load(BUNDLES / name).to_files())
     assert saved_again.version == released[0]["model"]
@@ -80,6 +80,13 @@ def test_a_message_opens_whole(topic):
     message = MESSAGES[topic]
     opened = CONTRACTS[topic].model_validate(message).model_dump(mode="json", exclude_unset=True)
     assert opened == json.loads(json.dumps(message).replace("+00:00", "Z"))
+
+
+@pytest.mark.parametrize(("topic", "read"), [("flags", read_flag), ("audits", read_audit)])
+def test_a_decision_opens_whole(topic, read):
+    written = json.dumps(MESSAGES[topic])
+    opened = json.loads(encode(read(written.encode())))
+    assert opened.items() >= json.loads(written.replace("+00:00", "Z")).items()
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import json
 from collections import defaultdict
 from dataclasses import replace
 from hashlib import sha256
@@ -13,7 +14,7 @@ from upstander.measuring.bands import BandSums
 from upstander.measuring.estimates import estimate
 from upstander.measuring.joining import DecisionRecord, LedgerEntry, VerdictRecord, band_sums_of
 from upstander.measuring.thresholds import ALL
-from upstander.schemas.decision import Audit
+from upstander.schemas.decision import read_audit
 
 RANDOM = np.random.default_rng(0)
 IDS = [sha256(str(number).encode()).digest()[:16] for number in range(100_000)]
@@ -87,8 +88,10 @@ def test_auditing_unreadable_posts_more_often_leaves_the_estimates_unbiased():
     alike = []  # the ledger's sums for one audit of each kind, and that kind's posts
     for unread, bad in product([False, True], repeat=2):
         rows = (unreadable == unread) & (abusive == bad)
-        audit = Audit(
-            **decision("p", 0.0, chance=chance[rows][0], unreadable=unread, language="sv")
+        audit = read_audit(
+            json.dumps(
+                decision("p", 0.0, chance=chance[rows][0], unreadable=unread, language="sv")
+            ).encode()
         )
         entry = LedgerEntry(DecisionRecord.of(audit), VerdictRecord(0, 0, 0, ("insult",) * bad))
         alike.append((rows, *next(one for one in band_sums_of([entry]) if one[0].class_ == ALL)))

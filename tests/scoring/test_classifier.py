@@ -5,6 +5,7 @@ import numpy as np
 import psutil
 import pytest
 
+from harness.posts import posts_of
 from tests.scoring.models import small_bundle
 from upstander.schemas.post import MAX_POST_BYTES
 from upstander.scoring.bundles.assembly import Dense, assemble
@@ -25,21 +26,21 @@ def classifier():
     ["", " \n", "\u200b", "วันนี้อากาศดี", "Jag tycker att det här är en mycket bra idé"],
 )
 def test_a_post_that_cannot_be_read_says_so(classifier, text):
-    judgement = classifier.judge([text, "What a fine morning, @Sam 🙂"])
+    judgement = classifier.judge(posts_of([text, "What a fine morning, @Sam 🙂"]))
     assert judgement.unreadable.tolist() == [True, False]
     assert not judgement.flagged.any()
 
 
 def test_counts_words_and_unknown_words(classifier):
-    judgement = classifier.judge(["the qzxv cat 42 🙂 @Sam", "vxzq"])
+    judgement = classifier.judge(posts_of(["the qzxv cat 42 🙂 @Sam", "vxzq"]))
     assert (judgement.words, judgement.unknown_words) == (4, 2)
 
 
 def test_evidence_is_only_for_flags_and_only_when_asked_for(classifier):
-    judgement = classifier.judge(["Good morning.", INSULT])
+    judgement = classifier.judge(posts_of(["Good morning.", INSULT]))
     assert judgement.spans(0) == []
     assert any("idiot" in INSULT[start:end] for start, end, _ in judgement.spans(1))
-    assert classifier.judge([INSULT], evidence=False).spans(0) == []
+    assert classifier.judge(posts_of([INSULT]), evidence=False).spans(0) == []
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,7 @@ def test_evidence_is_only_for_flags_and_only_when_asked_for(classifier):
 def test_abuse_is_found_at_the_end_of_the_largest_post(classifier, filler):
     """Quadratic time anywhere would keep this from ever finishing."""
     text = filler * (MAX_POST_BYTES // len(filler.encode(errors="surrogatepass"))) + f"\n{INSULT}"
-    spans = classifier.judge([text]).spans(0)
+    spans = classifier.judge(posts_of([text])).spans(0)
     assert any("idiot" in text[start:end] and end - start < 30 for start, end, _ in spans)
 
 
@@ -65,7 +66,9 @@ def test_memory_is_flat_once_new_words_have_filled_the_cache(classifier):
     def objects_after(start, stop):
         for batch in range(start, stop, 5_000):  # with an accent and digits, Python reads each one
             posts = range(batch, batch + 5_000, 10)
-            classifier.judge([" ".join(f"zé{n}x" for n in range(at, at + 10)) for at in posts])
+            classifier.judge(
+                posts_of([" ".join(f"zé{n}x" for n in range(at, at + 10)) for at in posts])
+            )
         gc.collect()
         return sys.getallocatedblocks()
 
@@ -98,5 +101,5 @@ def test_a_call_for_help_flags_without_raising_the_score(output, logits, overall
     head = Dense([(np.zeros((0, len(logits))), np.array(logits))], output)
     thresholds = {"insult": 0.9, "self_harm": 0.3}
     bundle = assemble(head, [], name="m", classes=tuple(thresholds), thresholds=thresholds)
-    (decision,) = Classifier(bundle).judge(["any"]).decisions()
+    (decision,) = Classifier(bundle).judge(posts_of(["any"])).decisions()
     assert (decision.classes, decision.score) == (["self_harm"], pytest.approx(overall))

@@ -9,6 +9,7 @@ from harness.delivery import CRUEL, DESPAIRING, KIND, start_worker
 from harness.messages import call_for_help, monitor_messages
 from harness.monitoring import all_that_redis_holds, open_incidents, our_keys
 from harness.platform import eventually
+from harness.posts import posts_of
 from upstander.measuring.incidents.offline import IncidentFinder
 from upstander.measuring.incidents.records import PostRecord, Subject
 from upstander.registry.loading import load_model
@@ -53,7 +54,7 @@ def open_by_id(incidents):
 
 def offline(posts, settings, **options):
     finder = IncidentFinder(settings, **options)
-    judged = load_model(settings, "starter-fast").judge([one["text"] for one in posts])
+    judged = load_model(settings, "starter-fast").judge(posts_of(post["text"] for post in posts))
     finder.add([read_post(one) for one in posts], judged)
     return open_by_id(finder.incidents())
 
@@ -212,5 +213,5 @@ def test_a_file_s_incidents_follow_the_policy(settings):
     ]
     finder = IncidentFinder(settings)
     communities = [one.community for one in posts]
-    finder.add(posts, model.judge([one.text for one in posts], communities=communities))
+    finder.add(posts, model.judge(posts_of([post.text for post in posts], communities=communities)))
     assert sorted(one.thread for one in finder.incidents()) == ["chat", "game"]

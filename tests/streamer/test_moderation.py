@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
+from msgspec.json import encode
 from pydantic_core import from_json
 
 from harness.delivery import CRUEL, SWEDISH
@@ -17,7 +18,7 @@ from harness.platform import as_bytes
 from tests.odd_messages import odd_messages
 from tests.scoring.models import small_bundle
 from upstander.registry.hot_swap import ModelSource
-from upstander.schemas.decision import Audit, Flag
+from upstander.schemas.decision import read_audit, read_flag
 from upstander.schemas.settings import Settings
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
@@ -73,8 +74,8 @@ def eager():
 @given(messages=st.lists(odd_messages, min_size=8, max_size=8))
 def test_any_object_with_a_text_gives_a_valid_flag_and_audit(eager, messages):
     sent = run(eager, records_of(messages), audit_rate=1).sent
-    assert len([Flag(**flag) for flag in sent["flags"]]) == len(messages)
-    assert len([Audit(**audit) for audit in sent["audits"]]) == len(messages)
+    assert len([read_flag(encode(flag)) for flag in sent["flags"]]) == len(messages)
+    assert len([read_audit(encode(audit)) for audit in sent["audits"]]) == len(messages)
 
 
 def test_dropped_parts_are_counted(eager):

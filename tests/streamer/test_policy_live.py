@@ -2,6 +2,9 @@
 
 from itertools import product
 
+from msgspec import convert
+
+from harness.delivery import fields_of
 from harness.platform import eventually
 from upstander import Moderator
 from upstander.registry.store import Registry
@@ -46,9 +49,9 @@ def test_live_decisions_under_a_policy_are_the_offline_ones(platform, tmp_path):
     )
     assert flags.keys() == {n for n, decision in enumerate(offline) if decision.flagged}
     for n, decision in enumerate(offline):
-        assert decision.model_dump(exclude={"evidence"}).items() <= audits[n].items()
-        assert Audit(**audits[n]).policy == policy.version
+        assert fields_of(decision, without="evidence").items() <= audits[n].items()
+        assert convert(audits[n], Audit).policy == policy.version
         if decision.flagged:
-            assert decision.model_dump(exclude={"flagged"}).items() <= flags[n].items()
-    kinds = {rule.kind for flag in flags.values() for rule in Flag(**flag).rules}
+            assert fields_of(decision, without="flagged").items() <= flags[n].items()
+    kinds = {rule.kind for flag in flags.values() for rule in convert(flag, Flag).rules}
     assert kinds == {"allow", "block", "threshold", "model_threshold"}

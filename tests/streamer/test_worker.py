@@ -6,9 +6,19 @@ from datetime import datetime
 from itertools import permutations
 
 import psutil
+from msgspec import convert
 
-from harness.delivery import CRUEL, KIND, SWEDISH, flagged_offline, make_posts, start_worker
+from harness.delivery import (
+    CRUEL,
+    KIND,
+    SWEDISH,
+    fields_of,
+    flagged_offline,
+    make_posts,
+    start_worker,
+)
 from harness.platform import eventually
+from harness.posts import posts_of
 from upstander import Moderator
 from upstander.schemas.decision import Audit, Flag
 from upstander.scoring.bundles.starters import load_starter
@@ -24,11 +34,11 @@ def test_flags_are_those_of_offline_scoring_and_the_metrics_add_up(platform):
     flags, audits, offline = platform.read("flags"), platform.read("audits"), flagged_offline(posts)
     assert sorted(flag["post_id"] for flag in flags) == sorted(offline)
     for flag in flags:
-        decision = offline[flag["post_id"]].model_dump(exclude={"flagged"})
+        decision = fields_of(offline[flag["post_id"]], without="flagged")
         assert decision.items() <= flag.items()
-        assert flag.keys() == Flag.model_validate(flag).model_dump(exclude={"shadow"}).keys()
+        assert flag.keys() == fields_of(convert(flag, Flag), without="shadow").keys()
     for audit in audits:
-        assert audit.keys() == Audit.model_validate(audit).model_dump(exclude={"shadow"}).keys()
+        assert audit.keys() == fields_of(convert(audit, Audit), without="shadow").keys()
     drawn = {audit["id"] for audit in audits if audit["flagged"]}
     assert drawn == {flag["id"] for flag in flags if flag["audited"]}
     assert 0.06 < (len(audits) - len(drawn)) / (len(posts) - len(flags)) < 0.14
@@ -66,9 +76,9 @@ def test_a_cascade_s_live_decisions_on_mixed_languages_are_its_offline_ones(plat
     )
     assert flags.keys() == {n for n, decision in enumerate(offline) if decision.flagged}
     for n, decision in enumerate(offline):
-        assert decision.model_dump(exclude={"evidence"}).items() <= audits[n].items()
+        assert fields_of(decision, without="evidence").items() <= audits[n].items()
         if decision.flagged:
-            assert decision.model_dump(exclude={"flagged"}).items() <= flags[n].items()
+            assert fields_of(decision, without="flagged").items() <= flags[n].items()
     assert {"en", "es"} <= {flag["language"] for flag in flags.values()}
 
     for kind in ("flagged", "unreadable"):
@@ -78,7 +88,7 @@ def test_a_cascade_s_live_decisions_on_mixed_languages_are_its_offline_ones(plat
         }
         assert counted.keys() == set(CODES)
         assert +Counter(counted) == Counter(one.language for one in offline if getattr(one, kind))
-    second_stage = Classifier(load_starter()).judge(texts).second_stage.sum()
+    second_stage = Classifier(load_starter()).judge(posts_of(texts)).second_stage.sum()
     assert 0 < worker.metric("upstander_second_stage_posts_total") == second_stage < len(texts)
 
 

@@ -6,6 +6,7 @@ import sys
 from importlib.metadata import version
 
 import pytest
+from msgspec import to_builtins
 
 from harness.delivery import CRUEL, DESPAIRING, KIND, SWEDISH
 from upstander import Moderator
@@ -42,7 +43,7 @@ def test_score_gives_the_same_lines_for_arguments_a_file_and_the_api(upstander, 
     _, typed, _ = upstander("score", "--json", *texts)
     _, read, _ = upstander("score", "--json", "--input", file)
     decisions = Moderator.load().judge(texts)
-    expected = [{"id": str(n), **one.model_dump()} for n, one in enumerate(decisions, 1)]
+    expected = [{"id": str(n), **to_builtins(one)} for n, one in enumerate(decisions, 1)]
     assert typed == read
     assert [json.loads(line) for line in typed.splitlines()] == expected
     assert [one.flagged for one in decisions] == [True, False, False]

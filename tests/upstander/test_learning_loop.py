@@ -1,4 +1,5 @@
 from harness.learning_loop import learn_from_verdicts
+from harness.posts import posts_of
 from tests.trainer.samples import game_chat
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.classifier import Classifier
@@ -20,6 +21,6 @@ def test_verdicts_that_name_only_insults_give_better_live_estimates_and_keep_thr
     model = Classifier(Bundle.load(platform.folder / "next"))
     assert [column.name for column in model.info.columns] == ["level"]
     texts = ["I'm going to shoot up the school", "I'm a gay Muslim woman and proud of it"]
-    threat, pride = model.judge(texts).decisions()
+    threat, pride = model.judge(posts_of(texts)).decisions()
     assert "threat" in threat.classes
     assert not pride.flagged

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from harness.messages import monitor_messages, traffic
+from harness.posts import posts_of
 from upstander.registry.loading import load_model
 from upstander.registry.redis_client import open_redis
 from upstander.registry.store import Registry
@@ -153,8 +154,12 @@ def test_the_policy_is_set_shown_and_rolled_back(settings, run, models, write):
     assert run("policy", "set", write("b.toml", "[thresholds]\ninsults = 0.5"))[0] == 1
     assert run("policy", "show")[1] == POLICY
     for model in (None, RELEASED / "linear"):
-        assert load_model(settings, model).judge(["hi zorblax"]).blocked.all()
-    assert not load_model(settings, policy=write("c.toml", "")).judge(["zorblax"]).blocked.any()
+        assert load_model(settings, model).judge(posts_of(["hi zorblax"])).blocked.all()
+    assert (
+        not load_model(settings, policy=write("c.toml", ""))
+        .judge(posts_of(["zorblax"]))
+        .blocked.any()
+    )
     assert "overrides profanity: profanity=0.5 in kids" in models("thresholds", "profanity=1")[2]
 
     code, _, notes = models("promote", RELEASED / "linear", "--force")

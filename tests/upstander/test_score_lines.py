@@ -3,12 +3,12 @@
 import json
 
 import pytest
+from msgspec import to_builtins
 
 from upstander.schemas.policy import Policy
 from upstander.schemas.post import Post
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.judging import judge_posts
 from upstander.views.decisions import decision_line
 from upstander.views.scores import print_json_lines, print_lines
 
@@ -26,7 +26,7 @@ POSTS = [
 def judged():
     policy = Policy(allow=["trash goblin"], block=["zorblax"])
     classifier = Classifier(load_starter("starter-fast")).with_policy(policy)
-    return judge_posts(classifier, POSTS, evidence=True)
+    return classifier.judge(POSTS)
 
 
 def test_piped_lines_are_a_terminal_s_without_the_colours(judged, capsys):
@@ -43,6 +43,6 @@ def test_json_lines_are_whole_decisions_in_ascii(judged, capsys):
     printed = capsys.readouterr().out
     assert printed.isascii()
     assert list(map(json.loads, printed.splitlines())) == [
-        {"id": post.id, **decision.model_dump()}
+        {"id": post.id, **to_builtins(decision)}
         for post, decision in zip(POSTS, judged.decisions(), strict=True)
     ]

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from harness.delivery import CRUEL, DESPAIRING, KIND
 from harness.messages import monitor_messages, traffic
+from harness.posts import posts_of
 from upstander.cli import build_app
 from upstander.registry.redis_client import open_redis
 from upstander.registry.store import Registry
@@ -57,7 +58,7 @@ def test_a_saved_model_meets_the_target_on_the_file(labelled, harmless, tmp_path
     done = run("tune", labelled, *FAST, "--false-alarm-rate", "5%", "--out", tmp_path / "tuned")
     assert "holds with 95% confidence" in done.stdout
     assert "for all together" in done.stderr
-    flagged = Classifier(Bundle.load(tmp_path / "tuned")).judge(harmless).flagged
+    flagged = Classifier(Bundle.load(tmp_path / "tuned")).judge(posts_of(harmless)).flagged
     assert 0.02 < np.mean(flagged) < 0.05
 
 
@@ -81,7 +82,7 @@ def test_a_saved_cascade_keeps_its_second_stage(tmp_path):
     run("tune", file, "--recall", "90%", "--out", tmp_path / "tuned")
     saved = Classifier(Bundle.load(tmp_path / "tuned"))
     assert saved.thresholds != load_starter().card.thresholds
-    assert saved.judge(["Muchas gracias por tu ayuda"]).second_stage.all()
+    assert saved.judge(posts_of(["Muchas gracias por tu ayuda"])).second_stage.all()
 
 
 def test_only_apply_changes_the_registry_and_a_class_that_is_off_stays_off(

@@ -4,7 +4,9 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from msgspec import to_builtins
 
+from harness.posts import posts_of
 from tests.scoring.test_model_contract import columns_only
 from tests.web.servers import CRUEL, FOREIGN, KIND, THREAT, serving, starter
 from upstander.scoring.classifier import Classifier
@@ -16,7 +18,7 @@ TEXTS = [KIND, CRUEL, "", FOREIGN, "😀 <b>You</b> s t u p i d loser", THREAT, 
 
 
 def expected(model, texts, features=None):
-    return [one.model_dump(mode="json") for one in model.judge(texts, features).decisions()]
+    return to_builtins(model.judge(posts_of(texts, features)).decisions())
 
 
 def test_results_are_the_classifier_s_alone_in_a_batch_and_among_other_callers(api):

@@ -4,6 +4,7 @@ import openai
 import pytest
 from openai.types import ModerationCreateResponse
 
+from harness.posts import posts_of
 from tests.scoring.models import small_bundle
 from tests.web.servers import CRUEL, KEY, KIND, THREAT, address, serving, starter
 from upstander.scoring.classifier import Classifier
@@ -33,7 +34,7 @@ def test_each_string_gets_a_result_in_openai_s_categories(api):
     results = ModerationCreateResponse.model_validate_json(raw.text, strict=True).results
     assert [true_in(one.categories) for one in results] == [*cases.values()]
     assert [one.flagged for one in results] == [False, True, True, True]
-    (ours,) = starter().judge([THREAT]).decisions()
+    (ours,) = starter().judge(posts_of([THREAT])).decisions()
     scores = results[2].category_scores
     assert (scores.violence, scores.hate) == (ours.scores["threat"], ours.scores["identity_attack"])
     assert scores.hate_threatening == scores.hate

@@ -61,7 +61,7 @@ def test_the_example_works_and_no_value_in_any_one_field_fails(api, schema, oper
     assert response.status_code == 200
     case.validate_response(response, checks=[response_schema_conformance])
     model, *_ = get_args(operation.request_type) or [operation.request_type]
-    names = [*operation.example, *model.model_fields]
+    names = [*operation.example, *(getattr(model, "__struct_fields__", None) or model.model_fields)]
 
     @QUICKLY
     @given(st.sampled_from(names), any_json)

@@ -46,7 +46,6 @@ def score(
         raise UpstanderError('Give either posts, as in `score "you idiot"`, or --input FILE.')
     from upstander.registry.loading import load_model
     from upstander.schemas.post import Post
-    from upstander.scoring.judging import judge_posts
     from upstander.text.kernels.compiled import uncompiled
     from upstander.views.scores import print_json_lines, print_lines
 
@@ -57,7 +56,7 @@ def score(
     posts = [Post(text, str(n), community=community) for n, text in enumerate(texts or (), 1)]
     is_small = sum(len(post.text) + 1 for post in posts) <= _MOST_UNCOMPILED
     with uncompiled() if is_small else nullcontext():
-        show(posts, judge_posts(load_model(settings, model, policy=policy), posts, evidence=True))
+        show(posts, load_model(settings, model, policy=policy).judge(posts))
 
 
 def _score_file(

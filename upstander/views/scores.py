@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import msgspec
 import numpy as np
+from msgspec.structs import asdict
 from rich.text import Text
 
 from upstander.schemas.post import Post
@@ -18,9 +19,9 @@ _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 
 def print_json_lines(posts: Sequence[Post], judged: Judgement) -> None:
     """In ASCII, so that no id can disturb a terminal, and any encoding can hold it."""
-    pairs = zip(posts, judged.decision_fields(range(len(posts))), strict=True)
-    encoded = (msgspec.json.encode({"id": post.id, **fields}) for post, fields in pairs)
-    lines = b"\n".join([msgspec.json.format(one, indent=0) for one in encoded]).decode()
+    pairs = zip(posts, judged.decisions(), strict=True)
+    encoded = (msgspec.json.encode({"id": post.id, **asdict(decision)}) for post, decision in pairs)
+    lines = b"\n".join([msgspec.json.format(line, indent=0) for line in encoded]).decode()
     if not lines.isascii():
         lines = _NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], lines)
     print(lines)

@@ -7,6 +7,7 @@ import time
 import traceback
 from typing import Any
 
+from msgspec import to_builtins
 from pydantic_core import to_json
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -43,7 +44,9 @@ class Calls:
                     answer = await operation.answer(_read(operation, body), self._services)
                 else:
                     answer = await self._answer_large(operation, body, request)
-            response = Response(to_json(answer), media_type="application/json")
+            response = Response(
+                to_json(answer, fallback=to_builtins), media_type="application/json"
+            )
         except Refusal as refusal:
             response = refuse(operation.dialect, refusal)
         except ClientDisconnect:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Generic, TypeVar
 
+from msgspec import Meta
+from msgspec.structs import asdict
 from pydantic import BaseModel, Field
 
 from upstander.schemas.decision import Decision
 from upstander.schemas.feed import Feed
-from upstander.schemas.post import Name, Post, post_model
+from upstander.schemas.post import Name, Post
 from upstander.schemas.verdict import Verdict
 from upstander.scoring.feeds.mapping import NotAPost, document_reader
 from upstander.scoring.feeds.parts import dropped_parts
@@ -27,22 +29,27 @@ from upstander.web.api.refusals import Cause, Refusal
 
 _Item = TypeVar("_Item")
 _read_document = document_reader(Feed())
-_PostModel = post_model()
 
 
-class SubmittedPost(_PostModel):  # type: ignore[misc,valid-type]
+class SubmittedPost(Post, kw_only=True):
     """A post for the stream."""
 
-    id: Name = Field(min_length=1, description="With the same id and text, a retry is no new post.")
+    id: Annotated[
+        Name, Meta(min_length=1, description="With the same id and text, a retry is no new post.")
+    ]
 
 
-class SubmittedDecision(Decision):
+class SubmittedDecision(Decision, kw_only=True):
     """A decision, with the names under which the stream knows its post."""
 
-    id: str = Field(description="The id of the post's flag or audit. A verdict can name it.")
+    id: Annotated[
+        str, Meta(description="The id of the post's flag or audit. A verdict can name it.")
+    ]
     post_id: str
-    source: str = Field(description="The topic that holds the post.")
-    dropped: list[str] = Field(description="The parts of the post that could not be read whole.")
+    source: Annotated[str, Meta(description="The topic that holds the post.")]
+    dropped: Annotated[
+        list[str], Meta(description="The parts of the post that could not be read whole.")
+    ]
 
 
 class Receipt(BaseModel):
@@ -100,7 +107,7 @@ async def _record(verdicts: _Items[Verdict], services: Services) -> Receipt:
 def _submitted(topic: str, post: Post, decision: Decision) -> SubmittedDecision:
     post_id = str(post.id)
     return SubmittedDecision(
-        **dict(decision),
+        **asdict(decision),
         id=decision_id(topic, post_id, post.text).hex(),
         post_id=post_id,
         source=topic,
@@ -141,7 +148,7 @@ def _word_error(refusal: Refusal) -> tuple[int, Error]:
 
 
 def _one_or_list(item: Any) -> Any:
-    return item | Annotated[list[item], Field(max_length=BATCH_ITEMS)]
+    return item | Annotated[list[item], Field(max_length=BATCH_ITEMS), Meta(max_length=BATCH_ITEMS)]
 
 
 DIALECT = Dialect("Upstander", bearer_key, _word_error, Error)
@@ -152,7 +159,7 @@ OPERATIONS: tuple[Operation[Any], ...] = (
         DIALECT,
         partial(_read_each, _read_post),
         _score,
-        request_type=_one_or_list(_PostModel),
+        request_type=_one_or_list(Post),
         response_type=_one_or_list(Decision),
         example={"text": "You are a worthless idiot."},
     ),

@@ -8,6 +8,7 @@ from pathlib import Path
 from upstander.registry.hot_swap import log_live_model, open_models
 from upstander.registry.memory import share_one_heap
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.streamer.endpoint import serve_endpoint
 from upstander.web.api.app import build_app
@@ -36,7 +37,7 @@ def run_api(
         if settings.metrics_port is not None:
             endpoint = serve_endpoint(settings, "serve", metrics.registry, metrics.health)
             running.enter_context(endpoint)
-        source.current().live.judge(["Warm up the languages."]).decisions()
+        source.current().live.judge([Post("Warm up the languages.")]).decisions()
         gc.freeze()
         sys.setswitchinterval(_SWITCH_SECONDS)
         run_server(app, host, port)

@@ -18,7 +18,6 @@ from upstander.registry.hot_swap import ModelSource
 from upstander.schemas.decision import Decision
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.judgement import Judgement
 from upstander.web.api.metrics import ApiMetrics
 from upstander.web.api.queues import ScoringQueue, size_of
 
@@ -53,7 +52,7 @@ class Scorer:
 
 async def _settle(model: Classifier, posts: list[Post]) -> list[Decision | None]:
     """None for a post that needs the second stage."""
-    judgement = _judge(model.first_stage(), posts)
+    judgement = model.first_stage().judge(posts)
     pairs = zip(judgement.decisions(), judgement.second_stage.tolist(), strict=True)
     return [None if unsettled else decision for decision, unsettled in pairs]
 
@@ -61,13 +60,5 @@ async def _settle(model: Classifier, posts: list[Post]) -> list[Decision | None]
 def _on_a_thread() -> Callable[[Classifier, list[Post]], Awaitable[list[Decision]]]:
     thread = ThreadPoolExecutor(1, "upstander-scoring")
     return lambda model, posts: asyncio.wrap_future(
-        thread.submit(lambda: _judge(model, posts).decisions())
-    )
-
-
-def _judge(model: Classifier, posts: list[Post]) -> Judgement:
-    return model.judge(
-        [post.text for post in posts],
-        [post.features for post in posts],
-        communities=[post.community for post in posts],
+        thread.submit(lambda: model.judge(posts).decisions())
     )

@@ -1,6 +1,5 @@
 """How the state is stored: its tables, and the logs of subjects with many posts."""
 
-import json
 import random
 import time
 from collections import defaultdict
@@ -9,20 +8,17 @@ from statistics import median
 from types import SimpleNamespace
 
 import pytest
-from pydantic import ValidationError
 
-from harness.messages import decision, monitor_messages, prediction
+from harness.messages import decision, monitor_messages
 from harness.monitoring import MonitorState, all_that_redis_holds, open_incidents, stored_states
 from upstander.measuring.incidents.records import FLAG_RETENTION, Subject, decision_key, digest
 from upstander.measuring.incidents.state import SubjectState
 from upstander.measuring.incidents.tracker import IncidentTracker
 from upstander.registry.redis_client import open_redis
-from upstander.schemas.decision import Flag
 from upstander.schemas.incident_settings import DAY, HOUR
 from upstander.streamer.incidents import store, transaction
 from upstander.streamer.incidents.forgetting import erase
 from upstander.streamer.incidents.publisher import records_of_flags
-from upstander.streamer.quick_flags import read_flag
 from upstander.streamer.state import tables
 from upstander.streamer.state.compare_and_set import Transaction
 from upstander.streamer.state.contention import FairRetry
@@ -225,28 +221,3 @@ def test_a_verdict_reaches_an_incident_after_its_flag_has_left_the_ledger(settin
     said = {"classes": [], "at": clock.now}
     monitor.take(verdicts=[said | {"id": flags[0]["id"]}, said | {"post_id": flags[1]["post_id"]}])
     assert [one.posts for one in open_incidents(monitor.store)] == [4]
-
-
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {},
-        {"shadow": prediction(0.2), "evidence": [{"start": 0, "end": 2, "class": "insult"}]},
-        {"rules": [{"kind": "block", "term": "x"}], "features": {"a": 1, "b": True, "c": None}},
-        {"decided_at": "2026-05-01T10:00:00", "created_at": 1_777_629_600, "chance": "0.5"},
-        {"format": 2},
-        {"evidence": [{"start": "x"}]},
-        {"text": 5},
-    ],
-)
-def test_the_quick_reader_takes_the_flags_that_the_contract_does(changes):
-    times = dict.fromkeys(["decided_at", "created_at"], "2026-05-01T12:00:00.25+02:00")
-    message = json.dumps(decision("p") | times | changes).encode()
-    try:
-        expected = Flag.model_validate_json(message)
-    except ValidationError:
-        with pytest.raises(ValidationError):
-            read_flag(message)
-    else:
-        assert Flag.model_validate(read_flag(message), from_attributes=True) == expected
-        assert isinstance(read_flag(message), Flag) == ("chance" in changes)

@@ -14,7 +14,6 @@ from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.deciding import decide
 from upstander.scoring.judgement import Judgement
-from upstander.scoring.judging import judge_posts
 from upstander.scoring.policy_changes import Example, PolicyChanges
 
 # The clock is read between batches, so each is small. The second stage is hundreds of times slower.
@@ -82,8 +81,8 @@ def preview(
 
 
 def _judge(model: Classifier, cases: Sequence[Reviewed]) -> Judgement:
-    """As `judge_posts` would, but stored scores stand in for the second stage where they hold."""
-    quick = judge_posts(model.first_stage(), [case.post for case in cases], evidence=False)
+    """Judge as a worker would, but stored scores stand in for the second stage where they hold."""
+    quick = model.first_stage().judge([case.post for case in cases], evidence=False)
     scores, again = quick.scores.copy(), []
     for row in np.flatnonzero(quick.second_stage).tolist():
         if cases[row].is_scored_by(model) and not (quick.findings and quick.findings.allowed[row]):
@@ -91,9 +90,7 @@ def _judge(model: Classifier, cases: Sequence[Reviewed]) -> Judgement:
         else:
             again.append(row)
     if again:
-        scores[again] = judge_posts(
-            model, [cases[row].post for row in again], evidence=False
-        ).scores
+        scores[again] = model.judge([cases[row].post for row in again], evidence=False).scores
     return replace(quick, scores=scores, over=decide(scores, model.classes, quick.post_thresholds))
 
 

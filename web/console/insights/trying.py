@@ -6,6 +6,7 @@ from starlette.responses import Response
 
 from upstander.cases.readable import readable
 from upstander.cases.seen_audits import seen_audits
+from upstander.schemas.post import Post
 from upstander.web.console.pages import Page, Visit
 
 _LONGEST = 20_000
@@ -23,7 +24,7 @@ def try_sentence(visit: Visit) -> Response:
         return _page(visit, text, community, 400, problem=problem)
     models = visit.console.models
     model = models.classifier(models.policy())
-    (decision,) = model.judge([text], communities=[community or None]).decisions()
+    (decision,) = model.judge([Post(text, community=community or None)]).decisions()
     return _page(
         visit, text, community, decision=decision, classes=model.classes, model=model.info.name
     )

@@ -3,6 +3,7 @@ from html import unescape
 from itertools import product
 
 import pytest
+from msgspec.structs import replace
 
 from harness.cases import fill
 from harness.console import field, words
@@ -12,7 +13,6 @@ from upstander.registry.loading import load_without_policy
 from upstander.registry.redis_client import RedisUnavailable
 from upstander.registry.store import Registry
 from upstander.schemas.post import Post
-from upstander.scoring.judging import judge_posts
 from upstander.scoring.policy.reading import parse_policy
 from upstander.scoring.policy_changes import PolicyChanges
 from upstander.web.console.access.roles import Role
@@ -141,14 +141,14 @@ def test_stored_scores_give_the_same_preview_as_scoring_again(console_settings):
             DRAFT + '[communities.kids.thresholds]\ninsult = "off"',
         )
     )
-    old, new = (judge_posts(one, posts, evidence=False) for one in (before, after))
+    old, new = (side.judge(posts, evidence=False) for side in (before, after))
     (expected := PolicyChanges()).add(posts, old, new)
     assert old.second_stage.any()
     assert min(expected.total["gained"], expected.total["lost"]) > 0
 
     stored = old.decisions()
     zeros = {"model": "older", "scores": dict.fromkeys(model.classes, 0.0)}
-    for made in (stored, [one.model_copy(update=zeros) for one in stored]):
+    for made in (stored, [replace(decided, **zeros) for decided in stored]):
         cases = [Reviewed(post, one, True) for post, one in zip(posts, made, strict=True)]
         assert preview(cases, before, after, 600).needed.as_json() == expected.as_json()
     hurried = preview(cases * 50, before, after, 0)
