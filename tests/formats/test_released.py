@@ -85,8 +85,10 @@ def test_a_message_opens_whole(topic):
 @pytest.mark.parametrize(("topic", "read"), [("flags", read_flag), ("audits", read_audit)])
 def test_a_decision_opens_whole(topic, read):
     written = json.dumps(MESSAGES[topic])
+    expected = json.loads(written.replace("+00:00", "Z"))
+    expected["shadow"] |= {"policy": None, "rules": []}
     opened = json.loads(encode(read(written.encode())))
-    assert opened.items() >= json.loads(written.replace("+00:00", "Z")).items()
+    assert {key: opened[key] for key in expected} == expected
 
 
 @pytest.fixture
