@@ -12,7 +12,6 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from pydantic import BaseModel
 
 from upstander import Moderator
 from upstander.registry.redis_client import open_redis
@@ -39,7 +38,7 @@ TEXTS = [post["text"] for post in read_lines(RELEASE / "posts.jsonl")]
 def assert_same_decisions(decisions, path, tolerance=1e-6):
     for line, (decision, expected) in enumerate(zip(decisions, read_lines(path), strict=True), 1):
         close = {key: pytest.approx(expected[key], abs=tolerance) for key in ("score", "scores")}
-        fields = json.loads(msgspec.json.encode(decision, enc_hook=BaseModel.model_dump))
+        fields = json.loads(msgspec.json.encode(decision))
         assert {key: fields[key] for key in expected} == expected | close, line
 
 
