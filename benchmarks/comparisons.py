@@ -5,8 +5,8 @@ import numpy as np
 from benchmarks.studies import corpora
 from benchmarks.studies.measure import print_markdown
 from upstander.measuring.comparison import SIGNIFICANCE
-from upstander.trainer.comparing import Entrant, compare, rounds_of_folds
-from upstander.trainer.recipes import load_recipe
+from upstander.trainer.comparison import Entrant, compare, rounds_of_folds
+from upstander.trainer.recipe import load_recipe
 from upstander.trainer.report.tables import ResultTable
 
 ROWS = 600
@@ -21,7 +21,7 @@ def row(name: str, recipes: list, trials: int) -> list[str]:
         data = data.take(np.random.default_rng(trial).permutation(len(data))[:ROWS])
         rounds = rounds_of_folds(data, "stratified", folds=5, repeats=3, seed=1000 * trial)
         pairs += compare(
-            [Entrant(one.name, one) for one in recipes], data, rounds, seed=1000 * trial
+            [Entrant(recipe.name, recipe) for recipe in recipes], data, rounds, seed=1000 * trial
         ).ranking.pairs
     wilcoxon = sum(pair.wilcoxon_p < SIGNIFICANCE for pair in pairs)
     return [name, str(trials), str(sum(pair.differ for pair in pairs)), str(wilcoxon)]

@@ -23,9 +23,8 @@ from benchmarks.studies.measure import (
     print_markdown,
     trial,
 )
-from upstander.trainer.data.dataset import Dataset
-from upstander.trainer.data.splits import stratified_folds
-from upstander.trainer.recipes import load_recipe
+from upstander.trainer.dataset import Dataset, stratified_folds
+from upstander.trainer.recipe import load_recipe
 from upstander.trainer.report.tables import ResultTable
 
 SEEDS = 5
@@ -34,7 +33,7 @@ SEEDS = 5
 def accuracy() -> ResultTable:
     adapted, alone = _results("adapted", adapted_trial), _results("from nothing", trial)
     rows = [
-        [name, figure, *(_mean_and_error(own[name, figure]) for own in (adapted, alone))]
+        [name, figure, *(_mean_and_error(way[name, figure]) for way in (adapted, alone))]
         for name, figure in alone
     ]
     header = ["data", "figure", "on the starter", "from nothing"]
@@ -45,7 +44,7 @@ def _results(way: str, run: Trial) -> dict[tuple[str, str], list[float]]:
     default = load_recipe("default")
     formspring = over_seeds(f"{way} formspring", default, corpora.formspring(), 0.3, SEEDS, run)
     results = {
-        ("Formspring, any vote, 70/30", "F1"): [each["f1"] for each in formspring],
+        ("Formspring, any vote, 70/30", "F1"): [figures["f1"] for figures in formspring],
         ("Turkish with social columns, 5 folds", "accuracy"): [
             _turkish(way, run, seed) for seed in range(SEEDS)
         ],
@@ -53,7 +52,7 @@ def _results(way: str, run: Trial) -> dict[tuple[str, str], list[float]]:
     for name, data in _sosnets().items():
         trials = over_seeds(f"{way} sosnet {name}", default, data, 0.2, SEEDS, run)
         results[f"SOSNet's five classes, 80/20, {name}", "accuracy"] = [
-            each["likeliest"] for each in trials
+            figures["likeliest"] for figures in trials
         ]
     return results
 

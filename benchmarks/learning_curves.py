@@ -16,13 +16,12 @@ from starter.cases import language_cases, shared_cases
 from upstander.measuring.figures import average_precision
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
-from upstander.trainer.adapting.adapt import adapt
-from upstander.trainer.adapting.base import Base
-from upstander.trainer.data.dataset import Dataset
-from upstander.trainer.data.splits import hold_out
-from upstander.trainer.fitting.fit import fit
-from upstander.trainer.reading import PostBatch
-from upstander.trainer.recipes import load_recipe
+from upstander.trainer.adaptation.adapt import adapt
+from upstander.trainer.adaptation.base import Base
+from upstander.trainer.dataset import Dataset, hold_out
+from upstander.trainer.fit import fit
+from upstander.trainer.reader import PostBatch
+from upstander.trainer.recipe import load_recipe
 from upstander.trainer.report.tables import ResultTable
 from upstander.trainer.training import train
 
@@ -46,10 +45,12 @@ def curves() -> list[ResultTable]:
         trials["size"] == trials.groupby(["corpus", "labels"])["size"].transform("min")
     ]
     rows = [
-        [name, f"{own.labels.max():,}", *_means(own), *map(partial(_lead, own), MODELS[::2])]
-        for (name, _), own in distinct.groupby(["corpus", "size"], sort=False)
+        [name, f"{group.labels.max():,}", *_means(group), *map(partial(_lead, group), MODELS[::2])]
+        for (name, _), group in distinct.groupby(["corpus", "size"], sort=False)
     ]
-    rows += [["mean", f"{size:,}", *_means(own), "", ""] for size, own in trials.groupby("size")]
+    rows += [
+        ["mean", f"{size:,}", *_means(group), "", ""] for size, group in trials.groupby("size")
+    ]
     header = ["corpus", "labels", *MODELS, "over the starter", "over nothing"]
     note = f"The mean of {SEEDS} seeds. Leads are the adapted model's, ± a standard error."
     return [ResultTable("Average precision", header, rows, note)]
@@ -58,8 +59,8 @@ def curves() -> list[ResultTable]:
 def kept() -> list[ResultTable]:
     """The behaviour cases, after the whole of `train` on 2,000 rows that name only `insult`."""
     cases = pd.DataFrame([*shared_cases("behaviour"), *shared_cases("reported"), *language_cases()])
-    base = starter_base()
-    before = base.classifier.judge(cases.text.tolist())
+    base, posts = starter_base(), list(map(Post, cases.text))
+    before = base.classifier.judge(posts)
     right = before.flagged == cases.flagged
     only_insults = before.over[:, base.classes.index("insult")] & (before.over.sum(axis=1) == 1)
     parts = {
@@ -75,8 +76,8 @@ def kept() -> list[ResultTable]:
         started = time.process_time()
         model = Classifier(train(load_recipe("default"), data, base=Base(base.classifier)).bundle)
         seconds = time.process_time() - started
-        lost = right & (model.judge(cases.text.tolist()).flagged != cases.flagged)
-        counts = (f"{(lost & own).sum()} of {(right & own).sum():,}" for own in parts.values())
+        lost = right & (model.judge(posts).flagged != cases.flagged)
+        counts = (f"{(lost & part).sum()} of {(right & part).sum():,}" for part in parts.values())
         rows.append([name, f"{seconds:.0f}", *counts])
     header = ["corpus", "CPU-seconds", *parts]
     return [ResultTable("Cases that the starter gets right, and that are then wrong", header, rows)]
@@ -89,7 +90,7 @@ def _trial(name: str, size: int, seed: int) -> Figures:
     scores = (
         base.scores(test).overall,
         scores_after(adapt(recipe, base, labelled, seed).bundle, test).overall,
-        fit(recipe, labelled, seed).judge(test).score,
+        fit(recipe, labelled, seed).judge(test.posts).score,
     )
     figures = map(partial(average_precision, test.abusive), scores)
     return {"labels": len(labelled), **dict(zip(MODELS, figures, strict=True))}
@@ -114,15 +115,15 @@ def _halves(name: str) -> tuple[Dataset, Dataset]:
 
 def _rows(table: pd.DataFrame, label: str) -> Dataset:
     posts, labels = [Post(text=text) for text in table.text], [(label,) * a for a in table.abusive]
-    return Dataset.of([PostBatch(posts, labels, [1.0] * len(table), [""] * len(table))], [label])
+    return Dataset.of(PostBatch(posts, labels, [1.0] * len(table), [""] * len(table)), [label])
 
 
 def _means(trials: pd.DataFrame) -> list[str]:
     return [f"{trials[model].mean():.3f}" for model in MODELS]
 
 
-def _lead(trials: pd.DataFrame, other: str) -> str:
-    leads = trials["adapted"] - trials[other]
+def _lead(trials: pd.DataFrame, rival: str) -> str:
+    leads = trials["adapted"] - trials[rival]
     return f"{leads.mean():+.3f} ± {leads.sem():.3f}"
 
 

@@ -8,7 +8,7 @@ from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.judgement import Judgement
 from upstander.trainer.evaluation.evaluator import Evaluator
-from upstander.trainer.reading import PostBatch
+from upstander.trainer.reader import PostBatch
 
 SETS = ("formspring", "conda", "en-toxicr", "fox-news")
 ROWS = 2000
@@ -23,8 +23,8 @@ def shares_flipped(posts: list[Post], truth: np.ndarray, judged: Judgement) -> l
         labels = [("abusive",) * abusive for abusive in (truth ^ flipped).tolist()]
         evaluator = Evaluator(["abusive"])
         evaluator.add(PostBatch(posts, labels, [1.0] * len(posts), [""] * len(posts)), judged)
-        listed = evaluator.result().suspects
-        shares.append(flipped[[int(one.id) for one in listed]].mean())
+        listed = evaluator.result().label_errors
+        shares.append(flipped[[int(error.id) for error in listed]].mean())
     return shares
 
 
@@ -34,7 +34,7 @@ def main() -> None:
     for name in SETS:
         rows = labelled_set(name, "report").sample(frac=1, random_state=0)[:ROWS]
         posts = [Post(id=str(row), text=text) for row, text in enumerate(rows.text)]
-        judged = starter.judge(list(rows.text), evidence=False)
+        judged = starter.judge(posts, evidence=False)
         shares = shares_flipped(posts, rows.abusive.to_numpy(), judged)
         error = np.std(shares, ddof=1) / np.sqrt(SEEDS)
         print(f"| {name} | {len(rows):,} | {np.mean(shares):.0%} | {error:.0%} |")

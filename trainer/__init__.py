@@ -1,5 +1,6 @@
 """From labelled files to bundles.
 
-The steps, each a folder: `reading`, `preparing`, `features`, `fitting`, `evaluation`, `report`.
-`training` and `comparing` run them. They share `data`, `recipes` and `models`.
+`reader` reads a file, and `preparation` checks it and makes a `dataset`. Then `fit` trains a
+`recipe` from nothing, or `adaptation` builds on a base. `evaluation` measures the result, and
+`report` shows it. `training` and `comparison` run these steps.
 """

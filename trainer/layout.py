@@ -1,6 +1,6 @@
 """A user's options for reading a file. Those left out are inferred, if that is unambiguous.
 
-They are apart from `reading`, so that a command which is given no file need not import that.
+They are apart from `reader`, so that a command which is given no file need not import that.
 """
 
 from dataclasses import dataclass
@@ -32,4 +32,6 @@ class Layout:
         """The columns that the user named, by which a header row can be recognised."""
         parts = self.text, self.id, self.author, self.target, self.thread, self.community, self.time
         given = [name for name in (*parts, self.group, *self.labels, *self.features) if name]
-        return list(dict.fromkeys([*given, *(n.strip() for one in given for n in one.split(","))]))
+        return list(
+            dict.fromkeys([*given, *(n.strip() for name in given for n in name.split(","))])
+        )

@@ -7,20 +7,15 @@ from upstander.measuring.thresholds import ALL
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.classifier import Classifier
-from upstander.trainer.adapting.adapt import adapt
-from upstander.trainer.adapting.base import Base
-from upstander.trainer.cores import judge_on_all_cores
-from upstander.trainer.data.dataset import Dataset
-from upstander.trainer.data.splits import hold_out
-from upstander.trainer.evaluation.evaluator import Evaluator
-from upstander.trainer.evaluation.gain import Gain, gain_over
-from upstander.trainer.evaluation.results import Evaluation
-from upstander.trainer.evaluation.suspects import shortlist
-from upstander.trainer.fitting.fit import fit
-from upstander.trainer.fitting.fitted_model import reference_of
+from upstander.trainer.adaptation.adapt import adapt
+from upstander.trainer.adaptation.base import Base
+from upstander.trainer.dataset import Dataset, hold_out
+from upstander.trainer.evaluation.evaluator import evaluate
+from upstander.trainer.evaluation.results import Evaluation, Gain, gain_over, shortlist
+from upstander.trainer.fit import fit, with_reference
+from upstander.trainer.jobs import ProgressCallback, judge_on_all_cores, silent
 from upstander.trainer.models.catalogue import KINDS
-from upstander.trainer.progress import ProgressCallback, silent
-from upstander.trainer.recipes import Recipe
+from upstander.trainer.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -47,55 +42,34 @@ def train(
     progress: ProgressCallback = silent,
     base: Base | None = None,
 ) -> TrainingResult:
-    """With no base, it starts from nothing. The same inputs give the same version."""
+    """Train on a base, or from nothing. The same inputs give the same version."""
     refuse_unservable(recipe)
     rest, test = map(data.take, hold_out(data, test_share, seed))
     if not len(test):
         raise UpstanderError("No row is left to test on; add rows, or raise --test-share.")
     if base:
-        result = _on_a_base(recipe, base, rest, test, seed, progress)
+        bundle, label_errors = adapt(recipe, base, rest, seed, progress)
+        base.scores(test, progress)  # for the gain, while its progress can be shown
     else:
-        result = _from_nothing(recipe, rest, test, seed, progress)
-    bundle = result.bundle.with_card(
-        validation=result.evaluation.as_json(),
+        model, label_errors = fit(recipe, rest, seed, progress), []
+        bundle = with_reference(model.bundle(), model.judge(test.posts))
+
+    progress("Testing", 0, 1)
+    judged = judge_on_all_cores(Classifier(bundle), test.posts, evidence=True)
+    evaluation = evaluate(test, judged)
+    label_errors = shortlist([*evaluation.label_errors, *label_errors])
+    if bundle.base:  # its reference has no say in which posts are unreadable, so it can come last
+        bundle = with_reference(bundle, judged)
+    bundle = bundle.with_card(
+        validation=evaluation.as_json(),
         recipe=recipe.model_dump(
             mode="json", exclude_defaults=True, exclude={"model"} if base else None
         ),
         data_digest=data.digest(),
         seed=seed,
     )
-    return replace(result, bundle=bundle)
-
-
-def _from_nothing(
-    recipe: Recipe, rest: Dataset, test: Dataset, seed: int, progress: ProgressCallback
-) -> TrainingResult:
-    model = fit(recipe, rest, seed, progress)
-    progress("Testing", 0, 1)
-    model = model.with_reference(test)
-    evaluator = Evaluator(test.classes)
-    evaluator.add(test.as_batch(), model.judge(test, evidence=True))
-    searched = [f"{key} = {model.settings[key]}" for key in recipe.model.search]
-    chose = [f"Validation chose {', '.join(searched)}."] if len(recipe.model.candidates) > 1 else []
-    return TrainingResult(model.bundle(notes=(*chose, *model.notes)), test, evaluator.result())
-
-
-def _on_a_base(
-    recipe: Recipe, base: Base, rest: Dataset, test: Dataset, seed: int, progress: ProgressCallback
-) -> TrainingResult:
-    model = adapt(recipe, base, rest, seed, progress)
-    before = base.scores(test, progress)
-    progress("Testing", 0, 1)
-    judged = judge_on_all_cores(Classifier(model.bundle), test.posts.tolist(), evidence=True)
-    evaluator = Evaluator(test.classes)
-    evaluator.add(test.as_batch(), judged)
-    evaluation = evaluator.result()
-    evaluation = replace(evaluation, suspects=shortlist([*evaluation.suspects, *model.suspects]))
-
-    new = evaluation.outcomes[ALL]
-    old = replace(new, scores=before.overall, flagged=any_abuse(base.flags(test), base.classes))
-    # Only an adapted model's reference has no say in which posts are unreadable.
-    changes = {"reference": reference_of(judged)} if model.bundle.base else {}
-    return TrainingResult(
-        model.bundle.with_card(**changes), test, evaluation, gain_over(old, new, seed)
-    )
+    gain, new = None, evaluation.outcomes[ALL]
+    if base:
+        flagged = any_abuse(base.flags(test), base.classes)
+        gain = gain_over(replace(new, scores=base.scores(test).overall, flagged=flagged), new, seed)
+    return TrainingResult(bundle, test, replace(evaluation, label_errors=label_errors), gain)

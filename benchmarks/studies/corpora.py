@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 
 from starter import CORPORA
-from upstander.trainer.data.dataset import Dataset
-from upstander.trainer.preparing.prepare import prepare
-from upstander.trainer.reading import Layout
-from upstander.trainer.recipes import load_recipe
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.preparation import prepare
+from upstander.trainer.reader import Layout
+from upstander.trainer.recipe import load_recipe
 
 SOSNET = CORPORA / "sosnet/cyberbullying_tweets.csv"
 SURVEY_ROWS = 3000  # a random sample of each: a kernel SVM's cost grows with their square

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks.studies.corpora import formspring
 from benchmarks.studies.measure import AT_A_HALF, mean, over_seeds
-from upstander.trainer.recipes import load_recipe
+from upstander.trainer.recipe import load_recipe
 from upstander.trainer.report.tables import ResultTable, figure
 
 SEEDS = 3

@@ -12,6 +12,7 @@ import numpy as np
 
 from starter import CACHE
 from upstander.measuring.thresholds import ALL
+from upstander.schemas.post import Post
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
@@ -19,13 +20,12 @@ from upstander.scoring.deciding import decide
 from upstander.scoring.judgement import Judgement
 from upstander.scoring.models.adapted import Correction
 from upstander.scoring.models.model import Scores
-from upstander.trainer.adapting.adapt import adapt
-from upstander.trainer.adapting.base import Base
-from upstander.trainer.data.dataset import Dataset
-from upstander.trainer.data.splits import hold_out
-from upstander.trainer.evaluation.evaluator import Evaluator
-from upstander.trainer.fitting.fit import fit
-from upstander.trainer.recipes import Recipe
+from upstander.trainer.adaptation.adapt import adapt
+from upstander.trainer.adaptation.base import Base
+from upstander.trainer.dataset import Dataset, hold_out
+from upstander.trainer.evaluation.evaluator import evaluate
+from upstander.trainer.fit import fit
+from upstander.trainer.recipe import Recipe
 from upstander.trainer.report.tables import ResultTable
 
 RESULTS = CACHE / "studies"
@@ -48,7 +48,7 @@ def adapted_trial(recipe: Recipe, rest: Dataset, test: Dataset, seed: int) -> Fi
     bundle = adapt(recipe, starter_base(), rest, seed).bundle
     card, scores = bundle.card, scores_after(bundle, test)
     judged = replace(
-        starter_base().classifier.judge([""] * len(test), evidence=False),
+        starter_base().classifier.judge([Post("")] * len(test), evidence=False),
         classes=card.classes,
         thresholds=card.thresholds,
         score=scores.overall,
@@ -61,17 +61,15 @@ def adapted_trial(recipe: Recipe, rest: Dataset, test: Dataset, seed: int) -> Fi
 def trial(recipe: Recipe, rest: Dataset, test: Dataset, seed: int) -> Figures:
     started = time.process_time()
     model = fit(recipe, rest, seed)
-    model.judge(test.take(np.arange(1)))  # builds the classifier
+    model.judge(test.posts[:1])  # builds the classifier
     fitted = time.process_time()
-    judged = model.judge(test)
+    judged = model.judge(test.posts)
     times = {"train_s": fitted - started, "predict_s": time.process_time() - fitted}
     return _figures(test, judged) | times
 
 
 def _figures(test: Dataset, judged: Judgement) -> Figures:
-    evaluator = Evaluator(test.classes)
-    evaluator.add(test.as_batch(), judged)
-    evaluation = evaluator.result()
+    evaluation = evaluate(test, judged)
     likeliest = {"likeliest": evaluation.likeliest_accuracy}
     return evaluation.outcomes[ALL].figures() | likeliest
 
@@ -84,7 +82,8 @@ def starter_base() -> Base:
 def scores_after(bundle: Bundle, data: Dataset) -> Scores:
     """Those of a model that was built on the starter, without running the starter again."""
     scores, card = starter_base().scores(data), bundle.card.adaptation
-    return Correction(bundle, card).apply(scores, data.texts, data.features) if card else scores
+    features = [post.features for post in data.posts]
+    return Correction(bundle, card).apply(scores, data.texts, features) if card else scores
 
 
 def over_seeds(
@@ -92,15 +91,15 @@ def over_seeds(
 ) -> list[Figures]:
     """Each seed draws its own test rows."""
 
-    def one(seed: int) -> Figures:
+    def with_seed(seed: int) -> Figures:
         rest, test = map(data.take, hold_out(data, share, seed))
         return cached(f"{name} {seed}", lambda: run(recipe, rest, test, seed))
 
-    return [one(seed) for seed in range(seeds)]
+    return [with_seed(seed) for seed in range(seeds)]
 
 
 def mean(trials: Sequence[Figures], key: str) -> float:
-    return float(np.mean([each[key] or 0 for each in trials]))
+    return float(np.mean([figures[key] or 0 for figures in trials]))
 
 
 def print_markdown(result: ResultTable) -> None:

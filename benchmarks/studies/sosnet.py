@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks.studies.corpora import sosnet_in_five_classes
 from benchmarks.studies.measure import AT_A_HALF, mean, over_seeds
-from upstander.trainer.recipes import load_recipe
+from upstander.trainer.recipe import load_recipe
 from upstander.trainer.report.tables import ResultTable, figure
 
 MODELS = ("logistic-regression", "naive-bayes", "random-forest", "linear-svc")

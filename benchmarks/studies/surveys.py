@@ -7,12 +7,11 @@ from functools import partial
 
 from benchmarks.studies.corpora import SURVEYS, survey
 from benchmarks.studies.measure import AT_A_HALF, RESULTS, Figures, cached, mean, over_seeds
-from upstander.trainer.comparing import Entrant, compare, rounds_of_folds
-from upstander.trainer.data.splits import hold_out
-from upstander.trainer.fitting.fit import fit
-from upstander.trainer.recipes import Recipe, load_recipe
-from upstander.trainer.report.shapley import explain
-from upstander.trainer.report.shapley_charts import shapley_charts
+from upstander.trainer.comparison import Entrant, compare, rounds_of_folds
+from upstander.trainer.dataset import hold_out
+from upstander.trainer.fit import fit
+from upstander.trainer.recipe import Recipe, load_recipe
+from upstander.trainer.report.shapley import explain, shapley_charts
 from upstander.trainer.report.tables import ResultTable, figure, mean_and_deviation
 
 SEEDS = 5
@@ -61,10 +60,10 @@ def _two_stage(name: str) -> ResultTable:
     rows = []
     for label, recipe in recipes.items():
         trials = over_seeds(f"{name} {label}", recipe, data, 0.25, SEEDS)
-        others = ("precision", "false_alarm_rate", "roc_auc", "recall_at_10%")
-        recall = mean_and_deviation([each["recall"] for each in trials])
+        keys = ("precision", "false_alarm_rate", "roc_auc", "recall_at_10%")
+        recall = mean_and_deviation([trial["recall"] for trial in trials])
         published = f"{_ABLATIONS[label]:.2f}" if label in _ABLATIONS else "–"
-        rows.append([label, recall, published, *(figure(mean(trials, key)) for key in others)])
+        rows.append([label, recall, published, *(figure(mean(trials, key)) for key in keys)])
     header = [
         "model",
         "recall",
@@ -83,7 +82,7 @@ def _compared(name: str) -> Figures:
     data, columns = survey(name)
     rounds = rounds_of_folds(data, "stratified", 5, REPEATS, seed=0)
     recipes = [_with_smote(kind, columns) for kind in _COMPARED]
-    result = compare([Entrant(one.name, one) for one in recipes], data, rounds, "roc_auc")
+    result = compare([Entrant(recipe.name, recipe) for recipe in recipes], data, rounds, "roc_auc")
     best, pairs = result.ranking.best_first[0], result.ranking.pairs
     tests = {
         pair.worse: [f"{pair.cohens_d:.1f}", figure(pair.wilcoxon_p), figure(pair.corrected_t_p)]
@@ -126,7 +125,7 @@ def _save_plots(name: str) -> None:
     data, columns = survey(name)
     rest, test = map(data.take, hold_out(data, 0.25, seed=0))
     model = fit(load_recipe("survey-two-stage").with_columns(columns), rest, seed=0)
-    charts = shapley_charts(explain(model.classifier, list(test.posts)))
+    charts = shapley_charts(explain(model.classifier, test.posts))
     for kind, chart in zip(
         ("importance", "dependence", "interaction"), [*charts[:2], charts[-2]], strict=True
     ):

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from upstander.measuring.figures import ConfusionMatrix
 from upstander.text.cleaning import clean
-from upstander.trainer.data.dataset import Dataset
-from upstander.trainer.recipes import load_recipe
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.recipe import load_recipe
 
 BERT = "google-bert/bert-base-multilingual-cased"
 _WIDTH = 100
@@ -27,7 +27,7 @@ class _Cnn(nn.Module):
 
     def forward(self, ids: Tensor) -> Tensor:
         words = self.embed(ids).transpose(1, 2)
-        return self.decide(torch.cat([each(words).relu().amax(2) for each in self.filters], 1))
+        return self.decide(torch.cat([conv(words).relu().amax(2) for conv in self.filters], 1))
 
 
 class _Lstm(nn.Module):
@@ -71,7 +71,7 @@ def trial(
         nn.init.normal_(network.embed.weight[1:], std=0.1)
         epochs, rate = 6, 2e-3
     batches = _batches(encode(fitted))
-    free = [each for each in network.parameters() if each.requires_grad]
+    free = [weights for weights in network.parameters() if weights.requires_grad]
     optimiser = torch.optim.AdamW(free, rate, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, rate, epochs * len(batches), pct_start=0.1, cycle_momentum=False

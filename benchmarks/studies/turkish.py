@@ -6,8 +6,8 @@ from functools import partial
 from benchmarks.studies import text_networks
 from benchmarks.studies.corpora import turkish
 from benchmarks.studies.measure import AT_A_HALF, Figures, cached, mean, over_seeds
-from upstander.trainer.data.splits import hold_out
-from upstander.trainer.recipes import load_recipe
+from upstander.trainer.dataset import hold_out
+from upstander.trainer.recipe import load_recipe
 from upstander.trainer.report.tables import ResultTable, figure, mean_and_deviation
 
 SEEDS = 5
@@ -50,6 +50,6 @@ def network(name: str) -> Figures:
 
 
 def _row(name: str, trials: list[Figures], published: float | None) -> list[str]:
-    accuracy = mean_and_deviation([each["accuracy"] for each in trials])
+    accuracy = mean_and_deviation([trial["accuracy"] for trial in trials])
     rates = mean(trials, "recall"), 1 - mean(trials, "false_alarm_rate")
     return [name, accuracy, figure(published), *map(figure, rates), str(len(trials))]

@@ -5,8 +5,8 @@ import csv
 import numpy as np
 
 from upstander.schemas.post import Post
-from upstander.trainer.data.dataset import Dataset
-from upstander.trainer.reading import PostBatch
+from upstander.trainer.dataset import Dataset
+from upstander.trainer.reader import PostBatch
 
 FILLER = [
     "the",
@@ -88,14 +88,14 @@ def game_chat(count, label, seed=0, noise=0.0):
 def dataset(rows, features=None, groups=None, times=None):
     nothing = [None] * len(rows)
     posts = [
-        Post(text=text, id=str(place), features=own, created_at=time)
-        for place, ((text, _), own, time) in enumerate(
+        Post(text=text, id=str(place), features=of_post, created_at=time)
+        for place, ((text, _), of_post, time) in enumerate(
             zip(rows, features or nothing, times or nothing, strict=True)
         )
     ]
     labels = [label for _, label in rows]
     batch = PostBatch(posts, labels, [1.0] * len(rows), groups or [""] * len(rows))
-    return Dataset.of([batch], sorted({name for label in labels for name in label}))
+    return Dataset.of(batch, sorted({name for label in labels for name in label}))
 
 
 def write_csv(path, header, rows, encoding="utf-8", **dialect):

@@ -9,8 +9,8 @@ from harness.delivery import KIND, SWEDISH
 from tests.trainer.samples import dataset, labelled_posts, posts_file, write_csv
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
-from upstander.trainer.evaluation.suspects import suspect_labels
-from upstander.trainer.recipes import load_recipe
+from upstander.trainer.evaluation.results import find_label_errors
+from upstander.trainer.recipe import load_recipe
 from upstander.trainer.training import train
 
 
@@ -34,7 +34,7 @@ def evaluate(run, bundle, tmp_path):
 def test_figures_over_several_batches_equal_scikit_learn_s(evaluate, bundle, tmp_path):
     figures = evaluate(posts_file(tmp_path / "history.csv", 3000, seed=1, noise=0.3))
     data = dataset(labelled_posts(3000, seed=1, noise=0.3))
-    judged = Classifier(bundle).judge(data.texts)
+    judged = Classifier(bundle).judge(data.posts)
     for ours, truth, scores, flagged in [
         (figures["overall"], data.abusive, judged.score, judged.flagged),
         (figures["classes"]["threat"], data.truth[:, 1], judged.scores[:, 1], judged.over[:, 1]),
@@ -106,7 +106,7 @@ def test_wrong_labels_of_each_kind_are_listed_from_any_batch(evaluate, tmp_path)
     rows[0][1], rows[1][1], rows[2402][1] = "ok", "insult", "threat"
     listed = evaluate(write_csv(tmp_path / "history.csv", ["text", "label"], rows))
     assert {
-        one["id"]: (one["label"], one["reads_as"], one["text"]) for one in listed["suspect_labels"]
+        row["id"]: (row["label"], row["reads_as"], row["text"]) for row in listed["suspect_labels"]
     } == {
         "1": ([], "abusive", rows[0][0]),
         "2": (["insult"], "threat", rows[1][0]),
@@ -117,8 +117,8 @@ def test_wrong_labels_of_each_kind_are_listed_from_any_batch(evaluate, tmp_path)
 def test_a_common_kind_of_wrong_label_does_not_crowd_out_a_rare_one():
     scores = np.array([*np.linspace(0, 0.1, 50), 0.8])
     posts = [Post(id=str(row), text="") for row in range(51)]
-    listed = suspect_labels(posts, [("insult",)] * 50 + [()], scores, {})
-    assert [int(one.id) for one in listed] == [*range(19), 50]
+    listed = find_label_errors(posts, [("insult",)] * 50 + [()], scores, {})
+    assert [int(error.id) for error in listed] == [*range(19), 50]
 
 
 def test_the_likeliest_class_is_among_those_that_the_file_has(run, tmp_path):

@@ -7,9 +7,9 @@ from tests.trainer.samples import dataset, labelled_posts
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.classifier import Classifier
-from upstander.trainer.fitting.fit import fit
+from upstander.trainer.fit import fit
 from upstander.trainer.models.catalogue import KINDS, NetworkKind
-from upstander.trainer.recipes import Recipe
+from upstander.trainer.recipe import Recipe
 from upstander.trainer.training import train
 
 SERVABLE = [name for name, kind in KINDS.items() if kind.servable]
@@ -53,12 +53,12 @@ def test_a_saved_model_scores_as_its_library_did(kind, shape, tmp_path):
     model, unseen = fit(recipe(kind), rows(shape, 0), seed=0), rows(shape, 1)
     model.bundle().save(tmp_path)
 
-    scores = Classifier(Bundle.load(tmp_path)).judge(unseen.texts, unseen.features).scores
+    scores = Classifier(Bundle.load(tmp_path)).judge(unseen.posts).scores
 
-    library = model.estimator.predict_proba(model.inputs.matrix(unseen.texts, unseen.features))
+    library = model.estimator.predict_proba(model.inputs.matrix(unseen.posts))
     np.testing.assert_allclose(scores, library[:, : len(unseen.classes)], atol=1e-5)
-    for truth, own in zip(unseen.truth.T, scores.T, strict=True):
-        assert own[truth].mean() > own[~truth].mean()
+    for truth, of_class in zip(unseen.truth.T, scores.T, strict=True):
+        assert of_class[truth].mean() > of_class[~truth].mean()
 
 
 @pytest.mark.parametrize("kind", SERVABLE)
@@ -70,7 +70,7 @@ def test_the_same_rows_and_seed_give_the_same_version(kind):
 @pytest.mark.parametrize("kind", sorted(KINDS.keys() - SERVABLE))
 def test_an_unservable_model_can_be_evaluated_but_not_bundled(kind):
     unseen = rows("exclusive", 1)
-    judged = fit(recipe(kind), rows("exclusive", 0), seed=0).judge(unseen)
+    judged = fit(recipe(kind), rows("exclusive", 0), seed=0).judge(unseen.posts)
     assert (judged.flagged == unseen.abusive).mean() > 0.7
     with pytest.raises(UpstanderError, match="made of its training rows"):
         train(recipe(kind), unseen)
@@ -92,5 +92,5 @@ def test_the_second_stage_moves_only_the_layers_that_are_not_frozen(kind, moved)
         fit(recipe(kind, learning_rate=rate), rows("binary", 0), seed=0).estimator.head.layers
         for rate in (1e-4, 1e-2)
     )
-    same = [np.array_equal(one[0], other[0]) for one, other in zip(slow, fast, strict=True)]
+    same = [np.array_equal(first[0], second[0]) for first, second in zip(slow, fast, strict=True)]
     assert same == [True] * (4 - moved) + [False] * moved

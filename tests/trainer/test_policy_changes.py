@@ -8,7 +8,6 @@ from tests.trainer.samples import write_csv
 from upstander.schemas.post import Post
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.judging import judge_posts
 from upstander.scoring.policy.reading import parse_policy
 from upstander.scoring.policy_changes import PolicyChanges
 
@@ -69,7 +68,7 @@ def test_changes_are_counted_in_every_row(under_policy, tmp_path, width):
         "insult off in roast": {"gained": 0, "lost": 1},
     }
     assert changes["by_class"]["blocked_term"] == changes["by_community"]["kids"]
-    assert {(one["id"], one["change"]) for one in changes["examples"]} == {
+    assert {(post["id"], post["change"]) for post in changes["examples"]} == {
         *(("2", "gained"), ("6", "gained"), ("1", "lost"), ("4", "lost"))
     }
     assert ("overall" in shown) == (width == 3)
@@ -77,7 +76,7 @@ def test_changes_are_counted_in_every_row(under_policy, tmp_path, width):
 
 def test_figures_before_and_after_count_a_blocked_term_as_a_flag(under_policy, tmp_path):
     shown = json.loads(under_policy("evaluate", history(tmp_path), "--json").stdout)
-    before, after = (one["overall"]["confusion"] for one in (shown["before"], shown))
+    before, after = (side["overall"]["confusion"] for side in (shown["before"], shown))
     assert before == {"caught": 2, "false_alarms": 1, "missed": 1, "passed": 1}
     assert after == {"caught": 2, "false_alarms": 0, "missed": 1, "passed": 2}
     assert shown["recall_of_other_labels"] == {"spam": 1}
@@ -93,10 +92,10 @@ def test_a_rule_that_is_dropped_is_named_as_the_cause():
     model = Classifier(load_starter("starter-fast"))
     posts = [Post(text=text, community=community) for text, community, _ in HISTORY]
     old, new = (
-        model.with_policy(parse_policy(one, model.classes, "policy")) for one in (POLICY, "")
+        model.with_policy(parse_policy(toml, model.classes, "policy")) for toml in (POLICY, "")
     )
     changes = PolicyChanges()
-    changes.add(posts, *(judge_posts(one, posts, evidence=False) for one in (old, new)))
+    changes.add(posts, *(classifier.judge(posts, evidence=False) for classifier in (old, new)))
     assert dict(changes.by_rule) == {
         'no longer block "zorblax" in kids': {"lost": 2},
         'no longer allow "stupid moron"': {"gained": 1},

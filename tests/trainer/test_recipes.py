@@ -7,13 +7,11 @@ from tests.trainer.samples import CLASS_WORDS, FILLER, dataset, labelled_posts
 from upstander.commands.options.training import RECIPE_HELP
 from upstander.schemas.errors import UpstanderError
 from upstander.text.kernels.keys import word_keys
-from upstander.trainer.features.balancing import balance
-from upstander.trainer.features.inputs import fit_inputs
-from upstander.trainer.features.selection import pagerank
-from upstander.trainer.fitting.fit import fit
+from upstander.trainer.fit import fit
+from upstander.trainer.inputs import fit_inputs, pagerank
 from upstander.trainer.models.interface import TrainingSet
-from upstander.trainer.recipes import SHIPPED, load_recipe
-from upstander.trainer.recipes.recipe import Balancing
+from upstander.trainer.recipe import SHIPPED, Balancing, load_recipe
+from upstander.trainer.resampling import balance
 
 DATA, UNSEEN = (dataset(labelled_posts(240, "binary", seed)) for seed in (0, 1))
 
@@ -80,8 +78,8 @@ def test_a_wrong_key_or_an_impossible_combination_is_named(written, toml, messag
 )
 def test_each_part_makes_a_model_that_is_served_as_it_was_fitted(changes):
     model = fit(load_recipe("stemmed-counts", **changes), DATA, seed=0)
-    judged = model.judge(UNSEEN)
-    library = model.estimator.predict_proba(model.inputs.matrix(UNSEEN.texts, UNSEEN.features))
+    judged = model.judge(UNSEEN.posts)
+    library = model.estimator.predict_proba(model.inputs.matrix(UNSEEN.posts))
     np.testing.assert_allclose(judged.scores, library, atol=1e-5)
     assert (judged.flagged == UNSEEN.abusive).mean() > 0.95
 
@@ -141,12 +139,14 @@ def tiny_language_model(tmp_path):
 
 
 def test_augmentation_changes_one_word_and_makes_no_rare_word_common(tiny_language_model):
-    from upstander.trainer.features.augmentation import augment
+    from upstander.trainer.resampling import augment
 
     augmentation = {"model": tiny_language_model, "copies": 3}
     recipe = load_recipe("stemmed-counts", augmentation=augmentation)
-    variants = augment(recipe.augmentation, DATA.texts, 0, lambda *_: None)
-    pairs = list(zip(variants, DATA.texts, strict=True))
+    augmented = augment(recipe.augmentation, DATA, 0, lambda *_: None)
+    assert augmented.texts[: len(DATA)] == DATA.texts
+    assert augmented.abusive.tolist() == DATA.abusive.tolist() * 4
+    pairs = list(zip(augmented.texts[len(DATA) :], DATA.texts * 3, strict=True))
     assert {len(new.split()) - len(old.split()) for new, old in pairs} == {-1, 0, 1}
     assert all(new != old for new, old in pairs)
 

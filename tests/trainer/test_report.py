@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 import numpy as np
 
 from tests.trainer.samples import dataset, labelled_posts, write_csv
-from upstander.trainer.fitting.fit import fit
-from upstander.trainer.recipes import load_recipe
+from upstander.trainer.fit import fit
+from upstander.trainer.recipe import load_recipe
 from upstander.trainer.report.shapley import TEXT, explain
 
 MARKUP = '<script>alert(1)</script><img src="x" onerror="alert(1)"> $\\frac{$ {{7*7}}'
@@ -72,9 +72,11 @@ def test_shap_values_add_up_to_the_scores_and_rank_the_telling_column_first():
     data = dataset(posts, features)
     model = fit(load_recipe("stemmed-counts").with_columns(["noise", "sign"]), data, seed=0)
 
-    shapley = explain(model.classifier, list(data.posts))
+    shapley = explain(model.classifier, data.posts)
 
     assert shapley.strongest_first == ["sign", TEXT, "noise"]
-    score_of = dict(zip((row["sign"] for row in features), model.judge(data).score, strict=True))
+    score_of = dict(
+        zip((row["sign"] for row in features), model.judge(data.posts).score, strict=True)
+    )
     scores = [score_of[value] for value in shapley.values["sign"]]
     assert np.ptp(scores - sum(shapley.effects.values())) < 1e-6

@@ -5,7 +5,7 @@ import pytest
 
 from tests.trainer.samples import dataset, labelled_posts
 from upstander.schemas.errors import UpstanderError
-from upstander.trainer.data.splits import folds_in_time, grouped_folds, hold_out, stratified_folds
+from upstander.trainer.dataset import folds_in_time, grouped_folds, hold_out, stratified_folds
 
 POSTS = labelled_posts(200)
 POSTS += [(f"@sam {text.upper()}! https://example.com/{n}", c) for n, (text, c) in enumerate(POSTS)]

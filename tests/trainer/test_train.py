@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from msgspec import structs
 
+from harness.posts import posts_of
 from tests.trainer.samples import dataset, labelled_posts, posts_file, survey_file, write_csv
 from upstander.measuring.thresholds import Target
 from upstander.schemas.errors import UpstanderError
@@ -14,9 +15,9 @@ from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.text.kernels.keys import word_keys
-from upstander.trainer.adapting.base import Base
-from upstander.trainer.data.splits import hold_out
-from upstander.trainer.recipes import load_recipe
+from upstander.trainer.adaptation.base import Base
+from upstander.trainer.dataset import hold_out
+from upstander.trainer.recipe import load_recipe
 from upstander.trainer.training import train
 
 WITHOUT_EXTRAS = """
@@ -36,7 +37,9 @@ def test_a_text_recipe_trains_a_model_that_tells_its_classes_apart(run, tmp_path
     result = run("train", posts_file(tmp_path / "posts.csv"), "--out", tmp_path, "--recipe", recipe)
     bundle = Bundle.load(tmp_path)
     texts = ["we today idiot bus", "the game punch week", "lovely photo team"]
-    assert [each.classes for each in Classifier(bundle).judge(texts).decisions()] == [
+    assert [
+        decision.classes for decision in Classifier(bundle).judge(posts_of(texts)).decisions()
+    ] == [
         ["insult"],
         ["threat"],
         [],
@@ -53,7 +56,7 @@ def test_a_recipe_with_columns_learns_from_them(run, tmp_path, recipe):
     options = ["--label-column", "bullied", "--feature-columns", "sex,lonely", "--recipe", recipe]
     run("train", tmp_path / "survey.csv", "--out", tmp_path, *options)
     pupils = [{"lonely": 0, "sex": "Male"}, {"lonely": 4, "sex": "Male"}]
-    content, lonely = Classifier(Bundle.load(tmp_path)).judge(["", ""], pupils).score
+    content, lonely = Classifier(Bundle.load(tmp_path)).judge(posts_of(["", ""], pupils)).score
     assert content < lonely
 
 
@@ -90,7 +93,7 @@ def test_a_class_of_a_few_rows_does_not_flood_the_flags():
     rows += [(text, ("rare",)) for text, label in labelled_posts(6, "binary", seed=2) if not label]
     bundle = train(load_recipe("default"), dataset(rows)).bundle
     fresh = dataset(labelled_posts(600, "binary", seed=1))
-    assert Classifier(bundle).judge(fresh.texts).flagged[~fresh.abusive].mean() < 0.01
+    assert Classifier(bundle).judge(fresh.posts).flagged[~fresh.abusive].mean() < 0.01
 
 
 def test_test_rows_affect_neither_weights_nor_thresholds():
@@ -122,7 +125,7 @@ def test_a_false_alarm_target_holds_on_fresh_posts():
     recipe = load_recipe("default").with_target(Target("false_alarm_rate", 0.05))
     bundle = train(recipe, dataset(labelled_posts(2000, "binary", noise=0.1))).bundle
     fresh = dataset(labelled_posts(6000, "binary", seed=1, noise=0.1))
-    flagged = Classifier(bundle).judge(fresh.texts).flagged
+    flagged = Classifier(bundle).judge(fresh.posts).flagged
     assert 0 < flagged[~fresh.abusive].mean() <= 0.05
     assert "That target holds with 95% confidence." in bundle.card.notes
 

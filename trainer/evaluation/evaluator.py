@@ -15,10 +15,16 @@ from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.abuse import abuse_among, is_abuse
 from upstander.scoring.judgement import Judgement
-from upstander.trainer.data.dataset import truth_matrix
-from upstander.trainer.evaluation.results import Evaluation, Mistake, Outcomes
-from upstander.trainer.evaluation.suspects import SuspectLabel, shortlist, suspect_labels
-from upstander.trainer.reading import PostBatch
+from upstander.trainer.dataset import Dataset, truth_matrix
+from upstander.trainer.evaluation.results import (
+    Evaluation,
+    LabelError,
+    Mistake,
+    Outcomes,
+    find_label_errors,
+    shortlist,
+)
+from upstander.trainer.reader import PostBatch
 
 _MISTAKES = 10
 _TERMS = 24
@@ -26,9 +32,9 @@ _MAX_TERM_LENGTH = 40
 
 
 class Evaluator:
-    """`labels` are the file's classes, which need not be the model's.
+    """Sums up batches. `labels` are the file's classes, which need not be the model's.
 
-    All but the figures of the class `self_harm` are about abuse, which a call for help is not.
+    A call for help is not abuse, so it counts only in the figures of its own class.
     """
 
     def __init__(self, labels: Sequence[str]) -> None:
@@ -38,7 +44,7 @@ class Evaluator:
         self._parts: list[tuple[NDArray[Any], ...]] = []
         self._identities, self._groups = GroupCounter(), GroupCounter()
         self._worst: defaultdict[bool, list[Mistake]] = defaultdict(list)
-        self._suspects: list[SuspectLabel] = []
+        self._label_errors: list[LabelError] = []
         self._terms: Counter[str] = Counter()
         self._right_terms: Counter[str] = Counter()
 
@@ -62,7 +68,7 @@ class Evaluator:
         for flagged in (True, False):
             wrong = np.flatnonzero((flags == flagged) & (abusive != flagged))
             self._keep_worst(batch, judged, wrong, flagged)
-        self._keep_suspects(batch, judged)
+        self._keep_label_errors(batch, judged)
 
     def result(self) -> Evaluation:
         truth, weights, flagged, score, scores, over, unreadable = map(
@@ -80,34 +86,36 @@ class Evaluator:
                 )
 
         # A lone label is the overall figure.
-        others = {name: label_of[name] for name in abuse_among(label_of) if len(self._labels) > 1}
+        unmatched = {
+            name: label_of[name] for name in abuse_among(label_of) if len(self._labels) > 1
+        }
         terms = sorted(self._terms.items(), key=lambda item: (-item[1], item[0]))[:_TERMS]
         return Evaluation(
             outcomes,
             self._thresholds,
-            {name: ConfusionMatrix.of(rows, flagged, weights) for name, rows in others.items()},
+            {name: ConfusionMatrix.of(rows, flagged, weights) for name, rows in unmatched.items()},
             None if label_of else _class_confusion(outcomes),
             int(unreadable.sum()),
             self._identities.worst_first(),
             self._groups.worst_first(),
             self._worst[True],
             self._worst[False],
-            self._suspects,
+            self._label_errors,
             [(term, flags, self._right_terms[term]) for term, flags in terms],
         )
 
     def _are_all_abuse(self) -> bool:
         return all(map(is_abuse, [*self._labels, *self._classes]))
 
-    def _keep_suspects(self, batch: PostBatch, judged: Judgement) -> None:
-        """The score of a post that the model could not read casts no doubt on its label."""
+    def _keep_label_errors(self, batch: PostBatch, judged: Judgement) -> None:
+        """Keep the likeliest label errors, among the posts that the model could read."""
         read = ~judged.unreadable
         kept = read.tolist()
         posts, labels = list(compress(batch.posts, kept)), list(compress(batch.labels, kept))
         by_class = zip(judged.classes, judged.scores[read].T, strict=True)
         shared = {name: scores for name, scores in by_class if name in self._labels}
-        suspects = suspect_labels(posts, labels, judged.score[read], shared)
-        self._suspects = shortlist([*self._suspects, *suspects])
+        found = find_label_errors(posts, labels, judged.score[read], shared)
+        self._label_errors = shortlist([*self._label_errors, *found])
 
     def _keep_worst(
         self, batch: PostBatch, judged: Judgement, wrong: NDArray[np.intp], flagged: bool
@@ -126,14 +134,20 @@ class Evaluator:
         del self._worst[flagged][_MISTAKES:]
 
 
+def evaluate(data: Dataset, judged: Judgement) -> Evaluation:
+    evaluator = Evaluator(data.classes)
+    evaluator.add(data.as_batch(), judged)
+    return evaluator.result()
+
+
 def _class_confusion(outcomes: dict[str, Outcomes]) -> NDArray[np.float64] | None:
-    """Among the file's classes and harmless, if there are several and no row is in two."""
+    """The true class by the likeliest, if there are several and no row is in two."""
     _, *classes = outcomes.values()
-    truth = np.array([one.truth for one in classes])
+    truth = np.array([outcome.truth for outcome in classes])
     if len(classes) < 2 or truth.sum(axis=0).max() > 1:
         return None
     true = np.vstack([truth, ~truth.any(axis=0)]).argmax(axis=0)
-    scores = np.array([one.scores for one in classes])
+    scores = np.array([outcome.scores for outcome in classes])
     likeliest = np.vstack([scores, 1 - scores.sum(axis=0)]).argmax(axis=0)
     confusion = np.zeros((len(outcomes), len(outcomes)))
     np.add.at(confusion, (true, likeliest), outcomes[ALL].weights)

@@ -1,4 +1,4 @@
-"""Scoring a file in batches, to evaluate a model or to tune its thresholds."""
+"""Scores a file in batches, to evaluate a model, try a policy or tune thresholds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,12 +14,10 @@ from upstander.schemas.incident import Incident
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.policy_changes import PolicyChanges
-from upstander.trainer.cores import judge_on_all_cores
 from upstander.trainer.evaluation.evaluator import Evaluator
-from upstander.trainer.evaluation.policy_notes import policy_notes
 from upstander.trainer.evaluation.results import Evaluation
-from upstander.trainer.progress import ProgressCallback
-from upstander.trainer.reading import Layout, PostFile
+from upstander.trainer.jobs import ProgressCallback, judge_on_all_cores
+from upstander.trainer.reader import Layout, PostFile
 
 _SAMPLE = 500
 _WORSE_THAN_CHANCE = 0.4
@@ -45,7 +43,7 @@ def evaluate_file(
     evidence: bool,
     before: Classifier | None = None,
 ) -> FileEvaluation:
-    """`before` is the same model under the policy to compare with. With it, labels are optional."""
+    """Evaluate a file, whose labels are optional if `before` has a policy to compare with."""
     needs_labels = None if before else True
     file = PostFile.for_model(path, layout, classifier.info, labelled=needs_labels, context=None)
     now, earlier, changes = Evaluator(file.classes), Evaluator(file.classes), PolicyChanges()
@@ -106,3 +104,11 @@ def _warnings(
     yield from policy_notes(file, classifier)
     if file.has_targets and not file.time_column:
         yield "With no --time-column, the whole file counts as one window for incidents."
+
+
+def policy_notes(file: PostFile, classifier: Classifier) -> Iterator[str]:
+    """What to tell the user of a file that was judged under a policy."""
+    if policy := classifier.policy:
+        yield f"Judged under the policy {policy.version}."
+        if policy.communities and not file.has_communities:
+            yield "With no --community-column, none of the policy's rules for a community applies."

@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from upstander.schemas.errors import import_extra
-from upstander.trainer.models.estimators import EstimatorKind
+from upstander.trainer.jobs import ProgressCallback
+from upstander.trainer.models.estimators import (
+    EstimatorKind,
+    linear_layers,
+    mlp_layers,
+    naive_bayes_layers,
+)
 from upstander.trainer.models.interface import FittedEstimator, TrainingSet
-from upstander.trainer.models.layers import linear_layers, mlp_layers, naive_bayes_layers
 from upstander.trainer.models.network_settings import FUSION, ONE_STAGE, SHALLOW, NetworkSettings
 from upstander.trainer.models.tree_arrays import (
     adaboost_trees,
@@ -15,31 +20,6 @@ from upstander.trainer.models.tree_arrays import (
     lightgbm_trees,
     xgboost_trees,
 )
-from upstander.trainer.progress import ProgressCallback
-
-
-class ModelKind(Protocol):
-    @property
-    def servable(self) -> bool: ...
-    @property
-    def takes_weights(self) -> bool: ...
-    @property
-    def needs_validation_set(self) -> bool:
-        """Whether it picks its best epoch on held-out rows."""
-
-    @property
-    def grows_trees(self) -> bool: ...
-
-    def check(self, settings: Mapping[str, Any]) -> None:
-        """Raise ValueError for a setting that the model doesn't have."""
-
-    def fit_estimator(
-        self,
-        settings: Mapping[str, Any],
-        training_set: TrainingSet,
-        seed: int,
-        progress: ProgressCallback,
-    ) -> FittedEstimator: ...
 
 
 @dataclass(frozen=True)
@@ -47,10 +27,12 @@ class NetworkKind:
     """An MLP in torch, which is imported only to fit one."""
 
     defaults: Mapping[str, Any]
-    servable = takes_weights = needs_validation_set = True
+    servable = takes_weights = True
+    needs_validation_set = True  # to pick its best epoch on
     grows_trees = False
 
     def check(self, settings: Mapping[str, Any]) -> None:
+        """Raise ValueError for a setting that the model doesn't have."""
         NetworkSettings(**{**self.defaults, **settings})
 
     def fit_estimator(
@@ -63,12 +45,11 @@ class NetworkKind:
         import_extra("torch", "mlp")
         from upstander.trainer.models.network import fit_network
 
-        return fit_network(
-            NetworkSettings(**{**self.defaults, **settings}), training_set, seed, progress
-        )
+        checked = NetworkSettings(**{**self.defaults, **settings})
+        return fit_network(checked, training_set, seed, progress)
 
 
-KINDS: dict[str, ModelKind] = {
+KINDS: dict[str, EstimatorKind | NetworkKind] = {
     "nb-logistic-regression": EstimatorKind(
         "upstander.trainer.models.nb_logistic.NbLogisticRegression", layers=linear_layers
     ),
@@ -108,9 +89,3 @@ KINDS: dict[str, ModelKind] = {
     "plain-mlp": NetworkKind(ONE_STAGE | {"class_weights": False}),
     "shallow-plain-mlp": NetworkKind(ONE_STAGE | SHALLOW | {"class_weights": False}),
 }
-
-
-def model_kind(name: str) -> ModelKind:
-    if name not in KINDS:
-        raise ValueError(f"there is no model {name!r}, only {', '.join(KINDS)}")
-    return KINDS[name]

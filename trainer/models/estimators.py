@@ -1,34 +1,35 @@
-"""Classifiers with scikit-learn's interface, whichever library they come from."""
+"""Fits classifiers that have scikit-learn's interface, and copies their layers or trees."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import block_diag
 from scipy.sparse import csr_matrix
 
 from upstander.schemas.card import Output
 from upstander.schemas.errors import UpstanderError, import_extra
 from upstander.scoring.bundles.assembly import Dense, Trees
+from upstander.trainer.jobs import ProgressCallback
 from upstander.trainer.models.interface import FittedEstimator, Probabilities, TrainingSet, link
-from upstander.trainer.models.layers import Layers, side_by_side
-from upstander.trainer.models.tree_arrays import TreeEnsemble, as_head
-from upstander.trainer.progress import ProgressCallback
+from upstander.trainer.models.tree_arrays import Tree, as_head, averaged_trees
 
 _MAX_DENSE_CELLS = 200_000_000
+Layers: TypeAlias = list[tuple[NDArray[Any], NDArray[Any]]]
 
 
 @dataclass(frozen=True)
 class EstimatorKind:
-    """`layers` or `trees` copies a fitted estimator out of its library."""
+    """A library's classifier. `layers` or `trees` copies a fitted one into a bundle's arrays."""
 
     path: str
     defaults: Mapping[str, Any] = field(default_factory=dict)
     layers: Callable[[Any], Layers] | None = None
-    trees: Callable[[Any], TreeEnsemble] | None = None
+    trees: Callable[[Any], list[Tree]] | None = None
     takes_weights: bool = True
     by_margin: bool = False  # it has no predict_proba, so its margins are used as logits
     counts_only: bool = False
@@ -44,6 +45,7 @@ class EstimatorKind:
         return self.trees is not None
 
     def check(self, settings: Mapping[str, Any]) -> None:
+        """Raise ValueError for a setting that the model doesn't have."""
         known = self._estimator({}, seed=0).get_params()
         for key in settings.keys() - known.keys():
             close = "".join(f", but has {name!r}" for name in get_close_matches(key, known, 1))
@@ -56,24 +58,21 @@ class EstimatorKind:
         seed: int,
         progress: ProgressCallback,
     ) -> FittedEstimator:
-        """One estimator for classes that exclude each other, or else one for each class."""
+        """Fit one estimator for classes that exclude each other, or else one for each class."""
         self._refuse_what_cannot_fit(training_set)
-        targets = (
-            [training_set.strata]
-            if training_set.output == "softmax"
-            else list(training_set.truth.T)
-        )
-        fitted = [self._fit(settings, training_set, labels.astype(int), seed) for labels in targets]
         output = training_set.output  # so that the function below doesn't keep the whole matrix
+        labellings = [training_set.strata] if output == "softmax" else list(training_set.truth.T)
+        fitted = [self._fit(settings, training_set, labels, seed) for labels in labellings]
 
         def probabilities(matrix: csr_matrix) -> Probabilities:
-            return np.hstack([self._probabilities(each, matrix, output) for each in fitted])
+            return np.hstack([self._probabilities(model, matrix, output) for model in fitted])
 
         head: Dense | Trees | None = None
         if self.layers:
-            head = Dense(side_by_side([self.layers(each) for each in fitted]), training_set.output)
+            head = Dense(_side_by_side(list(map(self.layers, fitted))), output)
         elif self.trees:
-            head = as_head([self.trees(each) for each in fitted], training_set)
+            ensembles = list(map(self.trees, fitted))
+            head = as_head(ensembles, training_set, averaged=self.trees is averaged_trees)
         return FittedEstimator(probabilities, head)
 
     def _estimator(self, settings: Mapping[str, Any], seed: int) -> Any:
@@ -109,7 +108,7 @@ class EstimatorKind:
             # A solver that stops at its limit has still learned, and held-out figures judge it.
             with warnings.catch_warnings(action="ignore"):
                 estimator = self._estimator(settings, seed)
-                estimator.fit(self._inputs(training_set.matrix), labels, **weights)
+                estimator.fit(self._inputs(training_set.matrix), labels.astype(int), **weights)
                 self._probabilities(estimator, training_set.matrix[:1], training_set.output)
         except Exception as error:  # each library has its own class for a bad setting
             reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
@@ -126,3 +125,28 @@ class EstimatorKind:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of unnamed inputs
             probabilities = np.asarray(estimator.predict_proba(self._inputs(matrix)), np.float64)
         return probabilities if output == "softmax" else probabilities[:, 1:]
+
+
+def linear_layers(estimator: Any) -> Layers:
+    return [(estimator.coef_.T, np.broadcast_to(estimator.intercept_, len(estimator.coef_)))]
+
+
+def naive_bayes_layers(estimator: Any) -> Layers:
+    """Log odds against the harmless class, which keep more precision in float32."""
+    weights, bias = estimator.feature_log_prob_.T, estimator.class_log_prior_
+    if len(bias) == 2:
+        return [(np.diff(weights), np.diff(bias))]
+    return [(weights - weights[:, -1:], bias - bias[-1])]
+
+
+def mlp_layers(estimator: Any) -> Layers:
+    return list(zip(estimator.coefs_, estimator.intercepts_, strict=True))
+
+
+def _side_by_side(stacks: Sequence[Layers]) -> Layers:
+    """One stack whose outputs are those of several, which share only their inputs."""
+    joined = []
+    for depth, layers in enumerate(zip(*stacks, strict=True)):
+        weights, biases = zip(*layers, strict=True)
+        joined.append((block_diag(*weights) if depth else np.hstack(weights), np.hstack(biases)))
+    return joined

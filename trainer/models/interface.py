@@ -17,7 +17,7 @@ Probabilities: TypeAlias = NDArray[np.float64]  # rows x outputs
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """A network picks its best epoch on the `validation` rows, which it is not fitted on."""
+    """Rows to fit on. A network picks its best epoch on `validation`, which it is not fitted on."""
 
     matrix: csr_matrix
     truth: NDArray[np.bool_]  # rows x classes
@@ -31,7 +31,7 @@ class TrainingSet:
         return int(self.truth.shape[1]) + (self.output == "softmax")
 
     def row_weights(self, *, balanced: bool) -> NDArray[np.float64]:
-        """With a mean of 1. If `balanced`, every class weighs the same in all."""
+        """Weights with a mean of 1. If `balanced`, every class weighs the same in all."""
         weights = np.ones(len(self.strata)) if self.weights is None else self.weights
         if balanced:
             weights = weights / np.bincount(self.strata, weights)[self.strata]

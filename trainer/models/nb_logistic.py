@@ -1,6 +1,6 @@
 """Logistic regression on terms scaled by their naive Bayes log-count ratios.
 
-After Wang and Manning (2012). A term that leans clearly one way is penalised less, which is worth
+After Wang and Manning (2012). A term that points clearly to one side is penalised less. That helps
 most where abusive rows are few. The scaling folds into the weights, so the model stays linear.
 """
 
@@ -11,14 +11,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils import gen_batches
 
-from upstander.trainer.models.dual_ascent import fit_in_place
 from upstander.trainer.models.interface import Probabilities, link
-
-_TOLERANCE = 0.1
-_MOST_ROWS_TO_COPY = 50_000  # liblinear's copies of a matrix are three times its size
-_ROWS_AT_ONCE = 20_000
 
 
 class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
@@ -42,54 +36,30 @@ class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
     def fit(
         self, matrix: csr_matrix, labels: NDArray[Any], sample_weight: NDArray[Any] | None = None
     ) -> Self:
-        if not self.C > 0:
-            raise ValueError("C must be above 0")
         classes = np.unique(labels)
         members = labels[:, None] == (classes if len(classes) > 2 else classes[1:])
-        leans = log_count_ratios(matrix, members).T
-        scales, ratios = np.nan_to_num(abs(leans) ** self.power, nan=1), np.nan_to_num(leans)
-        fitted, self.intercept_ = self._regressions(matrix, scales, members, sample_weight)
-        sizes = np.array([[np.abs(own).mean()] for own in fitted])
-        self.coef_ = np.ascontiguousarray(fitted * scales + self.blend * sizes * ratios)
+        ratios = log_count_ratios(matrix, members).T
+        self.coef_, self.intercept_ = np.empty(ratios.shape), np.empty(len(ratios))
+        for place, of_class in enumerate(ratios):
+            scales = np.nan_to_num(abs(of_class) ** self.power, nan=1)
+            scaled = (matrix.data * scales[matrix.indices], matrix.indices, matrix.indptr)
+            fitted = LogisticRegression(
+                C=self.C, solver="liblinear", dual=True, tol=0.1, random_state=self.random_state
+            ).fit(csr_matrix(scaled, matrix.shape), members[:, place], sample_weight)
+            [weights], [self.intercept_[place]] = fitted.coef_, fitted.intercept_
+            blended = self.blend * np.abs(weights).mean() * np.nan_to_num(of_class)
+            self.coef_[place] = weights * scales + blended
         return self
 
     def predict_proba(self, matrix: csr_matrix) -> Probabilities:
         logits = matrix @ self.coef_.T + self.intercept_
         return link(logits if len(self.coef_) > 1 else logits * [0, 1], "softmax")
 
-    def _regressions(
-        self,
-        matrix: csr_matrix,
-        scales: NDArray[np.float64],
-        members: NDArray[np.bool_],
-        sample_weight: NDArray[Any] | None,
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Each class's weights and bias. The two solvers minimise the same loss."""
-        rows, seed = matrix.shape[0], self.random_state
-        if rows > _MOST_ROWS_TO_COPY:
-            costs = self.C * (np.ones(rows) if sample_weight is None else sample_weight)
-            return fit_in_place(matrix, scales, members, costs, _TOLERANCE, seed)
-        weights, biases = [], []
-        for inside, own_scales in zip(members.T, scales, strict=True):
-            scaled = (matrix.data * own_scales[matrix.indices], matrix.indices, matrix.indptr)
-            regression = LogisticRegression(
-                C=self.C, solver="liblinear", dual=True, tol=_TOLERANCE, random_state=seed
-            ).fit(csr_matrix(scaled, matrix.shape), inside, sample_weight)
-            weights.append(regression.coef_[0])
-            biases.append(regression.intercept_[0])
-        return np.array(weights), np.array(biases)
-
 
 def log_count_ratios(matrix: csr_matrix, members: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """How far each input leans to each class, from rows by classes. NaN if it is no count."""
-    with_all = np.column_stack([members, np.ones(len(members))]).astype(np.float32)
-    counts, signed = np.zeros((matrix.shape[1], with_all.shape[1])), []
-    for run in gen_batches(len(members), _ROWS_AT_ONCE):
-        part = matrix[run]
-        present = csr_matrix((part.data > 0, part.indices, part.indptr), part.shape, np.float32)
-        counts += present.T @ with_all[run]
-        signed.append(np.unique(part.indices[part.data < 0]))
-    inside, outside = counts[:, :-1] + 1, counts[:, -1:] - counts[:, :-1] + 1
+    """Inputs by classes, from `members` as rows by classes. An input that is no count gets NaN."""
+    present = (matrix > 0).T
+    inside, outside = (present @ rows.astype(np.float64) + 1 for rows in (members, ~members))
     ratios = np.log(inside / inside.sum(axis=0)) - np.log(outside / outside.sum(axis=0))
-    ratios[np.concatenate(signed)] = np.nan
+    ratios[matrix.indices[matrix.data < 0]] = np.nan
     return np.asarray(ratios)

@@ -42,8 +42,8 @@ class NetworkSettings(BaseModel):
 
     @property
     def dropouts(self) -> tuple[float, ...]:
-        one = self.dropout
-        return one if isinstance(one, tuple) else (one,) * len(self.hidden)
+        given = self.dropout
+        return given if isinstance(given, tuple) else (given,) * len(self.hidden)
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:

@@ -1,7 +1,6 @@
 """Copies each library's trees into the plain arrays that `scoring.bundles.trees` walks."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +15,7 @@ from upstander.trainer.models.interface import TrainingSet
 
 @dataclass(frozen=True)
 class Tree:
-    """One entry for each node, children after parents. A leaf's `left` is negative."""
+    """A tree, with an entry for each node, children after parents. A leaf's `left` is negative."""
 
     inputs: NDArray[Any]
     thresholds: NDArray[np.float64]  # go left at or below this
@@ -26,16 +25,8 @@ class Tree:
     values: NDArray[Any]  # nodes x outputs
 
 
-@dataclass(frozen=True)
-class TreeEnsemble:
-    """One estimator's trees. Their leaves sum to logits or, if `averaged`, to probabilities."""
-
-    trees: list[Tree]
-    averaged: bool = False
-
-
-def averaged_trees(estimator: Any) -> TreeEnsemble:
-    """scikit-learn's decision tree, random forest and bagging."""
+def averaged_trees(estimator: Any) -> list[Tree]:
+    """The trees of scikit-learn's decision tree, random forest and bagging."""
     members = getattr(estimator, "estimators_", [estimator])
     count = len(estimator.classes_)
     trees = []
@@ -43,13 +34,13 @@ def averaged_trees(estimator: Any) -> TreeEnsemble:
         shares = np.zeros((member.tree_.node_count, count))
         shares[:, member.classes_.astype(int)] = member.tree_.value[:, 0] / len(members)
         tree = _sklearn_tree(member, shares if count > 2 else shares[:, 1:])
-        if own_inputs := getattr(estimator, "estimators_features_", None):
-            tree = replace(tree, inputs=own_inputs[place][tree.inputs.clip(0)])
+        if inputs_of_members := getattr(estimator, "estimators_features_", None):
+            tree = replace(tree, inputs=inputs_of_members[place][tree.inputs.clip(0)])
         trees.append(tree)
-    return TreeEnsemble(trees, averaged=True)
+    return trees
 
 
-def adaboost_trees(estimator: Any) -> TreeEnsemble:
+def adaboost_trees(estimator: Any) -> list[Tree]:
     count = len(estimator.classes_)
     vote_weights = estimator.estimator_weights_ / estimator.estimator_weights_.sum()
     trees = []
@@ -57,10 +48,10 @@ def adaboost_trees(estimator: Any) -> TreeEnsemble:
         chosen = member.tree_.value[:, 0].argmax(axis=1, keepdims=True) == np.arange(count)
         votes = weight * np.where(chosen, 1, -1 / (count - 1))
         trees.append(_sklearn_tree(member, votes / (count - 1) if count > 2 else np.diff(votes)))
-    return TreeEnsemble(trees)
+    return trees
 
 
-def xgboost_trees(estimator: Any) -> TreeEnsemble:
+def xgboost_trees(estimator: Any) -> list[Tree]:
     learner = json.loads(estimator.get_booster().save_raw("json"))["learner"]
     model = learner["gradient_booster"]["model"]
     start = np.ravel(json.loads(learner["learner_model_param"]["base_score"]))
@@ -78,10 +69,10 @@ def xgboost_trees(estimator: Any) -> TreeEnsemble:
                 np.outer(numbers, np.arange(outputs) == output),
             )
         )
-    return TreeEnsemble(trees)
+    return trees
 
 
-def lightgbm_trees(estimator: Any) -> TreeEnsemble:
+def lightgbm_trees(estimator: Any) -> list[Tree]:
     model = estimator.booster_.dump_model()
     outputs = model["num_tree_per_iteration"]
     trees = []
@@ -98,16 +89,19 @@ def lightgbm_trees(estimator: Any) -> TreeEnsemble:
         trees.append(
             Tree(inputs, thresholds, np.array(left), np.add(left, 1), thresholds >= 0, values)
         )
-    return TreeEnsemble(trees)
+    return trees
 
 
-def as_head(ensembles: Sequence[TreeEnsemble], training_set: TrainingSet) -> Trees:
-    """Join the ensembles, one for each output or one for all, into a bundle's arrays."""
+def as_head(ensembles: list[list[Tree]], training_set: TrainingSet, *, averaged: bool) -> Trees:
+    """Join the ensembles, one for each output or one for all, into a bundle's arrays.
+
+    Their leaves sum to logits or, if `averaged`, to probabilities.
+    """
     roots: list[int] = []
     nodes, thresholds, values = [], [], []
     start = 0
     for place, ensemble in enumerate(ensembles):
-        for tree in ensemble.trees:
+        for tree in ensemble:
             zero = np.where(tree.zero_goes_left, tree.left, tree.right)
             inputs = np.where(tree.left < 0, LEAF, tree.inputs)
             nodes.append(np.column_stack([inputs, *np.add([tree.left, tree.right, zero], start)]))
@@ -126,7 +120,7 @@ def as_head(ensembles: Sequence[TreeEnsemble], training_set: TrainingSet) -> Tre
         "trees.nodes": table,
         "trees.thresholds": np.hstack(thresholds, dtype=np.float64),
         "trees.leaves": leaves,
-        "trees.sum": np.array([probabilities if ensembles[0].averaged else Sum.LOGITS], np.int32),
+        "trees.sum": np.array([probabilities if averaged else Sum.LOGITS], np.int32),
     }
     return Trees(arrays, _evidence_weights(training_set), training_set.output)
 

@@ -1,6 +1,2 @@
-"""Recipes: the shipped ones are the TOML files in this folder."""
-
-from upstander.trainer.recipes.loading import SHIPPED, load_recipe
-from upstander.trainer.recipes.recipe import Recipe
-
-__all__ = ["SHIPPED", "Recipe", "load_recipe"]
+# FORWARD
+from upstander.trainer.recipe import load_recipe as load_recipe

@@ -1,7 +1,7 @@
 """Fills the report's template. Jinja escapes every value, so a post's text stays text."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -9,13 +9,13 @@ from upstander.measuring.thresholds import ALL
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
 from upstander.trainer.evaluation.files import FileEvaluation
-from upstander.trainer.evaluation.results import Evaluation, Mistake
+from upstander.trainer.evaluation.results import FIGURE_NAMES, Evaluation, Mistake
 from upstander.trainer.report import tables
-from upstander.trainer.report.charts import Chart
-from upstander.trainer.report.curves import curve_charts, sweep_chart
-from upstander.trainer.report.policy_tables import policy_tables
-from upstander.trainer.report.shapley import explain
-from upstander.trainer.report.shapley_charts import shapley_charts
+from upstander.trainer.report.charts import Chart, curve_charts, folds_chart, sweep_chart
+from upstander.trainer.report.shapley import explain, shapley_charts
+
+if TYPE_CHECKING:  # it needs the training libraries, and `evaluate` does not
+    from upstander.trainer.comparison import Comparison
 
 _MAX_QUOTE_LENGTH = 400
 
@@ -28,36 +28,58 @@ def model_page(
     notes: Sequence[str],
     first: Sequence[tables.ResultTable] = (),
 ) -> str:
-    """The `first` tables head the page. On `posts`, a model's columns are explained."""
+    """The report on a model, headed by the `first` tables. Its columns are explained on `posts`."""
     overall = evaluation.outcomes[ALL]
     lines = evaluation.outcomes if len(classifier.classes) > 1 else {ALL: overall}
-    return render(
+    return _render(
         evaluation,
         title=f"How {classifier.info.name} performs",
         subtitle=f"Model {classifier.version}, on {evaluation.rows:,} {rows_are}",
         notes=notes,
         first=first,
         curves=[*curve_charts(lines), sweep_chart(overall)],
-        explanations=explanations_of(classifier, posts),
+        explanations=_explanations(classifier, posts),
     )
 
 
 def file_page(classifier: Classifier, result: FileEvaluation, source: str) -> str:
-    changes, notes = policy_tables(result), result.notes
+    changes, notes = tables.policy_tables(result), result.notes
     if evaluation := result.evaluation:
         return model_page(
             classifier, evaluation, result.sample, f"rows of {source}", notes, changes
         )
     subtitle = f"Model {classifier.version}, on {source}"
     title = "What the policy would change"
-    return render(None, title=title, subtitle=subtitle, notes=notes, first=changes)
+    return _render(None, title=title, subtitle=subtitle, notes=notes, first=changes)
 
 
-def explanations_of(classifier: Classifier, posts: Sequence[Post]) -> list[Chart]:
+def comparison_page(comparison: "Comparison", source: str, notes: Sequence[str]) -> str:
+    entries, evaluations = comparison.entries, comparison.evaluations
+    best = next((name for name, entry in entries.items() if entry.servable), next(iter(entries)))
+    by_fold = {name: entry.values(comparison.metric) for name, entry in entries.items()}
+    last = entries[best].last
+    return _render(
+        evaluations[best],
+        title="Which recipe to use",
+        subtitle=f"{len(entries)} recipes, cross-validated on {source}",
+        notes=notes,
+        recommendation=comparison.recommendation,
+        comparison=tables.comparison_tables(comparison),
+        overlays=[
+            folds_chart(by_fold, FIGURE_NAMES[comparison.metric]),
+            *curve_charts({name: result.outcomes[ALL] for name, result in evaluations.items()}),
+        ],
+        focus=best,
+        curves=[sweep_chart(evaluations[best].outcomes[ALL], alone=True)],
+        explanations=_explanations(Classifier(last[0]), last[1].posts) if last else [],
+    )
+
+
+def _explanations(classifier: Classifier, posts: Sequence[Post]) -> list[Chart]:
     return shapley_charts(explain(classifier, posts)) if classifier.info.columns else []
 
 
-def render(evaluation: Evaluation | None, **values: Any) -> str:
+def _render(evaluation: Evaluation | None, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("upstander.trainer.report", "."),
         autoescape=True,
@@ -71,7 +93,7 @@ def render(evaluation: Evaluation | None, **values: Any) -> str:
             "overall": evaluation.outcomes[ALL].figures(),
             "errors": tables.error_tables(evaluation),
             "fairness": tables.fairness_tables(evaluation),
-            "suspects": tables.suspect_tables(evaluation.suspects),
+            "label_errors": tables.label_error_tables(evaluation.label_errors),
         }
     return environment.get_template("report.html").render(evaluation=evaluation, **values)
 

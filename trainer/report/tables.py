@@ -1,26 +1,41 @@
 """Results as plain tables, which the terminal and the HTML report both show."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from upstander.measuring.fairness import GroupFigures, Interval
 from upstander.measuring.thresholds import ALL
-from upstander.trainer.evaluation.results import Evaluation
-from upstander.trainer.evaluation.suspects import HARMLESS, SuspectLabel
+from upstander.scoring.policy_changes import Change, PolicyChanges, busiest_first
+from upstander.trainer.evaluation.files import FileEvaluation
+from upstander.trainer.evaluation.results import (
+    FIGURE_NAMES,
+    HARMLESS,
+    RECALLS,
+    Evaluation,
+    Gain,
+    LabelError,
+)
 
-MAIN_FIGURES = {
-    "precision": "precision",
-    "recall": "recall",
-    "false_alarm_rate": "false-alarm rate",
-    "f1": "F1",
-    "roc_auc": "ROC AUC",
-    "average_precision": "average precision",
-}
-_MAX_GROUPS = 20
+if TYPE_CHECKING:  # it needs the training libraries, and `evaluate` does not
+    from upstander.trainer.comparison import Comparison
+
+_RATES = ("precision", "recall", "false_alarm_rate")
+_MAIN_FIGURES = (*_RATES, "f1", "roc_auc", "average_precision")
+_MAX_ROWS = 20
 _MAX_NAME_LENGTH = 40
 _MAX_QUOTE_LENGTH = 60
+_VERDICTS = {
+    "better": "The new model is better than its base on these rows.",
+    "worse": "The new model is worse than its base on these rows, so don't promote it.",
+    "mixed": "The new model is better than its base in one of average precision and F1, and worse "
+    "in the other; check that its thresholds are what you want.",
+    "unclear": "The new model is not clearly better than its base on these rows; keep the base, "
+    "or label more.",
+}
 
 
 @dataclass(frozen=True)
@@ -36,14 +51,6 @@ def figure(value: float | None) -> str:
     return "–" if value is None else f"{value:.3f}"
 
 
-def cut_short(text: str, length: int = _MAX_NAME_LENGTH) -> str:
-    return text if len(text) <= length else f"{text[: length - 1]}…"
-
-
-def quote(text: str) -> str:
-    return cut_short(text, _MAX_QUOTE_LENGTH)
-
-
 def mean_and_deviation(values: Sequence[float]) -> str:
     if len(values) < 2:
         return figure(values[0] if values else None)
@@ -56,14 +63,13 @@ def error_tables(evaluation: Evaluation, rows_are: str = "rows") -> list[ResultT
         figures = outcomes.figures()
         threshold = evaluation.thresholds.get(name)
         shown = "" if name == ALL else "off" if threshold is None else figure(threshold)
-        rows.append([name, shown, *(figure(figures[key]) for key in MAIN_FIGURES)])
-    unread = f"The model could not read {evaluation.unreadable:,} of them." * bool(
-        evaluation.unreadable
-    )
+        rows.append([name, shown, *(figure(figures[key]) for key in _MAIN_FIGURES)])
+    count = evaluation.unreadable
+    unread = f"The model could not read {count:,} of them." if count else ""
     title = f"Figures on {evaluation.rows:,} {rows_are}"
-    results = [ResultTable(title, ["class", "threshold", *MAIN_FIGURES.values()], rows, unread)]
-    if others := evaluation.other_labels.items():
-        rows = [[name, _count(each.abusive), figure(each.recall)] for name, each in others]
+    results = [ResultTable(title, ["class", "threshold", *_names(_MAIN_FIGURES)], rows, unread)]
+    if labels := evaluation.other_labels.items():
+        rows = [[name, _count(cells.abusive), figure(cells.recall)] for name, cells in labels]
         note = "A flag of any class counts as catching these."
         results.append(
             ResultTable(
@@ -97,29 +103,23 @@ def confusion_tables(evaluation: Evaluation) -> list[ResultTable]:
 
 
 def fairness_tables(evaluation: Evaluation) -> list[ResultTable]:
-    overall = evaluation.outcomes[ALL].confusion
-    kinds = {"identity term": evaluation.identities, "group": evaluation.groups}
-    results = [
-        table
-        for kind, groups in kinds.items()
-        for table in (
-            _false_alarms_by(kind, groups, overall.false_alarm_rate),
-            _recall_by(kind, groups, overall.recall),
-        )
-    ]
+    overall, results = evaluation.outcomes[ALL].confusion, []
+    for kind, groups in (("identity term", evaluation.identities), ("group", evaluation.groups)):
+        results.append(_false_alarms_by(kind, groups, overall.false_alarm_rate))
+        results.append(_recall_by(kind, groups, overall.recall))
     return [table for table in results if table.rows]
 
 
-def suspect_tables(suspects: Sequence[SuspectLabel]) -> list[ResultTable]:
+def label_error_tables(errors: Sequence[LabelError]) -> list[ResultTable]:
     rows = [
         [
-            cut_short(one.id),
-            cut_short(", ".join(one.label) or HARMLESS),
-            one.reads_as,
-            figure(one.score),
-            quote(one.text),
+            _cut_short(error.id),
+            _cut_short(", ".join(error.label) or HARMLESS),
+            error.reads_as,
+            figure(error.score),
+            _quote(error.text),
         ]
-        for one in suspects
+        for error in errors
     ]
     header = ["id", "label", "reads as", "score", "text"]
     note = "Read each before you change it: the model may be the one that is wrong."
@@ -127,10 +127,95 @@ def suspect_tables(suspects: Sequence[SuspectLabel]) -> list[ResultTable]:
     return [table] if rows else []
 
 
+def gain_table(gain: Gain) -> ResultTable:
+    rows = [
+        [
+            FIGURE_NAMES[name],
+            figure(difference.base),
+            figure(difference.new),
+            "{:+.3f} to {:+.3f}".format(*difference.interval) if difference.interval else "–",
+        ]
+        for name, difference in gain.figures.items()
+    ]
+    header = ["abuse of any class", "base", "new", "difference, 95% interval"]
+    return ResultTable("The base beside the new model", header, rows, _VERDICTS[gain.verdict])
+
+
+def policy_tables(result: FileEvaluation) -> list[ResultTable]:
+    if (changes := result.changes) is None:
+        return []
+    counts = changes.flags_before, changes.total["gained"], changes.total["lost"]
+    tables = [
+        ResultTable(
+            f"What the policy would change in {changes.posts:,} posts",
+            ["flags before", "gained", "lost", "flags after"],
+            [[f"{count:,}" for count in (*counts, changes.flags_after)]],
+        ),
+        _flags_by("rule", changes.by_rule, "A post counts under each rule that had a part in it."),
+        _flags_by("class", changes.by_class, "This includes posts that another class still flags."),
+        _flags_by("community", changes.by_community if any(changes.by_community) else {}),
+        _examples(changes),
+    ]
+    if result.before and result.evaluation:
+        tables.append(_before_and_after(result.before, result.evaluation))
+    return [table for table in tables if table.rows]
+
+
+def comparison_tables(comparison: "Comparison") -> list[ResultTable]:
+    entries = comparison.entries.items()
+    shown_figures = ("accuracy", *_MAIN_FIGURES)
+    at_equal_rates = [f"recall at {rate:.0%}" for rate in RECALLS.values()]
+    figures = [
+        [name, *(mean_and_deviation(entry.values(key)) for key in shown_figures)]
+        for name, entry in entries
+    ]
+    costs = [
+        [
+            name,
+            *(mean_and_deviation(entry.values(key)) for key in RECALLS),
+            f"{np.median(entry.values('train_s')):.2f}",
+            f"{np.median(entry.values('predict_ms')):.1f}",
+            "yes" if entry.servable else "no",
+        ]
+        for name, entry in entries
+    ]
+    pairs = [
+        [
+            f"{pair.better} over {pair.worse}",
+            f"{pair.difference:+.3f}",
+            f"{pair.cohens_d:.2f}",
+            _p(pair.wilcoxon_p),
+            _p(pair.corrected_t_p),
+            "yes" if pair.differ else "no",
+        ]
+        for pair in comparison.ranking.pairs
+    ]
+    friedman = comparison.ranking.friedman_p
+    folds = len(next(iter(comparison.entries.values())).folds)
+    return [
+        ResultTable(
+            f"Mean ± deviation over {folds} folds", ["recipe", *_names(shown_figures)], figures
+        ),
+        ResultTable(
+            "Recall at equal false-alarm rates, and cost",
+            ["recipe", *at_equal_rates, "train s", "ms per 1,000 posts", "servable"],
+            costs,
+            "Times are a fold's median, in CPU time.",
+        ),
+        ResultTable(
+            f"Differences in {FIGURE_NAMES[comparison.metric]}",
+            ["pair", "difference", "Cohen's d", "Wilcoxon p", "corrected t p", "differ"],
+            pairs,
+            ("" if friedman is None else f"Friedman's test: p {_p(friedman)}. ")
+            + "Pairs have Holm's correction, and the corrected t-test decides.",
+        ),
+    ]
+
+
 def _false_alarms_by(kind: str, groups: list[GroupFigures], overall: float | None) -> ResultTable:
     rows = [
         [
-            cut_short(group.name),
+            _cut_short(group.name),
             f"{group.harmless_rows:,}",
             figure(group.confusion.false_alarm_rate),
             _interval(group.false_alarm_interval),
@@ -146,7 +231,7 @@ def _false_alarms_by(kind: str, groups: list[GroupFigures], overall: float | Non
 def _recall_by(kind: str, groups: list[GroupFigures], overall: float | None) -> ResultTable:
     rows = [
         [
-            cut_short(group.name),
+            _cut_short(group.name),
             f"{group.abusive_rows:,}",
             figure(group.confusion.recall),
             _interval(group.recall_interval),
@@ -162,8 +247,44 @@ def _recall_by(kind: str, groups: list[GroupFigures], overall: float | None) -> 
 def _worst_groups(
     title: str, header: list[str], rows: list[list[str]], overall: float | None
 ) -> ResultTable:
-    more = f" These are the worst {_MAX_GROUPS} of {len(rows):,}." * (len(rows) > _MAX_GROUPS)
-    return ResultTable(title, header, rows[:_MAX_GROUPS], f"Overall: {figure(overall)}.{more}")
+    more = f" These are the worst {_MAX_ROWS} of {len(rows):,}." * (len(rows) > _MAX_ROWS)
+    return ResultTable(title, header, rows[:_MAX_ROWS], f"Overall: {figure(overall)}.{more}")
+
+
+def _flags_by(kind: str, tally: dict[str, Counter[Change]], note: str = "") -> ResultTable:
+    rows = [
+        [_quote(name) or "(none)", f"{counts['gained']:,}", f"{counts['lost']:,}"]
+        for name, counts in busiest_first(tally)[:_MAX_ROWS]
+    ]
+    more = f" These are the top {_MAX_ROWS} of {len(tally):,}." * (len(tally) > _MAX_ROWS)
+    return ResultTable(f"Flags by {kind}", [kind, "gained", "lost"], rows, (note + more).strip())
+
+
+def _examples(changes: PolicyChanges) -> ResultTable:
+    rows = [
+        [post.change, _cut_short(post.id), _cut_short("; ".join(post.rules)), _quote(post.text)]
+        for post in changes.examples
+    ]
+    return ResultTable("Examples", ["flag", "id", "rule", "text"], rows, ends_in_text=True)
+
+
+def _before_and_after(before: Evaluation, after: Evaluation) -> ResultTable:
+    rows = []
+    for name, outcomes in after.outcomes.items():
+        both = before.outcomes[name].confusion, outcomes.confusion
+        if name == ALL or both[0] != both[1]:
+            rates = (" → ".join(figure(getattr(cells, key)) for cells in both) for key in _RATES)
+            rows.append([name, *rates])
+    title = f"Figures before and after, on {after.rows:,} labelled rows"
+    return ResultTable(title, ["class", *_names(_RATES)], rows)
+
+
+def _cut_short(text: str, length: int = _MAX_NAME_LENGTH) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def _quote(text: str) -> str:
+    return _cut_short(text, _MAX_QUOTE_LENGTH)
 
 
 def _interval(bounds: Interval | None) -> str:
@@ -172,3 +293,11 @@ def _interval(bounds: Interval | None) -> str:
 
 def _count(value: float) -> str:
     return f"{value:,.0f}"
+
+
+def _p(value: float) -> str:
+    return "< 0.001" if value < 0.001 else figure(value)
+
+
+def _names(figures: Sequence[str]) -> list[str]:
+    return [FIGURE_NAMES[key] for key in figures]

@@ -17,8 +17,8 @@ from upstander.views.tables import print_notes, print_tables, progress_bar
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
-    from upstander.trainer.comparing import Entrant, Splitting
-    from upstander.trainer.reading import Layout
+    from upstander.trainer.comparison import Entrant, Splitting
+    from upstander.trainer.reader import Layout
 
 _DEFAULT_RECIPES = ["starter", "adapted", "default", "stemmed-counts", "stemmed-counts:naive-bayes"]
 
@@ -58,13 +58,13 @@ def compare(
     each is judged on later rows than it learned from.
     """
     shared.check_paths(file, report)
-    from upstander.trainer import comparing
-    from upstander.trainer.preparing.prepare import prepare
-    from upstander.trainer.recipes import load_recipe
-    from upstander.trainer.report.comparison import comparison_tables
+    from upstander.trainer import comparison
+    from upstander.trainer.preparation import prepare
+    from upstander.trainer.recipe import load_recipe
+    from upstander.trainer.report.tables import comparison_tables
 
-    if metric not in comparing.METRICS:
-        raise UpstanderError(f"--metric is one of {', '.join(comparing.METRICS)}.")
+    if metric not in comparison.METRICS:
+        raise UpstanderError(f"--metric is one of {', '.join(comparison.METRICS)}.")
     if layout.group and layout.time:
         raise UpstanderError("Folds go by --group-column or by --time-column; give only one.")
     names = [name for given in recipe or _DEFAULT_RECIPES for name in given.split(",")]
@@ -73,20 +73,20 @@ def compare(
 
     entrants = _entrants(settings, names)
     # Even where only starters are compared, the file is read as for training on its text.
-    recipes = [one.recipe or load_recipe("default") for one in entrants]
-    known = [name for one in entrants if one.base for name in one.base.classes]
+    recipes = [entrant.recipe or load_recipe("default") for entrant in entrants]
+    known = [name for entrant in entrants if entrant.base for name in entrant.base.classes]
     prepared = prepare(
         file, layout, recipes, allow_leaks=allow_leaks, timed=bool(layout.time), known_classes=known
     )
     entrants = [
-        replace(one, recipe=one.recipe and own)
-        for one, own in zip(entrants, prepared.recipes, strict=True)
+        replace(entrant, recipe=entrant.recipe and with_columns)
+        for entrant, with_columns in zip(entrants, prepared.recipes, strict=True)
     ]
     print_notes(prepared.notes)
     splitting: Splitting = "time" if layout.time else "group" if layout.group else "stratified"
-    rounds = comparing.rounds_of_folds(prepared.data, splitting, folds, repeats, seed)
+    rounds = comparison.rounds_of_folds(prepared.data, splitting, folds, repeats, seed)
     with progress_bar() as progress:
-        result = comparing.compare(
+        result = comparison.compare(
             entrants, prepared.data, rounds, metric, seed, progress, evidence=bool(report)
         )
 
@@ -102,16 +102,16 @@ def compare(
         print_tables(comparison_tables(result))
         out.print(safe_text(result.recommendation), style="bold")
     if report:
-        from upstander.trainer.report.comparison_page import comparison_page
+        from upstander.trainer.report.pages import comparison_page
 
         shared.write_output(report, comparison_page(result, file.name, prepared.notes))
 
 
 def _entrants(settings: "Settings", names: list[str]) -> list["Entrant"]:
     from upstander.scoring.bundles.starters import CARDS
-    from upstander.trainer.adapting.adapt import ADAPTED
-    from upstander.trainer.comparing import Entrant
-    from upstander.trainer.recipes import load_recipe
+    from upstander.trainer.adaptation.adapt import ADAPTED
+    from upstander.trainer.comparison import Entrant
+    from upstander.trainer.recipe import load_recipe
 
     load_base, entrants = cache(partial(shared.load_base, settings)), []
     for name in names:

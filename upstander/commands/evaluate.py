@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
     from upstander.scoring.classifier import Classifier
     from upstander.trainer.evaluation.files import FileEvaluation
-    from upstander.trainer.reading import Layout
+    from upstander.trainer.reader import Layout
 
 
 @with_settings
@@ -65,7 +65,7 @@ def evaluate(
     else:
         _print(result)
     if incidents:
-        lines = (f"{one.model_dump_json()}\n" for one in result.incidents or ())
+        lines = (f"{incident.model_dump_json()}\n" for incident in result.incidents or ())
         shared.write_output(incidents, "".join(lines))
     if report:
         from upstander.trainer.report.pages import file_page
@@ -75,14 +75,13 @@ def evaluate(
 
 def _print(result: "FileEvaluation") -> None:
     from upstander.trainer.report import tables
-    from upstander.trainer.report.policy_tables import policy_tables
     from upstander.views.incidents import incident_summary
 
     if evaluation := result.evaluation:
         print_tables([*tables.error_tables(evaluation), *tables.confusion_tables(evaluation)])
         print_tables(tables.fairness_tables(evaluation))
-        print_tables(tables.suspect_tables(evaluation.suspects))
-    print_tables(policy_tables(result))
+        print_tables(tables.label_error_tables(evaluation.label_errors))
+    print_tables(tables.policy_tables(result))
     if result.incidents is not None:
         out.print(incident_summary(result.incidents))
 
@@ -92,13 +91,15 @@ def _as_json(
 ) -> dict[str, Any]:
     shown = {"model": classifier.version, **_settings_json(classifier)}
     if evaluation := result.evaluation:
-        shown |= evaluation.as_json() | evaluation.fairness_json() | evaluation.suspects_json()
+        shown |= evaluation.as_json() | evaluation.fairness_json() | evaluation.label_errors_json()
     if before and result.changes:
         shown["before"] = _settings_json(before) | (
             result.before.as_json() if result.before else {}
         )
         shown["changes"] = result.changes.as_json()
-    return shown | {"incidents": [one.model_dump(mode="json") for one in result.incidents or ()]}
+    return shown | {
+        "incidents": [incident.model_dump(mode="json") for incident in result.incidents or ()]
+    }
 
 
 def _settings_json(classifier: "Classifier") -> dict[str, Any]:

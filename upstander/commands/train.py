@@ -18,7 +18,7 @@ from upstander.views.tables import print_notes, print_tables, progress_bar
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
-    from upstander.trainer.reading import Layout
+    from upstander.trainer.reader import Layout
 
 
 @with_settings
@@ -63,10 +63,9 @@ def train(
     shared.check_paths(file, report)
     from upstander.scoring.classifier import Classifier
     from upstander.trainer import training
-    from upstander.trainer.preparing.prepare import prepare
-    from upstander.trainer.recipes import load_recipe
+    from upstander.trainer.preparation import prepare
+    from upstander.trainer.recipe import load_recipe
     from upstander.trainer.report import tables
-    from upstander.trainer.report.gain import gain_table
 
     if any(path.is_file() for path in (out, *out.parents)):
         raise UpstanderError(f"{out} can't be a folder, since a file is in its way; name another.")
@@ -88,19 +87,19 @@ def train(
     bundle, evaluation = trained.bundle, trained.evaluation
     bundle.save(out)
     print_notes(bundle.card.notes)
-    beside_base = [gain_table(trained.gain)] if trained.gain else []
+    beside_base = [tables.gain_table(trained.gain)] if trained.gain else []
     if as_json:
         model: dict[str, Any] = {"model": bundle.version, "thresholds": bundle.card.thresholds}
         if start and trained.gain:
             verdict = {"model": start.classifier.version, "verdict": trained.gain.verdict}
             model["base"] = verdict | asdict(trained.gain)
-        print(json.dumps(model | evaluation.as_json() | evaluation.suspects_json()))
+        print(json.dumps(model | evaluation.as_json() | evaluation.label_errors_json()))
     else:
         print_tables(
             [*tables.error_tables(evaluation, "test rows"), *tables.confusion_tables(evaluation)]
         )
         print_tables(tables.fairness_tables(evaluation) if layout.group else ())
-        print_tables([*tables.suspect_tables(evaluation.suspects), *beside_base])
+        print_tables([*tables.label_error_tables(evaluation.label_errors), *beside_base])
         stdout.print(safe_text(f"Saved model {bundle.version} in {out}."))
     if report:
         from upstander.trainer.report.pages import model_page
@@ -109,7 +108,7 @@ def train(
         page = model_page(
             Classifier(bundle),
             evaluation,
-            list(trained.test.posts),
+            trained.test.posts,
             f"test rows of {file.name}",
             notes,
             beside_base,

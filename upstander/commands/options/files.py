@@ -53,8 +53,8 @@ def with_layout(*more: Flags) -> Callable[[Command], Command]:
             }
             command(*leading, layout=Layout(**fields), **arguments)
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "layout"]
-        parameters = [*own, *(_parameter(field, *flag) for field, flag in flags.items())]
+        kept = [p for p in inspect.signature(command).parameters.values() if p.name != "layout"]
+        parameters = [*kept, *(_parameter(field, *flag) for field, flag in flags.items())]
         run.__name__, run.__doc__ = command.__name__, command.__doc__
         run.__dict__["__signature__"] = inspect.Signature(parameters)
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

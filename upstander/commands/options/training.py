@@ -9,8 +9,8 @@ from upstander.schemas.errors import UpstanderError, import_extra
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
-    from upstander.trainer.adapting.base import Base
-    from upstander.trainer.recipes import Recipe
+    from upstander.trainer.adaptation.base import Base
+    from upstander.trainer.recipe import Recipe
 
 LabelledFile = Annotated[
     Path, typer.Argument(metavar="FILE", help="Labelled rows: CSV, JSON, Parquet or Excel.")
@@ -31,24 +31,24 @@ RECIPE_HELP = (
 
 
 def load_base(settings: "Settings", model: str) -> "Base":
-    """With its thresholds in force, and no policy."""
+    """Load a model to build on, with its thresholds in force and no policy."""
     from upstander.registry.loading import load_without_policy
-    from upstander.trainer.adapting.base import Base
+    from upstander.trainer.adaptation.base import Base
 
     return Base(load_without_policy(settings, model))
 
 
 def adapting_recipe() -> "Recipe":
-    """The default's terms, and any features that an export carries."""
-    from upstander.trainer.reading import OWN_FEATURES
-    from upstander.trainer.recipes import load_recipe
+    """The recipe for a base: the default's terms, and any features that an export carries."""
+    from upstander.trainer.reader import OWN_FEATURES
+    from upstander.trainer.recipe import load_recipe
 
     return load_recipe("default").with_columns([OWN_FEATURES])
 
 
 def check_paths(source: Path, report: Path | None, *outputs: Path | None) -> None:
     """Fail before the work on a bad path, or on an output that would overwrite the input."""
-    from upstander.trainer.reading.formats import require_file
+    from upstander.trainer.reader.formats import require_file
 
     require_file(source)
     for path in filter(None, (report, *outputs)):

@@ -1,0 +1,239 @@
+"""Fits a correction to a base model, and chooses by cross-validation how far to shrink it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+
+from upstander.schemas.abuse import abuse_among, is_abuse
+from upstander.schemas.card import Adaptation, Ceiling
+from upstander.scoring.bundles.assembly import Dense, assemble
+from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.models.adapted import Correction, Taught, base_logits
+from upstander.trainer.adaptation.base import Base
+from upstander.trainer.adaptation.regression import Examples, Weights, fit_weights
+from upstander.trainer.adaptation.tasks import (
+    THREAT,
+    Task,
+    general_class,
+    languages_taught,
+    rehearsal_rows,
+    tasks_of,
+    unlabelled,
+)
+from upstander.trainer.dataset import Dataset, validation_splits
+from upstander.trainer.evaluation.results import LabelError, find_label_errors
+from upstander.trainer.inputs import Inputs, fit_inputs
+from upstander.trainer.jobs import ProgressCallback, in_threads
+from upstander.trainer.recipe import Recipe
+
+_VARIANCES = (1.0, 4.0)
+_SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
+_STANDARD_ERRORS = 1.28  # by which a correction must beat the base alone
+_ROWS_AT_FULL_REHEARSAL = 1000  # in a larger file, a rehearsed sentence weighs more than a row
+_WEIGHT_OF_INSULTS = 4  # among the sentences, since there are few
+
+
+@dataclass(frozen=True)
+class UncalibratedCorrection:
+    """A fitted correction with no thresholds yet. `shifts` are added to their classes' logits."""
+
+    base: Base
+    inputs: Inputs
+    weights: Mapping[Task, Weights]
+    languages: tuple[str, ...]
+    shifts: Mapping[str, float] = field(default_factory=dict)
+    ceilings: Mapping[str, Ceiling] = field(default_factory=dict)
+
+    def scores(self, data: Dataset) -> Taught:
+        """Score rows, with the columns in the order of the rows' classes."""
+        bundle = self.bundle(name="uncalibrated", thresholds={})
+        correction = Correction(bundle, self._adaptation)
+        features = [post.features for post in data.posts]
+        corrected = correction.taught(self.base.scores(data), data.texts, features)
+        order = list(map(self.classes.index, data.classes))
+        return corrected._replace(scores=corrected.scores[:, order])
+
+    def bundle(self, **card_fields: Any) -> Bundle:
+        base, inputs, fitted = self.base.classifier.bundle, self.inputs, self.weights.values()
+        weights = np.hstack([part.of_inputs for part in fitted]) * inputs.scales[:, None]
+        bias = np.hstack([part.bias for part in fitted])
+        bias += [self.shifts.get(name, 0) for name in self.classes]
+        # The card lists the base's columns too, so that whoever scores a post passes them.
+        named = {column.name for column in inputs.columns}
+        inherited = tuple(column for column in base.card.columns if column.name not in named)
+        weights = np.pad(weights, ((0, sum(len(c.inputs) for c in inherited)), (0, 0)))
+        return assemble(
+            Dense([(weights, bias)], "sigmoid"),
+            inputs.blocks,
+            base,
+            adaptation=self._adaptation,
+            classes=self._adaptation.classes,
+            cleaning=inputs.cleaning,
+            columns=inputs.columns + inherited,
+            credits=base.card.credits,
+            **card_fields,
+        )
+
+    @property
+    def classes(self) -> list[str]:
+        return [name for task in self.weights for name in task.classes]
+
+    @property
+    def _adaptation(self) -> Adaptation:
+        of_base_logits = np.hstack([part.of_base_logits for part in self.weights.values()])
+        kept = list(self.base.thresholds)
+        if general_class(self.classes):
+            # It holds the base's overall score, in which only learnt terms could hide a threat.
+            has_terms = any(part.of_inputs.any() for part in self.weights.values())
+            kept = [name for name in kept if name == THREAT and has_terms]
+        return Adaptation(
+            base=self.base.classifier.bundle.card,
+            base_version=self.base.classifier.version,
+            taught=dict(zip(self.classes, of_base_logits.T.tolist(), strict=True)),
+            exclusive=next((task.classes for task in self.weights if len(task.classes) > 1), ()),
+            overall=tuple(abuse_among(dict.fromkeys([*kept, *self.classes]))),
+            ceilings=dict(self.ceilings),
+            languages=self.languages,
+        )
+
+
+class Shrinkage(NamedTuple):
+    """The variance of the weights' prior, and the share of the fitted correction that is used."""
+
+    variance: float
+    share: float
+
+
+NO_CORRECTION = Shrinkage(0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A correction's scores, for each of the rows' classes, on what it was not fitted on."""
+
+    rows: Dataset
+    scores: NDArray[np.float64]
+    applies: NDArray[np.bool_]  # whether each row is in one of the file's languages
+    sentence_scores: NDArray[np.float64]  # of the harmless rehearsed sentences
+
+    @classmethod
+    def of(cls, folds: Sequence[tuple[UncalibratedCorrection, Dataset, Dataset]]) -> Self:
+        """Score each fold's held-out rows and sentences with its correction, as a worker would."""
+        scores, applies, of_sentences = [], [], []
+        for correction, held, sentences in folds:
+            corrected = correction.scores(Dataset.concatenate([held, sentences]))
+            scores.append(corrected.scores[: len(held)])
+            applies.append(corrected.applies[: len(held)])
+            of_sentences.append(corrected.scores[len(held) :][~sentences.abusive])
+        rows = Dataset.concatenate([held for _, held, _ in folds])
+        return cls(rows, np.vstack(scores), np.hstack(applies), np.vstack(of_sentences))
+
+    def label_errors(self) -> list[LabelError]:
+        rows, scores = self.rows.take(self.applies), self.scores[self.applies]
+        abuse = scores[:, list(map(is_abuse, rows.classes))]
+        overall = abuse.sum(axis=1).clip(max=1) if rows.exclusive else abuse.max(axis=1, initial=0)
+        batch, by_class = rows.as_batch(), dict(zip(rows.classes, scores.T, strict=True))
+        return find_label_errors(batch.posts, batch.labels, overall, by_class)
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """Each task's weights, for each variance."""
+
+    inputs: Inputs
+    weights: Mapping[Task, Mapping[float, Weights]]
+
+    def at(self, task: Task, shrinkage: Shrinkage) -> Weights:
+        by_variance = self.weights[task]
+        return by_variance[0].towards(by_variance[shrinkage.variance], shrinkage.share)
+
+
+def score_ahead(base: Base, data: Dataset, progress: ProgressCallback) -> None:
+    """Have the base score all that a fit to these rows, or to some of them, will ask of it."""
+    base.scores(data, progress)
+    rehearsal_rows(base, data.classes, languages_taught(data, base))
+
+
+def fit_correction(
+    recipe: Recipe,
+    base: Base,
+    data: Dataset,
+    aside: Dataset | None,
+    seed: int,
+    progress: ProgressCallback,
+) -> tuple[UncalibratedCorrection, Mapping[Task, Shrinkage], Validation]:
+    """Fit to all of `data`, and validate on the rows kept `aside`, or else on folds."""
+    tasks, languages = tasks_of(data, base), languages_taught(data, base)
+    sentences = rehearsal_rows(base, data.classes, languages)
+    splits = validation_splits(data, recipe.thresholds.validation, seed)
+
+    def fit(
+        rows: Dataset, rehearsed: Dataset, variances: Mapping[Task, Sequence[float]]
+    ) -> _Candidates:
+        inputs = fit_inputs(recipe, rows, seed)
+        both = Dataset.concatenate([rows, rehearsed])
+        matrix = inputs.matrix(both.posts)
+        examples = {task: _examples(base, task, both, matrix, len(rows)) for task in tasks}
+        jobs = [(task, variance) for task in tasks for variance in {0.0, *variances[task]}]
+        fits = in_threads(lambda job: fit_weights(examples[job[0]], job[0].start, job[1]), jobs)
+        weights: dict[Task, dict[float, Weights]] = {task: {} for task in tasks}
+        for (task, variance), fitted in zip(jobs, fits, strict=True):
+            weights[task][variance] = fitted
+        return _Candidates(inputs, weights)
+
+    trials, candidates = [], [NO_CORRECTION, *map(Shrinkage._make, product(_VARIANCES, _SHARES))]
+    losses: dict[Task, list[NDArray[np.float64]]] = {task: [] for task in tasks}
+    for number, split in enumerate(splits):
+        progress("Validating", number, len(splits))
+        rest, held = map(data.take, split)
+        unseen = sentences.duplicate_ids % max(len(splits), 2) == number
+        fitted = fit(rest, sentences.take(~unseen), dict.fromkeys(tasks, _VARIANCES))
+        matrix = fitted.inputs.matrix(held.posts)
+        for task in tasks:
+            examples = _examples(base, task, held, matrix, len(held))
+            losses[task].append(np.array([fitted.at(task, c).losses(examples) for c in candidates]))
+        trials.append((fitted, held, sentences.take(unseen)))
+    shrinkages = {task: candidates[_best(np.hstack(losses[task]))] for task in tasks}
+
+    def shrunk(fitted: _Candidates) -> UncalibratedCorrection:
+        weights = {task: fitted.at(task, shrinkages[task]) for task in tasks}
+        for task in tasks:
+            if task.corrects_a_class and shrinkages[task] == NO_CORRECTION:  # not even scaled
+                weights[task] = weights[task].copying(task.start)
+        return UncalibratedCorrection(base, fitted.inputs, weights, languages)
+
+    progress("Fitting the model", 0, 1)
+    final = fit(data, sentences, {task: [shrinkages[task].variance] for task in tasks})
+    if aside:
+        trials = [(final, aside, trials[0][2])]
+    folds = [(shrunk(fitted), held, unseen) for fitted, held, unseen in trials]
+    return shrunk(final), shrinkages, Validation.of(folds)
+
+
+def _examples(base: Base, task: Task, rows: Dataset, matrix: csr_matrix, real: int) -> Examples:
+    """A task's examples. The first `real` rows are the file's, and the rest are rehearsed."""
+    # An export's weights differ a thousandfold, which would leave only a few rows to learn from.
+    weights = np.sqrt(rows.weights) / np.sqrt(rows.weights[:real]).mean()
+    weights[real:] = np.sqrt(real / _ROWS_AT_FULL_REHEARSAL)
+    weights[real:][rows.abusive[real:]] *= _WEIGHT_OF_INSULTS
+    weights[unlabelled(rows, base, task.classes[0])] = 0
+    # The sentences are there for their words. They must not teach that `identity_attack` is a
+    # sign of harmlessness, so their logits get the usual gaps between outputs.
+    logits = base_logits(base.scores(rows))
+    start = logits[:, [task.start]]
+    logits[real:] = start[real:] + np.median((logits - start)[:real], axis=0)
+    truth = rows.truth[:, list(map(rows.classes.index, task.classes))]
+    weights[real:] *= (truth.any(axis=1) == rows.abusive)[real:]  # an insult says nothing of spam
+    return Examples(matrix, logits, truth, weights, real)
+
+
+def _best(losses: NDArray[np.float64]) -> int:
+    """The candidate with the least loss over the rows, if it beats the first by more than noise."""
+    best = int(losses.sum(axis=1).argmin())
+    gains = losses[0] - losses[best]
+    return best if gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)) else 0

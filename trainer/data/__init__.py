@@ -1,1 +1,0 @@
-"""Labelled rows in memory, and the ways to split them."""

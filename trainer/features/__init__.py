@@ -1,1 +1,0 @@
-"""From a dataset to a model's inputs: terms, columns, augmentation and balancing."""

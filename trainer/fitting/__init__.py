@@ -1,1 +1,0 @@
-"""From a recipe and training rows to a model with thresholds."""

@@ -1,1 +1,0 @@
-"""From a file to a dataset that has passed the checks before training."""
