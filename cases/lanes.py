@@ -21,7 +21,7 @@ from upstander.cases.tables import (
     waiting_counts,
 )
 from upstander.schemas.abuse import calls_for_help, is_abuse
-from upstander.schemas.class_names import class_key
+from upstander.schemas.classes import is_urgent
 from upstander.schemas.decision import StreamDecision
 from upstander.schemas.policy import BLOCKED_TERM
 
@@ -131,7 +131,7 @@ def _flag_lane(decision: StreamDecision, incident_rank: float | None) -> tuple[L
     classes = decision.classes
     if calls_for_help(classes):
         return Lane.HELP, -max(decision.scores.get(one, 0) for one in classes if not is_abuse(one))
-    if "threat" in map(class_key, classes):
+    if any(map(is_urgent, classes)):
         return Lane.THREAT, -decision.score
     if incident_rank is not None:
         return Lane.INCIDENT, incident_rank - decision.score

@@ -8,6 +8,7 @@ import msgspec
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from upstander.schemas.classes import ClassInfo
 from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.feed import Feed
@@ -37,6 +38,7 @@ def generated() -> dict[Path, str]:
         for name, model in MESSAGES.items()
     }
     tables = {"settings": _settings_table(Settings), "feed": _settings_table(Feed)}
+    tables["class"] = _settings_table(ClassInfo)
     tables |= {name: _message_table(_fields(model)) for name, model in MESSAGES.items()}
     flag = _fields(Flag)
     tables["audit"] = _message_table(

@@ -42,13 +42,18 @@ def decision(name, score=0.9, *, at=None, chance=0.5, audited=False, model="m1",
     }
 
 
-def call_for_help(name, need=0.9, *, insult=0.01, **more):
-    """A flag for `self_harm`, from a model that has that class."""
-    scores = {"insult": insult, "threat": 0.0, "self_harm": need}
-    thresholds = THRESHOLDS | {"self_harm": 0.3}
-    classes = [one for one in scores if scores[one] >= thresholds[one]]
-    own = {"scores": scores, "thresholds": thresholds, "classes": classes, "flagged": bool(classes)}
-    return decision(name, insult, **own | more)
+def call_for_help(name, need=0.9, *, insult=0.01, class_="self_harm", **more):
+    """A flag for a call for help, from a model that has that class."""
+    scores = {"insult": insult, "threat": 0.0, class_: need}
+    thresholds = THRESHOLDS | {class_: 0.3}
+    classes = [kind for kind in scores if scores[kind] >= thresholds[kind]]
+    fields = {
+        "scores": scores,
+        "thresholds": thresholds,
+        "classes": classes,
+        "flagged": bool(classes),
+    }
+    return decision(name, insult, **fields | more)
 
 
 def monitor_messages(settings, flags=(), audits=(), verdicts=()):

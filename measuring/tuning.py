@@ -11,6 +11,7 @@ from upstander.measuring.decided import any_abuse
 from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.thresholds import ALL, Target, ThresholdChoice, choose_thresholds
 from upstander.schemas.abuse import abuse_among, calls_for_help, is_abuse
+from upstander.schemas.classes import class_key
 from upstander.schemas.errors import UpstanderError
 
 _ALTERNATIVE_RATES = (0.001, 0.005, 0.01, 0.02, 0.05)
@@ -41,8 +42,8 @@ class TuningSample:
     ) -> Self:
         """In a model with one class, that class stands for all abuse, whatever its label."""
         abusive = np.array([bool(abuse_among(label)) for label in labels])
-        named = [{name.casefold() for name in label} for label in labels]
-        truth = np.array([[name.casefold() in label for name in classes] for label in named])
+        named = [{class_key(name) for name in label} for label in labels]
+        truth = np.array([[class_key(name) in label for name in classes] for label in named])
         truth = abusive[:, None] if len(classes) == 1 and is_abuse(classes[0]) else truth
         return cls(classes, scores, truth, abusive, None if weights is None else np.array(weights))
 
@@ -133,14 +134,14 @@ def tune(
     """Choose thresholds for these classes, or else for all the kinds of abuse that are on.
 
     If the labels don't name the model's classes, the target becomes an overall one. Every class
-    of abuse that is on shares an overall target. `self_harm` is tuned alone, and only by name.
+    of abuse that is on shares an overall target. A call for help is tuned apart, and by name.
     """
     classes = classes if abuse_among(sample.classes) else sample.classes
-    if calls_for_help(classes):
+    if call := next((name for name in classes if not is_abuse(name)), None):
         if abuse_among(classes):
-            raise UpstanderError("self_harm is not abuse; tune it apart from the other classes.")
+            raise UpstanderError(f"{call} is not abuse; tune it apart from the other classes.")
         if not sample.truth[:, sample.classes.index(classes[0])].any():
-            raise UpstanderError("No post is labelled self_harm; label those that are, to tune it.")
+            raise UpstanderError(f"No post is labelled {call}; label those that are, to tune it.")
         target = replace(target, overall=False, base_rate=None)
         return Tuning(sample, target, classes, current, sample.choose(target, classes))
     if not sample.names_classes:
@@ -153,9 +154,9 @@ def tune(
 
 def match_classes(names: Sequence[str], classes: Sequence[str]) -> list[str]:
     """The model's classes that a user's names stand for, in any letter case."""
-    known = {name.casefold(): name for name in classes}
-    if unknown := [name for name in names if name.casefold() not in known]:
+    known = {class_key(name): name for name in classes}
+    if unknown := [name for name in names if class_key(name) not in known]:
         raise UpstanderError(
             f"The model has no class {unknown[0]!r}; choose from {', '.join(known.values())}."
         )
-    return [known[name.casefold()] for name in names]
+    return [known[class_key(name)] for name in names]

@@ -8,6 +8,7 @@ from redis.client import Pipeline
 
 from upstander.registry.bundles import digest_of
 from upstander.registry.keys import POLICIES, Keys, file_name, now_or_after
+from upstander.schemas.classes import class_key
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy
 from upstander.schemas.registry import NEVER, PolicyChange
@@ -93,12 +94,12 @@ def unused_thresholds_note(
     policy: Policy | None, version: str, classes: Sequence[str]
 ) -> str | None:
     """A warning, if the policy has thresholds for classes that this model lacks."""
-    known = {name.casefold() for name in classes}
+    known = {class_key(name) for name in classes}
     lacking = {
         name
         for section in (policy.sections.values() if policy else ())
         for name, threshold in section.thresholds.items()
-        if threshold is not None and name.casefold() not in known
+        if threshold is not None and class_key(name) not in known
     }
     if not lacking:
         return None

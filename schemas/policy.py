@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from upstander.schemas.classes import class_key
+
 BLOCKED_TERM = "blocked_term"
 
 
@@ -29,9 +31,9 @@ class Section(BaseModel):
     )
 
     def thresholds_for(self, classes: Sequence[str]) -> dict[str, float | None]:
-        """Those that it sets for these classes, whose names match in any letter case."""
-        given = {name.casefold(): value for name, value in self.thresholds.items()}
-        return {name: given[name.casefold()] for name in classes if name.casefold() in given}
+        """Those that it sets for these classes, whose names match however they are spelt."""
+        given = {class_key(name): value for name, value in self.thresholds.items()}
+        return {name: given[class_key(name)] for name in classes if class_key(name) in given}
 
 
 class Policy(Section):
@@ -44,7 +46,7 @@ class Policy(Section):
     @cached_property
     def version(self) -> str:
         """A digest of the rules, which neither comments nor their order change."""
-        communities = {name: _content(one) for name, one in self.communities.items()}
+        communities = {name: _content(rules) for name, rules in self.communities.items()}
         content = json.dumps([self.format, _content(self), communities], sort_keys=True)
         return sha256(content.encode()).hexdigest()[:12]
 
@@ -55,10 +57,10 @@ class Policy(Section):
         return sections | self.communities
 
     def thresholds_in_force(
-        self, classes: Sequence[str], own: Mapping[str, float]
+        self, classes: Sequence[str], of_model: Mapping[str, float]
     ) -> dict[str | None, dict[str, float]]:
-        """For each of `sections`: the community's, else the policy's, else the model's `own`."""
-        everywhere, in_force = {**own, **self.thresholds_for(classes)}, {}
+        """For each of `sections`: the community's, else the policy's, else the model's."""
+        everywhere, in_force = {**of_model, **self.thresholds_for(classes)}, {}
         for community, section in self.sections.items():
             merged = everywhere | section.thresholds_for(classes)
             in_force[community] = {

@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from upstander.schemas.case_settings import CaseSettings
+from upstander.schemas.classes import ClassInfo, configure_classes
 from upstander.schemas.connection_settings import ConnectionSettings
 from upstander.schemas.console_settings import ConsoleSettings
 from upstander.schemas.errors import UpstanderError, explain
@@ -60,6 +61,9 @@ class Settings(
     )
     feed: Feed = Field(Feed(), description="Where a message keeps each part of a post.")
     feeds: dict[str, Feed] = Field({}, description="A `feed` for each topic that differs.")
+    classes: dict[str, ClassInfo] = Field(
+        {}, description="What each of [your own classes](flags.md#your-own-classes) means."
+    )
     include_text: bool = Field(True, description="Whether flags and audits carry the post's text.")
     batch_size: int = Field(5000, ge=1, description="The most messages in a batch.")
     batch_wait_ms: float = Field(5, ge=0, le=1000, description="How long a batch waits to fill.")
@@ -100,7 +104,7 @@ class _Environment(Settings, BaseSettings):
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
-    """Merge the three sources. A flag that is None was not given."""
+    """Merge the three sources, and put their `classes` to use. A flag of None was not given."""
     _refuse_misspelt_variables()
     try:
         from_file = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
@@ -110,11 +114,13 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         raise UpstanderError(f"{config} is not valid TOML: {error}.") from None
     given = {name: value for name, value in flags.items() if value is not None}
     try:
-        return Settings(**_merged(from_file, _from_environment()) | given)
+        settings = Settings(**_merged(from_file, _from_environment()) | given)
     except ValidationError as error:
         raise UpstanderError(f"A setting is wrong: {explain(error)}.") from None
     except SettingsError as error:
         raise UpstanderError(f"A setting is wrong: {error}.") from None
+    configure_classes(settings.classes)
+    return settings
 
 
 def _from_environment() -> dict[str, Any]:

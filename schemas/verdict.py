@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from upstander.schemas.class_names import classes_named
+from upstander.schemas.classes import classes_named
 from upstander.schemas.post import Name
 
 ClassName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
@@ -30,8 +30,8 @@ class Verdict(BaseModel):
     reviewer: Name | None = Field(None, description="Who gave the verdict.")
     classes: ClassNames = Field(
         [],
-        description="The kinds of abuse in the post, and `self_harm` if its writer may need help. "
-        'An empty list, or a word such as "none", says that it is harmless.',
+        description="The kinds of abuse in the post, and a class such as `self_harm` if its writer "
+        'may need help. An empty list, or a word such as "none", says that it is harmless.',
     )
     withdrawn: bool = Field(
         False,

@@ -51,7 +51,9 @@ class Event(BaseModel):
 
     format: Literal[1] = 1
     id: str = Field(description="The same at every delivery, alone or in a digest.")
-    type: EventType = Field(description="A `call_for_help` is a flag with the class `self_harm`.")
+    type: EventType = Field(
+        description="A `call_for_help` is a flag with a class such as `self_harm`."
+    )
     timestamp: Instant = Field(description="When it happened.")
     data: FlaggedPost | Incident | Verdict | None = Field(description="Null in a test.")
 

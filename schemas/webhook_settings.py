@@ -16,14 +16,12 @@ from pydantic import (
     model_validator,
 )
 
-from upstander.schemas.abuse import SELF_HARM
 from upstander.schemas.feed import CommaList
 
 DEFAULT_NAME = "default"
 EVERY_CLASS = "all"
 
 _TOPICS = ("incidents", "flags", "verdicts")
-_CLASSES = ("threat", SELF_HARM)
 
 
 def _checked_url(url: SecretStr) -> SecretStr:
@@ -65,7 +63,7 @@ class Webhook(BaseModel):
     secret: _Secret | None = None
     format: _Format | None = None
     events: _Events = ()
-    classes: CommaList = _CLASSES
+    classes: CommaList = ()
     include_text: bool = False
 
     @property
@@ -86,7 +84,8 @@ class Webhook(BaseModel):
     @property
     def summary(self) -> str:
         """What it is sent, with nothing secret."""
-        flags = f"flags ({', '.join(self.classes)}; {'with' if self.include_text else 'no'} text)"
+        classes = ", ".join(self.classes) or "urgent classes"
+        flags = f"flags ({classes}; {'with' if self.include_text else 'no'} text)"
         sent = ", ".join(flags if topic == "flags" else topic for topic in self.topics)
         signed = "signed" if self.secret else "unsigned"
         forms = {"json": f"{signed} JSON", "slack": "Slack messages", "discord": "Discord messages"}
@@ -105,7 +104,9 @@ class WebhookSettings(BaseModel):
         "Unset: all three, but no verdicts to Slack or Discord.",
     )
     webhook_classes: CommaList = Field(
-        _CLASSES, description=f"The classes whose flags are sent, or `{EVERY_CLASS}`."
+        (),
+        description=f"The classes whose flags are sent, or `{EVERY_CLASS}`. "
+        "Unset: the urgent ones, such as `threat` and `self_harm`.",
     )
     webhook_include_text: bool = Field(False, description="Whether a flag is sent with its text.")
     webhooks: dict[str, Webhook] = Field(
@@ -116,8 +117,8 @@ class WebhookSettings(BaseModel):
     def all_webhooks(self) -> dict[str, Webhook]:
         if self.webhook_url is None:
             return self.webhooks
-        own = {name: getattr(self, f"webhook_{name}") for name in Webhook.model_fields}
-        return {DEFAULT_NAME: Webhook.model_construct(**own)} | self.webhooks
+        fields = {name: getattr(self, f"webhook_{name}") for name in Webhook.model_fields}
+        return {DEFAULT_NAME: Webhook.model_construct(**fields)} | self.webhooks
 
     @field_validator("webhooks", mode="before")
     @classmethod

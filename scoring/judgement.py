@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import convert
 from numpy.typing import NDArray
 
-from upstander.schemas.abuse import is_abuse
+from upstander.schemas.classes import is_abuse
 from upstander.schemas.decision import Decision, Rule, Span
 from upstander.schemas.policy import BLOCKED_TERM
 from upstander.scoring.deciding import threshold_row

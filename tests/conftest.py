@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from harness.platform import Platform, fresh_settings, real_services
+from upstander.schemas.classes import ClassInfo, configure_classes
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -35,3 +36,16 @@ def platform(settings, tmp_path):
     with Platform(settings, tmp_path) as platform:
         platform.create_topics()
         yield platform
+
+
+@pytest.fixture(autouse=True)
+def no_classes_left_configured():
+    yield
+    configure_classes({})
+
+
+@pytest.fixture(params=["self_harm", "Suicidal ideation", "eating_disorder", "lonely"])
+def help_class(request):
+    """Each sort of call for help: the starter's, common names, and one from the settings."""
+    configure_classes({"lonely": ClassInfo(kind="call_for_help")})
+    return request.param

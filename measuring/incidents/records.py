@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from hashlib import sha256
 from typing import NamedTuple, TypeAlias
 
-from upstander.schemas.abuse import is_abuse
+from upstander.schemas.classes import abuse_among, is_urgent
 from upstander.schemas.decision import StreamDecision
 from upstander.schemas.incident_settings import DAY, HOUR, IncidentSettings
 from upstander.schemas.post import Post
@@ -115,10 +115,12 @@ def threat_and_confidence(
     classes: Collection[str], scores: Mapping[str, float], thresholds: Mapping[str, float]
 ) -> tuple[bool, bool]:
     """A flag's `PostRecord.threat` and `PostRecord.confident`."""
-    for name in filter(is_abuse, classes):
+    abuse = abuse_among(classes)
+    threat = any(map(is_urgent, abuse))
+    for name in abuse:
         if name in thresholds and scores.get(name, 0) >= _confident_from(thresholds[name]):
-            return "threat" in classes, True
-    return "threat" in classes, False
+            return threat, True
+    return threat, False
 
 
 def standing(flags: Sequence[PostRecord], overturned: Container[str]) -> list[PostRecord]:

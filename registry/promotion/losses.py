@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from upstander.registry.promotion.suite import Kind
-from upstander.schemas.abuse import is_abuse
-from upstander.schemas.class_names import class_key
+from upstander.schemas.classes import class_key, is_abuse
 from upstander.schemas.policy import Policy
 from upstander.schemas.post import Post
 from upstander.schemas.registry import Example, PublishedModel

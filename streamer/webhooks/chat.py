@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from upstander.schemas.abuse import abuse_among
+from upstander.schemas.classes import SELF_HARM, abuse_among, class_key, is_abuse
 from upstander.schemas.incident import MAX_LISTED, Incident
 from upstander.schemas.verdict import Verdict
 from upstander.schemas.webhook_event import Event, EventType, FlaggedPost
@@ -77,7 +77,11 @@ def _described(event: Event, max_text: int) -> tuple[str, str]:
 
 
 def _call_for_help(post: FlaggedPost, max_text: int) -> Iterator[str]:
-    yield f"{_post(post)} suggests that its writer may be thinking of hurting themselves."
+    if class_key(SELF_HARM) in map(class_key, post.classes):
+        yield f"{_post(post)} suggests that its writer may be thinking of hurting themselves."
+    else:
+        needs = _list([name for name in post.classes if not is_abuse(name)])
+        yield f"{_post(post)} suggests that its writer may need help ({needs})."
     yield "Please have someone check on them."
     if abuse := abuse_among(post.classes):
         yield f"It was also flagged for {_list(abuse)}."

@@ -8,8 +8,7 @@ from uuid import uuid4
 from msgspec.structs import replace
 
 from upstander.measuring.incidents.records import digest
-from upstander.schemas.abuse import calls_for_help
-from upstander.schemas.class_names import class_key
+from upstander.schemas.classes import calls_for_help, class_key, is_urgent
 from upstander.schemas.decision import Flag, read_flag
 from upstander.schemas.incident import Incident
 from upstander.schemas.verdict import Verdict
@@ -32,7 +31,7 @@ _NOT_FROM_A_MODEL = {EVERY_CLASS, class_key("blocked_term")}
 class EventFilter:
     def __init__(self, name: str, webhook: Webhook) -> None:
         self._name, self._include_text = name, webhook.include_text
-        self._classes = {class_key(one): one for one in webhook.classes}
+        self._classes = {class_key(wanted): wanted for wanted in webhook.classes}
         self._checked_models: set[str] = set()
 
     def event_of(self, record: Record) -> Event | None:
@@ -49,7 +48,7 @@ class EventFilter:
 
     def _of_flag(self, flag: Flag) -> Event | None:
         self._warn_of_unknown_classes(flag)
-        if self._classes.keys().isdisjoint([EVERY_CLASS, *map(class_key, flag.classes)]):
+        if not self._wants(flag.classes):
             return None
         post = FlaggedPost.model_validate(flag, from_attributes=True)
         if self._include_text and post.text is not None:
@@ -64,12 +63,20 @@ class EventFilter:
             data=post,
         )
 
+    def _wants(self, classes: Iterable[str]) -> bool:
+        if not self._classes:
+            return any(map(is_urgent, classes))
+        return not self._classes.keys().isdisjoint([EVERY_CLASS, *map(class_key, classes)])
+
     def _warn_of_unknown_classes(self, flag: Flag) -> None:
         """A misspelt class, or a model without it, would otherwise look like a quiet night."""
         if flag.model not in self._checked_models:
             self._checked_models.add(flag.model)
             known = _NOT_FROM_A_MODEL.union(map(class_key, flag.scores))
-            if unknown := [name for key, name in self._classes.items() if key not in known]:
+            unknown = [name for key, name in self._classes.items() if key not in known]
+            if not self._classes and not self._wants(flag.scores):
+                unknown = ["urgent classes"]
+            if unknown:
                 log.warning(
                     "Webhook %s asks for %s, which the model does not score.",
                     self._name,

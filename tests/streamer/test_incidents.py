@@ -6,8 +6,8 @@ import time
 import pytest
 
 from harness.delivery import CRUEL, DESPAIRING, KIND, start_worker
-from harness.messages import call_for_help, monitor_messages
-from harness.monitoring import all_that_redis_holds, open_incidents, our_keys
+from harness.messages import call_for_help, decision, monitor_messages
+from harness.monitoring import MonitorState, all_that_redis_holds, open_incidents, our_keys
 from harness.platform import eventually
 from harness.posts import posts_of
 from upstander.measuring.incidents.offline import IncidentFinder
@@ -215,3 +215,10 @@ def test_a_file_s_incidents_follow_the_policy(settings):
     communities = [one.community for one in posts]
     finder.add(posts, model.judge(posts_of([post.text for post in posts], communities=communities)))
     assert sorted(one.thread for one in finder.incidents()) == ["chat", "game"]
+
+
+def test_no_call_for_help_opens_an_incident(settings, help_class):
+    monitor = MonitorState(settings)
+    calls = [call_for_help(f"c{n}", class_=help_class, target="friend") for n in range(5)]
+    monitor.take(flags=[*calls, *(decision(f"p{n}", target="victim") for n in range(5))])
+    assert [incident.target for incident in open_incidents(monitor.store)] == ["victim"]

@@ -7,6 +7,7 @@ from openai.types import ModerationCreateResponse
 from harness.posts import posts_of
 from tests.scoring.models import small_bundle
 from tests.web.servers import CRUEL, KEY, KIND, THREAT, address, serving, starter
+from upstander.schemas.classes import ClassInfo, configure_classes
 from upstander.scoring.classifier import Classifier
 from upstander.web.api import queues
 
@@ -52,6 +53,14 @@ def test_a_model_with_classes_of_its_own_still_flags():
         (result,) = moderations(api).create(input=CRUEL).results
     assert result.flagged
     assert not true_in(result.category_applied_input_types)
+
+
+def test_a_class_is_in_the_categories_of_its_row():
+    configure_classes({"drugs": ClassInfo(openai=["illicit"])})
+    for name, categories in ("suicide", {"self-harm", "self-harm/intent"}), ("drugs", {"illicit"}):
+        with serving(Classifier(small_bundle(classes=(name,), thresholds={name: 0.0}))) as api:
+            (result,) = moderations(api).create(input=CRUEL).results
+        assert true_in(result.categories) == categories
 
 
 def test_text_parts_share_one_result(api):

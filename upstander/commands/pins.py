@@ -9,7 +9,6 @@ import typer
 from upstander.commands.options.files import FEATURES, LABELS, with_layout
 from upstander.commands.options.registry import By, open_registry
 from upstander.commands.options.settings import with_settings
-from upstander.schemas.class_names import class_key, classes_named
 from upstander.schemas.errors import UpstanderError
 from upstander.terminal import err, out, safe_text
 from upstander.views.tables import print_notes
@@ -83,6 +82,8 @@ def unpin(
 
 def _classes(labels: list[str], state: "RegistryState") -> tuple[str, ...]:
     known = [name for model in state.models.values() for name in model.classes]
+    from upstander.schemas.classes import class_key, classes_named
+
     classes = classes_named(name for label in labels for name in label.split(","))
     for name in classes:
         # A misspelt "harmless" would otherwise pin the post as abuse.

@@ -111,13 +111,13 @@ def _review(
 
 def _ask(model_classes: Sequence[str]) -> list[str] | Literal["skip", "undo"]:
     """The classes that the reviewer finds. Quitting raises `EOFError`."""
-    from upstander.schemas.abuse import OTHER_ABUSE, calls_for_help
+    from upstander.schemas.classes import OTHER_ABUSE, calls_for_help, class_key
 
     # A call for help is not abusive either, and must not be cleared for that.
     nothing = "none of these" if calls_for_help(model_classes) else "not abusive"
     classes = list(dict.fromkeys([*model_classes, *[OTHER_ABUSE] * (len(model_classes) > 1)]))
     numbered = {str(number): name for number, name in enumerate(classes, start=1)}
-    choices = numbered | {name.casefold(): name for name in classes if not name.isdecimal()}
+    choices = numbered | {class_key(name): name for name in classes if not name.isdecimal()}
     menu = "  ".join(f"{number} {name}" for number, name in numbered.items())
     while True:
         out.print(safe_text(f"0 {nothing}  {menu}  s skip  u undo  q quit > "), end="")
@@ -131,7 +131,7 @@ def _ask(model_classes: Sequence[str]) -> list[str] | Literal["skip", "undo"]:
             return "undo"
         if answer in ("0", "n", "no", nothing):
             return []
-        words = [answer] if answer in choices else re.split(r"[\s,]+", answer)
-        if all(word in choices for word in words):
-            return list(dict.fromkeys(choices[word] for word in words))
+        words = [answer] if class_key(answer) in choices else re.split(r"[\s,]+", answer)
+        if all(class_key(word) in choices for word in words):
+            return list(dict.fromkeys(choices[class_key(word)] for word in words))
         err.print("Type 0, or one or more of the classes' numbers or names.")

@@ -36,7 +36,7 @@ def tune(
         list[str] | None,
         typer.Option(
             "--class",
-            help="A class to tune; repeat for more. Defaults to all that are on, but self_harm.",
+            help="A class to tune; repeat for more. Defaults to all abuse that is on.",
         ),
     ] = None,
     apply: Annotated[

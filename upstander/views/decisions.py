@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rich.text import Text
 
-from upstander.schemas.abuse import abuse_among, calls_for_help, is_abuse
+from upstander.schemas.classes import abuse_among, calls_for_help, is_abuse
 from upstander.schemas.decision import NO_WORDS, Audit, Decision, Flag, Rule, Span
 from upstander.terminal import safe_text, visible
 

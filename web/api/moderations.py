@@ -1,14 +1,14 @@
 """OpenAI's moderation API, as its clients expect it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, get_args
 from uuid import uuid4
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 from typing_extensions import TypedDict
 
-from upstander.schemas.class_names import class_key
+from upstander.schemas.classes import OpenAICategory, describe
 from upstander.schemas.decision import Decision
 from upstander.schemas.post import Name, Post
 from upstander.web.api.access import bearer_key
@@ -23,29 +23,7 @@ from upstander.web.api.operations import (
 )
 from upstander.web.api.refusals import Cause, Refusal
 
-
-class _Category(NamedTuple):
-    """A post is in it if any of these classes flags it or, with `needs_all`, if they all do."""
-
-    classes: tuple[str, ...] = ()
-    needs_all: bool = False
-
-
-_CATEGORIES = {
-    "harassment": _Category(("insult", "threat", "sexual_harassment")),
-    "harassment/threatening": _Category(("threat",)),
-    "hate": _Category(("identity_attack",)),
-    "hate/threatening": _Category(("identity_attack", "threat"), needs_all=True),
-    "illicit": _Category(),
-    "illicit/violent": _Category(),
-    "self-harm": _Category(("self_harm",)),
-    "self-harm/instructions": _Category(),
-    "self-harm/intent": _Category(("self_harm",)),
-    "sexual": _Category(("sexual_harassment",)),
-    "sexual/minors": _Category(),
-    "violence": _Category(("threat",)),
-    "violence/graphic": _Category(),
-}
+_THREATENING_HATE = "hate/threatening"  # no class is in it: it needs hate and a threat together
 _ERROR_CODES = {Cause.WRONG_KEY: "invalid_api_key", Cause.OVERLOADED: "rate_limit_exceeded"}
 _ERROR_TYPES = {429: "rate_limit_error", 500: "server_error"}
 
@@ -123,37 +101,38 @@ async def _moderate(posts: list[Post], services: Services) -> ModerationResponse
         raise Refusal("The live model reads no text; call /v1/score with a post's features.")
     decisions = await services.scorer.judge(model, posts)
     categories = _categories_of(model.classes)
-    applied = {name: ["text"] if one.classes else [] for name, one in categories.items()}
-    results = [_moderation(decision, categories, applied) for decision in decisions]
+    results = [_moderation(decision, categories) for decision in decisions]
     return {"id": f"modr-{uuid4().hex}", "model": f"upstander-{model.version}", "results": results}
 
 
 @lru_cache(maxsize=8)
-def _categories_of(classes: tuple[str, ...]) -> dict[str, _Category]:
-    """Each category in the model's own spelling, and with no classes if it can't judge that."""
-    own = {class_key(name): name for name in classes}
-    categories = {}
-    for name, (wanted, needs_all) in _CATEGORIES.items():
-        found = tuple(own[key] for key in map(class_key, wanted) if key in own)
-        complete = len(found) == len(wanted) or not needs_all
-        categories[name] = _Category(found, needs_all) if complete else _Category()
-    return categories
+def _categories_of(classes: tuple[str, ...]) -> dict[str, list[list[str]]]:
+    """Groups of these classes for each category. A post is in it if each group has a flag.
+
+    A category that the model can't judge has no groups.
+    """
+    categories = {
+        category: [[name for name in classes if category in describe(name).openai]]
+        for category in get_args(OpenAICategory)
+    }
+    categories[_THREATENING_HATE] = categories["hate"] + categories["harassment/threatening"]
+    return {name: groups if all(groups) else [] for name, groups in sorted(categories.items())}
 
 
-def _moderation(
-    decision: Decision, categories: dict[str, _Category], applied: dict[str, list[str]]
-) -> Moderation:
+def _moderation(decision: Decision, categories: dict[str, list[list[str]]]) -> Moderation:
     flags, scores = dict.fromkeys(categories, False), dict.fromkeys(categories, 0.0)
-    for name, (classes, needs_all) in categories.items():
-        if classes:
-            combine: Callable[[Iterable[Any]], Any] = min if needs_all else max
-            flags[name] = combine(map(decision.classes.__contains__, classes))
-            scores[name] = combine(map(decision.scores.__getitem__, classes))
+    flagged = set(decision.classes)
+    for name, groups in categories.items():
+        if groups:
+            flags[name] = not any(map(flagged.isdisjoint, groups))
+            scores[name] = min(max(map(decision.scores.__getitem__, group)) for group in groups)
     return {
         "flagged": decision.flagged,
         "categories": flags,
         "category_scores": scores,
-        "category_applied_input_types": applied,
+        "category_applied_input_types": {
+            name: ["text"] if groups else [] for name, groups in categories.items()
+        },
     }
 
 

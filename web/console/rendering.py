@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from upstander.cases.readable import readable
-from upstander.schemas.abuse import abuse_among, calls_for_help, is_abuse
+from upstander.schemas.classes import abuse_among, calls_for_help, is_abuse
 from upstander.web.console import wording
 
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}

@@ -6,22 +6,15 @@ from datetime import UTC, datetime, timedelta
 from babel import Locale
 from babel.dates import format_timedelta
 
-from upstander.schemas.abuse import OTHER_ABUSE, SELF_HARM
-from upstander.schemas.class_names import class_key
+from upstander.schemas.classes import describe
 from upstander.schemas.decision import NO_WORDS
 
 _ENGLISH = Locale("en")
-_LABELS = {class_key(SELF_HARM): "May need help", OTHER_ABUSE: "Other abuse"}
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def class_label(name: str) -> str:
-    """
-    >>> [class_label(name) for name in ("identity_hate", "self_harm", "other")]
-    ['Identity hate', 'May need help', 'Other abuse']
-    """
-    key = class_key(name)
-    return _LABELS.get(key) or visible(key.capitalize())
+    return visible(describe(name).label)
 
 
 def language_name(code: str | None) -> str:

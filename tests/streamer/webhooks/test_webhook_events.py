@@ -34,6 +34,18 @@ def test_threats_and_calls_for_help_are_sent_by_default_and_other_classes_when_c
     assert event_of("flags", threat("p"), classes="insult") is None
 
 
+def test_any_call_for_help_is_sent_by_default_and_accuses_nobody(help_class):
+    event = event_of("flags", call_for_help("p", class_=help_class))
+    assert event.type == "call_for_help"
+    assert "check on them" in str(slack_message([event]))
+    assert "flagged" not in str(slack_message([event]))
+
+
+def test_a_model_with_no_urgent_class_is_reported(caplog):
+    event_of("flags", decision("p", scores={"insult": 0.9}))
+    assert "asks for urgent classes" in caplog.text
+
+
 def test_a_class_that_the_model_lacks_is_reported(caplog):
     event_of("flags", threat("p"), classes="threats, insult, blocked_term")
     assert "asks for threats, which the model does not score" in caplog.text

@@ -7,6 +7,7 @@ from harness.console import field, words
 from harness.messages import call_for_help, decision
 from upstander.cases.changes import recent_changes
 from upstander.cases.following import Status
+from upstander.schemas.classes import ClassInfo, configure_classes
 from upstander.schemas.errors import UpstanderError
 
 
@@ -88,11 +89,26 @@ def test_a_passed_post_reaches_a_lead_with_its_note(console, moderator, lead, tw
     assert "Is this a quote?" in page
 
 
-def test_a_call_for_help_comes_first_and_accuses_nobody(console, moderator, two_flags):
-    fill(console.store, flags=[call_for_help("low", author="c")])
+def test_a_call_for_help_comes_first_and_accuses_nobody(console, moderator, two_flags, help_class):
+    fill(console.store, flags=[call_for_help("low", author="c", class_=help_class)])
     page = words(moderator.get("/review"))
     assert "This person may need help" in page
     assert "flag" not in page.lower()
+
+
+def test_any_call_for_help_is_a_verdict_beside_self_harm(console, moderator, help_class):
+    fill(console.store, flags=[call_for_help("low", class_=help_class)])
+    page = moderator.get("/review")
+    offered = re.findall(r'class="button help" name="verdict" value="(.*?)"', page.text)
+    assert set(offered) == {help_class, "self_harm", "lonely"}
+    assert "See who wrote it" in words(answer(moderator, page, verdict=help_class))
+    assert console.verdicts() == [("low", [help_class.lower()], "mo")]
+
+
+def test_an_urgent_class_of_abuse_comes_before_other_flags(console, moderator, two_flags):
+    configure_classes({"doxxing": ClassInfo(urgent=True)})
+    fill(console.store, flags=[decision("address", 0.1, classes=["doxxing"], author="c")])
+    assert "words of address" in words(moderator.get("/review"))
 
 
 @pytest.mark.parametrize("query", ["class=threat", "language=es", "community=Kids"])

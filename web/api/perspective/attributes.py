@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeAlias
+from typing import TypeAlias, get_args
 
-from upstander.schemas.class_names import class_key
+from upstander.schemas.classes import PerspectiveAttribute, describe
 from upstander.schemas.decision import Decision
 from upstander.schemas.policy import BLOCKED_TERM
 from upstander.web.api.perspective.scale import SCALES_FILE, Scales
@@ -13,13 +13,6 @@ from upstander.web.api.perspective.scale import SCALES_FILE, Scales
 Attribute: TypeAlias = Callable[[Decision], float]
 
 _SCALES = Scales.model_validate_json(SCALES_FILE.read_bytes())
-_CLASSES = {
-    "IDENTITY_ATTACK": "identity_attack",
-    "INSULT": "insult",
-    "PROFANITY": "profanity",
-    "SEXUALLY_EXPLICIT": "sexual_harassment",
-    "THREAT": "threat",
-}
 _VARIANT = re.compile(r"(_EXPERIMENTAL)?(@\d+)?\Z")
 
 
@@ -34,11 +27,10 @@ def plain_name(requested: str) -> str:
 @lru_cache(maxsize=8)
 def attributes_of(classes: tuple[str, ...]) -> dict[str, Attribute]:
     """Those that a model with these classes can score."""
-    own = {class_key(name): name for name in classes}
     attributes: dict[str, Attribute] = {"TOXICITY": _toxicity, "SEVERE_TOXICITY": _severity}
-    for attribute, wanted in _CLASSES.items():
-        if name := own.get(class_key(wanted)):
-            attributes[attribute] = _of_class(name)
+    for attribute in get_args(PerspectiveAttribute):
+        if names := [name for name in classes if attribute in describe(name).perspective]:
+            attributes[attribute] = _of_classes(names)
     return attributes
 
 
@@ -51,5 +43,5 @@ def _severity(decision: Decision) -> float:
     return min(_SCALES.severe.share(decision.score), _toxicity(decision))
 
 
-def _of_class(name: str) -> Attribute:
-    return lambda decision: _SCALES.toxic.share(decision.scores[name])
+def _of_classes(names: list[str]) -> Attribute:
+    return lambda decision: _SCALES.toxic.share(max(decision.scores[name] for name in names))

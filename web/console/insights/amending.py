@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import tomlkit
 
+from upstander.schemas.classes import class_key
+
 THRESHOLD = "threshold:"  # and then a class, as the name of a box
 
 
@@ -30,7 +32,7 @@ def amended(text: str, boxes: Mapping[str, str], classes: Sequence[str]) -> str:
                 known.append(term)
     for name, typed in thresholds.items():
         table = document.setdefault("thresholds", {})
-        written = next((key for key in table if key.casefold() == name.casefold()), name)
+        written = next((key for key in table if class_key(key) == class_key(name)), name)
         table[written] = _threshold(typed)
     return tomlkit.dumps(document)
 

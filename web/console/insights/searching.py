@@ -12,7 +12,7 @@ from upstander.measuring.groups import NO_GROUP
 from upstander.measuring.joining import UNMATCHED
 from upstander.measuring.reports.periods import DAY, Period
 from upstander.measuring.thresholds import ALL
-from upstander.schemas.abuse import OTHER_ABUSE
+from upstander.schemas.classes import OTHER_ABUSE
 from upstander.schemas.policy import BLOCKED_TERM
 from upstander.web.console.pages import Page, Visit
 from upstander.web.console.wording import language_name

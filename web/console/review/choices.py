@@ -4,20 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from upstander.cases.model import Case
-from upstander.schemas.abuse import OTHER_ABUSE, SELF_HARM, abuse_among, is_abuse
+from upstander.schemas.classes import (
+    OTHER_ABUSE,
+    abuse_among,
+    describe,
+    help_classes,
+)
 from upstander.web.console.pages import Refused
 from upstander.web.console.wording import class_label
 
 _DIGITS = "123456789"
-_MEANINGS = {
-    "insult": "Name-calling, contempt, or shutting someone out",
-    "threat": "Threatening someone, or wishing them harm",
-    "identity_attack": "An attack on race, religion, sex, sexuality, origin or disability",
-    "sexual_harassment": "Sexual demands or remarks aimed at someone",
-    "profanity": "Swearing that breaks your rules",
-    OTHER_ABUSE: "Abuse of any other kind",
-    SELF_HARM: "The writer may harm themselves. This accuses nobody",
-}
 
 
 @dataclass(frozen=True)
@@ -27,21 +23,21 @@ class Choice:
 
     @property
     def meaning(self) -> str:
-        return _MEANINGS.get(self.name, "")
+        return describe(self.name).meaning
 
 
 @dataclass(frozen=True)
 class Choices:
     abuse: list[Choice]
-    help: Choice
+    help: list[Choice]
 
     @property
     def all(self) -> list[Choice]:
-        return [*self.abuse, self.help]
+        return [*self.abuse, *self.help]
 
     def checked(self, names: Sequence[str]) -> list[str]:
         """These classes, if there are some and all are on offer."""
-        if not names or not set(names) <= {one.name for one in self.all}:
+        if not names or not set(names) <= {choice.name for choice in self.all}:
             raise Refused("Choose at least one of the kinds that are listed.")
         return list(dict.fromkeys(names))
 
@@ -51,9 +47,13 @@ def choices_for(cases: Iterable[Case]) -> Choices:
     classes = list(dict.fromkeys(name for case in cases for name in case.choices))
     abuse = abuse_among(classes)
     abuse = list(dict.fromkeys([*abuse, *[OTHER_ABUSE] * (len(abuse) != 1)]))
-    keys = dict(zip(abuse, _DIGITS, strict=False))
-    help_name = next((name for name in classes if not is_abuse(name)), SELF_HARM)
-    return Choices([Choice(name, keys.get(name)) for name in abuse], Choice(help_name, "h"))
+    return Choices(_with_keys(abuse, _DIGITS), _with_keys(help_classes(classes), "h"))
+
+
+def _with_keys(names: Sequence[str], keys: str) -> list[Choice]:
+    """The first of them get a key each."""
+    key_of = dict(zip(names, keys, strict=False))
+    return [Choice(name, key_of.get(name)) for name in names]
 
 
 def flagged_as(case: Case) -> list[str]:

@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from upstander.cases.incidents import IncidentDetails, get_incident, open_incidents
 from upstander.cases.model import Case
-from upstander.schemas.abuse import calls_for_help
+from upstander.schemas.classes import calls_for_help
 from upstander.schemas.decision import Flag
 from upstander.web.console.access.roles import Role
 from upstander.web.console.pages import Page, Refused, Visit

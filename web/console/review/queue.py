@@ -12,7 +12,7 @@ from upstander.cases import queue
 from upstander.cases.backlog import backlog, filter_choices
 from upstander.cases.model import Case, CaseRefused, Filter
 from upstander.cases.search import context, get_case
-from upstander.schemas.abuse import calls_for_help
+from upstander.schemas.classes import calls_for_help
 from upstander.web.console.access.roles import Role
 from upstander.web.console.access.tokens import mask, unmask
 from upstander.web.console.pages import Page, Refused, Visit
