@@ -12,9 +12,8 @@ from upstander.measuring.decided import DecidedBatch
 from upstander.measuring.incidents.offline import IncidentFinder
 from upstander.registry.loading import load_model
 from upstander.schemas.incident import Incident
-from upstander.schemas.incident_settings import IncidentSettings
 from upstander.schemas.post import Post
-from upstander.schemas.settings import Settings
+from upstander.schemas.settings import IncidentSettings, Settings
 from upstander.trainer.reading import Layout, PostFile
 
 CONDA = Layout(

@@ -10,8 +10,7 @@ from benchmarks.monitor_load import flag
 from harness.messages import monitor_messages
 from harness.monitoring import MonitorState
 from harness.services.redis import run_redis
-from upstander.schemas.incident_settings import HOUR
-from upstander.schemas.settings import Settings
+from upstander.schemas.settings import HOUR, Settings
 
 FLAGS, MORE = 50_000, 200
 # How many hours the flags are spread over, and how many authors share them.

@@ -22,8 +22,8 @@ from upstander.measuring.thresholds import ALL
 from upstander.schemas.decision import Flag
 from upstander.schemas.policy import Policy
 from upstander.scoring.deciding import decide
-from upstander.scoring.judgement import Judgement
 from upstander.scoring.policy.applying import AppliedPolicy
+from upstander.scoring.results import Judgement
 from upstander.terminal import out
 
 FIGURES = ("false_alarm_rate", "recall", "precision")

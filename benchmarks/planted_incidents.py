@@ -26,9 +26,8 @@ from starter import CORPORA
 from upstander.measuring.decided import DecidedBatch
 from upstander.registry.loading import load_model
 from upstander.schemas.incident import Incident, IncidentKind
-from upstander.schemas.incident_settings import DAY, HOUR
 from upstander.schemas.post import Post
-from upstander.schemas.settings import Settings
+from upstander.schemas.settings import DAY, HOUR, Settings
 
 STREAMS, DAYS, USERS = 20, 14, 5_000
 START = 1_777_593_600

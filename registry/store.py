@@ -21,8 +21,13 @@ from upstander.registry.pins import Pins
 from upstander.registry.policies import Policies
 from upstander.registry.redis_client import open_redis
 from upstander.schemas.errors import UpstanderError
-from upstander.schemas.login import user_and_host
-from upstander.schemas.registry import NEVER, PublishedModel, RegistryChange, RegistryState
+from upstander.schemas.registry import (
+    NEVER,
+    PublishedModel,
+    RegistryChange,
+    RegistryState,
+    user_and_host,
+)
 from upstander.schemas.settings import Settings
 from upstander.scoring.bundles.bundle import Bundle
 

@@ -1,1 +1,1 @@
-"""The contracts that the other packages share: messages, settings, the model card, errors."""
+"""The contracts that the other packages share: messages, settings, classes and the model card."""

@@ -75,7 +75,7 @@ class ConnectionSettings(BaseModel):
     @classmethod
     def _only_hosts_and_ports(cls, brokers: tuple[str, ...]) -> tuple[str, ...]:
         # Clients drop a scheme such as SSL://, and would then connect in plain text.
-        if not all(re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", one) for one in brokers):
+        if not all(re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", host) for host in brokers):
             raise ValueError("write each as host:port, with no scheme (kafka_tls turns on TLS)")
         return brokers
 
@@ -91,7 +91,7 @@ class ConnectionSettings(BaseModel):
     def _oauth_is_complete(self) -> Self:
         if (self.kafka_sasl == "OAUTHBEARER") != bool(self.kafka_oauth_url):
             raise ValueError("kafka_sasl = OAUTHBEARER and kafka_oauth_url need each other")
-        if not all("=" in one for one in self.kafka_oauth_extensions or ()):
+        if not all("=" in pair for pair in self.kafka_oauth_extensions or ()):
             raise ValueError("write each of kafka_oauth_extensions as name=value")
         url = urlsplit(self.kafka_oauth_url or "")
         remote = url.hostname not in ("localhost", "127.0.0.1", "::1")

@@ -1,5 +1,9 @@
 """What the registry stores beside the bundles, in Redis and in its backup."""
 
+import getpass
+import os
+import socket
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -94,3 +98,11 @@ class RegistryBackup(BaseModel):
     format: Literal[1] = 1
     snapshot: RegistrySnapshot = RegistrySnapshot()
     copies: dict[str, BackupCopy] = {}
+
+
+def user_and_host() -> str:
+    """Who runs this command, for the records that say who did what."""
+    user = str(os.getuid())  # all that a container's user may have
+    with suppress(KeyError, OSError):
+        user = getpass.getuser()
+    return f"{user}@{socket.gethostname()}"

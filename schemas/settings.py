@@ -1,4 +1,7 @@
-"""Every setting, from flags, then `UPSTANDER_*` variables, then one TOML file."""
+"""Every setting, from flags, then `UPSTANDER_*` variables, then one TOML file.
+
+Those of connections and of webhooks are many, and have modules of their own.
+"""
 
 import os
 import re
@@ -7,20 +10,26 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AnyHttpUrl,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from upstander.schemas.case_settings import CaseSettings
 from upstander.schemas.classes import ClassInfo, configure_classes
 from upstander.schemas.connection_settings import ConnectionSettings
-from upstander.schemas.console_settings import ConsoleSettings
 from upstander.schemas.errors import UpstanderError, explain
 from upstander.schemas.feed import CommaList, Feed
-from upstander.schemas.http_settings import HttpSettings
-from upstander.schemas.incident_settings import IncidentSettings
-from upstander.schemas.measuring_settings import MeasuringSettings
 from upstander.schemas.webhook_settings import WebhookSettings
 
+HOUR, DAY = 3_600, 86_400
+LOWEST_AUDIT_RATE = 0.00001
 OUR_TOPICS = (
     "flags",
     "audits",
@@ -38,6 +47,164 @@ _SERVICE_VARIABLE = re.compile(
     r"|\w+_PORT=(tcp|udp|sctp)://.*",
     re.IGNORECASE,
 )
+
+
+class MeasuringSettings(BaseModel):
+    """Audits, and the live estimates."""
+
+    audit_rate: float = Field(
+        0.001,
+        ge=0,
+        le=1,
+        description="The mean share of unflagged posts sent for audit: 0 is none, 1 is every post.",
+    )
+    unreadable_audit_multiple: float = Field(
+        50,
+        ge=0,
+        le=100_000,
+        description="An unflagged post that can't be read is audited at this times the rate.",
+    )
+    settle_seconds: float = Field(
+        3_600,
+        ge=0,
+        le=30 * DAY,
+        description="How long verdicts get to arrive before a decision counts in the estimates.",
+    )
+    window_seconds: float = Field(
+        7 * DAY, ge=1, le=90 * DAY, description="How much settled history the estimates cover."
+    )
+    false_alarm_target: float = Field(
+        0.01, gt=0, le=1, description="An alert fires when the false-alarm rate is surely above it."
+    )
+
+    @field_validator("audit_rate")
+    @classmethod
+    def _off_or_usable(cls, rate: float) -> float:
+        if 0 < rate < LOWEST_AUDIT_RATE:
+            raise ValueError(f"must be 0 (off) or at least {LOWEST_AUDIT_RATE:.5f}")
+        return rate
+
+
+class IncidentSettings(BaseModel):
+    """When posts make an incident."""
+
+    repeated_posts: int = Field(
+        3, ge=2, le=50, description="Repeated harassment: this many flags from one author."
+    )
+    repeated_seconds: float = Field(
+        7 * DAY, ge=1, le=14 * DAY, description="The time window for repeated harassment."
+    )
+    pile_on_authors: int = Field(
+        4, ge=2, le=60, description="A pile-on: flags from this many authors."
+    )
+    pile_on_seconds: float = Field(
+        12 * HOUR, ge=1, le=DAY, description="The time window for a pile-on."
+    )
+    anonymous_posts: int = Field(
+        3, ge=2, le=60, description="An anonymous burst: this many flags with no author."
+    )
+    anonymous_seconds: float = Field(
+        DAY, ge=1, le=DAY, description="The time window for an anonymous burst."
+    )
+    flooding_posts: int = Field(
+        10, ge=2, le=25, description="Flooding: this many posts of any kind from one author."
+    )
+    flooding_seconds: float = Field(120, ge=1, le=HOUR, description="The time window for flooding.")
+    anonymous_authors: CommaList = Field(
+        ("none", "null", "anonymous", "[deleted]"),
+        description="What a platform writes for no author, in any letter case.",
+    )
+
+
+class HttpSettings(BaseModel):
+    """The settings of `upstander serve`."""
+
+    api_keys: SecretStr | None = Field(
+        None, description="The keys of `serve`'s callers, separated by commas."
+    )
+
+    @field_validator("api_keys", mode="before")
+    @classmethod
+    def _as_one_secret(cls, keys: Any) -> Any:
+        if isinstance(keys, str):
+            keys = keys.split(",")
+        if not isinstance(keys, list | tuple):
+            return keys
+        if not all(isinstance(key, str) and "," not in key for key in keys):
+            raise ValueError("each key must be a string with no comma")
+        if not (joined := ",".join(filter(None, map(str.strip, keys)))):
+            raise ValueError("it holds no key")
+        return joined
+
+
+class CaseSettings(BaseModel):
+    """The case store."""
+
+    database: SecretStr | None = Field(
+        None,
+        description="The SQLAlchemy URL of the cases' SQLite or PostgreSQL database. "
+        "Unset: the console's file, `~/.local/share/upstander/PREFIX.sqlite`.",
+    )
+    reviewed_case_days: float = Field(
+        400,
+        gt=0,
+        le=36_500,
+        description="How long a case is kept after its verdict. "
+        "The database remembers the last value that was set.",
+    )
+    claim_seconds: float = Field(
+        600, ge=1, le=86_400, description="How long a post stays with a reviewer who has gone."
+    )
+
+
+class ConsoleSettings(BaseModel):
+    """The settings of `upstander console`."""
+
+    console_url: str | None = Field(
+        None, description="The address that people open, if it is not the console's own machine."
+    )
+    console_proxies: CommaList = Field(
+        (), description="The addresses or networks of proxies whose `X-Forwarded-For` is believed."
+    )
+    console_session_hours: float = Field(
+        12, gt=0, le=8760, description="How long a sign-in lasts at most."
+    )
+    console_idle_minutes: float = Field(
+        60, gt=0, le=525_600, description="How long a sign-in lasts without use."
+    )
+    oidc_issuer: str | None = Field(None, description="An OpenID Connect provider's issuer URL.")
+    oidc_client_id: str | None = Field(None, description="The console's id at that provider.")
+    oidc_client_secret: SecretStr | None = Field(None, description="Its secret.")
+    oidc_name_claim: str = Field(
+        "email", description="The claim that holds an account's name. An email must be verified."
+    )
+
+    @field_validator("console_url")
+    @classmethod
+    def _as_an_origin(cls, written: str | None) -> str | None:
+        """Spelt as browsers spell it, so that it can be compared with their headers."""
+        if written is None:
+            return None
+        url = AnyHttpUrl(written)
+        if url.path != "/" or url.query or url.fragment or url.username or url.password:
+            raise ValueError("write only the scheme and the host, as in https://review.example.org")
+        return str(url).removesuffix("/")
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _is_private(cls, written: str | None) -> str | None:
+        if written is not None:
+            url = AnyHttpUrl(written)
+            if url.scheme != "https" and url.host not in ("localhost", "127.0.0.1", "[::1]"):
+                raise ValueError("it must start with https://")
+        return written
+
+    @model_validator(mode="after")
+    def _oidc_is_complete(self) -> Self:
+        parts = (self.oidc_issuer, self.oidc_client_id, self.oidc_client_secret)
+        if any(parts) and not all(parts):
+            raise ValueError("oidc_issuer, oidc_client_id and oidc_client_secret need each other")
+        return self
 
 
 class Settings(
@@ -92,8 +259,8 @@ class Settings(
 
     @model_validator(mode="after")
     def _post_topics_are_not_ours(self) -> Self:
-        if own := set(self.post_topics) & {self.topic(name) for name in OUR_TOPICS}:
-            raise ValueError(f"post_topics: {own.pop()} is one of our own topics")
+        if ours := set(self.post_topics) & {self.topic(name) for name in OUR_TOPICS}:
+            raise ValueError(f"post_topics: {ours.pop()} is one of our own topics")
         return self
 
 

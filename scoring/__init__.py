@@ -1,1 +1,1 @@
-"""From text to decisions: cleaning, features, the forward pass, bundles and their registry."""
+"""From posts to decisions: feeds, features, models, bundles and the policy."""

@@ -12,10 +12,10 @@ from upstander.schemas.policy import Policy
 from upstander.schemas.post import Features, Post
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.deciding import decide
-from upstander.scoring.judgement import Judgement
 from upstander.scoring.models.building import build_model
 from upstander.scoring.policy.applying import AppliedPolicy
 from upstander.scoring.policy.matching import warm_up_matching
+from upstander.scoring.results import Judgement
 from upstander.text.kernels.compiled import is_compiling
 from upstander.text.normalising.encoding import bounds_of
 

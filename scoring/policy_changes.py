@@ -11,7 +11,7 @@ import numpy as np
 from upstander.schemas.decision import Rule
 from upstander.schemas.policy import BLOCKED_TERM, community_key
 from upstander.schemas.post import Post
-from upstander.scoring.judgement import Judgement
+from upstander.scoring.results import Judgement
 
 Change: TypeAlias = Literal["gained", "lost"]
 CHANGES: tuple[Change, ...] = ("gained", "lost")
@@ -109,7 +109,9 @@ def _causes(before: Judgement, after: Judgement, row: int, classes: list[str]) -
                 kinds.add("allow")
             if flagging.post_thresholds[row, place] < passing.post_thresholds[row, place]:
                 yield _describe(after.rules(row, [name])[0])
-    old, new = ({(r.kind, r.term): r for r in one.rules(row, ())} for one in (before, after))
+    old, new = (
+        {(rule.kind, rule.term): rule for rule in side.rules(row, ())} for side in (before, after)
+    )
     yield from (_describe(new[key]) for key in new if key not in old and key[0] in kinds)
     gone = (old[key] for key in old if key not in new and key[0] in kinds)
     yield from (f"no longer {_describe(rule)}" for rule in gone)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from upstander.schemas.decision import Decision
     from upstander.schemas.post import Features
     from upstander.scoring.classifier import Classifier
-    from upstander.scoring.judgement import Judgement
+    from upstander.scoring.results import Judgement
 
 _BATCH = 4096
 

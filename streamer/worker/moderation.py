@@ -11,7 +11,7 @@ from upstander.registry.hot_swap import ActiveModels
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.judgement import Judgement
+from upstander.scoring.results import Judgement
 from upstander.streamer.batches import Deliver, OutgoingMessage, Record
 from upstander.streamer.decoding import Decoded, Failure, decode_when_possible
 from upstander.streamer.worker.dead_letters import send_dead_letters

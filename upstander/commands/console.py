@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.commands.options.settings import with_settings
-from upstander.schemas.ports import CONSOLE_PORT
+from upstander.commands.options.settings import CONSOLE_PORT, with_settings
 from upstander.terminal import out
 
 if TYPE_CHECKING:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from upstander.commands.options.settings import with_settings
-from upstander.schemas.login import user_and_host
 from upstander.terminal import out, safe_text
 
 if TYPE_CHECKING:
@@ -24,6 +23,7 @@ def forget(
     No redelivery or rebuild brings them back. The id must match exactly, letter case included.
     """
     from upstander.cases.database import default_file
+    from upstander.schemas.registry import user_and_host
     from upstander.streamer.review import forgotten
     from upstander.views.reading_cases import reading_progress
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from upstander.commands.options.settings import with_settings
-from upstander.schemas.login import user_and_host
 from upstander.terminal import err, out, safe_text
 
 if TYPE_CHECKING:
@@ -45,6 +44,7 @@ def review(
     from upstander.cases.following import connected_indexer
     from upstander.cases.model import Reviewer
     from upstander.cases.verdict_topic import open_verdicts
+    from upstander.schemas.registry import user_and_host
     from upstander.views.reading_cases import reading_progress
 
     reviewer = Reviewer(by or user_and_host(), session=secrets.token_hex())

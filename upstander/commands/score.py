@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from upstander.schemas.post import Post
     from upstander.schemas.settings import Settings
     from upstander.scoring.classifier import Classifier
-    from upstander.scoring.judgement import Judgement
+    from upstander.scoring.results import Judgement
     from upstander.trainer.reading import Layout
 
 _MOST_UNCOMPILED = 2_000  # characters, which take about a second as plain Python

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from rich.text import Text
 
 from upstander.schemas.post import Post
-from upstander.scoring.judgement import Judgement
+from upstander.scoring.results import Judgement
 from upstander.terminal import out
 from upstander.views.decisions import decision_line, passed_line, plain_line
 

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+CONSOLE_PORT = 8080  # here, since `--help` shows it and the settings are slow to load
+
 ModelOption = Annotated[
     str | None,
     typer.Option(

@@ -13,8 +13,8 @@ from upstander.schemas.decision import Prediction
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.deciding import decide
-from upstander.scoring.judgement import Judgement
 from upstander.scoring.policy_changes import Example, PolicyChanges
+from upstander.scoring.results import Judgement
 
 # The clock is read between batches, so each is small. The second stage is hundreds of times slower.
 _BATCH_CHARACTERS, _RESCORING_COST = 20_000, 50
