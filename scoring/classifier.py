@@ -93,9 +93,8 @@ class Classifier:
         matched, findings = None, None
         if self._applied:
             matched, findings = self._applied.read(texts, [post.community for post in posts])
-        scores = self._model.score(
-            matched.texts if matched else texts, [post.features for post in posts]
-        )
+        features = [post.features for post in posts] if self.info.columns else [None] * len(posts)
+        scores = self._model.score(matched.texts if matched else texts, features)
         thresholds = findings.thresholds if findings else self.thresholds
         over = decide(scores.by_class, self.classes, thresholds)
         spans = np.empty((0, 4), np.int64)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple, Protocol, TypeAlias
 
+from msgspec import Struct
+
 
 class Partition(NamedTuple):
     topic: str
@@ -55,7 +57,7 @@ class Rewind(Exception):
         self.offsets = offsets
 
 
-class OutgoingMessage(NamedTuple):
+class OutgoingMessage(Struct, frozen=True, gc=False):
     """A message to produce. Its key chooses the partition."""
 
     topic: str

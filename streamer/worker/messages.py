@@ -75,7 +75,7 @@ def flags_and_audits(
     rows = np.flatnonzero(live.flagged | audited).tolist()
     shadows = judged.shadow.predictions(rows) if judged.shadow else None
     flags_topic, audits_topic = settings.topic("flags"), settings.topic("audits")
-    outputs = []
+    include_text, outputs = settings.include_text, []
     for row, fields in zip(rows, live.predictions(rows), strict=True):
         post, record = judged.posts[row], judged.records[row]
         name = post_id(post, record)
@@ -94,14 +94,15 @@ def flags_and_audits(
             unreadable=live.unreadable.item(row),
             chance=judged.chance.item(row),
             shadow=Prediction(**next(shadows)) if shadows else UNSET,
-            text=post.text if settings.include_text else UNSET,
-            features=post.features if settings.include_text and extras else UNSET,
+            text=post.text if include_text else UNSET,
+            features=post.features if include_text and extras else UNSET,
         )
         if is_audited := audited.item(row):
             audit = Audit(**fields, flagged=bool(fields["classes"]))
             outputs.append(OutgoingMessage(audits_topic, name.encode(), encode(audit), record))
         if fields["classes"]:
-            flag = Flag(**fields, audited=is_audited, evidence=list(starmap(Span, live.spans(row))))
+            fields["audited"], fields["evidence"] = is_audited, list(starmap(Span, live.spans(row)))
+            flag = Flag(**fields)
             outputs.append(OutgoingMessage(flags_topic, name.encode(), encode(flag), record))
     return outputs
 
