@@ -8,8 +8,8 @@ import numpy as np
 import scipy  # its parts load at first use, and most models need none
 from numpy.typing import NDArray
 
-from upstander.schemas.abuse import is_abuse
 from upstander.schemas.card import Adaptation
+from upstander.schemas.classes import class_key
 from upstander.schemas.post import Features
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.models.model import Indices, Model, Scores
@@ -45,7 +45,7 @@ class Correction:
         self._classes, self._weights = card.classes, np.array(list(card.taught.values())).T
         self._places = np.array([self._classes.index(name) for name in card.taught])
         self._exclusive = np.isin(list(card.taught), card.exclusive)
-        self._base_abuse = np.array(list(map(is_abuse, card.base.classes)))
+        self._base_abuse = np.array([class_key(name) != "self harm" for name in card.base.classes])
         self._in_overall = np.isin(self._classes, card.overall)
 
     def taught(

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.schemas.abuse import is_abuse
 from upstander.schemas.card import ModelCard
+from upstander.schemas.classes import class_key
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.layout import EVIDENCE_WEIGHTS, layer_arrays
 from upstander.scoring.bundles.trees import Forest
@@ -93,7 +93,7 @@ def probabilities(logits: NDArray[np.float64], card: ModelCard) -> NDArray[np.fl
     logits = np.fmin(np.fmax(logits, -1e30), 1e30)  # a column's huge value can overflow a head
     scores = np.empty((len(logits), len(card.classes) + 1))
     # Format 1 knew no calls for help, and its models keep their scores.
-    abuse = np.array([card.format == 1 or is_abuse(name) for name in card.classes])
+    abuse = np.array([card.format == 1 or class_key(name) != "self harm" for name in card.classes])
     if card.head.output == "softmax":
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         scores[:] = odds / odds.cumsum(axis=1)[:, -1:]  # unlike a sum, always added in one order
