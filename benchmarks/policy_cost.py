@@ -22,18 +22,19 @@ from benchmarks.audit_cost import (
 )
 from benchmarks.measuring_sets import ordinary_tweets
 from harness.platform import eventually
+from harness.posts import posts_of
 from upstander.registry.store import Registry
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.policy.reading import parse_policy
+from upstander.scoring.policy.parser import parse_policy
 from upstander.terminal import out
-from upstander.text.cleaning.dictionary import english
-from upstander.text.normalising.vocabulary import FUNCTION_WORDS, PLAINLY_RUDE_WORDS
+from upstander.text.disguises.dictionary import english
+from upstander.text.vocabulary import FUNCTION_WORDS, PLAINLY_RUDE_WORDS
 
 POSTS, ROUNDS = 100_000, 15
 COMMUNITIES = 1_000
 BLOCKED, ALLOWED = 1_600, 400  # for every post
-OWN_BLOCKED, OWN_ALLOWED = 6, 2  # for each community
+LOCAL_BLOCKED, LOCAL_ALLOWED = 6, 2  # for each community
 WORD = re.compile(r"\b[^\W\d_]{3,20}\b")
 
 
@@ -59,7 +60,7 @@ def policy_text():
         return f"block = {_toml(block)}\nallow = {_toml(allow)}\n"
 
     return lists(BLOCKED, ALLOWED, ["ass", *sorted(PLAINLY_RUDE_WORDS)]) + "".join(
-        f"[communities.c{number}]\n{lists(OWN_BLOCKED, OWN_ALLOWED)}"
+        f"[communities.c{number}]\n{lists(LOCAL_BLOCKED, LOCAL_ALLOWED)}"
         f"thresholds = {{ insult = {chance.uniform(0.15, 0.4):.2f} }}\n"
         for number in range(COMMUNITIES)
     )
@@ -75,15 +76,15 @@ def measure(off, on) -> None:
     communities = [f"c{chance.randrange(COMMUNITIES)}" for _ in texts]
     model = Classifier(load_starter("starter-fast"))
     policy = parse_policy(policy_text(), model.classes)
-    terms = sum(len(one.allow) + len(one.block) for one in policy.sections.values())
-    judged = model.with_policy(policy).judge(texts, communities=communities, evidence=False)
+    terms = sum(len(section.allow) + len(section.block) for section in policy.sections.values())
+    judged = model.with_policy(policy).judge(posts_of(texts, None, communities), evidence=False)
     out.print(
         f"Of {terms:,} terms, {judged.blocked.mean():.1%} of posts have a blocked one, "
         f"and {judged.findings.allowed.mean():.1%} an allowed one."
     )
 
     shared = {"post_topics": off.settings.post_topics, "session_timeout_seconds": 120}
-    workers = [one.start("worker", "--model", "starter-fast", **shared) for one in (off, on)]
+    workers = [side.start("worker", "--model", "starter-fast", **shared) for side in (off, on)]
     before, started = cpu_seconds(workers[1]), time.monotonic()
     Registry.open(on.settings).policies.set(policy)
     eventually(lambda: workers[1].metric("upstander_policy_info", {"policy": policy.version}))

@@ -5,9 +5,9 @@ from itertools import takewhile
 
 import regex
 
-from upstander.scoring.policy.letters import SYMBOLS, UNSPACED, ZERO_WIDTH_SPACE, plain
 from upstander.scoring.policy.spelling import english_words
-from upstander.text.cleaning.dictionary import LEET, english
+from upstander.scoring.policy.terms import SYMBOLS, UNSPACED, ZERO_WIDTH_SPACE, plain
+from upstander.text.disguises.dictionary import LEET, english
 
 _REACH = 48  # characters on each side
 _LETTERS, _MARK = regex.compile(r"[\p{L}\p{N}\p{M}]*"), regex.compile(r"\p{M}")
@@ -23,7 +23,7 @@ _USUAL_COST = 11.0  # about that of the 6,000th commonest word
 
 
 def is_whole(text: str, start: int, end: int) -> bool:
-    """The search has ruled out only a letter that plainly goes on with the word."""
+    """Whether it is whole words. The search ruled out only a plain letter on either side."""
     if _PLAIN_START.match(text, start) and _PLAIN_END.match(text, end):  # most, and quickly
         return True
     typed = text[start:end]
@@ -45,9 +45,9 @@ def _is_whole_in_token(left: str, typed: str, right: str) -> bool:
     left, typed, right = plain(left), plain(typed), plain(right)
     in_tag = left.startswith("#")
     before, after = _first(_LETTERS, left[::-1])[::-1], _first(_LETTERS, right)
-    if not _goes_on(before[-1:], typed[0], in_tag):
+    if not _are_one_word(before[-1:], typed[0], in_tag):
         before = ""
-    if not _goes_on(typed[-1], after[:1], in_tag) or _is_particle(typed, after):
+    if not _are_one_word(typed[-1], after[:1], in_tag) or _is_particle(typed, after):
         after = ""
     if before or after:  # zero-width spaces may stand for spaces, or may hide a word
         can_part = (is_parted[0] or not before) and (is_parted[1] or not after)
@@ -55,22 +55,22 @@ def _is_whole_in_token(left: str, typed: str, right: str) -> bool:
     if UNSPACED.match(typed):
         return True
     # A model reads one word in "don't", "cl@ss" and "cock-tail".
-    own, read = english_words(typed), english_words(left + typed + right)
+    alone, read = english_words(typed), english_words(left + typed + right)
     return not any(
         edge not in read and edge in word and word in english() and word != f"{edge}'s"
-        for edge in own[:1] + own[-1:]
+        for edge in alone[:1] + alone[-1:]
         for word in read
     )
 
 
-def _goes_on(one: str, other: str, in_tag: bool) -> bool:
+def _are_one_word(left: str, right: str, in_tag: bool) -> bool:
     """Whether two characters side by side belong to one word."""
-    if not (one and other):
+    if not (left and right):
         return False
-    if UNSPACED.search(one + other):
-        return bool(_ONE_WORD.match(one + other) or _MARK.match(other))
-    is_word = all(each in SYMBOLS or _LETTERS.fullmatch(each) for each in one + other)
-    return is_word and not (in_tag and one.islower() and other.isupper())
+    if UNSPACED.search(left + right):
+        return bool(_ONE_WORD.match(left + right) or _MARK.match(right))
+    is_word = all(side in SYMBOLS or _LETTERS.fullmatch(side) for side in left + right)
+    return is_word and not (in_tag and left.islower() and right.isupper())
 
 
 def _is_particle(typed: str, after: str) -> bool:
@@ -92,14 +92,14 @@ def _parts_there(before: str, typed: str, after: str) -> bool:
     """Whether letters that run on are likeliest to be usual words on either side of `typed`."""
     if UNSPACED.match(typed):
         return True
-    before, own, after = (plain(part).lower().translate(LEET) for part in (before, typed, after))
-    own = "".join(filter(str.isalnum, own))
-    sides = ["" if before.endswith(own) else before, "" if after.startswith(own) else after]
+    before, term, after = (plain(part).lower().translate(LEET) for part in (before, typed, after))
+    term = "".join(filter(str.isalnum, term))
+    sides = ["" if before.endswith(term) else before, "" if after.startswith(term) else after]
     if not (any(sides) and "".join(sides).isascii()):
         return max(map(len, sides)) <= 1  # with no dictionary, only a word of one letter is likely
     words = english()
     costs = [words.cost(word) for side in sides if side for word in words.split(side)]
-    whole, alone = (sum(map(words.cost, words.split(text))) for text in (own.join(sides), own))
+    whole, alone = (sum(map(words.cost, words.split(text))) for text in (term.join(sides), term))
     return max(costs) < _USUAL_COST and sum(costs) + min(alone, _USUAL_COST) <= whole + 1e-9
 
 

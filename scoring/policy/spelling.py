@@ -8,13 +8,13 @@ from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from upstander.schemas.cleaning import Cleaning
-from upstander.scoring.policy.letters import UNSPACED, folded, plain, shapes_of, unaccented
-from upstander.scoring.policy.terms import Term
-from upstander.text.cleaning.characters import is_latin
-from upstander.text.cleaning.chunks import FEWEST_SPACED_LETTERS, Style
-from upstander.text.cleaning.dictionary import english, is_quantity
-from upstander.text.cleaning.reader import reader_for
-from upstander.text.normalising.vocabulary import RUDE_WORDS
+from upstander.scoring.policy.terms import UNSPACED, Term, folded, plain, prototypes_of, unaccented
+from upstander.text.characters import is_latin
+from upstander.text.disguises.dictionary import english, is_quantity
+from upstander.text.disguises.unmasker import Style
+from upstander.text.vocabulary import RUDE_WORDS
+from upstander.text.words.chunks import FEWEST_SPACED_LETTERS
+from upstander.text.words.cleaner import reader_for
 
 # A shorter word often becomes another by one accent or doubled letter, as "ano" does in Spanish.
 _LONG = 6
@@ -31,27 +31,24 @@ _ENGLISH, _LATIN_POST = Cleaning(), Style(latin=True, leet=False, unspaced=False
 class _Letter(NamedTuple):
     gap: str  # before it
     typed: str
-    shape: str
+    prototype: str
     word: int = 0  # which of the term's words it belongs to
     meant: str = ""
 
 
 def spells(typed: str, term: Term, blocks: bool, latin_post: bool) -> bool:
-    """A blocked phrase may span anything but a sentence's end, and an allowed one only spaces."""
+    """Whether the stretch is the term.
+
+    A blocked phrase may span anything but a sentence's end, and an allowed one only spaces.
+    """
     check = _spells if len(typed) > _LONGEST_CACHED else _cached_spells
     return check(typed, term, blocks, latin_post)
 
 
-def may_spell(typed: str, term: Term, blocks: bool) -> bool:
-    """Whether it `spells` the term in any post. One in the term's own script is the likeliest."""
-    scripts = {is_latin(folded(word)[0]) for word in term.words}
-    return any(spells(typed, term, blocks, latin_post) for latin_post in scripts)
-
-
 def _spells(typed: str, term: Term, blocks: bool, latin_post: bool) -> bool:
     typed = plain(typed)
-    readings = (_aligned(_letters_of(typed, reading), term) for reading in range(2))
-    return any(letters and _passes(letters, term, blocks, latin_post) for letters in readings)
+    variants = (_aligned(_letters_of(typed, variant), term) for variant in range(2))
+    return any(letters and _is_term(letters, term, blocks, latin_post) for letters in variants)
 
 
 _cached_spells = lru_cache(maxsize=2**15)(_spells)
@@ -62,12 +59,12 @@ def english_words(typed: str) -> list[str]:
     return reader_for(_ENGLISH).read(typed, _LATIN_POST).split()
 
 
-def _letters_of(text: str, reading: int = 0) -> Iterator[_Letter]:
+def _letters_of(text: str, variant: int = 0) -> Iterator[_Letter]:
     gap = ""
     for character in text:
-        if shape := shapes_of(character)[reading]:
-            yield _Letter(gap, character, shape)
-        gap = "" if shape else gap + character
+        if prototype := prototypes_of(character)[variant]:
+            yield _Letter(gap, character, prototype)
+        gap = "" if prototype else gap + character
 
 
 def _aligned(typed: Iterator[_Letter], term: Term) -> list[_Letter]:
@@ -78,12 +75,16 @@ def _aligned(typed: Iterator[_Letter], term: Term) -> list[_Letter]:
         for letter in _letters_of(word)
     ]
     runs = (
-        [list(run) for _, run in groupby(letters, lambda letter: letter.shape)]
+        [list(run) for _, run in groupby(letters, lambda letter: letter.prototype)]
         for letters in (typed, meant)
     )
     aligned: list[_Letter] = []
     for run, wanted in zip_longest(*runs):
-        if not (run and wanted) or run[0].shape != wanted[0].shape or len(run) < len(wanted):
+        if (
+            not (run and wanted)
+            or run[0].prototype != wanted[0].prototype
+            or len(run) < len(wanted)
+        ):
             return []
         at = 0
         for place, letter in enumerate(run):
@@ -98,19 +99,19 @@ def _aligned(typed: Iterator[_Letter], term: Term) -> list[_Letter]:
     return aligned
 
 
-def _passes(letters: list[_Letter], term: Term, blocks: bool, latin_post: bool) -> bool:
-    words = [list(own) for _, own in groupby(letters, lambda letter: letter.word)]
+def _is_term(letters: list[_Letter], term: Term, blocks: bool, latin_post: bool) -> bool:
+    words = [list(run) for _, run in groupby(letters, lambda letter: letter.word)]
     gaps = [letter.gap for letter in letters if letter.gap]
-    for own, word, meant_gap in zip(words, term.words, term.gaps, strict=True):
-        if own[0].gap.strip() != meant_gap.strip() or "\n" in own[0].gap:
+    for seen, word, meant_gap in zip(words, term.words, term.gaps, strict=True):
+        if seen[0].gap.strip() != meant_gap.strip() or "\n" in seen[0].gap:
             is_pattern = len(gaps) > 1 and len(set(gaps)) == 1  # as in "Add. Me. On."
-            if _SENTENCE_END.search(own[0].gap) and not is_pattern:
+            if _SENTENCE_END.search(seen[0].gap) and not is_pattern:
                 return False
-            if not (blocks or _INSIDE_A_NAME.fullmatch(own[0].gap)):
+            if not (blocks or _INSIDE_A_NAME.fullmatch(seen[0].gap)):
                 return False
-        if not (blocks or all(_INSIDE_A_NAME.fullmatch(letter.gap) for letter in own[1:])):
+        if not (blocks or all(_INSIDE_A_NAME.fullmatch(letter.gap) for letter in seen[1:])):
             return False
-        if not (_is_one_word(own, word, len(gaps) + 1) and _stands_for(own, word, latin_post)):
+        if not (_is_one_word(seen, word, len(gaps) + 1) and _stands_for(seen, word, latin_post)):
             return False
     glued = "".join(letter.typed for letter in letters)
     if is_quantity(glued):  # "455" is not "ass", nor "888" "88"
@@ -121,7 +122,7 @@ def _passes(letters: list[_Letter], term: Term, blocks: bool, latin_post: bool) 
 
 
 def _is_one_word(letters: list[_Letter], word: str, pieces: int) -> bool:
-    """Spaces may be inside a word only where they part all its letters, unlike in "pen is"."""
+    """Whether its gaps leave it one word. Spaces must part all letters, unlike in "pen is"."""
     gaps = [letter.gap for letter in letters[1:]]
     if UNSPACED.match(word):
         return not any(map(_PUNCTUATION.search, gaps)) or (len(set(gaps)) == 1 < len(gaps))
@@ -163,7 +164,7 @@ def _stands_for(letters: list[_Letter], word: str, latin_post: bool) -> bool:
 
 
 def _is_another_word(letters: list[_Letter], typed: str, word: str) -> bool:
-    """As "good" is beside "god", and "he'll" beside "hell"."""
+    """Whether it is another English word, as "good" is beside "god", and "he'll" beside "hell"."""
     gaps = [letter.gap for letter in letters[1:]]
     if any(gaps) and not all(gaps):
         typed = "".join(letter.gap + letter.typed for letter in letters).removeprefix(
@@ -174,12 +175,12 @@ def _is_another_word(letters: list[_Letter], typed: str, word: str) -> bool:
     read = english_words(typed)
     if "".join(read) == word and (len(read) == 1 or len(word) >= _LONG):
         return False
-    return bool(read) and all(one in english() for one in read)
+    return bool(read) and all(piece in english() for piece in read)
 
 
-def _is_same(one: str, other: str) -> bool:
-    """But for letter case. The Turkish "ı" and "i" differ, though both can have the capital "I"."""
-    return folded(one) == folded(other) or one == other.upper() or other == one.upper()
+def _is_same(left: str, right: str) -> bool:
+    """Whether they differ only in case. Turkish "ı" and "i" differ, though both can become "I"."""
+    return folded(left) == folded(right) or left == right.upper() or right == left.upper()
 
 
 def _script_of(letter: str) -> str:

@@ -8,12 +8,13 @@ import numpy as np
 
 from upstander.scoring.bundles.assembly import blocks_of
 from upstander.scoring.features import context
-from upstander.text.cleaning.characters import kind_of, without_markup
-from upstander.text.cleaning.chunks import Style
-from upstander.text.cleaning.dictionary import LEET, english
-from upstander.text.cleaning.reader import reader_for
-from upstander.text.cleaning.words import CLAUSE, SENTENCE
+from upstander.text.characters import kind_of
+from upstander.text.disguises.dictionary import LEET, english
+from upstander.text.disguises.unmasker import Style
 from upstander.text.normalising import normalise
+from upstander.text.words.batch import CLAUSE, SENTENCE
+from upstander.text.words.cleaner import reader_for
+from upstander.text.words.version_1 import without_markup
 
 # One letter for each kind of character, so that the grammar of chunks is a regular expression.
 KINDS = "? o,;.-E#i'!$9aф"
@@ -85,10 +86,10 @@ def split_words_of(text, cleaning):
     words, breaks = [], SENTENCE
     for start, end, mark, opening in chunks:
         breaks = max(breaks, opening)
-        reading = getattr(reader, mark) if mark else reader.read(text[start:end], style)
+        read = getattr(reader, mark) if mark else reader.read(text[start:end], style)
         if kinds[start:end] == "E" and cleaning.language != "turkish":
-            reading = text[start:end]  # even one such as "™", which has letters in it
-        for word in " ".join(map(reader.rewrite, reading.split())).split():
+            read = text[start:end]  # even one such as "™", which has letters in it
+        for word in " ".join(map(reader.rewrite, read.split())).split():
             words.append((word, start, end, breaks))
             breaks = 0
     return words
@@ -127,8 +128,8 @@ def terms_of(words, terms):
         return [[p[i : i + n] for n in sizes for i in range(len(p) - n + 1)] for p in padded]
     runs = [[words[at + 1 - n : at + 1] for n in sizes if n <= at + 1] for at in range(len(words))]
     return [
-        [" ".join(w[0] for w in run) for run in own if all(w[3] != SENTENCE for w in run[1:])]
-        for own in runs
+        [" ".join(w[0] for w in run) for run in ending if all(w[3] != SENTENCE for w in run[1:])]
+        for ending in runs
     ]
 
 
@@ -165,9 +166,9 @@ def scores_of(text, bundle, vocabularies):
     scores = []
     for start, end in windows_of(words, bundle.card):
         inputs = []
-        for block, own, vocabulary in zip(blocks, terms, vocabularies, strict=True):
+        for block, by_word, vocabulary in zip(blocks, terms, vocabularies, strict=True):
             read = [at for at in range(start, end) if not (block.card.fallback and known[at])]
-            names = [name for at in read for name in own[at]]
+            names = [name for at in read for name in by_word[at]]
             inputs.append(inputs_of(names, end - start, block, vocabulary))
         values = np.concatenate(inputs)
         for layer in range(len(bundle.card.head.hidden) + 1):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.posts import posts_of
 from starter.cases import fresh_cases
 from tests.scoring import reference
 from upstander.schemas.cleaning import Cleaning
@@ -13,7 +14,7 @@ from upstander.scoring.bundles.assembly import Dense, assemble
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.features.blocks import vector_block, vocabulary_block
 from upstander.scoring.features.counting import count_terms
-from upstander.text.cleaning import clean
+from upstander.text.words import clean
 
 POSTS = [case.text for case in fresh_cases()]
 FRAGMENTS = [
@@ -43,8 +44,8 @@ CLEANINGS = [
 def test_any_strings_are_cleaned_as_the_reference_cleans_them(cleaning, texts):
     words = clean(texts, cleaning)
     for post, (text, spellings) in enumerate(zip(texts, words.lists(), strict=True)):
-        own = words.part(post, post + 1)
-        found = list(zip(spellings, *own.spans.T.tolist(), own.breaks.tolist(), strict=True))
+        part = words.part(post, post + 1)
+        found = list(zip(spellings, *part.spans.T.tolist(), part.breaks.tolist(), strict=True))
         assert found == reference.words_of(text, cleaning)
 
 
@@ -60,9 +61,9 @@ def model(request):
         (Terms(unit="char", ngrams=(3, 5)), Weighting(norm="l2")),
     ]
     counts = [count_terms(words, terms) for terms, _ in kinds]
-    blocks = [vocabulary_block(own, kind[1]) for own, kind in zip(counts, kinds, strict=True)]
+    blocks = [vocabulary_block(count, kind[1]) for count, kind in zip(counts, kinds, strict=True)]
     blocks[-1] = replace(blocks[-1], card=blocks[-1].card.model_copy(update={"fallback": True}))
-    names = [own.names() for own in (*counts, counts[0])]
+    names = [count.names() for count in (*counts, counts[0])]
     blocks.append(vector_block(names[0], draw.normal(size=(len(names[0]), 5))))
     shapes = [(sum(block.width for block in blocks), 9), (9, 4), (4, 2)]
     layers = [(draw.normal(0, 0.5, shape), draw.normal(0, 0.5, shape[1])) for shape in shapes]
@@ -70,7 +71,7 @@ def model(request):
     scorer = Classifier(
         assemble(Dense(layers, "sigmoid"), blocks, by_sentence=request.param, **card)
     )
-    return scorer, [{name: column for column, name in enumerate(own)} for own in names]
+    return scorer, [{name: column for column, name in enumerate(terms)} for terms in names]
 
 
 @settings(max_examples=100, deadline=None, derandomize=True)
@@ -78,12 +79,12 @@ def model(request):
 def test_scores_are_those_of_the_reference(model, texts):
     scorer, vocabularies = model
     expected = [reference.scores_of(text, scorer.bundle, vocabularies) for text in texts]
-    np.testing.assert_allclose(scorer.judge(texts).scores, expected, atol=1e-5)
+    np.testing.assert_allclose(scorer.judge(posts_of(texts)).scores, expected, atol=1e-5)
 
 
 def test_a_post_gets_the_same_bits_and_evidence_in_any_batch(model):
     scorer, _ = model
     scorer = scorer.with_thresholds({"a": 0, "b": 0})
-    together = scorer.judge(POSTS * 12)  # more than one run of posts
-    alone = [scorer.judge([post]).decisions()[0] for post in POSTS]
+    together = scorer.judge(posts_of(POSTS * 12))  # more than one run of posts
+    alone = [scorer.judge([post]).decisions()[0] for post in posts_of(POSTS)]
     assert together.decisions() == alone * 12

@@ -3,11 +3,8 @@ import pytest
 from pydantic import ValidationError
 
 from upstander.schemas.cleaning import Cleaning
-from upstander.text.cleaning import clean
-from upstander.text.cleaning.chunks import Style
-from upstander.text.cleaning.other_scripts import UNCHANGED_LETTERS
-from upstander.text.cleaning.reader import WordReader
-from upstander.text.cleaning.words import SENTENCE
+from upstander.text.words import clean
+from upstander.text.words.batch import SENTENCE
 
 
 def read(text, **settings):
@@ -227,14 +224,6 @@ def test_a_word_that_starts_with_a_digit_is_no_number(version, words):
 )
 def test_real_words_of_other_languages_stay_whole(text):
     assert read(text, language="other") == text
-
-
-def test_words_that_skip_the_reader_are_read_as_it_would():
-    letters = [chr(code) for first, last in UNCHANGED_LETTERS for code in range(first, last + 1)]
-    mixed = np.random.default_rng(0).choice(letters[:400], (2000, 3))
-    typed = [*(one * 2 for one in letters), *map("".join, mixed), "дааааа", "Дурак", "ﻛﻠﺐ"]
-    reader, style = WordReader(Cleaning()), Style(latin=False, leet=False, unspaced=False)
-    assert read(" ".join(typed)).split() == [reader.read(word, style) for word in typed]
 
 
 @pytest.mark.parametrize(

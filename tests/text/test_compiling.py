@@ -1,13 +1,13 @@
-import errno
+import os
 import runpy
-import tempfile
 
 import numba
 import pytest
-from numba.core.caching import IndexDataCacheFile
+
+from upstander.text.kernels import jit
 
 LOOP = """
-from upstander.text.kernels.compiled import compiled
+from upstander.text.kernels.loops import compiled
 
 @compiled
 def twice(number):
@@ -15,20 +15,32 @@ def twice(number):
 """
 
 
-def read_only(*_, **__):
-    raise OSError(errno.EROFS, "Read-only file system")
-
-
-@pytest.mark.parametrize("folder", ["", "compiled"], ids=["__pycache__", "NUMBA_CACHE_DIR"])
-def test_a_cache_that_has_become_read_only_is_still_read(folder, tmp_path, monkeypatch):
-    """Permissions would not stop root, so Numba's two ways of writing fail instead."""
-    monkeypatch.setattr(numba.config, "CACHE_DIR", folder and str(tmp_path / folder))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+@pytest.fixture
+def start(tmp_path):
+    """Gives the loop as a new process would find it."""
     (source := tmp_path / "loop.py").write_text(LOOP)
-    assert runpy.run_path(source, run_name=__name__)["twice"](1) == 2
 
-    monkeypatch.setattr(tempfile, "TemporaryFile", read_only)
-    monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", read_only)
-    twice = runpy.run_path(source, run_name=__name__)["twice"].jitted
+    def start():
+        jit._copy_read_only_cache.cache_clear()
+        return runpy.run_path(source, run_name=__name__)["twice"].jitted
+
+    yield start
+    jit._copy_read_only_cache.cache_clear()
+
+
+def test_a_cache_that_has_become_read_only_is_still_read(start, tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(folder := tmp_path / "compiled"))
+    assert start()(1) == 2
+    files = sorted(folder.rglob("*"))
+
+    monkeypatch.setattr(os, "access", lambda *_: False)  # permissions would not stop root
+    twice = start()
     assert (twice(2), twice.stats.cache_hits.total(), twice.stats.cache_misses.total()) == (4, 1, 0)
-    assert twice(0.5) == 1  # a new type is compiled, though it can't be saved
+    assert twice(0.5) == 1  # a new type is compiled, and is saved only in the copy
+    assert sorted(folder.rglob("*")) == files
+
+
+def test_a_cache_folder_that_is_missing_is_made(start, tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(folder := tmp_path / "new" / "compiled"))
+    assert start()(1) == 2
+    assert list(folder.rglob("*.nbi"))

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from benchmarks.starter.evasions import REWRITES
 from upstander.schemas.cleaning import Cleaning
-from upstander.text.cleaning import clean, split_words
 from upstander.text.normalising import normalise
+from upstander.text.words import clean, split_words
 
 MENTION = (
     '<span class="h-card" translate="no"><a href="https://a.example/@jo" class="u-url mention">'

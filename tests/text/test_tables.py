@@ -28,6 +28,6 @@ def test_columns_that_share_a_bucket_are_counted_apart_in_windows_that_overlap()
     found = Found(columns, np.arange(9000), np.arange(9001))
     rows = weigh(found, Windows(np.arange(4), starts, ends), Weighting(), np.empty(0, np.float32))
     for window, (start, end) in enumerate(zip(starts, ends, strict=True)):
-        own = slice(*rows.first[window : window + 2])
+        row = slice(*rows.first[window : window + 2])
         expected = Counter(column for column in columns[start:end] if column != MISSING)
-        assert list(zip(rows.columns[own], rows.values[own], strict=True)) == [*expected.items()]
+        assert list(zip(rows.columns[row], rows.values[row], strict=True)) == [*expected.items()]

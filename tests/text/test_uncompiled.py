@@ -7,6 +7,7 @@ import subprocess
 import sys
 from functools import cache
 from importlib import import_module
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -15,13 +16,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import upstander.scoring
+import upstander.text
+from harness.posts import posts_of
 from tests.scoring.test_model_contract import MODELS, TEXTS
 from upstander.commands.demo import SAMPLE
 from upstander.schemas.policy import Policy
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.models.heads import sigmoid
-from upstander.text.kernels.compiled import Loop, uncompiled
 from upstander.text.kernels.keys import MISSING, KeyTable
+from upstander.text.kernels.loops import Loop, uncompiled
 
 POLICY = Policy(allow=("trash goblin",), block=("zorblax", "add me on"))
 UNUSUAL = [
@@ -49,9 +52,9 @@ def loaded(name):
 
 
 def assert_the_same_both_ways(model, texts):
-    expected = model.judge(texts).decisions()
+    expected = model.judge(posts_of(texts)).decisions()
     with uncompiled():
-        assert model.judge(texts).decisions() == expected
+        assert model.judge(posts_of(texts)).decisions() == expected
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "adapted"])
@@ -66,7 +69,8 @@ def test_any_text_is_decided_the_same(words):
 
 
 def test_these_posts_reach_every_loop(monkeypatch):
-    found = pkgutil.walk_packages(upstander.scoring.__path__, "upstander.scoring.")
+    packages = upstander.text, upstander.scoring
+    found = chain(*(pkgutil.walk_packages(top.__path__, f"{top.__name__}.") for top in packages))
     values = [value for module in found for value in vars(import_module(module.name)).values()]
     unreached = {value for value in values if isinstance(value, Loop)}
     assert len(unreached) > 30
@@ -80,7 +84,7 @@ def test_these_posts_reach_every_loop(monkeypatch):
     with uncompiled():
         for bundle in bundles:
             policy = POLICY.model_copy(update={"block": (*POLICY.block, "not yet indexed")})
-            Classifier(bundle).with_policy(policy).judge(UNUSUAL)
+            Classifier(bundle).with_policy(policy).judge(posts_of(UNUSUAL))
     assert sorted(loop.__name__ for loop in unreached) == []
 
 
@@ -100,22 +104,22 @@ def test_scoring_a_typed_post_imports_only_what_it_needs(post, needed):
 
 WARM = """
 import gc, pickle, sys
+from upstander.schemas.post import Post
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.text.kernels.compiled import Loop
+from upstander.text.kernels.loops import Loop
 
 def ready():
-    loops = [one for one in gc.get_objects() if type(one) is Loop and "jitted" in vars(one)]
-    forms = {(one.__name__, s) for one in loops for s in getattr(one.jitted, "signatures", ())}
+    loops = [loop for loop in gc.get_objects() if type(loop) is Loop and "jitted" in vars(loop)]
+    forms = {(loop.__name__, form) for loop in loops for form in loop.jitted.signatures}
     return forms | {name.partition(".")[0] for name in sys.modules}
 
 texts, policy = pickle.load(sys.stdin.buffer)
 model = Classifier(load_starter())
 before = ready()
-assert "scipy.linalg" not in sys.modules, "a loop uses one of NumPy's searches or sums"
 for each in (model, model.with_policy(policy)):
     for batch in (texts, *([text] for text in texts)):
-        each.judge(batch).decisions()
+        each.judge([Post(text) for text in batch]).decisions()
 assert ready() == before, ready() - before
 """
 

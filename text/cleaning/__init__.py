@@ -1,6 +1,4 @@
-"""Text to words, seeing through disguises, with each word's place in the original text."""
-
-from upstander.text.cleaning.cleaner import clean, split_words
-from upstander.text.cleaning.words import Words
-
-__all__ = ["Words", "clean", "split_words"]
+# FORWARD
+from upstander.text.words import Words as Words
+from upstander.text.words import clean as clean
+from upstander.text.words import split_words as split_words

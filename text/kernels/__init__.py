@@ -1,1 +1,1 @@
-"""What the compiled loops share: their decorator, hashed keys and vector arithmetic."""
+"""What the compiled loops share: their decorators, their arrays and hashed keys."""

@@ -1,35 +1,133 @@
-"""Hands loops to Numba. Importing this loads it."""
+"""Hands loops to Numba, with the vector arithmetic of `arrays` as LLVM's instructions.
 
+Importing this loads Numba. It vectorises only long loops, and a row of weights is short, so with
+plain loops in place of these instructions a `starter-fast` worker loses a fifth of its speed. Each
+lane is plain IEEE arithmetic on any processor.
+"""
+
+import os
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from functools import cache, wraps
+from tempfile import TemporaryDirectory
+from typing import Any, TypeAlias, cast
 
 import numba
-from numba.core.registry import cpu_target
+from llvmlite import ir
+from numba import core
 
-from upstander.text.kernels import intrinsics
-from upstander.text.kernels.cache import Cache
+from upstander.text.kernels import arrays
+from upstander.text.kernels.arrays import LANES
+
+# Numba's interface for extensions has no usable annotations.
+cgutils: Any = core.cgutils
+config: Any = numba.config
+extending: Any = numba.extending
+types: Any = numba.types
+
+_Function: TypeAlias = Callable[..., Any]
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_MATRIX, _INDEX = types.float32[:, ::1], types.intp
 
 
-def cached(function: Callable[..., Any], checksum: int) -> Any:
-    """Without fast-math, sums keep their order."""
+def cached(function: _Function, checksum: int) -> Any:
+    """Compile, or load from the cache. Without fast-math, sums keep their order."""
+    _copy_read_only_cache()
     # Numba checks only a function's own file, and would keep stale copies of those that it calls.
     function.__qualname__ = f"{function.__name__}_{checksum:08x}"
-    jitted = numba.njit(function, nogil=True, error_model="numpy")
-    with suppress(RuntimeError):  # there is no cache to read, and nowhere to write one
-        jitted._cache = Cache(function)  # type: ignore[no-untyped-call]
-    return jitted
+    with suppress(RuntimeError):  # there is nowhere to write a cache
+        return numba.njit(function, nogil=True, error_model="numpy", cache=True)
+    return numba.njit(function, nogil=True, error_model="numpy")
 
 
-def inlined(function: Callable[..., Any]) -> Any:
-    """Without Numba's runtime it counts no references, and with no wrappers it compiles sooner."""
-    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, forceinline=True, error_model="numpy", **options)
+def forced_inline(function: _Function) -> Any:
+    return numba.njit(function, forceinline=True, error_model="numpy")
 
 
-def intrinsic(name: str) -> Any:
-    return getattr(intrinsics, name)
+@cache
+def allow_calls_to(wrapper: type) -> None:
+    """Where a loop calls an instance of this class, have it call the instance's `jitted`."""
+    extending.typeof_impl.register(wrapper, lambda loop, _: types.Dispatcher(loop.jitted))
 
 
-def type_of(jitted: Any) -> Any:
-    return cpu_target.typing_context.resolve_value_type(jitted)
+@cache  # which also keeps the copy until the process ends
+def _copy_read_only_cache() -> TemporaryDirectory[str] | None:
+    """Numba reads NUMBA_CACHE_DIR only if it can write there, so give it a copy that it can."""
+    if config.CACHE_DIR and not os.access(config.CACHE_DIR, os.W_OK):
+        with suppress(OSError):  # there is no cache yet, or no temporary folder
+            copy = TemporaryDirectory(prefix="upstander-compiled-")
+            config.CACHE_DIR = shutil.copytree(config.CACHE_DIR, f"{copy.name}/loops")
+            return copy
+    return None
+
+
+def _compiles(function: _Function, signature_of: _Function) -> Callable[[_Function], _Function]:
+    """Have Numba run the decorated generator of instructions wherever a loop calls `function`."""
+    extending.type_callable(function)(lambda _: wraps(function)(signature_of))
+    return cast(_Function, extending.lower_builtin(function, types.VarArg(types.Any)))
+
+
+@_compiles(arrays.prefetch, lambda array, _: types.void(array, _INDEX))
+def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    view = context.make_array(signature.args[0])(context, builder, arguments[0])
+    offset = builder.mul(arguments[1], builder.extract_value(view.strides, 0))
+    address = cgutils.pointer_add(builder, view.data, offset, cgutils.voidptr_t)
+    options = [cgutils.int32_t(n) for n in (0, 3, 1)]  # to read, to keep close, as data
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *options)
+
+
+@_compiles(arrays.least_difference, lambda rows, *_: types.uint64(rows, types.uint64, types.uint64))
+def _least_difference(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    rows, row, bits = arguments
+    view = context.make_array(signature.args[0])(context, builder, rows)
+    vectors = builder.bitcast(view.data, ir.VectorType(bits.type, LANES).as_pointer())
+    lanes = builder.load(builder.gep(vectors, [row]), align=8)
+    differences = builder.xor(lanes, _repeated(builder, bits))
+    return _call(builder, f"llvm.vector.reduce.umin.v{LANES}i64", bits.type, differences)
+
+
+@_compiles(
+    arrays.add_scaled,
+    lambda *_: types.void(_MATRIX, _INDEX, types.float32, _MATRIX, _INDEX, _INDEX),
+)
+def _add_scaled(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+    sums, row, scale, weights, source, unit = arguments
+    added = builder.load(_lanes(context, builder, weights, source, unit), align=4)
+    address = _lanes(context, builder, sums, row, unit)
+    scaled = builder.fmul(_repeated(builder, scale), added)
+    builder.store(builder.fadd(builder.load(address, align=4), scaled), address, align=4)
+
+
+@_compiles(arrays.dot, lambda *_: types.float32(_MATRIX, _INDEX, _MATRIX, _INDEX))
+def _dot(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+    left, row, right, source = arguments
+    width = builder.extract_value(context.make_array(_MATRIX)(context, builder, left).shape, 1)
+    sums = cgutils.alloca_once_value(builder, _VECTOR(None))
+    with cgutils.for_range_slice(builder, width.type(0), width, width.type(LANES)) as (unit, _):
+        places = [_lanes(context, builder, *side, unit) for side in ((left, row), (right, source))]
+        products = builder.fmul(*(builder.load(place, align=4) for place in places))
+        builder.store(builder.fadd(builder.load(sums), products), sums)
+    lanes = builder.load(sums)
+    terms = [builder.extract_element(lanes, ir.IntType(32)(lane)) for lane in range(LANES)]
+    while half := len(terms) // 2:
+        terms = [*map(builder.fadd, terms[:half], terms[half:])]
+    return terms[0]
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _repeated(builder: Any, number: Any) -> Any:
+    vector = ir.VectorType(number.type, LANES)(None)
+    for lane in range(LANES):
+        vector = builder.insert_element(vector, number, ir.IntType(32)(lane))
+    return vector
+
+
+def _lanes(context: Any, builder: Any, matrix: Any, row: Any, unit: Any) -> Any:
+    view = context.make_array(_MATRIX)(context, builder, matrix)
+    first = cgutils.get_item_pointer(context, builder, _MATRIX, view, [row, unit])
+    return builder.bitcast(first, _VECTOR.as_pointer())

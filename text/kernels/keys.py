@@ -1,13 +1,22 @@
 """A term is known by a 64-bit key, so a bundle holds no words and scoring builds no strings."""
 
-from collections.abc import Callable, Iterable
-from inspect import unwrap
+from collections.abc import Iterable
+from typing import TypeVar
 
 import numpy as np
 
-from upstander.text.kernels.compiled import Codes, Indices, Keys, compiled, inlined
-from upstander.text.kernels.lanes import LANES
-from upstander.text.kernels.simd import AHEAD, aligned_zeros, least_difference, prefetch
+from upstander.text.kernels.arrays import (
+    AHEAD,
+    LANES,
+    Codes,
+    Indices,
+    Keys,
+    aligned_zeros,
+    code_points,
+    least_difference,
+    prefetch,
+)
+from upstander.text.kernels.loops import compiled, inlined
 
 SEED = np.uint64(0xCBF29CE484222325)
 MISSING = -1
@@ -18,41 +27,40 @@ _TOP_BITS, _ONE = np.uint64(40), np.uint64(1)
 _HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
 _KEYS_IN_A_BUCKET = 3  # on average, so that few are full
 _NEWLINE = ord("\n")
+# Python hashes whole arrays at once, so that loading a model runs no loop.
+_Key = TypeVar("_Key", np.uint64, Keys)
 
 
 @inlined
-def extend(key: np.uint64, part: np.unsignedinteger) -> np.uint64:
+def extend(key: _Key, part: np.unsignedinteger | Codes) -> _Key:
     """A step of FNV-1a."""
     return (key ^ np.uint64(part)) * _PRIME
 
 
 @inlined
-def mix(key: np.uint64) -> np.uint64:
+def mix(key: _Key) -> _Key:
     """SplitMix64's finish, after which any of the key's bits can choose a slot."""
     key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return key ^ (key >> np.uint64(31))
 
 
-# The same for whole arrays. Tables are built with these, so that loading a model runs no loop.
-_extend_each: Callable[[Keys, Codes], Keys] = unwrap(extend)
-mix_each: Callable[[Keys], Keys] = unwrap(mix)
+mix_each = mix  # FORWARD
 
 
 def word_keys(words: Iterable[str]) -> Keys:
     """The keys that the cleaner gives to words that are already clean."""
-    lines = "\n".join([*words, ""]).encode("utf-32-le", "surrogatepass")
-    letters = np.frombuffer(lines, np.uint32)
+    letters = code_points("\n".join([*words, ""]))
     at = np.append(0, np.flatnonzero(letters == _NEWLINE) + 1)[:-1]
     keys, unfinished = np.full(len(at), SEED), np.arange(len(at))
     while len(unfinished := unfinished[letters[at[unfinished]] != _NEWLINE]):
-        keys[unfinished] = _extend_each(keys[unfinished], letters[at[unfinished]])
+        keys[unfinished] = extend(keys[unfinished], letters[at[unfinished]])
         at[unfinished] += 1
-    return mix_each(keys)
+    return mix(keys)
 
 
 def distinct_keys(keys: Keys) -> Keys:
-    """Several times as fast as `np.unique`."""
+    """The distinct keys in order, several times as fast as `np.unique` gives them."""
     keys = np.sort(keys)
     return np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1]))
 
@@ -69,7 +77,7 @@ class KeyTable:
         buckets = len(keys) // _KEYS_IN_A_BUCKET + 1
         self.slots: Keys = aligned_zeros((buckets, LANES), np.uint64)
         places = np.arange(len(keys), dtype=np.uint64)
-        order = np.sort(_bucket_of_each(self.slots, keys) << _PLACE_BITS | places)
+        order = np.sort(_bucket_of(self.slots, keys) << _PLACE_BITS | places)
         wanted, order = (order >> _PLACE_BITS).view(np.int64) * LANES, order & _PLACE_MASK
         entries = keys[order.view(np.int64)] & ~_PLACE_MASK | order + _ONE
         # In that order, each takes the slot that it wants, or else the next after the one before.
@@ -86,11 +94,8 @@ class KeyTable:
 
 
 @inlined
-def _bucket_of(slots: Keys, key: np.uint64) -> np.uint64:
+def _bucket_of(slots: Keys, key: _Key) -> _Key:
     return (key & _LOW_HALF) * np.uint64(len(slots)) >> _HALF
-
-
-_bucket_of_each: Callable[[Keys, Keys], Keys] = unwrap(_bucket_of)
 
 
 @inlined
@@ -100,9 +105,7 @@ def place_of(slots: Keys, key: np.uint64) -> int:
         # Its own slot differs from its top bits by just its place, and any other by more.
         least = least_difference(slots, bucket, key & ~_PLACE_MASK)
         if not slots[bucket, LANES - 1] or least <= _PLACE_MASK:
-            is_found = (
-                least >> _PLACE_BITS
-            ) - _ONE >> _TOP_BITS  # a mask: an `if` would mispredict
+            is_found = (least >> _PLACE_BITS) - _ONE >> _TOP_BITS  # a mask, as `if` mispredicts
             return int(np.int64(least & is_found)) - 1
         bucket = (bucket + _ONE) % np.uint64(len(slots))
 

@@ -1,3 +1,2 @@
-"""How many numbers a vector operation takes at a time."""
-
-LANES = 8
+# FORWARD
+from upstander.text.kernels.arrays import LANES as LANES

@@ -6,14 +6,15 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from upstander.text.kernels.compiled import Indices, compiled
+from upstander.text.kernels.arrays import Indices
+from upstander.text.kernels.loops import compiled
 
 # A start, an end and their replacement. Edits come in order and do not overlap, except that an
 # edit of a part that was already replaced moves that part to the end of the post.
 Edit: TypeAlias = tuple[int, int, str]
 Step: TypeAlias = Callable[[str], Iterable[Edit]]
 
-_TOKEN = re.compile(r"\S+")
+TOKEN = re.compile(r"\S+")
 
 
 class Changes(NamedTuple):
@@ -29,7 +30,7 @@ class Changes(NamedTuple):
 
 def moved_to_end(text: str, start: int, end: int) -> Iterator[Edit]:
     """Put a removed part on a last line, word by word so that each keeps its own span."""
-    for number, token in enumerate(_TOKEN.finditer(text, start, end)):
+    for number, token in enumerate(TOKEN.finditer(text, start, end)):
         yield *token.span(), (" " if number else "\n") + token[0]
 
 
@@ -57,20 +58,11 @@ def _undo(first: Indices, rows: Indices, posts: Indices, spans: Indices) -> None
             continue
         start, end = spans[span, 0], spans[span, 1]
         is_empty = start == end
-        row = _last_starting_by(rows, low, high, start)
+        row = low + np.searchsorted(rows[low:high, 0], start, "right") - 1  # the last edit so far
         if row >= low:
             start = rows[row, 2] if start < rows[row, 1] else rows[row, 3] + start - rows[row, 1]
-        row = _last_starting_by(rows, low, high, end - 1)
+        row = low + np.searchsorted(rows[low:high, 0], end) - 1
         if row >= low:
             end = rows[row, 3] + max(end - rows[row, 1], 0)
         # A span that reaches into a moved part can come out backwards.
         spans[span, 0], spans[span, 1] = min(start, end), end if is_empty else max(start, end)
-
-
-@compiled
-def _last_starting_by(rows: Indices, low: int, high: int, place: int) -> int:
-    """The last of these edits that starts at or before `place`, or else `low - 1`."""
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if rows[middle, 0] <= place else (low, middle)
-    return low - 1

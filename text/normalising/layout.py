@@ -1,4 +1,4 @@
-"""Sentences laid out to hide them: a word a line, "@" before each word, and CamelCase.
+"""Restores sentences hidden by their layout: a word a line, "@" before each word, and CamelCase.
 
 Lists, chat, mentions and code look the same, so each step wants a sign that it has a sentence.
 """
@@ -9,15 +9,9 @@ from itertools import pairwise
 
 import regex
 
-from upstander.text.normalising.edits import Edit
-from upstander.text.normalising.vocabulary import (
-    ANY_FUNCTION_WORDS,
-    PLAINLY_RUDE_WORDS,
-    REPLIES,
-    RUDE_WORDS,
-)
+from upstander.text.normalising.edits import TOKEN, Edit
+from upstander.text.vocabulary import ANY_FUNCTION_WORDS, PLAINLY_RUDE_WORDS, REPLIES, RUDE_WORDS
 
-_TOKEN = re.compile(r"\S+")
 _LETTERS = regex.compile(r"[\p{L}\p{M}]+")
 _LINES = re.compile(r"^[^\S\n]*+\S++(?:[^\S\n]*+\n\s*+\S++(?=[^\S\n]*+$))++", re.MULTILINE)
 _SENTENCES = re.compile(r"(?<!\S)(?:[\w'’]++\.\ ++){2,}+[\w'’]*+")
@@ -36,20 +30,20 @@ def join_lines(text: str) -> Iterator[Edit]:
     if _is_run_together(text, text.split()):
         return
     for run in _LINES.finditer(text):
-        tokens = list(_TOKEN.finditer(text, *run.span()))
+        tokens = list(TOKEN.finditer(text, *run.span()))
         words = [token[0].lower() for token in tokens if token[0].lower() not in REPLIES]
         if all(len(word) == 1 for word in words):  # spaced letters, which cleaning joins
             continue
         if len(words) >= _SURELY_A_SENTENCE or (
             len(words) > 1 and (_has_function_word(words) or _has_rude_word(words))
         ):
-            yield from ((one.end(), other.start(), " ") for one, other in pairwise(tokens))
+            yield from ((left.end(), right.start(), " ") for left, right in pairwise(tokens))
 
 
 def join_one_word_sentences(text: str) -> Iterator[Edit]:
-    """As in "Do. Not. Go."."""
+    """Remove the inner full stops of "Do. Not. Go."."""
     for run in _SENTENCES.finditer(text):
-        tokens = list(_TOKEN.finditer(text, *run.span()))
+        tokens = list(TOKEN.finditer(text, *run.span()))
         if not text.startswith((".", "!", "?"), run.end()) and run.end() < len(text):
             tokens.pop()  # it starts a longer sentence
         if _has_function_word(token[0] for token in tokens[:-1] if len(token[0]) > 2):
@@ -59,7 +53,7 @@ def join_one_word_sentences(text: str) -> Iterator[Edit]:
 def remove_at_signs(text: str) -> Iterator[Edit]:
     whole = text.strip()
     for run in _AT_TOKENS.finditer(text):
-        tokens = [t for t in _TOKEN.finditer(text, *run.span()) if not _HANDLE.match(t[0])]
+        tokens = [word for word in TOKEN.finditer(text, *run.span()) if not _HANDLE.match(word[0])]
         words = [token[0][1:].lower() for token in tokens]
         is_whole = run[0] == whole  # a post of nothing but mentions has little reason to exist
         if len(words) > 1:
@@ -96,7 +90,7 @@ def split_camel_case(text: str) -> Iterator[Edit]:
 
 
 def split_sentences(text: str) -> Iterator[Edit]:
-    """In a post with no spaces. A line end parts them, so that the post still has none."""
+    """Part the sentences of a post that has no spaces, with line ends, so it still has none."""
     if " " not in text and not _CODE.search(text):
         yield from ((end.end(), end.end(), "\n") for end in _SENTENCE_END.finditer(text))
 

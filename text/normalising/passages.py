@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.text.kernels.compiled import Indices
+from upstander.text.kernels.arrays import Indices
 
 _LAST_SENTENCE_END = re.compile(r".*(?:[.!?]\s|[\n。！？؟।])", re.DOTALL)
 _LAST_SPACE = re.compile(r".*\s", re.DOTALL)

@@ -5,16 +5,18 @@ import pytest
 
 from upstander.schemas.policy import Policy
 from upstander.scoring.policy.index import TermIndex
-from upstander.scoring.policy.matching import match
+from upstander.scoring.policy.matcher import match_terms
 
 
 def found(text, **lists):
-    matches = match(TermIndex(Policy(**lists)), [text], np.zeros(1, np.int64)).matches.get(0, [])
-    return [text[one.start : one.end] for one in matches]
+    matches = match_terms(TermIndex(Policy(**lists)), [text], np.zeros(1, np.int64)).matches.get(
+        0, []
+    )
+    return [text[match.start : match.end] for match in matches]
 
 
 def without_allowed(text, *terms):
-    return match(TermIndex(Policy(allow=terms)), [text], np.zeros(1, np.int64)).texts[0]
+    return match_terms(TermIndex(Policy(allow=terms)), [text], np.zeros(1, np.int64)).texts[0]
 
 
 # The brackets mark the span, and are no part of the post.
@@ -169,13 +171,13 @@ def test_any_text_is_matched_alike_alone_and_in_a_batch():
     ]
     texts = ["".join(chance.choices(parts, k=chance.randrange(14))) for _ in range(1500)]
     index = TermIndex(Policy(allow=("zorblax", "시발", "🔥"), block=("ass", "バカ", "a a", "i")))
-    together = match(index, texts, np.zeros(len(texts), np.int64))
+    together = match_terms(index, texts, np.zeros(len(texts), np.int64))
     assert len(together.matches) > 300
     for post, text in enumerate(texts):
-        alone = match(index, [text], np.zeros(1, np.int64))
+        alone = match_terms(index, [text], np.zeros(1, np.int64))
         assert alone.texts == [together.texts[post]]
         assert alone.matches.get(0) == together.matches.get(post)
-        assert all(0 <= one.start < one.end <= len(text) for one in alone.matches.get(0, ()))
+        assert all(0 <= match.start < match.end <= len(text) for match in alone.matches.get(0, ()))
 
 
 def test_a_stretch_that_is_innocent_in_one_post_is_still_found_in_another():
@@ -185,4 +187,4 @@ def test_a_stretch_that_is_innocent_in_one_post_is_still_found_in_another():
         ("as", 0, False), ("aß", 0, True), ("good", 0, False), ("good", 1, True),
     ]  # fmt: skip
     for text, section, is_found in posts * 2:
-        assert bool(match(index, [text], np.array([section])).matches) == is_found, text
+        assert bool(match_terms(index, [text], np.array([section])).matches) == is_found, text

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
 
 from upstander.schemas.cleaning import Cleaning
-from upstander.text.cleaning.characters import (
+from upstander.text.characters import (
     DIGIT,
     FIRST_FLAG_LETTER,
     FOREIGN,
@@ -15,22 +16,29 @@ from upstander.text.cleaning.characters import (
     LATIN,
     kinds_of,
     plain_code,
-    without_markup,
-    without_phrase_floods,
 )
-from upstander.text.cleaning.chunks import IRREGULAR, LINK, PLAIN, Chunks, Style, cut
-from upstander.text.cleaning.fast_path import read_simple_chunks
-from upstander.text.cleaning.other_scripts import mark_unchanged_words
-from upstander.text.cleaning.reader import WordReader, reader_for
-from upstander.text.cleaning.suspects import mark_suspects
-from upstander.text.cleaning.words import Words
-from upstander.text.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, between, compiled
+from upstander.text.disguises.unmasker import Style
+from upstander.text.kernels.arrays import (
+    Codes,
+    Flags,
+    Indices,
+    Keys,
+    Kinds,
+    as_codes,
+    bounds_of,
+    code_points,
+)
 from upstander.text.kernels.keys import SEED, KeyTable, distinct_keys, extend, mix
+from upstander.text.kernels.loops import between, compiled
 from upstander.text.normalising import normalise
-from upstander.text.normalising.encoding import as_codes, bounds_of, code_points
+from upstander.text.words.batch import Words
+from upstander.text.words.chunks import IRREGULAR, LINK, MENTION, PLAIN, Chunks, cut
+from upstander.text.words.prefilter import mark_possible_disguises, read_simple_chunks
+from upstander.text.words.reader import WordReader
+from upstander.text.words.version_1 import WordReaderV1
 
 _STYLES = [Style(*flags) for flags in product([False, True], repeat=3)]
-_SPACE, _NEWLINE = map(ord, " \n")
+_SPACE = ord(" ")
 _LONGEST_UNIT = 3  # letters, as in "90min"
 
 
@@ -51,94 +59,83 @@ def split_words(texts: Sequence[str], cleaning: Cleaning) -> Words:
     return _rewritten(words, reader, cleaning.version) if reader.steps else words
 
 
+@lru_cache(maxsize=4)  # a live model, a shadow and those they replace
+def reader_for(cleaning: Cleaning) -> WordReader:
+    return (WordReaderV1 if cleaning.version == 1 else WordReader)(cleaning)
+
+
 def _read(texts: Sequence[str], cleaning: Cleaning, reader: WordReader) -> Words:
-    text, bounds = "\n".join([*texts, ""]), bounds_of(texts)
-    if cleaning.version == 1:
-        text = without_phrase_floods(without_markup(text), bounds)
+    """Read a batch in four steps.
+
+    1. Cut it into chunks.
+    2. Choose the chunks that the reader must see.
+    3. Put what it reads after the text, so that each chunk's words are a range of one array.
+    4. Gather the words from those ranges.
+    """
+    text, bounds = reader.joined(texts), bounds_of(texts)
     codes = code_points(text)
     chunks = cut(codes, kinds := kinds_of(codes), bounds)
 
-    # Each chunk's reading is a range of letters: of the text itself, or of what is put after it.
-    readings, written = chunks.spans.copy(), codes[:0]
-    if cleaning.language == "turkish":  # where "I" is not the capital of "i"
-        chunks.forms[chunks.forms == PLAIN] = IRREGULAR
-    elif cleaning.language == "english" and cleaning.unmask and cleaning.hashtags == "split":
-        written = read_simple_chunks(codes, kinds, chunks, readings)
+    ranges, written, forms = chunks.spans.copy(), codes[:0], chunks.forms
     in_leet = unspaced = np.zeros(len(texts), np.bool_)
-    if cleaning.version > 1 and cleaning.language == "english" and cleaning.unmask:
-        in_leet, unspaced = mark_suspects(codes, kinds, chunks)
-        mark_unchanged_words(codes, chunks)
-    irregular = zip(*_irregular(chunks, in_leet, unspaced).T.tolist(), strict=True)
-    read = [reader.read(text[start:end], _STYLES[style]) for start, end, style in irregular]
-    lines = code_points("\n".join([reader.link, reader.mention, *read, ""]))
+    if cleaning.language == "turkish":  # where "I" is not the capital of "i"
+        forms[forms == PLAIN] = IRREGULAR
+    elif cleaning.language == "english" and cleaning.unmask:
+        if cleaning.hashtags == "split":
+            written = read_simple_chunks(codes, kinds, chunks, ranges)
+        if cleaning.version > 1:
+            in_leet, unspaced = mark_possible_disguises(codes, kinds, chunks)
+
+    irregular = (forms == IRREGULAR).nonzero()[0]
+    posts = chunks.first.searchsorted(irregular, "right") - 1
+    styles = (4 * chunks.latin + 2 * in_leet + unspaced)[posts].tolist()
+    typed = zip(chunks.spans[irregular].tolist(), styles, strict=True)
+    read = [reader.read(text[start:end], _STYLES[style]) for (start, end), style in typed]
+    lines, line_ranges = _as_lines([reader.link, reader.mention, *read], len(codes) + len(written))
+    for line, form in enumerate([LINK, MENTION]):
+        ranges[(forms == form).nonzero()] = line_ranges[line]
+    ranges[irregular] = line_ranges[2:]
 
     letters = np.concatenate([codes, written, lines])
     kinds = np.concatenate([kinds, kinds_of(letters[len(codes) :])])
-    _point_to_lines(readings, chunks.forms, lines, len(letters) - len(lines))
-    return Words(letters, *_gather(letters, kinds, readings, chunks, bounds, cleaning.version))
+    return Words(letters, *_gather(letters, kinds, ranges, chunks, bounds, cleaning.version))
 
 
 def _rewritten(words: Words, reader: WordReader, version: int) -> Words:
-    """Python sees each distinct word of the batch once."""
+    """Run the optional steps, once for each distinct word of the batch."""
     distinct = distinct_keys(words.keys)
     ranks, examples = KeyTable(distinct).find(words.keys), np.empty(len(distinct), np.int64)
     examples[ranks] = np.arange(len(ranks))
-    lines = [reader.rewrite(word) for word in words.spell(examples)]
-    codes, bounds = as_codes(lines)
-    letters = codes.copy()
-    readings = np.column_stack([bounds[:-1], bounds[1:] - 1])[ranks]
+    lines, ranges = _as_lines([reader.rewrite(word) for word in words.spell(examples)], 0)
+    letters, origins = lines.copy(), np.zeros_like(words.first)
     forms, latin = np.full(len(ranks), IRREGULAR, np.uint8), np.ones(len(words), np.bool_)
     chunks = Chunks(words.spans, forms, words.keys, words.breaks, words.first, latin)
-    origins = np.zeros_like(words.first)
-    return Words(letters, *_gather(letters, kinds_of(letters), readings, chunks, origins, version))
+    kinds = kinds_of(letters)
+    return Words(letters, *_gather(letters, kinds, ranges[ranks], chunks, origins, version))
 
 
-@compiled
-def _irregular(chunks: Chunks, in_leet: Flags, unspaced: Flags) -> Indices:
-    """The start, end and style of each chunk that is left for the reader."""
-    spans, forms, _, _, first, latin = chunks
-    rows, count, post = np.empty((len(forms), 3), np.int64), 0, 0
-    for chunk in range(len(forms)):
-        if forms[chunk] == IRREGULAR:
-            while first[post + 1] <= chunk:
-                post += 1
-            rows[count, 0], rows[count, 1] = spans[chunk, 0], spans[chunk, 1]
-            rows[count, 2] = 4 * latin[post] + 2 * in_leet[post] + unspaced[post]
-            count += 1
-    return rows[:count]
-
-
-@compiled
-def _point_to_lines(readings: Indices, forms: Kinds, lines: Codes, offset: int) -> None:
-    """The lines read a link, a mention, and then each irregular chunk."""
-    starts, count = np.full(len(lines) + 1, offset), 1
-    for at in range(len(lines)):
-        starts[count] = offset + at + 1
-        count += lines[at] == _NEWLINE
-    count = 2
-    for chunk in range(len(forms)):
-        if forms[chunk] <= IRREGULAR:
-            line = count if forms[chunk] == IRREGULAR else 0 if forms[chunk] == LINK else 1
-            readings[chunk, 0], readings[chunk, 1] = starts[line], starts[line + 1] - 1
-            count += forms[chunk] == IRREGULAR
+def _as_lines(texts: list[str], offset: int) -> tuple[Codes, Indices]:
+    """The texts as one array, and where each starts and ends if `offset` letters come before."""
+    codes, bounds = as_codes(texts)
+    return codes, np.column_stack([bounds[:-1], bounds[1:] - 1]) + offset
 
 
 @compiled
 def _gather(
     letters: Codes,
     kinds: Kinds,
-    readings: Indices,
+    ranges: Indices,
     chunks: Chunks,
     bounds: Indices,
     version: int,
 ) -> tuple[Indices, Indices, Keys, Kinds, Flags, Indices]:
-    """Lower-case the letters, and part each chunk's reading into words at its spaces."""
+    """Lower-case the letters, and part each chunk's range into words at its spaces."""
     chunk_spans, forms, chunk_keys, chunk_breaks, first_chunks, _ = chunks
     for place in range(len(letters)):
         letters[place] = plain_code(letters[place], kinds[place])
     capacity = 0
-    for chunk in between(0, len(readings)):
-        capacity += 1 if forms[chunk] == PLAIN else readings[chunk, 1] - readings[chunk, 0]
+    for chunk in between(0, len(ranges)):
+        capacity += 1 if forms[chunk] == PLAIN else ranges[chunk, 1] - ranges[chunk, 0]
     spellings, spans = np.empty((capacity, 2), np.int64), np.empty((capacity, 2), np.int64)
     keys, breaks = np.empty(capacity, np.uint64), np.empty(capacity, np.uint8)
     alphabetic, first = np.empty(capacity, np.bool_), np.empty(len(bounds), np.int64)
@@ -146,7 +143,7 @@ def _gather(
     for post in range(len(bounds) - 1):
         pending_break, origin = np.uint8(0), bounds[post]
         for chunk in between(first_chunks[post], first_chunks[post + 1]):
-            start, end = readings[chunk, 0], readings[chunk, 1]
+            start, end = ranges[chunk, 0], ranges[chunk, 1]
             pending_break = max(pending_break, chunk_breaks[chunk])  # a dropped word hands it on
             while start < end:
                 at, key = end, chunk_keys[chunk]

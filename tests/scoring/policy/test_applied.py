@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.posts import posts_of
 from upstander import Moderator
 from upstander.measuring.audits import audit_chances
 from upstander.measuring.bands import FLAGGED, bands_of
@@ -11,8 +12,8 @@ from upstander.schemas.decision import Rule
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.policy.matching import index_of
-from upstander.scoring.policy.reading import parse_policy
+from upstander.scoring.policy.matcher import index_of
+from upstander.scoring.policy.parser import parse_policy
 from upstander.views.decisions import decision_line
 
 RELEASED = Path(__file__).parents[2] / "formats" / "0.1.0" / "bundles"
@@ -43,7 +44,7 @@ def starter(request, fast):
 
 
 def judged(model, text, community=None):
-    return model.with_policy(POLICY).judge([text], communities=[community]).decisions()[0]
+    return model.with_policy(POLICY).judge(posts_of([text], None, [community])).decisions()[0]
 
 
 def evidence(text, decision):
@@ -51,7 +52,7 @@ def evidence(text, decision):
 
 
 def test_an_allowed_term_passes_and_shields_nothing_else(starter):
-    assert starter.judge(["Pick Trash Goblin"]).flagged.all()
+    assert starter.judge(posts_of(["Pick Trash Goblin"])).flagged.all()
     assert not judged(starter, "Pick Trash Goblin").flagged
     for text in ("you are trash", "trash goblin, go kill yourself", "kill trash goblin yourself"):
         assert judged(starter, text).flagged
@@ -71,7 +72,7 @@ def test_a_post_scores_as_it_would_without_its_allowed_terms(starter, text):
 def test_a_post_of_nothing_but_an_allowed_term_is_not_unreadable(starter):
     decision = judged(starter, "Trash Goblin!")
     assert (decision.flagged, decision.unreadable) == (False, False)
-    assert decision.language == starter.judge(["Trash Goblin!"]).languages([0])[0]
+    assert decision.language == starter.judge(posts_of(["Trash Goblin!"])).languages([0])[0]
 
 
 @pytest.mark.parametrize(
@@ -101,13 +102,13 @@ def test_a_released_model_blocks_through_disguises_that_it_never_knew(name):
     text = "hi <b>z0r</b>blаx"
     decision = judged(Classifier(Bundle.load(RELEASED / name)).with_thresholds({}), text)
     assert (decision.classes[-1], evidence(text, decision)[-1]) == ("blocked_term", "z0r</b>blаx")
-    assert all(decision.scores[one] >= decision.thresholds[one] for one in decision.classes)
+    assert all(decision.scores[name] >= decision.thresholds[name] for name in decision.classes)
 
 
 def test_a_threshold_is_the_community_s_else_the_policy_s_else_the_model_s(fast):
     model = fast.with_policy(POLICY).with_thresholds({"insult": 0.3, "threat": 0.9})
     texts, communities = ["You idiot, I will kill you"] * 3, [None, "kids", "roast"]
-    usual, kids, roast = model.judge(texts, communities=communities).decisions()
+    usual, kids, roast = model.judge(posts_of(texts, None, communities)).decisions()
     assert usual.thresholds == model.thresholds_in() == {"insult": 0.3, "threat": 0.1}
     assert kids.thresholds == {"insult": 0.01, "threat": 0.1, "profanity": 0.5}
     assert (roast.thresholds, roast.classes) == ({"threat": 0.1}, ["threat"])
@@ -115,7 +116,7 @@ def test_a_threshold_is_the_community_s_else_the_policy_s_else_the_model_s(fast)
     assert usual.rules == [Rule(kind="model_threshold", class_="insult", threshold=0.3), threat]
     assert Rule(kind="threshold", class_="insult", threshold=0.01, community="kids") in kids.rules
     assert usual.policy == POLICY.version
-    (bare,) = model.with_policy(None).judge(texts[:1]).decisions()
+    (bare,) = model.with_policy(None).judge(posts_of(texts[:1])).decisions()
     assert (bare.policy, bare.rules, bare.thresholds) == (None, [], {"insult": 0.3, "threat": 0.9})
 
 
@@ -129,7 +130,7 @@ def test_terms_are_built_once_for_a_policy(fast):
 def test_a_batch_that_is_scored_in_parts_gives_each_post_its_own_decision(fast):
     posts = [("zorblax, idiot", None), ("trash goblin idiot", "kids"), ("zorblax", "roast")]
     texts, communities = zip(*posts, ("padding " * 60_000, None), *posts, strict=True)
-    together = fast.with_policy(POLICY).judge(texts, communities=communities).decisions()
+    together = fast.with_policy(POLICY).judge(posts_of(texts, None, communities)).decisions()
     assert together[:3] == together[4:] == [judged(fast, *post) for post in posts]
 
 
@@ -140,9 +141,11 @@ def test_audit_chances_follow_each_post_s_own_thresholds_and_are_never_zero(fast
     )
     seen = set()
     for community in (None, "kids", "roast"):
-        chances = audit_chances(0.01, model.judge(texts, communities=[community] * len(texts)))
+        chances = audit_chances(0.01, model.judge(posts_of(texts, None, [community] * 4)))
         alike = fast.with_thresholds(model.thresholds_in(community))
-        assert chances[:2].tolist() == audit_chances(0.01, alike.judge(texts[:2])).tolist()
+        assert (
+            chances[:2].tolist() == audit_chances(0.01, alike.judge(posts_of(texts[:2]))).tolist()
+        )
         assert chances.min() > 0.008
         assert (chances[2] > 0.05) == (community != "roast")
         seen.add(chances[0])
@@ -177,4 +180,5 @@ def test_the_manual_s_example_does_what_it_says(tmp_path, monkeypatch):
     Path("policy.toml").write_text(example.partition("block")[0])
     posts, results = zip(*re.findall(r"\| (.*) \| (passes|flagged)", page), strict=True)
     decisions = Moderator.load("starter", policy="policy.toml").judge(posts)
-    assert [one.flagged for one in decisions] == [result == "flagged" for result in results]
+    flagged = [decision.flagged for decision in decisions]
+    assert flagged == [result == "flagged" for result in results]

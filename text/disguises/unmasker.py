@@ -1,35 +1,23 @@
 """Sees through look-alike letters, digits for letters, spacing, stretching and hashtags."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 from upstander.schemas.cleaning import Language
-from upstander.text.cleaning.characters import (
-    APOSTROPHE,
-    DIGIT,
-    EMOJI,
-    is_latin,
-    kind_of,
-    look_alike,
-)
-from upstander.text.cleaning.chunks import Style
-from upstander.text.cleaning.dictionary import (
+from upstander.text.characters import APOSTROPHE, DIGIT, EMOJI, kind_of, look_alike
+from upstander.text.disguises import scripts
+from upstander.text.disguises.dictionary import (
     LEET,
+    UNKNOWN_COST_IN_A_TAG,
     Dictionary,
     english,
     is_quantity,
     unstretched,
 )
-from upstander.text.cleaning.run_together import separated
-from upstander.text.cleaning.scripts import (
-    in_one_script,
-    only_looks_spaced,
-    with_letters_for_digits,
-    with_short_vowels,
-)
-from upstander.text.cleaning.splitting import UNKNOWN_COST_IN_A_TAG
-from upstander.text.cleaning.steps import lower_case
-from upstander.text.normalising.vocabulary import RUDE_WORDS
+from upstander.text.disguises.run_together import separated
+from upstander.text.vocabulary import RUDE_WORDS
 
 _ASCII_PIECE = re.compile(r"[a-z0-9]+(?:'+[a-z0-9]+)*")
 _LETTER = r"(?:[^\W_]|[@$€])"
@@ -39,16 +27,23 @@ _DIVIDERS = re.compile(r"[^\w@$€']|_")
 _JOINING_MARGIN = 6.0  # as a cost: one word must be about 400 times as likely as its pieces
 # The third "l" of "stilllost" starts a word. It would otherwise be dropped as stretching.
 _DOUBLED_ENDING = re.compile(r"(?i)(?<=([fls]))(?<=[aeiou]\1\1)(?=\1(?!\1)[a-z]{2})")
-_DIGITS_IN_A_WORD = re.compile(r"(?<=[^\W\d])[013457]{1,2}(?=[^\W\d])")
+
+
+class Style(NamedTuple):
+    """How a post is written, which decides what may be guessed about its words."""
+
+    latin: bool
+    leet: bool  # so even "455" is a word
+    unspaced: bool
 
 
 class Unmasker:
-    """In English a guess must be in the dictionary. Elsewhere only safe guesses are made."""
+    """Reads disguised words. An English guess must be in the dictionary, and any other be safe."""
 
     def __init__(self, language: Language) -> None:
+        self._language, self._is_english = language, language == "english"
         self._lower = lower_case(language)
-        self._dictionary = english() if language == "english" else Dictionary([])
-        self._guesses_digits = language != "english"
+        self._dictionary = english() if self._is_english else Dictionary([])
 
     def is_word(self, handle: str) -> bool:
         """Whether what looks like a mention is a word, such as "@nnoying"."""
@@ -57,7 +52,18 @@ class Unmasker:
 
     def read(self, text: str, style: Style, *, glued: bool) -> list[str]:
         """The words of a chunk. It is `glued` if invisible characters may stand for spaces."""
-        latin = style.latin
+        if not (self._is_english and style.latin) or text.startswith("#"):
+            return self._words(text, style.latin, glued)
+        if style.leet and (word := self._dictionary.find(text, quantities=True)):
+            return [word]
+        divided = _DOUBLED_ENDING.sub("-", text) if style.unspaced else text
+        words = self._words(divided, style.latin, glued)
+        if style.leet:
+            words = [word if word.isdigit() else word.translate(LEET) for word in words]
+        return separated(words, text, style.unspaced)
+
+    def _words(self, text: str, latin: bool, glued: bool) -> list[str]:
+        """Read a chunk as spaced letters, else as one word, else as the pieces between dividers."""
         if self._is_spaced(letters := text.strip("*| ")):
             return self._spaced(letters, latin)
         if text.startswith("#"):
@@ -78,17 +84,23 @@ class Unmasker:
         ]
 
     def _is_spaced(self, text: str) -> bool:
-        return not text.isalnum() and bool(_SPACED.fullmatch(text)) and any(map(str.isalpha, text))
+        return has_spaced_letters(text) and (
+            (self._is_english and text.isascii()) or not scripts.only_looks_spaced(text)
+        )
 
     def _in_one_script(self, text: str, latin: bool) -> str:
-        if latin and not text.isascii() and any(map(is_latin, text)):
-            return "".join(letter if is_latin(letter) else look_alike(letter) for letter in text)
-        return text
+        return scripts.in_one_script(text, latin)
 
     def _find(self, text: str, latin: bool) -> str | None:
-        if not text.isascii() and (latin or all(map(is_latin, filter(str.isalpha, text)))):
-            text = "".join(map(look_alike, text))
-        return self._dictionary.find(text)
+        """The English word that it stands for."""
+        if not self._is_english or (text.isdigit() and text.isascii()):
+            return None
+        word = self._dictionary.find(scripts.in_latin_letters(text, latin))
+        if word or len(text) <= 3 or text.isalpha() or not is_quantity(text):
+            return word
+        # "574b" looks like a quantity, but few quantities spell a rude word.
+        word = self._dictionary.find(text, quantities=True)
+        return word if word in RUDE_WORDS and any(map(str.isalpha, text)) else None
 
     def _undivided(self, text: str, pieces: list[str], latin: bool) -> str | None:
         """The one word that it is, if that is far likelier: "lo-ser", but not "pen.Is"."""
@@ -96,12 +108,17 @@ class Unmasker:
         return word if word and cost(word) + _JOINING_MARGIN < sum(map(cost, pieces)) else None
 
     def _tidied(self, piece: str) -> str:
-        if self._guesses_digits:
-            piece = _DIGITS_IN_A_WORD.sub(lambda digits: digits[0].translate(LEET), piece)
-        return unstretched(piece)
+        """Undo what needs no dictionary: stretching and, outside English, digits for letters."""
+        if not self._is_english:
+            piece = scripts.with_letters_for_digits(piece)
+        return unstretched(scripts.with_short_vowels(piece) if self._language == "other" else piece)
 
     def _spaced(self, text: str, latin: bool) -> list[str]:
-        """Trust wider gaps to part the words if that gives words, and else the dictionary."""
+        words = self._joined(text, latin)
+        return words if self._is_english else [self._tidied(word) for word in words]
+
+    def _joined(self, text: str, latin: bool) -> list[str]:
+        """Join spaced letters. Wider gaps part the words if that works, and else the dictionary."""
         parts = _SPACING.split(text)
         narrowest = min(gap.count(" ") for gap in parts[1::2])
         parts[1::2] = (" " if gap.count(" ") > narrowest else "" for gap in parts[1::2])
@@ -109,7 +126,7 @@ class Unmasker:
         found = [word for group in typed if (word := self._find(group, latin))]
         if len(found) == len(typed):
             return found
-        if not (self._dictionary and latin):
+        if not (self._is_english and latin):
             return pieces_of(self._lower(" ".join(typed)))
         letters = unstretched("".join(map(look_alike, "".join(typed))).lower())
         if 2 * sum(map(str.isalpha, letters)) >= len(letters):
@@ -117,50 +134,13 @@ class Unmasker:
         return [word for piece in pieces_of(letters) for word in self._dictionary.split(piece)]
 
 
-class UnmaskerV2(Unmasker):
-    """Also reads heavy leet and words run together, and leaves other scripts' real words whole."""
+def lower_case(language: Language) -> Callable[[str], str]:
+    dotless = "ı" if language == "turkish" else "i"
+    return lambda text: text.replace("İ", "i").replace("I", dotless).lower()
 
-    def __init__(self, language: Language) -> None:
-        super().__init__(language)
-        self._language = language
 
-    def read(self, text: str, style: Style, *, glued: bool) -> list[str]:
-        if self._language != "english" or not style.latin or text.startswith("#"):
-            return super().read(text, style, glued=glued)
-        if style.leet and (word := self._dictionary.find(text, quantities=True)):
-            return [word]
-        divided = _DOUBLED_ENDING.sub("-", text) if style.unspaced else text
-        words = super().read(divided, style, glued=glued)
-        if style.leet:
-            words = [word if word.isdigit() else word.translate(LEET) for word in words]
-        return separated(words, text, style.unspaced)
-
-    def _is_spaced(self, text: str) -> bool:
-        if not super()._is_spaced(text):
-            return False
-        return (self._language == "english" and text.isascii()) or not only_looks_spaced(text)
-
-    def _in_one_script(self, text: str, latin: bool) -> str:
-        return in_one_script(text, latin)
-
-    def _find(self, text: str, latin: bool) -> str | None:
-        if self._language != "english" or (text.isdigit() and text.isascii()):
-            return None
-        word = self._dictionary.find(text) if text.isascii() else super()._find(text, latin)
-        if word or len(text) <= 3 or text.isalpha() or not is_quantity(text):
-            return word
-        # "574b" looks like a quantity, but few quantities spell a rude word.
-        word = self._dictionary.find(text, quantities=True)
-        return word if word in RUDE_WORDS and any(map(str.isalpha, text)) else None
-
-    def _tidied(self, piece: str) -> str:
-        if self._guesses_digits:
-            piece = with_letters_for_digits(piece)
-        return unstretched(with_short_vowels(piece) if self._language == "other" else piece)
-
-    def _spaced(self, text: str, latin: bool) -> list[str]:
-        words = super()._spaced(text, latin)
-        return words if self._dictionary else [self._tidied(word) for word in words]
+def has_spaced_letters(text: str) -> bool:
+    return not text.isalnum() and bool(_SPACED.fullmatch(text)) and any(map(str.isalpha, text))
 
 
 def pieces_of(text: str) -> list[str]:

@@ -1,11 +1,12 @@
-"""One compiled pass finds the signs that a post may need a step, so most never reach Python."""
+"""Finds the signs that a post may need a step, in one compiled pass. Most posts have none."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from upstander.text.kernels.compiled import Codes, Indices, Kinds, between, compiled, inlined
-from upstander.text.normalising.encoding import CONTINUATIONS, as_codes
+from upstander.text.kernels.arrays import Codes, Indices, Kinds, as_codes
+from upstander.text.kernels.loops import between, compiled, inlined
+from upstander.text.normalising.letters import CONTINUATIONS
 
 ANGLE_BRACKET, ENTITY, MOJIBAKE, SURROGATE, MARKDOWN_LINK, EMPHASIS = (1 << n for n in range(6))
 STYLED_LETTER, STROKE, AT_SIGNS, LONE_WORDS, CAMEL_CASE, NO_SPACES = (1 << n for n in range(6, 12))
@@ -44,7 +45,7 @@ def _signs(codes: Codes, bounds: Indices, classes: Kinds) -> Indices:
         longest = max(longest, bounds[post + 1] - bounds[post])
     spaces, humps_before = np.empty(longest, np.int64), np.empty(longest, np.int64)
     for post in range(len(found)):
-        signs = humps = marks = 0
+        signs = humps = emphases = 0
         count, previous = np.uint64(0), _SPACE
         for place in between(bounds[post], bounds[post + 1]):
             kind = classes[min(codes[place], np.uint32(len(classes) - 1))]
@@ -55,10 +56,10 @@ def _signs(codes: Codes, bounds: Indices, classes: Kinds) -> Indices:
                 at = np.int64(place)
                 before = codes[at - 1] if at > bounds[post] else np.uint32(_NEWLINE)
                 sign = _sign_of(before, codes[at], codes[at + 1])
-                signs, marks = signs | sign, marks + (sign & EMPHASIS > 0)
+                signs, emphases = signs | sign, emphases + (sign & EMPHASIS > 0)
                 if kind == _CONTINUATION and 0xC2 <= before <= 0xF4:
                     signs |= MOJIBAKE
-        if marks < 2:  # emphasis opens and closes
+        if emphases < 2:  # emphasis opens and closes
             signs &= ~EMPHASIS
         found[post] = signs | _layout_signs(codes, bounds[post], spaces, humps_before, int(count))
     return found
@@ -68,7 +69,7 @@ def _signs(codes: Codes, bounds: Indices, classes: Kinds) -> Indices:
 def _layout_signs(
     codes: Codes, start: int, spaces: Indices, humps_before: Indices, count: int
 ) -> int:
-    """Of one post. A token is a run of characters between spaces."""
+    """The signs in one post's tokens, which are its runs of characters between spaces."""
     signs = tokens = at_tokens = at_run = dotted_run = line_tokens = lone_lines = earlier_humps = 0
     has_short_at_token = has_long_token = has_humps = has_space = False
     for space in between(0, count):

@@ -5,8 +5,8 @@ import unicodedata
 
 import regex
 
-from upstander.text.cleaning.characters import is_latin, look_alike
-from upstander.text.cleaning.dictionary import LEET
+from upstander.text.characters import is_latin, look_alike
+from upstander.text.disguises.dictionary import LEET
 
 _CYRILLIC, _GREEK = regex.compile(r"\p{Cyrillic}"), regex.compile(r"\p{Greek}")
 _TWINS = (
@@ -29,10 +29,10 @@ def in_one_script(word: str, latin_post: bool) -> str:
     """Rewrite a word of mixed alphabets in the one that all its letters can pass for."""
     if word.isascii() or not any(map(is_latin, word)):
         return word
-    others = {letter for letter in set(word) if not is_latin(letter) and _ALPHABETIC.match(letter)}
-    if not others:
+    foreign = {letter for letter in set(word) if not is_latin(letter) and _ALPHABETIC.match(letter)}
+    if not foreign:
         return word
-    twins = {ord(letter): look_alike(letter).replace("1", "i") for letter in others}
+    twins = {ord(letter): look_alike(letter).replace("1", "i") for letter in foreign}
     can_be_latin = all(map(str.isascii, twins.values()))
     if not (can_be_latin and latin_post):
         for script, table in _TWINS:
@@ -41,8 +41,15 @@ def in_one_script(word: str, latin_post: bool) -> str:
     return word.translate(twins) if can_be_latin else word
 
 
+def in_latin_letters(word: str, latin_post: bool) -> str:
+    """Write look-alikes and accented letters as ASCII, unless the word may be in another script."""
+    if not word.isascii() and (latin_post or all(map(is_latin, filter(str.isalpha, word)))):
+        return "".join(map(look_alike, word))
+    return word
+
+
 def with_letters_for_digits(word: str) -> str:
-    """Chinese and Korean put real numbers between letters, so only two alphabets are read."""
+    """Read digits as Latin or Cyrillic letters. Chinese and Korean words hold real numbers."""
     if word.isalpha():
         return word
     if _LATIN_WORD_IN_LEET.fullmatch(word) and len(word) > 4:
@@ -52,7 +59,7 @@ def with_letters_for_digits(word: str) -> str:
 
 
 def with_short_vowels(word: str) -> str:
-    """Most languages seldom double a vowel, so a stretched one stands for one."""
+    """Cut a stretched vowel to one, since most languages seldom double a vowel."""
     return _STRETCHED_VOWEL.sub(r"\1", word)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upstander.text.cleaning.characters import (
+from upstander.text.characters import (
     APOSTROPHE,
     DIGIT,
     DOT,
@@ -20,36 +20,20 @@ from upstander.text.cleaning.characters import (
     SYMBOL,
     plain_code,
 )
-from upstander.text.cleaning.words import CLAUSE, SENTENCE
-from upstander.text.kernels.compiled import (
-    Codes,
-    Flags,
-    Indices,
-    Keys,
-    Kinds,
-    between,
-    compiled,
-    inlined,
-)
+from upstander.text.kernels.arrays import Codes, Flags, Indices, Keys, Kinds
 from upstander.text.kernels.keys import SEED, extend, mix
+from upstander.text.kernels.loops import between, compiled, inlined
+from upstander.text.words.batch import CLAUSE, SENTENCE
 
 # A PLAIN chunk is one word that needs only lower-casing. An IRREGULAR one may be in disguise, and
-# goes to Python, unless the fast path reads it and makes it SIMPLE.
+# goes to Python, unless the prefilter reads it and makes it SIMPLE.
 LINK, MENTION, IRREGULAR, SIMPLE, PLAIN, NOTHING = range(6)
 
 FEWEST_SPACED_LETTERS = 3
 WIDEST_SPACING = 4
 _LOWER = 0x20
-_AT, _UNDERSCORE, _NEWLINE, _COLON, _A, _H, _W = map(ord, "@_\n:ahw")
+_AT, _UNDERSCORE, _NEWLINE, _A, _H, _W = map(ord, "@_\nahw")
 _HTTP, _HTTPS, _WWW = (np.array([*map(ord, start)]) for start in ("http://", "https://", "www."))
-
-
-class Style(NamedTuple):
-    """How a post is written, which decides how bold a guess about one of its chunks may be."""
-
-    latin: bool
-    leet: bool  # so even "455" is a word
-    unspaced: bool
 
 
 class Chunks(NamedTuple):
@@ -63,7 +47,7 @@ class Chunks(NamedTuple):
 
 @compiled
 def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
-    """Post `n` starts at `bounds[n]`, and a line end follows each, so no scan can overrun."""
+    """Cut the posts, which start at `bounds`. A line end follows each, so no scan can overrun."""
     spans, keys = np.empty((len(codes), 2), np.int64), np.empty(len(codes), np.uint64)
     forms, breaks = np.empty(len(codes), np.uint8), np.empty(len(codes), np.uint8)
     first, latin = np.empty(len(bounds), np.int64), np.empty(len(bounds) - 1, np.bool_)
@@ -80,11 +64,7 @@ def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
                     pending_break = max(pending_break, CLAUSE)
                 at += 1
                 continue
-            end, key = _usual_word_at(codes, kinds, at)
-            form, letters = PLAIN, 2 * (end - at)
-            if end == at:
-                end, form, letters = _chunk_at(codes, kinds, at)
-                key = key_of(codes, kinds, at, end if form == PLAIN else at)
+            end, form, letters = _chunk_at(codes, kinds, at)
             if form == NOTHING:
                 for skipped in range(at, end):
                     if kinds[skipped] == EXCLAMATION:
@@ -101,7 +81,7 @@ def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
             elif singles >= FEWEST_SPACED_LETTERS:  # the full stop in "u g l y. b y e" ends a run
                 singles = 1
             if singles < FEWEST_SPACED_LETTERS:
-                new = np.uint64(count)
+                new, key = np.uint64(count), key_of(codes, kinds, at, end if form == PLAIN else at)
                 spans[new, 0], forms[new], keys[new], breaks[new] = at, form, key, pending_break
                 count += 1
             elif singles == FEWEST_SPACED_LETTERS:  # "i d i": from here on they are one chunk
@@ -115,7 +95,7 @@ def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
 
 @inlined
 def key_of(codes: Codes, kinds: Kinds, start: int, end: int) -> np.uint64:
-    """Of a word that needs only lower-casing."""
+    """The key of a word that needs only lower-casing."""
     key = SEED
     for at in between(start, end):
         key = extend(key, plain_code(codes[at], kinds[at]))
@@ -123,24 +103,8 @@ def key_of(codes: Codes, kinds: Kinds, start: int, end: int) -> np.uint64:
 
 
 @inlined
-def _usual_word_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, np.uint64]:
-    """The end and key of ASCII letters that stand apart, as most chunks do. Or else `start`."""
-    end, key, stretched = start, SEED, False
-    last = before_last = np.uint32(0)
-    while kinds[np.uint64(end)] == LATIN:
-        letter = np.uint32(codes[np.uint64(end)] | _LOWER)
-        stretched |= (letter == last) & (letter == before_last)
-        end, key, last, before_last = end + 1, extend(key, letter), letter, last
-    after = kinds[np.uint64(end)]
-    if after == SPACE and not stretched:
-        return end, mix(key)
-    is_apart = after <= STOP or (after < SYMBOL and kinds[end + 1] <= DOT)
-    return end if is_apart and not stretched and codes[end] != _COLON else start, mix(key)
-
-
-@inlined
 def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int]:
-    """Its end, its form, and twice its ASCII letters less its other letters."""
+    """The chunk's end, its form, and twice its ASCII letters less its other letters."""
     if kinds[start] == EMOJI:
         return start + 1, PLAIN, 0
 

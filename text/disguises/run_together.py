@@ -1,13 +1,12 @@
-"""English words with the spaces left out, or with letters or digits added at their ends."""
+"""Finds English words that were run together, or padded with letters or digits."""
 
 import math
 import re
 from functools import cache
 from typing import NamedTuple
 
-from upstander.text.cleaning.dictionary import LEET, english
-from upstander.text.cleaning.splitting import Splitter
-from upstander.text.normalising.vocabulary import (
+from upstander.text.disguises.dictionary import LEET, Splitter, english
+from upstander.text.vocabulary import (
     CHAT_WORDS,
     DISTINCT_FUNCTION_WORDS,
     FUNCTION_WORDS,
@@ -18,8 +17,8 @@ from upstander.text.normalising.vocabulary import (
 )
 
 SHORTEST_UNSPACED, SHORTEST, LONG, LONGEST_NAME = 3, 5, 12, 18
-CUES = sorted(SECOND_PERSON | RUDE_WORDS)  # every short phrase has one of these
-_CUE = re.compile("|".join(CUES))
+KEYWORDS = sorted(SECOND_PERSON | RUDE_WORDS)  # every short phrase has one of these
+_KEYWORD = re.compile("|".join(KEYWORDS))
 FEWEST_PARTS = 4  # of a phrase that has none
 # Short words fit anywhere by chance, so they must be commoner. 11 is about the 6,000th word.
 _HIGHEST_COST = {1: 0.0, 2: 8.0, 3: 10.5, 4: 11.0}
@@ -82,7 +81,7 @@ def _hidden_words(word: str, casing: _Casing, unspaced_post: bool) -> list[str] 
         is_speech = len(parts) > 2 and all(map(_is_usual, parts))
         if is_speech or not (casing.is_title and len(word) < LONG):
             return parts
-    if len(word) < SHORTEST or (len(word) < LONG and not _CUE.search(word.translate(LEET))):
+    if len(word) < SHORTEST or (len(word) < LONG and not _KEYWORD.search(word.translate(LEET))):
         return None
     parts = _likeliest_parts(word)
     if casing.is_identifier:
@@ -92,10 +91,10 @@ def _hidden_words(word: str, casing: _Casing, unspaced_post: bool) -> list[str] 
 
 
 def _unspaced_sentence(word: str) -> list[str] | None:
-    """In a post with no spaces an unknown word is seldom a name, so the guess can be bolder."""
+    """Split a word of a post with no spaces. It is seldom a name, so less evidence will do."""
     splitter = _chat_splitter()
-    readings = map(splitter.split, dict.fromkeys([word, word.translate(LEET)]))
-    cost, parts = min((sum(map(splitter.cost, parts)), parts) for parts in readings)
+    splits = map(splitter.split, dict.fromkeys([word, word.translate(LEET)]))
+    cost, parts = min((sum(map(splitter.cost, parts)), parts) for parts in splits)
     if not _SURELY_RUDE.isdisjoint(parts):
         highest = _IF_SURELY_RUDE
     elif len(word) < LONG and parts[-1] in _NAME_ENDINGS:
@@ -121,13 +120,13 @@ def _chat_splitter() -> Splitter:
 
 
 def _likeliest_parts(word: str) -> list[str]:
-    """Beside an unknown word the dictionary misses a rude one, so try cutting that out first."""
-    readings = []
+    """Split a word. Rude words are also cut out first, as unknown neighbours would hide them."""
+    splits = []
     for text in dict.fromkeys([word, word.translate(LEET)]):
-        readings.append(english().split(text))
+        splits.append(english().split(text))
         if len(pieces := _PLAINLY_RUDE.split(text)) > 1:
-            readings.append([part for piece in pieces if piece for part in english().split(piece)])
-    return min(readings, key=_cost) if len(readings) > 1 else readings[0]
+            splits.append([part for piece in pieces if piece for part in english().split(piece)])
+    return min(splits, key=_cost) if len(splits) > 1 else splits[0]
 
 
 def _cost(parts: list[str]) -> float:
@@ -146,7 +145,7 @@ def _without_padding(word: str, may_be_name: bool) -> str | None:
 
 
 def _is_phrase(parts: list[str], may_be_name: bool) -> bool:
-    """Any name can be cut into words of a large dictionary, so the parts must look like speech."""
+    """Whether the parts look like speech. Any name can be cut into words of a large dictionary."""
     length = sum(map(len, parts))
     usual_share = sum(map(len, filter(_is_usual, parts))) / length
     functional = sum(part in FUNCTION_WORDS for part in parts)
@@ -170,7 +169,7 @@ def _is_phrase(parts: list[str], may_be_name: bool) -> bool:
 
 
 def _is_likely_english(parts: list[str]) -> bool:
-    """A weaker test. A foreign word falls into many rare parts, which cost more for each letter."""
+    """Whether the parts cost little for each letter. A foreign word falls into many rare ones."""
     cost = _cost(parts) / sum(map(len, parts))
     if not PLAINLY_RUDE_WORDS.isdisjoint(parts):
         return cost < 3.6
