@@ -1,13 +1,12 @@
 """CPU time to turn one message into a post: for plain paths, each preset and each framing."""
 
-import json
 import time
 from functools import partial
 from types import SimpleNamespace
 
 from harness import schema_registry
 from harness.feeds import FEEDS, Written
-from harness.platform import PASSWORD, USER
+from harness.platform import PASSWORD, USER, as_bytes
 from harness.services.json_server import serve_json
 from upstander.schemas.settings import Settings
 from upstander.streamer.decoding import decode
@@ -22,7 +21,7 @@ _BATCH, _REPEATS = 1_000, 7
 
 def microseconds(messages, **settings):
     """The least CPU time for a message, over several batches."""
-    values = [one if isinstance(one, bytes) else json.dumps(one).encode() for one in messages]
+    values = list(map(as_bytes, messages))
     records = [SimpleNamespace(topic="posts", value=values[n % len(values)]) for n in range(_BATCH)]
     run, times = partial(decode, records, Settings(**settings)), []
     assert not run().failures
@@ -40,7 +39,7 @@ def main():
     print(f"| plain paths, with a part dropped | {microseconds([PLAIN | {'author': {}}])} | |")
     for preset, shapes in FEEDS.items():
         post, feed = next(iter(shapes.posts.values()))(REPLY), {"preset": preset}
-        figures = (microseconds(some, feed=feed) for some in ([post], shapes.others))
+        figures = (microseconds(messages, feed=feed) for messages in ([post], shapes.others))
         print(f"| `{preset}` | {' | '.join(figures)} |")
     comment = {"text": TEXT, "id": "0" * 32, "by": {"id": 7}, "created_at": REPLY.at}
     login = {"schema_registry_username": USER, "schema_registry_password": PASSWORD}

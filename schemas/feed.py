@@ -1,18 +1,61 @@
-"""Where a platform keeps each part of a post in its own messages."""
+"""Where a platform keeps each part of a post in its own messages.
 
+A feed says so by a plain dotted path, or by a JMESPath expression.
+"""
+
+import re
 import tomllib
 from importlib.resources import files
 from typing import Annotated, Any, Literal, TypeAlias, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+import jmespath
+from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_settings import NoDecode
 
-from upstander.schemas.paths import ValuePath, is_plain
 from upstander.schemas.post import PARTS
 
+_OPERATORS = re.compile(r"""[][(){}|&*!=<>'"`]""")
+_FUNCTIONS = {*Functions.FUNCTION_TABLE, "split", "parse_json"}
 OPTIONAL_PARTS = tuple(part for part in PARTS if part != "text")
-
 Preset: TypeAlias = Literal["jetstream", "mastodon", "discord", "debezium"]
+
+
+def is_plain(path: str) -> bool:
+    """Whether it is only keys between dots. They may be such as `user-id` or `@timestamp`."""
+    return not _OPERATORS.search(path)
+
+
+def steps_of(path: str) -> list[str | int]:
+    """A plain path's keys. After the first, a number picks from a list."""
+    first, *rest = path.split(".")
+    return [first, *(int(step) if step.isdecimal() else step for step in rest)]
+
+
+def check_path(path: str) -> str:
+    """Give the path back, or raise ValueError if it is no valid expression."""
+    if not is_plain(path):
+        try:
+            _check_functions(jmespath.compile(path).parsed)
+        except JMESPathError:
+            raise ValueError(
+                f"{path} is not valid JMESPath; in an expression, pick from a list with [0], "
+                'and put a key such as "user-id" in double quotes'
+            ) from None
+    return path
+
+
+def _check_functions(node: Any) -> None:
+    """Refuse a misspelt function, which JMESPath itself would find only at each message."""
+    if isinstance(node, dict):
+        if node["type"] == "function_expression" and node["value"] not in _FUNCTIONS:
+            raise ValueError(f"JMESPath has no function {node['value']}()")
+        for child in node["children"]:
+            _check_functions(child)
+
+
+ValuePath: TypeAlias = Annotated[str, AfterValidator(check_path)]
 
 
 def _split_commas(value: Any) -> Any:
@@ -22,7 +65,7 @@ def _split_commas(value: Any) -> Any:
 
 
 def _split_paths(value: Any) -> Any:
-    """An expression has commas of its own."""
+    """Split plain paths at commas. An expression has commas of its own."""
     return [value] if isinstance(value, str) and not is_plain(value) else _split_commas(value)
 
 

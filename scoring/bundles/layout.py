@@ -1,4 +1,7 @@
-"""Which arrays a card calls for. The compiled loops check no bounds, so this must be strict."""
+"""The names, shapes and types of the arrays that a card calls for.
+
+The compiled loops check no bounds, so the check of them must be strict.
+"""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -7,16 +10,21 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.schemas.card import ModelCard
+from upstander.schemas.card import MOST_PIECES, EncoderCard, ModelCard
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.bundles.encoder_layout import PREFIX, check_encoder, encoder_arrays
 from upstander.scoring.bundles.trees import Forest
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
+_Shapes: TypeAlias = dict[str, tuple[tuple[int, ...], str]]
 
 EVIDENCE_WEIGHTS = "pointers"  # of a tree model
 BASE = "base."  # before the names of the arrays of an adapted model's base
 _LARGEST_WEIGHT = 1e12
+PREFIX = "encoder."  # before the names of an encoder's arrays
+# The pieces as UTF-8, a line each. Its length is the only one that the card does not give.
+PIECES = f"{PREFIX}pieces"
+# With larger weights, processors that lack VNNI instructions overflow and give other scores.
+LARGEST_LEVEL = 63
 
 
 def block_array(block: int, name: str) -> str:
@@ -27,27 +35,32 @@ def layer_arrays(layer: int) -> tuple[str, str]:
     return f"layer{layer}.weights", f"layer{layer}.bias"
 
 
-def with_base(own: Arrays, base: Arrays) -> Arrays:
+def with_base(arrays: Arrays, base: Arrays) -> Arrays:
     """An adapted model's arrays. There is one encoder at most, so its names stay as they are."""
     encoder = encoder_arrays(base)
-    return {**own, **{name if name in encoder else BASE + name: base[name] for name in base}}
+    return {**arrays, **{name if name in encoder else BASE + name: base[name] for name in base}}
 
 
 def base_arrays(arrays: Arrays) -> Arrays:
-    inner = {name.removeprefix(BASE): arrays[name] for name in arrays if name.startswith(BASE)}
-    return inner | encoder_arrays(arrays)
+    return under_prefix(arrays, BASE) | encoder_arrays(arrays)
+
+
+def under_prefix(arrays: Arrays, prefix: str) -> dict[str, NDArray[Any]]:
+    """The arrays whose names start with this, by the rest of their names."""
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
 def check_arrays(card: ModelCard, arrays: Arrays) -> None:
+    """Raise unless the arrays are just those that the card calls for, and hold sane numbers."""
     if card.adaptation:
         check_arrays(card.adaptation.base, base_arrays(arrays))
         arrays = {name: arrays[name] for name in arrays if not name.startswith((BASE, PREFIX))}
     shapes = _shapes(card)
-    own = {name for name in arrays if card.head.kind == "dense" or not name.startswith("trees.")}
+    names = {name for name in arrays if card.head.kind == "dense" or not name.startswith("trees.")}
     if card.cascade and card.cascade.encoder:
-        check_encoder(card.cascade.encoder, card.outputs, encoder_arrays(arrays))
-        own -= encoder_arrays(arrays).keys()
-    for name in sorted(own | shapes.keys()):
+        _check_encoder(card.cascade.encoder, card.outputs, encoder_arrays(arrays))
+        names -= encoder_arrays(arrays).keys()
+    for name in sorted(names | shapes.keys()):
         if name not in arrays or arrays[name].shape != shapes.get(name):
             raise UpstanderError(f"The model's {name} does not fit its card; train it again.")
         if not _holds_numbers(arrays[name], keys=name.endswith(".keys")):
@@ -77,3 +90,42 @@ def _holds_numbers(array: NDArray[Any], *, keys: bool) -> bool:
     if keys:
         return bool(array.dtype == np.uint64)
     return array.dtype.kind == "f" and float(np.abs(array).max(initial=0)) < _LARGEST_WEIGHT
+
+
+def encoder_arrays(arrays: Arrays) -> dict[str, NDArray[Any]]:
+    return {name: array for name, array in arrays.items() if name.startswith(PREFIX)}
+
+
+def _check_encoder(card: EncoderCard, outputs: int, arrays: Arrays) -> None:
+    shapes = {name: (array.shape, array.dtype.name) for name, array in arrays.items()}
+    if not (
+        shapes.pop(PIECES, None)
+        and shapes == _encoder_shapes(card, outputs)
+        and len(card.shares) == len(card.gate_shifts) == outputs
+        and arrays[PIECES].tobytes().count(b"\n") + 1 == card.pieces
+        and all(np.isfinite(array).all() for array in arrays.values() if array.dtype.kind == "f")
+    ):
+        raise UpstanderError("The model's encoder does not fit its card; copy the model again.")
+
+
+def _encoder_shapes(card: EncoderCard, outputs: int) -> _Shapes:
+    width, wide = card.width, card.feed_forward
+    shapes: _Shapes = {
+        "log_probabilities": ((card.pieces,), "float32"),
+        "piece_levels": ((card.pieces, width // 2), "uint8"),  # two 4-bit levels to a byte
+        "piece_steps": ((card.pieces,), "float32"),
+        "positions": ((MOST_PIECES, width), "float32"),
+        "gain": ((width,), "float32"),
+        "shift": ((width,), "float32"),
+    }
+    square = dict.fromkeys(("query", "key", "value", "mix"), (width, width))
+    for layer in (f"layer{number}." for number in range(card.exits[-1].depth)):
+        for name, shape in (square | {"up": (width, wide), "down": (wide, width)}).items():
+            shapes[f"{layer}{name}_weights"] = (shape, "int8")
+            shapes[f"{layer}{name}_scales"] = shapes[f"{layer}{name}_bias"] = (shape[1:], "float32")
+        for name in ("attention_gain", "attention_shift", "output_gain", "output_shift"):
+            shapes[layer + name] = ((width,), "float32")
+    for exit_ in card.exits:
+        shapes[f"exit{exit_.depth}.weights"] = ((width, outputs), "float32")
+        shapes[f"exit{exit_.depth}.bias"] = ((outputs,), "float32")
+    return {PREFIX + name: shape for name, shape in shapes.items()}

@@ -9,14 +9,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy  # its parts load at first use, and most models need none
 from numpy.typing import NDArray
 
 from upstander.schemas.errors import UpstanderError
-from upstander.text.kernels.compiled import compiled
+from upstander.text.kernels.compiled import Floats, Indices, compiled
 
 LEAF = -1
 _SUREST = 1e-7  # a pure leaf's probability of 0 or 1 has no finite logit
@@ -30,17 +30,26 @@ class Sum(IntEnum):
     SHARES = 2  # for a softmax link
 
 
+class _Trees(NamedTuple):
+    roots: NDArray[np.int32]
+    nodes: NDArray[np.int32]
+    thresholds: NDArray[np.float64]
+    leaves: Floats
+
+
 class Forest:
     """Gives logits for a sparse matrix. Arrays that could loop or overrun are refused."""
 
     def __init__(self, arrays: Mapping[str, NDArray[Any]], inputs: int, outputs: int) -> None:
         try:
-            self._roots = np.array(arrays["trees.roots"], np.int32)
-            self._nodes = np.array(arrays["trees.nodes"], np.int32, order="C")
-            self._thresholds = np.array(arrays["trees.thresholds"], np.float64)
-            self._leaves = np.array(arrays["trees.leaves"], np.float32, order="C")
+            self._trees = _Trees(
+                np.array(arrays["trees.roots"], np.int32),
+                np.array(arrays["trees.nodes"], np.int32, order="C"),
+                np.array(arrays["trees.thresholds"], np.float64),
+                np.array(arrays["trees.leaves"], np.float32, order="C"),
+            )
             self._sum = Sum(arrays["trees.sum"].item())
-            sound = self._is_sound(inputs, outputs)
+            sound = _is_sound(self._trees, inputs, outputs)
         except (KeyError, ValueError):
             sound = False
         if not sound:
@@ -50,40 +59,28 @@ class Forest:
     def predict(self, matrix: scipy.sparse.csr_matrix) -> NDArray[np.float64]:
         if matrix.shape[1] != self._inputs:
             raise ValueError(f"The trees take {self._inputs} inputs, not {matrix.shape[1]}.")
-        sums: NDArray[np.float64] = _walk(
-            matrix.indptr.astype(np.int64),
-            matrix.indices.astype(np.int32, copy=False),
-            matrix.data.astype(np.float32, copy=False),
-            self._inputs,
-            self._roots,
-            self._nodes,
-            self._thresholds,
-            self._leaves,
-        )
+        starts, places = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+        sums = _walk(self._trees, self._inputs, starts, places, matrix.data.astype(np.float32))
         if self._sum is Sum.LOGITS:
             return sums
         chances = np.clip(sums, _SUREST, 1 - _SUREST)
         return np.log(chances) if self._sum is Sum.SHARES else scipy.special.logit(chances)
 
-    def _is_sound(self, inputs: int, outputs: int) -> bool:
-        count = self._thresholds.size
-        shapes = (
-            self._roots.ndim,
-            self._thresholds.ndim,
-            self._nodes.shape,
-            self._leaves.shape[1:],
-        )
-        if shapes != (1, 1, (count, 4), (outputs,)):
-            return False
-        is_leaf = self._nodes[:, 0] == LEAF
-        splits, leaves = self._nodes[~is_leaf], self._nodes[is_leaf]
-        return (
-            _within(self._roots, 0, count)
-            and _within(splits[:, 0], 0, inputs)
-            and _within(splits[:, 1:], np.flatnonzero(~is_leaf)[:, None] + 1, count)
-            and _within(leaves[:, 1], 0, len(self._leaves))
-            and bool(np.isfinite(self._leaves).all())
-        )
+
+def _is_sound(trees: _Trees, inputs: int, outputs: int) -> bool:
+    roots, nodes, thresholds, leaves = trees
+    count = thresholds.size
+    shapes = roots.ndim, thresholds.ndim, nodes.shape, leaves.shape[1:]
+    if shapes != (1, 1, (count, 4), (outputs,)):
+        return False
+    is_leaf = nodes[:, 0] == LEAF
+    return (
+        _within(roots, 0, count)
+        and _within(nodes[~is_leaf, 0], 0, inputs)
+        and _within(nodes[~is_leaf, 1:], np.flatnonzero(~is_leaf)[:, None] + 1, count)
+        and _within(nodes[is_leaf, 1], 0, len(leaves))
+        and bool(np.isfinite(leaves).all())
+    )
 
 
 def _within(values: NDArray[Any], start: int | NDArray[Any], stop: int) -> bool:
@@ -92,15 +89,9 @@ def _within(values: NDArray[Any], start: int | NDArray[Any], stop: int) -> bool:
 
 @compiled
 def _walk(
-    starts: NDArray[np.int64],
-    places: NDArray[np.int32],
-    values: NDArray[np.float32],
-    inputs: int,
-    roots: NDArray[np.int32],
-    nodes: NDArray[np.int32],
-    thresholds: NDArray[np.float64],
-    leaves: NDArray[np.float32],
+    trees: _Trees, inputs: int, starts: Indices, places: Indices, values: Floats
 ) -> NDArray[np.float64]:
+    roots, nodes, thresholds, leaves = trees
     sums = np.zeros((len(starts) - 1, leaves.shape[1]))
     row = np.zeros(inputs, np.float32)
     for post in range(len(sums)):

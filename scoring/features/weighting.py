@@ -1,4 +1,7 @@
-"""Counts the terms of each window and weighs the counts, giving the rows of a sparse matrix."""
+"""Cuts posts into windows, and weighs the terms of each, giving the rows of a sparse matrix.
+
+A window is a stretch of words that is scored. A post gets the highest score of its windows.
+"""
 
 import math
 from typing import NamedTuple
@@ -6,15 +9,81 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.schemas.terms import Weighting
-from upstander.scoring.features.windows import Windows
-from upstander.text.kernels.compiled import Floats, Indices, between, compiled, inlined
+from upstander.schemas.card import Weighting
+from upstander.text.cleaning.words import SENTENCE, Words
+from upstander.text.kernels.compiled import Floats, Indices, Kinds, between, compiled, inlined
 
+_FEWEST_WORDS = 3  # a sentence with fewer words joins its neighbour
 _COUNT, _PRESENCE, _LOG, _LOG1P = range(4)
 _TF = {"count": _COUNT, "presence": _PRESENCE, "log": _LOG, "log1p": _LOG1P}
 _NONE, _L1, _L2, _LENGTH = range(4)
 _NORM = {None: _NONE, "l1": _L1, "l2": _L2, "length": _LENGTH}
 _FEWEST_BUCKETS = 2048
+
+
+class Windows(NamedTuple):
+    """Window `n` is post `n`'s first. Posts' other windows come after all of those."""
+
+    posts: Indices
+    starts: Indices
+    ends: Indices
+
+
+def windows_of(words: Words, longest: int | None, *, by_sentence: bool = False) -> Windows:
+    """Whole posts, and the sentences of those over `longest` words. Or else only sentences."""
+    return _windows(words.first, words.breaks, longest or len(words.keys), by_sentence)
+
+
+@compiled
+def with_parts(windows: Windows, fewest: int, size: int) -> Windows:
+    """Add overlapping parts of each window of at least `fewest` words."""
+    if not len(windows.posts):  # Numba can't make an array of no rows
+        return windows
+    rows = [(post, windows.starts[at], windows.ends[at]) for at, post in enumerate(windows.posts)]
+    for window in range(len(rows)):
+        post, start, end = rows[window]
+        if end - start >= max(fewest, size):
+            for part in range(start, end - size + size // 3, size // 3):
+                rows.append((post, min(part, end - size), min(part + size, end)))
+    table = np.array(rows, np.int64).T.copy()
+    return Windows(table[0], table[1], table[2])
+
+
+@compiled
+def _windows(first: Indices, breaks: Kinds, longest: int, by_sentence: bool) -> Windows:
+    count = len(first) - 1
+    room = count + len(breaks)
+    posts, starts = np.empty(room, np.int64), np.empty(room, np.int64)
+    ends = np.empty(room, np.int64)
+    for post in range(len(first) - 1):
+        start, stop = first[post], first[post + 1]
+        posts[post], starts[post], ends[post] = post, start, stop
+        if stop - start <= longest and not by_sentence:
+            continue
+        for end in range(start + 1, stop + 1):
+            long_enough = end - start >= _FEWEST_WORDS and stop - end >= _FEWEST_WORDS
+            sentence_ends = end == stop or (long_enough and breaks[end] == SENTENCE)
+            if sentence_ends or end - start == longest:
+                window = post if by_sentence and start == first[post] else count
+                posts[window], starts[window], ends[window] = post, start, end
+                count += window == count
+                # The parts of a run-on sentence overlap, so that no phrase is only seen in halves.
+                start = end if sentence_ends else end - longest // 3
+    return Windows(posts[:count], starts[:count], ends[:count])
+
+
+@compiled
+def highest(
+    scores: NDArray[np.float64], posts: Indices, count: int
+) -> tuple[NDArray[np.float64], Indices]:
+    """For each of `count` posts and each column, its highest score and the window that has it."""
+    tops, best = np.empty((count, scores.shape[1])), np.empty((count, scores.shape[1]), np.int64)
+    for window in range(len(posts)):
+        post = np.uint64(posts[window])
+        for column in range(scores.shape[1]):
+            if window < count or scores[window, column] > tops[post, column]:
+                tops[post, column], best[post, column] = scores[window, column], window
+    return tops, best
 
 
 class Found(NamedTuple):
@@ -36,6 +105,7 @@ class Rows(NamedTuple):
 
 
 def weigh(found: Found, windows: Windows, weighting: Weighting, idf: Floats) -> Rows:
+    """Count each window's terms, and turn the counts into a model's inputs."""
     rows = _count(found.columns, found.first, windows.starts, windows.ends)
     tf, norm = _TF[weighting.tf], _NORM[weighting.norm]
     _weigh(rows, windows.starts, windows.ends, tf, idf, norm, weighting.least_length)
@@ -56,14 +126,14 @@ def _count(found: Indices, first_found: Indices, starts: Indices, ends: Indices)
     latest, earlier = np.full(buckets, -1, np.int32), np.empty(room, np.int32)
     count = first[0] = 0
     for window in range(len(starts)):
-        own = count
+        first_entry = count
         for at in between(first_found[starts[window]], first_found[ends[window]]):
             column, new = found[at], np.uint64(count)
             bucket = np.uint64(column & buckets - 1)
             entry = head = latest[bucket]
-            while entry >= own and columns[entry] != column:
+            while entry >= first_entry and columns[entry] != column:
                 entry = earlier[entry]
-            if entry >= own:
+            if entry >= first_entry:
                 counts[entry] += 1
                 continue
             # Written always and kept by counting it: a branch here would often be mispredicted.

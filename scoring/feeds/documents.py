@@ -1,15 +1,22 @@
-"""JSON as it really arrives."""
+"""Parses JSON as it really arrives, and finds a value in it by a path or an expression."""
 
 import json
 import math
 import re
-from typing import Any
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, TypeAlias
 
+import jmespath
+from jmespath.functions import Functions, signature
 from pydantic_core import from_json
+
+from upstander.schemas.feed import is_plain, steps_of
 
 _MAX_DEPTH = 100
 _MAX_DIGITS = 4_000  # Python refuses to convert a few more
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|([\[{])|([\]}])', re.DOTALL)
+Finder: TypeAlias = Callable[[Any], Any]
 
 
 def load_json(written: bytes | str) -> Any:
@@ -43,3 +50,60 @@ def _without_deep_values(text: str) -> str:
         elif token[2] and (depth := depth - 1) == _MAX_DEPTH:
             start = token.end()
     return "".join(kept) + (text[start:] if depth <= _MAX_DEPTH else "")
+
+
+class _Failed:
+    """What an expression finds where it meets a type that it can't work on. No part accepts it."""
+
+
+@cache
+def finder(path: str) -> Finder:
+    """A function that gives the value at this path, or None. It never raises.
+
+    >>> finder("to.0.id")({"to": [{"id": 7}]})
+    7
+    >>> finder("split(uri || url, '/')[2]")({"url": "at://alice/post/1"})
+    'alice'
+    """
+    if not path:
+        return lambda _: None
+    if is_plain(path):
+        return partial(follow, steps_of(path))
+    return partial(_evaluate, partial(jmespath.compile(path).search, options=_OPTIONS))
+
+
+def holds_null(path: str, document: Any) -> bool:
+    """Whether a plain path leads to a key that is there, and null."""
+    *steps, last = steps_of(path)
+    holder = follow(steps, document)
+    return isinstance(holder, dict) and holder.get(last, ...) is None
+
+
+def follow(steps: list[str | int], value: Any) -> Any:
+    """The value that a plain path's steps lead to, or None."""
+    for step in steps:
+        if isinstance(step, str):
+            value = value.get(step) if isinstance(value, dict) else None
+        else:
+            value = value[step] if isinstance(value, list) and step < len(value) else None
+    return value
+
+
+def _evaluate(expression: Finder, document: Any) -> Any:
+    try:
+        return expression(document)
+    except Exception:  # jmespath lets Python's own errors through, as from `name > 1`
+        return _Failed()
+
+
+class _OurFunctions(Functions):  # type: ignore[misc]
+    @signature({"types": ["string", "null"]}, {"types": ["string"]})  # type: ignore[untyped-decorator]
+    def _func_split(self, text: str | None, separator: str) -> list[str] | None:
+        return None if text is None else text.split(separator)
+
+    @signature({"types": []})  # type: ignore[untyped-decorator]
+    def _func_parse_json(self, value: Any) -> Any:
+        return load_json(value) if isinstance(value, str) else value
+
+
+_OPTIONS = jmespath.Options(custom_functions=_OurFunctions())

@@ -1,25 +1,36 @@
-"""Reading each part of a post from whatever value stands in its place.
+"""Reads each part of a post from whatever value stands in its place.
 
 A reader gives None for a missing value, and raises ValueError for one that it can't use.
 """
 
 import math
+import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from typing import TypeVar
 from uuid import UUID
 
+from dateutil import parser
 from msgspec.structs import asdict
 
 from upstander.schemas.post import MAX_NAME_LENGTH, MAX_TARGETS, FeatureValue, Post
-from upstander.scoring.feeds.times import read_time
 
 NAMES = ("id", "author", "thread", "community")
 
 _T = TypeVar("_T")
 _LARGEST = sys.float_info.max
+DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LATEST_SECOND = 2 * 10**10  # larger numbers count milliseconds, microseconds or nanoseconds
+_MAX_LENGTH = 100
+_RFC_2822_HOURS = {"E": -5, "C": -6, "M": -7, "P": -8}  # EST, and an hour later EDT, and so on
+# dateutil reverses JavaScript's "GMT+0200 (Central European Time)", and refuses Go's "+0200 CEST".
+_AROUND_AN_OFFSET = re.compile(r"(?:GMT|UTC)(?=[-+]\d)| \(.*\)$|(?<=[-+]\d{4}) [A-Z]+$")
 
 
 class DamagedPost(Post):
@@ -56,14 +67,20 @@ def read_post(values: Mapping[str, object]) -> Post:
         if (value := values.get(part)) is not None:
             named += _read_each(part, read_name, value, dropped)
     if named:
-        post.target, *others = dict.fromkeys(named)
-        post.other_targets = tuple(others[: MAX_TARGETS - 1])
-        if len(others) >= MAX_TARGETS:
+        post.target, *other_targets = dict.fromkeys(named)
+        post.other_targets = tuple(other_targets[: MAX_TARGETS - 1])
+        if len(other_targets) >= MAX_TARGETS:
             dropped.add("other_targets")
 
     if (features := values.get("features")) is not None:
         post.features = _read_features(features, dropped)
     return DamagedPost(**asdict(post), dropped=frozenset(dropped)) if dropped else post
+
+
+def read_posts(texts: Sequence[str], parts: Mapping[str, Sequence[object]]) -> list[Post]:
+    """A post for each row, from a column of values for each part, as a file has them."""
+    names, rows = ["text", *parts], zip(texts, *parts.values(), strict=True)
+    return [read_post(dict(zip(names, row, strict=True))) for row in rows]
 
 
 def dropped_parts(posts: Iterable[Post]) -> Counter[str]:
@@ -141,3 +158,80 @@ def _read_features(features: object, dropped: set[str]) -> dict[str, FeatureValu
         repair_text(name): _read("features", read_feature, value, dropped)
         for name, value in features.items()
     }
+
+
+def read_time(value: object, day_first: bool | None = None) -> datetime | None:
+    """The time in UTC, or None where there is none. It raises ValueError for anything else.
+
+    With `day_first` unknown, a date such as 03/04/2026 is refused.
+
+    >>> read_time("Fri May 01 12:00:00 +0200 2026") == read_time(1777629600000)
+    True
+    """
+    try:
+        if isinstance(value, str):
+            time = _from_text(value.strip(), day_first)
+        elif isinstance(value, int | float) and not isinstance(value, bool):
+            time = _from_number(value)
+        elif value is None or isinstance(value, datetime):
+            time = value
+        else:
+            raise ValueError("not a time")
+    except ArithmeticError:
+        raise ValueError("out of range") from None
+    # Go and .NET write the year 1 or 9999 for a time that is not set.
+    if time is None or not MINYEAR < time.year < MAXYEAR:
+        return None
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def _from_text(text: str, day_first: bool | None) -> datetime | None:
+    if not text.isdigit():
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError:
+            pass
+    if len(text) > _MAX_LENGTH:
+        raise ValueError("too long for a time")
+    return _from_free_text(text, day_first) if text else None
+
+
+def _from_number(number: float) -> datetime | None:
+    if number != number:  # NaN, which pandas writes for a missing value
+        return None
+    if 1900_00_00 < number < 2100_00_00:
+        with suppress(ValueError):
+            return datetime.fromisoformat(f"{number:.0f}")
+    for _ in ("milliseconds", "microseconds", "nanoseconds"):
+        if abs(number) <= _LATEST_SECOND:
+            break
+        number /= 1000
+    return _EPOCH + timedelta(0, number)
+
+
+@lru_cache(maxsize=1024)  # dateutil is slow, and the posts of one second share their time
+def _from_free_text(text: str, day_first: bool | None) -> datetime | None:
+    with suppress(ValueError):
+        return _from_number(float(text))
+    found = DAY_AND_MONTH.search(text)
+    if found and day_first is None:
+        first, second = int(found[1]), int(found[2])
+        if first != second and max(first, second) <= 12:
+            raise ValueError("the day and the month could be either way round")
+    time: datetime = parser.parse(
+        _AROUND_AN_OFFSET.sub("", text),
+        default=_EPOCH.replace(tzinfo=None),
+        dayfirst=bool(found and day_first),
+        tzinfos=_offset_seconds,
+    )
+    if time.year == _EPOCH.year:
+        raise ValueError("the year is missing")
+    return time
+
+
+def _offset_seconds(zone: str | None, offset: int | None) -> int:
+    if offset is not None or zone is None:
+        return offset or 0
+    if not re.fullmatch("[ECMP][SD]T", zone):
+        raise ValueError("the time zone is unknown")
+    return (_RFC_2822_HOURS[zone[0]] + (zone[1] == "D")) * 3600

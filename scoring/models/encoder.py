@@ -1,99 +1,229 @@
-"""The second stage: a transformer that gives logits to each piece of a passage."""
+"""A BERT-style transformer that cuts texts into word pieces, and gives logits to each piece.
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate, chain
-from typing import Any, NamedTuple
+Its layers run on ONNX Runtime, in 8-bit arithmetic. The graph is written here and a bundle gives
+only its numbers, so a bundle can name no file or operator. A post's result does not depend on its
+batch: each row of activations is scaled by itself, where ONNX Runtime's own quantising takes one
+scale for the batch.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import accumulate, groupby, pairwise
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from sentencepiece import SentencePieceProcessor
+from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
-from upstander.schemas.cascade import EncoderCard, Exit
-from upstander.scoring.bundles.encoder_layout import PREFIX, layer_shapes, pieces_of
-from upstander.scoring.models.heads import dense
-from upstander.scoring.models.tokenizer import Tokenizer
-from upstander.scoring.models.transformer import Layer
+from upstander.schemas.card import MOST_PIECES, EncoderCard, Exit
+from upstander.scoring.bundles.layout import PIECES, PREFIX, Arrays, under_prefix
+from upstander.scoring.models.model import Doubles
+from upstander.scoring.models.term_model import dense
 from upstander.text.kernels.compiled import Floats
 from upstander.text.kernels.simd import padded
 
+_Function: TypeAlias = Callable[..., list[Floats]]
+
+SPECIAL_PIECES = ("<s>", "</s>", "<unk>")
+_START, _END, _UNKNOWN = range(3)
 _PIECES_AT_ONCE = 256  # so that a layer's activations stay in the processor's cache
 _PIECES_IN_PROGRESS = 16_384  # bounds the states that are kept between exits
+_CONSTANTS: Arrays = {
+    "step": np.array(0.007874016, np.float32),
+    "zero": np.array(128, np.uint8),
+}
+_PROJECTIONS = ("query", "key", "value")
+_OPERATOR_SETS = {"": 17, "com.microsoft": 1}
+_SLOWER_WHEN_FUSED = ["SkipLayerNormFusion", "BiasGeluFusion"]
+
+
+class Tokenizer:
+    """The pieces start with `SPECIAL_PIECES`. The text is already cleaned, so none is changed."""
+
+    def __init__(self, pieces: Iterable[str], log_probabilities: Iterable[float]) -> None:
+        model, kinds = ModelProto(), ModelProto.SentencePiece
+        model.normalizer_spec.remove_extra_whitespaces = False
+        for piece, score in zip(pieces, log_probabilities, strict=True):
+            model.pieces.add(piece=piece, score=score)
+        model.pieces[_START].type = model.pieces[_END].type = kinds.CONTROL
+        model.pieces[_UNKNOWN].type = kinds.UNKNOWN
+        self._processor = SentencePieceProcessor(model_proto=model.SerializeToString())
+
+    def ids(self, text: str) -> list[int]:
+        """Between the marks for its start and its end. Even an empty text has a piece."""
+        return [_START, *(self._processor.encode(text) or [_UNKNOWN])[: MOST_PIECES - 2], _END]
+
+    def offsets(self, text: str) -> list[tuple[int, int]]:
+        """Where each piece is in the text. The first starts with a space that is not there."""
+        pieces = self._processor.encode(text, out_type=str)[: MOST_PIECES - 2]
+        return [(max(a, 0), b) for a, b in pairwise(accumulate(map(len, pieces), initial=-1))]
 
 
 class Encoded(NamedTuple):
     """What the last exit that a text reached made of it."""
 
-    logits: NDArray[np.float64]  # one for each output
+    logits: Doubles  # one for each output
     piece_logits: Floats  # pieces x outputs
 
 
 class Encoder:
-    def __init__(self, card: EncoderCard, arrays: Mapping[str, NDArray[Any]]) -> None:
-        own = self._arrays = {name.removeprefix(PREFIX): arrays[name] for name in arrays}
-        self.tokenizer = Tokenizer(pieces_of(arrays), own["log_probabilities"].tolist())
+    def __init__(self, card: EncoderCard, arrays: Arrays) -> None:
+        self._arrays = under_prefix(arrays, PREFIX)
+        pieces = arrays[PIECES].tobytes().decode(errors="replace").split("\n")
+        self.tokenizer = Tokenizer(pieces, self._arrays["log_probabilities"].tolist())
         self._exits = card.exits
-        self._heads = {
-            one.depth: [padded(own[f"exit{one.depth}.{name}"]) for name in ("weights", "bias")]
-            for one in card.exits
-        }
+        self._heads = [
+            [padded(self._arrays[f"exit{exit_.depth}.{name}"]) for name in ("weights", "bias")]
+            for exit_ in card.exits
+        ]
         self._outputs = len(card.shares)
         self._layers = [
-            Layer({name: own[f"layer{layer}.{name}"] for name in layer_shapes(card)}, card.heads)
+            Layer(under_prefix(self._arrays, f"layer{layer}."), card.heads)
             for layer in range(card.exits[-1].depth)
         ]
 
     def encode(
-        self, texts: Sequence[str], goes_on: Callable[[int, int, NDArray[np.float64]], bool]
+        self, texts: Sequence[str], should_continue: Callable[[int, int, Doubles], bool]
     ) -> list[Encoded]:
-        """`goes_on(text, exit, logits)` says whether a text needs to go as far as that exit."""
+        """Take each text on to each exit for which `should_continue(text, exit, logits)` holds."""
         ids = [self.tokenizer.ids(text) for text in texts]
         sizes, results = list(map(len, ids)), dict[int, Encoded]()
         by_length = sorted(range(len(texts)), key=sizes.__getitem__)
-        for rows in _parts(by_length, sizes, _PIECES_IN_PROGRESS):
-            states: dict[int, Floats] = {}
-            for number, one in enumerate(self._exits):
+        for rows in _batches(by_length, sizes, _PIECES_IN_PROGRESS):
+            states = {row: self._embedded(ids[row]) for row in rows}
+            for number, exit_ in enumerate(self._exits):
                 if number:
-                    rows = [row for row in rows if goes_on(row, number, results[row].logits)]
-                layers = self._layers[self._exits[number - 1].depth if number else 0 : one.depth]
-                for part in _parts(rows, sizes, _PIECES_AT_ONCE):
+                    rows = [
+                        row for row in rows if should_continue(row, number, results[row].logits)
+                    ]
+                layers = self._layers[self._exits[number - 1].depth if number else 0 : exit_.depth]
+                for part in _batches(rows, sizes, _PIECES_AT_ONCE):
                     lengths = [sizes[row] for row in part]
-                    if number:
-                        batch = np.concatenate([states[row] for row in part])
-                    else:
-                        batch = self._embedded([ids[row] for row in part])
+                    batch = np.concatenate([states[row] for row in part])
                     for layer in layers:
                         batch = layer(batch, lengths)
-                    logits = dense(batch, *self._heads[one.depth])[:, : self._outputs]
+                    logits = dense(batch, *self._heads[number])[:, : self._outputs]
                     for row, end in zip(part, accumulate(lengths), strict=True):
-                        own = slice(end - sizes[row], end)
-                        states[row], results[row] = batch[own], _exit(one, logits[own])
+                        pieces = slice(end - sizes[row], end)
+                        states[row], results[row] = batch[pieces], _pooled(exit_, logits[pieces])
         return [results[row] for row in range(len(texts))]
 
-    def _embedded(self, texts: Sequence[list[int]]) -> Floats:
-        own, ids = self._arrays, np.array([*chain.from_iterable(texts)])
-        positions = np.concatenate([own["positions"][: len(text)] for text in texts])
-        packed = own["piece_levels"][ids]
+    def _embedded(self, ids: list[int]) -> Floats:
+        arrays = self._arrays
+        packed = arrays["piece_levels"][ids]
         levels = np.hstack([packed >> 4, packed & 15], dtype=np.float32)
-        states = (levels - 7.5) * own["piece_steps"][ids, None] + positions
+        states = (levels - 7.5) * arrays["piece_steps"][ids, None] + arrays["positions"][: len(ids)]
         states -= states.mean(axis=1, keepdims=True)
         states /= np.sqrt(np.square(states).mean(axis=1, keepdims=True) + 1e-12)
-        return np.asarray(states * own["gain"] + own["shift"])
+        return np.asarray(states * arrays["gain"] + arrays["shift"])
 
 
-def _exit(one: Exit, piece_logits: Floats) -> Encoded:
+def _pooled(exit_: Exit, piece_logits: Floats) -> Encoded:
     """A text's logits are a soft maximum of its pieces', but for the start and end marks."""
     pieces = piece_logits[1:-1]
     logits = np.logaddexp.reduce(pieces, axis=0, dtype=np.float64) - np.log(len(pieces))
-    return Encoded(logits * one.slope + one.shift, pieces)
+    return Encoded(logits * exit_.slope + exit_.shift, pieces)
 
 
-def _parts(rows: list[int], sizes: Sequence[int], most: int) -> Iterator[list[int]]:
-    """Runs of the rows with at most so many pieces, or with one row that has more."""
-    part, total = list[int](), 0
-    for row in rows:
-        if part and total + sizes[row] > most:
-            yield part
-            part, total = [], 0
-        part.append(row)
-        total += sizes[row]
-    if part:
-        yield part
+def _batches(rows: list[int], sizes: Sequence[int], pieces: int) -> Iterator[list[int]]:
+    """Runs of the rows, each with about so many pieces."""
+    totals = dict(zip(rows, accumulate(sizes[row] for row in rows), strict=True))
+    return (list(run) for _, run in groupby(rows, lambda row: totals[row] // pieces))
+
+
+class Layer:
+    """Takes and gives pieces x width, for texts that follow one another with no padding.
+
+    Only attention sees each text apart. The rest takes all pieces at once, which is faster.
+    """
+
+    def __init__(self, arrays: Arrays, heads: int) -> None:
+        constants = {**arrays, **_CONSTANTS}
+        self._before, self._after = _projections(Graph(constants)), _rest(Graph(constants))
+        self._attention = _attention(heads)
+
+    def __call__(self, states: Floats, lengths: Sequence[int]) -> Floats:
+        projections, parts, start = self._before(states), [], 0
+        for length, texts in groupby(lengths):
+            end = start + length * len(list(texts))
+            inputs = (rows[start:end].reshape(-1, length, rows.shape[1]) for rows in projections)
+            parts.append(self._attention(*inputs)[0].reshape(end - start, -1))
+            start = end
+        return self._after(states, np.concatenate(parts))[0]
+
+
+class Graph:
+    """Values go by name: a constant's, an input's, or the one that `node` returns."""
+
+    def __init__(self, constants: Arrays) -> None:
+        self._constants, self._nodes = constants, list[Any]()
+
+    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        from onnx.helper import make_node  # slow to import, and most models have no encoder
+
+        domain, _, name = operator.rpartition(".")
+        output = f"{name}{len(self._nodes)}"
+        self._nodes.append(make_node(name, inputs, [output], domain=domain, **attributes))
+        return output
+
+    def compile(self, given: Sequence[str], results: Sequence[str]) -> _Function:
+        """A function from the arrays that are given to the results."""
+        # Without this, ONNX Runtime reports to Microsoft from the moment that it is imported.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+        from onnx import TensorProto, helper, numpy_helper
+
+        used = {name for node in self._nodes for name in node.input} & self._constants.keys()
+        constants = [numpy_helper.from_array(self._constants[name], name) for name in sorted(used)]
+        inputs, outputs = (
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
+            for names in (given, results)
+        )
+        graph = helper.make_graph(self._nodes, "layer", inputs, outputs, constants)
+        operator_sets = [helper.make_opsetid(*pair) for pair in _OPERATOR_SETS.items()]
+        model = helper.make_model(graph, ir_version=8, opset_imports=operator_sets)
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # more workers scale better than more threads
+        options.enable_cpu_mem_arena = False  # or each layer would keep its largest batch's memory
+        session = onnxruntime.InferenceSession(
+            model.SerializeToString(),
+            options,
+            ["CPUExecutionProvider"],
+            disabled_optimizers=_SLOWER_WHEN_FUSED,
+        )
+        return lambda *arrays: session.run(results, dict(zip(given, arrays, strict=True)))
+
+
+def _projections(graph: Graph) -> _Function:
+    return graph.compile(["states"], [_linear(graph, "states", name) for name in _PROJECTIONS])
+
+
+@cache
+def _attention(heads: int) -> _Function:
+    """For texts of one length. It has no weights, so all layers share it."""
+    graph = Graph({})
+    attended = graph.node("com.microsoft.MultiHeadAttention", *_PROJECTIONS, num_heads=heads)
+    return graph.compile(_PROJECTIONS, [attended])
+
+
+def _rest(graph: Graph) -> _Function:
+    middle = _add_and_norm(graph, "states", _linear(graph, "attended", "mix"), "attention")
+    active = graph.node("com.microsoft.Gelu", _linear(graph, middle, "up"))
+    result = _add_and_norm(graph, middle, _linear(graph, active, "down"), "output")
+    return graph.compile(["states", "attended"], [result])
+
+
+def _linear(graph: Graph, inputs: str, name: str) -> str:
+    node = graph.node
+    largest = node("ReduceMax", node("Abs", inputs), axes=[-1])
+    levels = node("QuantizeLinear", node("Div", inputs, largest), "step", "zero")
+    weights, scales = f"{name}_weights", f"{name}_scales"
+    sums = node("com.microsoft.MatMulIntegerToFloat", levels, weights, "step", scales, "zero")
+    return node("Add", node("Mul", sums, largest), f"{name}_bias")
+
+
+def _add_and_norm(graph: Graph, states: str, change: str, name: str) -> str:
+    sums = graph.node("Add", states, change)
+    return graph.node("LayerNormalization", sums, f"{name}_gain", f"{name}_shift", epsilon=1e-12)

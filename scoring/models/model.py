@@ -1,6 +1,6 @@
 """What every kind of model offers. A model scores posts, and knows nothing of thresholds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upstander.schemas.post import Features
+from upstander.text.kernels.compiled import Indices as Indices  # FORWARD
 
-Indices: TypeAlias = NDArray[np.int64]
+Doubles: TypeAlias = NDArray[np.float64]
+FeatureRows: TypeAlias = Sequence[Features | None]  # one for each post
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +22,8 @@ class Scores:
     index, a start and an end in the post's text, sorted in that order.
     """
 
-    by_class: NDArray[np.float64]  # posts x classes
-    overall: NDArray[np.float64]
+    by_class: Doubles  # posts x classes
+    overall: Doubles
     unreadable: NDArray[np.bool_]
     words: Indices
     unknown_words: Indices
@@ -31,8 +33,15 @@ class Scores:
 
 
 class Model(Protocol):
-    def score(self, texts: Sequence[str], features: Sequence[Features | None]) -> Scores:
-        """Any text gets scores from 0 to 1, which are the same in any batch."""
+    def score(self, texts: Sequence[str], features: FeatureRows) -> Scores:
+        """Give any text scores from 0 to 1, which are the same in any batch."""
 
     def first_stage(self) -> "Model":
         """The model without its slow stage. Scores are final where `second_stage` is not set."""
+
+
+def merge_spans(parts: Iterable[tuple[Indices, Indices]]) -> Indices:
+    """Join what `explain` gave for subsets of the pairs, each with its pairs' places among all."""
+    renumbered = [np.column_stack([pairs[spans[:, 0]], spans[:, 1:]]) for pairs, spans in parts]
+    spans = np.concatenate([np.empty((0, 3), np.int64), *renumbered])
+    return spans[np.argsort(spans[:, 0], kind="stable")]

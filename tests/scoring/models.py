@@ -4,11 +4,9 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from starter.cases import fresh_cases
-from upstander.schemas.cleaning import Cleaning
-from upstander.schemas.terms import Terms, Weighting
-from upstander.scoring.bundles.assembly import Dense, assemble
-from upstander.scoring.features.blocks import matrix, vocabulary_block
-from upstander.scoring.features.counting import count_terms
+from upstander.schemas.card import Cleaning, Terms, Weighting
+from upstander.scoring.bundles.bundle import Dense, assemble
+from upstander.scoring.features.blocks import count_terms, matrix, vocabulary_block
 from upstander.text.cleaning import clean
 
 POSTS = [case.text for case in fresh_cases()]

@@ -3,14 +3,18 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.neural_network import MLPClassifier
 
+from harness.posts import posts_of
 from tests.scoring.models import ABUSIVE, POSTS, TF_IDF
-from upstander.schemas.cleaning import Cleaning
-from upstander.schemas.columns import NumberColumn
-from upstander.schemas.terms import Terms, Weighting
-from upstander.scoring.bundles.assembly import Dense, assemble
+from upstander.schemas.card import Cleaning, NumberColumn, Terms, Weighting
+from upstander.scoring.bundles.bundle import Dense, assemble
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.features.blocks import hashing_block, matrix, vector_block, vocabulary_block
-from upstander.scoring.features.counting import count_terms
+from upstander.scoring.features.blocks import (
+    count_terms,
+    hashing_block,
+    matrix,
+    vector_block,
+    vocabulary_block,
+)
 from upstander.text.cleaning import clean
 
 
@@ -83,7 +87,7 @@ def test_a_union_with_a_column_scores_as_the_fitted_model_does():
     head = Dense(list(zip(fitted.coefs_, fitted.intercepts_, strict=True)), "softmax")
     column = NumberColumn(name="age", fill=0, centre=0, scale=1)
     bundle = assemble(head, blocks, name="m", classes=("a", "b"), thresholds={}, columns=(column,))
-    judgement = Classifier(bundle).judge(POSTS, [{"age": age} for age in ages.tolist()])
+    judgement = Classifier(bundle).judge(posts_of(POSTS, [{"age": age} for age in ages.tolist()]))
     expected = fitted.predict_proba(inputs)
     np.testing.assert_allclose(judgement.scores, expected[:, :2], atol=1e-5)
     np.testing.assert_allclose(judgement.score, 1 - expected[:, 2], atol=1e-5)

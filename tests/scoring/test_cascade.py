@@ -10,15 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import erf, softmax
 
-from upstander.schemas.cascade import EncoderCard
+from harness.posts import posts_of
+from upstander.schemas.card import EncoderCard
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import MAX_POST_BYTES
-from upstander.scoring.bundles.bundle import CARD, ENCODER, Bundle
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import CARD, ENCODER, Bundle, load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.models.encoder import Encoder
-from upstander.scoring.models.encoder_text import encoder_texts
-from upstander.scoring.models.transformer import Layer
+from upstander.scoring.models.cascade import encoder_texts
+from upstander.scoring.models.encoder import Encoder, Layer
 from upstander.text.normalising.passages import passages_of
 
 PLAIN = "The market was busy and we bought plums. "
@@ -40,9 +39,9 @@ def encoded(monkeypatch):
     """The texts that reach the encoder."""
     texts, encode = [], Encoder.encode
 
-    def recording(self, given, goes_on):
+    def recording(self, given, should_continue):
         texts.extend(given)
-        return encode(self, given, goes_on)
+        return encode(self, given, should_continue)
 
     monkeypatch.setattr(Encoder, "encode", recording)
     return texts
@@ -50,22 +49,28 @@ def encoded(monkeypatch):
 
 def test_only_doubtful_and_foreign_posts_go_on(starter, fast):
     posts = [PLAIN, "", "You are a worthless idiot.", SPANISH, "good game all, te voy a matar"]
-    assert starter.judge(posts).second_stage.tolist() == [False, False, True, True, True]
-    assert not fast.judge(posts).second_stage.any()
+    assert starter.judge(posts_of(posts)).second_stage.tolist() == [False, False, True, True, True]
+    assert not fast.judge(posts_of(posts)).second_stage.any()
 
 
-def test_a_post_that_the_first_stage_settles_has_the_fast_starter_s_scores(starter, fast):
-    assert starter.judge([PLAIN]).scores.tolist() == fast.judge([PLAIN]).scores.tolist()
+def test_a_post_that_the_first_stage_clears_has_the_fast_starter_s_scores(starter, fast):
+    assert (
+        starter.judge(posts_of([PLAIN])).scores.tolist()
+        == fast.judge(posts_of([PLAIN])).scores.tolist()
+    )
 
 
-def test_only_the_doubtful_passage_of_a_long_post_goes_on(starter, encoded):
-    starter.judge([f"{PLAIN * 50}You are a worthless idiot. {PLAIN * 50}"])
+def test_only_the_doubtful_passage_of_a_long_post_should_continue(starter, encoded):
+    starter.judge(posts_of([f"{PLAIN * 50}You are a worthless idiot. {PLAIN * 50}"]))
     assert encoded and all("idiot" in text for text in encoded)
 
 
 def test_a_post_too_long_to_read_whole_is_unreadable_and_its_work_is_bounded(starter, encoded):
     limit = starter.bundle.card.cascade.encoder.most_passages
-    assert starter.judge([SPANISH * 50, SPANISH * 20_000]).unreadable.tolist() == [False, True]
+    assert starter.judge(posts_of([SPANISH * 50, SPANISH * 20_000])).unreadable.tolist() == [
+        False,
+        True,
+    ]
     assert len(encoded) < 3 * limit
 
 
@@ -78,14 +83,14 @@ def test_a_language_that_it_cannot_judge_is_unreadable(starter, fast):
         "th": "วันนี้ตลาดคนเยอะมากและเราซื้อผลไม้",
     }
     for model, unreadable in ((starter, {"sv", "th"}), (fast, {"es", "sv", "th"})):
-        decisions = model.judge(list(posts.values())).decisions()
+        decisions = model.judge(posts_of(list(posts.values()))).decisions()
         assert [decision.language for decision in decisions] == list(posts)
         assert {decision.language for decision in decisions if decision.unreadable} == unreadable
 
 
 def test_a_foreign_passage_is_not_hidden_by_the_english_round_it(starter):
     swedish = "Det var mycket folk på torget och vi köpte plommon. " * 8
-    (decision,) = starter.judge([PLAIN * 30 + swedish + PLAIN * 30]).decisions()
+    (decision,) = starter.judge(posts_of([PLAIN * 30 + swedish + PLAIN * 30])).decisions()
     assert (decision.language, decision.unreadable) == ("en", True)
 
 
@@ -98,21 +103,25 @@ def test_a_foreign_passage_is_not_hidden_by_the_english_round_it(starter):
     ],
 )
 def test_the_second_stage_s_evidence_is_a_small_part_of_the_original_text(starter, text, word):
-    spans = starter.with_thresholds({"insult": 0}).judge([text]).spans(0)
+    spans = starter.with_thresholds({"insult": 0}).judge(posts_of([text])).spans(0)
     marked = [text[start:end] for start, end, _ in spans]
     assert any(word in span for span in marked)
     assert max(map(len, marked)) < 25
 
 
 def test_a_final_full_stop_changes_nothing(starter):
-    bare, stopped = starter.judge(["Te voy a romper la cara", "Te voy a romper la cara."]).scores
+    bare, stopped = starter.judge(
+        posts_of(["Te voy a romper la cara", "Te voy a romper la cara."])
+    ).scores
     assert bare.tolist() == stopped.tolist()
 
 
 @pytest.mark.parametrize("filler", ["ab-", "#ab", "\ud800", "hola que tal "], ids=ascii)
 def test_abuse_is_found_at_the_end_of_the_largest_post(starter, filler):
     text = filler * (MAX_POST_BYTES // 3 // len(filler)) + "\nShut up, you worthless idiot."
-    assert any("idiot" in text[start:end] for start, end, _ in starter.judge([text]).spans(0))
+    assert any(
+        "idiot" in text[start:end] for start, end, _ in starter.judge(posts_of([text])).spans(0)
+    )
 
 
 def test_the_encoder_reads_unmasked_words_with_their_punctuation():
@@ -134,15 +143,15 @@ def test_passages_are_short_and_leave_nothing_out(parts):
 
 def test_a_layer_in_8_bits_is_close_to_plain_arithmetic():
     prefix, arrays = "encoder.layer0.", load_starter().arrays
-    own = {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+    layer = {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
     states = np.random.default_rng(0).normal(0, 0.4, (9, 384)).astype(np.float32)
 
     def linear(name, inputs):
-        return inputs @ (own[f"{name}_weights"] * own[f"{name}_scales"]) + own[f"{name}_bias"]
+        return inputs @ (layer[f"{name}_weights"] * layer[f"{name}_scales"]) + layer[f"{name}_bias"]
 
     def norm(name, sums):
         plain = (sums - sums.mean(-1, keepdims=True)) / sums.std(-1, keepdims=True)
-        return plain * own[f"{name}_gain"] + own[f"{name}_shift"]
+        return plain * layer[f"{name}_gain"] + layer[f"{name}_shift"]
 
     query, key, value = (
         linear(name, states).reshape(9, 12, 32).swapaxes(0, 1) for name in ("query", "key", "value")
@@ -151,7 +160,7 @@ def test_a_layer_in_8_bits_is_close_to_plain_arithmetic():
     middle = norm("attention", states + linear("mix", attended.swapaxes(0, 1).reshape(9, 384)))
     wide = linear("up", middle)
     expected = norm("output", middle + linear("down", wide * (1 + erf(wide / np.sqrt(2))) / 2))
-    error = Layer(own, 12)(states, [len(states)]) - expected
+    error = Layer(layer, 12)(states, [len(states)]) - expected
     assert np.linalg.norm(error) < 0.05 * np.linalg.norm(expected)
 
 

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upstander.schemas.columns import CategoryColumn, NumberColumn
-from upstander.scoring.features.columns import column_matrix
+from upstander.schemas.card import CategoryColumn, NumberColumn
+from upstander.scoring.features.blocks import column_matrix
 
 COLUMNS = (
     NumberColumn(name="age", fill=14, centre=10, scale=2),

@@ -2,7 +2,6 @@ import json
 from contextlib import suppress
 from datetime import UTC, datetime
 
-import jmespath
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,9 +11,7 @@ from tests.odd_messages import odd_messages
 from upstander.schemas.feed import Feed
 from upstander.schemas.post import MAX_TARGETS, PARTS
 from upstander.scoring.feeds.documents import load_json
-from upstander.scoring.feeds.expressions import OPTIONS, compile_expression
-from upstander.scoring.feeds.fast_path import fast_parser
-from upstander.scoring.feeds.mapping import NotAPost, document_reader, message_reader
+from upstander.scoring.feeds.mapping import NotAPost, document_reader, fast_parser, message_reader
 from upstander.scoring.feeds.parts import dropped_parts
 
 MAY_DAY = datetime(2026, 5, 1, 10, tzinfo=UTC)
@@ -151,35 +148,6 @@ def test_an_expression_takes_the_first_path_that_exists_or_part_of_a_value():
     paths = {"target": "split(uri, '/')[2]", "other_targets": "to[].id"}
     post = read(message, text="not_null(long.text, short)", **paths)
     assert parts(post) == {"text": "hi", "target": "bob", "other_targets": ("1",)}
-
-
-_documents = st.recursive(
-    st.sampled_from([None, True, False, 0, 1, 0.0, "", "a", "a/b"]),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("ab"), inner),
-    max_leaves=5,
-)
-_FORMS = ["({} || {})", "({} && {})", "(!{} | {})", "({} == {})", "({} != {})", "[{}, {}]"]
-_expressions = st.recursive(
-    st.sampled_from(["a", "b", "a.b", "a[0]", "a[1:]", "a[].b", "@", "'a'", "`0`", "`false`"]),
-    lambda inner: st.builds(str.format, st.sampled_from([*_FORMS, "split({}, {})"]), inner, inner),
-    max_leaves=4,
-)
-
-
-def outcome(function, *arguments):
-    try:
-        return repr(function(*arguments))
-    except Exception as error:
-        return type(error)
-
-
-@given(
-    _expressions, st.lists(st.fixed_dictionaries({"a": _documents, "b": _documents}), min_size=4)
-)
-def test_a_compiled_expression_gives_what_the_library_gives(expression, documents):
-    compiled = compile_expression(expression)
-    for one in documents:
-        assert outcome(compiled, one) == outcome(jmespath.search, expression, one, OPTIONS)
 
 
 def test_targets_are_bounded():

@@ -9,11 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.posts import posts_of
 from tests.trainer.samples import dataset, game_chat
-from upstander.schemas.columns import NumberColumn
-from upstander.scoring.bundles.assembly import Dense, assemble
-from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.bundles.starters import load_starter
+from upstander.schemas.card import NumberColumn
+from upstander.scoring.bundles.bundle import Bundle, Dense, assemble, load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.trainer.adapting.adapt import adapt
 from upstander.trainer.adapting.base import Base
@@ -58,6 +57,7 @@ TEXTS = [
 FEATURES = [
     {"followers": 10 * row - 20, "app": "web"} if row else None for row in range(len(TEXTS))
 ]
+POSTS = posts_of(TEXTS, FEATURES)
 
 any_text = st.text(st.characters(), max_size=40)
 any_value = st.none() | st.booleans() | st.floats() | any_text
@@ -71,7 +71,7 @@ def model(request):
 
 @pytest.fixture(scope="module")
 def decisions(model):
-    return model.judge(TEXTS, FEATURES).decisions()
+    return model.judge(POSTS).decisions()
 
 
 def test_decisions_carry_the_model_s_version_classes_and_thresholds(model, decisions):
@@ -91,7 +91,7 @@ def test_an_empty_batch_gives_no_decisions(model):
 @settings(max_examples=30)
 @given(posts=st.lists(st.tuples(any_text, any_features), min_size=1, max_size=4))
 def test_any_text_and_features_get_scores_from_0_to_1(model, posts):
-    judgement = model.judge(*zip(*posts, strict=True))
+    judgement = model.judge(posts_of(*zip(*posts, strict=True)))
     assert judgement.scores.shape == (len(posts), len(model.classes))
     for scores in (judgement.scores, judgement.score):
         assert ((scores >= 0) & (scores <= 1)).all()
@@ -99,37 +99,36 @@ def test_any_text_and_features_get_scores_from_0_to_1(model, posts):
 
 
 def test_a_post_gets_the_same_bits_and_evidence_in_any_batch(model, decisions):
-    posts = zip(TEXTS, FEATURES, strict=True)
-    assert [model.judge([text], [own]).decisions()[0] for text, own in posts] == decisions
-    assert model.judge(TEXTS[::-1] * 3, FEATURES[::-1] * 3).decisions() == decisions[::-1] * 3
+    assert [model.judge([post]).decisions()[0] for post in POSTS] == decisions
+    assert model.judge(POSTS[::-1] * 3).decisions() == decisions[::-1] * 3
 
 
-def test_its_first_stage_settles_all_but_the_posts_that_need_the_second(model, decisions):
-    first = model.first_stage().judge(TEXTS, FEATURES)
-    assert first.second_stage.tolist() == model.judge(TEXTS, FEATURES).second_stage.tolist()
-    for early, final, unsettled in zip(
+def test_its_first_stage_is_final_for_all_but_the_posts_that_need_the_second(model, decisions):
+    first = model.first_stage().judge(POSTS)
+    assert first.second_stage.tolist() == model.judge(POSTS).second_stage.tolist()
+    for early, final, goes_further in zip(
         first.decisions(), decisions, first.second_stage, strict=True
     ):
-        assert (early != final) == unsettled
+        assert (early != final) == goes_further
 
 
 def test_threads_can_share_it(model, decisions):
     with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(lambda _: model.judge(TEXTS, FEATURES).decisions(), range(12)))
+        results = list(pool.map(lambda _: model.judge(POSTS).decisions(), range(12)))
     assert results == [decisions] * 12
 
 
 def test_it_is_the_same_after_saving_and_loading(model, decisions, tmp_path):
     model.bundle.save(tmp_path)
-    assert Classifier(Bundle.load(tmp_path)).judge(TEXTS, FEATURES).decisions() == decisions
+    assert Classifier(Bundle.load(tmp_path)).judge(POSTS).decisions() == decisions
 
 
 def test_scores_depend_on_neither_thresholds_nor_evidence(model):
-    usual = model.judge(TEXTS, FEATURES)
-    without_evidence = model.judge(TEXTS, FEATURES, evidence=False)
+    usual = model.judge(POSTS)
+    without_evidence = model.judge(POSTS, evidence=False)
     assert not any(without_evidence.spans(row) for row in range(len(TEXTS)))
-    others = [model.with_thresholds(dict.fromkeys(model.classes, value)) for value in (0, 1)]
-    for judgement in (without_evidence, *(other.judge(TEXTS, FEATURES) for other in others)):
+    changed = [model.with_thresholds(dict.fromkeys(model.classes, value)) for value in (0, 1)]
+    for judgement in (without_evidence, *(variant.judge(POSTS) for variant in changed)):
         assert judgement.scores.tolist() == usual.scores.tolist()
         assert judgement.score.tolist() == usual.score.tolist()
 
@@ -137,8 +136,8 @@ def test_scores_depend_on_neither_thresholds_nor_evidence(model):
 def test_a_class_flags_from_its_threshold_on_and_is_off_without_one(model, decisions):
     for name, score in decisions[1].scores.items():
         choices = [{name: score}, {name: np.nextafter(score, 2)}, {}]
-        judged = (model.with_thresholds(one).judge(TEXTS, FEATURES) for one in choices)
-        assert [one.decisions()[1].classes for one in judged] == [[name], [], []]
+        judged = (model.with_thresholds(choice).judge(POSTS) for choice in choices)
+        assert [result.decisions()[1].classes for result in judged] == [[name], [], []]
 
 
 def test_evidence_lies_in_the_text_and_is_only_for_classes_that_flag_it(model, decisions):
@@ -150,12 +149,13 @@ def test_evidence_lies_in_the_text_and_is_only_for_classes_that_flag_it(model, d
 
 
 def test_only_a_model_that_reads_text_finds_an_empty_post_unreadable(model):
-    assert model.judge([""]).unreadable.tolist() == [model.info.reads_text]
+    assert model.judge(posts_of([""])).unreadable.tolist() == [model.info.reads_text]
 
 
 def test_features_that_are_not_among_its_columns_are_ignored(model, decisions):
     columns = {column.name for column in model.info.columns}
     strangers = {name: 7 for name in ("followers", "app", "x") if name not in columns}
     assert (
-        model.judge(TEXTS, [(own or {}) | strangers for own in FEATURES]).decisions() == decisions
+        model.judge(posts_of(TEXTS, [(row or {}) | strangers for row in FEATURES])).decisions()
+        == decisions
     )

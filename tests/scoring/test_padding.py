@@ -5,13 +5,14 @@ import pytest
 
 from harness.delivery import CRUEL, KIND, SWEDISH
 from harness.padding import PADDINGS, padded
-from upstander.schemas.cleaning import Cleaning
-from upstander.scoring.bundles.starters import load_starter
+from harness.posts import posts_of
+from upstander.schemas.card import Cleaning
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.models import in_parts
+from upstander.scoring.models import term_model
 from upstander.scoring.models.term_model import TermModel
 from upstander.text.cleaning import clean
-from upstander.text.languages.posts import languages_of
+from upstander.text.languages.identifier import languages_of
 from upstander.text.normalising import normalise
 
 SIZE = 12_000
@@ -32,7 +33,9 @@ def test_padding_neither_multiplies_nor_hides_the_words(kind, version):
 
 
 def test_the_starter_flags_the_insult_in_any_padding(starter):
-    assert Classifier(starter).judge([padded(kind, SIZE) for kind in PADDINGS]).flagged.all()
+    assert (
+        Classifier(starter).judge(posts_of([padded(kind, SIZE) for kind in PADDINGS])).flagged.all()
+    )
 
 
 @pytest.mark.parametrize(
@@ -53,13 +56,15 @@ def test_a_long_post_has_the_language_of_most_of_it():
     assert languages_of(["The garden is lovely. " * 1_000 + f"{SWEDISH}. " * 1_000]) == ["sv"]
 
 
-def test_scoring_in_parts_changes_no_bit(starter, monkeypatch):
-    monkeypatch.setattr(in_parts, "_MOST_LETTERS", 0)
-    monkeypatch.setattr(in_parts, "_PASSAGES_IN_A_PART", 3)
+def test_scoring_in_batches_changes_no_bit(starter, monkeypatch):
+    monkeypatch.setattr(term_model, "_MOST_LETTERS", 0)
+    monkeypatch.setattr(term_model, "_PASSAGES_AT_ONCE", 3)
     texts = [*CRUEL, "", *KIND, *CRUEL]
     model, words, features = TermModel(starter), clean(texts, Cleaning()), [None] * len(texts)
-    whole, parts = model.outputs(words, features), in_parts.outputs_in_parts(model, words, features)
+    whole, batched = model.outputs(words, features), model.batched_outputs(words, features)
     asked = np.array([10, 0, 8, 2, 0]), np.array([0, 0, 0, 1, 2])
     assert len(whole.explain(*asked))
-    for one, other in zip(whole, parts, strict=True):
-        assert np.array_equal(*((one(*asked), other(*asked)) if callable(one) else (one, other)))
+    for expected, found in zip(whole, batched, strict=True):
+        if callable(expected):
+            expected, found = expected(*asked), found(*asked)
+        assert np.array_equal(expected, found)

@@ -22,7 +22,9 @@ def read(preset, event, **keys):
 @pytest.mark.parametrize(("preset", "shape"), SHAPES)
 def test_a_reply_names_the_author_and_the_thread_of_its_parent(preset, shape):
     shaped = FEEDS[preset].posts[shape]
-    first, reply, third = (read(preset, shaped(one)) for one in (FIRST, REPLY, Written(12, 3, "a")))
+    first, reply, third = (
+        read(preset, shaped(post)) for post in (FIRST, REPLY, Written(12, 3, "a"))
+    )
     assert reply.text in ("so ugly", "<p>so ugly</p>")
     assert len({first.id, reply.id, first.author, reply.author, None}) == 5
     assert (first.target, reply.target) == (None, first.author)

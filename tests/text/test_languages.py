@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.card import Cleaning
 from upstander.text.cleaning import clean
-from upstander.text.languages import CODES, identify
+from upstander.text.languages.identifier import CODES, identify
 
 JUDGED = {
     "en": "I think we should leave before it gets dark",
