@@ -6,7 +6,7 @@ from benchmarks.measuring_sets import labelled_set
 from upstander.schemas.post import Post
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.judgement import Judgement
+from upstander.scoring.results import Judgement
 from upstander.trainer.evaluation.evaluator import Evaluator
 from upstander.trainer.reader import PostBatch
 

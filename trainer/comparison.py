@@ -11,11 +11,13 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from upstander.measuring.comparison import Ranking, rank
+from upstander.measuring.decided import any_abuse
 from upstander.measuring.thresholds import ALL
+from upstander.schemas.classes import abuse_among
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.judgement import Judgement
+from upstander.scoring.results import Judgement
 from upstander.trainer.adaptation.adapt import adapt
 from upstander.trainer.adaptation.base import Base
 from upstander.trainer.adaptation.correction import score_ahead
@@ -102,12 +104,18 @@ def rounds_of_folds(
     data: Dataset, splitting: Splitting, folds: int, repeats: int, seed: int
 ) -> list[list[Split]]:
     """One list of folds for each repeat. Folds by time are not random, so they are made once."""
+    if not abuse_among(data.classes):
+        raise UpstanderError(
+            "Recipes are ranked by the abuse that they find, and the file has only calls for help; "
+            "to rank them by those, define the label with --label-rule."
+        )
     make = grouped_folds if splitting == "group" else stratified_folds
     if splitting == "time":
         rounds = [list(folds_in_time(data, folds))]
     else:
         rounds = [list(make(data, folds, seed + repeat)) for repeat in range(repeats)]
-    if any(len(set(data.abusive[rows])) < 2 for split in chain(*rounds) for rows in split):
+    abusive = any_abuse(data.truth, data.classes)
+    if any(len(set(abusive[rows])) < 2 for split in chain(*rounds) for rows in split):
         raise UpstanderError(
             f"One of {folds} folds would lack harmless or abusive rows; lower --folds, or add rows."
         )

@@ -14,6 +14,7 @@ from upstander.measuring.drift import score_counts
 from upstander.measuring.figures import average_precision, ratio
 from upstander.measuring.thresholds import Target, choose_thresholds
 from upstander.schemas.card import Output, Reference
+from upstander.schemas.classes import is_abuse
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import Post
 from upstander.scoring.bundles.assembly import Dense, Trees, assemble
@@ -21,7 +22,7 @@ from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.trees import Forest
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.deciding import decide
-from upstander.scoring.judgement import Judgement
+from upstander.scoring.results import Judgement
 from upstander.trainer.dataset import Dataset, hold_out, validation_splits
 from upstander.trainer.inputs import Inputs, fit_inputs
 from upstander.trainer.jobs import ProgressCallback, silent
@@ -74,12 +75,13 @@ class FittedModel:
             return self.classifier.judge(posts, evidence=evidence)
         probabilities = self.estimator.predict_proba(self.inputs.matrix(posts))
         scores = probabilities[:, : len(self.classes)]
-        has_harmless = probabilities.shape != scores.shape
+        abuse = scores[:, list(map(is_abuse, self.classes))]
+        are_exclusive = probabilities.shape != scores.shape  # and harmless has the last column
         return Judgement(
             model=self.name,
             classes=self.classes,
             thresholds=self.thresholds,
-            score=1 - probabilities[:, -1] if has_harmless else scores.max(axis=1),
+            score=abuse.sum(axis=1) if are_exclusive else abuse.max(axis=1, initial=0),
             scores=scores,
             over=decide(scores, self.classes, self.thresholds),
             unreadable=np.zeros(len(posts), bool),

@@ -10,7 +10,7 @@ from typing import TypeAlias, TypeVar
 
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.judgement import Judgement
+from upstander.scoring.results import Judgement
 
 # Takes the stage, the steps done, and the steps in all.
 ProgressCallback: TypeAlias = Callable[[str, int, int], None]

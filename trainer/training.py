@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from upstander.measuring.decided import any_abuse
 from upstander.measuring.thresholds import ALL
+from upstander.schemas.classes import abuse_among
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.classifier import Classifier
@@ -23,7 +24,7 @@ class TrainingResult:
     bundle: Bundle
     test: Dataset
     evaluation: Evaluation
-    gain: Gain | None = None  # over the base, if there is one
+    gain: Gain | None = None  # in finding abuse, if there is a base and the file has any
 
 
 def refuse_unservable(recipe: Recipe) -> None:
@@ -69,7 +70,7 @@ def train(
         seed=seed,
     )
     gain, new = None, evaluation.outcomes[ALL]
-    if base:
+    if base and abuse_among(data.classes):
         flagged = any_abuse(base.flags(test), base.classes)
         gain = gain_over(replace(new, scores=base.scores(test).overall, flagged=flagged), new, seed)
     return TrainingResult(bundle, test, replace(evaluation, label_errors=label_errors), gain)

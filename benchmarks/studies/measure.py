@@ -17,9 +17,9 @@ from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.deciding import decide
-from upstander.scoring.judgement import Judgement
 from upstander.scoring.models.adapted import Correction
 from upstander.scoring.models.model import Scores
+from upstander.scoring.results import Judgement
 from upstander.trainer.adaptation.adapt import adapt
 from upstander.trainer.adaptation.base import Base
 from upstander.trainer.dataset import Dataset, hold_out

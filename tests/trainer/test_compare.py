@@ -49,3 +49,12 @@ def test_folds_too_small_to_judge_are_refused(compare, tmp_path):
     posts_file(tmp_path / "posts.csv", 12, "binary")
     with pytest.raises(UpstanderError, match="lower --folds"):
         compare("blind.toml,stemmed-counts")
+
+
+def test_a_file_of_only_calls_for_help_is_ranked_by_a_label_rule(compare, tmp_path):
+    rows = [(text, "suicide" if label else "none") for text, label in labelled_posts(90, "binary")]
+    write_csv(tmp_path / "posts.csv", ["text", "label"], rows)
+    with pytest.raises(UpstanderError, match="only calls for help"):
+        compare("blind.toml,stemmed-counts")
+    ranked = compare("blind.toml,stemmed-counts", "--label-rule", "label = suicide")
+    assert ranked.stdout.splitlines()[-1].startswith("Use stemmed-counts:")

@@ -331,6 +331,7 @@ def test_no_row_is_left_out_without_a_count_and_a_reason(opened):
         ("text,label\na,0\nb,1\n", Layout(benign=("1",)), [("abusive",), ()]),
         ("text,label\na,-1\nb,1\n", Layout(benign=("-1",)), [(), ("abusive",)]),
         ("text,label\na,-1\nb,0\nc,1\n", Layout(benign=("0", "1")), [("abusive",), (), ()]),
+        ("text,is_suicidal\na,0\nb,1\n", Layout(), [(), ("suicidal",)]),
         ("text,IsToxic\na,FALSE\nb,True\n", Layout(), [(), ("toxic",)]),
         ("text,insult,threat\na,0,0\nb,1,yes\n", Layout(), [(), ("insult", "threat")]),
         ('{"text":"a","classes":[]}\n{"text":"b","classes":["x","y"]}', Layout(), [(), ("x", "y")]),
@@ -517,6 +518,11 @@ def test_a_bad_byte_at_the_end_is_found_before_the_first_post(opened, name):
     with pytest.raises(UpstanderError, match="not utf-8 text"):
         header = b"text\n" * (name == "posts.csv")
         opened(header + b"hello there\n" * 5000 + b"caf\xe9\n", Layout(encoding="utf-8"), name)
+
+
+def test_one_stray_byte_late_in_utf_8_does_not_turn_the_file_into_a_code_page(opened):
+    with pytest.raises(UpstanderError, match="not utf-8 text"):
+        opened(b"text\n" + "un café très bon\n".encode() * 500 + b"caf\xe9 noir\n")
 
 
 def test_the_reader_imports_no_training_library():

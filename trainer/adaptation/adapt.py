@@ -14,8 +14,8 @@ from upstander.measuring.bootstrap import paired_interval
 from upstander.measuring.decided import any_abuse
 from upstander.measuring.figures import ConfusionMatrix, ratio
 from upstander.measuring.thresholds import Target
-from upstander.schemas.abuse import abuse_among
 from upstander.schemas.card import Ceiling
+from upstander.schemas.classes import abuse_among
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.models.adapted import logits_of
 from upstander.trainer.adaptation.base import Base

@@ -9,15 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from upstander.schemas.abuse import abuse_among, is_abuse
 from upstander.schemas.card import Adaptation, Ceiling
+from upstander.schemas.classes import abuse_among, is_abuse, is_urgent
 from upstander.scoring.bundles.assembly import Dense, assemble
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.models.adapted import Correction, Taught, base_logits
 from upstander.trainer.adaptation.base import Base
 from upstander.trainer.adaptation.regression import Examples, Weights, fit_weights
 from upstander.trainer.adaptation.tasks import (
-    THREAT,
     Task,
     general_class,
     languages_taught,
@@ -88,9 +87,9 @@ class UncalibratedCorrection:
         of_base_logits = np.hstack([part.of_base_logits for part in self.weights.values()])
         kept = list(self.base.thresholds)
         if general_class(self.classes):
-            # It holds the base's overall score, in which only learnt terms could hide a threat.
+            # It holds the base's overall score, in which only learnt terms can hide urgent abuse.
             has_terms = any(part.of_inputs.any() for part in self.weights.values())
-            kept = [name for name in kept if name == THREAT and has_terms]
+            kept = [name for name in kept if is_urgent(name) and has_terms]
         return Adaptation(
             base=self.base.classifier.bundle.card,
             base_version=self.base.classifier.version,

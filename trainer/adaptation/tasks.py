@@ -10,14 +10,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.schemas.abuse import is_abuse
-from upstander.schemas.class_names import class_key
+from upstander.schemas.classes import class_key, is_urgent
 from upstander.schemas.post import Post
 from upstander.trainer.adaptation.base import Base
 from upstander.trainer.dataset import Dataset, numbered
 from upstander.trainer.reader import PostBatch
 
-THREAT = "threat"
 _OVERALL = -1  # the last of a base's outputs
 _LANGUAGE_SHARE = 0.05
 _ABUSIVE_ROWS_OF_A_LANGUAGE = 30
@@ -79,7 +77,7 @@ def general_class(classes: Iterable[str]) -> str | None:
 def overruled_classes(data: Dataset, base: Base) -> list[str]:
     """The base's classes that a general class speaks for, having judged enough of their flags.
 
-    Threats and calls for help cost too much to miss, so only a label of their own moves them.
+    An urgent class costs too much to miss, so only its own labels move it.
     """
     if general_class(data.classes) is None:
         return []
@@ -87,9 +85,7 @@ def overruled_classes(data: Dataset, base: Base) -> list[str]:
     return [
         name
         for name, count in zip(base.classes, flags, strict=True)
-        if count >= _FLAGGED_ROWS_OF_A_CLASS
-        and is_abuse(name)
-        and name not in (THREAT, *data.classes)
+        if count >= _FLAGGED_ROWS_OF_A_CLASS and not is_urgent(name) and name not in data.classes
     ]
 
 

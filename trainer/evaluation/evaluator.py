@@ -13,8 +13,8 @@ from upstander.measuring.decided import any_abuse
 from upstander.measuring.fairness import GroupCounter, identity_terms
 from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.thresholds import ALL
-from upstander.schemas.abuse import abuse_among, is_abuse
-from upstander.scoring.judgement import Judgement
+from upstander.schemas.classes import abuse_among, is_abuse
+from upstander.scoring.results import Judgement
 from upstander.trainer.dataset import Dataset, truth_matrix
 from upstander.trainer.evaluation.results import (
     Evaluation,

@@ -13,7 +13,7 @@ from upstander.measuring.bootstrap import paired_interval
 from upstander.measuring.fairness import GroupFigures
 from upstander.measuring.figures import ConfusionMatrix, ThresholdSweep, average_precision, roc_auc
 from upstander.measuring.thresholds import ALL
-from upstander.schemas.abuse import abuse_among
+from upstander.schemas.classes import abuse_among
 from upstander.schemas.post import Post
 
 RECALLS = {f"recall_at_{rate:.0%}": rate for rate in (0.01, 0.05, 0.1)}  # at false-alarm rates

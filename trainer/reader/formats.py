@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import IO, cast
 
@@ -181,13 +181,12 @@ def _text_file(path: Path, start: bytes, layout: Layout) -> Table:
 
 
 def _detect_encoding(path: Path, start: bytes) -> str:
-    detector, is_wide = chardet.UniversalDetector(encoding_era=_ENCODINGS), b"\0" in start
     with _open_bytes(path) as file:
-        while not detector.done and (line := file.readline(2**20)):
-            # ASCII lines say nothing of a code page, and millions may come before the first "é".
-            if is_wide or not line.isascii():
-                detector.feed(line)
-    return detector.close()["encoding"] or "utf-8"
+        # ASCII lines say nothing of a code page, and millions may come before the first "é".
+        lines = filterfalse(bytes.isascii, iter(partial(file.readline, 2**20), b""))
+        is_wide = b"\0" in start[:4]  # UTF-16 or UTF-32, whose bytes can't be split into lines
+        sample = start if is_wide else b"".join(islice(lines, _SAMPLE_LINES))
+    return chardet.detect(sample, encoding_era=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def _lines(path: Path, encoding: str, errors: str) -> Iterator[str]:

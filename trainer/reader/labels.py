@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
-from upstander.schemas.class_names import ABUSE_WORDS, class_key, class_name, is_harmless
+from upstander.schemas.classes import ABUSE_WORDS, class_key, class_name, is_abuse, is_harmless
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.features.columns import TRUTH
 from upstander.trainer.layout import Layout
@@ -102,7 +102,7 @@ class OneLabelColumn(LabelReader):
         name_of = {value: self._spelling[value] for value in seen - harmless}
         if seen <= {"0", "1", UNLABELLED} and len(name_of) == 1:
             name = _class_named_by(self.columns[0])
-            informative = ABUSE_WORDS.search(name) and not is_harmless(name)
+            informative = _names_a_class(name) and not is_harmless(name)
             name_of = dict.fromkeys(name_of, name if informative else ABUSIVE)
         self.classes = tuple(sorted(set(name_of.values())))
         self._classes_of = {
@@ -156,7 +156,7 @@ class OneLabelColumn(LabelReader):
                 )
             return set(map(_key, self._benign))
         if seen <= {"0", "1"} and not is_harmless(column):
-            self.assumed = not ABUSE_WORDS.search(column.casefold())
+            self.assumed = not _names_a_class(column)
             return {"0"}
         named = set() if seen <= {"0", "1"} else seen
         harmless = {value for value in named if is_harmless(self._spelling[value])}
@@ -374,6 +374,11 @@ def _obvious_labels(sample: Mapping[str, Sequence[str]], text: str, *, alone: bo
 def _key(label: str) -> str:
     value = canonical(label)
     return class_key(value) if numbers.parse(value) is None else value
+
+
+def _names_a_class(column: str) -> bool:
+    """Whether a column is named for a kind of abuse, or for a call for help."""
+    return bool(ABUSE_WORDS.search(column.casefold())) or not is_abuse(_class_named_by(column))
 
 
 def _class_named_by(column: str) -> str:

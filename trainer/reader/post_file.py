@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from upstander.schemas.card import ModelInfo
-from upstander.schemas.class_names import class_key
+from upstander.schemas.classes import class_key
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import Post
 from upstander.scoring.feeds.columns import read_posts
