@@ -25,8 +25,9 @@ from harness.platform import Platform, eventually, real_services
 from harness.reviewing import ConsoleProcess, ticket
 from harness.services.postgres import run_postgres
 from upstander.cases import tables
-from upstander.cases.database import Database, open_database
-from upstander.cases.erasing import holdings
+from upstander.cases.database import Database
+from upstander.cases.erasure import holdings
+from upstander.cases.store import open_database
 from upstander.streamer.services.apps import environment
 from upstander.web.console.access.roles import Role
 

@@ -14,11 +14,12 @@ from scipy.stats import norm
 
 from benchmarks.simulated_streams import SimulatedPlatform
 from upstander.measuring.audits import audit_chances
+from upstander.measuring.case_records import CaseRecord, DecisionRecord
 from upstander.measuring.estimates import Interval
 from upstander.measuring.figures import ConfusionMatrix
-from upstander.measuring.groups import NO_GROUP, summarise_groups
-from upstander.measuring.joining import DecisionRecord, LedgerEntry, VerdictRecord
+from upstander.measuring.summary import NO_GROUP, summarise_groups
 from upstander.measuring.thresholds import ALL
+from upstander.measuring.verdicts import VerdictRecord
 from upstander.schemas.decision import Flag
 from upstander.schemas.policy import Policy
 from upstander.scoring.deciding import decide
@@ -94,7 +95,7 @@ def week(
             audited=audited.item(row),
         )
         verdict = VerdictRecord(0, 0, 0, _CLASSES * abusive.item(row)) if reviewed[row] else None
-        entries.append(LedgerEntry(DecisionRecord.of(message), verdict))
+        entries.append(CaseRecord(DecisionRecord.of(message), verdict))
 
     together = (one._replace(decision=one.decision._replace(language=None)) for one in entries)
     whole = summarise_groups(together, "language")[NO_GROUP]

@@ -1,15 +1,14 @@
-"""The monitor on real Kafka and Redis: its estimates for Formspring, with a kill halfway."""
+"""The monitor on real Kafka: its estimates for Formspring, with a kill halfway."""
 
 from benchmarks.services import fresh_platform
+from harness.monitoring import unsettled_totals
 from harness.platform import Platform, eventually, real_services
 from starter import CORPORA
+from upstander.cases.store import open_database
 from upstander.measuring.summary import summarise
 from upstander.measuring.thresholds import ALL
-from upstander.registry.redis_client import open_redis
 from upstander.schemas.decision import Audit, Flag
-from upstander.streamer.monitor.ledger import Ledger
-from upstander.streamer.monitor.messages import TOPICS
-from upstander.streamer.monitor.queries import backlog
+from upstander.streamer.monitor.app import monitored_topics
 from upstander.streamer.replay.simulated_moderator import SimulatedModerator
 from upstander.streamer.worker.messages import decision_id
 from upstander.terminal import out
@@ -17,14 +16,10 @@ from upstander.trainer.reading import Layout, PostFile
 from upstander.views.error_rates import estimates_table
 
 
-def ledger_of(platform: Platform) -> Ledger:
-    return Ledger(open_redis(platform.settings), platform.settings)
-
-
 def final_sums(platform: Platform) -> dict:
-    eventually(lambda: backlog(platform.settings) == 0)
-    ledger = ledger_of(platform)
-    return ledger.totals(ledger.window(settled=False))
+    platform.drain_monitor()
+    with open_database(platform.settings) as database:
+        return unsettled_totals(database)
 
 
 def formspring(steady: Platform, killed: Platform) -> None:
@@ -45,16 +40,16 @@ def formspring(steady: Platform, killed: Platform) -> None:
     verdicts = moderator.verdicts(zip(ids, rows.labels, strict=True))
     messages["verdicts"] = [verdict.model_dump() for verdict in verdicts]
     steady.send(messages["verdicts"], steady.settings.topic("verdicts"))
-    for name in TOPICS:
+    for name in messages:
         killed.send(messages[name], killed.settings.topic(name))
 
     with steady.start("monitor"):
         expected = final_sums(steady)
     total = sum(map(len, messages.values()))
-    first = killed.start("monitor", batch_size=5, wait=False)
-    eventually(lambda: first.metric("upstander_monitor_messages_total") >= total / 2)
+    first = killed.start("monitor", wait=False)
+    eventually(lambda: first.metric("upstander_monitor_messages_total"))
     first.kill()
-    left = backlog(killed.settings)
+    left = killed.backlog("monitor", monitored_topics(killed.settings))
     with killed.start("monitor"):
         found = final_sums(killed)
 

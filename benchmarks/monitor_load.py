@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import psutil
+from upstander.streamer.monitor.queries import backlog, current_estimates, estimates_by
 
 from benchmarks.services import fresh_platform
 from harness.platform import Platform, eventually, real_services
 from harness.services.redis import run_redis
 from upstander.registry.redis_client import open_redis
-from upstander.streamer.monitor.queries import backlog, current_estimates, estimates_by
 
 TARGET_SPEED, TARGET_BYTES = 25_000, 400
 CLASSES = ("insult", "threat", "identity_attack", "sexual_harassment", "profanity", "self_harm")

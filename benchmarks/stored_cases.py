@@ -20,12 +20,12 @@ import psycopg
 from harness.cases import incident, record
 from starter import CACHE
 from upstander.cases.columns import metadata
-from upstander.cases.database import open_database
-from upstander.cases.indexing import decoded, index
+from upstander.cases.ingest import apply_messages, decode_messages
 from upstander.cases.statements import chunks
+from upstander.cases.store import open_database
 from upstander.schemas.incident import MAX_LISTED
+from upstander.schemas.records import Record
 from upstander.schemas.settings import Settings
-from upstander.streamer.batches import Record
 
 CLASSES = ("insult", "profanity", "identity_attack", "sexual_harassment", "threat", "self_harm")
 LANGUAGES = ("en", "es", "pt", "de", "fr", "ja", "ru", "tr", "it", "ar", "hi", "zh")
@@ -44,7 +44,7 @@ def stored_cases(count: int) -> Path:
             print(f"Making {count:,} cases, once.", file=sys.stderr)
             for some in chunks(_records(count, database.settings), 5_000):
                 with database.writing() as connection:
-                    index(connection, decoded(some, database.settings))
+                    apply_messages(connection, decode_messages(some, database.settings))
         draft.replace(file)
     return file
 

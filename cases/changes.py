@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 from sqlalchemy import insert, select
 
-from upstander.cases.account_tables import changes
 from upstander.cases.database import Database
+from upstander.cases.tables import changes
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,15 @@
 """Who holds which case. A claim is a lease: it runs out unless its holder renews it."""
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, select, union
 
-from upstander.cases.columns import from_ms, now_ms
-from upstander.cases.model import CaseRefused, HeldByAnother, NoSuchCase, Reviewer
+from upstander.cases.columns import now_ms
+from upstander.cases.database import Database
+from upstander.cases.model import HeldByAnother, NoSuchCase, Reviewer
 from upstander.cases.statements import upsert_rows
 from upstander.cases.stored import StoredCase, load, plain_id
-from upstander.cases.tables import cases, claims, notes
-from upstander.measuring.incidents.records import digest
+from upstander.cases.tables import cases, claims, skips
+from upstander.schemas.digests import digest
 from upstander.schemas.settings import Settings
-
-MAX_NOTE_LENGTH = 10_000
 
 
 def holder(reviewer: Reviewer) -> str:
@@ -44,10 +43,9 @@ def require_free(connection: Connection, reviewer: Reviewer, case: StoredCase) -
         raise HeldByAnother
 
 
-def write_note(connection: Connection, reviewer: Reviewer, case: StoredCase, text: str) -> None:
-    """A blank note, or one that a repeated request has written already, adds nothing."""
-    if len(text := text.strip()) > MAX_NOTE_LENGTH:
-        raise CaseRefused(f"A note can have up to {MAX_NOTE_LENGTH:,} characters.")
-    note = {"number": case.number, "by": reviewer.name, "text": text}
-    if text and not connection.scalar(select(notes.c.id).filter_by(**note)):
-        connection.execute(insert(notes), note | {"at": from_ms(now_ms())})
+def seen_audits(database: Database, reviewer: Reviewer) -> list[str]:
+    """The text of the one that they hold, and of those that they skipped."""
+    theirs = (select(one.c.number).filter_by(holder=holder(reviewer)) for one in (claims, skips))
+    with database.reading() as connection:
+        found = load(connection, cases.c.number.in_(union(*theirs)))
+    return [one.decision.text or "" for one in found if one.blind and one.decision]

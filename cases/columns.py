@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from sqlalchemy import BigInteger, Dialect, Integer, MetaData, Text, TypeDecorator
 
-from upstander.measuring.incidents.records import digest
+from upstander.schemas.digests import digest
 
 MAX_LABEL_LENGTH = 100
 DAY_MS = 86_400_000

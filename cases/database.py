@@ -1,8 +1,9 @@
-"""Opening the database, and its transactions."""
+"""Connecting to the database, and its transactions."""
 
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -17,11 +18,8 @@ from sqlalchemy import (
     event,
     exc,
     make_url,
-    update,
 )
 
-from upstander.cases.migrating import is_current, migrate, require_prefix
-from upstander.cases.tables import store
 from upstander.schemas.errors import UpstanderError, import_extra
 from upstander.schemas.settings import Settings
 
@@ -56,19 +54,24 @@ class Database:
         except (exc.DBAPIError, exc.TimeoutError) as error:
             raise DatabaseUnavailable(
                 f"Can't use the database at {self.place} ({_reason(error)}); "
-                "check UPSTANDER_DATABASE, and that it is up and has room."
+                "check UPSTANDER_DATABASE, and that it is up, is writable and has room."
             ) from None
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """A transaction that no other writer overlaps. It commits unless the block raises."""
         with self._lock, self.reading() as connection, connection.begin():
-            connection.exec_driver_sql(
-                "BEGIN IMMEDIATE"
-                if self.is_sqlite
-                else f"SELECT pg_advisory_xact_lock({_POSTGRES_LOCK})"
-            )
+            if self.is_sqlite:
+                _lock_sqlite(connection)
+            else:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_POSTGRES_LOCK})")
             yield connection
+
+    def flush(self) -> None:
+        """Make all that is committed outlast a power cut. PostgreSQL does so at each commit."""
+        if self.is_sqlite:
+            with self.reading() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(FULL)").one()
 
 
 def default_file(settings: Settings) -> Path:
@@ -77,12 +80,7 @@ def default_file(settings: Settings) -> Path:
 
 
 @contextmanager
-def open_database(settings: Settings, *, or_temporary: bool = False) -> Iterator[Database]:
-    """The configured database, or else the default file, migrated to this release.
-
-    With `or_temporary`, a missing default file is not made. The database is then one that has no
-    name on disk, so that nothing is left of it however the process ends.
-    """
+def connect(settings: Settings, *, or_temporary: bool) -> Iterator[Database]:
     file = default_file(settings)
     if settings.database:
         engine, place = _engine(_parsed(settings.database.get_secret_value()))
@@ -91,20 +89,7 @@ def open_database(settings: Settings, *, or_temporary: bool = False) -> Iterator
     else:
         engine, place = _engine(URL.create("sqlite", database=str(file)))
     try:
-        database = Database(engine, settings, place)
-        with database.reading() as connection:
-            current = is_current(connection)
-        if not current:
-            with database.writing() as connection:
-                migrate(connection, settings, place)
-        with database.reading() as connection:
-            require_prefix(connection, settings, place)
-        if "reviewed_case_days" in settings.model_fields_set:
-            # It is stored, or a command in a shell without the setting would delete cases early.
-            with database.writing() as connection:
-                days = settings.reviewed_case_days
-                connection.execute(update(store).values(reviewed_case_days=days))
-        yield database
+        yield Database(engine, settings, place)
     finally:
         engine.dispose()
 
@@ -135,7 +120,10 @@ def _engine(url: URL) -> tuple[Engine, str]:
         if not file.exists():
             file.touch(0o600)  # SQLite gives its other files the same mode
     except OSError as error:
-        raise UpstanderError(f"Can't make the database {file}: {error.strerror}.") from None
+        raise UpstanderError(
+            f"Can't make the database {file} ({error.strerror}); set UPSTANDER_DATABASE to a "
+            "writable file, as sqlite:////PATH, or to postgresql://USER:PASSWORD@HOST/NAME."
+        ) from None
     options = {"timeout": _LOCK_SECONDS, "isolation_level": None}
     engine = create_engine(url.set(database=str(file)), connect_args=options, hide_parameters=True)
     event.listen(engine, "connect", _prepare_sqlite)
@@ -177,6 +165,22 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
             # When two processes change the mode at once, SQLite refuses one without waiting.
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
+
+
+def _lock_sqlite(connection: Connection) -> None:
+    """SQLite's own wait tries less and less often, and would miss the gaps between batches."""
+    deadline = time.monotonic() + _LOCK_SECONDS
+    connection.exec_driver_sql("PRAGMA busy_timeout = 2")
+    try:
+        while True:
+            try:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                return
+            except exc.OperationalError as error:
+                if "locked" not in _reason(error) or time.monotonic() > deadline:
+                    raise
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {_LOCK_SECONDS * 1000}")
 
 
 def _prepare_postgres(connection: Any, _: object) -> None:

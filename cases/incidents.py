@@ -11,10 +11,10 @@ from upstander.cases.database import Database
 from upstander.cases.lanes import IN_INCIDENT, INCIDENT_CASES, POSTS_TO_CASES
 from upstander.cases.model import Case, IncidentSummary
 from upstander.cases.stored import StoredCase, load_by, plain_id, shown
-from upstander.cases.tables import cases, incidents
+from upstander.cases.tables import IS_AUDIT, cases, incidents
 from upstander.schemas.incident import Incident
 
-_BLIND = cases.c.models.is_not(None) & cases.c.verdict.is_(None)
+_BLIND = IS_AUDIT & cases.c.verdict.is_(None)
 # An incident that has only waiting audits would point straight at them.
 _SHOWN = incidents.c.flooding | (
     select(cases.c.number)

@@ -13,6 +13,8 @@ from upstander.cases.columns import label
 from upstander.cases.statements import Values, among, insert_rows, upsert_rows
 from upstander.cases.stored import StoredCase
 from upstander.cases.tables import (
+    IS_AUDIT,
+    IS_FLAG,
     cases,
     incident_posts,
     incidents,
@@ -20,8 +22,7 @@ from upstander.cases.tables import (
     waiting,
     waiting_counts,
 )
-from upstander.schemas.abuse import calls_for_help, is_abuse
-from upstander.schemas.classes import is_urgent
+from upstander.schemas.classes import calls_for_help, is_abuse, is_urgent
 from upstander.schemas.decision import StreamDecision
 from upstander.schemas.policy import BLOCKED_TERM
 
@@ -50,7 +51,7 @@ AUDITS = (Lane.AUDIT, Lane.URGENT_AUDIT)
 POSTS_TO_CASES = incident_posts.join(cases, cases.c.post == incident_posts.c.post)
 IN_INCIDENT = and_(
     incident_posts.c.incident == incidents.c.id,
-    cases.c.is_flag,
+    IS_FLAG,
     # Release 0.1.0 gave no source.
     (cases.c.source == incident_posts.c.source)
     | (cases.c.source == "")
@@ -74,7 +75,7 @@ def waiting_audits() -> CompoundSelect[Any]:
     passed = waiting.c.lane == int(Lane.PASSED), cases.c.number == waiting.c.number
     return union_all(
         select(waiting.c.number).where(waiting.c.lane.in_([int(one) for one in AUDITS])),
-        select(waiting.c.number).where(*passed, cases.c.models.is_not(None)),
+        select(waiting.c.number).where(*passed, IS_AUDIT),
     )
 
 

@@ -2,14 +2,25 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import IntFlag
 from typing import Literal, TypeAlias
 
-from upstander.schemas.abuse import abuse_among
+from upstander.schemas.classes import abuse_among
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.incident import Incident
 
 Outcome: TypeAlias = Literal["waiting", "abusive", "harmless"]
+EventKind: TypeAlias = Literal[
+    "opened", "edited", "claimed", "skipped", "passed", "noted", "judged", "withdrawn"
+]
+
+
+class Reason(IntFlag):
+    """Why a post needs a person. A case may have several. These numbers are stored."""
+
+    FLAG = 1
+    AUDIT = 2
 
 
 @dataclass(frozen=True)
@@ -29,10 +40,14 @@ class Filter:
 
 
 @dataclass(frozen=True)
-class Note:
-    by: str
+class Event:
+    """One step in a case's history."""
+
+    kind: EventKind
     at: datetime
-    text: str
+    by: str | None = None
+    text: str = ""  # of a note
+    classes: tuple[str, ...] = ()  # of a verdict
 
 
 @dataclass(frozen=True)
@@ -56,11 +71,15 @@ class Case:
     language: str | None
     community: str | None
     choices: tuple[str, ...]  # all of the model's classes, for a verdict to choose among
-    audit: bool
+    reasons: Reason  # only `AUDIT`, while it is blind
     decision: Flag | Audit | None  # with the author, the target, the scores and the evidence
     verdict: GivenVerdict | None = None
     passed_by: str | None = None
-    notes: tuple[Note, ...] = ()
+    notes: tuple[Event, ...] = ()
+
+    @property
+    def audit(self) -> bool:
+        return Reason.AUDIT in self.reasons
 
     @property
     def blind(self) -> bool:

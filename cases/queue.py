@@ -15,19 +15,13 @@ from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, delete, select
 
 from upstander.cases.backlog import lane_counts
-from upstander.cases.claims import (
-    hold,
-    holder,
-    let_go,
-    require_free,
-    visible_case,
-    write_note,
-)
+from upstander.cases.claims import hold, holder, let_go, require_free, visible_case
 from upstander.cases.columns import label, now_ms
 from upstander.cases.database import Database
+from upstander.cases.history import record_event, write_note
 from upstander.cases.lanes import AUDITS, OTHER_FLAGS, URGENT_FLAGS, Lane, joined
 from upstander.cases.model import AlreadyReviewed, Case, Filter, Reviewer
-from upstander.cases.saving import save
+from upstander.cases.save import save
 from upstander.cases.statements import upsert_rows
 from upstander.cases.stored import load, shown
 from upstander.cases.tables import cases, claims, skips, waiting
@@ -56,7 +50,8 @@ def next_case(
             lanes = _lanes(lane_counts(connection, only), reviewer, audit_share)
             wanted = (lane for lane in lanes if (audits if lane in AUDITS else flags))
             found = (_first(connection, reviewer, lane, only) for lane in wanted)
-            number = next(filter(None, found), None)
+            if number := next(filter(None, found), None):
+                record_event(connection, number, "claimed", reviewer)
         let_go(connection, reviewer)
         if number is None:
             return None
@@ -92,6 +87,7 @@ def skip(database: Database, reviewer: Reviewer, case_id: str, note: str = "") -
     with database.writing() as connection:
         case = visible_case(connection, reviewer, case_id)
         write_note(connection, reviewer, case, note)
+        record_event(connection, case.number, "skipped", reviewer)
         _leave(connection, reviewer, case.number)
 
 
@@ -109,6 +105,7 @@ def pass_to_lead(database: Database, reviewer: Reviewer, case_id: str, note: str
             raise AlreadyReviewed(case.verdict.given())
         require_free(connection, reviewer, case)
         write_note(connection, reviewer, case, note)
+        record_event(connection, case.number, "passed", reviewer)
         save(connection, [(case, replace(case, passed_by=reviewer.name))])
         _leave(connection, reviewer, case.number)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.schemas.abuse import is_abuse
+from upstander.schemas.classes import is_abuse
 from upstander.schemas.decision import Span
 from upstander.text.normalising import markdown, tags
 from upstander.text.normalising.edits import Edit, apply

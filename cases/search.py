@@ -10,13 +10,15 @@ from sqlalchemy import ColumnElement, Connection, Select, select, tuple_
 from upstander.cases.claims import visible_case
 from upstander.cases.columns import label, to_ms
 from upstander.cases.database import Database
+from upstander.cases.history import history_of
 from upstander.cases.incidents import incident_of
 from upstander.cases.lanes import joined
-from upstander.cases.model import Case, Context, Outcome, Reviewer
-from upstander.cases.saving import folded, loose_name
+from upstander.cases.model import Case, Context, Event, Outcome, Reviewer
+from upstander.cases.save import folded, loose_name
 from upstander.cases.stored import shown, shown_by_number
 from upstander.cases.tables import cases, listings, people
-from upstander.measuring.incidents.records import digest, person
+from upstander.measuring.incidents.records import person
+from upstander.schemas.digests import digest
 from upstander.schemas.policy import community_key
 
 MAX_WORDS = 20
@@ -66,6 +68,11 @@ def get_case(database: Database, reviewer: Reviewer, case_id: str) -> Case:
     """This raises `NoSuchCase` for an audit that waits, unless this reviewer holds it."""
     with database.reading() as connection:
         return shown(connection, [visible_case(connection, reviewer, case_id)])[0]
+
+
+def history(database: Database, reviewer: Reviewer, case_id: str) -> list[Event]:
+    with database.reading() as connection:
+        return history_of(connection, visible_case(connection, reviewer, case_id))
 
 
 def context(database: Database, case: Case, limit: int = 5) -> Context:

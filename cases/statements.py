@@ -4,9 +4,10 @@ The rows go straight to the driver, since SQLAlchemy takes longer over each than
 So they must give every column, in the form in which it is stored.
 """
 
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
-from itertools import islice
+from itertools import count, islice
 from operator import itemgetter
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -34,6 +35,17 @@ def among(
         return column == any_(bindparam(None, list(keys), postgresql.ARRAY(column.type)))
     listed = func.json_each(msgspec.json.encode(list(keys)).decode()).table_valued("value")
     return column.in_(select(listed.c.value))
+
+
+def new_ids(connection: Connection, table: Table) -> Iterator[int]:
+    """Rising ids for a table's next rows. They follow the clock, so none is ever used again."""
+    last = connection.scalar(select(func.max(table.c.id))) or 0
+    return count(max(last + 1, id_at(time.time())))
+
+
+def id_at(seconds: float) -> int:
+    """The lowest that `new_ids` gives at this time."""
+    return int(seconds * 1_000_000)
 
 
 def insert_rows(connection: Connection, table: Table, rows: Iterable[Values]) -> None:

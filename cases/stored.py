@@ -1,21 +1,21 @@
-"""A row of `cases`, decoded. Unlike a `Case`, it hides nothing, so it stays in this folder."""
+"""A row of `cases`, decoded. Unlike a `Case`, it hides nothing, so no page is given one."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
-import msgspec
-from pydantic import TypeAdapter
+from msgspec import Struct, json
 from sqlalchemy import Column, ColumnElement, Connection, Row, select
 
 from upstander.cases.columns import from_ms, storable
-from upstander.cases.model import Case, GivenVerdict, Note
-from upstander.cases.statements import Values, among, chunks
-from upstander.cases.tables import cases, notes
-from upstander.measuring.incidents.records import digest
-from upstander.measuring.joining import DecisionRecord, LedgerEntry, VerdictRecord
+from upstander.cases.model import Case, Event, GivenVerdict, Reason
+from upstander.cases.statements import Values, among
+from upstander.cases.tables import cases, events
+from upstander.measuring.case_records import CaseRecord, DecisionRecord
+from upstander.measuring.verdicts import VerdictRecord
 from upstander.schemas.decision import Audit, Flag, read_audit, read_flag
+from upstander.schemas.digests import digest
 from upstander.schemas.policy import BLOCKED_TERM
 
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -38,20 +38,20 @@ class Place(NamedTuple):
     offset: int | None = None
 
 
-RECORD = msgspec.json.Decoder(DecisionRecord)
-VERDICT = TypeAdapter(StoredVerdict)
+read_record = json.Decoder(DecisionRecord).decode
+read_verdict = json.Decoder(StoredVerdict).decode
 
 
-class StoredCase(msgspec.Struct, frozen=True, gc=False):
-    number: int
+class StoredCase(Struct, frozen=True, gc=False):
     id: str
-    post: str
+    post: str  # the digest of its id
     source: str
     record: DecisionRecord
-    message: bytes | None
-    decision: Flag | Audit | None
-    is_flag: bool  # whether the message is one
-    place: Place
+    is_flag: bool  # whether its flag has come, and so whether the message is one
+    message: bytes | None = None
+    decision: Flag | Audit | None = None  # the message, decoded
+    place: Place = Place()
+    number: int = 0  # until it is saved
     forgotten: bool = False
     verdict: StoredVerdict | None = None
     passed_by: str | None = None
@@ -61,27 +61,36 @@ class StoredCase(msgspec.Struct, frozen=True, gc=False):
         return self.record.audit_chance is not None
 
     @property
+    def reasons(self) -> int:
+        return Reason.FLAG * self.is_flag + Reason.AUDIT * self.audit
+
+    @property
     def blind(self) -> bool:
         return self.audit and self.verdict is None
 
     @property
-    def entry(self) -> LedgerEntry:
-        return LedgerEntry(self.record, self.verdict.record if self.verdict else None)
+    def overturned(self) -> bool:
+        return self.verdict is not None and not self.verdict.record.abusive
+
+    @property
+    def case_record(self) -> CaseRecord:
+        return CaseRecord(self.record, self.verdict.record if self.verdict else None)
 
     @classmethod
     def from_row(cls, row: Row[Any]) -> Self:
+        is_flag = Reason.FLAG in Reason(row.reasons)
         return cls(
-            number=row.number,
             id=row.id,
             post=row.post,
             source=row.source,
-            record=RECORD.decode(row.record),
+            record=read_record(row.record),
+            is_flag=is_flag,
             message=row.message,
-            decision=read_decision(row.message, is_flag=row.is_flag) if row.message else None,
-            is_flag=row.is_flag,
+            decision=(read_flag if is_flag else read_audit)(row.message) if row.message else None,
             place=Place(row.topic, row.partition, row.offset),
+            number=row.number,
             forgotten=row.forgotten,
-            verdict=VERDICT.validate_json(row.verdict) if row.verdict else None,
+            verdict=read_verdict(row.verdict) if row.verdict else None,
             passed_by=row.passed_by,
         )
 
@@ -93,23 +102,17 @@ class StoredCase(msgspec.Struct, frozen=True, gc=False):
             "post": self.post,
             "source": self.source,
             "time": record.time,
-            "record": msgspec.json.encode(record).decode(),
-            "models": models_key(one.model for one in record.predictions) if self.audit else None,
+            "record": json.encode(record).decode(),
             "message": self.message,
-            "is_flag": self.is_flag,
             "forgotten": self.forgotten,
             "topic": place.topic,
             "partition": place.partition,
             "offset": place.offset,
-            "verdict": VERDICT.dump_json(verdict).decode() if verdict else None,
+            "verdict": json.encode(verdict).decode() if verdict else None,
             "reviewed_at": max(verdict.record.time, record.time) if verdict else None,
             "passed_by": self.passed_by and storable(self.passed_by),
+            "reasons": self.reasons,
         }
-
-
-def read_decision(message: bytes, *, is_flag: bool) -> Flag | Audit:
-    """One reader for storing and for loading, so that no stored message fails to load."""
-    return read_flag(message) if is_flag else read_audit(message)
 
 
 def plain_id(written: str) -> str:
@@ -117,46 +120,54 @@ def plain_id(written: str) -> str:
     return written if _PLAIN_ID.fullmatch(written) else digest(written)
 
 
-def models_key(versions: Iterable[str]) -> str:
-    return digest(" ".join(sorted(versions)))
-
-
 def load(connection: Connection, *conditions: ColumnElement[bool]) -> list[StoredCase]:
     return list(map(StoredCase.from_row, connection.execute(select(cases).where(*conditions))))
 
 
 def load_by(connection: Connection, column: Column[Any], keys: Iterable[Any]) -> list[StoredCase]:
-    return load(connection, among(connection, column, keys))
+    keys = list(keys)
+    return load(connection, among(connection, column, keys)) if keys else []
+
+
+def case_records(
+    connection: Connection, *conditions: ColumnElement[bool], latest: int | None = None
+) -> Iterator[CaseRecord]:
+    """What the error rates need of these cases, or of the `latest` few."""
+    query = select(cases.c.record, cases.c.verdict).where(*conditions)
+    if latest:
+        query = query.order_by(cases.c.time.desc()).limit(latest)
+    for record, verdict in connection.execute(query.execution_options(yield_per=10_000)):
+        yield CaseRecord(read_record(record), read_verdict(verdict).record if verdict else None)
 
 
 def shown(connection: Connection, stored: Sequence[StoredCase]) -> list[Case]:
     """These cases as a reviewer may see them. One that has lost its text and names is left out."""
-    written = defaultdict(list)
-    for some in chunks(one.number for one in stored):
-        query = select(notes).where(notes.c.number.in_(some)).order_by(notes.c.id)
-        for row in connection.execute(query):
-            written[row.number].append(Note(row.by, row.at, row.text))
+    notes = defaultdict(list)
+    theirs = among(connection, events.c.number, (case.number for case in stored))
+    query = select(events).where(theirs, events.c.kind == "noted").order_by(events.c.id)
+    for row in connection.execute(query):
+        notes[row.number].append(Event(row.kind, row.at, row.by, row.text))
     return [
         Case(
-            id=one.id,
+            id=case.id,
             post_id=decision.post_id,
             text=decision.text,
             language=decision.language,
             community=decision.community,
             choices=tuple(name for name in decision.scores if name != BLOCKED_TERM),
-            audit=one.audit,
-            decision=None if one.blind else decision,
-            verdict=one.verdict.given() if one.verdict else None,
-            passed_by=one.passed_by,
-            notes=tuple(written[one.number]),
+            reasons=Reason.AUDIT if case.blind else Reason(case.reasons),
+            decision=None if case.blind else decision,
+            verdict=case.verdict.given() if case.verdict else None,
+            passed_by=case.passed_by,
+            notes=tuple(notes[case.number]),
         )
-        for one in stored
-        if (decision := one.decision)
+        for case in stored
+        if (decision := case.decision)
     ]
 
 
 def shown_by_number(connection: Connection, numbers: Sequence[int]) -> list[Case]:
     """In the order given. Any that is an audit with no verdict is left out."""
-    found = {one.number: one for one in load_by(connection, cases.c.number, numbers)}
-    listed = [one for number in numbers if (one := found.get(number)) and not one.blind]
+    found = {case.number: case for case in load_by(connection, cases.c.number, numbers)}
+    listed = [case for number in numbers if (case := found.get(number)) and not case.blind]
     return shown(connection, listed)

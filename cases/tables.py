@@ -1,8 +1,8 @@
-"""The cases' tables. A change here needs a new revision in `migrations/versions`.
+"""The store's tables. A change here needs a new revision in `migrations/versions`.
 
 Times are milliseconds since 1970. Ids and names that come from outside are stored as digests or
-as labels, so none is too long for an index. `saving.py` derives `people`, `listings`, `waiting`,
-`waiting_counts` and `totals` from `cases`.
+as labels, so none is too long for an index. `save.py` derives `people`, `listings`, `waiting`,
+`waiting_counts`, `totals` and `recent_totals` from `cases`.
 """
 
 from typing import Any
@@ -18,14 +18,21 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    false,
+    literal_column,
     text,
 )
 from sqlalchemy.types import TypeEngine
 
 from upstander.cases.columns import AnyText, Moment, Number, metadata
+from upstander.cases.model import Reason
 from upstander.measuring.bands import BandSums
 
 _Type = type[TypeEngine[Any]] | TypeEngine[Any]
+# Written out, because SQLite uses a partial index only for a query with the same text.
+_IS_AUDIT = f"(reasons & {Reason.AUDIT:d}) > 0"
+IS_AUDIT = literal_column(_IS_AUDIT, Boolean).self_group()
+IS_FLAG = literal_column(f"(reasons & {Reason.FLAG:d}) > 0", Boolean).self_group()
 
 
 def _key(name: str, kind: _Type) -> Column[Any]:
@@ -54,7 +61,13 @@ store = Table(
     _required("brokers", Text),  # those that were last read from
     Column("gap_until", BigInteger),  # Kafka dropped earlier decisions before we had read them
     _required("reviewed_case_days", Double),
-    Column("rewrite_by", BigInteger),  # see `rewriting.py`
+    Column("rewrite_by", BigInteger),  # see `vacuum.py`
+    # The monitor that reads Kafka into this database, and how far back its window reaches.
+    Column("monitor", Text),
+    Column("monitor_until", BigInteger),
+    Column("horizon_seconds", Double),
+    Column("redis_imported_at", BigInteger),  # see `redis_import.py`
+    Column("imported_names_until", BigInteger),
 )
 
 offsets = Table(
@@ -63,7 +76,6 @@ offsets = Table(
     _key("topic", Text),
     _key("partition", Integer),
     _required("next", BigInteger),
-    # The last message read. If another is ever found in its place, the topic was made again.
     _required("last", BigInteger),
     _required("fingerprint", Text),
 )
@@ -77,9 +89,7 @@ cases = Table(
     _required("source", Text),
     _required("time", BigInteger),
     _required("record", Text),  # a `DecisionRecord`, which holds no text and no person
-    Column("models", Text),  # of an audit: the live model's version and any shadow's
     Column("message", LargeBinary),  # as Kafka had it, until it is forgotten or expires
-    _required("is_flag", Boolean),
     _required("forgotten", Boolean),
     Column("topic", Text),
     Column("partition", Integer),
@@ -87,7 +97,8 @@ cases = Table(
     Column("verdict", Text),  # the `StoredVerdict` that stands
     Column("reviewed_at", BigInteger),
     Column("passed_by", AnyText),
-    _partial_index("audits_by_time", "time", "models", where="models IS NOT NULL"),
+    _required("reasons", Integer, server_default="0"),  # the sum of its `Reason`s
+    _partial_index("audits_by_time", "time", where=_IS_AUDIT),
     _partial_index("reviewed_by_time", "reviewed_at", "number", where="reviewed_at IS NOT NULL"),
     _partial_index(
         "unreviewed_by_offset", "topic", "partition", "offset", where="reviewed_at IS NULL"
@@ -174,11 +185,13 @@ edit_checks = Table(
     "edit_checks", metadata, _case(), _key("verdict_time", BigInteger), _required("meant", Boolean)
 )
 
-notes = Table(
-    "notes",
+# What reviewers did with a case, apart from their verdicts.
+events = Table(
+    "events",
     metadata,
     Column("id", Number, primary_key=True),
     Column("number", ForeignKey(cases.c.number, ondelete="CASCADE"), nullable=False, index=True),
+    _required("kind", Text),
     _required("by", AnyText),
     _required("at", Moment),
     _required("text", AnyText),
@@ -208,14 +221,56 @@ incident_posts = Table(
     sqlite_with_rowid=False,
 )
 
-erasures = Table("erasures", metadata, _key("name", Text), _required("at", Double))
+# The flags that are new or have a new verdict, until the incident rules have seen them.
+changed_flags = Table("changed_flags", metadata, _key("id", Number), _required("number", Number))
+
+# Where a verdict must reach, for a flag whose message is gone.
+flag_subjects = Table("flag_subjects", metadata, _case(), _key("subject", Text))
+
+flag_log, flooding_log = (  # see `subject_log.py`
+    Table(
+        name,
+        metadata,
+        _key("id", Number),
+        _required("subject", Text),
+        _required("change", LargeBinary),
+        Index(None, "subject", "id"),
+    )
+    for name in ("flag_log", "flooding_log")
+)
+
+outgoing_incidents = Table(
+    "outgoing_incidents",
+    metadata,
+    _key("detector", Text),  # flags or flooding
+    _key("updated_at", Double),
+    _key("id", Text),
+    _required("message", LargeBinary),
+)
+
+delayed_incidents = Table(
+    "delayed_incidents",
+    metadata,
+    _key("detector", Text),
+    _key("id", Text),
+    _required("subject", Text),
+    _required("due", Double),
+)
+
+erasures = Table(
+    "erasures",
+    metadata,
+    _key("name", Text),
+    _required("at", Double),
+    _required("pending", Boolean, server_default=false()),  # the subjects' logs may still name them
+)
 erased_audits = Table("erased_audits", metadata, _key("id", Text))
 cases_to_erase = Table("cases_to_erase", metadata, _case())  # if an erasure covers them
 
 totals = Table(
     "totals",
     metadata,
-    _key("grouping", Text),  # language, community, or "" for all posts
+    _key("grouping", Text),  # "" for all posts, or language; revision 0002 also wrote community
     _key("class_name", Text),
     _key("name", Text),
     _key("day", Integer),
@@ -223,4 +278,68 @@ totals = Table(
     _key("band", Integer),
     *(_required(name, BigInteger) for name in BandSums._fields),
     sqlite_with_rowid=False,
+)
+
+
+recent_totals = Table(  # see `measuring/window.py`
+    "recent_totals",
+    metadata,
+    _key("width", Integer),
+    _key("start", BigInteger),  # in seconds
+    _key("model", Text),
+    _key("class_name", Text),
+    _key("band", Integer),
+    *(_required(name, BigInteger) for name in BandSums._fields),
+    sqlite_with_rowid=False,
+)
+
+# The console's tables: who may sign in, and who changed what.
+
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("name", AnyText, primary_key=True),
+    Column("role", AnyText, nullable=False),
+    Column("password_hash", AnyText),
+    Column("oidc_subject", AnyText),
+    Column("created_at", Moment, nullable=False),
+    Column("signed_in_at", Moment),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", AnyText, primary_key=True),
+    Column("account", ForeignKey(accounts.c.name, ondelete="CASCADE"), nullable=False, index=True),
+    Column("started_at", Moment, nullable=False),
+    Column("seen_at", Moment, nullable=False),
+    Column("notice", AnyText),
+)
+
+sign_in_links = Table(
+    "sign_in_links",
+    metadata,
+    Column("digest", AnyText, primary_key=True),
+    Column("purpose", AnyText, nullable=False),
+    Column("account", AnyText),
+    Column("expires_at", Moment, nullable=False),
+)
+
+sign_in_attempts = Table(
+    "sign_in_attempts",
+    metadata,
+    Column("id", Number, primary_key=True),
+    Column("name_digest", AnyText, nullable=False, index=True),
+    Column("address", AnyText, nullable=False, index=True),
+    Column("at", Moment, nullable=False, index=True),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("id", Number, primary_key=True),
+    Column("at", Moment, nullable=False),
+    Column("by", AnyText, nullable=False),
+    Column("action", AnyText, nullable=False),
+    Column("detail", AnyText, nullable=False),
 )

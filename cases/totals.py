@@ -1,29 +1,45 @@
-"""Each day's sums, from which `measuring` estimates the error rates of any period.
+"""The sums from which `measuring` estimates the error rates: each day's, and the window's.
 
 They hold no text and no person, and nothing leaves them when a case is deleted or forgotten, so a
 past period's rates never change but by a verdict. Days are UTC, by the time of the decision, and
 a period runs from `since` up to, but not including, `until`.
 """
 
-from collections import Counter, defaultdict
+import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, cast, func, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Table,
+    and_,
+    cast,
+    delete,
+    false,
+    func,
+    or_,
+    select,
+)
 
 from upstander.cases import tables
 from upstander.cases.columns import DAY_MS, from_ms, label
 from upstander.cases.database import Database
-from upstander.cases.statements import upsert_rows
+from upstander.cases.statements import chunks, upsert_rows
+from upstander.cases.stored import case_records
 from upstander.measuring.bands import BandSums
-from upstander.measuring.groups import NO_GROUP, Grouping
-from upstander.measuring.joining import UNMATCHED, BandKey, LedgerEntry, band_sums_of
+from upstander.measuring.case_records import UNMATCHED, BandKey, CaseRecord, band_sums_of
+from upstander.measuring.summary import NO_GROUP
 from upstander.measuring.thresholds import ALL
+from upstander.measuring.window import KEPT_SECONDS, buckets_of, covering
 
 _FIRST_DAY = date(1970, 1, 1)
 _sums = tables.totals.c
 _BAND_KEY = _sums.model, _sums.class_name, _sums.band
+_EVERYTHING = _sums.grouping == "", _sums.class_name == ALL, _sums.name == ""
 
 
 def totals(
@@ -52,62 +68,92 @@ def daily_totals(
     return {_FIRST_DAY + timedelta(day): days[day] for day in sorted(days)}
 
 
-def totals_by(
-    database: Database, by: Grouping, since: date, until: date
+def totals_by_language(
+    database: Database, since: date, until: date
 ) -> dict[str, dict[int, BandSums]]:
-    """Each language's or community's bands of `ALL`, over all models: what `estimate` takes."""
-    wanted = _sums.grouping == by, _sums.class_name == ALL
+    """Each language's bands of `ALL`, over all models: what `estimate` takes."""
+    wanted = _sums.grouping == "language", _sums.class_name == ALL
     groups: dict[str, dict[int, BandSums]] = defaultdict(dict)
     for (name, band), sums in _summed(database, since, until, (_sums.name, _sums.band), *wanted):
         groups[name][band] = sums
     return dict(groups)
 
 
+def window_totals(database: Database, window: range) -> dict[BandKey, BandSums]:
+    """Like `totals`, for the seconds of `measuring.window.window_at`."""
+    recent = tables.recent_totals.c
+    buckets = (
+        and_(recent.width == run.step, recent.start >= run.start, recent.start < run.stop)
+        for run in covering(window)
+    )
+    keys = recent.model, recent.class_name, recent.band
+    found = _sum_by(database, tables.recent_totals, keys, or_(false(), *buckets))
+    return {BandKey(*key): sums for key, sums in found}
+
+
+def posts_by_day(connection: Connection) -> dict[int, int]:
+    """How many decisions each day's sums hold."""
+    query = select(_sums.day, cast(func.sum(_sums.posts), BigInteger)).where(*_EVERYTHING)
+    return dict(connection.execute(query.group_by(_sums.day)).all())
+
+
 def complete_since(database: Database) -> datetime | None:
     """From when the sums hold every decision, or None if they hold none."""
-    everything = _sums.grouping == "", _sums.class_name == ALL, _sums.name == ""
     with database.reading() as connection:
-        first_day = connection.scalar(select(func.min(_sums.day)).where(*everything))
+        first_day = connection.scalar(select(func.min(_sums.day)).where(*_EVERYTHING))
         gap_until = connection.scalar(select(tables.store.c.gap_until))
     return None if first_day is None else from_ms(max(first_day * DAY_MS, gap_until or 0))
 
 
 def update_totals(
-    connection: Connection, changes: Iterable[tuple[LedgerEntry | None, LedgerEntry]]
+    connection: Connection,
+    changes: Iterable[tuple[CaseRecord | None, CaseRecord | None]],
+    only: Table | None = None,
 ) -> None:
-    """Subtract what each entry was, and add what it is."""
+    """Subtract what each case was, and add what it is, in both tables of sums or `only` in one."""
     changed = [(old, new) for old, new in changes if old != new]
-    steps: dict[tuple[Any, ...], list[BandSums]] = defaultdict(list)
-    for row, sums in _terms([new for _, new in changed]):
-        steps[row].append(sums)
-    for row, sums in _terms([old for old, _ in changed if old]):
-        steps[row].append(sums.times(-1))
-    names = _sums.keys()
-    rows = [
-        dict(zip(names, row + sums, strict=True))
-        for row, parts in steps.items()
-        if any(sums := BandSums.total(parts) if parts[1:] else parts[0])
-    ]
-    upsert_rows(connection, tables.totals, rows, add=True)
+    steps: dict[Table, dict[tuple[Any, ...], list[BandSums]]] = {
+        table: defaultdict(list) for table in (tables.totals, tables.recent_totals)
+    }
+    for table, key, sums in _terms(new for _, new in changed if new):
+        steps[table][key].append(sums)
+    for table, key, sums in _terms(old for old, _ in changed if old):
+        steps[table][key].append(sums.times(-1))
+    for table in steps if only is None else [only]:
+        names, added = table.c.keys(), steps[table].items()
+        rows = [dict(zip(names, key + BandSums.total(parts), strict=True)) for key, parts in added]
+        upsert_rows(connection, table, rows, add=True)
 
 
-def _terms(entries: Iterable[LedgerEntry]) -> Iterator[tuple[tuple[Any, ...], BandSums]]:
-    """What these add to each row. Communities can be many, so they have no sums for each class."""
-    by_language = defaultdict(list)
-    by_community: Counter[tuple[Any, ...]] = Counter()
-    for entry in entries:
-        if record := entry.decision:
-            day, verdict = record.time // DAY_MS, entry.verdict
-            by_language[record.language, day].append(entry)
-            kind = record.audit_chance, verdict and verdict.abusive
-            by_community[record.community, day, record.model, record.bands[ALL], kind] += 1
-    for (language, day), own in by_language.items():
-        for (model, class_, band), sums in band_sums_of(own):
-            for grouping, name in ("", ""), ("language", language or NO_GROUP):
-                yield (grouping, label(class_), label(name), day, label(model), band), sums
-    for (community, day, model, band, kind), count in by_community.items():
-        row = "community", ALL, label(community or NO_GROUP), day, label(model), band
-        yield row, BandSums.of(*kind).times(count)
+def fill_recent_totals(connection: Connection) -> None:
+    """Count the cases of a database from before that table."""
+    since = (time.time() - max(KEPT_SECONDS.values())) * 1000
+    for batch in chunks(case_records(connection, tables.cases.c.time > since), 10_000):
+        update_totals(connection, [(None, case) for case in batch], only=tables.recent_totals)
+
+
+def drop_old_buckets(connection: Connection) -> None:
+    recent = tables.recent_totals
+    for width, kept in KEPT_SECONDS.items():
+        old = recent.c.width == width, recent.c.start < int(time.time()) - kept - width
+        connection.execute(delete(recent).where(*old))
+
+
+def _terms(cases: Iterable[CaseRecord]) -> Iterator[tuple[Table, tuple[Any, ...], BandSums]]:
+    """What these cases add to each row."""
+    now, alike = time.time(), defaultdict(list)
+    for case in cases:
+        decided = case.decision.time
+        alike[case.decision.language, decided // DAY_MS, buckets_of(decided // 1000, now)].append(
+            case
+        )
+    for (language, day, buckets), group in alike.items():
+        for key, sums in band_sums_of(group):
+            model, class_ = label(key.model), label(key.class_)
+            for grouping, name in ("", ""), ("language", label(language or NO_GROUP)):
+                yield tables.totals, (grouping, class_, name, day, model, key.band), sums
+            for bucket in buckets:
+                yield tables.recent_totals, (*bucket, model, class_, key.band), sums
 
 
 def _of_language(language: str | None) -> list[ColumnElement[bool]]:
@@ -124,12 +170,18 @@ def _summed(
     keys: tuple[ColumnElement[Any], ...],
     *conditions: ColumnElement[bool],
 ) -> list[tuple[tuple[Any, ...], BandSums]]:
-    query = (
-        select(*keys, *(cast(func.sum(_sums[name]), BigInteger) for name in BandSums._fields))
-        .where(*conditions, _sums.posts > 0)
-        .where(_sums.day >= (since - _FIRST_DAY).days, _sums.day < (until - _FIRST_DAY).days)
-        .group_by(*keys)
-    )
+    days = _sums.day >= (since - _FIRST_DAY).days, _sums.day < (until - _FIRST_DAY).days
+    return _sum_by(database, tables.totals, keys, *conditions, *days)
+
+
+def _sum_by(
+    database: Database,
+    table: Table,
+    keys: tuple[ColumnElement[Any], ...],
+    *conditions: ColumnElement[bool],
+) -> list[tuple[tuple[Any, ...], BandSums]]:
+    sums = (cast(func.sum(table.c[name]), BigInteger) for name in BandSums._fields)
+    query = select(*keys, *sums).where(*conditions, table.c.posts > 0).group_by(*keys)
     with database.reading() as connection:
         rows = connection.execute(query).all()
     return [(row[: len(keys)], BandSums(*row[len(keys) :])) for row in rows]

@@ -3,9 +3,9 @@
 1. Read the verdicts that Kafka has and the database lacks.
 2. Check that the case is still this reviewer's to judge, and claim it.
 3. Send the verdict, and wait until Kafka has it.
-4. Index it.
+4. Ingest it.
 
-After a crash before the last step, the indexer or the next first step finds the verdict in Kafka,
+After a crash before the last step, the monitor or the next first step finds the verdict in Kafka,
 and a repeated request then sends nothing.
 """
 
@@ -19,29 +19,23 @@ from typing import Protocol
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from upstander.cases.claims import (
-    hold,
-    holder,
-    let_go,
-    require_free,
-    visible_case,
-    write_note,
-)
+from upstander.cases.claims import hold, holder, let_go, require_free, visible_case
 from upstander.cases.columns import now_ms, storable
 from upstander.cases.database import Database
-from upstander.cases.indexing import decoded, index
+from upstander.cases.history import write_note
+from upstander.cases.ingest import apply_messages, decode_messages
 from upstander.cases.model import AlreadyReviewed, CaseRefused, GivenVerdict, Reviewer
-from upstander.cases.settling import verdicts_on
 from upstander.cases.stored import StoredCase
-from upstander.schemas.abuse import calls_for_help
+from upstander.cases.verdict_matching import verdicts_on
+from upstander.schemas.classes import calls_for_help
 from upstander.schemas.errors import explain
+from upstander.schemas.records import Record
 from upstander.schemas.verdict import Verdict
-from upstander.streamer.batches import Record
 
 
 class VerdictTopic(Protocol):
     def catch_up(self) -> None:
-        """Index all the verdicts and erasures that Kafka has now."""
+        """Ingest all the verdicts and erasures that Kafka has now."""
 
     def send(self, verdicts: Sequence[Verdict], timestamp: int) -> list[Record]:
         """Return once Kafka has them all."""
@@ -144,7 +138,7 @@ class Verdicts:
         timestamp = max([now_ms(), *(one.record.time + 1 for one in earlier)])
         records = self._topic.send([one.verdict for one in planned], timestamp)
         with self._database.writing() as connection:
-            index(connection, decoded(records, self._database.settings))
+            apply_messages(connection, decode_messages(records, self._database.settings))
 
 
 def _verdict(case: StoredCase, name: str | None, classes: Sequence[str] | None) -> Verdict:

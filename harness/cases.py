@@ -7,8 +7,8 @@ from itertools import count
 from msgspec import to_builtins
 from pydantic import BaseModel
 
-from upstander.cases.indexing import index_records
-from upstander.cases.verdict_topic import Message
+from upstander.cases.ingest import ingest_records
+from upstander.schemas.records import LocalRecord
 
 _offsets = count()
 
@@ -23,7 +23,7 @@ def fill(database, *, flags=(), audits=(), verdicts=(), incidents=(), forgotten=
         "incidents": incidents,
     }
     settings = database.settings
-    index_records(
+    ingest_records(
         database, (record(settings, name, one) for name, own in topics.items() for one in own)
     )
 
@@ -33,7 +33,9 @@ def record(settings, name, message, timestamp=None):
         message = message.model_dump(mode="json")
     message = to_builtins(message)
     timestamp = timestamp or int(message.get("at", time.time()) * 1000)
-    return Message(settings.topic(name), json.dumps(message).encode(), timestamp, 0, next(_offsets))
+    return LocalRecord(
+        settings.topic(name), json.dumps(message).encode(), timestamp, 0, next(_offsets)
+    )
 
 
 def incident(name, flags, **more):
@@ -73,7 +75,7 @@ class ListedVerdicts:
 
     def catch_up(self):
         unread = self.records[(start := self._read) :]
-        index_records(self.database, unread)
+        ingest_records(self.database, unread)
         self._read = start + len(unread)
 
     def send(self, verdicts, timestamp):

@@ -9,9 +9,9 @@ from html import unescape
 import httpx
 
 from harness.cases import ListedVerdicts
-from upstander.cases.database import open_database
-from upstander.cases.following import Status
+from upstander.cases.store import open_database
 from upstander.cases.verdicts import Verdicts
+from upstander.streamer.store.background import Status
 from upstander.web.console.access.accounts import account_row, add_account
 from upstander.web.console.access.oidc import Provider
 from upstander.web.console.access.roles import Role

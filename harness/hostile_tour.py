@@ -8,8 +8,8 @@ from sqlalchemy import insert
 from harness.cases import fill, incident
 from harness.console import field
 from harness.messages import decision
-from upstander.cases.account_tables import accounts
-from upstander.cases.following import Status
+from upstander.cases.tables import accounts
+from upstander.streamer.store.background import Status
 from upstander.web.console.access.roles import Role
 
 _MARKUP = "\"'></textarea></title><x-evil onevil=1><script>evil()</script>{{'ev'~'al'}}"

@@ -3,7 +3,6 @@
 import json
 
 from harness.platform import eventually
-from upstander.streamer.monitor.queries import backlog
 
 
 def learn_from_verdicts(platform, base, rounds, labels, audit_rate):
@@ -29,7 +28,7 @@ def learn_from_verdicts(platform, base, rounds, labels, audit_rate):
         ]
         reviewed.update(waiting)
         platform.send(verdicts, platform.settings.topic("verdicts"))
-        eventually(lambda: backlog(platform.settings) == 0)
+        platform.drain_monitor()
 
     run("models", "promote", base)
     worker = platform.start("worker", audit_rate=audit_rate, wait=False)

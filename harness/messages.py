@@ -1,13 +1,10 @@
 """Flags, audits and verdicts as a worker and moderators would send them, with known truth."""
 
-import json
 import random
 import time
 from dataclasses import dataclass, field
-from types import SimpleNamespace
 
 from upstander.measuring.figures import ConfusionMatrix
-from upstander.streamer.monitor.messages import decode
 
 THRESHOLDS = {"insult": 0.5, "threat": 0.5}
 
@@ -54,24 +51,6 @@ def call_for_help(name, need=0.9, *, insult=0.01, class_="self_harm", **more):
         "flagged": bool(classes),
     }
     return decision(name, insult, **fields | more)
-
-
-def monitor_messages(settings, flags=(), audits=(), verdicts=()):
-    """A verdict's `at` stands for its Kafka timestamp."""
-    records = [
-        SimpleNamespace(
-            topic=settings.topic(name),
-            partition=0,
-            offset=0,
-            timestamp=int(message.get("at", time.time()) * 1000),
-            value=json.dumps(message).encode(),
-        )
-        for name, messages in (("flags", flags), ("audits", audits), ("verdicts", verdicts))
-        for message in messages
-    ]
-    decoded = decode(records, settings)
-    assert not decoded.invalid
-    return decoded
 
 
 @dataclass

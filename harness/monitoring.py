@@ -1,71 +1,65 @@
-"""The monitor's state in Redis, fed and read without a monitor process."""
+"""The monitor's state in a database, fed and read without a monitor process."""
 
-import time
-from dataclasses import replace
+from sqlalchemy import select
 
-from harness.messages import monitor_messages
-from upstander.registry.redis_client import open_redis
+from harness.cases import fill
+from upstander.cases import tables
+from upstander.cases.detectors import Detector
+from upstander.cases.figures import current_window
+from upstander.cases.stored import load_by
+from upstander.cases.subject_log import LogCache, SubjectStates
+from upstander.cases.totals import window_totals
 from upstander.schemas.incident import Incident
-from upstander.streamer.incidents.publisher import records_of_flags
-from upstander.streamer.incidents.store import IncidentStore
-from upstander.streamer.incidents.transaction import IncidentTransaction
-from upstander.streamer.monitor.ledger import Ledger
-from upstander.streamer.state.subjects import subject_key
 
 
-def our_keys(settings):
-    return list(open_redis(settings).scan_iter(f"{settings.prefix}:*", 10_000))
+def all_that_is_stored(database):
+    with database.reading() as connection:
+        rows = [connection.execute(select(table)).all() for table in tables.metadata.sorted_tables]
+    return repr([[tuple(row) for row in table] for table in rows])
 
 
-def all_that_redis_holds(settings):
-    redis = open_redis(settings)
-    readers = {
-        b"string": redis.get,
-        b"none": str,  # it has gone meanwhile
-        b"hash": redis.hgetall,
-        b"list": lambda key: redis.lrange(key, 0, -1),
-        b"zset": lambda key: redis.zrange(key, 0, -1),
-    }
-    return str([(key, readers[redis.type(key)](key)) for key in our_keys(settings)])
+def stored_states(database, log=tables.flag_log):
+    """Every subject's, read from the database and not from a detector's memory."""
+    with database.reading() as connection:
+        keys = connection.scalars(select(log.c.subject)).all()
+        return list(SubjectStates(connection, log, LogCache()).load(keys).values())
 
 
-def stored_states(store):
-    """Every subject's, read from Redis and not from the store's memory."""
-    store = replace(store)
-    while True:
-        keys = {
-            subject_key(one) for part in store.subjects.every_field(store.redis) for one in part
-        }
-        reading = IncidentTransaction(store)
-        states = reading.subjects.load(keys)
-        if reading.commit():
-            return list(states.values())
+def tracked_incidents(database):
+    states = stored_states(database) + stored_states(database, tables.flooding_log)
+    return [incident for state in states for incident in state.all_incidents()]
 
 
-def open_incidents(store):
-    found = (one for state in stored_states(store) for one in state.all_incidents())
-    return [one for one in found if one.status == "open"]
+def open_incidents(database):
+    return [incident for incident in tracked_incidents(database) if incident.status == "open"]
+
+
+def unsettled_totals(database):
+    return window_totals(database, current_window(database, settled=False))
+
+
+def verdict_classes(database, *ids):
+    """Of the verdict that stands on each of these cases, or None."""
+    with database.reading() as connection:
+        found = {case.id: case.verdict for case in load_by(connection, tables.cases.c.id, ids)}
+    return [found[name] and found[name].record.classes for name in ids]
 
 
 class MonitorState:
-    """A ledger and its incidents, fed in the monitor's order."""
+    """A store and its incidents, fed in the monitor's order."""
 
-    def __init__(self, settings, clock=time.time):
-        self.settings, redis = settings, open_redis(settings)
-        self.ledger = Ledger(redis, settings, clock)
-        self.store = IncidentStore.of_flags(redis, settings)
+    def __init__(self, database):
+        self.database, self.detector = database, Detector(database, "flags")
 
-    def take(self, **kinds):
-        self.take_decoded(monitor_messages(self.settings, **kinds))
-
-    def take_decoded(self, messages):
-        aimed = records_of_flags(messages.flags, self.settings)
-        self.store.settle(list(self.ledger.record(messages, aimed)))
-        self.store.add(aimed)
+    def take(self, **topics):
+        fill(self.database, **topics)
+        while self.detector.follow_cases():
+            pass
 
     def send(self):
         """The incident messages that are due."""
-        self.store.send_delayed()
-        if outgoing := self.store.outgoing():
-            self.store.confirm(outgoing)
-        return list(map(Incident.model_validate_json, outgoing.values()))
+        sent = []
+        while outgoing := self.detector.outgoing():
+            self.detector.confirm(outgoing)
+            sent += (Incident.model_validate_json(row.message) for row in outgoing)
+        return sent

@@ -7,14 +7,19 @@ import sys
 import time
 import uuid
 from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from confluent_kafka import Producer
 from confluent_kafka import admin as kafka_admin
 
 from harness.services.stack import run_stack
+from upstander.cases.figures import current_estimates
+from upstander.cases.store import open_database
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
 from upstander.streamer.doctor.kafka_checks import kafka_checks
+from upstander.streamer.monitor.app import monitored_topics
 from upstander.streamer.services.apps import AppProcess, environment
 from upstander.streamer.topics import create_topics, our_topics
 
@@ -28,11 +33,13 @@ WITH_PERMISSIONS = {
 @contextmanager
 def real_services():
     """Kafka's and Redis's addresses. TEST_BROKER and TEST_REDIS may name a running `make stack`."""
-    if "TEST_BROKER" in os.environ:
-        yield {"broker": os.environ["TEST_BROKER"], "redis": os.environ["TEST_REDIS"]}
-    else:
-        with run_stack() as stack:
-            yield {"broker": stack.kafka.address(), "redis": stack.redis.url}
+    # So that no monitor or console leaves its default database in the user's own folder.
+    with TemporaryDirectory() as data, patch.dict(os.environ, XDG_DATA_HOME=data):
+        if "TEST_BROKER" in os.environ:
+            yield {"broker": os.environ["TEST_BROKER"], "redis": os.environ["TEST_REDIS"]}
+        else:
+            with run_stack() as stack:
+                yield {"broker": stack.kafka.address(), "redis": stack.redis.url}
 
 
 def fresh_settings(addresses):
@@ -190,3 +197,12 @@ class Platform:
 
     def drain(self, role="worker", topics=None, timeout=120):
         eventually(lambda: self.backlog(role, topics) == 0, timeout)
+
+    def drain_monitor(self, timeout=120):
+        self.drain("monitor", monitored_topics(self.settings), timeout)
+
+    def estimates(self):
+        """The monitor's own, once it has read everything, with the newest decisions too."""
+        self.drain_monitor()
+        with open_database(self.settings) as database:
+            return current_estimates(database, settled=False)

@@ -14,8 +14,7 @@ from harness.console import Client, field
 from harness.messages import traffic
 from harness.platform import eventually
 from upstander.cases.backlog import backlog
-from upstander.cases.database import open_database
-from upstander.streamer.monitor import queries
+from upstander.cases.store import open_database
 from upstander.streamer.services.apps import AppProcess
 
 
@@ -126,5 +125,4 @@ def ticket(page):
 
 def _monitored(platform):
     with platform.start("monitor"):
-        eventually(lambda: queries.backlog(platform.settings) == 0)
-    return queries.current_estimates(platform.settings, settled=False)
+        return platform.estimates()

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple, Self, TypeAlias
 
 from upstander.measuring.thresholds import ALL
-from upstander.schemas.abuse import is_abuse
+from upstander.schemas.classes import is_abuse
 from upstander.schemas.decision import Prediction
 from upstander.schemas.policy import BLOCKED_TERM
 
@@ -13,7 +13,7 @@ from upstander.schemas.policy import BLOCKED_TERM
 _EDGES_BELOW = (0.15, 0.5)
 _EDGES_ABOVE = (1.3, 1.6, 1.85)
 
-# These numbers are stored: they, and the edges, are part of the ledger's format.
+# These numbers are stored: they, and the edges, are part of the database's format.
 UNREAD = -1  # audited far more often than other unflagged posts, so it must not share their bands
 _READ_AND_UNFLAGGED = range(3)
 UNFLAGGED = range(UNREAD, _READ_AND_UNFLAGGED.stop)
@@ -117,12 +117,6 @@ class BandSums(NamedTuple):
     @classmethod
     def total(cls, band_sums: Iterable["BandSums"]) -> Self:
         return cls(*map(sum, zip(*band_sums, strict=True)))
-
-    @property
-    def is_consistent(self) -> bool:
-        """Whether these sums could have come from a real set of posts."""
-        counted = self.reviewed <= self.posts and self.reviewed_audits <= self.audits
-        return counted and self.posts > 0 and min(self) >= 0
 
     def times(self, count: int) -> "BandSums":
         return BandSums(*[count * value for value in self])

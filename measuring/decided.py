@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.schemas.abuse import is_abuse
+from upstander.schemas.classes import is_abuse
 
 
 class DecidedBatch(Protocol):

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from upstander.measuring.bands import UNFLAGGED, WEIGHT_UNIT, BandSums
+from upstander.measuring.case_records import BandKey, CaseRecord, DecisionRecord
 from upstander.measuring.estimates import point_estimates
-from upstander.measuring.joining import BandKey, DecisionRecord, LedgerEntry, VerdictRecord
 from upstander.measuring.thresholds import ALL
+from upstander.measuring.verdicts import VerdictRecord
 from upstander.schemas.decision import Prediction
 
 _MIN_COVERED = 0.8
@@ -20,16 +21,16 @@ class ReviewedAudit:
     weight: float
 
 
-def reviewed_audits(audits: Sequence[LedgerEntry]) -> list[ReviewedAudit]:
+def reviewed_audits(audits: Sequence[CaseRecord]) -> list[ReviewedAudit]:
     """A weighted sample of the traffic, in which a band's reviewed audits stand for all of it.
 
     It is empty if unreviewed bands hold over a fifth of the flagged posts, or of the unflagged
     ones, because the rest would be a biased sample.
     """
     drawn = [
-        (_band_key(record), record, entry.verdict, 1 / record.audit_chance)
-        for entry in audits
-        if (record := entry.decision) and record.audit_chance
+        (_band_key(record), record, verdict, 1 / record.audit_chance)
+        for record, verdict in audits
+        if record.audit_chance
     ]
     sizes: Counter[BandKey] = Counter()
     reviewed: Counter[BandKey] = Counter()

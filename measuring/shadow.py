@@ -11,7 +11,7 @@ from upstander.measuring.estimates import MIN_VERDICTS, Interval
 from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.sample_weights import ReviewedAudit
 from upstander.measuring.thresholds import ALL
-from upstander.schemas.abuse import abuse_among
+from upstander.schemas.classes import abuse_among
 from upstander.schemas.decision import Prediction
 
 _DRAWS = 1_000

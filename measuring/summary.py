@@ -1,13 +1,17 @@
-"""A window's sums as counts and estimates, by model and class."""
+"""A window's sums as counts and estimates, by model and class, or by language or community."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from upstander.measuring.bands import UNFLAGGED, Bands, BandSums
+from upstander.measuring.case_records import UNMATCHED, BandKey, CaseRecord
 from upstander.measuring.estimates import Interval, estimate
-from upstander.measuring.joining import UNMATCHED, BandKey
 from upstander.measuring.thresholds import ALL
+
+Grouping: TypeAlias = Literal["language", "community"]
+NO_GROUP = ""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,27 @@ def summarise(totals: Mapping[BandKey, BandSums]) -> dict[str, Summary]:
     each = {model: _summary(own) for model, own in entries.items()}
     together = next(iter(each.values())) if len(each) == 1 else _summary(sorted(totals.items()))
     return {ALL: together} | each
+
+
+def summarise_groups(cases: Iterable[CaseRecord], by: Grouping) -> dict[str, Summary]:
+    """A summary for each group, over all models, starting with the one that has most flags.
+
+    A post's chance of audit depends on that post alone, so a group's audits are a fair sample of
+    that group, and it is estimated just as the whole is.
+    """
+    alike: Counter[tuple[str, int, float | None, bool | None]] = Counter()
+    for decision, verdict in cases:
+        if (band := decision.bands[ALL]) is not None:
+            abusive = verdict.abusive if verdict else None
+            alike[getattr(decision, by) or NO_GROUP, band, decision.audit_chance, abusive] += 1
+    groups: dict[str, dict[int, BandSums]] = defaultdict(lambda: defaultdict(BandSums))
+    for (name, band, chance, abusive), count in alike.items():
+        sums = BandSums.of(chance, abusive).times(count)
+        groups[name][band] = BandSums.total([groups[name][band], sums])
+    summaries = {
+        name: Summary(Counts.of(bands), {ALL: estimate(bands)}) for name, bands in groups.items()
+    }
+    return dict(sorted(summaries.items(), key=lambda item: (-item[1].counts.flags, item[0])))
 
 
 def bands_by_class(entries: Iterable[tuple[BandKey, BandSums]]) -> dict[str, Bands]:

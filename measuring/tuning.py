@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from upstander.measuring.decided import any_abuse
 from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.thresholds import ALL, Target, ThresholdChoice, choose_thresholds
-from upstander.schemas.abuse import abuse_among, calls_for_help, is_abuse
-from upstander.schemas.classes import class_key
+from upstander.schemas.classes import abuse_among, calls_for_help, class_key, is_abuse
 from upstander.schemas.errors import UpstanderError
 
 _ALTERNATIVE_RATES = (0.001, 0.005, 0.01, 0.02, 0.05)

@@ -3,24 +3,11 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import TypeAlias
 
 from msgspec import Struct
 
-
-class Partition(NamedTuple):
-    topic: str
-    partition: int
-
-
-class Record(Protocol):
-    """A Kafka message as aiokafka and kafka-python both give it."""
-
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int  # milliseconds
-    value: bytes | None
+from upstander.schemas.records import Partition, Record
 
 
 @dataclass(frozen=True)

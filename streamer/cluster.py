@@ -4,19 +4,31 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
+from kafka import (
+    KafkaAdminClient,
+    KafkaConsumer,
+    KafkaProducer,
+    OffsetAndMetadata,
+    TopicPartition,
+    errors,
+)
 
 from upstander.schemas.connection_settings import ConnectionSettings
 from upstander.schemas.errors import UpstanderError
-from upstander.streamer.batches import Partition, Record
+from upstander.schemas.records import Partition, Record
 from upstander.streamer.connection import MAX_OUTPUT_BYTES, client_options
 from upstander.streamer.transport.kafka_python_fixes import fix_kafka_python
 
 _CONNECT_MS = 5_000
+_COMMIT_MS = 5_000
 _MAX_EMPTY_POLLS = 60
 _RECORDS_A_POLL = 50  # Kafka's limits count compressed bytes, so this is what bounds memory
 
 fix_kafka_python()
+
+
+class KafkaUnreachable(UpstanderError):
+    """No broker answered, or none let us in."""
 
 
 @contextmanager
@@ -102,6 +114,16 @@ def unread(consumer: KafkaConsumer, topics: Sequence[str]) -> dict[Partition, ra
     }
 
 
+def commit(consumer: KafkaConsumer, offsets: Mapping[Partition, int]) -> bool:
+    """Commit these for the consumer's group. False if a rebalance was in the way."""
+    wanted = {TopicPartition(*at): OffsetAndMetadata(offset) for at, offset in offsets.items()}
+    try:
+        consumer.commit(wanted, timeout_ms=_COMMIT_MS)
+    except (errors.CommitFailedError, errors.RebalanceInProgressError):
+        return False
+    return True
+
+
 @contextmanager
 def _client(kind: type, settings: ConnectionSettings, **options: Any) -> Iterator[Any]:
     where = ",".join(settings.broker)
@@ -114,7 +136,7 @@ def _client(kind: type, settings: ConnectionSettings, **options: Any) -> Iterato
     except errors.KafkaError:
         secured = settings.uses_kafka_tls or settings.kafka_sasl
         hint = "its certificate and our credentials" if secured else "whether it wants TLS or SASL"
-        raise UpstanderError(
+        raise KafkaUnreachable(
             f"Can't connect to Kafka at {where}; check UPSTANDER_BROKER, that it runs, and {hint}."
         ) from None
     try:

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from upstander.schemas.dead_letter import Reason
 from upstander.schemas.errors import import_extra
 from upstander.schemas.post import MAX_POST_BYTES, Post
+from upstander.schemas.records import Record
 from upstander.schemas.settings import Settings
 from upstander.scoring.feeds.mapping import NotAPost, document_reader, is_framed, message_reader
-from upstander.streamer.batches import Record
 from upstander.streamer.connection import SchemaRegistryUnavailable
 
 log = logging.getLogger(__name__)

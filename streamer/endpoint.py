@@ -13,8 +13,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollecto
 from prometheus_client.exposition import ThreadingWSGIServer
 
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.records import Partition
 from upstander.schemas.settings import Settings
-from upstander.streamer.batches import Partition
 from upstander.streamer.lag import Lag, LagMetrics
 
 log = logging.getLogger(__name__)

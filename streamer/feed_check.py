@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import Literal
 
 from upstander.schemas.feed import OPTIONAL_PARTS
+from upstander.schemas.records import Record
 from upstander.schemas.settings import Settings
 from upstander.scoring.feeds.parts import dropped_parts
-from upstander.streamer.batches import Record
 from upstander.streamer.decoding import decode
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from upstander.streamer.batches import Partition
+from upstander.schemas.records import Partition
 
 log = logging.getLogger(__name__)
 

@@ -17,10 +17,11 @@ from pydantic import ValidationError
 from upstander.registry.hot_swap import ModelSource
 from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.records import Partition, Record
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.streamer import cluster
-from upstander.streamer.batches import OutgoingMessage, Partition, Record
+from upstander.streamer.batches import OutgoingMessage
 from upstander.streamer.decoding import decode
 from upstander.streamer.transport.producer import RetryingProducer
 from upstander.streamer.worker.metrics import WorkerMetrics

@@ -7,6 +7,7 @@ from kafka import KafkaAdminClient
 from kafka.errors import TopicAlreadyExistsError, TopicAuthorizationFailedError, for_code
 
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.records import RETENTION_DAYS
 from upstander.schemas.settings import OUR_TOPICS, Settings
 from upstander.streamer import cluster
 from upstander.streamer.connection import MAX_OUTPUT_BYTES
@@ -15,7 +16,6 @@ log = logging.getLogger(__name__)
 
 PARTITIONS = 6
 REPLICAS = 3
-RETENTION_DAYS = 30
 
 _DAY_MS = 86_400_000
 _COMPACTED = {"cleanup.policy": "compact"}

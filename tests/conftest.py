@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from harness.platform import Platform, fresh_settings, real_services
+from upstander.cases.store import open_database
 from upstander.schemas.classes import ClassInfo, configure_classes
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -28,6 +29,13 @@ def addresses():
 def settings(addresses):
     """The real services, under a prefix that no other test uses."""
     return fresh_settings(addresses)
+
+
+@pytest.fixture
+def store(settings):
+    """The default database of these settings, which a monitor or a command would use."""
+    with open_database(settings) as database:
+        yield database
 
 
 @pytest.fixture

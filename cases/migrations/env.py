@@ -1,4 +1,4 @@
-"""Alembic runs this file, on the connection that `migrating.py` gives it."""
+"""Alembic runs this file, on the connection that `store.py` gives it."""
 
 from alembic import context
 

@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from upstander.measuring.incidents.records import PostRecord, digest
+from upstander.measuring.incidents.records import PostRecord
 from upstander.measuring.incidents.rules import first_distinct, is_mutual, severity
 from upstander.measuring.incidents.series import Episode, PostSeries
+from upstander.schemas.digests import digest
 from upstander.schemas.incident import MAX_LISTED, Incident
 
 _EPOCH = datetime.fromtimestamp(0, UTC)

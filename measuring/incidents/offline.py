@@ -20,10 +20,10 @@ from upstander.measuring.incidents.records import (
 from upstander.measuring.incidents.rules import Rule, flag_rules, flooding_rule
 from upstander.measuring.incidents.state import SubjectState
 from upstander.measuring.incidents.tracker import IncidentTracker
-from upstander.schemas.abuse import abuse_among
+from upstander.schemas.classes import abuse_among
 from upstander.schemas.incident import Incident
-from upstander.schemas.incident_settings import IncidentSettings
 from upstander.schemas.post import Post
+from upstander.schemas.settings import IncidentSettings
 
 
 class IncidentFinder:

@@ -1,23 +1,21 @@
 """What incidents store about posts, and for how long. Arrival order does not affect it."""
 
-from binascii import b2a_base64
 from collections import defaultdict
-from collections.abc import Callable, Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from hashlib import sha256
 from typing import NamedTuple, TypeAlias
 
 from upstander.schemas.classes import abuse_among, is_urgent
-from upstander.schemas.decision import StreamDecision
-from upstander.schemas.incident_settings import DAY, HOUR, IncidentSettings
+from upstander.schemas.decision import Flag, StreamDecision
+from upstander.schemas.digests import short_digest
+from upstander.schemas.erasure import names_any
 from upstander.schemas.post import Post
+from upstander.schemas.settings import DAY, HOUR, IncidentSettings
 
 _BATCH = 4_096  # keys to remember, because a batch asks for each one several times
 
 Addressed: TypeAlias = Post | StreamDecision
-IsForgotten: TypeAlias = Callable[[str | None, float], bool]
-"""Whether a person's posts from this time are to be forgotten."""
 
 
 class Subject(NamedTuple):
@@ -36,7 +34,7 @@ class Subject(NamedTuple):
 
 
 class PostRecord(NamedTuple):
-    """Redis stores these fields by their place, so add new ones at the end."""
+    """The database stores these fields by their place, so add new ones at the end."""
 
     at: float  # the post's own time, in seconds since 1970
     post_id: str
@@ -52,9 +50,9 @@ class PostRecord(NamedTuple):
         """How far in the future it was dated."""
         return self.at - self.seen_at
 
-    def involves(self, subject: Subject, is_forgotten: IsForgotten) -> bool:
-        when = min(self.at, self.seen_at)
-        return is_forgotten(self.author, when) or is_forgotten(subject.target, when)
+    def involves(self, subject: Subject, forgotten: Mapping[str, float]) -> bool:
+        """Whether it is by or to someone who was forgotten later. Their times are by digest."""
+        return names_any((self.author, subject.target), min(self.at, self.seen_at), forgotten)
 
 
 @dataclass(frozen=True)
@@ -73,22 +71,8 @@ def flooding_retention(settings: IncidentSettings) -> Retention:
     return Retention(HOUR + int(settings.flooding_seconds), settings.flooding_seconds, 1_000)
 
 
-def digest(name: str) -> str:
-    return sha256(name.encode(errors="surrogatepass")).hexdigest()[:32]
-
-
-def short_digest(name: str) -> str:
-    return shortened(sha256(name.encode(errors="surrogatepass")).digest())
-
-
-def shortened(full_digest: bytes) -> str:
-    """84 bits in 14 characters, the most that fit Redis's smallest piece of memory."""
-    return b2a_base64(full_digest)[:14].decode()
-
-
-@lru_cache(maxsize=_BATCH)
 def decision_key(decision_id: str) -> str:
-    """What stands for a flag's or an audit's id in Redis."""
+    """What stands for a flag's or an audit's id in a subject's state."""
     return short_digest(f"flag {decision_id}")
 
 
@@ -109,6 +93,24 @@ def subjects_of(addressed: Addressed, settings: IncidentSettings) -> list[Subjec
         return [Subject(None, addressed.thread)] if addressed.thread else []
     targets.pop(addressed.author, None)
     return list(targets.values())
+
+
+def records_of_flag(
+    flag: Flag, key: str, settings: IncidentSettings
+) -> list[tuple[Subject, PostRecord]]:
+    """A flag's record for each of its subjects. A call for help has none."""
+    if not ((subjects := subjects_of(flag, settings)) and abuse_among(flag.classes)):
+        return []
+    record = PostRecord(
+        flag.created_at.timestamp(),
+        flag.post_id,
+        key,
+        person(flag.author, settings),
+        flag.decided_at.timestamp(),
+        *threat_and_confidence(flag.classes, flag.scores, flag.thresholds),
+        flag.source or "",
+    )
+    return [(subject, record) for subject in subjects]
 
 
 def threat_and_confidence(

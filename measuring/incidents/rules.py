@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from upstander.measuring.incidents.records import PostRecord, Subject
 from upstander.schemas.incident import Incident, IncidentKind, Severity
-from upstander.schemas.incident_settings import IncidentSettings
+from upstander.schemas.settings import IncidentSettings
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from upstander.measuring.incidents.records import PostRecord, Subject
 from upstander.measuring.incidents.rules import BASELINE_WINDOWS, Rule
-from upstander.schemas.incident_settings import DAY
+from upstander.schemas.settings import DAY
 
 _BASELINE_RANK = 3  # the fourth busiest: above the daily peak, and not raised by one attack
 _TIME = attrgetter("at")

@@ -19,7 +19,7 @@ _NO_SUBJECT = Subject(None)
 
 
 class Change(Struct, array_like=True, omit_defaults=True):
-    """A state is the sum of its changes. Redis stores these fields by their place."""
+    """A state is the sum of its changes. The database stores these fields by their place."""
 
     posts: list[PostRecord] = []  # each replaces any with its id
     incidents: list[Incident] = []  # likewise
@@ -28,7 +28,7 @@ class Change(Struct, array_like=True, omit_defaults=True):
 
 
 class SubjectState:
-    """A flag may be marked as overturned before it arrives.
+    """A subject's posts, which of them are overturned, and its incidents.
 
     Most subjects have a few posts, which are quicker to look through than to index. So the indexes
     are built when they are first needed, and kept up to date from then on.
@@ -92,6 +92,8 @@ class SubjectState:
     def apply(self, change: Change) -> None:
         posts, added = self.posts, change.posts
         removed = [posts.pop(name) for name in change.dropped if name in posts]
+        for name in change.dropped:
+            self.overturned.pop(name, None)
         for post in added:
             if post.id in posts:
                 removed.append(posts[post.id])
@@ -112,10 +114,6 @@ class SubjectState:
         self._expired_until = until
         if self.posts and (old := [one.id for one in self.posts.values() if one.seen_at <= until]):
             self.apply(Change(dropped=old))
-        if self.overturned:
-            for name in [name for name, at in self.overturned.items() if at <= until]:
-                if name not in self.posts:
-                    del self.overturned[name]
         if self.incidents:
             instant = datetime.fromtimestamp(until, UTC)
             self.replace_incidents(
@@ -145,7 +143,7 @@ class SubjectState:
         return any(b - a <= rule.seconds for a, b in zip(times, times[limit - 1 :], strict=False))
 
     def _set_overturned(self, name: str, at: float | None) -> None:
-        if at is None:
+        if at is None or name not in self.posts:
             self.overturned.pop(name, None)
         else:
             self.overturned[name] = at

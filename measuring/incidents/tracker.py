@@ -2,16 +2,17 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from operator import attrgetter
 from typing import TypeAlias
 
 from upstander.measuring.incidents.ids import incidents_of
-from upstander.measuring.incidents.records import IsForgotten, PostRecord, Retention, Subject
+from upstander.measuring.incidents.records import PostRecord, Retention, Subject
 from upstander.measuring.incidents.rules import FEWEST_REPLIES, Rule
 from upstander.measuring.incidents.state import Change, SubjectState
+from upstander.schemas.erasure import names_any
 from upstander.schemas.incident import Incident
 
 # A subject with this many posts is busy. Its incidents are sent again at most this often, unless
@@ -39,7 +40,6 @@ class IncidentTracker:
         self._finds_mutual = any(rule.kind == "repeated_harassment" for rule in rules)
         # By subject and author: the times of the posts that changed.
         self._changed: dict[str, dict[str | None, list[float]]] = defaultdict(dict)
-        self.not_kept: list[tuple[str, str]] = []  # a subject's key, and a flag's id
         self.delayed: list[tuple[str, Incident]] = []  # a subject's key, and what was last sent
 
     def add(self, new_posts: Mapping[Subject, Sequence[PostRecord]]) -> None:
@@ -50,8 +50,6 @@ class IncidentTracker:
             state.expire(self._expired_until)
             if change := state.add(posts, self._retention, self._now):
                 state.subject = subject
-                if change.dropped:
-                    self.discard(key, change.dropped)
                 if len(state.posts) >= self._fewest or state.incidents:
                     self._mark_changed(key, change.posts)
                 if self._finds_mutual and subject.target and len(state.posts) >= FEWEST_REPLIES:
@@ -60,39 +58,32 @@ class IncidentTracker:
                         for one in change.posts
                         if state.count_by(one.author) >= FEWEST_REPLIES
                     ]
-            if not change or len(change.posts) < len(posts):
-                self.discard(key, [one.id for one in posts])
         self._mark_reverse_directions(replies)
 
-    def discard(self, key: str, ids: Iterable[str]) -> None:
-        """Keep nothing about those of these flags that the subject does not hold."""
-        state = self._state(key)
-        absent = [name for name in ids if name not in state.posts]
-        self.not_kept += ((key, name) for name in absent)
-        if marks := [name for name in absent if name in state.overturned]:
-            state.record(Change(overturned=dict.fromkeys(marks)))
+    def set_overturned(self, statuses: Sequence[tuple[str, str, bool]]) -> None:
+        """Each is a subject's key, a post's id, and whether that post is overturned now."""
+        states = self._load([key for key, _, _ in statuses])
+        for key, name, overturned in statuses:
+            if overturned != (name in states[key].overturned) and name in self._state(key).posts:
+                states[key].record(Change(overturned={name: self._now if overturned else None}))
+                self._mark_both_ways(key, [states[key].posts[name]])
 
-    def set_overturned(self, key: str, flags: Mapping[str, bool]) -> None:
-        """Record whether each of these flags, by id, is overturned now. It may have yet to come."""
-        state = self._state(key)
-        flipped = {
-            name: self._now if overturned else None
-            for name, overturned in flags.items()
-            if overturned != (name in state.overturned)
-        }
-        if flipped:
-            state.record(Change(overturned=flipped))
-            self._mark_both_ways(key, [state.posts[one] for one in flipped if one in state.posts])
+    def erase(self, keys: Collection[str], forgotten: Mapping[str, float]) -> int:
+        """Erase the posts to or from these people, and every incident that names one of them.
 
-    def erase(self, key: str, is_forgotten: IsForgotten) -> int:
-        """Erase the posts to or from some people, and every incident that names one of them."""
-        state = self._load([key])[key]
-        gone = [one for one in state.posts.values() if one.involves(state.subject, is_forgotten)]
+        `forgotten` has their times, by digest. Return how many of the subjects' posts went.
+        """
+        states = self._load(keys)
+        return sum(self._erase(key, states[key], forgotten) for key in keys)
+
+    def _erase(self, key: str, state: SubjectState, forgotten: Mapping[str, float]) -> int:
+        state.rewritten = True  # its log may still have posts of theirs that it has dropped
+        gone = [one for one in state.posts.values() if one.involves(state.subject, forgotten)]
         state.apply(Change(dropped=[one.id for one in gone]))
         erased = {one.author for one in gone}
         for one in state.all_incidents():  # one can outlast its first posts
             last = one.last_at.timestamp()
-            erased.update(name for name in one.authors if is_forgotten(name, last))
+            erased.update(name for name in one.authors if names_any([name], last, forgotten))
         if not state.posts:
             state.subject, state.cutoff = Subject(None), None
         elif not erased:
@@ -103,17 +94,27 @@ class IncidentTracker:
             if one.status == "open" and (one.kind == "pile_on" or erased.isdisjoint(one.authors))
         ]
         state.replace_incidents(incidents if state.posts else [])
-        state.rewritten = True
-        self.discard(key, [one.id for one in gone])
         if state.posts:
             self._mark_both_ways(key, gone)
         return len(gone)
 
-    def send_delayed(self, key: str, incident_ids: Container[str]) -> None:
-        for one in self._state(key).all_incidents():
-            if one.id in incident_ids:
-                author = one.authors[0] if one.authors else None  # any of them marks its series
-                self._changed[key].setdefault(author, []).append(one.last_at.timestamp())
+    def restore(self, saved: Collection[SubjectState]) -> None:
+        """Take these as their subjects' states, except where one has a state already."""
+        states = self._load([state.subject.key for state in saved])
+        for old in saved:
+            if not (state := states[old.subject.key]).posts:
+                state.subject, state.cutoff = old.subject, old.cutoff
+                state.record(old.whole())
+
+    def send_delayed(self, due: Collection[tuple[str, str]]) -> None:
+        """Look again at these incidents. Each is a subject's key and an incident's id."""
+        keys, ids = {key for key, _ in due}, {name for _, name in due}
+        self._load(keys)
+        for key in keys:
+            for incident in self._state(key).all_incidents():
+                if incident.id in ids:
+                    author = next(iter(incident.authors), None)  # any of them marks its series
+                    self._changed[key].setdefault(author, []).append(incident.last_at.timestamp())
 
     def changed_incidents(self) -> list[Incident]:
         """The incidents that opened or changed. Any that can wait are put in `delayed`."""

@@ -14,7 +14,6 @@ from typing import Any, Literal, TypeAlias
 from upstander.measuring.reports.rates import FIGURES, Rates
 from upstander.measuring.reports.report import Report
 from upstander.measuring.thresholds import ALL
-from upstander.schemas.spreadsheets import never_a_formula
 
 Layout: TypeAlias = Literal["json", "csv", "dsa"]
 
@@ -32,6 +31,14 @@ def write_report(report: Report, layout: Layout, service: str = "") -> str:
     if layout == "json":
         return json.dumps(_document(report), indent=2) + "\n"
     return _csv(_dsa_rows(report, service) if layout == "dsa" else _rows(report))
+
+
+def never_a_formula(text: str) -> str:
+    """
+    >>> never_a_formula("=1+1"), never_a_formula("1+1")
+    ("'=1+1", '1+1')
+    """
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _document(report: Report) -> dict[str, Any]:

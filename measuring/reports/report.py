@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from upstander.measuring.bands import Bands, BandSums
-from upstander.measuring.groups import NO_GROUP
 from upstander.measuring.reports.periods import Period, in_words
 from upstander.measuring.reports.rates import Rates, rates_of
+from upstander.measuring.summary import NO_GROUP
 
 UNKNOWN_LANGUAGE = "und"
 

@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 
 from upstander.registry.loading import load_model
-from upstander.registry.redis_client import open_redis, redis_errors
 from upstander.registry.store import Registry
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.streamer.doctor.kafka_checks import kafka_checks
 from upstander.streamer.doctor.results import CheckResult, Finding, attempt
-from upstander.streamer.monitor.checkpoint import Checkpoint
-from upstander.streamer.monitor.evictions import ADVICE, eviction_risk
 from upstander.streamer.registry_backup.status import backup_status
 from upstander.streamer.topics import missing_topics
 from upstander.text.kernels.compiled import uncompiled
@@ -23,31 +20,16 @@ def run_checks(settings: Settings, model: str | None) -> Iterator[CheckResult]:
         kafka_answers |= result.status == "ok"
         yield result
     yield (redis := attempt("redis", _redis, settings))
-    if redis.status == "ok":
-        yield attempt("memory", _eviction, settings)
-        if kafka_answers:
-            yield attempt("backup", _backup, settings)
+    if redis.status == "ok" and kafka_answers:
+        yield attempt("backup", _backup, settings)
     if redis.status != "fail" or model:
         yield attempt("model", _model, settings, model)
 
 
 def _redis(settings: Settings) -> Finding:
     if settings.redis is None:
-        return "note", "None is configured, so there is no registry and no monitor."
+        return "note", "None is configured, so there is no registry."
     return "ok", f"Reached it. Published models: {len(Registry.open(settings).state().models)}."
-
-
-def _eviction(settings: Settings) -> Finding:
-    with redis_errors(), open_redis(settings) as redis:
-        risk, damaged = eviction_risk(redis), Checkpoint(redis, settings).damaged()
-    if damaged:
-        return "fail", f"Redis has evicted keys, and the ledger is not yet rebuilt; {ADVICE}."
-    if risk:
-        return (
-            "fail" if ADVICE in risk else "note",
-            risk,
-        )  # there is none for a Redis that won't say
-    return "ok", "Redis evicts no keys."
 
 
 def _backup(settings: Settings) -> Finding:

@@ -1,1 +1,1 @@
-"""The monitor: it joins flags and audits with verdicts in Redis, and publishes the error rates."""
+"""The monitor and the flooding agent, which turn the topics into error rates and incidents."""

@@ -1,76 +1,170 @@
-"""The monitor process: it passes each batch to the ledger and the incident publisher."""
+"""The monitor: it reads Kafka into the store, runs the incident rules, and sends what changed.
+
+It reads every partition, so its figures are whole whichever database it has. Of several monitors
+on one database, one reads and the others stand by, and all give the same gauges.
+"""
 
 import gc
 import logging
-from dataclasses import dataclass
-from functools import partial
+import time
+from contextlib import suppress
+from math import inf
+from secrets import token_hex
 
+from kafka import KafkaConsumer, KafkaProducer
+from kafka.errors import MessageSizeTooLargeError
+
+from upstander.cases import offsets
+from upstander.cases.database import Database
+from upstander.cases.detectors import Detector
+from upstander.cases.redis_import import awaits_import, move_state
+from upstander.cases.store import open_database
 from upstander.registry.redis_client import open_redis, redis_errors
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.records import Partition
 from upstander.schemas.settings import Settings
-from upstander.streamer.batches import Batch, Deliver, Rewind
-from upstander.streamer.incidents.publisher import IncidentPublisher, records_of_flags
-from upstander.streamer.incidents.store import IncidentStore
-from upstander.streamer.monitor.checkpoint import Checkpoint
-from upstander.streamer.monitor.ledger import Ledger
-from upstander.streamer.monitor.messages import MonitorMessages, decode, monitored_topics
-from upstander.streamer.monitor.metrics import MonitorMetrics
-from upstander.streamer.monitor.recovery import EvictionRecovery
+from upstander.streamer import cluster
+from upstander.streamer.endpoint import Health, serve_endpoint
+from upstander.streamer.lag import Lag
+from upstander.streamer.monitor.metrics import IncidentCounter, MonitorMetrics
 from upstander.streamer.registry_backup.keeper import RegistryKeeper
-from upstander.streamer.retry import retry_until_redis_answers
-from upstander.streamer.serving import serve
-from upstander.streamer.state.migration import migrate
+from upstander.streamer.shutdown import Shutdown
+from upstander.streamer.store.background import Background, Status
+from upstander.streamer.store.ingest import TOPICS, open_ingest
 from upstander.streamer.topics import create_topics
 from upstander.streamer.webhooks.threads import sending_webhooks
 
 log = logging.getLogger(__name__)
 
+_INPUTS = tuple(name for name in TOPICS if name != "incidents")
+_POLL_SECONDS = 0.2
+_LAG_SECONDS = 1
 
-@dataclass(frozen=True)
-class Monitor:
-    settings: Settings
-    ledger: Ledger
-    publisher: IncidentPublisher
-    checkpoint: Checkpoint
-    recovery: EvictionRecovery
-    metrics: MonitorMetrics
 
-    async def handle(self, batch: Batch, deliver: Deliver) -> None:
-        messages = decode(batch.records, self.settings)
-        try:
-            await retry_until_redis_answers(partial(self._take, batch, messages, deliver))
-        except Rewind:
-            log.warning("Redis has lost state; it is being rebuilt from Kafka.")
-            self.publisher.store.subjects.cache.clear()  # or what it still holds would stay lost
-            raise
-        self.metrics.count(messages)
-
-    async def _take(self, batch: Batch, messages: MonitorMessages, deliver: Deliver) -> None:
-        """Update the ledger and the incidents, both idempotently, and then the checkpoint."""
-        self.recovery.step()
-        with self.checkpoint.advancing(batch.slices):
-            migrate(self.publisher.store.redis, self.settings)
-            aimed = records_of_flags(messages.flags, self.settings)
-            settled = self.ledger.record(messages, aimed)
-            await self.publisher.process(aimed, deliver, settled=settled)
+def monitored_topics(settings: Settings) -> list[str]:
+    return list(map(settings.topic, _INPUTS))
 
 
 def run_monitor(settings: Settings) -> None:
-    redis = open_redis(settings)
-    with redis_errors():
-        migrate(redis, settings, remember=False)
-    topics = monitored_topics(settings)
-    create_topics(settings, [*topics, settings.topic("incidents"), settings.topic("forgotten")])
-    ledger, checkpoint = Ledger(redis, settings), Checkpoint(redis, settings)
-    metrics = MonitorMetrics(settings, ledger, checkpoint)
-    publisher = IncidentPublisher(
-        IncidentStore.of_flags(redis, settings), settings, metrics.registry
-    )
-    recovery = EvictionRecovery(redis, settings, metrics.registry)
-    monitor = Monitor(settings, ledger, publisher, checkpoint, recovery, metrics)
-    gc.freeze()  # or each full collection walks all that was imported
-    with (
-        sending_webhooks(settings, metrics.registry),
-        RegistryKeeper(settings).running(metrics.registry),
-        metrics.refreshing(),
-    ):
-        serve(settings, "monitor", topics, monitor.handle, metrics.registry)
+    """Run until SIGTERM or SIGINT. It waits out any outage that begins after it has started."""
+    create_topics(settings, list(map(settings.topic, TOPICS)))
+    with open_database(settings) as database, Background(database) as background:
+        log.info("The cases are kept in %s.", database.place)
+        monitor = Monitor(database, background)
+        registry, health = monitor.metrics.registry, monitor.health
+        shutdown = Shutdown("monitor", health.stopping)
+
+        def on_error(error: Exception) -> None:
+            background.note_problem(error)
+            if not isinstance(error, UpstanderError):
+                shutdown.request(error)
+
+        gc.freeze()  # or each full collection walks all that was imported
+        with (
+            sending_webhooks(settings, registry),
+            RegistryKeeper(settings).running(registry),
+            serve_endpoint(settings, "monitor", registry, health),
+        ):
+            background.repeat(monitor.read, 0, on_error)
+            background.repeat(monitor.report_lag, 0, lambda _: health.report(None, joined=False))
+            background.repeat(monitor.refresh_gauges, 0, lambda _: monitor.metrics.up.set(0))
+            background.keep_tidy(_INPUTS)
+            if failure := shutdown.requested.result():
+                raise failure
+            monitor.release_lease()
+
+
+class Monitor:
+    def __init__(self, database: Database, background: Background) -> None:
+        self._database, self._background, self._settings = database, background, database.settings
+        self._detector, self.metrics = Detector(database, "flags"), MonitorMetrics(database)
+        self._incidents = IncidentCounter(self._detector, self.metrics.registry)
+        self.health = Health(self.metrics.registry, monitored_topics(self._settings))
+        self._name, self._is_reader, self._lease_checked = token_hex(8), False, -inf
+        self._finished: dict[Partition, int] = {}  # offsets whose incidents have all been sent
+        self._holds_lease()  # so that a database that can't be written is found at once
+        self._must_import = bool(self._settings.redis) and awaits_import(database)
+        if self._must_import:
+            with redis_errors():
+                open_redis(self._settings).ping()
+
+    def read(self) -> None:
+        """Keep the store and the incidents up to date, until something fails."""
+        background, database = self._background, self._database
+        with open_ingest(database, _INPUTS) as ingest, cluster.producer(self._settings) as producer:
+            ingest.on_stored, ingest.on_lost = self.metrics.count, self.health.lag.count_lost
+
+            def after_batch(done: int, total: int) -> None:
+                background.note_progress(done, total)
+                self._holds_lease()
+                if not self._must_import:  # or incidents that Redis holds would open again
+                    self._update_incidents(producer)
+
+            while True:
+                self._must_import = self._must_import and awaits_import(database)
+                if self._holds_lease():
+                    held = ingest.catch_up(_INPUTS, after_batch)
+                    if self._must_import:
+                        with redis_errors():
+                            move_state(database, open_redis(self._settings), self._detector)
+                        continue
+                    self._finished = {partition: span.stop for partition, span in held.items()}
+                background.status = Status(live=True)
+                background.pause(_POLL_SECONDS)
+
+    def report_lag(self) -> None:
+        """Tell Prometheus and the consumer group how far the store has read, until that fails."""
+        settings, committed = self._settings, self._finished
+        group, topics = f"{settings.prefix}.monitor", monitored_topics(settings)
+        # Uncommitted messages count too, so that an open transaction shows as a stall.
+        with cluster.reader(settings, group, isolation_level="read_uncommitted") as consumer:
+            while True:
+                is_up = self._background.status.problem is None
+                self.health.report(self._lag(consumer, topics), joined=is_up)
+                finished = self._finished
+                if finished != committed and cluster.commit(consumer, finished):
+                    committed = finished
+                self._background.pause(_LAG_SECONDS)
+
+    def refresh_gauges(self) -> None:
+        """Work out the estimates, and then rest. While the store fills, the last ones stay."""
+        started, status = time.thread_time(), self._background.status
+        is_filling = self._must_import or not (status.live or self.metrics.has_estimates)
+        self.metrics.refresh(filling=is_filling)
+        self._background.pause(min(max(33 * (time.thread_time() - started), 1), 60))  # 3% of a core
+
+    def release_lease(self) -> None:
+        self._lease_checked = inf
+        with suppress(UpstanderError):
+            offsets.take_lease(self._database, self._name, 0)
+
+    def _holds_lease(self) -> bool:
+        seconds = self._settings.session_timeout_seconds
+        if time.monotonic() > self._lease_checked + min(1, seconds / 3):
+            self._is_reader = offsets.take_lease(self._database, self._name, seconds)
+            self._lease_checked = time.monotonic()
+        return self._is_reader
+
+    def _update_incidents(self, producer: KafkaProducer) -> None:
+        while self._detector.follow_cases():
+            self._background.pause()
+            self._holds_lease()
+        topic = self._settings.topic("incidents")
+        while outgoing := self._detector.outgoing():
+            sends = [producer.send(topic, row.message, row.id.encode()) for row in outgoing]
+            for send in sends:
+                try:
+                    send.get()
+                except MessageSizeTooLargeError:
+                    log.error("%s refused an incident as too large.", topic)
+            self._detector.confirm(outgoing)
+            self._incidents.count(outgoing)
+
+    def _lag(self, consumer: KafkaConsumer, topics: list[str]) -> dict[Partition, Lag]:
+        with self._database.reading() as connection:
+            positions = offsets.positions(connection)
+        lags = {}
+        for partition, held in cluster.extents(consumer, topics).items():
+            position = max(held.start, positions.get(partition, offsets.Position()).next)
+            lags[partition] = Lag(position, max(held.stop - position, 0), 0)
+        return lags

@@ -1,29 +1,28 @@
-"""What a monitor tells Prometheus. Every monitor reads one ledger, so all give the same figures."""
+"""What a monitor tells Prometheus. The figures are the store's, as the console's are."""
 
-import logging
-import threading
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
+from sqlalchemy import Row
 
+from upstander.cases.database import Database
+from upstander.cases.detectors import Detector
+from upstander.cases.figures import current_window, refused_verdicts
+from upstander.cases.ingest import Messages
+from upstander.cases.offsets import has_monitor
+from upstander.cases.totals import window_totals
 from upstander.measuring.bands import BandSums
-from upstander.measuring.joining import BandKey
-from upstander.measuring.settling import Refusal
+from upstander.measuring.case_records import BandKey
 from upstander.measuring.summary import Summary, summarise
 from upstander.measuring.thresholds import ALL
-from upstander.registry.redis_client import RedisUnavailable, redis_errors
-from upstander.schemas.settings import Settings
-from upstander.streamer.monitor.checkpoint import Checkpoint
-from upstander.streamer.monitor.ledger import Ledger
-from upstander.streamer.monitor.messages import TOPICS, MonitorMessages
+from upstander.measuring.verdicts import Refusal
+from upstander.schemas.incident import Incident
 
-log = logging.getLogger(__name__)
-
+_COUNTED_TOPICS = ("flags", "audits", "verdicts")
 _FIGURES = {
     "false_alarm_rate": "Flagged harmless posts, as a share of all harmless posts.",
     "recall": "Flagged abusive posts, as a share of all abusive posts.",
@@ -37,13 +36,24 @@ _COUNTS = {
     "verdicts": "Flags and audits in the settled window that have a verdict.",
     "audit_verdicts": "Audits in the settled window that have a verdict.",
 }
-_REFRESH_CPU_SHARE = 0.03
+
+
+class IncidentCounter:
+    def __init__(self, detector: Detector, registry: CollectorRegistry) -> None:
+        meaning = "Incidents that opened."
+        self._opened = Counter("upstander_incidents", meaning, ["kind"], registry=registry)
+        for rule in detector.rules:
+            self._opened.labels(rule.kind)
+
+    def count(self, sent: Iterable[Row[Any]]) -> None:
+        for incident in (Incident.model_validate_json(row.message) for row in sent):
+            self._opened.labels(incident.kind).inc(incident.opened_at == incident.updated_at)
 
 
 class MonitorMetrics(Collector):
-    def __init__(self, settings: Settings, ledger: Ledger, checkpoint: Checkpoint) -> None:
+    def __init__(self, database: Database) -> None:
         self.registry = CollectorRegistry()
-        self._prefix, self._ledger, self._checkpoint = settings.prefix, ledger, checkpoint
+        self._database, settings, self.has_estimates = database, database.settings, False
         self._summaries: Mapping[str, Summary] = {}
         self._totals: Mapping[BandKey, BandSums] = {}
 
@@ -53,18 +63,20 @@ class MonitorMetrics(Collector):
         def counter(name: str, meaning: str) -> Counter:
             return Counter(f"upstander_{name}", meaning, ["topic"], registry=self.registry)
 
-        self._up = gauge("ledger_up", "1 while Redis takes writes and has evicted no key.")
-        self._rebuilding = gauge("ledger_rebuilding", "1 while lost state is read from Kafka.")
+        self.up = gauge("ledger_up", "1 while the database takes writes.")
+        self._rebuilding = gauge(
+            "ledger_rebuilding", "1 until a monitor that starts has caught up."
+        )
         self._refreshed = gauge("estimates_timestamp_seconds", "When they were last worked out.")
         gauge("false_alarm_target", "The rate that alerts.").set(settings.false_alarm_target)
         self._read = counter("monitor_messages", "Valid messages read, with any repeats.")
         self._invalid = counter("monitor_invalid_messages", "Messages that were skipped.")
-        for topic in TOPICS:
+        for topic in _COUNTED_TOPICS:
             self._read.labels(topic)
             self._invalid.labels(topic)
         self._refused = Gauge(
             "upstander_refused_verdicts",
-            "Verdicts given in the window that settle no decision.",
+            "Verdicts given in the window that match no decision.",
             ["reason"],
             registry=self.registry,
         )
@@ -72,54 +84,24 @@ class MonitorMetrics(Collector):
             self._refused.labels(reason)
         self.registry.register(self)
 
-    def count(self, messages: MonitorMessages) -> None:
-        for topic in TOPICS:
-            self._read.labels(topic).inc(len(getattr(messages, topic)))
-        for record in messages.invalid:
-            self._invalid.labels(record.topic.removeprefix(f"{self._prefix}.")).inc()
+    def count(self, messages: Messages) -> None:
+        for topic in _COUNTED_TOPICS:
+            self._read.labels(topic).inc(messages.valid[topic])
+            self._invalid.labels(topic).inc(messages.invalid[topic])
 
-    def refresh(self) -> None:
-        """Recompute the estimates. While the ledger is down or rebuilding, the last ones stay."""
-        try:
-            with redis_errors():
-                self._checkpoint.check_writable()
-                was_rebuilding = self._checkpoint.rebuilding()
-                totals = self._ledger.totals(self._ledger.window())
-                refusals = self._ledger.refusals()
-                damaged = self._checkpoint.damaged()
-                rebuilding = was_rebuilding or self._checkpoint.rebuilding()
-        except RedisUnavailable:
-            self._up.set(0)
+    def refresh(self, *, filling: bool) -> None:
+        """Work out the estimates, unless the store is still `filling`."""
+        self.up.set(has_monitor(self._database))  # a lease lasts only while it can be written
+        self._rebuilding.set(filling)
+        if filling:
             return
-        self._rebuilding.set(rebuilding)
-        self._up.set(not damaged)
-        if not (damaged or rebuilding):
-            if totals != self._totals:
-                self._summaries, self._totals = summarise(totals), totals
-            for reason, count in refusals.items():
-                self._refused.labels(reason).set(count)
-            self._refreshed.set_to_current_time()
-
-    @contextmanager
-    def refreshing(self) -> Iterator[None]:
-        """Refresh on a thread, so that a scrape waits for nothing."""
-        stop = threading.Event()
-
-        def run() -> None:
-            pause = 0.0
-            while not stop.wait(pause):
-                started = time.thread_time()
-                try:
-                    self.refresh()
-                except Exception as error:
-                    log.error("Can't work out the estimates (%s).", type(error).__name__)
-                pause = min(max((time.thread_time() - started) / _REFRESH_CPU_SHARE, 1), 60)
-
-        threading.Thread(target=run, daemon=True).start()
-        try:
-            yield
-        finally:
-            stop.set()
+        totals = window_totals(self._database, current_window(self._database))
+        if totals != self._totals:
+            self._summaries, self._totals = summarise(totals), totals
+        for reason, count in refused_verdicts(self._database).items():
+            self._refused.labels(reason).set(count)
+        self._refreshed.set_to_current_time()
+        self.has_estimates = True
 
     def collect(self) -> Iterator[Metric]:
         summaries = self._summaries

@@ -11,10 +11,10 @@ from kafka import KafkaProducer
 
 from upstander.registry.changes import merge
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.records import Partition
 from upstander.schemas.registry import BackupCopy, RegistryBackup
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
-from upstander.streamer.batches import Partition
 from upstander.streamer.topics import create_topics
 
 # A process that stalled may write an old snapshot after a newer one, so the last few are merged.

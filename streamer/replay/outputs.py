@@ -5,13 +5,13 @@ from functools import partial
 
 from kafka import KafkaConsumer, TopicPartition
 
-from upstander.registry.redis_client import open_redis
+from upstander.cases.detectors import has_unsent_incidents
+from upstander.cases.store import open_database
 from upstander.schemas.decision import Flag, read_audit, read_flag
 from upstander.schemas.incident import Incident
 from upstander.streamer import cluster
-from upstander.streamer.incidents.flooding import flooding_topics
-from upstander.streamer.incidents.store import IncidentStore
-from upstander.streamer.monitor.messages import monitored_topics
+from upstander.streamer.monitor.app import monitored_topics
+from upstander.streamer.monitor.flooding import flooding_topics
 from upstander.streamer.replay.sandbox import Sandbox
 from upstander.streamer.replay.simulated_moderator import SimulatedModerator
 
@@ -58,9 +58,8 @@ class OutputReader:
             topics = inputs.get(role, settings.post_topics)
             with cluster.reader(settings, f"{settings.prefix}.{role}") as group:
                 self.until(partial(_has_committed_all, group, topics))
-        redis = open_redis(settings)
-        stores = IncidentStore.of_flags(redis, settings), IncidentStore.of_flooding(redis, settings)
-        self.until(lambda: not any(store.has_unsent() for store in stores))
+        with open_database(settings) as database:
+            self.until(lambda: not has_unsent_incidents(database))
         ends, position = (
             cluster.extents(self._consumer, list(self._topics)),
             self._consumer.position,

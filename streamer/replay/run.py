@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
+from upstander.cases.figures import current_estimates
+from upstander.cases.store import open_database
 from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.summary import Summary
 from upstander.measuring.thresholds import ALL
@@ -14,7 +16,6 @@ from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.streamer import cluster
-from upstander.streamer.monitor.queries import current_estimates
 from upstander.streamer.replay.outputs import OutputReader
 from upstander.streamer.replay.sandbox import sandbox
 from upstander.streamer.replay.sending import Pace, send_all, send_posts
@@ -77,7 +78,8 @@ def replay(
         estimates = None
         if source.labelled:
             _play_verdicts(outputs, source.labelled())
-            estimates = current_estimates(settings, settled=False).get(ALL)
+            with open_database(running.settings) as database:
+                estimates = current_estimates(database, settled=False).get(ALL)
     incidents = [one for one in outputs.incidents.values() if one.status == "open"]
     moderator = outputs.moderator
     counts = posts, moderator.flags, len(moderator.calls_for_help), outputs.dead_letters

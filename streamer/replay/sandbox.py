@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from upstander.registry.redis_client import open_redis, redis_errors
+from pydantic import SecretStr
+
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.feed import Feed
 from upstander.schemas.settings import Settings
@@ -41,7 +41,8 @@ def isolated(settings: Settings) -> Settings:
     """The same settings under a new random prefix, so that nothing live hears of the replay."""
     prefix = f"{settings.prefix[:150]}-replay-{secrets.token_hex(4)}"
     own = {"prefix": prefix, "post_topics": (f"{prefix}.posts",), "feed": Feed(), "feeds": {}}
-    return settings.model_copy(update=own | {"webhook_url": None, "webhooks": {}})
+    stores = {"redis": None, "database": None}
+    return settings.model_copy(update=own | {"webhook_url": None, "webhooks": {}} | stores)
 
 
 def all_topics(settings: Settings) -> list[str]:
@@ -55,13 +56,12 @@ def sandbox(settings: Settings, model: Classifier, roles: Sequence[str]) -> Iter
     They are still starting when the block begins, so that its own work can go on meanwhile.
     """
     with ExitStack() as undo:
-        with redis_errors(), open_redis(settings) as redis:
-            redis.ping()
-        undo.callback(_clean_up, _delete_keys, settings)
         # The short retention is for a replay that is killed before it can clean up.
         if create_topics(settings, all_topics(settings), partitions=1, retention_days=2):
-            undo.callback(_clean_up, _delete_topics, settings, roles)
+            undo.callback(_delete_topics, settings, roles)
         folder = Path(undo.enter_context(TemporaryDirectory()))
+        database = SecretStr(f"sqlite:///{folder / 'cases.sqlite'}")
+        settings = settings.model_copy(update={"database": database})
         worker_options = _save(model, folder)
         children = {}
         for role in roles:
@@ -74,7 +74,7 @@ def sandbox(settings: Settings, model: Classifier, roles: Sequence[str]) -> Iter
 
 
 def _save(model: Classifier, folder: Path) -> list[str]:
-    """The options that give a worker this model. fakeredis would need minutes to take it in."""
+    """The options that give a worker this model."""
     model.bundle.with_card(thresholds=model.thresholds).save(folder / "model")
     options = ["--model", str(folder / "model")]
     if model.policy:
@@ -83,21 +83,10 @@ def _save(model: Classifier, folder: Path) -> list[str]:
     return options
 
 
-def _clean_up(step: Callable[..., None], settings: Settings, *arguments: object) -> None:
+def _delete_topics(settings: Settings, roles: Sequence[str]) -> None:
     try:
-        step(settings, *arguments)
+        with cluster.admin(settings) as admin:
+            admin.delete_groups([f"{settings.prefix}.{role}" for role in roles])
+            admin.delete_topics(all_topics(settings))
     except UpstanderError as error:
         log.warning("Some of what is named %s is left. %s", settings.prefix, error)
-
-
-def _delete_topics(settings: Settings, roles: Sequence[str]) -> None:
-    with cluster.admin(settings) as admin:
-        admin.delete_groups([f"{settings.prefix}.{role}" for role in roles])
-        admin.delete_topics(all_topics(settings))
-
-
-def _delete_keys(settings: Settings) -> None:
-    with redis_errors(), open_redis(settings) as redis:
-        keys = redis.scan_iter(f"{settings.prefix}:*", count=1_000)
-        while some := list(islice(keys, 1_000)):
-            redis.unlink(*some)

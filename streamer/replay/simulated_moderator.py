@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from upstander.measuring.figures import ConfusionMatrix
-from upstander.measuring.joining import VerdictRecord, classes_found
 from upstander.measuring.thresholds import ALL
-from upstander.schemas.abuse import abuse_among, calls_for_help
+from upstander.measuring.verdicts import VerdictRecord, classes_found
+from upstander.schemas.classes import abuse_among, calls_for_help
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.verdict import Verdict
 

@@ -17,10 +17,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from upstander.cases.verdict_topic import Message
 from upstander.registry.hot_swap import ActiveModels
-from upstander.schemas.abuse import abuse_among, calls_for_help
+from upstander.schemas.classes import abuse_among, calls_for_help
 from upstander.schemas.post import Post
+from upstander.schemas.records import LocalRecord
 from upstander.schemas.settings import Settings
 from upstander.schemas.verdict import Verdict
 from upstander.streamer import cluster
@@ -62,12 +62,14 @@ class SimulatedPlatform:
             for (post, _), community in zip(labelled, cycle(_COMMUNITIES))
         ]
 
-    def history(self, settings: Settings, models: ActiveModels, now: datetime) -> Iterator[Message]:
+    def history(
+        self, settings: Settings, models: ActiveModels, now: datetime
+    ) -> Iterator[LocalRecord]:
         """Flags, audits and verdicts. Each text is scored once, and posted in many rounds."""
         settings = settings.model_copy(update={"audit_rate": _AUDIT_RATE_IN_HISTORY})
         live = models.live.judge(self._texts)
         shadow = models.shadow.judge(self._texts, evidence=False) if models.shadow else None
-        origins = [Message(settings.post_topics[0], b"", 0)] * len(self._texts)
+        origins = [LocalRecord(settings.post_topics[0], b"", 0)] * len(self._texts)
         rounds = _POSTS_IN_HISTORY // len(self._texts)
         for number in range(rounds):
             ages = (_HISTORY * (1 - (number + self._random.random()) / rounds) for _ in origins)
@@ -132,8 +134,8 @@ class SimulatedPlatform:
         return self._random.random() < chance
 
 
-def _message(topic: str, value: str, at: datetime) -> Message:
-    return Message(topic, value.encode(), int(at.timestamp() * 1000))
+def _message(topic: str, value: str, at: datetime) -> LocalRecord:
+    return LocalRecord(topic, value.encode(), int(at.timestamp() * 1000))
 
 
 def _was_reviewed(decision: dict[str, Any], age: timedelta) -> bool:

@@ -18,8 +18,8 @@ from faust.app import base
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
+from upstander.schemas.records import Partition
 from upstander.schemas.settings import Settings
-from upstander.streamer.batches import Partition
 from upstander.streamer.lag import Lag
 from upstander.streamer.transport.offsets import PendingBatch
 from upstander.streamer.transport.thread import ConsumerThread, faust_log

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from upstander.streamer.batches import Batch, Partition
+from upstander.schemas.records import Partition
+from upstander.streamer.batches import Batch
 
 
 @dataclass

@@ -11,8 +11,9 @@ from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 
+from upstander.schemas.records import Partition, Record
 from upstander.schemas.settings import Settings
-from upstander.streamer.batches import Batch, Partition, PartitionSlice, Record
+from upstander.streamer.batches import Batch, PartitionSlice
 from upstander.streamer.connection import client_options
 from upstander.streamer.lag import Lag
 from upstander.streamer.transport.aiokafka_fixes import bytes_left, fix_aiokafka

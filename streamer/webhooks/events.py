@@ -7,10 +7,12 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
-from upstander.measuring.incidents.records import digest
 from upstander.schemas.classes import calls_for_help, class_key, is_urgent
 from upstander.schemas.decision import Flag, read_flag
+from upstander.schemas.digests import digest
+from upstander.schemas.erasure import names_any
 from upstander.schemas.incident import Incident
+from upstander.schemas.records import Record
 from upstander.schemas.verdict import Verdict
 from upstander.schemas.webhook_event import (
     MAX_TEXT_LENGTH,
@@ -20,8 +22,6 @@ from upstander.schemas.webhook_event import (
     FlaggedPost,
 )
 from upstander.schemas.webhook_settings import EVERY_CLASS, Webhook
-from upstander.streamer.batches import Record
-from upstander.streamer.incidents.forgetting import names_any
 
 log = logging.getLogger(__name__)
 

@@ -6,16 +6,15 @@ the members subscribe only to PREFIX.forgotten, and whoever is given its first p
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
+from kafka import KafkaConsumer, TopicPartition
 
+from upstander.schemas.records import Partition
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
-from upstander.streamer.batches import Partition
 
 _RECOMMIT_SECONDS = 3_600  # Kafka expires the offsets of topics that a group does not subscribe to
-_COMMIT_MS = 5_000
 
 
 def group_name(settings: Settings, name: str) -> str:
@@ -50,10 +49,7 @@ class Membership:
         now = time.monotonic()
         if offsets == self._committed and now - self._committed_at < _RECOMMIT_SECONDS:
             return
-        wanted = {TopicPartition(*at): OffsetAndMetadata(offset) for at, offset in offsets.items()}
-        # These two mean a rebalance. If we are still the sender after it, the next call commits.
-        with suppress(errors.CommitFailedError, errors.RebalanceInProgressError):
-            self.consumer.commit(wanted, timeout_ms=_COMMIT_MS)
+        if cluster.commit(self.consumer, offsets):  # if not, the next call does
             self._committed, self._committed_at = offsets, now
 
 

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
-from upstander.streamer.batches import Partition
+from upstander.schemas.records import Partition
 from upstander.streamer.webhooks.events import names_forgotten
 from upstander.streamer.webhooks.metrics import SenderMetrics
 from upstander.streamer.webhooks.outbox import Entry, Outbox

@@ -8,12 +8,12 @@ from datetime import timedelta
 
 from kafka import KafkaConsumer
 
+from upstander.schemas.erasure import erasures_in
 from upstander.schemas.errors import explain
 from upstander.schemas.incident import Incident
+from upstander.schemas.records import Partition, Record
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
-from upstander.streamer.batches import Partition, Record
-from upstander.streamer.incidents.forgetting import erasures_in
 from upstander.streamer.webhooks.events import EventFilter
 from upstander.streamer.webhooks.metrics import SenderMetrics
 from upstander.streamer.webhooks.outbox import Entry

@@ -9,9 +9,9 @@ from contextlib import closing, contextmanager
 from prometheus_client import CollectorRegistry
 
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.records import Partition
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
-from upstander.streamer.batches import Partition
 from upstander.streamer.topics import create_topics
 from upstander.streamer.webhooks.group import committed, membership
 from upstander.streamer.webhooks.metrics import SenderMetrics, sender_metrics

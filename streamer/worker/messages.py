@@ -15,9 +15,10 @@ from xxhash import xxh3_128_digest
 from upstander.measuring.audits import audit_chances, draw_audits
 from upstander.schemas.decision import NO_WORDS, Audit, Flag, Prediction, Span
 from upstander.schemas.post import Post
+from upstander.schemas.records import Record
 from upstander.schemas.settings import Settings
 from upstander.scoring.results import Judgement
-from upstander.streamer.batches import OutgoingMessage, Record
+from upstander.streamer.batches import OutgoingMessage
 from upstander.streamer.decoding import post_id, posted_at
 
 

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from upstander.registry.hot_swap import ActiveModels
 from upstander.schemas.post import Post
+from upstander.schemas.records import Record
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.results import Judgement
-from upstander.streamer.batches import Deliver, OutgoingMessage, Record
+from upstander.streamer.batches import Deliver, OutgoingMessage
 from upstander.streamer.decoding import Decoded, Failure, decode_when_possible
 from upstander.streamer.worker.dead_letters import send_dead_letters
 from upstander.streamer.worker.messages import JudgedBatch, flags_and_audits

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from upstander.schemas.post import Post
-from upstander.streamer.batches import Batch, Partition, Record
+from upstander.schemas.records import Partition, Record
+from upstander.streamer.batches import Batch
 
 BATCH_SECONDS = 1.0
 _PART_BYTES = 32_000  # of text: about two seconds, if all of it needs the second stage

@@ -1,10 +1,12 @@
 import shutil
+import time
+from types import SimpleNamespace
 
 import pytest
 
 from harness.cases import ListedVerdicts
 from harness.services.postgres import run_postgres
-from upstander.cases.database import open_database
+from upstander.cases.store import open_database
 from upstander.cases.verdicts import Verdicts
 from upstander.schemas.settings import Settings
 
@@ -41,6 +43,21 @@ def copy_of_migrated(request, tmp_path_factory):
 def database(copy_of_migrated, tmp_path):
     with open_database(Settings(database=copy_of_migrated(tmp_path))) as database:
         yield database
+
+
+@pytest.fixture
+def another_database(copy_of_migrated, tmp_path_factory):
+    url = copy_of_migrated(tmp_path_factory.mktemp("another"))
+    with open_database(Settings(database=url)) as database:
+        yield database
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """It stands still, on the hour, until `now` is changed."""
+    clock = SimpleNamespace(now=time.time() // 3_600 * 3_600)
+    monkeypatch.setattr(time, "time", lambda: clock.now)
+    return clock
 
 
 @pytest.fixture

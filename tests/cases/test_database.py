@@ -16,18 +16,18 @@ from upstander.cases import queue
 from upstander.cases.backlog import backlog
 from upstander.cases.changes import recent_changes
 from upstander.cases.columns import metadata
-from upstander.cases.database import default_file, open_database
+from upstander.cases.database import default_file
 from upstander.cases.incidents import open_incidents
-from upstander.cases.migrating import VERSION_TABLE
 from upstander.cases.model import Reviewer
 from upstander.cases.search import Query, search
+from upstander.cases.store import VERSION_TABLE, open_database
 from upstander.cases.totals import totals
-from upstander.measuring.joining import BandKey
+from upstander.measuring.case_records import BandKey
 from upstander.schemas.errors import NewerFormat, UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.streamer.services.process import free_port
 
-FROZEN = Path(__file__).parents[2] / "formats" / "cases" / "0001.sql"
+FROZEN = Path(__file__).parents[1] / "formats" / "cases" / "0001.sql"
 
 
 def opening(**settings):

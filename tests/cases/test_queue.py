@@ -9,8 +9,7 @@ from harness.cases import fill, incident
 from harness.messages import call_for_help, decision, prediction
 from upstander.cases import queue
 from upstander.cases.backlog import backlog, filter_choices
-from upstander.cases.database import open_database
-from upstander.cases.erasing import holdings
+from upstander.cases.erasure import holdings
 from upstander.cases.incidents import get_incident, open_incidents
 from upstander.cases.model import (
     AlreadyReviewed,
@@ -23,6 +22,7 @@ from upstander.cases.model import (
 )
 from upstander.cases.reviewed import recently_reviewed
 from upstander.cases.search import Query, context, get_case, search
+from upstander.cases.store import open_database
 from upstander.cases.verdicts import Verdicts
 
 ANN, BOB, LEAD = Reviewer("ann"), Reviewer("bob"), Reviewer("lee", lead=True)

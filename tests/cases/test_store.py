@@ -5,84 +5,31 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from fakeredis import FakeRedis
 from sqlalchemy import func, select
 
 from harness.cases import fill, incident, record
-from harness.messages import decision, traffic
-from upstander.cases import erasing, queue, rewriting, tables
+from harness.messages import decision
+from upstander.cases import erasure, queue, tables, vacuum
 from upstander.cases.backlog import backlog
-from upstander.cases.database import open_database
-from upstander.cases.erasing import continue_erasing, finish_erasing, holdings
-from upstander.cases.expiring import expire
+from upstander.cases.erasure import continue_erasing, finish_erasing, holdings
+from upstander.cases.expiry import expire
 from upstander.cases.incidents import open_incidents
-from upstander.cases.indexing import index_records
+from upstander.cases.ingest import ingest_records
 from upstander.cases.model import Reviewer
-from upstander.cases.reviewed import audits_scored_by, latest_shadow
-from upstander.cases.rewriting import awaits_rewrite, rewrite_if_due
 from upstander.cases.search import Query, context, get_case, search
-from upstander.cases.totals import daily_totals, totals, totals_by
-from upstander.measuring.groups import summarise_groups
-from upstander.measuring.incidents.records import digest
-from upstander.measuring.sample_weights import reviewed_audits
-from upstander.measuring.summary import Counts
+from upstander.cases.store import open_database
+from upstander.cases.totals import daily_totals, totals
+from upstander.cases.vacuum import awaits_vacuum, vacuum_if_due
 from upstander.schemas.decision import Flag
+from upstander.schemas.digests import digest
+from upstander.schemas.records import Partition
 from upstander.schemas.settings import Settings
-from upstander.streamer.batches import Partition
-from upstander.streamer.monitor.ledger import Ledger
-from upstander.streamer.monitor.messages import decode
 
 ANN, ALWAYS, DAY = Reviewer("ann"), (date.min, date.max), 86_400
 
 
 def found(database, *words, **more):
     return [one.post_id for one in search(database, Query(*words, **more)).cases]
-
-
-def test_in_any_order_the_sums_are_the_monitor_s(database):
-    """With redeliveries, edits, shared post ids, changed verdicts and withdrawals."""
-    draw, settings, now = random.Random(0), database.settings, time.time()
-    made = traffic(200, shadow=lambda abusive, score: score * 0.9)
-    for one in [*made.flags, *made.audits]:
-        one.update(language=draw.choice(["en", "es"]), community=draw.choice(["A", "b", None]))
-    again = [one | {"decided_at": now - draw.choice([1, 9]), "model": "m3"} for one in made.flags]
-    edits = [one | {"id": f"edit-{one['id']}", "decided_at": now - 2} for one in made.flags[::4]]
-    changed = [
-        one | {"at": now + 1, "classes": [], "withdrawn": draw.random() < 0.5}
-        for one in made.verdicts[::3]
-    ]
-    topics = {
-        "flags": [*made.flags, *again[::5], *edits],
-        "audits": made.audits,
-        "verdicts": [*made.verdicts, *changed],
-    }
-    records = [record(settings, name, one) for name, own in topics.items() for one in own]
-    ledger = Ledger(FakeRedis(), settings)
-    ledger.record(decode(records, settings))
-    window = ledger.window(settled=False)
-
-    records += records[::7]
-    draw.shuffle(records)
-    for start in range(0, len(records), 60):
-        index_records(database, records[start : start + 60])
-
-    assert totals(database, *ALWAYS) == ledger.totals(window)
-    for by in ("language", "community"):
-        groups = summarise_groups(ledger.decisions(window), by)
-        ours = totals_by(database, by, *ALWAYS)
-        assert {name: Counts.of(bands) for name, bands in ours.items()} == {
-            name: one.counts for name, one in groups.items()
-        }
-    waiting = [one for one in ledger.decisions(window) if not one.verdict]
-    assert backlog(database).count == len(waiting) > 0
-    assert latest_shadow(database, *ALWAYS)[1] == "m2"
-    theirs = reviewed_audits([one for one in ledger.audits(window) if one.decision.model == "m1"])
-    ours = audits_scored_by(database, "m1", "m2", *ALWAYS)
-    assert (
-        sorted((one.verdict, one.weight) for one in ours)
-        == sorted((one.verdict, one.weight) for one in theirs)
-        != []
-    )
 
 
 def test_a_day_ends_at_midnight_utc(database):
@@ -189,7 +136,8 @@ def test_forgetting_leaves_no_trace_and_changes_no_rate(database):
 
     fill(database, forgotten=[{"digest": digest("Quillon"), "at": time.time(), "audits": []}])
     fill(database, flags=hers[:5], incidents=incidents)  # delivered again
-    rewrite_if_due(database)
+    finish_erasing(database)
+    vacuum_if_due(database)
 
     assert totals(database, *ALWAYS) == before
     assert found(database, "zorblax") == []
@@ -225,13 +173,13 @@ def test_a_command_without_the_setting_keeps_cases_for_as_long_as_was_last_set(d
 
 @pytest.mark.parametrize(
     ("days", "texts", "rows"),
-    [(1, ["new", "judged"], 3), (399, ["new", "judged"], 3), (401, ["new"], 1)],
+    [(1, ["new", "judged"], 4), (399, ["new", "judged"], 3), (401, ["new"], 1)],
 )
 def test_what_expires_leaves_the_rates_as_they_were(database, monkeypatch, days, texts, rows):
     at, settings = time.time() - 9, database.settings
     old = [decision("judged", at=at), decision("dropped"), decision("drawn", audited=True)]
     records = [record(settings, "flags", one) for one in [*old, decision("new")]]
-    index_records(database, records)
+    ingest_records(database, records)
     fill(database, verdicts=[{"id": "id-judged"}])
     queue.add_note(database, ANN, "id-dropped", "a note")
     queue.skip(database, ANN, "id-dropped")
@@ -248,36 +196,37 @@ def test_what_expires_leaves_the_rates_as_they_were(database, monkeypatch, days,
     assert totals(database, *ALWAYS) == before
 
 
-def erasure(name):
+def erasure_of(name):
     return {"digest": digest(name), "at": time.time(), "audits": []}
 
 
 def test_a_large_erasure_goes_in_steps_that_any_process_can_finish(database, monkeypatch):
-    monkeypatch.setattr(erasing, "_NEXT_TO_ERASE", erasing._NEXT_TO_ERASE.limit(2))
+    monkeypatch.setattr(erasure, "_NEXT_TO_ERASE", erasure._NEXT_TO_ERASE.limit(2))
     hers = [decision(str(n), author="Quillon") for n in range(7)]
     later = decision("later", at=time.time() + 60, author="Quillon")
     fill(database, flags=[later, *hers], verdicts=[{"id": "id-3"}])
-    fill(database, forgotten=[erasure("Quillon")])
+    fill(database, forgotten=[erasure_of("Quillon")])
     assert continue_erasing(database)
-    rewrite_if_due(database)
-    assert len(found(database)) > 1 and awaits_rewrite(database)
+    vacuum_if_due(database)
+    assert len(found(database)) > 1 and awaits_vacuum(database)
 
     with open_database(database.settings) as other:
         finish_erasing(other)
-        rewrite_if_due(other)
-    assert found(database) == ["later"] and not awaits_rewrite(database)
+        vacuum_if_due(other)
+    assert found(database) == ["later"] and not awaits_vacuum(database)
 
 
 @pytest.mark.parametrize("then", ["the reviewer leaves", "a day passes"])
 def test_a_large_file_is_not_rewritten_under_a_reviewer(tmp_path, monkeypatch, then):
-    monkeypatch.setattr(rewriting, "SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr(vacuum, "SMALL_FILE_BYTES", 0)
     with open_database(Settings(database=f"sqlite:///{tmp_path}/cases")) as database:
         hers = decision("a", author="Quillon", text="zorblax " * 9_000)
         fill(database, flags=[hers, decision("b")])
-        fill(database, forgotten=[erasure("Quillon")])
+        fill(database, forgotten=[erasure_of("Quillon")])
+        finish_erasing(database)
         case = queue.next_case(database, ANN)
-        rewrite_if_due(database)
-        assert awaits_rewrite(database)
+        vacuum_if_due(database)
+        assert awaits_vacuum(database)
         assert not any(b"zorblax" in one.read_bytes() for one in tmp_path.iterdir())
         size = (tmp_path / "cases").stat().st_size
 
@@ -287,19 +236,19 @@ def test_a_large_file_is_not_rewritten_under_a_reviewer(tmp_path, monkeypatch, t
             queue.renew(database, ANN, case.id)
         else:
             queue.release(database, ANN)
-        rewrite_if_due(database)
-        assert (tmp_path / "cases").stat().st_size < size and not awaits_rewrite(database)
+        vacuum_if_due(database)
+        assert (tmp_path / "cases").stat().st_size < size and not awaits_vacuum(database)
 
 
 def test_forgetting_someone_whose_cases_have_expired_also_rewrites_the_file(database):
-    fill(database, forgotten=[erasure("before any case")])
-    assert not awaits_rewrite(database)
+    fill(database, forgotten=[erasure_of("before any case")])
+    assert not awaits_vacuum(database)
     fill(database, flags=[decision("old", at=time.time() - 500 * DAY, author="Q"), decision("new")])
     fill(database, verdicts=[{"id": "id-old", "classes": [], "at": time.time() - 500 * DAY}])
     expire(database, {})
     assert found(database) == ["new"]
-    fill(database, forgotten=[erasure("Q")])
-    assert awaits_rewrite(database)
+    fill(database, forgotten=[erasure_of("Q")])
+    assert awaits_vacuum(database)
 
 
 def test_a_verdict_with_a_wrong_time_outlasts_a_redelivery(database):

@@ -2,19 +2,18 @@
 
 Commit 6738a08 wrote everything in the folder of that name, and the results that lie beside it.
 Never regenerate or edit those files. Its `scenario` folder, which holds the monitor's state, the
-messages and the database, is tested apart.
+messages and the database, is tested in test_upgrade.py.
 """
 
 import json
-from base64 import b64decode
 from contextlib import closing
 from pathlib import Path
 
 import msgspec
 import pytest
 
+from harness.dumps import as_bytes, read_lines, restore_redis
 from upstander import Moderator
-from upstander.registry.redis_client import open_redis
 from upstander.registry.store import Registry
 from upstander.schemas.policy import Policy
 from upstander.scoring.bundles.bundle import Bundle
@@ -26,10 +25,6 @@ RELEASE = Path(__file__).with_name("6738a08")
 BUNDLES, POLICY, REGISTRY = RELEASE / "bundles", RELEASE / "policy", RELEASE / "registry"
 # Another processor may round one of the encoder's 8-bit levels the other way.
 ENCODER_TOLERANCE = 1e-3
-
-
-def read_lines(path):
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
 TEXTS = [post["text"] for post in read_lines(RELEASE / "posts.jsonl")]
@@ -88,23 +83,8 @@ def as_stored(model):
     return model.model_dump(mode="json", exclude_unset=True)
 
 
-def as_bytes(value):
-    """Decode a key or a value from a dump, which has text as it is and all else in base 64."""
-    if isinstance(value, dict):
-        return b64decode(value["base64"])
-    return None if value is None else value.encode()
-
-
 def fill_redis(settings):
-    redis = open_redis(settings)
-    for entry in read_lines(REGISTRY / "redis.jsonl"):
-        key, value = f"{settings.prefix}:{entry['key']}", entry["value"]
-        if entry["type"] == "string":
-            redis.set(key, as_bytes(value))
-        elif entry["type"] == "list":
-            redis.rpush(key, *map(as_bytes, value))
-        else:
-            redis.hset(key, mapping={as_bytes(name): as_bytes(held) for name, held in value})
+    restore_redis(settings, REGISTRY / "redis.jsonl")
 
 
 def restore_from_backup(settings):

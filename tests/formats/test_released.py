@@ -6,37 +6,36 @@ Never regenerate or edit those files. A release that changes a format adds a fol
 """
 
 import json
-from contextlib import suppress
+import time
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from msgspec import to_builtins
 from msgspec.json import encode
 from typer.testing import CliRunner
 
-from harness.messages import decision, monitor_messages
-from harness.monitoring import MonitorState, all_that_redis_holds, open_incidents
+from harness.cases import fill
+from harness.dumps import read_lines
+from harness.messages import decision
+from harness.monitoring import MonitorState, all_that_is_stored, open_incidents
 from upstander import Moderator
+from upstander.cases.detectors import Detector
+from upstander.cases.erasure import finish_erasing
+from upstander.cases.figures import compare_shadow, current_estimates
+from upstander.cases.redis_import import move_state
 from upstander.cli import build_app
-from upstander.measuring.incidents.records import digest
 from upstander.registry.loading import load_model
 from upstander.registry.redis_client import open_redis
 from upstander.registry.store import Registry
 from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.decision import read_audit, read_flag
+from upstander.schemas.digests import digest
+from upstander.schemas.erasure import Erasure
 from upstander.schemas.incident import Incident
 from upstander.schemas.verdict import Verdict
 from upstander.scoring.bundles.bundle import ARRAYS, CARD, Bundle
-from upstander.streamer.incidents import transaction
-from upstander.streamer.incidents.forgetting import Erasure, erase
-from upstander.streamer.incidents.store import IncidentStore
-from upstander.streamer.monitor import queries
-from upstander.streamer.monitor.ledger import Ledger
-from upstander.streamer.state import migration
-from upstander.streamer.state.migration import migrate
+from upstander.streamer.store.ingest import open_figures
 
 RELEASE = Path(__file__).with_name("0.1.0")
 BUNDLES = RELEASE / "bundles"
@@ -50,10 +49,6 @@ CONTRACTS = {
 
 def read_json(path):
     return json.loads(path.read_bytes())
-
-
-def read_lines(path):
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
 MESSAGES = read_json(RELEASE / "messages.json")
@@ -93,9 +88,8 @@ def test_a_decision_opens_whole(topic, read):
 
 @pytest.fixture
 def redis(settings, monkeypatch):
-    """The released state in a real Redis, with the clocks set to a minute after it was saved."""
-    monkeypatch.setattr(transaction, "time", SimpleNamespace(time=lambda: NOW))
-    monkeypatch.setattr(queries, "Ledger", partial(Ledger, clock=lambda: NOW))
+    """The released state in a real Redis, with the clock set to a minute after it was saved."""
+    monkeypatch.setattr(time, "time", lambda: NOW)
     redis = open_redis(settings)
     writers = {
         "string": redis.set,
@@ -113,6 +107,7 @@ def redis(settings, monkeypatch):
 
 def run_for_json(settings, *arguments):
     where = ["--redis", settings.redis.get_secret_value(), "--prefix", settings.prefix]
+    where += ["--broker", settings.broker[0]]
     result = CliRunner().invoke(build_app(), [*arguments, "--json", *where], catch_exceptions=False)
     return json.loads(result.stdout)
 
@@ -148,91 +143,69 @@ def test_the_ledger_gives_the_same_tuned_thresholds_and_shadow_comparison(redis,
     tuned = run_for_json(settings, "tune", "--false-alarm-rate", "10%")["thresholds"]
     assert tuned == pytest.approx(RESULTS["tuned"])
     models = (RESULTS["registry"][role] for role in ("live", "shadow"))
-    comparison = queries.compare_shadow(settings, *models)
+    with open_figures(settings) as database:
+        comparison = compare_shadow(database, *models)
     assert comparison.verdicts == RESULTS["shadow"]["verdicts"]
     assert_same_interval(asdict(comparison.gain), RESULTS["shadow"]["gain"])
 
 
-def test_the_ledger_counts_a_redelivered_flag_once_and_takes_a_late_verdict(redis, settings):
-    migrate(redis, settings)
+def test_a_redelivered_flag_counts_once_and_a_late_verdict_counts(redis, store):
     late = {"post_id": MESSAGES["flags"]["post_id"], "classes": ["insult"], "at": NOW}
-    ledger = Ledger(redis, settings, clock=lambda: NOW)
-    ledger.record(monitor_messages(settings, flags=[MESSAGES["flags"]], verdicts=[late]))
+    imported(redis, store).take(flags=[MESSAGES["flags"]], verdicts=[late])
     before = RESULTS["estimates"]["all"]["counts"]
-    after = queries.current_estimates(settings, settled=False)["all"].counts
+    after = current_estimates(store, settled=False)["all"].counts
     assert (after.flags, after.verdicts) == (before["flags"], before["verdicts"] + 1)
 
 
-def test_incidents_open_whole(redis, settings):
-    migrate(redis, settings)
-    stores = IncidentStore.of_flags(redis, settings), IncidentStore.of_flooding(redis, settings)
-    incidents = [incident for store in stores for incident in open_incidents(store)]
-    opened = [incident.model_dump(mode="json", exclude_unset=True) for incident in incidents]
+def test_incidents_open_whole(redis, store):
+    imported(redis, store)
+    incidents = open_incidents(store)
+    opened = [incident.model_dump(mode="json", exclude={"sources"}) for incident in incidents]
     assert sorted(opened, key=lambda incident: incident["kind"]) == RESULTS["incidents"]
 
 
-def test_an_incident_goes_on_with_its_id_its_verdicts_and_its_erasures(redis, settings):
+def test_an_incident_goes_on_with_its_id_its_verdicts_and_its_erasures(redis, store):
     def flagged(name, author):
         at = RESULTS["saved_at"]
         return decision(name, at=at, created_at=1_777_630_000, author=author, target="u2")
 
     # p0 was overturned, p5 has a verdict that waits for its flag, and "gone" was forgotten.
-    state = migrated(redis, settings)
+    state = imported(redis, store)
     state.take(flags=[flagged("p4", "u1"), flagged("p5", "u1")])
     state.take(flags=[flagged(f"erased {n}", "gone") for n in range(3)])
     assert incident_of_u2(state).id == MESSAGES["incidents"]["id"]
     assert incident_of_u2(state).post_ids == ["p1", "p2", "p3", "p4"]
-    assert "erased 0" not in all_that_redis_holds(settings)
+    assert "erased 0" not in all_that_is_stored(store)
 
     state.take(verdicts=[{"post_id": "p1", "classes": [], "at": NOW}])
     assert incident_of_u2(state).post_ids == ["p2", "p3", "p4"]
 
 
-def test_verdicts_reach_flags_that_have_outlived_the_ledger(redis, settings):
+def test_verdicts_reach_flags_that_have_outlived_the_ledger(redis, settings, store):
     """The release kept incidents for 30 days, and the ledger for 7."""
     redis.delete(*redis.keys(f"{settings.prefix}:ledger:*"))
-    state, p2 = migrated(redis, settings), "6607854368302e4a7331205e6a107a56"
+    state, p2 = imported(redis, store), "6607854368302e4a7331205e6a107a56"
     state.take(verdicts=[{"post_id": "p0", "classes": ["insult"], "at": NOW}])
     assert incident_of_u2(state).post_ids == ["p0", "p1", "p2", "p3"]
     state.take(verdicts=[{"id": p2, "classes": [], "at": NOW}])
     assert incident_of_u2(state).post_ids == ["p0", "p1", "p3"]
 
 
-def test_a_migration_that_is_stopped_goes_on_and_leaves_no_old_key(redis, settings, monkeypatch):
-    parts, move_part = [], migration._move_part
-
-    def move_one_part(*arguments):
-        if parts:
-            raise InterruptedError
-        parts.append(move_part(*arguments))
-
-    monkeypatch.setattr(migration, "_PART_SIZE", 20)
-    monkeypatch.setattr(migration, "_move_part", move_one_part)
-    stops = 0
-    while not redis.exists(f"{settings.prefix}:state:migrated"):
-        parts.clear()
-        with suppress(InterruptedError):
-            migrate(redis, settings)
-        stops += 1
-    assert stops > 10
-    kinds = (":post:", ":decision:", ":dossier:", ":lead:", ":recent", ":1:forgotten:")
-    keys = b" ".join(redis.keys(f"{settings.prefix}:*")).decode()
-    assert not [kind for kind in kinds if kind in keys]
-    test_the_ledger_gives_the_same_tuned_thresholds_and_shadow_comparison(redis, settings)
-    test_incidents_open_whole(redis, settings)
+def test_someone_who_is_forgotten_before_the_import_is_left_out_of_it(redis, store):
+    fill(store, forgotten=[{"digest": digest("crowd2"), "at": NOW}])
+    finish_erasing(store)
+    imported(redis, store)
+    assert ["crowd1" in (stored := all_that_is_stored(store)), "crowd2" in stored] == [True, False]
 
 
-def test_forgetting_reaches_state_that_no_monitor_has_migrated(redis, settings):
-    assert "crowd2" in all_that_redis_holds(settings)
-    assert erase(redis, settings, {digest("crowd2"): NOW}) == 2  # a flag, and its post
-    assert "crowd2" not in all_that_redis_holds(settings)
-
-
-def migrated(redis, settings):
-    migrate(redis, settings)
-    return MonitorState(settings, clock=lambda: NOW)
+def imported(redis, database):
+    for name in ("flags", "flooding"):
+        move_state(database, redis, Detector(database, name))
+    prefix = database.settings.prefix
+    assert redis.keys(f"{prefix}:ledger:*") + redis.keys(f"{prefix}:incidents:*") == []
+    return MonitorState(database)
 
 
 def incident_of_u2(state):
-    (incident,) = (one for one in open_incidents(state.store) if one.target == "u2")
+    (incident,) = (one for one in open_incidents(state.database) if one.target == "u2")
     return incident

@@ -11,9 +11,10 @@ from harness.decisions import OneClassBatch
 from harness.messages import decision
 from upstander.measuring.audits import audit_chances, draw_audits
 from upstander.measuring.bands import BandSums
+from upstander.measuring.case_records import CaseRecord, DecisionRecord, band_sums_of
 from upstander.measuring.estimates import estimate
-from upstander.measuring.joining import DecisionRecord, LedgerEntry, VerdictRecord, band_sums_of
 from upstander.measuring.thresholds import ALL
+from upstander.measuring.verdicts import VerdictRecord
 from upstander.schemas.decision import read_audit
 
 RANDOM = np.random.default_rng(0)
@@ -93,7 +94,7 @@ def test_auditing_unreadable_posts_more_often_leaves_the_estimates_unbiased():
                 decision("p", 0.0, chance=chance[rows][0], unreadable=unread, language="sv")
             ).encode()
         )
-        entry = LedgerEntry(DecisionRecord.of(audit), VerdictRecord(0, 0, 0, ("insult",) * bad))
+        entry = CaseRecord(DecisionRecord.of(audit), VerdictRecord(0, 0, 0, ("insult",) * bad))
         alike.append((rows, *next(one for one in band_sums_of([entry]) if one[0].class_ == ALL)))
     found = []
     for _ in range(400):

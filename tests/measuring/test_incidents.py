@@ -49,8 +49,8 @@ class TrackedStream:
 
     def overturn(self, flagged, overturned=True):
         subject, record = flagged
-        flags = {record.id: overturned}
-        return self.step(lambda tracker: tracker.set_overturned(subject.key, flags))
+        statuses = [(subject.key, record.id, overturned)]
+        return self.step(lambda tracker: tracker.set_overturned(statuses))
 
     def open(self):
         unordered = {"id", "supersedes", "opened_at", "updated_at"}

@@ -3,9 +3,9 @@ import pytest
 from scipy.special import expit
 
 from harness.messages import prediction
-from upstander.measuring.joining import VerdictRecord
 from upstander.measuring.sample_weights import ReviewedAudit
 from upstander.measuring.shadow import compare
+from upstander.measuring.verdicts import VerdictRecord
 from upstander.schemas.decision import Prediction
 
 

@@ -1,6 +1,5 @@
 """Its checks of lag and permissions are tested beside the faults that they find."""
 
-from harness.services.redis import run_redis
 from upstander.streamer.doctor import kafka_checks, run_checks
 
 
@@ -11,9 +10,8 @@ def statuses(settings):
 def test_what_would_lose_state_fails(platform):
     assert "fail" not in statuses(platform.settings).values()
     platform.configure(platform.settings.topic("registry"), cleanup_policy="delete")
-    with run_redis(["--maxmemory", "1gb", "--maxmemory-policy", "volatile-lru"]) as redis:
-        found = statuses(platform.changed(redis=redis.url))
-    assert {subject for subject in found if found[subject] == "fail"} == {"copies", "memory"}
+    found = statuses(platform.settings)
+    assert {subject for subject in found if found[subject] == "fail"} == {"copies"}
 
 
 def test_a_check_that_raises_fails_without_its_message_and_the_others_run(platform, monkeypatch):

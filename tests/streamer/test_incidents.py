@@ -1,28 +1,25 @@
-"""Incidents on real Kafka and Redis."""
+"""Incidents on real Kafka."""
 
 import json
 import time
+from contextlib import contextmanager
 
 import pytest
 
 from harness.delivery import CRUEL, DESPAIRING, KIND, start_worker
-from harness.messages import call_for_help, decision, monitor_messages
-from harness.monitoring import MonitorState, all_that_redis_holds, open_incidents, our_keys
+from harness.messages import call_for_help, decision
+from harness.monitoring import MonitorState, all_that_is_stored, open_incidents
 from harness.platform import eventually
 from harness.posts import posts_of
+from upstander.cases.store import open_database
 from upstander.measuring.incidents.offline import IncidentFinder
-from upstander.measuring.incidents.records import PostRecord, Subject
 from upstander.registry.loading import load_model
-from upstander.registry.redis_client import open_redis
 from upstander.schemas.incident import Incident
 from upstander.schemas.policy import Policy
 from upstander.schemas.post import Post
 from upstander.scoring.feeds.parts import read_post
-from upstander.streamer.incidents.flooding import flooding_topics
-from upstander.streamer.incidents.publisher import records_of_flags
-from upstander.streamer.incidents.store import IncidentStore
-from upstander.streamer.monitor.queries import backlog
-from upstander.streamer.review.forgotten import forget
+from upstander.streamer.monitor.flooding import flooding_topics
+from upstander.streamer.store.forgetting import forget
 
 START = 1_777_593_600  # the start of a day
 
@@ -61,15 +58,22 @@ def offline(posts, settings, **options):
 
 def announced(platform):
     platform.drain()
-    eventually(lambda: backlog(platform.settings) == 0)
+    platform.drain_monitor()
     messages = sorted(
         map(Incident.model_validate, platform.read("incidents")), key=lambda one: one.updated_at
     )
     return open_by_id({one.id: one for one in messages}.values())
 
 
-def flush(settings):
-    open_redis(settings).delete(*our_keys(settings))
+@contextmanager
+def rebuilt(platform):
+    """A monitor on a new database, once it has found the incidents again."""
+    settings = platform.changed(database=f"sqlite:///{platform.folder}/new.sqlite")
+    sent = len(platform.read("incidents"))
+    platform.start("monitor", database=settings.database)
+    with open_database(settings) as database:
+        eventually(lambda: len(platform.read("incidents")) > sent)
+        yield database
 
 
 @pytest.fixture
@@ -99,10 +103,9 @@ def test_killing_the_monitor_mid_episode_gives_the_same_incidents(running):
     running.send(EPISODES[:half:-1] + EPISODES[:5])
     assert announced(running) == expected
 
-    flush(running.settings)
+    with rebuilt(running) as database:
+        eventually(lambda: open_by_id(open_incidents(database)) == expected)
     assert announced(running) == expected
-    store = IncidentStore.of_flags(open_redis(running.settings), running.settings)
-    assert open_by_id(open_incidents(store)) == expected
 
 
 def test_overturned_flags_leave_whenever_the_verdict_comes(running):
@@ -120,28 +123,25 @@ def test_overturned_flags_leave_whenever_the_verdict_comes(running):
     not_overturned = [one for one in EPISODES if one["id"] not in ("r0", "p3")]
     assert announced(running) == offline(not_overturned, running.settings)
     assert monitor.metric("upstander_incidents_total") == 5
-    redis = open_redis(running.settings)
-    lasting = [key for key in our_keys(running.settings) if redis.ttl(key) == -1]
-    assert lasting == []
-    assert "idiot" not in all_that_redis_holds(running.settings)
 
 
-def test_forgotten_people_stay_out_of_redis_through_redelivery_and_rebuild(running):
+def test_forgotten_people_stay_out_through_redelivery_and_rebuild(running, store):
     running.start("monitor")
     running.send(EPISODES)
     announced(running)
     people = ["bully-anna", "crowd-7", "victim-dev"]
-    assert all(name in all_that_redis_holds(running.settings) for name in people)
+    assert all(name in all_that_is_stored(store) for name in people)
     for name in people:
         forget(running.settings, name)
 
     others = [one for one in EPISODES if not {one["author"], one["target"]} & set(people)]
-    store = IncidentStore.of_flags(open_redis(running.settings), running.settings)
-    for disturb in (lambda: None, lambda: running.send(EPISODES), lambda: flush(running.settings)):
-        disturb()
-        announced(running)
-        assert not [name for name in people if name in all_that_redis_holds(running.settings)]
-        assert open_by_id(open_incidents(store)) == offline(others, running.settings)
+    expected = offline(others, running.settings)
+    running.send(EPISODES)
+    announced(running)
+    with rebuilt(running) as elsewhere:
+        for database in store, elsewhere:
+            eventually(lambda database=database: open_by_id(open_incidents(database)) == expected)
+            assert not [name for name in people if name in all_that_is_stored(database)]
     assert not [name for name in people if name in json.dumps(running.read("forgotten"))]
 
     now = time.time() + 1 - START
@@ -185,21 +185,6 @@ def test_calls_for_help_join_no_incident_of_any_kind(platform, first):
     ]
 
 
-def test_a_call_for_help_is_exempt_though_its_flag_comes_before_its_post(settings):
-    store = IncidentStore.of_flooding(open_redis(settings), settings)
-    posts = [
-        (Subject("kim"), PostRecord(n, f"p{n}", f"p{n}", "sam", time.time())) for n in range(12)
-    ]
-    store.exempt(posts[:3])
-    store.add(posts)
-    assert store.outgoing() == {}
-
-
-def test_a_call_for_help_s_score_does_not_make_its_insult_confident(settings):
-    flags = monitor_messages(settings, [call_for_help("p", insult=0.6, target="kim")]).flags
-    assert [record.confident for _, record in records_of_flags(flags, settings)] == [False]
-
-
 def test_a_file_s_incidents_follow_the_policy(settings):
     """In a thread only confident flags count, and a blocked term is one whatever its score."""
     policy = Policy(block=["zorblax"], communities={"roast": {"thresholds": {"insult": None}}})
@@ -217,8 +202,8 @@ def test_a_file_s_incidents_follow_the_policy(settings):
     assert sorted(one.thread for one in finder.incidents()) == ["chat", "game"]
 
 
-def test_no_call_for_help_opens_an_incident(settings, help_class):
-    monitor = MonitorState(settings)
+def test_no_call_for_help_opens_an_incident(store, help_class):
+    monitor = MonitorState(store)
     calls = [call_for_help(f"c{n}", class_=help_class, target="friend") for n in range(5)]
     monitor.take(flags=[*calls, *(decision(f"p{n}", target="victim") for n in range(5))])
-    assert [incident.target for incident in open_incidents(monitor.store)] == ["victim"]
+    assert [incident.target for incident in open_incidents(store)] == ["victim"]

@@ -19,11 +19,12 @@ from tests.odd_messages import odd_messages
 from tests.scoring.models import small_bundle
 from upstander.registry.hot_swap import ModelSource
 from upstander.schemas.decision import read_audit, read_flag
+from upstander.schemas.records import Partition
 from upstander.schemas.settings import Settings
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.policy.reading import parse_policy
-from upstander.streamer.batches import Batch, Partition, PartitionSlice
+from upstander.streamer.batches import Batch, PartitionSlice
 from upstander.streamer.feed_check import check_feed
 from upstander.streamer.worker import pacing
 from upstander.streamer.worker.metrics import WorkerMetrics

@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from upstander.streamer.batches import Batch, Partition, PartitionSlice, Rewind
+from upstander.schemas.records import Partition
+from upstander.streamer.batches import Batch, PartitionSlice, Rewind
 from upstander.streamer.serving import _handle
 from upstander.streamer.transport.offsets import AssignmentOffsets, PendingBatch
 

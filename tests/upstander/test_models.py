@@ -3,13 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from harness.messages import monitor_messages, traffic
+from harness.cases import fill
+from harness.messages import traffic
 from harness.posts import posts_of
 from upstander.registry.loading import load_model
-from upstander.registry.redis_client import open_redis
 from upstander.registry.store import Registry
 from upstander.scoring.bundles.starters import load_starter
-from upstander.streamer.monitor.ledger import Ledger
 
 RELEASED = Path(__file__).parents[1] / "formats/0.1.0/bundles"
 POLICY = """# Für die Kinder\r
@@ -39,7 +38,7 @@ def write(tmp_path):
     return write
 
 
-def test_promote_refuses_a_shadow_that_verdicts_show_to_be_worse(settings, models, tmp_path):
+def test_promote_refuses_a_shadow_that_verdicts_show_to_be_worse(store, settings, models, tmp_path):
     live = load_starter("starter-fast")
     (rival := live.with_card(name="rival")).save(tmp_path)
     assert models("publish", tmp_path)[:2] == (0, f"{rival.version}\n")
@@ -52,9 +51,7 @@ def test_promote_refuses_a_shadow_that_verdicts_show_to_be_worse(settings, model
     made = traffic(800, model=live.version, shadow=lambda abusive, score: score / (1 + abusive))
     for message in made.flags + made.audits:
         message["shadow"]["model"] = rival.version
-    Ledger(open_redis(settings), settings).record(
-        monitor_messages(settings, made.flags, made.audits, made.verdicts)
-    )
+    fill(store, flags=made.flags, audits=made.audits, verdicts=made.verdicts)
     code, shown, reason = models("promote", rival.version)
     assert (code, "--force" in reason, "(shadow)" in shown) == (1, True, True)
     assert Registry.open(settings).live() == live.version

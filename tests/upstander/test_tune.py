@@ -5,18 +5,17 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from harness.cases import fill
 from harness.delivery import CRUEL, DESPAIRING, KIND
-from harness.messages import monitor_messages, traffic
+from harness.messages import traffic
 from harness.posts import posts_of
 from upstander.cli import build_app
-from upstander.registry.redis_client import open_redis
 from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.policy.reading import parse_policy
-from upstander.streamer.monitor.ledger import Ledger
 
 WORDS = ["you", "we", "game", "film", "dog", "is", "so", "not", "good", "bad", "odd", "slow"]
 FAST = ("--model", "starter-fast")
@@ -100,15 +99,13 @@ def test_only_apply_changes_the_registry_and_a_class_that_is_off_stays_off(
     assert chosen.keys() == before.keys()
 
 
-def test_thresholds_from_the_ledger_are_called_approximate(settings, registry, starter):
+def test_thresholds_from_audits_are_called_approximate(settings, store, registry, starter):
     with pytest.raises(UpstanderError, match="Too few of the audits"):
         run("tune", settings=settings)
     made = traffic(2000, model=starter.version)
     for audit in made.audits:
         audit["scores"] = dict.fromkeys(starter.card.classes, 0) | audit["scores"]
-    Ledger(open_redis(settings), settings).record(
-        monitor_messages(settings, [], made.audits, made.verdicts)
-    )
+    fill(store, audits=made.audits, verdicts=made.verdicts)
     done = run(
         "tune", "--false-alarm-rate", 0.05, "--class", "Insult", "--apply", settings=settings
     )

@@ -7,13 +7,9 @@ import webbrowser
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from pydantic import SecretStr
-
-from upstander.cases.database import open_database
-from upstander.cases.indexing import index_records
+from upstander.cases.ingest import ingest_records
+from upstander.cases.store import open_database
 from upstander.commands.replaying import interrupt_on_hangup_or_termination
 from upstander.registry.hot_swap import ActiveModels
 from upstander.registry.store import Registry
@@ -42,9 +38,10 @@ def run_console_demo(
         # Given no policy of its own, the worker follows the one that the console edits.
         worker = models.live.with_policy(None)
         processes = running.enter_context(sandbox(settings, worker, ("worker", "monitor")))
+        settings = processes.settings
         err.print("Making four weeks of history, with simulated moderators.")
         with open_database(settings) as database:
-            index_records(database, platform.history(settings, models, datetime.now(UTC)))
+            ingest_records(database, platform.history(settings, models, datetime.now(UTC)))
         processes.wait_until_ready()
         running.enter_context(platform.posting(settings))
         fixed = LiveModels(settings, models)
@@ -55,9 +52,7 @@ def run_console_demo(
 @contextmanager
 def _embedded_services(model: Classifier) -> Iterator[Settings]:
     with ExitStack() as services:
-        folder = services.enter_context(TemporaryDirectory(prefix="upstander-demo-"))
-        database = SecretStr(f"sqlite:///{Path(folder, 'cases.sqlite')}")
-        settings = isolated(Settings(audit_rate=_AUDIT_RATE, database=database))
+        settings = isolated(Settings(audit_rate=_AUDIT_RATE))
         settings = services.enter_context(embedded_broker(settings, all_topics(settings)))
         settings, redis = services.enter_context(temporary_redis(settings))
         err.print(f"Started librdkafka's embedded broker and {redis} for this run.")

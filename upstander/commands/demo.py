@@ -45,7 +45,7 @@ def demo(
 ) -> None:
     """Watch the whole flow: posts, flags, verdicts, incidents and error rates.
 
-    It starts a broker and a Redis of its own unless you name yours, and leaves nothing behind.
+    It starts a broker of its own unless you name yours, and leaves nothing behind.
     With --console it always uses its own.
     """
     from upstander.commands import replaying

@@ -13,6 +13,9 @@ from upstander.terminal import err, out
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from rich.console import RenderableType
+
+    from upstander.cases.database import Database
     from upstander.measuring.summary import Summary
     from upstander.schemas.settings import Settings
 
@@ -36,15 +39,19 @@ def estimates(
     ] = False,
 ) -> None:
     """Show the estimated error rates, and compare any shadow model with the live one."""
+    from upstander.cases.figures import current_estimates, estimates_by, refused_verdicts
     from upstander.measuring.thresholds import ALL
-    from upstander.streamer.monitor.queries import current_estimates, estimates_by, refused_verdicts
+    from upstander.streamer.store.ingest import open_figures
     from upstander.views.error_rates import groups_table, refusals_note
+    from upstander.views.reading_cases import reading_progress
 
-    if by:
-        summaries = estimates_by(settings, by.value, settled=not unsettled)
-    else:
-        summaries = current_estimates(settings, settled=not unsettled)
-    refused = refused_verdicts(settings)
+    with reading_progress() as progress, open_figures(settings, progress) as database:
+        if by:
+            summaries = estimates_by(database, by.value, settled=not unsettled)
+        else:
+            summaries = current_estimates(database, settled=not unsettled)
+        refused = refused_verdicts(database)
+        shadow = None if by or as_json else _shadow(database)
     if as_json:
         found = {name: asdict(summary) for name, summary in summaries.items()}
         if not by:
@@ -53,30 +60,37 @@ def estimates(
         return
     if not any(one.counts.flags or one.counts.audits for one in summaries.values()):
         err.print(
-            "The window holds no decisions; check that `upstander monitor` runs"
+            "The window holds no decisions; check that the workers run"
             + ("." if unsettled else ", or pass --unsettled to count the newest too.")
         )
     elif by:
         out.print(groups_table(summaries, by.value), soft_wrap=False)
     else:
-        _print_models(settings, summaries)
+        _print_models(summaries)
+        if shadow:
+            out.print(shadow, soft_wrap=False)
     if any(refused.values()):
         err.print(refusals_note(refused))
 
 
-def _print_models(settings: "Settings", summaries: "Mapping[str, Summary]") -> None:
+def _print_models(summaries: "Mapping[str, Summary]") -> None:
     from upstander.measuring.thresholds import ALL
-    from upstander.registry.store import Registry
-    from upstander.streamer.monitor.queries import compare_shadow
-    from upstander.views.error_rates import NOT_ENOUGH, estimates_table, shadow_table
+    from upstander.views.error_rates import estimates_table
 
     for model, summary in summaries.items():
         if model != ALL or len(summaries) > 2:
             title = "All models" if model == ALL else f"Model {model}"
             out.print(estimates_table(summary, title=title), "", soft_wrap=False)
-    state = Registry.open(settings).state()
-    if state.live and state.shadow:
-        if comparison := compare_shadow(settings, state.live, state.shadow):
-            out.print(shadow_table(comparison, state.live, state.shadow), soft_wrap=False)
-        else:
-            out.print(f"The shadow {state.shadow}: {NOT_ENOUGH}.")
+
+
+def _shadow(database: "Database") -> "RenderableType | None":
+    from upstander.cases.figures import compare_shadow
+    from upstander.registry.store import Registry
+    from upstander.views.error_rates import NOT_ENOUGH, shadow_table
+
+    state = Registry.open(database.settings).state() if database.settings.redis else None
+    if not (state and state.live and state.shadow):
+        return None
+    if comparison := compare_shadow(database, state.live, state.shadow):
+        return shadow_table(comparison, state.live, state.shadow)
+    return f"The shadow {state.shadow}: {NOT_ENOUGH}."

@@ -26,12 +26,13 @@ def export(
     Each row's `sample_weight` says how many posts of the real traffic it stands for. Rows
     also hold the post's `community` and `features`.
     """
-    from upstander.cases.following import caught_up
-    from upstander.streamer.review.export import ReviewedPosts
-    from upstander.streamer.review.export_file import write_export
+    from upstander.cases.export import ReviewedPosts, write_export
+    from upstander.streamer.store.edits import check_edits
+    from upstander.streamer.store.ingest import caught_up
     from upstander.views.reading_cases import reading_progress
 
     with reading_progress() as progress, caught_up(settings, progress) as database:
+        check_edits(database)
         posts = ReviewedPosts(database)
         rows = write_export(posts, file)
     left_out = {

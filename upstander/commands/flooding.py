@@ -14,6 +14,6 @@ def flooding(settings: "Settings") -> None:
 
     It is optional. The monitor finds the other incidents, from flags alone.
     """
-    from upstander.streamer.incidents.flooding import run_flooding
+    from upstander.streamer.monitor.flooding import run_flooding
 
     run_flooding(settings)

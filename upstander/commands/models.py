@@ -75,7 +75,7 @@ def promote(
         else:
             out.print(f"{registry.promote(_published(registry, model), if_none=True)} is live.")
         return
-    from upstander.streamer.monitor.promotion import promote_unless_worse
+    from upstander.streamer.store.promotion import promote_unless_worse
     from upstander.views.error_rates import print_comparison
 
     version = _published(registry, model)

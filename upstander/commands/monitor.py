@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 def monitor(settings: "Settings") -> None:
     """Join flags and audits with verdicts, and publish the error rates, until stopped.
 
-    Its state is in Redis, and it rebuilds that from Kafka if it is lost. Start more monitors to
-    share the partitions: they all give the same figures. It also sends the webhooks.
+    Its state is in the database, which fills itself from Kafka. It also finds incidents, and sends
+    the webhooks. Any further monitor on the same database stands by.
     """
     from upstander.streamer.monitor.app import run_monitor
 

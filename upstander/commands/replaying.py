@@ -2,7 +2,6 @@
 
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from pathlib import Path
 
 from upstander.schemas.decision import Flag
@@ -11,7 +10,6 @@ from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.streamer.replay.run import ReplayResult, ReplaySource, replay
 from upstander.streamer.replay.sending import Pace
-from upstander.streamer.services.embedded import temporary_redis
 from upstander.terminal import err, safe_text
 from upstander.trainer.reading import Layout, PostFile
 
@@ -50,19 +48,15 @@ def replay_file(
     on_flag: Callable[[Flag], None] = lambda _: None,
     on_progress: Callable[[int], None] = lambda _: None,
 ) -> ReplayResult:
-    """Replay on settings from `isolated`, with a Redis of our own if none is configured."""
+    """Replay on settings from `isolated`."""
     interrupt_on_hangup_or_termination()
-    with ExitStack() as services:
-        if settings.redis is None:
-            settings, kind = services.enter_context(temporary_redis(settings))
-            err.print(f"Redis: {kind}, started for this run.")
-        err.print(safe_text(f"Starting a worker and a monitor under the prefix {settings.prefix}."))
-        return replay(
-            settings,
-            model,
-            source_of(file),
-            pace,
-            flooding=flooding,
-            on_flag=on_flag,
-            on_progress=on_progress,
-        )
+    err.print(safe_text(f"Starting a worker and a monitor under the prefix {settings.prefix}."))
+    return replay(
+        settings,
+        model,
+        source_of(file),
+        pace,
+        flooding=flooding,
+        on_flag=on_flag,
+        on_progress=on_progress,
+    )

@@ -36,10 +36,10 @@ def report(
 
     A month or a year stands for all its days, as in `--from 2026-01 --to 2026-06`.
     """
-    from upstander.cases.following import caught_up
-    from upstander.cases.reports import report_for
+    from upstander.cases.figures import report_for
     from upstander.measuring.reports.layouts import write_report
     from upstander.measuring.reports.periods import read_period
+    from upstander.streamer.store.ingest import caught_up
     from upstander.views.error_rates import report_table
     from upstander.views.reading_cases import reading_progress
 

@@ -40,22 +40,22 @@ def review(
     given, so stop whenever you like.
     """
     from upstander.cases import queue
-    from upstander.cases.database import open_database
-    from upstander.cases.following import connected_indexer
     from upstander.cases.model import Reviewer
-    from upstander.cases.verdict_topic import open_verdicts
+    from upstander.cases.store import open_database
     from upstander.schemas.registry import user_and_host
+    from upstander.streamer.store.ingest import open_ingest
+    from upstander.streamer.store.verdict_topic import open_verdicts
     from upstander.views.reading_cases import reading_progress
 
     reviewer = Reviewer(by or user_and_host(), session=secrets.token_hex())
     given: list[str] = []
     with (
         open_database(settings, or_temporary=True) as database,
-        connected_indexer(database) as indexer,
+        open_ingest(database) as ingest,
         open_verdicts(database) as verdicts,
     ):
         with reading_progress() as progress:
-            indexer.tidy(progress)
+            ingest.tidy(progress=progress)
         _introduce(database, audits=audits)
         try:
             with suppress(EOFError, KeyboardInterrupt):
@@ -63,7 +63,7 @@ def review(
                     database, reviewer, audits=audits, flags=flags, audit_share=1
                 ):
                     _review(database, verdicts, reviewer, case, given)
-                    indexer.catch_up()
+                    ingest.catch_up()
                 err.print("\nNothing more waits for review.")
         finally:
             queue.release(database, reviewer)

@@ -102,9 +102,12 @@ def _sample(
     settings: "Settings", file: Path | None, layout: "Layout", classifier: "Classifier"
 ) -> "TuningSample":
     if file is None:
-        from upstander.streamer.monitor.queries import sample_of_audits
+        from upstander.cases.figures import sample_of_audits
+        from upstander.streamer.store.ingest import open_figures
+        from upstander.views.reading_cases import reading_progress
 
-        return sample_of_audits(settings, classifier.version, classifier.classes)
+        with reading_progress() as reading, open_figures(settings, reading) as database:
+            return sample_of_audits(database, classifier.version, classifier.classes)
     from upstander.trainer.evaluation.files import sample_of_file
 
     with progress_bar() as progress:

@@ -85,7 +85,7 @@ def remove(settings: "Settings", name: _Name) -> None:
 
 @contextmanager
 def _manager(settings: "Settings") -> Iterator["Manager"]:
-    from upstander.cases.database import open_database
+    from upstander.cases.store import open_database
     from upstander.web.console.access.managing import Manager
 
     with open_database(settings) as database:

@@ -11,10 +11,10 @@ from upstander.measuring.estimates import FIGURES, Interval
 from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.reports import rates
 from upstander.measuring.reports.report import Report
-from upstander.measuring.settling import Refusal
 from upstander.measuring.shadow import ShadowComparison
 from upstander.measuring.summary import Summary
 from upstander.measuring.thresholds import ALL
+from upstander.measuring.verdicts import Refusal
 from upstander.terminal import err, out, safe_text
 
 NOT_ENOUGH = "not enough verdicts"

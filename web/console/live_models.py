@@ -6,12 +6,12 @@ import time
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from upstander.cases.database import Database
-from upstander.cases.reviewed import audits_scored_by
+from upstander.cases.figures import compare_shadow
 from upstander.measuring.reports.periods import DAY
-from upstander.measuring.shadow import ShadowComparison, compare
+from upstander.measuring.shadow import ShadowComparison
 from upstander.registry.hot_swap import ActiveModels
 from upstander.registry.loading import load_without_policy
 from upstander.registry.store import Registry
@@ -100,12 +100,8 @@ class LiveModels:
             shadow = _published(registry, version) if version else None
         if not shadow:
             return None
-        live, today = self.live(), datetime.now(UTC).date()
-        versions, days = (
-            (live.version, shadow.version),
-            (today - self.trial_days * DAY, today + DAY),
-        )
-        return Trial(live, shadow, compare(audits_scored_by(store, *versions, *days), *versions))
+        live = self.live()
+        return Trial(live, shadow, compare_shadow(store, live.version, shadow.version))
 
 
 def _facts(model: Classifier) -> ModelFacts:

@@ -10,10 +10,10 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from upstander.cases.changes import record_change
 from upstander.cases.database import Database
-from upstander.cases.following import Status
 from upstander.cases.model import Reviewer
 from upstander.cases.verdicts import Verdicts
 from upstander.schemas.settings import Settings
+from upstander.streamer.store.background import Status
 from upstander.web.console.access.accounts import Account
 from upstander.web.console.access.oidc import Provider
 from upstander.web.console.access.roles import Role

@@ -1,15 +1,16 @@
-"""The `console` process: the pages, and the indexer that fills their database."""
+"""The `console` process: the pages, and the threads that fill their database."""
 
 import gc
 import logging
 from collections.abc import Callable
 
-from upstander.cases.database import Database, open_database
-from upstander.cases.following import following
+from upstander.cases.database import Database
 from upstander.cases.readable import readable
-from upstander.cases.verdict_topic import open_verdicts
+from upstander.cases.store import open_database
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
+from upstander.streamer.store.background import following
+from upstander.streamer.store.verdict_topic import open_verdicts
 from upstander.web.console.access.accounts import account_row, add_account, has_lead
 from upstander.web.console.access.links import Purpose, new_link
 from upstander.web.console.access.oidc import Provider

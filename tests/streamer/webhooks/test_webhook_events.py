@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from harness.messages import call_for_help, decision
 from harness.webhooks import event_of, incident, threat
-from upstander.measuring.incidents.records import digest
+from upstander.schemas.digests import digest
 from upstander.streamer.webhooks.chat import discord_message, slack_message
 from upstander.streamer.webhooks.events import names_forgotten
 from upstander.streamer.webhooks.quoting import quoted

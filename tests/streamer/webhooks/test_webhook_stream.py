@@ -13,8 +13,8 @@ from harness.platform import as_bytes, eventually
 from harness.webhooks import SECRET, TOKEN, incident, receiving, threat
 from upstander.commands.webhooks import webhooks
 from upstander.streamer import cluster
-from upstander.streamer.review.forgotten import forget
 from upstander.streamer.services.apps import environment
+from upstander.streamer.store.forgetting import forget
 from upstander.streamer.webhooks.threads import sending_webhooks
 
 

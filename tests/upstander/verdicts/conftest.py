@@ -4,9 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.messages import monitor_messages
-from upstander.registry.redis_client import open_redis
-from upstander.streamer.monitor.ledger import Ledger
+from harness.cases import fill
 from upstander.streamer.services.apps import environment
 
 
@@ -26,7 +24,8 @@ def run(settings, upstander, monkeypatch):
 
 
 @pytest.fixture
-def record(settings):
-    """Put flags, audits and verdicts in the ledger, as a monitor would."""
-    ledger = Ledger(open_redis(settings), settings)
-    return lambda *kinds, **named: ledger.record(monitor_messages(settings, *kinds, **named))
+def record(store):
+    """Put flags, audits and verdicts in the store, as a monitor would."""
+    return lambda flags, audits=(), verdicts=(): fill(
+        store, flags=flags, audits=audits, verdicts=verdicts
+    )

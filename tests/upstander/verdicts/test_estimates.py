@@ -1,9 +1,15 @@
 import json
 import time
 
+from sqlalchemy import select
+
+from harness.cases import fill
 from harness.messages import decision, traffic
-from upstander.registry.redis_client import open_redis
-from upstander.streamer.monitor.queries import compare_shadow
+from upstander.cases.figures import compare_shadow
+from upstander.cases.store import open_database
+from upstander.cases.tables import recent_totals, totals
+from upstander.streamer import cluster
+from upstander.streamer.services.process import free_port
 from upstander.terminal import out
 from upstander.views.error_rates import shadow_table
 
@@ -22,13 +28,13 @@ def test_each_model_is_shown_and_too_few_verdicts_are_reported(run, record):
     assert ("%" in second.replace("95%", ""), second.count("not enough verdicts")) == (False, 5)
 
 
-def test_a_shadow_is_compared_on_the_posts_that_both_models_scored(settings, record):
+def test_a_shadow_is_compared_on_the_posts_that_both_models_scored(store, record):
     both = traffic(800, shadow=lambda abusive, score: score / 2 if abusive else score)
     record(*kinds(both))
     record(*kinds(traffic(300, name="before")))
-    comparison = compare_shadow(settings, "m1", "m2")
+    comparison = compare_shadow(store, "m1", "m2")
     assert (comparison.verdicts, comparison.worse) == (len(both.audits), True)
-    assert compare_shadow(settings, "m1", "m3") is None
+    assert compare_shadow(store, "m1", "m3") is None
     with out.capture() as shown:
         out.print(shadow_table(comparison, "m1", "m2"))
     assert "It is lower, with 95% confidence." in shown.get()
@@ -57,20 +63,27 @@ def test_each_group_is_estimated_as_if_it_were_the_only_traffic(run, record):
     assert all(part in shown for part in ("(none)", "kids", "1 of 3 have not enough verdicts"))
 
 
-def test_a_thousand_communities_add_no_sum_and_no_key(settings, record):
-    def stored():
-        redis = open_redis(settings)
-        keys = redis.keys(f"{settings.prefix}:*")
-        fields = sum(redis.hlen(key) for key in keys if b":sums:" in key)
-        redis.delete(*keys)
-        return len(keys), fields
+def test_a_thousand_communities_add_no_sum(store, record):
+    def rows():
+        with store.reading() as connection:
+            return [len(connection.execute(select(t)).all()) for t in (totals, recent_totals)]
 
     at = time.time() - 86_400
-    flags = [decision(str(n), at=at, community="one") for n in range(1_000)]
-    record(flags)
-    few = stored()
-    record([one | {"community": one["id"]} for one in flags])
-    assert stored() == few
+    record([decision("first", at=at)])
+    few = rows()
+    record([decision(str(n), at=at, community=str(n)) for n in range(1_000)])
+    assert rows() == few
+
+
+def test_without_kafka_it_gives_what_is_stored_or_says_that_nothing_is(run, settings, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_MS", 100)
+    monkeypatch.setenv("UPSTANDER_BROKER", f"127.0.0.1:{free_port()}")
+    assert "Can't connect to Kafka" in run("estimates").stderr
+    with open_database(settings) as database:
+        fill(database, flags=[decision("p")])
+    assert (
+        json.loads(run("estimates", "--unsettled", "--json").stdout)["m1"]["counts"]["flags"] == 1
+    )
 
 
 def test_refused_verdicts_are_told_of(run, record):

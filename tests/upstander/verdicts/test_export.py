@@ -9,11 +9,10 @@ import pytest
 from harness.delivery import CRUEL, DESPAIRING, KIND
 from harness.messages import call_for_help, decision, traffic
 from harness.platform import eventually
-from upstander.cases.database import open_database
-from upstander.cases.edits import edit_answers
-from upstander.cases.following import following
+from upstander.cases.reviewed import edit_answers
+from upstander.cases.store import open_database
 from upstander.scoring.bundles.bundle import Bundle
-from upstander.streamer.monitor.queries import current_estimates
+from upstander.streamer.store.background import following
 from upstander.trainer.reading import OWN_FEATURES, Layout, PostFile
 
 
@@ -22,12 +21,9 @@ def judge(platform, verdicts):
 
 
 @pytest.mark.parametrize("name", ["reviewed.jsonl", "reviewed.csv"])
-def test_the_trainer_reads_an_export_whose_weights_give_the_live_prevalence(
-    platform, run, record, name
-):
+def test_the_trainer_reads_an_export_whose_weights_give_the_live_prevalence(platform, run, name):
     made, path = traffic(1500), platform.folder / name
     made.send(platform)
-    record(made.flags, made.audits, made.verdicts)
     assert run("export", path).returncode == 0
 
     file = PostFile(path, labelled=True)
@@ -35,8 +31,8 @@ def test_the_trainer_reads_an_export_whose_weights_give_the_live_prevalence(
     assert (len(rows.posts), file.classes) == (len(made.verdicts), ("insult",))
     assert all(post.text == f"secret words of {post.id}" for post in rows.posts)
     abusive = sum(weight for weight, label in zip(rows.weights, rows.labels, strict=True) if label)
-    live = current_estimates(platform.settings, settled=False)["all"].estimates["all"]
-    assert abusive / sum(rows.weights) == pytest.approx(live["prevalence"].estimate, rel=1e-3)
+    live = json.loads(run("estimates", "--unsettled", "--json").stdout)["all"]["estimates"]["all"]
+    assert abusive / sum(rows.weights) == pytest.approx(live["prevalence"]["estimate"], rel=1e-3)
 
 
 @pytest.mark.parametrize("name", ["reviewed.jsonl", "reviewed.csv"])

@@ -5,16 +5,13 @@ import time
 import pytest
 
 from harness.cases import fill
-from harness.messages import decision, monitor_messages
+from harness.messages import decision
 from upstander.cases.changes import recent_changes
-from upstander.cases.database import open_database
-from upstander.cases.following import caught_up
 from upstander.cases.search import Query, search
-from upstander.measuring.incidents.records import digest
-from upstander.registry.redis_client import open_redis
-from upstander.streamer.incidents.publisher import records_of_flags
-from upstander.streamer.incidents.store import IncidentStore
-from upstander.streamer.review.forgotten import forget
+from upstander.cases.store import open_database
+from upstander.schemas.digests import digest
+from upstander.streamer.store.forgetting import forget
+from upstander.streamer.store.ingest import caught_up
 
 
 def flag(name, author, **more):
@@ -42,8 +39,8 @@ def visible(platform, run):
     return visible
 
 
-def test_their_posts_leave_review_and_export_and_stay_out_after_a_flush(platform, run, visible):
-    settings, topic = platform.settings, platform.settings.topic
+def test_their_posts_leave_review_and_export_and_stay_out(platform, run, visible):
+    topic = platform.settings.topic
     flags = [
         flag("by", "Alice", target="kim"),
         flag("to", "bob", target="Alice"),
@@ -52,23 +49,16 @@ def test_their_posts_leave_review_and_export_and_stay_out_after_a_flush(platform
     ]
     platform.send(flags, topic("flags"))
     platform.send([flag("drawn", "Alice", score=0.1, audited=True)], topic("audits"))
-    redis = open_redis(settings)
-    new_posts = records_of_flags(monitor_messages(settings, flags).flags, settings)
-    IncidentStore.of_flags(redis, settings).add(list(new_posts))
 
     missed = run("forget", "alice").stdout
     assert missed.startswith("Found nothing by or to 'alice'")
-    assert "'Alice'" in missed and "A console erases them" in missed
+    assert "'Alice'" in missed and "a console erases them" in missed
     assert len(visible()) == 5
 
-    assert re.findall(r"\d+ [\w ]+", run("forget", "Alice").stdout) == [
-        "3 incident records",
-        "4 posts",
-    ]
+    assert "Hidden from reviewers: 4 posts." in run("forget", "Alice").stdout
     assert visible() == {"other"}
     assert "since the last `forget`" in run("forget", "Alice").stdout
 
-    redis.delete(*redis.keys(f"{settings.prefix}:*"))
     later = time.time() + 1
     late = {"at": later, "created_at": later - 60}
     platform.send([flag("new", "Alice", at=later), flag("late", "Alice", **late)], topic("flags"))

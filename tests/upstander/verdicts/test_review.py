@@ -8,9 +8,9 @@ import pytest
 from harness.cases import incident
 from harness.messages import call_for_help, decision
 from upstander.cases import queue
-from upstander.cases.database import open_database
 from upstander.cases.model import Reviewer
-from upstander.streamer.review.forgotten import forget
+from upstander.cases.store import open_database
+from upstander.streamer.store.forgetting import forget
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_a_post_is_shown_as_plain_text_with_its_people_and_context_and_can_be_un
     ]
     assert [(one["reviewer"], one.get("classes")) for one in platform.read("verdicts")] == [
         ("ann", ["insult"]),
-        ("ann", None),
+        ("ann", []),
         ("ann", []),
     ]
 

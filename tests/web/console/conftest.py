@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from harness.console import running_console
-from upstander.cases.database import open_database
+from upstander.cases.store import open_database
 from upstander.registry.hot_swap import ActiveModels
 from upstander.registry.loading import load_without_policy
 from upstander.schemas.settings import Settings

@@ -8,13 +8,8 @@ import pytest
 from sqlalchemy import select, update
 
 from harness.console import words
-from upstander.cases.account_tables import (
-    accounts,
-    sessions,
-    sign_in_attempts,
-    sign_in_links,
-)
 from upstander.cases.changes import recent_changes
+from upstander.cases.tables import accounts, sessions, sign_in_attempts, sign_in_links
 from upstander.web.console.access import attempts
 from upstander.web.console.access.accounts import all_accounts
 from upstander.web.console.access.links import Purpose, new_link

@@ -8,7 +8,7 @@ from sqlalchemy import event, exc
 from harness.cases import fill, incident
 from harness.console import running_console, words
 from harness.messages import decision
-from upstander.cases.account_tables import sign_in_attempts
+from upstander.cases.tables import sign_in_attempts
 from upstander.schemas.settings import Settings
 from upstander.web.console.access.roles import Role
 from upstander.web.console.guard import FORM_BYTES, STRANGERS_FORM_BYTES

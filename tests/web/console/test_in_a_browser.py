@@ -14,9 +14,9 @@ from harness.console import session_cookie, words
 from harness.hostile_tour import hostile_tour
 from harness.messages import call_for_help, decision
 from harness.platform import eventually
-from upstander.cases.following import Status
 from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
+from upstander.streamer.store.background import Status
 from upstander.web.console.access.links import Purpose, new_link
 from upstander.web.console.access.roles import Role
 

@@ -6,9 +6,9 @@ from harness.cases import fill, incident
 from harness.console import field, words
 from harness.messages import call_for_help, decision
 from upstander.cases.changes import recent_changes
-from upstander.cases.following import Status
 from upstander.schemas.classes import ClassInfo, configure_classes
 from upstander.schemas.errors import UpstanderError
+from upstander.streamer.store.background import Status
 
 
 def answer(client, page, **fields):

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
-from upstander.cases.account_tables import accounts, sessions, sign_in_links
 from upstander.cases.database import Database
+from upstander.cases.tables import accounts, sessions, sign_in_links
 from upstander.web.console.access.roles import Role
 from upstander.web.console.refused import Refused
 

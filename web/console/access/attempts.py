@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, delete, func, insert, select
 
-from upstander.cases.account_tables import sign_in_attempts as attempts
+from upstander.cases.tables import sign_in_attempts as attempts
 from upstander.web.console.access.tokens import digest
 from upstander.web.console.refused import Refused
 

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from sqlalchemy import Connection, delete, insert, select
 
-from upstander.cases.account_tables import sign_in_links as links
+from upstander.cases.tables import sign_in_links as links
 from upstander.web.console.access.tokens import digest, new_token
 from upstander.web.console.refused import Refused
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
-from upstander.cases.account_tables import accounts, sessions
 from upstander.cases.database import Database
+from upstander.cases.tables import accounts, sessions
 from upstander.schemas.settings import Settings
 from upstander.web.console.access.accounts import STRANGER, Account, change_account
 from upstander.web.console.access.tokens import digest, new_token

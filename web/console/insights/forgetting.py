@@ -2,9 +2,9 @@
 
 from starlette.responses import Response
 
-from upstander.cases.erasing import holdings
+from upstander.cases.erasure import holdings
 from upstander.schemas.post import MAX_NAME_LENGTH
-from upstander.streamer.review.forgotten import forget
+from upstander.streamer.store.forgetting import forget
 from upstander.web.console.pages import Page, Refused, Visit
 
 

@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 from upstander.cases.backlog import backlog
 from upstander.cases.database import Database
-from upstander.cases.totals import daily_totals, totals, totals_by
+from upstander.cases.totals import daily_totals, totals, totals_by_language
 from upstander.measuring.reports.periods import DAY, Period
 from upstander.measuring.reports.rates import Rates, rates_of
 from upstander.measuring.reports.report import UNKNOWN_LANGUAGE, busiest_languages
@@ -79,7 +79,7 @@ def show_overview(visit: Visit) -> Response:
         if name != ALL and bands
     ]
     # The totals by language are for all abuse, so they would mislead under one class's charts.
-    spoken = busiest_languages(totals_by(store, "language", *days)) if view.class_ == ALL else {}
+    spoken = busiest_languages(totals_by_language(store, *days)) if view.class_ == ALL else {}
     languages = [
         Row(
             language_name(code),

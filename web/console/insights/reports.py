@@ -5,7 +5,7 @@ from typing import cast, get_args
 
 from starlette.responses import Response
 
-from upstander.cases.reports import report_for
+from upstander.cases.figures import report_for
 from upstander.measuring.reports.layouts import Layout, write_report
 from upstander.measuring.reports.periods import DAY, Period, read_period
 from upstander.schemas.errors import UpstanderError

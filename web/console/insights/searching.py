@@ -7,10 +7,10 @@ from starlette.responses import Response
 
 from upstander.cases.model import Outcome
 from upstander.cases.search import Query, search
-from upstander.cases.totals import totals, totals_by
-from upstander.measuring.groups import NO_GROUP
-from upstander.measuring.joining import UNMATCHED
+from upstander.cases.totals import totals, totals_by_language
+from upstander.measuring.case_records import UNMATCHED
 from upstander.measuring.reports.periods import DAY, Period
+from upstander.measuring.summary import NO_GROUP
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.classes import OTHER_ABUSE
 from upstander.schemas.policy import BLOCKED_TERM
@@ -45,7 +45,7 @@ def _choices(visit: Visit) -> tuple[list[str], list[str]]:
     lately = Period.ending(datetime.now(UTC).date(), 90)
     days = lately.first, lately.last + DAY
     classes = {key.class_ for key in totals(visit.store, *days)} - {ALL, UNMATCHED}
-    languages = totals_by(visit.store, "language", *days).keys() - {NO_GROUP}
+    languages = totals_by_language(visit.store, *days).keys() - {NO_GROUP}
     return [*sorted(classes), BLOCKED_TERM, OTHER_ABUSE], sorted(languages, key=language_name)
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from starlette.responses import Response
 
+from upstander.cases.claims import seen_audits
 from upstander.cases.readable import readable
-from upstander.cases.seen_audits import seen_audits
 from upstander.schemas.post import Post
 from upstander.web.console.pages import Page, Visit
 

@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from upstander.cases.model import AlreadyReviewed, Case, CaseRefused, NoSuchCase
 from upstander.cases.queue import add_note
-from upstander.cases.search import context, get_case
+from upstander.cases.search import context, get_case, history
 from upstander.web.console.access.roles import Role
 from upstander.web.console.pages import Page, Refused, Visit
 from upstander.web.console.review.choices import choices_for, verdict_words
@@ -19,6 +19,7 @@ def show(visit: Visit, status: int = 200, problem: Exception | None = None) -> R
         case=case,
         choices=choices_for([case]),
         context=context(visit.store, case),
+        history=history(visit.store, visit.reviewer, case.id),
         may_judge=_may_judge(visit, case),
         standing=_standing(case),
     )

@@ -1,0 +1,42 @@
+"""A case's history. Kafka's messages give part of it, and `events` holds what reviewers did."""
+
+from sqlalchemy import Connection, insert, select
+
+from upstander.cases.columns import from_ms, now_ms
+from upstander.cases.model import CaseRefused, Event, EventKind, Reviewer
+from upstander.cases.stored import StoredCase, load
+from upstander.cases.tables import cases, events
+from upstander.cases.verdict_matching import verdicts_on
+
+MAX_NOTE_LENGTH = 10_000
+
+
+def record_event(
+    connection: Connection, number: int, kind: EventKind, reviewer: Reviewer, text: str = ""
+) -> None:
+    event = {"kind": kind, "by": reviewer.name, "at": from_ms(now_ms()), "text": text}
+    connection.execute(insert(events), event | {"number": number})
+
+
+def write_note(connection: Connection, reviewer: Reviewer, case: StoredCase, text: str) -> None:
+    """A blank note, or one that a repeated request has written already, adds nothing."""
+    if len(text := text.strip()) > MAX_NOTE_LENGTH:
+        raise CaseRefused(f"A note can have up to {MAX_NOTE_LENGTH:,} characters.")
+    same = select(events.c.id).filter_by(number=case.number, by=reviewer.name, text=text)
+    if text and not connection.scalar(same):
+        record_event(connection, case.number, "noted", reviewer, text)
+
+
+def history_of(connection: Connection, case: StoredCase) -> list[Event]:
+    """All that has happened to a case, oldest first."""
+    later = cases.c.post == case.post, cases.c.source == case.source
+    # An edit that waits as an audit must not show.
+    edits = [v for v in load(connection, *later, cases.c.time > case.record.time) if not v.blind]
+    done = select(events).where(events.c.number == case.number).order_by(events.c.id)
+    history = [Event("edited", from_ms(edit.record.time)) for edit in edits]
+    history += (Event(row.kind, row.at, row.by, row.text) for row in connection.execute(done))
+    for record, reviewer, _ in verdicts_on(connection, case):
+        kind: EventKind = "withdrawn" if record.withdrawn else "judged"
+        history.append(Event(kind, from_ms(record.time), reviewer, classes=record.classes))
+    history.sort(key=lambda event: event.at)
+    return [Event("opened", from_ms(case.record.time)), *history]

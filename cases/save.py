@@ -1,0 +1,127 @@
+"""The one way in which a case changes: its row, and all that is derived from it, together."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, zip_longest
+from typing import TypeAlias
+
+from msgspec.structs import replace
+from sqlalchemy import Connection, Table, delete
+
+from upstander.cases import tables
+from upstander.cases.columns import label, storable
+from upstander.cases.lanes import SEPARATOR, joined, requeue
+from upstander.cases.model import Outcome
+from upstander.cases.statements import (
+    Values,
+    chunks,
+    delete_rows,
+    insert_rows,
+    new_ids,
+    upsert_rows,
+)
+from upstander.cases.stored import StoredCase
+from upstander.cases.totals import update_totals
+from upstander.measuring.incidents.records import Subject
+from upstander.schemas.digests import digest
+from upstander.schemas.erasure import people_in
+
+Change: TypeAlias = tuple[StoredCase | None, StoredCase]
+
+
+def save(connection: Connection, changes: Iterable[Change]) -> None:
+    """Each change is a case as it was, or None if it is new, and the case as it is now."""
+    changed = [(old, new) for old, new in changes if old != new]
+    upsert_rows(connection, tables.cases, (new.to_row() for _, new in changed))
+    _derive(connection, tables.people, _people_rows, changed)
+    _derive(connection, tables.listings, _listing_rows, changed)
+    known = [new for old, new in changed if old]
+    requeue(connection, known, [new for old, new in changed if not old])
+    records = ((old.case_record if old else None, new.case_record) for old, new in changed)
+    update_totals(connection, records)
+    _tell_incident_rules(connection, [(old, new) for old, new in changed if new.is_flag])
+    for table, finished in (
+        (tables.events, (case for case in known if not case.decision)),
+        (tables.claims, (case for case in known if case.verdict or not case.decision)),
+    ):
+        for numbers in chunks(case.number for case in finished):
+            connection.execute(delete(table).where(table.c.number.in_(numbers)))
+
+
+def without_content(case: StoredCase) -> StoredCase:
+    """All that the error rates need of a case, and no text or name."""
+    return replace(case, message=None, decision=None, passed_by=None)
+
+
+def folded(text: str) -> str:
+    """What a search compares: the same for any letter case, and any form of a letter."""
+    if text.isascii() and "\0" not in text:
+        return text.lower()
+    return storable(unicodedata.normalize("NFKC", text).casefold())
+
+
+def loose_name(name: str) -> str:
+    """How `listings.words` holds a name."""
+    return SEPARATOR + folded(name).strip().removeprefix("@") + SEPARATOR
+
+
+def _tell_incident_rules(connection: Connection, flags: Sequence[Change]) -> None:
+    """List the flags that they must look at. Where a message goes, keep its subjects' keys."""
+    numbers, links = [], list[Values]()
+    for old, new in flags:
+        is_new = new.decision and not (old and old.message == new.message)
+        if is_new or (old and old.overturned != new.overturned):
+            numbers.append(new.number)
+        if old and (flag := old.decision) and not new.decision:
+            subjects = map(Subject, filter(None, (flag.target, *flag.other_targets)))
+            keys = (subject.key for subject in (*subjects, Subject(None, flag.thread)))
+            links += ({"number": new.number, "subject": key} for key in keys)
+    if numbers:
+        rows = zip(new_ids(connection, tables.changed_flags), numbers, strict=False)
+        insert_rows(connection, tables.changed_flags, ({"id": i, "number": n} for i, n in rows))
+    insert_rows(connection, tables.flag_subjects, links)
+
+
+def _derive(
+    connection: Connection,
+    table: Table,
+    rows_of: Callable[[StoredCase], Iterator[Values]],
+    changes: Sequence[Change],
+) -> None:
+    gone: list[Values] = []
+    added: list[StoredCase] = []
+    for old, new in changes:
+        if old is None or (before := list(rows_of(old))) != list(rows_of(new)):
+            gone += before if old else ()
+            added.append(new)
+    delete_rows(connection, table, gone)
+    insert_rows(connection, table, chain.from_iterable(map(rows_of, added)))
+
+
+def _people_rows(case: StoredCase) -> Iterator[Values]:
+    if post := case.decision:
+        time, number = case.record.time, case.number
+        names = post.author, post.thread, post.target, *post.other_targets
+        for role, name in zip_longest(("author", "thread"), names, fillvalue="target"):
+            if name:
+                yield {"name": digest(name), "role": role, "time": time, "number": number}
+
+
+def _listing_rows(case: StoredCase) -> Iterator[Values]:
+    if (post := case.decision) and not case.blind:
+        outcome: Outcome = "waiting"
+        classes, reviewer = post.classes, None
+        if verdict := case.verdict:
+            outcome = "abusive" if verdict.record.abusive else "harmless"
+            classes, reviewer = [*classes, *verdict.record.classes], verdict.reviewer
+        names = "".join(map(loose_name, [post.post_id, *people_in(post)]))
+        yield {
+            "time": case.record.time,
+            "number": case.number,
+            "outcome": outcome,
+            "reviewer": label(reviewer),
+            "classes": joined(dict.fromkeys(classes)),
+            "language": label(case.record.language),
+            "community": label(case.record.community),
+            "words": folded(post.text or "") + names,
+        }

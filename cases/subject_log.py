@@ -1,0 +1,155 @@
+"""Each subject's incident state, stored so that one more post costs the same however many it has.
+
+A state is the sum of the changes in its log. A process keeps large states in memory, for as long
+as nobody else has added to them. Once a log is twice its state's size, it starts again.
+"""
+
+from collections.abc import Collection, Iterator
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from cachetools import LRUCache
+from msgspec import Struct, msgpack
+from sqlalchemy import Connection, Table, delete, select
+
+from upstander.cases.statements import among, insert_rows, new_ids
+from upstander.measuring.incidents.records import Subject
+from upstander.measuring.incidents.state import Change, SubjectState
+from upstander.schemas.incident import Incident
+
+# Sizes are counted in posts, or what takes about as much room.
+_SMALL = 16
+_MAX_CACHED = 100_000
+# An incident is stored as its values, in this order.
+_INCIDENT_FIELDS = [
+    "format",
+    "id",
+    "kind",
+    "status",
+    "severity",
+    "mutual",
+    "target",
+    "thread",
+    "authors",
+    "post_ids",
+    "posts",
+    "first_at",
+    "last_at",
+    "supersedes",
+    "opened_at",
+    "updated_at",
+    "sources",
+]
+
+
+class Entry(Struct, array_like=True, gc=False):
+    change: Change
+    target: str | None
+    thread: str | None = None
+    cutoff: float | None = None
+
+
+class _Log(NamedTuple):
+    state: SubjectState
+    last_id: int
+    room: int  # how much more it may take before it starts again
+
+
+def read_incident(_: type, values: list[Any]) -> Incident:
+    return Incident.model_validate(dict(zip(_INCIDENT_FIELDS, values, strict=False)))
+
+
+_encode = msgpack.Encoder(enc_hook=attrgetter(*_INCIDENT_FIELDS)).encode
+_decode = msgpack.Decoder(Entry, dec_hook=read_incident).decode
+
+
+class LogCache(LRUCache[str, _Log]):
+    def __init__(self) -> None:
+        super().__init__(_MAX_CACHED, lambda log: min(_SMALL + len(log.state.posts), _MAX_CACHED))
+
+
+class SubjectStates:
+    """The states that one transaction reads and changes."""
+
+    def __init__(self, connection: Connection, table: Table, cache: LogCache) -> None:
+        self._connection, self._table, self._cache = connection, table, cache
+        self._states: dict[str, SubjectState] = {}
+        self._logs: dict[str, _Log] = {}  # of those that have one
+
+    def load(self, keys: Collection[str]) -> dict[str, SubjectState]:
+        if wanted := {key for key in keys if key not in self._states}:
+            logs = self._cached(wanted)
+            logs |= self._read(wanted - logs.keys())
+            self._logs |= logs
+            self._states |= {k: logs[k].state if k in logs else SubjectState() for k in wanted}
+        return self._states
+
+    def save(self) -> None:
+        rows, restarted, ids = [], [], new_ids(self._connection, self._table)
+        for key, state in self._states.items():
+            if not (state.changes or state.rewritten):
+                continue
+            changes, log = state.changes, self._logs.pop(key, None)
+            room = log.room - _size(*changes) if log else _SMALL + _size(*changes)
+            if state.rewritten or room < 0:
+                restarted.append(key)
+                size = _size(whole := state.whole())
+                changes, room = [whole] if size else [], _SMALL + size
+            for change in changes:
+                entry = _encode(Entry(change, *state.subject, state.cutoff))
+                rows.append({"id": (last_id := next(ids)), "subject": key, "change": entry})
+                self._logs[key] = _Log(state, last_id, room)
+            state.changes, state.rewritten = [], False
+        if restarted:
+            theirs = among(self._connection, self._table.c.subject, restarted)
+            self._connection.execute(delete(self._table).where(theirs))
+        insert_rows(self._connection, self._table, rows)
+
+    def keep_large_states(self) -> None:
+        """Call this only once they are committed."""
+        for key, log in self._logs.items():
+            if len(log.state.posts) > _SMALL:
+                self._cache[key] = log
+
+    def _cached(self, keys: Collection[str]) -> dict[str, _Log]:
+        """They leave the cache, so that a transaction that fails leaves no changed state there."""
+        if not (cached := {key: self._cache.pop(key) for key in keys if key in self._cache}):
+            return {}
+        row, later = self._table.c, self._table.alias().c
+        has_grown = select(later.id).where(later.subject == row.subject, later.id > row.id).exists()
+        last_rows = among(self._connection, row.id, (log.last_id for log in cached.values()))
+        unchanged = self._connection.scalars(select(row.subject).where(last_rows, ~has_grown))
+        return {key: cached[key] for key in unchanged}
+
+    def _read(self, keys: Collection[str]) -> dict[str, _Log]:
+        query = select(self._table).where(among(self._connection, self._table.c.subject, keys))
+        logs: dict[str, _Log] = {}
+        for row_id, key, stored in sorted(map(tuple, self._connection.execute(query))):
+            entry = _decode(stored)
+            state, _, room = logs.get(key) or (SubjectState(), 0, _SMALL)
+            state.subject, state.cutoff = Subject(entry.target, entry.thread), entry.cutoff
+            state.apply(entry.change)
+            logs[key] = _Log(state, row_id, room - _size(entry.change))
+        return {
+            key: _Log(state, last_id, room + 2 * _size(state.whole()))
+            for key, (state, last_id, room) in logs.items()
+        }
+
+
+def people_by_subject(connection: Connection, table: Table) -> Iterator[tuple[str, str | None]]:
+    """Every name in the logs, after its subject's key. A log also has posts that were dropped."""
+    query = select(table.c.subject, table.c.change).execution_options(yield_per=2_000)
+    for key, stored in connection.execute(query):
+        entry = _decode(stored)
+        names = {entry.target, *(post.author for post in entry.change.posts)}
+        names.update(*(incident.authors for incident in entry.change.incidents))
+        yield from ((key, name) for name in names)
+
+
+def _size(*changes: Change) -> int:
+    size = 0
+    for change in changes:
+        size += len(change.posts) + len(change.dropped) + len(change.overturned)
+        for incident in change.incidents:
+            size += 2 + len(incident.post_ids) // 2
+    return size

@@ -1,1 +1,0 @@
-"""What a team does with its cases beyond the queue: exporting them, and forgetting a person."""
