@@ -1,12 +1,13 @@
 """CPU time to turn one message into a post: for plain paths, each preset and each framing."""
 
+import json
 import time
 from functools import partial
 from types import SimpleNamespace
 
 from harness import schema_registry
 from harness.feeds import FEEDS, Written
-from harness.platform import PASSWORD, USER, as_bytes
+from harness.platform import PASSWORD, USER
 from harness.services.json_server import serve_json
 from upstander.schemas.settings import Settings
 from upstander.streamer.decoding import decode
@@ -21,7 +22,7 @@ _BATCH, _REPEATS = 1_000, 7
 
 def microseconds(messages, **settings):
     """The least CPU time for a message, over several batches."""
-    values = list(map(as_bytes, messages))
+    values = [sent if isinstance(sent, bytes) else json.dumps(sent).encode() for sent in messages]
     records = [SimpleNamespace(topic="posts", value=values[n % len(values)]) for n in range(_BATCH)]
     run, times = partial(decode, records, Settings(**settings)), []
     assert not run().failures

@@ -10,8 +10,8 @@ import pandas as pd
 from benchmarks.measuring_sets import MAIN, Half, half_of, labelled_set, ordinary_tweets
 from starter.data.files import table
 from upstander.schemas.card import Cleaning
-from upstander.text.cleaning import clean
 from upstander.text.languages.identifier import FIRST_OTHER, PROFILE_CODES, Languages, identify
+from upstander.text.words import clean
 
 JUDGED = PROFILE_CODES[:FIRST_OTHER]
 TABLES = """

@@ -31,7 +31,7 @@ from upstander.scoring.bundles.layout import (
     with_base,
 )
 from upstander.scoring.features.blocks import Block
-from upstander.text.cleaning.steps import stop_words_of
+from upstander.text.words.reader import stop_words_of
 
 CARD, ARRAYS, ENCODER = "card.json", "arrays.safetensors", "encoder.safetensors"
 # The starters share a folder, and the first stage's arrays.

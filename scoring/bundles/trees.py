@@ -16,7 +16,8 @@ import scipy  # its parts load at first use, and most models need none
 from numpy.typing import NDArray
 
 from upstander.schemas.errors import UpstanderError
-from upstander.text.kernels.compiled import Floats, Indices, compiled
+from upstander.text.kernels.arrays import Floats, Indices
+from upstander.text.kernels.loops import compiled
 
 LEAF = -1
 _SUREST = 1e-7  # a pure leaf's probability of 0 or 1 has no finite logit

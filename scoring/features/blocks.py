@@ -21,9 +21,9 @@ from upstander.schemas.card import BlockCard, CategoryColumn, Column, NumberColu
 from upstander.schemas.post import Features, FeatureValue
 from upstander.scoring.features.terms import Occurrences, occurrences_of, spell_terms
 from upstander.scoring.features.weighting import Found, Rows, Windows, weigh, windows_of
-from upstander.text.cleaning import Words
-from upstander.text.kernels.compiled import Flags, Floats, Indices, Keys
+from upstander.text.kernels.arrays import Flags, Floats, Indices, Keys
 from upstander.text.kernels.keys import MISSING, KeyTable, distinct_keys, word_keys
+from upstander.text.words import Words
 
 FEWEST_POSTS = 2  # a term from a single post could identify someone
 _Columns: TypeAlias = Sequence[int] | NDArray[Any]
@@ -118,9 +118,7 @@ def side_by_side(
     blocks: Sequence[Block], rows: Sequence[Rows], columns: NDArray[Any]
 ) -> scipy.sparse.csr_matrix:
     inputs = list(map(Block.inputs, blocks, rows))
-    return scipy.sparse.hstack(
-        [*inputs, scipy.sparse.csr_matrix(columns)], format="csr", dtype=np.float32
-    )
+    return scipy.sparse.hstack([*inputs, scipy.sparse.csr_matrix(columns)], "csr", np.float32)
 
 
 def _idf(weighting: Weighting, posts: Indices, total: int) -> Floats:
@@ -199,10 +197,8 @@ def _batches(words: Words) -> Iterator[tuple[int, Words]]:
 
 
 def _as_matrix(rows: Rows, width: int) -> scipy.sparse.csr_matrix:
-    matrix = scipy.sparse.csr_matrix(
-        (rows.values, rows.columns, rows.first), (len(rows.first) - 1, width)
-    )
-    return matrix.sorted_indices()
+    arrays = rows.values, rows.columns, rows.first
+    return scipy.sparse.csr_matrix(arrays, (len(rows.first) - 1, width)).sorted_indices()
 
 
 def _counts(words: Words, occurrences: Occurrences, table: KeyTable) -> Rows:

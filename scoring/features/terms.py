@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from upstander.schemas.card import Terms
-from upstander.text.cleaning.words import CLAUSE, SENTENCE, Words
-from upstander.text.kernels.compiled import Codes, Flags, Indices, Keys, Kinds, between, compiled
+from upstander.text.kernels.arrays import Codes, Flags, Indices, Keys, Kinds
 from upstander.text.kernels.keys import SEED, KeyTable, extend, mix, word_keys
+from upstander.text.kernels.loops import between, compiled
+from upstander.text.words.batch import CLAUSE, SENTENCE, Words
 
 _SPACE = np.uint32(ord(" "))
 # A word's context is one of the subjects, plus either or both of the flags.

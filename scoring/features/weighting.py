@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upstander.schemas.card import Weighting
-from upstander.text.cleaning.words import SENTENCE, Words
-from upstander.text.kernels.compiled import Floats, Indices, Kinds, between, compiled, inlined
+from upstander.text.kernels.arrays import Floats, Indices, Kinds
+from upstander.text.kernels.loops import between, compiled, inlined
+from upstander.text.words.batch import SENTENCE, Words
 
 _FEWEST_WORDS = 3  # a sentence with fewer words joins its neighbour
 _COUNT, _PRESENCE, _LOG, _LOG1P = range(4)
@@ -29,16 +30,22 @@ class Windows(NamedTuple):
     ends: Indices
 
 
-def windows_of(words: Words, longest: int | None, *, by_sentence: bool = False) -> Windows:
-    """Whole posts, and the sentences of those over `longest` words. Or else only sentences."""
-    return _windows(words.first, words.breaks, longest or len(words.keys), by_sentence)
+def windows_of(
+    words: Words, longest: int | None, *, by_sentence: bool = False, run_on: int | None = None
+) -> Windows:
+    """Whole posts, and the sentences of those over `longest` words. Or else only sentences.
+
+    A nearly full window could drown a short phrase, so it also gives parts of `run_on` words.
+    """
+    windows = _windows(words.first, words.breaks, longest or len(words.keys), by_sentence)
+    if longest and run_on and len(words):
+        return _with_parts(windows, longest * 7 // 8, run_on)
+    return windows
 
 
 @compiled
-def with_parts(windows: Windows, fewest: int, size: int) -> Windows:
-    """Add overlapping parts of each window of at least `fewest` words."""
-    if not len(windows.posts):  # Numba can't make an array of no rows
-        return windows
+def _with_parts(windows: Windows, fewest: int, size: int) -> Windows:
+    """Add overlapping parts of each window of at least `fewest` words. There must be a window."""
     rows = [(post, windows.starts[at], windows.ends[at]) for at, post in enumerate(windows.posts)]
     for window in range(len(rows)):
         post, start, end = rows[window]
@@ -53,8 +60,7 @@ def with_parts(windows: Windows, fewest: int, size: int) -> Windows:
 def _windows(first: Indices, breaks: Kinds, longest: int, by_sentence: bool) -> Windows:
     count = len(first) - 1
     room = count + len(breaks)
-    posts, starts = np.empty(room, np.int64), np.empty(room, np.int64)
-    ends = np.empty(room, np.int64)
+    posts, starts, ends = [np.empty(room, np.int64) for _ in range(3)]
     for post in range(len(first) - 1):
         start, stop = first[post], first[post + 1]
         posts[post], starts[post], ends[post] = post, start, stop

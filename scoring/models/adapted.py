@@ -13,10 +13,10 @@ from upstander.schemas.card import Adaptation
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.models.model import Doubles, FeatureRows, Model, Scores, merge_spans
 from upstander.scoring.models.term_model import Outputs, TermModel
-from upstander.text.cleaning import clean
-from upstander.text.kernels.compiled import Indices
+from upstander.text.kernels.arrays import Indices
 from upstander.text.languages.identifier import languages_of
 from upstander.text.normalising.normaliser import Prepared, normalise
+from upstander.text.words import clean
 
 _SUREST = 1e-6  # a score of exactly 0 or 1 has no logit
 _KNOWN_WORDS = 0.75  # slang can look like any language, so this share makes a post the file's

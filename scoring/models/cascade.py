@@ -18,12 +18,12 @@ from upstander.scoring.features.weighting import highest
 from upstander.scoring.models.encoder import Encoder, Tokenizer
 from upstander.scoring.models.model import Doubles, FeatureRows, Scores, merge_spans
 from upstander.scoring.models.term_model import Outputs, TermModel, strongest_words
-from upstander.text.cleaning import split_words
-from upstander.text.cleaning.reader import LINK_MARK, MENTION_MARK
-from upstander.text.kernels.compiled import Flags, Floats, Indices
+from upstander.text.kernels.arrays import Flags, Floats, Indices
 from upstander.text.languages.identifier import identify, main_languages
 from upstander.text.normalising import normalise
 from upstander.text.normalising.passages import Passages, passages_of
+from upstander.text.words import split_words
+from upstander.text.words.reader import LINK_MARK, MENTION_MARK
 
 _MOST_DOUBLINGS = 4  # or enough padding would hide anything
 _SEEN_BY_TERMS = -1.5  # a logit
@@ -217,9 +217,8 @@ class SecondStage:
         texts = encoder_texts(typed, english[rows].tolist(), self._cleaning_version)
         encoded = self._encoder.encode([text.text for text in texts], should_continue)
         rescored, tokenizer = defaultdict(list), self._encoder.tokenizer
-        for index, (excerpt, text, (logits, by_piece)) in enumerate(
-            zip(excerpts, texts, encoded, strict=True)
-        ):
+        for index, (logits, by_piece) in enumerate(encoded):
+            excerpt, text = excerpts[index], texts[index]
             result = Rescored(excerpt.start, blended(index, logits), by_piece, text, tokenizer)
             rescored[excerpt.passage].append(result)
         return dict(rescored)

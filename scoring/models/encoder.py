@@ -20,8 +20,7 @@ from upstander.schemas.card import MOST_PIECES, EncoderCard, Exit
 from upstander.scoring.bundles.layout import PIECES, PREFIX, Arrays, under_prefix
 from upstander.scoring.models.model import Doubles
 from upstander.scoring.models.term_model import dense
-from upstander.text.kernels.compiled import Floats
-from upstander.text.kernels.simd import padded
+from upstander.text.kernels.arrays import Floats, padded
 
 _Function: TypeAlias = Callable[..., list[Floats]]
 
@@ -94,9 +93,7 @@ class Encoder:
             states = {row: self._embedded(ids[row]) for row in rows}
             for number, exit_ in enumerate(self._exits):
                 if number:
-                    rows = [
-                        row for row in rows if should_continue(row, number, results[row].logits)
-                    ]
+                    rows = [at for at in rows if should_continue(at, number, results[at].logits)]
                 layers = self._layers[self._exits[number - 1].depth if number else 0 : exit_.depth]
                 for part in _batches(rows, sizes, _PIECES_AT_ONCE):
                     lengths = [sizes[row] for row in part]

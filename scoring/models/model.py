@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upstander.schemas.post import Features
-from upstander.text.kernels.compiled import Indices as Indices  # FORWARD
+from upstander.text.kernels.arrays import Indices
 
 Doubles: TypeAlias = NDArray[np.float64]
 FeatureRows: TypeAlias = Sequence[Features | None]  # one for each post

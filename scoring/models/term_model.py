@@ -21,25 +21,26 @@ from upstander.scoring.features.blocks import (
     side_by_side,
     weigh_all,
 )
-from upstander.scoring.features.weighting import (
-    Found,
-    Rows,
-    Windows,
-    highest,
-    windows_of,
-    with_parts,
-)
+from upstander.scoring.features.weighting import Found, Rows, Windows, highest, windows_of
 from upstander.scoring.models.model import Doubles, FeatureRows, Scores, merge_spans
-from upstander.text.cleaning import Words, clean
-from upstander.text.kernels.compiled import Floats, Indices, between, compiled
+from upstander.text.kernels.arrays import (
+    AHEAD,
+    LANES,
+    Floats,
+    Indices,
+    add_scaled,
+    dot,
+    padded,
+    prefetch,
+)
 from upstander.text.kernels.keys import MISSING
-from upstander.text.kernels.lanes import LANES
-from upstander.text.kernels.simd import AHEAD, add_scaled, dot, padded, prefetch
+from upstander.text.kernels.loops import between, compiled
+from upstander.text.words import Words, clean
 
 _READABLE = 0.5  # of the share of words that the model knew in its validation rows
 _MOST_LETTERS = 600_000  # a usual batch has fewer, and is scored at once
 _PASSAGES_AT_ONCE = 256
-_MOST_WORDS = 6
+_MOST_WORDS = 6  # of evidence for one class
 _WEAKEST = 0.3  # as a share of the strongest word's contribution
 
 
@@ -85,9 +86,9 @@ class TermModel:
     ) -> Outputs:
         """Run the head on each window, and keep each post's highest logits, or their `link`."""
         card, blocks, head = self._card, self._blocks, self._head
-        windows = windows_of(words, card.window, by_sentence=card.by_sentence)
-        if card.window and card.run_on_window:  # so many words could drown a short phrase
-            windows = with_parts(windows, card.window * 7 // 8, card.run_on_window)
+        windows = windows_of(
+            words, card.window, by_sentence=card.by_sentence, run_on=card.run_on_window
+        )
         found, known = find_all(words, blocks)
         rows = weigh_all(blocks, found, windows)
         activations = head.forward(rows, column_matrix(card.columns, features)[windows.posts])

@@ -7,7 +7,7 @@ from starter.cases import fresh_cases
 from upstander.schemas.card import Cleaning, Terms, Weighting
 from upstander.scoring.bundles.bundle import Dense, assemble
 from upstander.scoring.features.blocks import count_terms, matrix, vocabulary_block
-from upstander.text.cleaning import clean
+from upstander.text.words import clean
 
 POSTS = [case.text for case in fresh_cases()]
 ABUSIVE = np.array([case.flagged for case in fresh_cases()])

@@ -15,7 +15,7 @@ from upstander.scoring.features.blocks import (
     vector_block,
     vocabulary_block,
 )
-from upstander.text.cleaning import clean
+from upstander.text.words import clean
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ from tests.trainer.samples import dataset, game_chat
 from upstander.schemas.card import NumberColumn
 from upstander.scoring.bundles.bundle import Bundle, Dense, assemble, load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.trainer.adapting.adapt import adapt
-from upstander.trainer.adapting.base import Base
-from upstander.trainer.recipes import load_recipe
+from upstander.trainer.adaptation.adapt import adapt
+from upstander.trainer.adaptation.base import Base
+from upstander.trainer.recipe import load_recipe
 
 RELEASED = Path(__file__).parents[1] / "formats" / "0.1.0" / "bundles"
 

@@ -11,9 +11,9 @@ from upstander.scoring.bundles.bundle import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.models import term_model
 from upstander.scoring.models.term_model import TermModel
-from upstander.text.cleaning import clean
 from upstander.text.languages.identifier import languages_of
 from upstander.text.normalising import normalise
+from upstander.text.words import clean
 
 SIZE = 12_000
 BLESSING, ITS_WORDS = "\ufdfa", "صلى الله عليه وسلم"

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from upstander.schemas.card import Cleaning
-from upstander.text.cleaning import clean
 from upstander.text.languages.identifier import CODES, identify
+from upstander.text.words import clean
 
 JUDGED = {
     "en": "I think we should leave before it gets dark",

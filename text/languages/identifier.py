@@ -22,24 +22,25 @@ from numpy.typing import NDArray
 from upstander.schemas.card import IDENTIFIERS, Cleaning
 from upstander.schemas.decision import NO_WORDS
 from upstander.schemas.errors import UpstanderError
-from upstander.text.cleaning import Words, split_words
-from upstander.text.cleaning.words import SENTENCE
-from upstander.text.kernels.compiled import (
+from upstander.text.kernels.arrays import (
+    AHEAD,
     Codes,
     Flags,
     Floats,
     Indices,
     Keys,
     Kinds,
-    between,
-    compiled,
-    inlined,
+    aligned_zeros,
+    bounds_of,
+    code_points,
+    prefetch,
 )
-from upstander.text.kernels.keys import MISSING, KeyTable, mix, mix_each, place_of, places_of
-from upstander.text.kernels.simd import AHEAD, aligned_zeros, prefetch
+from upstander.text.kernels.keys import MISSING, KeyTable, mix, place_of, places_of
+from upstander.text.kernels.loops import between, compiled, inlined
 from upstander.text.normalising import normalise
-from upstander.text.normalising.encoding import bounds_of, code_points
 from upstander.text.normalising.passages import Passages, passages_of
+from upstander.text.words import Words, split_words
+from upstander.text.words.batch import SENTENCE
 
 _Span: TypeAlias = tuple[int, int]
 _Odds: TypeAlias = NDArray[np.int8]
@@ -82,6 +83,7 @@ _TYPO = np.float32(4)  # for English to use a word in ASCII that no language lis
 _FOREIGN_RUN = 4.5  # by which a run of words must fit another language, after its prior
 _DOUBTFUL_RUN = 9  # a run whose log odds add up to less is taken for English
 _NAME_WEIGHT = 0.5  # names and hashtags say less about the language around them
+
 _MOST_WORDS, _MOST_LETTERS = 512, 48
 _WORDS_AHEAD = 8  # whose listings are prefetched
 _CODES, _NO_WORDS = np.array(PROFILE_CODES), PROFILE_CODES.index(NO_WORDS)
@@ -133,7 +135,7 @@ def load_identifier(digest: str) -> tuple[KeyTable, Identifier]:
         words = KeyTable(_table_keys(gaps.cumsum(dtype=np.uint64)))
         first = np.zeros(len(gaps) + 1, np.int32)
         np.cumsum(stored["listings"], out=first[1:])
-        grams = mix_each(stored["grams"].cumsum().astype(np.uint64))
+        grams = mix(stored["grams"].cumsum().astype(np.uint64))
         gram_costs = aligned_zeros((len(grams) + 1, WIDTH), np.uint8)
         gram_costs[:, : len(PROFILES)] = stored["gram_costs"].T
         unused = (0, WIDTH - len(PROFILES))
@@ -151,47 +153,6 @@ def load_identifier(digest: str) -> tuple[KeyTable, Identifier]:
 
 def _digest(content: bytes) -> str:
     return sha256(content).hexdigest()[:12]
-
-
-@compiled
-def _letter_rows(slots: Keys, letters: Codes, spellings: Indices) -> Indices:
-    """The row of `gram_costs` for each letter of these words, and for the end of each."""
-    count = 0
-    for word in range(len(spellings)):
-        count += spellings[word, 1] - spellings[word, 0] + 1
-    grams, keys, count = np.empty(count, np.int64), np.empty(count, np.uint64), 0
-    for word in range(len(spellings)):
-        gram, end = EDGE << LETTER_BITS | EDGE, spellings[word, 1]
-        for at in range(spellings[word, 0], end + 1):
-            letter = int(np.int64(letters[np.uint64(at)])) if at < end else EDGE
-            gram = (gram << LETTER_BITS | letter) & _TRIPLE
-            grams[count], keys[count], count = gram, mix(np.uint64(gram)), count + 1
-    rows = places_of(slots, keys)
-    for at in range(count):
-        if rows[at] == MISSING:
-            letter = grams[at] & _LETTER
-            for shorter in (grams[at] & _PAIR, letter, BLOCK | letter >> BLOCK_BITS):
-                rows[at] = place_of(slots, mix(np.uint64(shorter)))
-                if rows[at] != MISSING:
-                    break
-    return rows
-
-
-@inlined
-def _word_costs(model: Identifier, listings: _Span, rows: Indices, run: _Span, out: Floats) -> None:
-    """Write a word's cost in each profile, by its listings and its run of the `_letter_rows`."""
-    _, _, profiles, costs, _, gram_costs, unlisted, rarest = model
-    for profile in range(WIDTH):
-        out[profile] = unlisted[profile]
-    for at in range(run[0], run[1]):
-        prefetch(gram_costs, rows[min(at + AHEAD, len(rows) - 1)])
-        row = rows[at]
-        for profile in range(WIDTH):
-            out[profile] += STEP * np.float32(gram_costs[row, profile])
-    for profile in range(WIDTH):
-        out[profile] = max(out[profile], rarest[profile])
-    for listing in between(listings[0], listings[1]):
-        out[profiles[listing]] = STEP * np.float32(costs[listing])
 
 
 class Languages(NamedTuple):
@@ -243,8 +204,6 @@ def _sample(text: str) -> str:
 
 def main_languages(codes: NDArray[np.str_], passages: Passages) -> NDArray[np.str_]:
     """For each post, the language of most of its passages."""
-    if not passages.later:
-        return codes
     count = len(codes) - len(passages.later)
     of_long_posts: dict[int, list[str]] = {}
     for post, code in zip(passages.later, codes[count:].tolist(), strict=True):
@@ -364,6 +323,47 @@ def _classify(
             foreign |= strongest[profile] - _PRIORS[profile] > _FOREIGN_RUN
         profiles[index], all_english[index] = best, best == ENGLISH and not foreign
     return profiles, all_english
+
+
+@compiled
+def _letter_rows(slots: Keys, letters: Codes, spellings: Indices) -> Indices:
+    """The row of `gram_costs` for each letter of these words, and for the end of each."""
+    count = 0
+    for word in range(len(spellings)):
+        count += spellings[word, 1] - spellings[word, 0] + 1
+    grams, keys, count = np.empty(count, np.int64), np.empty(count, np.uint64), 0
+    for word in range(len(spellings)):
+        gram, end = EDGE << LETTER_BITS | EDGE, spellings[word, 1]
+        for at in range(spellings[word, 0], end + 1):
+            letter = int(np.int64(letters[np.uint64(at)])) if at < end else EDGE
+            gram = (gram << LETTER_BITS | letter) & _TRIPLE
+            grams[count], keys[count], count = gram, mix(np.uint64(gram)), count + 1
+    rows = places_of(slots, keys)
+    for at in range(count):
+        if rows[at] == MISSING:
+            letter = grams[at] & _LETTER
+            for shorter in (grams[at] & _PAIR, letter, BLOCK | letter >> BLOCK_BITS):
+                rows[at] = place_of(slots, mix(np.uint64(shorter)))
+                if rows[at] != MISSING:
+                    break
+    return rows
+
+
+@inlined
+def _word_costs(model: Identifier, listings: _Span, rows: Indices, run: _Span, out: Floats) -> None:
+    """Write a word's cost in each profile, by its listings and its run of the `_letter_rows`."""
+    _, _, profiles, costs, _, gram_costs, unlisted, rarest = model
+    for profile in range(WIDTH):
+        out[profile] = unlisted[profile]
+    for at in range(run[0], run[1]):
+        prefetch(gram_costs, rows[min(at + AHEAD, len(rows) - 1)])
+        row = rows[at]
+        for profile in range(WIDTH):
+            out[profile] += STEP * np.float32(gram_costs[row, profile])
+    for profile in range(WIDTH):
+        out[profile] = max(out[profile], rarest[profile])
+    for listing in between(listings[0], listings[1]):
+        out[profiles[listing]] = STEP * np.float32(costs[listing])
 
 
 @inlined
