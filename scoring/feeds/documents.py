@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import jmespath
 from jmespath.functions import Functions, signature
@@ -16,7 +16,6 @@ from upstander.schemas.feed import is_plain, steps_of
 _MAX_DEPTH = 100
 _MAX_DIGITS = 4_000  # Python refuses to convert a few more
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|([\[{])|([\]}])', re.DOTALL)
-Finder: TypeAlias = Callable[[Any], Any]
 
 
 def load_json(written: bytes | str) -> Any:
@@ -57,7 +56,7 @@ class _Failed:
 
 
 @cache
-def finder(path: str) -> Finder:
+def finder(path: str) -> Callable[[Any], Any]:
     """A function that gives the value at this path, or None. It never raises.
 
     >>> finder("to.0.id")({"to": [{"id": 7}]})
@@ -69,7 +68,7 @@ def finder(path: str) -> Finder:
         return lambda _: None
     if is_plain(path):
         return partial(follow, steps_of(path))
-    return partial(_evaluate, partial(jmespath.compile(path).search, options=_OPTIONS))
+    return partial(_evaluate, jmespath.compile(path))
 
 
 def holds_null(path: str, document: Any) -> bool:
@@ -89,9 +88,9 @@ def follow(steps: list[str | int], value: Any) -> Any:
     return value
 
 
-def _evaluate(expression: Finder, document: Any) -> Any:
+def _evaluate(expression: Any, document: Any) -> Any:
     try:
-        return expression(document)
+        return expression.search(document, _OPTIONS)
     except Exception:  # jmespath lets Python's own errors through, as from `name > 1`
         return _Failed()
 

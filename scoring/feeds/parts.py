@@ -27,7 +27,7 @@ _LARGEST = sys.float_info.max
 DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST_SECOND = 2 * 10**10  # larger numbers count milliseconds, microseconds or nanoseconds
-_MAX_LENGTH = 100
+_LONGEST_TIME = 100
 _RFC_2822_HOURS = {"E": -5, "C": -6, "M": -7, "P": -8}  # EST, and an hour later EDT, and so on
 # dateutil reverses JavaScript's "GMT+0200 (Central European Time)", and refuses Go's "+0200 CEST".
 _AROUND_AN_OFFSET = re.compile(r"(?:GMT|UTC)(?=[-+]\d)| \(.*\)$|(?<=[-+]\d{4}) [A-Z]+$")
@@ -168,6 +168,8 @@ def read_time(value: object, day_first: bool | None = None) -> datetime | None:
     >>> read_time("Fri May 01 12:00:00 +0200 2026") == read_time(1777629600000)
     True
     """
+    if type(value) is int and 10**9 < value < 10**13:  # the usual numbers, the quick way
+        return datetime.fromtimestamp(value if value <= _LATEST_SECOND else value / 1000, UTC)
     try:
         if isinstance(value, str):
             time = _from_text(value.strip(), day_first)
@@ -191,7 +193,7 @@ def _from_text(text: str, day_first: bool | None) -> datetime | None:
             return datetime.fromisoformat(text)
         except ValueError:
             pass
-    if len(text) > _MAX_LENGTH:
+    if len(text) > _LONGEST_TIME:
         raise ValueError("too long for a time")
     return _from_free_text(text, day_first) if text else None
 

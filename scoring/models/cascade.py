@@ -168,8 +168,8 @@ class SecondStage:
 
     def needs(self, first: Outputs, english: Flags) -> Flags:
         """The passages that the first stage cannot clear, or that are not all English."""
-        gate_logits = (first.values + self._gate_shifts).max(axis=1)
-        return np.asarray(~english | (gate_logits >= self._card.exits[0].english_gate))
+        tops = (first.values + self._gate_shifts).max(axis=1)
+        return np.asarray(~english | (tops >= self._card.exits[0].english_gate))
 
     def read(
         self, passages: Passages, first: Outputs, english: Flags, needed: Flags
