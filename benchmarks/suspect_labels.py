@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.measuring_sets import labelled_set
 from upstander.schemas.post import Post
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.results import Judgement
 from upstander.trainer.evaluation.evaluator import Evaluator

@@ -84,6 +84,7 @@ class Dataset:
 
     @property
     def abusive(self) -> NDArray[np.bool_]:
+        """Whether each row is in any class, which may be a call for help."""
         return np.asarray(self.truth.any(axis=1))
 
     @property

@@ -17,8 +17,7 @@ from upstander.schemas.card import Output, Reference
 from upstander.schemas.classes import is_abuse
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import Post
-from upstander.scoring.bundles.assembly import Dense, Trees, assemble
-from upstander.scoring.bundles.bundle import Bundle
+from upstander.scoring.bundles.bundle import Bundle, Dense, Trees, assemble
 from upstander.scoring.bundles.trees import Forest
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.deciding import decide

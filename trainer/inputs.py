@@ -9,21 +9,22 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.feature_selection import chi2
 
-from upstander.schemas.cleaning import Cleaning
-from upstander.schemas.columns import CategoryColumn, Column, NumberColumn
+from upstander.schemas.card import CategoryColumn, Cleaning, Column, NumberColumn, Terms, Weighting
 from upstander.schemas.errors import UpstanderError, import_extra
 from upstander.schemas.post import FeatureValue, Post
-from upstander.schemas.terms import Terms, Weighting
 from upstander.scoring.features.blocks import (
     Block,
+    TermCounts,
+    as_category,
+    as_numbers,
+    column_matrix,
+    count_terms,
     hashing_block,
     matrix,
     vector_block,
     vocabulary_block,
 )
-from upstander.scoring.features.columns import as_category, as_numbers, column_matrix
-from upstander.scoring.features.counting import TermCounts, count_terms
-from upstander.text.cleaning import Words, clean
+from upstander.text.words import Words, clean
 from upstander.trainer.dataset import Dataset
 from upstander.trainer.models.catalogue import KINDS
 from upstander.trainer.recipe import Columns, Feature, Recipe, Selection

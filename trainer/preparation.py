@@ -12,9 +12,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.features.columns import column_matrix
+from upstander.scoring.features.blocks import column_matrix
 from upstander.trainer.dataset import Dataset, stratified_folds
 from upstander.trainer.inputs import fit_columns
 from upstander.trainer.reader import Layout, PostBatch, PostFile

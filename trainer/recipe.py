@@ -12,10 +12,9 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from upstander.measuring.thresholds import Target, TargetKind
-from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.card import MOST_TERMS, Cleaning, Terms, Weighting
 from upstander.schemas.errors import UpstanderError, explain
-from upstander.schemas.terms import MOST_TERMS, Terms, Weighting
-from upstander.scoring.features.counting import FEWEST_POSTS
+from upstander.scoring.features.blocks import FEWEST_POSTS
 from upstander.trainer.models.catalogue import KINDS
 from upstander.trainer.reader.names import listed
 

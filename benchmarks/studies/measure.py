@@ -13,8 +13,7 @@ import numpy as np
 from starter import CACHE
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.post import Post
-from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import Bundle, load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.deciding import decide
 from upstander.scoring.models.adapted import Correction

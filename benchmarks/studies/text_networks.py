@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from upstander.measuring.figures import ConfusionMatrix
-from upstander.text.cleaning import clean
+from upstander.text.words import clean
 from upstander.trainer.dataset import Dataset
 from upstander.trainer.recipe import load_recipe
 

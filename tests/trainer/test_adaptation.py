@@ -11,9 +11,9 @@ from harness.posts import posts_of
 from starter.cases import fresh_cases, language_cases
 from tests.trainer.samples import GAME_CHAT, dataset, game_chat, write_csv
 from upstander.measuring.thresholds import Target
+from upstander.schemas.classes import ClassInfo, configure_classes
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import Bundle, load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.trainer.adaptation.adapt import adapt
 from upstander.trainer.adaptation.base import Base
@@ -157,6 +157,19 @@ def test_extra_columns_are_learnt_and_a_model_built_on_that_one_still_gets_them(
         posts_of(["nice game", "nice game", SLANG], [{"reports": n} for n in (0, 9, 0)])
     )
     assert [decision.classes for decision in judged.decisions()] == [[], ["brigading"], ["insult"]]
+
+
+def test_a_call_for_help_that_only_the_base_s_card_knows_stays_one(base):
+    chat = game_chat(200, "insult")
+    lonely = [(f"nobody ever talks to me {end}", ("lonely",)) for end in GAME_CHAT]
+    configure_classes({"lonely": ClassInfo(kind="call_for_help")})
+    try:
+        first = adapted(base, chat + lonely)
+    finally:
+        configure_classes({})
+    card = adapted(Base(first), [(f"{text} gg", label) for text, label in chat] + lonely).info
+    assert card.calls_for_help == ("self_harm", "lonely")
+    assert "lonely" not in card.adaptation.overall
 
 
 def test_the_base_s_files_are_kept_byte_for_byte(base, model):

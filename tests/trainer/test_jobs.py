@@ -4,7 +4,7 @@ import json
 
 from tests.trainer.samples import labelled_posts, posts_file
 from upstander.schemas.post import Post
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.trainer import comparison, jobs
 

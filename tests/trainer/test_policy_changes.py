@@ -6,9 +6,9 @@ import pytest
 
 from tests.trainer.samples import write_csv
 from upstander.schemas.post import Post
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.policy.reading import parse_policy
+from upstander.scoring.policy.parser import parse_policy
 from upstander.scoring.policy_changes import PolicyChanges
 
 POLICY = """

@@ -8,11 +8,19 @@ import pytest
 from msgspec import structs
 
 from harness.posts import posts_of
-from tests.trainer.samples import dataset, labelled_posts, posts_file, survey_file, write_csv
+from tests.trainer.samples import (
+    GAME_CHAT,
+    dataset,
+    game_chat,
+    labelled_posts,
+    posts_file,
+    survey_file,
+    write_csv,
+)
 from upstander.measuring.thresholds import Target
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.bundles.starters import load_starter
+from upstander.schemas.post import Post
+from upstander.scoring.bundles.bundle import Bundle, load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.text.kernels.keys import word_keys
 from upstander.trainer.adaptation.base import Base
@@ -86,6 +94,25 @@ def test_a_tiny_file_trains_from_nothing_and_on_a_base(count, shape):
     alone, adapted = (train(load_recipe("default"), data, base=b) for b in (None, Base(base)))
     assert alone.bundle.card.thresholds.keys() == set(data.classes)
     assert adapted.bundle.card.thresholds == base.thresholds
+
+
+@pytest.mark.parametrize("start", [["--recipe", "default"], ["--base", "starter-fast"]], ids=str)
+@pytest.mark.parametrize("with_insults", [True, False])
+def test_a_class_named_suicide_is_a_call_for_help_outside_the_overall_score(
+    run, tmp_path, start, with_insults
+):
+    chat = [row for row in game_chat(200, "insult") if with_insults or not row[1]]
+    rows = [(text, label[0] if label else "none") for text, label in chat]
+    rows += [(f"I cannot go on any longer {end}", "suicide") for end in GAME_CHAT]
+    path = write_csv(tmp_path / "chat.csv", ["text", "label"], rows)
+    run("train", path, "--out", tmp_path, *start)
+    bundle = Bundle.load(tmp_path)
+    judged = Classifier(bundle).judge([Post("I cannot go on any longer")])
+    [decision] = judged.decisions()
+    assert "suicide" in bundle.card.calls_for_help
+    assert "suicide" in decision.classes
+    assert not judged.flagged_for_abuse[0]
+    assert decision.score < 0.2 < decision.scores["suicide"]
 
 
 def test_a_class_of_a_few_rows_does_not_flood_the_flags():

@@ -14,7 +14,7 @@ from upstander.measuring.bootstrap import paired_interval
 from upstander.measuring.decided import any_abuse
 from upstander.measuring.figures import ConfusionMatrix, ratio
 from upstander.measuring.thresholds import Target
-from upstander.schemas.card import Ceiling
+from upstander.schemas.card import ScoreCap
 from upstander.schemas.classes import abuse_among
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.models.adapted import logits_of
@@ -93,18 +93,18 @@ def _bundle(
     old, taught = correction.base.thresholds, correction.classes
     shifts = {name: _shift(chosen[name], old[name]) for name in chosen.keys() & old.keys()}
     thresholds = {**chosen, **{n: old[n] for n in old if n in chosen or n not in taught}}
-    ceilings = {}
+    caps = {}
     if (general := general_class(taught)) and general in chosen:
-        ceilings = {
-            name: Ceiling(taught=general, shift=_shift(thresholds[general], old[name]))
+        caps = {
+            name: ScoreCap(taught=general, shift=_shift(thresholds[general], old[name]))
             for name in overruled
         }
     notes = [f"Learnt {listed(taught)}, for posts in {listed(correction.languages)}.", *notes]
-    if ceilings:
-        notes.append(f"In those posts, {listed(ceilings)} will flag only what {general!r} does.")
-    if kept := [name for name in old if name not in (*taught, *ceilings)]:
+    if caps:
+        notes.append(f"In those posts, {listed(caps)} will flag only what {general!r} does.")
+    if kept := [name for name in old if name not in (*taught, *caps)]:
         notes.append(f"Kept {listed(kept)} as in the base, and all classes in other languages.")
-    finished = replace(correction, shifts=shifts, ceilings=ceilings)
+    finished = replace(correction, shifts=shifts, caps=caps)
     return finished.bundle(name=ADAPTED, thresholds=thresholds, notes=tuple(notes))
 
 

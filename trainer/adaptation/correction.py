@@ -2,18 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import filterfalse, product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from upstander.schemas.card import Adaptation, Ceiling
-from upstander.schemas.classes import abuse_among, is_abuse, is_urgent
-from upstander.scoring.bundles.assembly import Dense, assemble
-from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.models.adapted import Correction, Taught, base_logits
+from upstander.schemas.card import Adaptation, ScoreCap
+from upstander.schemas.classes import is_abuse, is_urgent
+from upstander.scoring.bundles.bundle import Bundle, Dense, assemble
+from upstander.scoring.models.adapted import CorrectedScores, Correction, base_logits
 from upstander.trainer.adaptation.base import Base
 from upstander.trainer.adaptation.regression import Examples, Weights, fit_weights
 from upstander.trainer.adaptation.tasks import (
@@ -46,9 +45,9 @@ class UncalibratedCorrection:
     weights: Mapping[Task, Weights]
     languages: tuple[str, ...]
     shifts: Mapping[str, float] = field(default_factory=dict)
-    ceilings: Mapping[str, Ceiling] = field(default_factory=dict)
+    caps: Mapping[str, ScoreCap] = field(default_factory=dict)
 
-    def scores(self, data: Dataset) -> Taught:
+    def scores(self, data: Dataset) -> CorrectedScores:
         """Score rows, with the columns in the order of the rows' classes."""
         bundle = self.bundle(name="uncalibrated", thresholds={})
         correction = Correction(bundle, self._adaptation)
@@ -74,6 +73,7 @@ class UncalibratedCorrection:
             classes=self._adaptation.classes,
             cleaning=inputs.cleaning,
             columns=inputs.columns + inherited,
+            calls_for_help=self._calls_for_help,
             credits=base.card.credits,
             **card_fields,
         )
@@ -83,6 +83,12 @@ class UncalibratedCorrection:
         return [name for task in self.weights for name in task.classes]
 
     @property
+    def _calls_for_help(self) -> tuple[str, ...]:
+        """The base's, which other settings may have described, and those in today's table."""
+        known = filterfalse(is_abuse, [*self.base.classes, *self.classes])
+        return tuple(dict.fromkeys([*self.base.classifier.info.calls_for_help, *known]))
+
+    @property
     def _adaptation(self) -> Adaptation:
         of_base_logits = np.hstack([part.of_base_logits for part in self.weights.values()])
         kept = list(self.base.thresholds)
@@ -90,13 +96,14 @@ class UncalibratedCorrection:
             # It holds the base's overall score, in which only learnt terms can hide urgent abuse.
             has_terms = any(part.of_inputs.any() for part in self.weights.values())
             kept = [name for name in kept if is_urgent(name) and has_terms]
+        scored = dict.fromkeys([*kept, *self.classes])
         return Adaptation(
             base=self.base.classifier.bundle.card,
             base_version=self.base.classifier.version,
             taught=dict(zip(self.classes, of_base_logits.T.tolist(), strict=True)),
             exclusive=next((task.classes for task in self.weights if len(task.classes) > 1), ()),
-            overall=tuple(abuse_among(dict.fromkeys([*kept, *self.classes]))),
-            ceilings=dict(self.ceilings),
+            overall=tuple(name for name in scored if name not in self._calls_for_help),
+            ceilings=dict(self.caps),
             languages=self.languages,
         )
 

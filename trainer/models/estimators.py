@@ -13,7 +13,7 @@ from scipy.sparse import csr_matrix
 
 from upstander.schemas.card import Output
 from upstander.schemas.errors import UpstanderError, import_extra
-from upstander.scoring.bundles.assembly import Dense, Trees
+from upstander.scoring.bundles.bundle import Dense, Trees
 from upstander.trainer.jobs import ProgressCallback
 from upstander.trainer.models.interface import FittedEstimator, Probabilities, TrainingSet, link
 from upstander.trainer.models.tree_arrays import Tree, as_head, averaged_trees

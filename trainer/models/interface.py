@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 from scipy.special import expit, softmax
 
 from upstander.schemas.card import Output
-from upstander.scoring.bundles.assembly import Dense, Trees
+from upstander.scoring.bundles.bundle import Dense, Trees
 
 Probabilities: TypeAlias = NDArray[np.float64]  # rows x outputs
 

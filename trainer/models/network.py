@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import Adam
 
-from upstander.scoring.bundles.assembly import Dense
+from upstander.scoring.bundles.bundle import Dense
 from upstander.trainer.dataset import RowIndices
 from upstander.trainer.jobs import ProgressCallback
 from upstander.trainer.models.interface import FittedEstimator, Probabilities, TrainingSet, link

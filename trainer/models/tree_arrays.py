@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import logit
 
-from upstander.scoring.bundles.assembly import Trees
+from upstander.scoring.bundles.bundle import Trees
 from upstander.scoring.bundles.trees import LEAF, Sum
 from upstander.trainer.models.interface import TrainingSet
 

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from upstander.schemas.classes import ABUSE_WORDS, class_key, class_name, is_abuse, is_harmless
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.features.columns import TRUTH
+from upstander.scoring.features.blocks import TRUTH
 from upstander.trainer.layout import Layout
 from upstander.trainer.reader import names, numbers
 from upstander.trainer.reader.records import FEATURES, parse_cell

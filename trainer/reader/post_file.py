@@ -6,12 +6,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
-from upstander.schemas.card import ModelInfo
+from upstander.schemas.card import ModelCard
 from upstander.schemas.classes import class_key
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import Post
-from upstander.scoring.feeds.columns import read_posts
-from upstander.scoring.feeds.parts import DamagedPost
+from upstander.scoring.feeds.parts import DamagedPost, read_posts
 from upstander.trainer.layout import Layout
 from upstander.trainer.reader import names
 from upstander.trainer.reader.columns import ContextColumns, FeatureColumns, find_text
@@ -88,7 +87,7 @@ class PostFile:
         cls,
         path: Path,
         layout: Layout,
-        model: ModelInfo,
+        model: ModelCard,
         *,
         labelled: bool | None = False,
         context: bool | None = False,

@@ -11,9 +11,8 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 from upstander.schemas.errors import UpstanderError
-from upstander.schemas.paths import check_path
-from upstander.scoring.feeds.documents import load_json
-from upstander.scoring.feeds.paths import finder
+from upstander.schemas.feed import check_path
+from upstander.scoring.feeds.documents import finder, load_json
 from upstander.trainer.layout import Layout
 from upstander.trainer.reader import names
 from upstander.trainer.reader.table import ROWS_AT_ONCE, Rows, Table, in_runs

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.feeds.times import DAY_AND_MONTH, read_time
+from upstander.scoring.feeds.parts import DAY_AND_MONTH, read_time
 from upstander.trainer.reader import names, numbers
 from upstander.trainer.reader.table import Rows, as_cell
 

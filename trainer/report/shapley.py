@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from upstander.schemas.errors import import_extra
 from upstander.schemas.post import FeatureValue, Post
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.features.columns import as_category, as_numbers
+from upstander.scoring.features.blocks import as_category, as_numbers
 from upstander.trainer.report.charts import COLOURS, FAINT, Chart, axis_label, chart
 
 TEXT = "(the text)"

@@ -108,7 +108,7 @@ def compare(
 
 
 def _entrants(settings: "Settings", names: list[str]) -> list["Entrant"]:
-    from upstander.scoring.bundles.starters import CARDS
+    from upstander.scoring.bundles.bundle import CARDS
     from upstander.trainer.adaptation.adapt import ADAPTED
     from upstander.trainer.comparison import Entrant
     from upstander.trainer.recipe import load_recipe

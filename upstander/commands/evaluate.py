@@ -41,7 +41,7 @@ def evaluate(
     shared.check_paths(file, report, incidents)
     from upstander.measuring.incidents.offline import IncidentFinder
     from upstander.registry.loading import load_model
-    from upstander.scoring.policy.reading import read_policy
+    from upstander.scoring.policy.parser import read_policy
     from upstander.trainer.evaluation.files import evaluate_file
 
     classifier, before = load_model(settings, model), None
