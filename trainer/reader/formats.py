@@ -8,8 +8,7 @@ import re
 import sys
 import zipfile
 import zlib
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import filterfalse, islice
@@ -24,7 +23,7 @@ from upstander.trainer.reader import names
 from upstander.trainer.reader.grids import Cells, has_usual_header, open_delimited, under_header
 from upstander.trainer.reader.json_files import MAX_CHARACTERS, is_json, open_json
 from upstander.trainer.reader.records import Record, of_records, with_json_cells
-from upstander.trainer.reader.table import Rows, Table, as_cell, in_runs
+from upstander.trainer.reader.table import Table, as_cell
 
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -171,7 +170,7 @@ def _text_file(path: Path, start: bytes, layout: Layout) -> Table:
     lines = partial(_lines, path, encoding, "strict")
     top = list(islice((line for line in lines() if line.strip()), _SAMPLE_LINES))
     if ".txt" in path.name.lower() and not (layout.named or has_usual_header(top)):
-        table = _post_on_each_line(lines)
+        table = of_records(partial(_post_on_each_line, lines), ())
     else:
         table = open_delimited(lines, top, layout)
     if is_certain:
@@ -205,13 +204,6 @@ def _lines(path: Path, encoding: str, errors: str) -> Iterator[str]:
         ) from None
 
 
-def _post_on_each_line(lines: Callable[[], Iterator[str]]) -> Table:
-    def read_column(texts: Sequence[str], column: str) -> list[str | None]:
-        return [text if column == "text" else None for text in texts]
-
-    def rows(size: int) -> Iterator[Rows]:
-        numbered = enumerate(map(str.strip, lines()), start=1)
-        return in_runs((row for row in numbered if row[1]), size, read_column)
-
-    deque(lines(), maxlen=0)  # to meet any byte that the encoding can't read
-    return Table(["text"], rows)
+def _post_on_each_line(lines: Callable[[], Iterator[str]]) -> Iterator[tuple[int, Record]]:
+    numbered = enumerate(map(str.strip, lines()), start=1)
+    return ((number, {"text": text}) for number, text in numbered if text)
