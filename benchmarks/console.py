@@ -18,6 +18,7 @@ import numpy as np
 import psutil
 from sqlalchemy import create_engine, make_url, update
 
+from benchmarks.monitor_load import cpu_seconds
 from benchmarks.services import fresh_platform
 from benchmarks.stored_cases import MadeUpFlags, copy_to_postgres, stored_cases
 from harness.console import Client, field
@@ -84,10 +85,6 @@ def timing(process: psutil.Process, times: list[Time]) -> Iterator[None]:
     started, used = time.perf_counter(), cpu_seconds(process)
     yield
     times.append(Time(time.perf_counter() - started, cpu_seconds(process) - used))
-
-
-def cpu_seconds(process: psutil.Process) -> float:
-    return sum(process.cpu_times()[:2])
 
 
 def browse(console: ConsoleProcess, client: Client) -> dict[str, list[Time]]:

@@ -1,15 +1,16 @@
-"""What a post costs the flooding agent and Redis, in chat rooms and among replies."""
+"""What a post costs the flooding agent, in chat rooms and among replies."""
 
 import argparse
 import json
 import random
 import time
 from collections.abc import Callable
+from itertools import product
 
 import psutil
 
-from benchmarks.monitor_load import own_redis, usage
-from harness.platform import Platform, eventually, real_services
+from benchmarks.monitor_load import DATABASES, Deployment, cpu_seconds, deployment
+from harness.platform import eventually, real_services
 
 POSTS_A_SECOND = 100
 # Each gives whom a post is addressed to.
@@ -32,17 +33,17 @@ def posts(kind: str, count: int) -> list[bytes]:
     return found[:count]
 
 
-def measure(platform: Platform, kind: str, count: int) -> str:
-    messages, process = posts(kind, count), psutil.Process(platform.start("flooding").pid)
-    before = usage(platform, process)
+def measure(running: Deployment, kind: str, count: int) -> str:
+    platform, messages = running.platform, posts(kind, count)
+    process = psutil.Process(platform.start("flooding").pid)
+    before = cpu_seconds(process), running.server_seconds()
     platform.send(messages)
     eventually(lambda: time.sleep(0.5) or platform.backlog("flooding") == 0, timeout=900)
-    ours, theirs, size = (b - a for a, b in zip(before, usage(platform, process), strict=True))
+    ours, servers = cpu_seconds(process) - before[0], running.server_seconds() - before[1]
     sent = platform.read("incidents")
     return (
-        f"| {kind} | {count / ours:,.0f} | {ours / count * 1e6:.0f} | {theirs / count * 1e6:.0f} "
-        f"| {size / count:,.0f} | {len(sent):,} | {len({one['id'] for one in sent}):,} "
-        f"| {process.memory_info().rss / 1e6:.0f} |"
+        f"| {kind} | {count / ours:,.0f} | {count / (ours + servers):,.0f} | {len(sent):,} "
+        f"| {len({incident['id'] for incident in sent}):,} | {process.memory_info().rss / 1e6:.0f} |"
     )
 
 
@@ -51,13 +52,13 @@ def main() -> None:
     parser.add_argument("--posts", type=int, default=100_000)
     count = parser.parse_args().posts
     print(
-        "| posts | posts a CPU-second | agent, µs a post | Redis, µs a post | Redis, bytes a post "
-        f"| incident messages | incidents | agent, MB |\n{'|---' * 8}|"
+        "| database | posts | posts a CPU-second | with the server's CPU "
+        f"| incident messages | incidents | agent, MB |\n{'|---' * 7}|"
     )
     with real_services() as addresses:
-        for kind in PLATFORMS:
-            with own_redis(addresses) as platform:
-                print(measure(platform, kind, count), flush=True)
+        for database, kind in product(DATABASES, PLATFORMS):
+            with deployment(addresses, database) as running:
+                print(f"| {database}", measure(running, kind, count), flush=True)
 
 
 if __name__ == "__main__":

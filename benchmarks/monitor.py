@@ -12,7 +12,7 @@ from upstander.streamer.monitor.app import monitored_topics
 from upstander.streamer.replay.simulated_moderator import SimulatedModerator
 from upstander.streamer.worker.messages import decision_id
 from upstander.terminal import out
-from upstander.trainer.reading import Layout, PostFile
+from upstander.trainer.reader import Layout, PostFile
 from upstander.views.error_rates import estimates_table
 
 

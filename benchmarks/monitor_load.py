@@ -1,22 +1,30 @@
-"""What a flag with an author and a target costs the monitor and Redis, on three kinds of week."""
+"""What a flag costs the monitor on three kinds of week, and how long a reviewer waits meanwhile."""
 
 import argparse
 import json
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import product
 
+import numpy as np
 import psutil
-from upstander.streamer.monitor.queries import backlog, current_estimates, estimates_by
 
 from benchmarks.services import fresh_platform
+from harness.console import Client
 from harness.platform import Platform, eventually, real_services
-from harness.services.redis import run_redis
-from upstander.registry.redis_client import open_redis
+from harness.reviewing import ConsoleProcess, ticket
+from harness.services.postgres import run_postgres
+from upstander.cases.figures import current_estimates
+from upstander.cases.store import open_database
+from upstander.streamer import cluster
+from upstander.streamer.monitor.app import monitored_topics
 
-TARGET_SPEED, TARGET_BYTES = 25_000, 400
+DATABASES = ("sqlite", "postgresql")
+_FIRST = 1_000  # flags that are there at the start, for the reviewer
 CLASSES = ("insult", "threat", "identity_attack", "sexual_harassment", "profanity", "self_harm")
 # Each gives a flag's target as a number, from a random number and the number of flags.
 WEEKS: dict[str, Callable[[float, int], int]] = {
@@ -64,45 +72,78 @@ def week_of_flags(week: str, count: int, seed: int = 0) -> list[dict]:
     return [flag(draw, start + 590_000 * n / count, one) for n, one in enumerate(targets)]
 
 
+@dataclass(frozen=True)
+class Deployment:
+    """A platform with a database to itself, so that all of its server's time is ours."""
+
+    platform: Platform
+    server: psutil.Process | None
+
+    def server_seconds(self) -> float:
+        """With those of its connections' processes, ended or not."""
+        if self.server is None:
+            return 0
+        return sum(self.server.cpu_times()[:4]) + sum(map(cpu_seconds, self.server.children()))
+
+
 @contextmanager
-def own_redis(addresses: dict[str, str]) -> Iterator[Platform]:
-    """A platform with a Redis to itself, so that all of that server's memory and time are ours."""
-    with run_redis(["--appendonly", "no"]) as redis:  # noqa: SIM117
-        with fresh_platform(addresses | {"redis": redis.url}) as platform:
-            yield platform
+def deployment(addresses: dict[str, str], database: str) -> Iterator[Deployment]:
+    with ExitStack() as stack:
+        server = stack.enter_context(run_postgres()) if database == "postgresql" else None
+        platform = stack.enter_context(fresh_platform(addresses))
+        url = server.url() if server else f"sqlite:///{platform.folder}/cases"
+        platform.settings = platform.changed(database=url)
+        yield Deployment(platform, server and psutil.Process(server.runner.pid))
 
 
-def usage(platform: Platform, process: psutil.Process) -> tuple[float, float, int]:
-    """The process's CPU-seconds, Redis's, and the bytes of Redis's data."""
-    info = open_redis(platform.settings).info()
-    data = info["used_memory"] - info["mem_clients_normal"]
-    return sum(process.cpu_times()[:2]), info["used_cpu_user"] + info["used_cpu_sys"], data
+def cpu_seconds(process: psutil.Process) -> float:
+    with suppress(psutil.NoSuchProcess):
+        return sum(process.cpu_times()[:2])
+    return 0
 
 
-def measure(platform: Platform, week: str, count: int) -> str:
+def review_until(is_done: Callable[[], bool], client: Client) -> list[float]:
+    """Skip a post and so ask for the next, four times a second. Return each wait, in ms."""
+    waits, page = [], client.get("/review")
+    while not is_done():
+        time.sleep(0.25)
+        started = time.perf_counter()
+        page = client.submit("/review", action="skip", case=ticket(page))
+        waits.append(1000 * (time.perf_counter() - started))
+    return waits
+
+
+def measure(running: Deployment, week: str, count: int) -> str:
     """The audited 1% of the flags also come as audits, and get verdicts."""
-    settings, flags = platform.settings, week_of_flags(week, count)
-    audits = [one | {"flagged": True} for one in flags if one["audited"]]
-    verdicts = [{"id": one["id"], "classes": ["insult"] * (one["score"] > 0.6)} for one in audits]
-    encoded = [json.dumps(one).encode() for one in flags]
-    process = psutil.Process(platform.start("monitor").pid)
-    before = usage(platform, process)
-    for name, messages in (("flags", encoded), ("audits", audits), ("verdicts", verdicts)):
-        platform.send(messages, settings.topic(name))
-    eventually(lambda: time.sleep(0.5) or backlog(settings) == 0, timeout=900)
-    ours, theirs, size = (b - a for a, b in zip(before, usage(platform, process), strict=True))
-
-    started = time.process_time()
-    counts = current_estimates(settings)["all"].counts
-    assert (counts.flags, counts.verdicts) == (count, len(verdicts))
-    overall = time.process_time()
-    estimates_by(settings, "community")
-    grouped = time.process_time()
+    platform, flags = running.platform, week_of_flags(week, count + _FIRST)
+    settings = platform.settings
+    audits = [flag | {"flagged": True} for flag in flags if flag["audited"]]
+    verdicts = [{"id": a["id"], "classes": ["insult"] * (a["score"] > 0.6)} for a in audits]
+    encoded = [json.dumps(flag).encode() for flag in flags]
+    del flags
+    platform.send(encoded[:_FIRST], settings.topic("flags"))
+    monitor = platform.start("monitor")
+    platform.drain_monitor()
+    process, console = (
+        psutil.Process(monitor.pid),
+        ConsoleProcess(settings, platform.folder / "log"),
+    )
+    with console.start(), open_database(settings) as store, Client(console.address) as client:
+        eventually(console.ready)
+        client.sign_in_as(store, "ann").get("/review")
+        before = cpu_seconds(process), running.server_seconds()
+        for name, sent in ("verdicts", verdicts), ("audits", audits), ("flags", encoded[_FIRST:]):
+            platform.send(sent, settings.topic(name))
+        with cluster.reader(settings, f"{settings.prefix}.monitor") as group:
+            topics = monitored_topics(settings)
+            waits = review_until(lambda: not any(cluster.unread(group, topics).values()), client)
+        ours, servers = cpu_seconds(process) - before[0], running.server_seconds() - before[1]
+        counts = current_estimates(store)["all"].counts
+    assert (counts.flags, counts.verdicts) == (count + _FIRST, len(verdicts))
+    next_post = " / ".join(f"{wait:.0f}" for wait in np.percentile(waits, [50, 95, 100]))
     return (
-        f"| {week} | {count / ours:,.0f} | {ours / count * 1e6:.0f} | {theirs / count * 1e6:.0f} "
-        f"| {size / count:,.0f} | {len(platform.read('incidents')):,} "
-        f"| {process.memory_info().rss / 1e6:.0f} | {overall - started:.2f} "
-        f"| {grouped - overall:.1f} |"
+        f"| {week} | {count / ours:,.0f} | {count / (ours + servers):,.0f} | {next_post} "
+        f"| {len(platform.read('incidents')):,} | {process.memory_info().rss / 1e6:.0f} |"
     )
 
 
@@ -110,16 +151,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--flags", type=int, default=100_000)
     parser.add_argument("--week", choices=WEEKS, action="append")
+    parser.add_argument("--database", choices=DATABASES, action="append")
     options = parser.parse_args()
     print(
-        f"| targets | flags a CPU-second (target {TARGET_SPEED:,}) | monitor, µs a flag "
-        f"| Redis, µs a flag | Redis, bytes a flag (target {TARGET_BYTES}) | incident messages "
-        f"| monitor, MB | estimates, s | by community, s |\n{'|---' * 9}|"
+        "| database | targets | flags a CPU-second | with the server's CPU "
+        f"| next post, ms: median / 95% / worst | incident messages | monitor, MB |\n{'|---' * 7}|"
     )
     with real_services() as addresses:
-        for week in options.week or WEEKS:
-            with own_redis(addresses) as platform:
-                print(measure(platform, week, options.flags), flush=True)
+        for database, week in product(options.database or DATABASES, options.week or WEEKS):
+            with deployment(addresses, database) as running:
+                print(f"| {database}", measure(running, week, options.flags), flush=True)
 
 
 if __name__ == "__main__":
