@@ -39,6 +39,17 @@ x-service: &service
     timeout: 5s
     start_period: 60s
 
+x-with-database: &with-database
+  <<: *service
+  environment: &database
+    <<: *settings
+    UPSTANDER_DATABASE: postgresql://upstander@/upstander?host=/var/run/postgresql
+  volumes: ["postgres-socket:/var/run/postgresql"]
+  depends_on:
+    topics: {condition: service_completed_successfully}
+    model: {condition: service_completed_successfully}
+    postgres: {condition: service_healthy}
+
 services:
   kafka:
     image: apache/kafka:4.4.0
@@ -122,25 +133,19 @@ services:
     environment: {<<: *settings, UPSTANDER_METRICS_PORT: "9464"}
 
   monitor:
-    <<: *service
+    <<: *with-database
     command: [monitor]
-    environment: {<<: *settings, UPSTANDER_METRICS_PORT: "9480"}
+    environment: {<<: *database, UPSTANDER_METRICS_PORT: "9480"}
 
   # `docker compose logs console` has the link that makes the first lead.
   console:
-    <<: *service
+    <<: *with-database
     command: [console, --host, 0.0.0.0, --port, "8080"]
     environment:
-      <<: *settings
-      UPSTANDER_DATABASE: postgresql://upstander@/upstander?host=/var/run/postgresql
+      <<: *database
       UPSTANDER_CONSOLE_URL: ${UPSTANDER_CONSOLE_URL:-http://127.0.0.1:8080}
     ports: ["127.0.0.1:8080:8080"]
-    volumes: ["postgres-socket:/var/run/postgresql"]
     stop_grace_period: 35s
-    depends_on:
-      topics: {condition: service_completed_successfully}
-      model: {condition: service_completed_successfully}
-      postgres: {condition: service_healthy}
     healthcheck:
       test: [CMD, python, -c, 'import urllib.request as web; web.urlopen("http://127.0.0.1:8080/readyz")']
       interval: 10s
@@ -148,9 +153,9 @@ services:
       start_period: 60s
 
   flooding:
-    <<: *service
+    <<: *with-database
     command: [flooding]
-    environment: {<<: *settings, UPSTANDER_METRICS_PORT: "9496"}
+    environment: {<<: *database, UPSTANDER_METRICS_PORT: "9496"}
     profiles: [flooding]
 
   # It needs UPSTANDER_API_KEYS in upstander.env.

@@ -41,9 +41,10 @@ def measure(running: Deployment, kind: str, count: int) -> str:
     eventually(lambda: time.sleep(0.5) or platform.backlog("flooding") == 0, timeout=900)
     ours, servers = cpu_seconds(process) - before[0], running.server_seconds() - before[1]
     sent = platform.read("incidents")
+    ids = {incident["id"] for incident in sent}
     return (
         f"| {kind} | {count / ours:,.0f} | {count / (ours + servers):,.0f} | {len(sent):,} "
-        f"| {len({incident['id'] for incident in sent}):,} | {process.memory_info().rss / 1e6:.0f} |"
+        f"| {len(ids):,} | {process.memory_info().rss / 1e6:.0f} |"
     )
 
 

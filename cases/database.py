@@ -155,7 +155,9 @@ def _temporary_engine() -> Engine:
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.executescript(
-        "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL"
+        "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL; "
+        # A batch changes thousands of pages, and the next ones change many of them again.
+        "PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 30000"
     )
     while True:
         try:

@@ -1,16 +1,16 @@
 """Running the incident rules on the state in the database, for flags and for flooding.
 
-A change to the state, to the incidents that reviewers see and to the outbox is one transaction.
-An incident stays in the outbox until Kafka has confirmed it.
+A change to the state and to the outbox is one transaction. An incident stays in the outbox until
+Kafka has confirmed it, and is then stored for reviewers.
 """
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, Literal, TypeAlias
 
-from sqlalchemy import Connection, Row, delete, select
+from sqlalchemy import Connection, Executable, Select, delete, func, select
 
 from upstander.cases import tables
 from upstander.cases.database import Database
@@ -27,25 +27,19 @@ from upstander.measuring.incidents.records import (
     records_of_flag,
 )
 from upstander.measuring.incidents.rules import flag_rules, flooding_rule
-from upstander.measuring.incidents.tracker import UPDATE_DELAY, IncidentTracker
+from upstander.measuring.incidents.tracker import IncidentTracker, Status
 from upstander.schemas.decision import read_flag
 from upstander.schemas.digests import digest
 from upstander.schemas.erasure import names_any
 from upstander.schemas.incident import Incident
 
 DetectorName: TypeAlias = Literal["flags", "flooding"]
+_Step: TypeAlias = Callable[[Connection, IncidentTracker], Executable | None]
 Aimed: TypeAlias = tuple[Subject, PostRecord]
 
-_BATCH_SIZE = 1_000  # reviewers wait while one is stored
+BATCH_SIZE = 6_000
+_INCIDENTS_AT_ONCE = 200  # reviewers wait while their flags move in the queue
 _outbox, _delayed = tables.outgoing_incidents, tables.delayed_incidents
-
-
-class Status(NamedTuple):
-    """Whether a post is overturned, for one of its subjects."""
-
-    subject: str  # its key
-    post: str  # its record's id
-    overturned: bool
 
 
 class Detector:
@@ -65,47 +59,43 @@ class Detector:
 
     def add(self, posts: Sequence[Aimed], *, exempt: bool = False) -> None:
         """Take in posts. Any that are `exempt` count for nothing, however else they come."""
-        for batch in chunks(posts, _BATCH_SIZE):
-            statuses = [Status(subject.key, post.id, True) for subject, post in batch if exempt]
-            with self.tracking() as (connection, tracker):
-                _track(connection, tracker, batch, statuses)
+        statuses = [(subject.key, post.id, True) for subject, post in posts if exempt]
+        if posts:
+            self.track(lambda connection, tracker: _add(connection, tracker, posts, statuses))
 
     def follow_cases(self) -> bool:
         """Take in a batch of the flags that are new or have a new verdict. False if none waits."""
         changed, cases = tables.changed_flags, tables.cases
-        batch = select(changed).order_by(changed.c.id).limit(_BATCH_SIZE)
-        with_cases = batch.outerjoin(cases, cases.c.number == changed.c.number)
-        with_cases = with_cases.add_columns(cases.c.id, cases.c.message, cases.c.verdict)
-        with self._database.reading() as connection:
-            if not (rows := connection.execute(with_cases).all()):
-                return False
-            posts, statuses = self._read_flags(connection, rows)
-        with self.tracking() as (connection, tracker):
-            waiting = connection.execute(batch.limit(len(rows))).all()
-            if waiting == [row[:2] for row in rows]:  # or another monitor has taken them
-                connection.execute(delete(changed).where(changed.c.id <= waiting[-1].id))
-                _track(connection, tracker, posts, statuses)
-        return True
+        batch = select(changed, cases.c.id, cases.c.message, cases.c.verdict).order_by(changed.c.id)
+        batch = batch.outerjoin(cases, cases.c.number == changed.c.number).limit(BATCH_SIZE)
 
-    def outgoing(self) -> list[Row[Any]]:
-        """The outbox's oldest rows, after adding any delayed incidents that are now due."""
-        due = select(_delayed).where(
-            _delayed.c.detector == self.name, _delayed.c.due <= time.time()
-        )
-        with self._database.reading() as connection:
-            is_due = connection.execute(due.limit(1)).first()
-        if is_due:
-            with self.tracking() as (connection, tracker):
-                rows = connection.execute(due.limit(_BATCH_SIZE)).all()
-                delete_rows(connection, _delayed, [row._asdict() for row in rows])
-                tracker.send_delayed([(row.subject, row.id) for row in rows])
-        waiting = select(_outbox).filter_by(detector=self.name).order_by(_outbox.c.updated_at)
-        with self._database.reading() as connection:
-            return list(connection.execute(waiting.limit(_BATCH_SIZE)))
+        def take(connection: Connection, tracker: IncidentTracker) -> Executable:
+            rows = connection.execute(batch).all()
+            _add(connection, tracker, *self._read_flags(connection, rows))
+            return delete(changed).where(changed.c.id <= (rows[-1][0] if rows else 0))
 
-    def confirm(self, sent: Iterable[Row[Any]]) -> None:
+        if is_waiting := self._has(select(changed)):
+            self.track(take)
+        return is_waiting
+
+    def outgoing(self) -> list[Incident]:
+        """The oldest in the outbox, after adding any that were delayed and are now due."""
+        due = _delayed.c.detector == self.name, _delayed.c.due <= time.time()
+
+        def send_delayed(connection: Connection, tracker: IncidentTracker) -> Executable:
+            incidents = connection.execute(select(_delayed.c.subject, _delayed.c.id).where(*due))
+            tracker.send_delayed(list(map(tuple, incidents)))
+            return delete(_delayed).where(*due)
+
+        if self._has(select(_delayed).where(*due)):
+            self.track(send_delayed)
+        with self._database.reading() as connection:
+            return self._outbox(connection, _INCIDENTS_AT_ONCE)
+
+    def confirm(self, sent: Sequence[Incident]) -> None:
         with self._database.writing() as connection:
-            delete_rows(connection, _outbox, [row._asdict() for row in sent])
+            delete_rows(connection, _outbox, list(map(self._outbox_key, sent)))
+            add_incidents(connection, sent)
 
     def enqueue(
         self,
@@ -114,37 +104,30 @@ class Detector:
         delayed: Iterable[tuple[str, str, float]],
     ) -> None:
         """Put incidents in the outbox. Each of `delayed` is a subject's key, an id and a time."""
-        rows = (
-            {
-                "detector": self.name,
-                "updated_at": incident.updated_at.timestamp(),
-                "id": incident.id,
-                "message": incident.model_dump_json().encode(),
-            }
-            for incident in incidents
-        )
+        rows = (self._outbox_key(i) | {"message": i.model_dump_json().encode()} for i in incidents)
         insert_rows(connection, _outbox, rows)
         later = (
             {"detector": self.name, "subject": s, "id": i, "due": due} for s, i, due in delayed
         )
         insert_rows(connection, _delayed, later)
 
-    def erase(self, times: Mapping[str, float]) -> int:
-        """Erase these people, by digest, and return how many records went. This reads every log."""
-        with self._database.writing() as connection:
-            for row in connection.execute(select(_outbox).filter_by(detector=self.name)).all():
-                incident = Incident.model_validate_json(row.message)
-                people = incident.target, *incident.authors
-                if names_any(people, incident.first_at.timestamp(), times):
-                    delete_rows(connection, _outbox, [row._asdict()])
+    def erase(self, times: Mapping[str, float]) -> bool:
+        """Erase these people, by digest, and say whether any was named. This reads every log."""
         with self._database.reading() as connection:
             names = people_by_subject(connection, self._log)
             keys = {key for key, name in names if name and digest(name) in times}
-        erased = 0
         for batch in chunks(keys, 100):
-            with self.tracking() as (_, tracker):
-                erased += tracker.erase(batch, times)
-        return erased
+            self.track(partial(_erase, batch, times))
+        with self._database.writing() as connection:
+            naming = [
+                self._outbox_key(incident)
+                for incident in self._outbox(connection)
+                if names_any(
+                    [incident.target, *incident.authors], incident.first_at.timestamp(), times
+                )
+            ]
+            delete_rows(connection, _outbox, naming)
+        return bool(keys)
 
     def expire(self) -> None:
         """Delete the rows of which nothing is still kept."""
@@ -154,22 +137,56 @@ class Detector:
             stale = _outbox.c.detector == self.name, _outbox.c.updated_at < oldest
             connection.execute(delete(_outbox).where(*stale))
 
-    @contextmanager
-    def tracking(self) -> Iterator[tuple[Connection, IncidentTracker]]:
-        """A transaction that ends by storing all that the tracker has changed."""
+    def track(self, step: _Step) -> None:
+        """Run a step and store what it changed, with any statement that it returns.
+
+        The rules first run with no lock, so that no reviewer waits for them. If the state changed
+        meanwhile, they run again under the lock.
+        """
+        with self._database.reading() as connection:
+            revision = self._revision(connection)
+            states, write = self._plan(connection, step)
         with self._database.writing() as connection:
-            states = SubjectStates(connection, self._log, self._cache)
-            tracker = IncidentTracker(states.load, self.rules, self._retention, time.time())
-            yield connection, tracker
-            incidents = tracker.changed_incidents()
-            states.save()
-            add_incidents(connection, incidents)
-            delayed = (
-                (key, incident.id, (incident.updated_at + UPDATE_DELAY).timestamp())
-                for key, incident in tracker.delayed
-            )
-            self.enqueue(connection, incidents, delayed)
+            if revision is None or self._revision(connection) != revision:
+                states, write = self._plan(connection, step)
+            write(connection)
         states.keep_large_states()
+
+    def _plan(
+        self, connection: Connection, step: _Step
+    ) -> tuple[SubjectStates, Callable[[Connection], None]]:
+        states = SubjectStates(connection, self._log, self._cache)
+        tracker = IncidentTracker(states.load, self.rules, self._retention, time.time())
+        statement = step(connection, tracker)
+        incidents, write_states = tracker.changed_incidents(), states.writer()
+
+        def write(connection: Connection) -> None:
+            if statement is not None:
+                connection.execute(statement)
+            write_states(connection)
+            self.enqueue(connection, incidents, tracker.delayed)
+
+        return states, write
+
+    def _revision(self, connection: Connection) -> tuple[object, ...] | None:
+        """It changes whenever another detector writes. None while somebody is being forgotten."""
+        erasures = tables.erasures.c
+        if connection.scalar(select(erasures.name).where(erasures.pending).limit(1)):
+            return None
+        parts = func.max(self._log.c.id), func.sum(erasures.at), func.min(tables.changed_flags.c.id)
+        return tuple(connection.scalar(select(part)) for part in parts)
+
+    def _has(self, rows: Select[Any]) -> bool:
+        with self._database.reading() as connection:
+            return bool(connection.scalar(select(rows.exists())))
+
+    def _outbox(self, connection: Connection, most: int | None = None) -> list[Incident]:
+        waiting = select(_outbox.c.message).filter_by(detector=self.name).order_by("updated_at")
+        return list(map(Incident.model_validate_json, connection.scalars(waiting.limit(most))))
+
+    def _outbox_key(self, incident: Incident) -> dict[str, object]:
+        updated_at = incident.updated_at.timestamp()
+        return {"detector": self.name, "updated_at": updated_at, "id": incident.id}
 
     def _read_flags(
         self, connection: Connection, rows: Sequence[Any]
@@ -188,7 +205,7 @@ class Detector:
                 subjects = [subject.key for subject, _ in aimed]
                 posts += aimed
             overturned = bool(verdict) and not read_verdict(verdict).record.abusive
-            statuses += (Status(subject, key, overturned) for subject in subjects)
+            statuses += [(subject, key, overturned) for subject in subjects]
         return posts, statuses
 
 
@@ -197,8 +214,14 @@ def has_unsent_incidents(database: Database) -> bool:
         return bool(connection.scalar(select(select(_outbox).exists() | select(_delayed).exists())))
 
 
-def _track(
-    connection: Connection, tracker: IncidentTracker, posts: list[Aimed], statuses: list[Status]
+def _erase(
+    keys: list[str], times: Mapping[str, float], _: Connection, tracker: IncidentTracker
+) -> None:
+    tracker.erase(keys, times)
+
+
+def _add(
+    connection: Connection, tracker: IncidentTracker, posts: Sequence[Aimed], statuses: list[Status]
 ) -> None:
     people = (name for subject, post in posts for name in (subject.target, post.author))
     times = erasure_times(connection, people)

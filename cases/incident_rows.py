@@ -1,6 +1,7 @@
 """Storing each incident's latest message, less the people who have been forgotten."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import zip_longest
 from typing import get_args
 
@@ -16,6 +17,7 @@ from upstander.schemas.erasure import names_any
 from upstander.schemas.incident import Incident, Severity
 
 _SEVERITIES = get_args(Severity)
+_post_digest = lru_cache(maxsize=65_536)(digest)  # an incident that changes lists its posts again
 
 
 def add_incidents(connection: Connection, messages: Sequence[Incident]) -> None:
@@ -38,7 +40,7 @@ def add_incidents(connection: Connection, messages: Sequence[Incident]) -> None:
     theirs = select(incident_posts).where(among(connection, incident_posts.c.incident, kept))
     old = set(map(tuple, connection.execute(theirs)))
     new = {
-        (name, digest(post_id), label(source))
+        (name, _post_digest(post_id), label(source))
         for name, incident in kept.items()
         for post_id, source in zip_longest(
             incident.post_ids, incident.sources[: len(incident.post_ids)]

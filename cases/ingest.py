@@ -39,7 +39,7 @@ from upstander.schemas.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
-BATCH_SIZE = 1_000  # reviewers wait while one is stored
+BATCH_SIZE = 1_500  # reviewers wait while one is stored
 
 
 @dataclass(frozen=True)

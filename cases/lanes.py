@@ -136,7 +136,8 @@ def _flag_lane(decision: StreamDecision, incident_rank: float | None) -> tuple[L
         return Lane.THREAT, -decision.score
     if incident_rank is not None:
         return Lane.INCIDENT, incident_rank - decision.score
-    return Lane.FLAG, -decision.score - (BLOCKED_TERM in classes)
+    # To the two places that reviewers see, so that new rows share a few pages of each index.
+    return Lane.FLAG, -round(decision.score, 2) - (BLOCKED_TERM in classes)
 
 
 def _incident_ranks(connection: Connection, numbers: Sequence[int]) -> dict[int, float]:

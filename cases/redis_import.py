@@ -8,6 +8,7 @@ starts again, and loses nothing.
 import logging
 import time
 from collections import Counter
+from functools import partial
 
 from msgspec.structs import replace
 from redis import Redis
@@ -28,6 +29,8 @@ from upstander.cases.totals import posts_by_day, update_totals
 from upstander.cases.verdict_matching import NamedVerdict
 from upstander.measuring.bands import UNFLAGGED
 from upstander.measuring.case_records import DecisionRecord
+from upstander.measuring.incidents.state import SubjectState
+from upstander.measuring.incidents.tracker import IncidentTracker
 from upstander.measuring.thresholds import ALL
 from upstander.measuring.window import KEPT_SECONDS
 from upstander.schemas.erasure import Erasure
@@ -138,8 +141,8 @@ def _import_incidents(database: Database, state: RedisState, detector: Detector)
         bare = select(cases.c.id, cases.c.number).where(cases.c.message.is_(None))
         numbers = {flag_key(name): number for name, number in connection.execute(bare)}
     for batch in chunks(state.subjects(detector.name), BATCH_SIZE):
-        with detector.tracking() as (connection, tracker):
-            tracker.restore(batch)
+        detector.track(partial(_restore, batch))
+        with database.writing() as connection:
             add_incidents(connection, [i for subject in batch for i in subject.all_incidents()])
             links = (
                 {"number": numbers[key], "subject": subject.subject.key}
@@ -151,3 +154,7 @@ def _import_incidents(database: Database, state: RedisState, detector: Detector)
         detector.enqueue(connection, state.outgoing(detector.name), state.delayed(detector.name))
         connection.execute(update(erasures).values(pending=True))  # Redis may have missed some
     finish_erasing(database)
+
+
+def _restore(saved: list[SubjectState], _: Connection, tracker: IncidentTracker) -> None:
+    tracker.restore(saved)

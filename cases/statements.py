@@ -12,12 +12,24 @@ from operator import itemgetter
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Table, any_, bindparam, delete, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    Table,
+    any_,
+    bindparam,
+    delete,
+    func,
+    literal_column,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 Values: TypeAlias = Mapping[str, Any]
 _OnConflict: TypeAlias = Literal["keep", "replace", "add"]
 _T = TypeVar("_T")
+_VALUES: Select[Any] = select(literal_column("value"))
 
 
 def chunks(items: Iterable[_T], size: int = 1_000) -> Iterator[list[_T]]:
@@ -33,8 +45,8 @@ def among(
     """Like `in_`, but for any number of keys, since they are sent as one value."""
     if connection.dialect.name == "postgresql":
         return column == any_(bindparam(None, list(keys), postgresql.ARRAY(column.type)))
-    listed = func.json_each(msgspec.json.encode(list(keys)).decode()).table_valued("value")
-    return column.in_(select(listed.c.value))
+    listed = func.json_each(msgspec.json.encode(list(keys)).decode())
+    return column.in_(_VALUES.select_from(listed))
 
 
 def new_ids(connection: Connection, table: Table) -> Iterator[int]:

@@ -4,9 +4,9 @@ A state is the sum of the changes in its log. A process keeps large states in me
 as nobody else has added to them. Once a log is twice its state's size, it starts again.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from cachetools import LRUCache
 from msgspec import Struct, msgpack
@@ -49,10 +49,11 @@ class Entry(Struct, array_like=True, gc=False):
     cutoff: float | None = None
 
 
-class _Log(NamedTuple):
+class _Log(Struct, gc=False):
     state: SubjectState
-    last_id: int
-    room: int  # how much more it may take before it starts again
+    last_id: int = 0
+    size: int = 0
+    limit: int = _SMALL  # the size at which it is next compared with its state's
 
 
 def read_incident(_: type, values: list[Any]) -> Incident:
@@ -74,36 +75,44 @@ class SubjectStates:
     def __init__(self, connection: Connection, table: Table, cache: LogCache) -> None:
         self._connection, self._table, self._cache = connection, table, cache
         self._states: dict[str, SubjectState] = {}
-        self._logs: dict[str, _Log] = {}  # of those that have one
+        self._logs: dict[str, _Log] = {}
 
     def load(self, keys: Collection[str]) -> dict[str, SubjectState]:
         if wanted := {key for key in keys if key not in self._states}:
             logs = self._cached(wanted)
             logs |= self._read(wanted - logs.keys())
             self._logs |= logs
-            self._states |= {k: logs[k].state if k in logs else SubjectState() for k in wanted}
+            self._states |= {key: log.state for key, log in logs.items()}
         return self._states
 
-    def save(self) -> None:
-        rows, restarted, ids = [], [], new_ids(self._connection, self._table)
-        for key, state in self._states.items():
-            if not (state.changes or state.rewritten):
+    def writer(self) -> Callable[[Connection], None]:
+        """Encode what has changed, and return the function that stores it."""
+        entries, restarted = [], []
+        for key, log in self._logs.items():
+            state = log.state
+            if not ((changes := state.changes) or state.rewritten):
                 continue
-            changes, log = state.changes, self._logs.pop(key, None)
-            room = log.room - _size(*changes) if log else _SMALL + _size(*changes)
-            if state.rewritten or room < 0:
-                restarted.append(key)
-                size = _size(whole := state.whole())
-                changes, room = [whole] if size else [], _SMALL + size
-            for change in changes:
-                entry = _encode(Entry(change, *state.subject, state.cutoff))
-                rows.append({"id": (last_id := next(ids)), "subject": key, "change": entry})
-                self._logs[key] = _Log(state, last_id, room)
+            log.size += _size(*changes)
+            if state.rewritten or log.size > log.limit:
+                log.limit = _SMALL + 2 * (size := _size(whole := state.whole()))
+                if state.rewritten or log.size > log.limit:
+                    changes, log.size = [whole] if size else [], size
+                    restarted.append(key)
+            entries += [(key, _encode(Entry(c, *state.subject, state.cutoff))) for c in changes]
             state.changes, state.rewritten = [], False
-        if restarted:
-            theirs = among(self._connection, self._table.c.subject, restarted)
-            self._connection.execute(delete(self._table).where(theirs))
-        insert_rows(self._connection, self._table, rows)
+
+        def write(connection: Connection) -> None:
+            rows, table = [], self._table
+            for row_id, (key, entry) in zip(new_ids(connection, table), entries, strict=False):
+                rows.append({"id": row_id, "subject": key, "change": entry})
+                self._logs[key].last_id = row_id
+            if restarted:
+                connection.execute(
+                    delete(table).where(among(connection, table.c.subject, restarted))
+                )
+            insert_rows(connection, table, rows)
+
+        return write
 
     def keep_large_states(self) -> None:
         """Call this only once they are committed."""
@@ -123,17 +132,13 @@ class SubjectStates:
 
     def _read(self, keys: Collection[str]) -> dict[str, _Log]:
         query = select(self._table).where(among(self._connection, self._table.c.subject, keys))
-        logs: dict[str, _Log] = {}
-        for row_id, key, stored in sorted(map(tuple, self._connection.execute(query))):
-            entry = _decode(stored)
-            state, _, room = logs.get(key) or (SubjectState(), 0, _SMALL)
-            state.subject, state.cutoff = Subject(entry.target, entry.thread), entry.cutoff
-            state.apply(entry.change)
-            logs[key] = _Log(state, row_id, room - _size(entry.change))
-        return {
-            key: _Log(state, last_id, room + 2 * _size(state.whole()))
-            for key, (state, last_id, room) in logs.items()
-        }
+        logs = {key: _Log(SubjectState()) for key in keys}
+        for row_id, key, stored in self._connection.execute(query.order_by("subject", "id")).all():
+            entry, log = _decode(stored), logs[key]
+            log.state.subject, log.state.cutoff = Subject(entry.target, entry.thread), entry.cutoff
+            log.state.apply(entry.change)
+            log.last_id, log.size = row_id, log.size + _size(entry.change)
+        return logs
 
 
 def people_by_subject(connection: Connection, table: Table) -> Iterator[tuple[str, str | None]]:

@@ -141,12 +141,11 @@ def drop_old_buckets(connection: Connection) -> None:
 
 def _terms(cases: Iterable[CaseRecord]) -> Iterator[tuple[Table, tuple[Any, ...], BandSums]]:
     """What these cases add to each row."""
-    now, alike = time.time(), defaultdict(list)
+    now, by_second, alike = time.time(), defaultdict(list), defaultdict(list)
     for case in cases:
-        decided = case.decision.time
-        alike[case.decision.language, decided // DAY_MS, buckets_of(decided // 1000, now)].append(
-            case
-        )
+        by_second[case.decision.language, case.decision.time // 1000].append(case)
+    for (language, second), group in by_second.items():
+        alike[language, second // 86_400, buckets_of(second, now)] += group
     for (language, day, buckets), group in alike.items():
         for key, sums in band_sums_of(group):
             model, class_ = label(key.model), label(key.class_)

@@ -9,7 +9,6 @@ from upstander.cases.figures import current_window
 from upstander.cases.stored import load_by
 from upstander.cases.subject_log import LogCache, SubjectStates
 from upstander.cases.totals import window_totals
-from upstander.schemas.incident import Incident
 
 
 def all_that_is_stored(database):
@@ -61,5 +60,5 @@ class MonitorState:
         sent = []
         while outgoing := self.detector.outgoing():
             self.detector.confirm(outgoing)
-            sent += (Incident.model_validate_json(row.message) for row in outgoing)
+            sent += outgoing
         return sent

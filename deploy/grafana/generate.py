@@ -216,8 +216,7 @@ def how_wrong():
     }
     ledger = {
         "up": "min(upstander_ledger_up)",
-        "rebuilding": "max(upstander_ledger_rebuilding)",
-        "evictions in an hour": events("eviction_rebuilds_total", "1h"),
+        "catching up": "max(upstander_ledger_rebuilding)",
     }
     panels = [
         *(number(title, bounds(name), SHARE, 8, about) for name, (title, about) in FIGURES.items()),
@@ -232,7 +231,7 @@ def how_wrong():
             width=12,
             about="Those in the window that name no decision, or could mean several.",
         ),
-        graph("The ledger in Redis", ledger, width=12),
+        graph("The monitor's database", ledger, width=12),
     ]
     return [panel.no_value(NOT_ENOUGH) for panel in panels]
 

@@ -19,7 +19,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: No monitor is ready with Redis. Error rates and incidents are delayed.
+          summary: No monitor is ready with its database. Error rates and incidents are delayed.
 
       # A process that dies soon after each start may never be scraped again, and shows only in `up`.
       - alert: UpstanderCrashLoop
@@ -36,7 +36,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: Over 10,000 messages wait in {{ $labels.topic }}. Add workers or monitors.
+          summary: Over 10,000 messages wait in {{ $labels.topic }}. Add workers, or read the monitor's log.
 
       - alert: UpstanderStalled
         expr: max by (topic) (upstander_consumer_stalled_seconds) > 300
@@ -76,13 +76,13 @@ groups:
         annotations:
           summary: A worker can't get the live model, and serves its last. Run `upstander doctor`.
 
-      # It flaps while the monitor tries again to rebuild in a Redis that is too small.
+      # It may flap, as when the disk is nearly full.
       - alert: UpstanderLedgerDown
         expr: min(min_over_time(upstander_ledger_up[5m])) == 0
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: Redis is down, full or evicting, so the error rates stand still. Run `upstander doctor`.
+          summary: The monitor can't write to its database, so the error rates stand still. Its log says why.
 
       - alert: UpstanderRegistryNotBackedUp
         expr: min(upstander_registry_backup_up) == 0
@@ -160,12 +160,6 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Redis lost data, which was restored. See that it persists, and does not evict.
-
-      - alert: UpstanderRedisEvicting
-        expr: sum(upstander:last_15m{counter="upstander_eviction_rebuilds_total"}) > 0
-        labels: { severity: warning }
-        annotations:
-          summary: Redis evicted keys. Set maxmemory-policy to noeviction, and give it more memory.
 
       - alert: UpstanderWebhookLostEvents
         expr: |

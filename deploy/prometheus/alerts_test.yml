@@ -20,7 +20,7 @@ tests:
             exp_annotations:
               summary: No worker is ready. Posts wait in Kafka, and nothing is flagged.
 
-  - name: a monitor without Redis
+  - name: a monitor without its database
     interval: 5m
     input_series:
       - { series: 'upstander_ledger_up{instance="m"}', values: 0x6 }
@@ -31,7 +31,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning }
             exp_annotations:
-              summary: No monitor is ready with Redis. Error rates and incidents are delayed.
+              summary: No monitor is ready with its database. Error rates and incidents are delayed.
 
   - name: lag that lasts, and not a burst
     interval: 5m
@@ -47,7 +47,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, topic: posts }
             exp_annotations:
-              summary: Over 10,000 messages wait in posts. Add workers or monitors.
+              summary: Over 10,000 messages wait in posts. Add workers, or read the monitor's log.
 
   - name: new dead letters and invalid verdicts, and not old ones
     interval: 5m
@@ -77,7 +77,6 @@ tests:
       - { series: 'upstander_lost_messages_total{topic="posts"}', values: _x2 7x8 }
       - { series: 'upstander_lost_messages_total{topic="chat"}', values: _x2 0x8 }
       - { series: upstander_registry_restores_total, values: _x2 1x8 }
-      - { series: upstander_eviction_rebuilds_total, values: _x2 1x8 }
       - { series: 'upstander_webhook_gaps_total{webhook="ops"}', values: _x2 1x8 }
       - { series: 'upstander_webhook_events_total{webhook="b", outcome="delivered"}', values: 0+9x10 }
     alert_rule_test:
@@ -103,12 +102,6 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: Redis lost data, which was restored. See that it persists, and does not evict.
-      - eval_time: 15m
-        alertname: UpstanderRedisEvicting
-        exp_alerts:
-          - exp_labels: { severity: warning }
-            exp_annotations:
-              summary: Redis evicted keys. Set maxmemory-policy to noeviction, and give it more memory.
       - eval_time: 15m
         alertname: UpstanderWebhookLostEvents
         exp_alerts:
@@ -193,7 +186,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning }
             exp_annotations:
-              summary: Redis is down, full or evicting, so the error rates stand still. Run `upstander doctor`.
+              summary: The monitor can't write to its database, so the error rates stand still. Its log says why.
       - eval_time: 30m
         alertname: UpstanderRegistryLost
         exp_alerts:

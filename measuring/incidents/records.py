@@ -13,7 +13,7 @@ from upstander.schemas.erasure import names_any
 from upstander.schemas.post import Post
 from upstander.schemas.settings import DAY, HOUR, IncidentSettings
 
-_BATCH = 4_096  # keys to remember, because a batch asks for each one several times
+_BATCH = 16_384  # keys to remember, because a batch asks for each one several times
 
 Addressed: TypeAlias = Post | StreamDecision
 

@@ -21,6 +21,8 @@ BUSY_SUBJECT, UPDATE_DELAY = 200, timedelta(seconds=10)
 _URGENT = attrgetter("status", "severity", "mutual", "supersedes")
 _TICK = timedelta(microseconds=1)
 
+Status: TypeAlias = tuple[str, str, bool]
+"""A subject's key, a post's id, and whether that post is overturned now."""
 StateLoader: TypeAlias = Callable[[Collection[str]], dict[str, SubjectState]]
 """Loads these subjects' states into one shared dict and returns it. The tracker edits them."""
 
@@ -40,7 +42,9 @@ class IncidentTracker:
         self._finds_mutual = any(rule.kind == "repeated_harassment" for rule in rules)
         # By subject and author: the times of the posts that changed.
         self._changed: dict[str, dict[str | None, list[float]]] = defaultdict(dict)
-        self.delayed: list[tuple[str, Incident]] = []  # a subject's key, and what was last sent
+        self.delayed: list[
+            tuple[str, str, float]
+        ] = []  # a subject's key, an id, and when it is due
 
     def add(self, new_posts: Mapping[Subject, Sequence[PostRecord]]) -> None:
         keys = [subject.key for subject in new_posts]
@@ -60,23 +64,20 @@ class IncidentTracker:
                     ]
         self._mark_reverse_directions(replies)
 
-    def set_overturned(self, statuses: Sequence[tuple[str, str, bool]]) -> None:
-        """Each is a subject's key, a post's id, and whether that post is overturned now."""
+    def set_overturned(self, statuses: Sequence[Status]) -> None:
         states = self._load([key for key, _, _ in statuses])
         for key, name, overturned in statuses:
             if overturned != (name in states[key].overturned) and name in self._state(key).posts:
                 states[key].record(Change(overturned={name: self._now if overturned else None}))
                 self._mark_both_ways(key, [states[key].posts[name]])
 
-    def erase(self, keys: Collection[str], forgotten: Mapping[str, float]) -> int:
-        """Erase the posts to or from these people, and every incident that names one of them.
-
-        `forgotten` has their times, by digest. Return how many of the subjects' posts went.
-        """
+    def erase(self, keys: Collection[str], forgotten: Mapping[str, float]) -> None:
+        """Erase the posts to or from these people, and every incident that names one of them."""
         states = self._load(keys)
-        return sum(self._erase(key, states[key], forgotten) for key in keys)
+        for key in keys:
+            self._erase(key, states[key], forgotten)
 
-    def _erase(self, key: str, state: SubjectState, forgotten: Mapping[str, float]) -> int:
+    def _erase(self, key: str, state: SubjectState, forgotten: Mapping[str, float]) -> None:
         state.rewritten = True  # its log may still have posts of theirs that it has dropped
         gone = [one for one in state.posts.values() if one.involves(state.subject, forgotten)]
         state.apply(Change(dropped=[one.id for one in gone]))
@@ -87,7 +88,7 @@ class IncidentTracker:
         if not state.posts:
             state.subject, state.cutoff = Subject(None), None
         elif not erased:
-            return 0
+            return
         incidents = [
             one.model_copy(update={"authors": [a for a in one.authors if a not in erased]})
             for one in state.all_incidents()
@@ -96,7 +97,6 @@ class IncidentTracker:
         state.replace_incidents(incidents if state.posts else [])
         if state.posts:
             self._mark_both_ways(key, gone)
-        return len(gone)
 
     def restore(self, saved: Collection[SubjectState]) -> None:
         """Take these as their subjects' states, except where one has a state already."""
@@ -181,7 +181,7 @@ class IncidentTracker:
                     and now < old.updated_at + UPDATE_DELAY
                     and _URGENT(old) == _URGENT(new)
                 ):
-                    self.delayed.append((key, old))
+                    self.delayed.append((key, old.id, (old.updated_at + UPDATE_DELAY).timestamp()))
                     continue
                 new = new.model_copy(update={"updated_at": max(now, old.updated_at + _TICK)})
             changed.append(new)

@@ -8,6 +8,7 @@ import gc
 import logging
 import time
 from contextlib import suppress
+from itertools import count
 from math import inf
 from secrets import token_hex
 
@@ -39,6 +40,7 @@ log = logging.getLogger(__name__)
 _INPUTS = tuple(name for name in TOPICS if name != "incidents")
 _POLL_SECONDS = 0.2
 _LAG_SECONDS = 1
+_BATCHES_AT_ONCE = 4  # for the incident rules, which cost less for each flag in a larger batch
 
 
 def monitored_topics(settings: Settings) -> list[str]:
@@ -90,14 +92,17 @@ class Monitor:
 
     def read(self) -> None:
         """Keep the store and the incidents up to date, until something fails."""
-        background, database = self._background, self._database
+        background, database, batches = self._background, self._database, count(1)
         with open_ingest(database, _INPUTS) as ingest, cluster.producer(self._settings) as producer:
             ingest.on_stored, ingest.on_lost = self.metrics.count, self.health.lag.count_lost
 
             def after_batch(done: int, total: int) -> None:
                 background.note_progress(done, total)
                 self._holds_lease()
-                if not self._must_import:  # or incidents that Redis holds would open again
+                # Before the import, incidents that Redis holds would open again.
+                if not self._must_import and (
+                    done == total or next(batches) % _BATCHES_AT_ONCE == 0
+                ):
                     self._update_incidents(producer)
 
             while True:
@@ -151,7 +156,9 @@ class Monitor:
             self._holds_lease()
         topic = self._settings.topic("incidents")
         while outgoing := self._detector.outgoing():
-            sends = [producer.send(topic, row.message, row.id.encode()) for row in outgoing]
+            sends = [
+                producer.send(topic, i.model_dump_json().encode(), i.id.encode()) for i in outgoing
+            ]
             for send in sends:
                 try:
                     send.get()

@@ -51,7 +51,8 @@ def run_flooding(settings: Settings) -> None:
         await asyncio.to_thread(detector.add, posts)
         while outgoing := await asyncio.to_thread(detector.outgoing):
             messages = [
-                OutgoingMessage(incidents, row.id.encode(), row.message) for row in outgoing
+                OutgoingMessage(incidents, i.id.encode(), i.model_dump_json().encode())
+                for i in outgoing
             ]
             for _ in await deliver(messages):
                 log.error("%s refused an incident as too large.", incidents)

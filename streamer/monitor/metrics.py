@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
-from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
-from sqlalchemy import Row
 
 from upstander.cases.database import Database
 from upstander.cases.detectors import Detector
@@ -45,8 +43,8 @@ class IncidentCounter:
         for rule in detector.rules:
             self._opened.labels(rule.kind)
 
-    def count(self, sent: Iterable[Row[Any]]) -> None:
-        for incident in (Incident.model_validate_json(row.message) for row in sent):
+    def count(self, sent: Iterable[Incident]) -> None:
+        for incident in sent:
             self._opened.labels(incident.kind).inc(incident.opened_at == incident.updated_at)
 
 

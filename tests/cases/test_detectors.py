@@ -118,14 +118,31 @@ def test_a_transaction_that_fails_leaves_its_flags_waiting_and_no_memory(databas
     monitor, flags = MonitorState(database), crowd(41, clock.now)
     monitor.take(flags=flags[:40])
     with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(detectors, "add_incidents", lambda *_: 1 / 0)
+        patch.setattr(detectors, "insert_rows", lambda *_: 1 / 0)
         monitor.take(flags=flags[40:])
     monitor.take()
     assert [incident.posts for incident in monitor.send()] == [40, 41]
 
 
-def test_reviewers_see_an_incident_before_kafka_has_it(database, clock):
-    MonitorState(database).take(flags=crowd(5, clock.now))
+def test_someone_who_is_forgotten_while_the_rules_run_is_left_out(database, clock, monkeypatch):
+    changed_incidents = IncidentTracker.changed_incidents
+
+    def forgetting_meanwhile(tracker):
+        monkeypatch.setattr(IncidentTracker, "changed_incidents", changed_incidents)
+        forget(database, clock, "fan0.")
+        return changed_incidents(tracker)
+
+    monkeypatch.setattr(IncidentTracker, "changed_incidents", forgetting_meanwhile)
+    monitor = MonitorState(database)
+    monitor.take(flags=crowd(5, clock.now))
+    assert [incident.posts for incident in monitor.send()] == [4]
+    assert "fan0." not in all_that_is_stored(database)
+
+
+def test_reviewers_see_an_incident_without_reading_it_back_from_kafka(database, clock):
+    monitor = MonitorState(database)
+    monitor.take(flags=crowd(5, clock.now))
+    monitor.send()
     assert [summary.waiting for summary in incidents.open_incidents(database)] == [5]
 
 
