@@ -51,11 +51,11 @@ def test_redis_has_the_fix_for_cve_2025_49844_and_is_the_one_that_tests_use():
     assert Version(IMAGE.removeprefix("redis:")) >= Version("7.4.6")
 
 
-def test_only_the_console_can_reach_the_database_that_has_no_password():
+def test_only_the_store_s_users_can_reach_the_database_that_has_no_password():
     services = yaml.safe_load(COMPOSE)["services"]
     assert services["postgres"]["network_mode"] == "none"
     mounting = [name for name, one in services.items() if "postgres" in str(one.get("volumes"))]
-    assert mounting == ["postgres", "console"]
+    assert mounting == ["postgres", "monitor", "console", "flooding"]
 
 
 def on_this_machine():
@@ -121,10 +121,13 @@ def test_each_command_runs_natively_with_the_same_variables(tmp_path):
             running.enter_context(run_postgres()),
             services["console"]["environment"],
         )
-        console["UPSTANDER_DATABASE"] = console["UPSTANDER_DATABASE"].replace(
-            "/upstander?host=/var/run/postgresql",
-            f"/postgres?host={postgres.folder}&port={postgres.port}",
-        )
+        for variables in (
+            services[name]["environment"] for name in ("monitor", "flooding", "console")
+        ):
+            variables["UPSTANDER_DATABASE"] = variables["UPSTANDER_DATABASE"].replace(
+                "/upstander?host=/var/run/postgresql",
+                f"/postgres?host={postgres.folder}&port={postgres.port}",
+            )
         for name in ONE_SHOT:
             assert succeeds(name, "upstander", *services[name]["command"])
         apps = ("worker", "monitor", "flooding", "serve", "console")
