@@ -166,9 +166,9 @@ class Platform:
         records = cluster.read_topics(self.settings, [self.settings.topic(name)])
         return [json.loads(record.value) for record in records]
 
-    def run(self, *arguments, stdin=None, **changes):
+    def run(self, *arguments, stdin=None, program=("-m", "upstander"), **changes):
         """Run an `upstander` command to its end."""
-        command = [sys.executable, "-m", "upstander", *map(str, arguments)]
+        command = [sys.executable, *program, *map(str, arguments)]
         variables = environment(self.changed(**changes))
         return subprocess.run(command, env=variables, input=stdin, capture_output=True, text=True)
 
