@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
-
 from upstander.text.kernels.arrays import Codes, Flags, Indices, Keys, Kinds
 
 CLAUSE, SENTENCE = 1, 2
@@ -50,6 +48,6 @@ class Words:
 
     def count_alphabetic(self, known: Flags) -> tuple[Indices, Indices]:
         """How many alphabetic words each post has, and how many of those are not known."""
-        totals = np.append(0, self.alphabetic.cumsum())[self.first]
-        unknown = np.append(0, (self.alphabetic & ~known).cumsum())[self.first]
-        return np.diff(totals), np.diff(unknown)
+        alphabetic = self.alphabetic.nonzero()[0].searchsorted(self.first)
+        unknown = (self.alphabetic & ~known).nonzero()[0].searchsorted(self.first)
+        return alphabetic[1:] - alphabetic[:-1], unknown[1:] - unknown[:-1]

@@ -64,7 +64,7 @@ def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
                     pending_break = max(pending_break, CLAUSE)
                 at += 1
                 continue
-            end, form, letters = _chunk_at(codes, kinds, at)
+            end, form, letters, key = _chunk_at(codes, kinds, at)
             if form == NOTHING:
                 for skipped in range(at, end):
                     if kinds[skipped] == EXCLAMATION:
@@ -81,7 +81,7 @@ def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
             elif singles >= FEWEST_SPACED_LETTERS:  # the full stop in "u g l y. b y e" ends a run
                 singles = 1
             if singles < FEWEST_SPACED_LETTERS:
-                new, key = np.uint64(count), key_of(codes, kinds, at, end if form == PLAIN else at)
+                new = np.uint64(count)
                 spans[new, 0], forms[new], keys[new], breaks[new] = at, form, key, pending_break
                 count += 1
             elif singles == FEWEST_SPACED_LETTERS:  # "i d i": from here on they are one chunk
@@ -103,10 +103,10 @@ def key_of(codes: Codes, kinds: Kinds, start: int, end: int) -> np.uint64:
 
 
 @inlined
-def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int]:
-    """The chunk's end, its form, and twice its ASCII letters less its other letters."""
+def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int, np.uint64]:
+    """The chunk's end, its form, twice its ASCII letters less its other letters, and its key."""
     if kinds[start] == EMOJI:
-        return start + 1, PLAIN, 0
+        return start + 1, PLAIN, 0, key_of(codes, kinds, start, start + 1)
 
     end, initial = start + 1, codes[start] | _LOWER
     if (initial == _W and _starts_with(codes, start, _WWW)) or (
@@ -114,7 +114,7 @@ def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int]:
     ):
         while kinds[end] != SPACE and codes[end] != _NEWLINE:
             end += 1
-        return end, LINK, 0
+        return end, LINK, 0, SEED
 
     if codes[start] == _AT:
         lower_case = True
@@ -122,10 +122,10 @@ def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int]:
             lower_case &= codes[end] >= _A or kinds[end] == DIGIT
             end += 1
         if not lower_case:  # or else it could be "@nnoying"
-            return end, MENTION, 0
+            return end, MENTION, 0, SEED
 
     seen = seen_so_far = 1 << np.int64(kinds[start])  # a bit for each kind
-    letters, stretched = 0, False
+    letters, stretched, key, key_so_far = 0, False, SEED, SEED
     end, at = start, start + (kinds[start] == HASH)
     while True:
         kind = kinds[np.uint64(at)]
@@ -142,13 +142,14 @@ def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int]:
         ):
             break
         seen_so_far |= 1 << np.int64(kind)
+        key_so_far = extend(key_so_far, plain_code(codes[np.uint64(at)], kind))
         at += 1
         if kind >= SYMBOL:
-            end, seen = at, seen_so_far
+            end, seen, key = at, seen_so_far, key_so_far
     if end == start:
-        return at, NOTHING, 0
+        return at, NOTHING, 0, SEED
     plain = seen == 1 << DIGIT or (seen & ~(1 << APOSTROPHE) == 1 << LATIN and not stretched)
-    return end, PLAIN if plain else IRREGULAR, letters
+    return end, PLAIN if plain else IRREGULAR, letters, mix(key)
 
 
 @inlined

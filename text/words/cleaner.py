@@ -89,8 +89,8 @@ def _read(texts: Sequence[str], cleaning: Cleaning, reader: WordReader) -> Words
     irregular = (forms == IRREGULAR).nonzero()[0]
     posts = chunks.first.searchsorted(irregular, "right") - 1
     styles = (4 * chunks.latin + 2 * in_leet + unspaced)[posts].tolist()
-    typed = zip(chunks.spans[irregular].tolist(), styles, strict=True)
-    read = [reader.read(text[start:end], _STYLES[style]) for (start, end), style in typed]
+    typed = zip(*chunks.spans.take(irregular, axis=0).T.tolist(), styles, strict=True)
+    read = [reader.read(text[start:end], _STYLES[style]) for start, end, style in typed]
     lines, line_ranges = _as_lines([reader.link, reader.mention, *read], len(codes) + len(written))
     for line, form in enumerate([LINK, MENTION]):
         ranges[(forms == form).nonzero()] = line_ranges[line]
