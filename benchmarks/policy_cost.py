@@ -24,7 +24,7 @@ from benchmarks.measuring_sets import ordinary_tweets
 from harness.platform import eventually
 from harness.posts import posts_of
 from upstander.registry.store import Registry
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.policy.parser import parse_policy
 from upstander.terminal import out

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
-from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.card import Cleaning
 from upstander.scoring.policy.terms import UNSPACED, Term, folded, plain, prototypes_of, unaccented
 from upstander.text.characters import is_latin
 from upstander.text.disguises.dictionary import english, is_quantity

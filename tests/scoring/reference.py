@@ -6,8 +6,8 @@ from collections import Counter
 
 import numpy as np
 
-from upstander.scoring.bundles.assembly import blocks_of
-from upstander.scoring.features import context
+from upstander.scoring.bundles.bundle import blocks_of
+from upstander.scoring.features import terms as context
 from upstander.text.characters import kind_of
 from upstander.text.disguises.dictionary import LEET, english
 from upstander.text.disguises.unmasker import Style

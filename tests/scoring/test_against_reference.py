@@ -8,12 +8,10 @@ from hypothesis import strategies as st
 from harness.posts import posts_of
 from starter.cases import fresh_cases
 from tests.scoring import reference
-from upstander.schemas.cleaning import Cleaning
-from upstander.schemas.terms import Terms, Weighting
-from upstander.scoring.bundles.assembly import Dense, assemble
+from upstander.schemas.card import Cleaning, Terms, Weighting
+from upstander.scoring.bundles.bundle import Dense, assemble
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.features.blocks import vector_block, vocabulary_block
-from upstander.scoring.features.counting import count_terms
+from upstander.scoring.features.blocks import count_terms, vector_block, vocabulary_block
 from upstander.text.words import clean
 
 POSTS = [case.text for case in fresh_cases()]

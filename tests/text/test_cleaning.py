@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.card import Cleaning
+from upstander.text.disguises.unmasker import Style
 from upstander.text.words import clean
 from upstander.text.words.batch import SENTENCE
+from upstander.text.words.prefilter import UNCHANGED_LETTERS
+from upstander.text.words.reader import WordReader
 
 
 def read(text, **settings):
@@ -224,6 +227,14 @@ def test_a_word_that_starts_with_a_digit_is_no_number(version, words):
 )
 def test_real_words_of_other_languages_stay_whole(text):
     assert read(text, language="other") == text
+
+
+def test_words_that_skip_the_reader_are_read_as_it_would():
+    letters = [chr(code) for first, last in UNCHANGED_LETTERS for code in range(first, last + 1)]
+    mixed = np.random.default_rng(0).choice(letters[:400], (2000, 3))
+    typed = [*(letter * 2 for letter in letters), *map("".join, mixed), "дааааа", "Дурак", "ﻛﻠﺐ"]
+    reader, style = WordReader(Cleaning()), Style(latin=False, leet=False, unspaced=False)
+    assert read(" ".join(typed)).split() == [reader.read(word, style) for word in typed]
 
 
 @pytest.mark.parametrize(

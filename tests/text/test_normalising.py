@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.starter.evasions import REWRITES
-from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.card import Cleaning
 from upstander.text.normalising import normalise
 from upstander.text.words import clean, split_words
 

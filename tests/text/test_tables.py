@@ -6,9 +6,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upstander.schemas.terms import Weighting
-from upstander.scoring.features.weighting import Found, weigh
-from upstander.scoring.features.windows import Windows
+from upstander.schemas.card import Weighting
+from upstander.scoring.features.weighting import Found, Windows, weigh
 from upstander.text.kernels.keys import MISSING, KeyTable
 
 

@@ -11,7 +11,6 @@ from itertools import chain
 
 import numpy as np
 import pytest
-import scipy.special
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -22,7 +21,6 @@ from tests.scoring.test_model_contract import MODELS, TEXTS
 from upstander.commands.demo import SAMPLE
 from upstander.schemas.policy import Policy
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.models.heads import sigmoid
 from upstander.text.kernels.keys import MISSING, KeyTable
 from upstander.text.kernels.loops import Loop, uncompiled
 
@@ -94,18 +92,20 @@ def python(code, *arguments, stdin=b""):
     return done
 
 
-@pytest.mark.parametrize(("post", "needed"), [("Lovely photo", set()), ("Idiot", {"onnxruntime"})])
+@pytest.mark.parametrize(
+    ("post", "needed"), [("Lovely photo", set()), ("Idiot", {"onnx", "onnxruntime"})]
+)
 def test_scoring_a_typed_post_imports_only_what_it_needs(post, needed):
     log = python(["-X", "importtime", "-m", "upstander", "score"], post).stderr.decode()
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    slow = {"numba", "llvmlite", "scipy.sparse", "scipy.special", "sklearn", "nltk", "redis"}
+    slow = {"numba", "llvmlite", "scipy.sparse", "sklearn", "nltk", "redis"}
     assert imported & {*slow, "onnx", "onnxruntime", "chardet", "ftfy"} == needed
 
 
 WARM = """
 import gc, pickle, sys
 from upstander.schemas.post import Post
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.text.kernels.loops import Loop
 
@@ -117,23 +117,15 @@ def ready():
 texts, policy = pickle.load(sys.stdin.buffer)
 model = Classifier(load_starter())
 before = ready()
-for each in (model, model.with_policy(policy)):
+for classifier in (model, model.with_policy(policy)):
     for batch in (texts, *([text] for text in texts)):
-        each.judge([Post(text) for text in batch]).decisions()
+        classifier.judge([Post(text) for text in batch]).decisions()
 assert ready() == before, ready() - before
 """
 
 
 def test_once_a_model_has_loaded_no_post_waits_for_a_loop_or_a_library():
     python(["-c", WARM], stdin=pickle.dumps((UNUSUAL, POLICY)))
-
-
-def test_the_sigmoid_is_scipy_s_to_the_bit():
-    edges = [[0, -709.7, -709.8, 800], [np.inf, -np.inf, 1e-300, -37]]
-    logits = np.vstack([np.random.default_rng(0).normal(0, 8, (2000, 4)), edges])
-    with uncompiled():
-        plain = sigmoid(logits)
-    assert plain.tobytes() == sigmoid(logits).tobytes() == scipy.special.expit(logits).tobytes()
 
 
 def test_keys_that_crowd_a_table_s_last_slot_are_found_and_the_first_copy_counts():

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from upstander.schemas.cleaning import Language
+from upstander.schemas.card import Language
 from upstander.text.characters import APOSTROPHE, DIGIT, EMOJI, kind_of, look_alike
 from upstander.text.disguises import scripts
 from upstander.text.disguises.dictionary import (

@@ -45,9 +45,6 @@ def mix(key: _Key) -> _Key:
     return key ^ (key >> np.uint64(31))
 
 
-mix_each = mix  # FORWARD
-
-
 def word_keys(words: Iterable[str]) -> Keys:
     """The keys that the cleaner gives to words that are already clean."""
     letters = code_points("\n".join([*words, ""]))

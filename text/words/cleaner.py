@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.card import Cleaning
 from upstander.text.characters import (
     DIGIT,
     FIRST_FLAG_LETTER,

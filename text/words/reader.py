@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TypeAlias, TypeVarTuple
 
-from upstander.schemas.cleaning import Cleaning
+from upstander.schemas.card import Cleaning
 from upstander.text.characters import FLAG_LETTERS, is_emoji, unstyled
 from upstander.text.disguises.unmasker import Style, Unmasker, lower_case, pieces_of
 

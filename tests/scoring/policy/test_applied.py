@@ -9,8 +9,7 @@ from upstander.measuring.audits import audit_chances
 from upstander.measuring.bands import FLAGGED, bands_of
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.decision import Rule
-from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import Bundle, load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.policy.matcher import index_of
 from upstander.scoring.policy.parser import parse_policy
@@ -161,9 +160,9 @@ def test_a_blocked_term_counts_as_a_flag_of_no_class_of_the_model_s(fast):
 def test_the_python_api_takes_a_file_and_communities(tmp_path):
     (file := tmp_path / "policy.toml").write_text(FILE)
     moderator = Moderator.load("starter-fast", policy=file)
-    kids, other = moderator.judge(["let's meet up"] * 2, communities=iter(["kids", 7]))
+    kids, elsewhere = moderator.judge(["let's meet up"] * 2, communities=iter(["kids", 7]))
     assert (moderator.policy, moderator.thresholds["threat"]) == (POLICY.version, 0.1)
-    assert ("blocked_term" in kids.classes, other.flagged) == (True, False)
+    assert ("blocked_term" in kids.classes, elsewhere.flagged) == (True, False)
     assert 'blocked term "meet up" in kids]' in decision_line("let's meet up", kids).plain
     with pytest.raises(TypeError, match="list of communities"):
         moderator.judge(list("abcd"), communities="kids")
