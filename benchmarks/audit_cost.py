@@ -37,8 +37,10 @@ def speeds_side_by_side(platform, workers, posts, rounds):
             worker.resume()
         for worker in workers:
             total = (done + 1) * len(posts)
-            eventually(lambda one=worker, n=total: one.metric("upstander_posts_total") >= n)
-        speeds.append([len(posts) / (cpu_seconds(one) - before[one.pid]) for one in workers])
+            eventually(lambda worker=worker, n=total: worker.metric("upstander_posts_total") >= n)
+        speeds.append(
+            [len(posts) / (cpu_seconds(worker) - before[worker.pid]) for worker in workers]
+        )
     return speeds[1:]
 
 

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from benchmarks.services import fresh_platform
 from benchmarks.traffic import Message
 from harness.platform import Platform, as_bytes
-from upstander.streamer.services.apps import AppProcess
+from upstander.streamer.processes import AppProcess
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 STARTERS = ("starter-fast", "starter")
@@ -123,11 +123,11 @@ def compare_speeds(
             runs[name].append(measure(addresses, setup, posts[: setup.most_posts]))
     print("\n| consumer | posts per CPU-second | slowest and fastest round | flagged | peak MB |")
     print("|---|---|---|---|---|")
-    for name, own in runs.items():
-        speeds = [run.speed for run in own]
+    for name, its_runs in runs.items():
+        speeds = [run.speed for run in its_runs]
         print(
             f"| {name} | {median(speeds):,.0f} | {min(speeds):,.0f} to {max(speeds):,.0f} "
-            f"| {own[0].flagged:.0%} | {max(run.megabytes for run in own):.0f} |",
+            f"| {its_runs[0].flagged:.0%} | {max(run.megabytes for run in its_runs):.0f} |",
             flush=True,
         )
-    return {name: median(run.speed for run in own) for name, own in runs.items()}
+    return {name: median(run.speed for run in its_runs) for name, its_runs in runs.items()}

@@ -33,15 +33,15 @@ def compare(addresses: Mapping[str, str], model: Path, file: Path) -> bool:
         def comparable(name: str, decision: dict[str, object]) -> str:
             return json.dumps([name, *(decision[key] for key in ("classes", "scores", "evidence"))])
 
-        expected = [one for one in offline if one["flagged"]]
-        same = sorted(comparable(one["id"], one) for one in expected) == sorted(
-            comparable(one["post_id"], one) for one in flags
+        expected = [decision for decision in offline if decision["flagged"]]
+        same = sorted(comparable(decision["id"], decision) for decision in expected) == sorted(
+            comparable(flag["post_id"], flag) for flag in flags
         )
         counts = {
             "posts": len(offline),
             "flagged_posts": len(expected),
-            "flags": sum(len(one["classes"]) for one in expected),
-            "unreadable_posts": sum(one["unreadable"] for one in offline),
+            "flags": sum(len(decision["classes"]) for decision in expected),
+            "unreadable_posts": sum(decision["unreadable"] for decision in offline),
             "audits": len(platform.read("audits")),
             "dead_letters": 0,
         }

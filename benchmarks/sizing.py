@@ -53,7 +53,7 @@ def speeds_of_one_and_two(
 def _all_have_partitions(platform: Platform) -> bool:
     topic = {"topic": platform.posts_topic}.items()
     owned = [
-        sum(one.name == _LAG and topic <= one.labels.items() for one in worker.samples())
+        sum(sample.name == _LAG and topic <= sample.labels.items() for sample in worker.samples())
         for worker in platform.children
     ]
     return min(owned) == max(owned) > 0
@@ -79,8 +79,8 @@ def main() -> None:
         print(f"| model | posts | one worker | two workers | ratio |\n{'|---' * 5}|")
         for model in STARTERS:
             speeds = speeds_of_one_and_two(addresses, model, tweet_stream(2 * BACKLOG[model]))
-            for unit, one, two in zip(("a second", "a CPU-second"), *speeds, strict=True):
-                print(f"| {model} | {unit} | {one:,.0f} | {two:,.0f} | {two / one:.2f} |")
+            for unit, alone, paired in zip(("a second", "a CPU-second"), *speeds, strict=True):
+                print(f"| {model} | {unit} | {alone:,.0f} | {paired:,.0f} | {paired / alone:.2f} |")
 
 
 if __name__ == "__main__":

@@ -27,8 +27,8 @@ from harness.services.redis import RedisServer, run_redis
 from upstander.registry.redis_client import open_redis
 from upstander.registry.store import Registry
 from upstander.scoring.bundles.starters import load_starter
-from upstander.streamer.registry_backup.status import backup_status
-from upstander.streamer.services.apps import AppProcess
+from upstander.streamer.checks import backup_status
+from upstander.streamer.processes import AppProcess
 
 MODEL = "starter"
 POSTS_A_SECOND = 100
@@ -114,7 +114,9 @@ class Faults:
         self._registry.promote(copy.version)
 
     def wait_until_well(self) -> None:
-        eventually(lambda: all(len(one.isrs) == 3 for one in self._partitions(self._flags)))
+        eventually(
+            lambda: all(len(partition.isrs) == 3 for partition in self._partitions(self._flags))
+        )
         for worker in (self.steady, self._faulty):
             eventually(worker.ready)
 
@@ -184,7 +186,10 @@ def main() -> None:
     with ExitStack() as running:
         brokers = running.enter_context(run_cluster(WITH_PERMISSIONS))
         redis = running.enter_context(run_redis(contained=docker_answers()))
-        addresses = {"broker": [one.address() for one in brokers.values()], "redis": redis.url}
+        addresses = {
+            "broker": [broker.address() for broker in brokers.values()],
+            "redis": redis.url,
+        }
         platform = running.enter_context(fresh_platform(addresses))
         if (copies := platform.doctor()["copies"]).status != "ok":
             sys.exit(copies.detail)

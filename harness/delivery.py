@@ -35,7 +35,11 @@ def fields_of(decision, *, without):
 
 def flagged_offline(posts, model="starter-fast"):
     decisions = Moderator.load(model).judge([post["text"] for post in posts])
-    return {post["id"]: one for post, one in zip(posts, decisions, strict=True) if one.flagged}
+    return {
+        post["id"]: decision
+        for post, decision in zip(posts, decisions, strict=True)
+        if decision.flagged
+    }
 
 
 @dataclass
@@ -53,7 +57,7 @@ def outcome(platform, posts, model="starter-fast"):
     sent, ids = {post["id"] for post in posts}, defaultdict(set)
     for message in flags + audits:
         ids[message["post_id"]].add(message["id"])
-    scored, flagged = ({one["post_id"] for one in some} for some in (audits, flags))
+    scored, flagged = ({message["post_id"] for message in messages} for messages in (audits, flags))
     misjudged = {
         flag["post_id"]
         for flag in flags

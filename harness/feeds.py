@@ -45,7 +45,7 @@ def _skeet(post):
     named = [{"$type": "app.bsky.richtext.facet#mention", "did": _did(n)} for n in post.mentions]
     if named:
         index = {"byteStart": 0, "byteEnd": 1}
-        record["facets"] = [{"index": index, "features": [one]} for one in [link, *named]]
+        record["facets"] = [{"index": index, "features": [feature]} for feature in [link, *named]]
     return _commit(_POST, record, post.number)
 
 
@@ -56,8 +56,8 @@ def _jetstream(commit, post):
 
 def _jetstream_2(commit, post):
     kind = "network.bsky.jetstream.subscribeEvents#commit"
-    own = {"$type": kind, "did": _did(post.author), "seq": 7, "time": post.at.isoformat()}
-    return {"$type": "message", "payload": own | commit}
+    envelope = {"$type": kind, "did": _did(post.author), "seq": 7, "time": post.at.isoformat()}
+    return {"$type": "message", "payload": envelope | commit}
 
 
 def _status(post):

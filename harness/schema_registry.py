@@ -39,7 +39,9 @@ _COMMENT_FILE = """
       field { name: "target" number: 5 type: TYPE_INT64 }
     }
 """
-_FILES = [Parse(one, descriptor_pb2.FileDescriptorProto()) for one in (_PERSON_FILE, _COMMENT_FILE)]
+_FILES = [
+    Parse(text, descriptor_pb2.FileDescriptorProto()) for text in (_PERSON_FILE, _COMMENT_FILE)
+]
 
 
 def _schemas(serialized):

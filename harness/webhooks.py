@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 from harness.messages import decision, prediction
 from upstander.schemas.webhook_settings import Webhook
-from upstander.streamer.services.process import LOOPBACK
+from upstander.streamer.processes import LOOPBACK
 from upstander.streamer.webhooks.events import EventFilter
 
 TOKEN = "token-in-the-url"
@@ -29,8 +29,8 @@ class Inbox:
         """The accepted JSON events, with those of digests."""
         return [
             event
-            for one in self.accepted()
-            for event in (one["data"]["events"] if one["type"] == "digest" else [one])
+            for message in self.accepted()
+            for event in (message["data"]["events"] if message["type"] == "digest" else [message])
         ]
 
     def post_ids(self):

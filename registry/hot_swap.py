@@ -12,13 +12,13 @@ from itertools import compress
 from pathlib import Path
 
 from upstander.registry.loading import load_model, warn_of_unused_thresholds
-from upstander.registry.memory import release_freed_memory
 from upstander.registry.redis_client import RedisUnavailable
 from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError, safe_reason
 from upstander.schemas.registry import NEVER, RegistryState
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
+from upstander.scoring.memory import release_freed_memory
 
 log = logging.getLogger(__name__)
 
@@ -179,7 +179,7 @@ def open_models(
     policy: str | Path | None = None,
     with_shadow: bool = False,
 ) -> ModelSource:
-    """A named model or policy file never changes. With a Redis, the rest follows the registry."""
+    """Open the models to serve. With a Redis, what is not named follows the registry."""
     live = load_model(settings, model, policy=policy)
     if settings.redis is None or (model is not None and policy is not None):
         return ModelSource(live)

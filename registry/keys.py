@@ -1,5 +1,6 @@
 """The registry's keys in Redis, and the transaction through which every change goes."""
 
+import hashlib
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +19,10 @@ REVISION = "revision"  # a new random value with each change, so that one small 
 
 Result = TypeVar("Result")
 Stored = TypeVar("Stored", bound=BaseModel)
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def bundle_name(version: str) -> str:
@@ -65,7 +70,7 @@ class Keys:
             return result
 
         watched = (self[name] for name in (STATE, HISTORY, POLICIES, PINS))
-        with redis_errors():
+        with redis_errors(self.redis):
             return cast(Result, self.redis.transaction(attempt, *watched, value_from_callable=True))
 
 

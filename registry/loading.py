@@ -46,7 +46,7 @@ def ensure_published(registry: "Registry", model: str) -> str:
 def load_model(
     settings: Settings, model: str | Path | None = None, *, policy: str | Path | None = None
 ) -> Classifier:
-    """With no name: the registry's live model where Redis is configured, else the starter.
+    """Load the named model, or else the registry's live one, or with no Redis the starter.
 
     Any model is under the registry's policy, unless `policy` names a file.
     """
@@ -71,7 +71,7 @@ def load_model(
 
 
 def load_published(registry: "Registry", version: str) -> Classifier:
-    """With its thresholds in force, and no policy."""
+    """Load a published model, with its thresholds in force and no policy."""
     bundle = registry.fetch(version)
     return Classifier(bundle, registry.state().models.get(version, bundle.card).thresholds)
 

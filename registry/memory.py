@@ -1,18 +1,3 @@
-"""Giving freed memory back to the system, which glibc does not do by itself. Elsewhere, a no-op."""
-
-import ctypes
-
-_LIBC = ctypes.CDLL(None)
-_M_ARENA_MAX = -8
-
-
-def share_one_heap() -> None:
-    """Call before threads start. Each would keep a heap of its own, as large as it ever was."""
-    if hasattr(_LIBC, "gnu_get_libc_version"):
-        _LIBC.mallopt(_M_ARENA_MAX, 1)
-
-
-def release_freed_memory() -> None:
-    """It takes a few milliseconds."""
-    if trim := getattr(_LIBC, "malloc_trim", None):
-        trim(0)
+# FORWARD
+from upstander.scoring.memory import release_freed_memory as release_freed_memory
+from upstander.scoring.memory import share_one_heap as share_one_heap

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from redis.client import Pipeline
 
-from upstander.registry.bundles import digest_of
-from upstander.registry.keys import PINS, Keys, now_or_after
+from upstander.registry.keys import PINS, Keys, digest_of, now_or_after
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.registry import Example, Pin
 
@@ -15,7 +14,7 @@ MOST_BYTES = 2_000_000  # they are all scored at each promotion, and backed up i
 
 
 def pin_id(example: Example) -> str:
-    """It leaves the classes out, so that pinning a post again corrects its answer."""
+    """A digest of the post without its classes, so that pinning it again corrects its answer."""
     post = [example.text, example.community, example.features]
     return digest_of(json.dumps(post, sort_keys=True).encode())[:10]
 

@@ -6,8 +6,7 @@ from datetime import datetime
 
 from redis.client import Pipeline
 
-from upstander.registry.bundles import digest_of
-from upstander.registry.keys import POLICIES, Keys, file_name, now_or_after
+from upstander.registry.keys import POLICIES, Keys, digest_of, file_name, now_or_after
 from upstander.schemas.classes import class_key
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -32,11 +31,7 @@ class RedisUnavailable(UpstanderError):
     """Redis did not answer, or refused. It may pass."""
 
 
-class _Demoted(redis.RedisError):
-    """Not a `ConnectionError`, on which a transaction would try again without end."""
-
-
-def open_redis(settings: ConnectionSettings, *, decode_responses: bool = False) -> redis.Redis:
+def open_redis(settings: ConnectionSettings) -> redis.Redis:
     """A client that connects on first use, and fails within seconds."""
     if settings.redis is None:
         raise UpstanderError("This needs Redis; set UPSTANDER_REDIS or pass --redis with its URL.")
@@ -46,21 +41,14 @@ def open_redis(settings: ConnectionSettings, *, decode_responses: bool = False) 
     if settings.redis_ca_file:
         options["ssl_ca_certs"] = str(settings.redis_ca_file)
     options |= _options_in(settings.redis.get_secret_value())
-    kind = options.pop("connection_class", redis.Connection)
-    if kind is redis.SSLConnection:
+    if options.get("connection_class") is redis.SSLConnection:
         options |= _VERIFIED
-    pool = redis.ConnectionPool(
-        connection_class=_leaving_replicas(kind),
-        decode_responses=decode_responses,
-        retry=Retry(NoBackoff(), 0),
-        **options,
-    )
-    return redis.Redis.from_pool(pool)
+    return redis.Redis.from_pool(redis.ConnectionPool(retry=Retry(NoBackoff(), 0), **options))
 
 
 @contextmanager
-def redis_errors() -> Iterator[None]:
-    """Raise Redis's errors as `RedisUnavailable`."""
+def redis_errors(writer: redis.Redis | None = None) -> Iterator[None]:
+    """Raise Redis's errors as `RedisUnavailable`. A `writer` that finds a replica reconnects."""
     try:
         yield
     except redis.AuthenticationError:
@@ -72,7 +60,9 @@ def redis_errors() -> Iterator[None]:
         raise RedisUnavailable(
             f"Can't reach Redis ({why}); check UPSTANDER_REDIS, and that it runs."
         ) from None
-    except _Demoted:
+    except redis.ReadOnlyError:
+        if writer:  # after a failover, only a new connection leads to the new primary
+            writer.connection_pool.disconnect(inuse_connections=False)
         raise RedisUnavailable(
             "Redis is a read-only replica, as after a failover; "
             "if that lasts, point UPSTANDER_REDIS at the primary."
@@ -110,24 +100,3 @@ def _options_in(url: str) -> dict[str, Any]:
                 "and give a private CA as UPSTANDER_REDIS_CA_FILE."
             )
     return options
-
-
-@cache
-def _leaving_replicas(kind: Any) -> Any:
-    """That kind of connection, closed when its server proves to be a replica.
-
-    After a failover the address leads to the new primary, but only for a new connection.
-    """
-
-    class Connection(kind):  # type: ignore[misc]
-        def read_response(self, *arguments: Any, **options: Any) -> Any:
-            try:
-                return super().read_response(*arguments, **options)
-            except redis.ResponseError as error:
-                # Before Redis 7, a script's error only quotes the code.
-                if isinstance(error, redis.ReadOnlyError) or "-READONLY" in str(error):
-                    self.disconnect()
-                    raise _Demoted from None
-                raise
-
-    return Connection

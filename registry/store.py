@@ -1,5 +1,9 @@
-"""The registry: which models are published, which is live, and who changed what."""
+"""The registry: which models are published, which is live, and who changed what.
 
+A bundle is a hash of its small files. A large file is stored once, under its digest.
+"""
+
+import json
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -7,20 +11,19 @@ from typing import Any, Self
 from redis import Redis
 from redis.client import Pipeline
 
-from upstander.registry.bundles import large_files, read_bundle, write_bundle
-from upstander.registry.changes import apply
 from upstander.registry.keys import (
     HISTORY,
     STATE,
     Keys,
     bundle_name,
+    digest_of,
     file_name,
     now_or_after,
 )
 from upstander.registry.pins import Pins
 from upstander.registry.policies import Policies
 from upstander.registry.redis_client import open_redis
-from upstander.schemas.errors import UpstanderError
+from upstander.schemas.errors import NewerFormat, UpstanderError
 from upstander.schemas.registry import (
     NEVER,
     PublishedModel,
@@ -30,6 +33,9 @@ from upstander.schemas.registry import (
 )
 from upstander.schemas.settings import Settings
 from upstander.scoring.bundles.bundle import Bundle
+
+_LARGE_FILES = "/large"  # the field with their digests, by name. No file's name has a slash.
+_LARGE_BYTES = 65_536
 
 
 class Registry:
@@ -67,7 +73,7 @@ class Registry:
 
     def fetch(self, version: str) -> Bundle:
         _entry(self.state(), version)
-        return read_bundle(self.keys, version)
+        return _read_bundle(self.keys, version)
 
     def publish(self, bundle: Bundle) -> None:
         """Store a bundle. Doing so again repairs its files, and keeps its thresholds in force."""
@@ -80,7 +86,7 @@ class Registry:
         )
 
         def plan(state: RegistryState, transaction: Pipeline) -> RegistryChange:
-            write_bundle(self.keys, transaction, bundle)
+            _write_bundle(self.keys, transaction, bundle)
             return self._change(state, "publish", bundle.version)
 
         self._transact(plan, entry)
@@ -93,7 +99,7 @@ class Registry:
         if_none: bool = False,
         forced: bool = False,
     ) -> str:
-        """Give the version that is live afterwards, which differs only with `if_none`.
+        """Make a model live, and give the live version, which differs only with `if_none`.
 
         `checked` is the state in which the promotion was checked; its live model must still be.
         """
@@ -159,7 +165,7 @@ class Registry:
                 raise UpstanderError(f"{version} is being served; replace it first.")
             _entry(state, version)
             unused = set(large_files(self.keys, version)).difference(
-                *(large_files(self.keys, other) for other in state.models if other != version)
+                *(large_files(self.keys, kept) for kept in state.models if kept != version)
             )
             names = [bundle_name(version), *map(file_name, unused)]
             transaction.delete(*(self.keys[name] for name in names))
@@ -179,7 +185,7 @@ class Registry:
             state = stored or RegistryState(chosen_at=NEVER)
             if change := plan(state, transaction):
                 change.on_empty = stored is None
-                apply(state, change, entry)
+                apply_change(state, change, entry)
                 transaction.set(self.keys[STATE], state.model_dump_json())
                 transaction.rpush(self.keys[HISTORY], change.model_dump_json())
             return state
@@ -199,3 +205,83 @@ def _entry(state: RegistryState, version: str) -> PublishedModel:
     raise UpstanderError(
         f"{version} is neither a folder nor a published model; see `upstander models list`."
     )
+
+
+def apply_change(
+    state: RegistryState, change: RegistryChange, entry: PublishedModel | None
+) -> None:
+    """Edit the state. `entry` describes the change's model, in case the state lacks it."""
+    version = change.model
+    if version is None:
+        state.shadow = None
+    elif change.action == "remove":
+        if version not in (state.live, state.shadow):
+            state.models.pop(version, None)
+            state.earlier = [earlier for earlier in state.earlier if earlier != version]
+    elif model := state.models.get(version, entry):
+        state.models[version] = model
+        match change.action:
+            case "promote" if not (change.if_none and state.live):
+                if state.live not in (None, version):
+                    state.earlier.append(str(state.live))
+                state.live = version
+            case "rollback":
+                while state.earlier and state.earlier.pop() != version:
+                    pass
+                state.live = version
+            case "shadow":
+                state.shadow = version
+            case "thresholds":
+                after = {**model.thresholds, **change.thresholds}
+                model.thresholds = {name: at for name, at in after.items() if at is not None}
+        if state.shadow == state.live:
+            state.shadow = None
+    if change.action not in ("publish", "remove") and not change.if_none:
+        state.chosen_at = max(change.at, state.chosen_at or change.at)
+
+
+def _write_bundle(keys: Keys, transaction: Pipeline, bundle: Bundle) -> None:
+    """Queue the writes of all its files, even a shared one that is there, which repairs it."""
+    key, large = keys[bundle_name(bundle.version)], {}
+    transaction.delete(key)
+    for name, content in bundle.to_files().items():
+        if len(content) < _LARGE_BYTES:
+            transaction.hset(key, name, content)
+        else:
+            large[name] = digest_of(content)
+            transaction.set(keys[file_name(large[name])], content)
+    if large:
+        transaction.hset(key, _LARGE_FILES, json.dumps(large))
+
+
+def _read_bundle(keys: Keys, version: str) -> Bundle:
+    """A published bundle, once its content is seen to match its version."""
+    stored = keys.read("hgetall", bundle_name(version))
+    files = {name.decode(errors="replace"): content for name, content in stored.items()}
+    for name, digest in _digests(files.pop(_LARGE_FILES, None)).items():
+        files[name] = keys.read("get", file_name(digest))
+    if not files or None in files.values():
+        raise UpstanderError(
+            f"Redis has lost files of the model {version}; if no worker or monitor restores them, "
+            "publish its folder again."
+        )
+    try:
+        if (bundle := Bundle.from_files(files)).version == version:
+            return bundle
+    except NewerFormat:
+        raise
+    except UpstanderError:
+        pass
+    raise UpstanderError(f"Redis's copy of {version} is damaged; publish its folder again.")
+
+
+def large_files(keys: Keys, version: str) -> list[str]:
+    """The digests of the files that this bundle keeps outside its hash."""
+    return sorted(_digests(keys.read("hget", bundle_name(version), _LARGE_FILES)).values())
+
+
+def _digests(field: bytes | None) -> dict[str, str]:
+    try:
+        return dict(json.loads(field or "{}"))
+    except (TypeError, ValueError):
+        return {}  # and so the bundle is found to be damaged when it is read

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -11,37 +11,19 @@ from upstander.schemas.records import Partition, Record
 
 
 @dataclass(frozen=True)
-class PartitionSlice:
-    """All that Kafka still holds of one partition from `start` up to, but not including, `end`."""
-
-    partition: Partition
-    start: int
-    end: int
-    records: Sequence[Record]
-
-
-@dataclass(frozen=True)
 class Batch:
-    """A slice for each partition that this process owns. Any of them may be empty."""
+    """The next messages of the partitions that this process owns. It may be empty."""
 
-    slices: Sequence[PartitionSlice]
-    release: Callable[[], None] = lambda: None
-    """Call it before delivering, as a promise not to rewind. The next batch is then fetched and
-    handed to the handler while this one waits for the broker."""
+    by_partition: Mapping[Partition, Sequence[Record]]
 
     @property
     def records(self) -> list[Record]:
-        return list(chain.from_iterable(one.records for one in self.slices))
+        return list(chain.from_iterable(self.by_partition.values()))
 
-
-class Rewind(Exception):
-    """Raised by a handler to go on from these offsets, up to which the batch may be committed.
-
-    Any other partition goes back to the start of its slice.
-    """
-
-    def __init__(self, offsets: Mapping[Partition, int]) -> None:
-        self.offsets = offsets
+    def interleaved(self) -> list[Record]:
+        """A message from each partition in turn, so that a busy one can't starve the others."""
+        turns = zip_longest(*self.by_partition.values())
+        return [record for turn in turns for record in turn if record is not None]
 
 
 class OutgoingMessage(Struct, frozen=True, gc=False):
@@ -56,5 +38,5 @@ class OutgoingMessage(Struct, frozen=True, gc=False):
 Deliver: TypeAlias = Callable[[Sequence[OutgoingMessage]], Awaitable[list[OutgoingMessage]]]
 """Waits until the broker confirms or permanently refuses each message; returns the refused."""
 
-Handler: TypeAlias = Callable[[Batch, Deliver], Awaitable[None]]
-"""When it returns, the batch may be committed."""
+Handler: TypeAlias = Callable[[Batch, Deliver], Awaitable[Sequence[Record] | None]]
+"""When it returns, the batch may be committed, but for any last messages that it gives back."""

@@ -1,6 +1,10 @@
-"""Short-lived kafka-python clients, whose errors are raised as one-sentence messages."""
+"""How any client of ours connects to Kafka, and short-lived kafka-python clients.
 
-from collections.abc import Iterator, Mapping, Sequence
+Their errors are raised as one-sentence messages.
+"""
+
+import ssl
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -12,23 +16,27 @@ from kafka import (
     TopicPartition,
     errors,
 )
+from kafka.consumer.fetcher import Fetcher
 
 from upstander.schemas.connection_settings import ConnectionSettings
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.records import Partition, Record
-from upstander.streamer.connection import MAX_OUTPUT_BYTES, client_options
-from upstander.streamer.transport.kafka_python_fixes import fix_kafka_python
+from upstander.schemas.settings import Settings
 
+# Room for the largest post with JSON's worst escaping, which is six bytes for one.
+MAX_OUTPUT_BYTES = 8 * 2**20
 _CONNECT_MS = 5_000
 _COMMIT_MS = 5_000
 _MAX_EMPTY_POLLS = 60
 _RECORDS_A_POLL = 50  # Kafka's limits count compressed bytes, so this is what bounds memory
 
-fix_kafka_python()
-
 
 class KafkaUnreachable(UpstanderError):
     """No broker answered, or none let us in."""
+
+
+class SchemaRegistryUnavailable(UpstanderError):
+    """The Schema Registry did not answer, or refused us. The message may well be sound."""
 
 
 @contextmanager
@@ -77,7 +85,7 @@ def extents(consumer: KafkaConsumer, topics: Sequence[str]) -> dict[Partition, r
     if not partitions:
         return {}
     starts, ends = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
-    return {Partition(*one): range(starts[one], ends[one]) for one in partitions}
+    return {Partition(*at): range(starts[at], ends[at]) for at in partitions}
 
 
 def read(consumer: KafkaConsumer, offsets: Mapping[Partition, range]) -> Iterator[Record]:
@@ -94,8 +102,8 @@ def read(consumer: KafkaConsumer, offsets: Mapping[Partition, range]) -> Iterato
         if empty_polls > _MAX_EMPTY_POLLS:
             raise errors.KafkaTimeoutError
         for partition, records in found.items():
-            yield from (one for one in records if one.offset in wanted.get(partition, ()))
-        wanted = {one: span for one, span in wanted.items() if consumer.position(one) < span.stop}
+            yield from (record for record in records if record.offset in wanted.get(partition, ()))
+        wanted = {at: span for at, span in wanted.items() if consumer.position(at) < span.stop}
 
 
 def read_topics(settings: ConnectionSettings, topics: Sequence[str]) -> Iterator[Record]:
@@ -104,14 +112,25 @@ def read_topics(settings: ConnectionSettings, topics: Sequence[str]) -> Iterator
         yield from read(consumer, extents(consumer, topics))
 
 
+def after(
+    positions: Mapping[Partition, int], held: Mapping[Partition, range]
+) -> dict[Partition, range]:
+    """The held offsets from these positions onwards."""
+    return {
+        at: range(max(span.start, positions.get(at, 0)), span.stop) for at, span in held.items()
+    }
+
+
 def unread(consumer: KafkaConsumer, topics: Sequence[str]) -> dict[Partition, range]:
     """The offsets that the consumer's group has not yet committed."""
-    return {
-        partition: range(
-            max(held.start, consumer.committed(TopicPartition(*partition)) or 0), held.stop
-        )
-        for partition, held in extents(consumer, topics).items()
-    }
+    held = extents(consumer, topics)
+    return after(committed(consumer, held), held)
+
+
+def committed(consumer: KafkaConsumer, partitions: Iterable[Partition]) -> dict[Partition, int]:
+    """The offsets of the consumer's group, in those of these partitions where it has one."""
+    offsets = {at: consumer.committed(TopicPartition(*at)) for at in partitions}
+    return {at: offset for at, offset in offsets.items() if offset is not None}
 
 
 def commit(consumer: KafkaConsumer, offsets: Mapping[Partition, int]) -> bool:
@@ -147,3 +166,67 @@ def _client(kind: type, settings: ConnectionSettings, **options: Any) -> Iterato
             f"Kafka at {where} failed a request ({type(error).__name__}); "
             "check its health and our permissions with `upstander doctor`."
         ) from None
+
+
+def client_options(settings: ConnectionSettings, *, blocking: bool = False) -> dict[str, Any]:
+    """Keyword arguments for a client of aiokafka or, if `blocking`, of kafka-python."""
+    options: dict[str, Any] = {"bootstrap_servers": list(settings.broker), "client_id": "upstander"}
+    protocol = "PLAINTEXT"
+    if settings.uses_kafka_tls:
+        protocol = "SSL"
+        options["ssl_context"] = _tls_context(settings)
+    if settings.kafka_sasl and settings.kafka_password:
+        protocol = f"SASL_{protocol}"
+        options["sasl_mechanism"] = settings.kafka_sasl
+        if settings.kafka_sasl == "OAUTHBEARER":
+            from upstander.streamer.oauth import AsyncTokens, BlockingTokens  # slow to import
+
+            tokens = BlockingTokens if blocking else AsyncTokens
+            options["sasl_oauth_token_provider"] = tokens(settings)
+        else:
+            options["sasl_plain_username"] = settings.kafka_username
+            options["sasl_plain_password"] = settings.kafka_password.get_secret_value()
+    return options | {"security_protocol": protocol}
+
+
+def session_options(settings: Settings) -> dict[str, int]:
+    """The further arguments, in either library, for a consumer that joins a group."""
+    session_ms = int(settings.session_timeout_seconds * 1000)
+    return {"session_timeout_ms": session_ms, "heartbeat_interval_ms": min(1000, session_ms // 3)}
+
+
+def _tls_context(settings: ConnectionSettings) -> ssl.SSLContext:
+    password = settings.kafka_key_password
+    try:
+        context = ssl.create_default_context(cafile=settings.kafka_ca_file)
+        if settings.kafka_cert_file:
+            # With no password at all, OpenSSL would stop and ask at the terminal.
+            secret = password.get_secret_value() if password else ""
+            context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file, secret)
+    except OSError:
+        raise UpstanderError(
+            "Can't load Kafka's TLS files; check that they are readable PEM, that the key "
+            "belongs to the certificate, and kafka_key_password."
+        ) from None
+    return context
+
+
+class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        """Pass over the empty control batches that compaction leaves (KAFKA-7467)."""
+        marker = next(batch, None) if batch.is_control_batch else None
+        return bool(marker and marker.abort)
+
+
+async def _ask_every_leader(fetcher: Fetcher, timestamps: dict[Any, int]) -> Any:
+    """Ask for offsets once every leader is known, or a partition without one would look empty."""
+    by_leader = fetcher._group_list_offset_requests(timestamps)
+    if sum(map(len, by_leader.values())) < len(timestamps):
+        raise errors.StaleMetadata  # on which it asks who leads, and tries again
+    return await _ask_for_offsets(fetcher, timestamps)
+
+
+# kafka-python is mended for the whole process, to behave as Kafka's Java client does.
+_ask_for_offsets = Fetcher._send_list_offsets_requests
+Fetcher._send_list_offsets_requests = _ask_every_leader
+Fetcher.PartitionRecords = _PartitionRecords

@@ -14,7 +14,7 @@ from upstander.schemas.post import MAX_POST_BYTES, Post
 from upstander.schemas.records import Record
 from upstander.schemas.settings import Settings
 from upstander.scoring.feeds.mapping import NotAPost, document_reader, is_framed, message_reader
-from upstander.streamer.connection import SchemaRegistryUnavailable
+from upstander.streamer.cluster import SchemaRegistryUnavailable
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +49,12 @@ class Decoded:
         if not records:
             return self
         later = set(map(id, records))
-        earlier = [one for one in self.records if id(one) not in later]
+        earlier = [record for record in self.records if id(record) not in later]
         return Decoded(
             earlier,
             self.posts[: len(earlier)],
-            [one for one in self.passed_over if id(one) not in later],
-            [one for one in self.failures if id(one.record) not in later],
+            [record for record in self.passed_over if id(record) not in later],
+            [failure for failure in self.failures if id(failure.record) not in later],
         )
 
 

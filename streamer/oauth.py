@@ -27,7 +27,7 @@ class _Tokens:
         self._token, self._renew_at = "", 0.0
 
     def extensions(self) -> dict[str, str]:
-        return dict(one.split("=", 1) for one in self._settings.kafka_oauth_extensions or ())
+        return dict(pair.split("=", 1) for pair in self._settings.kafka_oauth_extensions or ())
 
     def _current(self) -> str:
         if (now := time.time()) >= self._renew_at:

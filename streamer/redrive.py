@@ -11,13 +11,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
+from kafka import KafkaConsumer
 from pydantic import ValidationError
 
 from upstander.registry.hot_swap import ModelSource
 from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.errors import UpstanderError
-from upstander.schemas.records import Partition, Record
+from upstander.schemas.records import LocalRecord, Partition, Record
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.streamer import cluster
@@ -39,15 +39,6 @@ class Redriven:
     gone: list[str] = field(default_factory=list)  # origins whose message Kafka has removed
 
 
-@dataclass
-class _Restored:
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-    value: bytes | None
-
-
 def waiting_letters(settings: Settings) -> Iterator[DeadLetter | None]:
     """The dead letters not yet redriven. None stands for one that this release can't read."""
     with cluster.reader(settings, _group(settings)) as consumer:
@@ -63,9 +54,10 @@ def redrive(settings: Settings, model: Classifier) -> Redriven:
     ):
         waiting = cluster.unread(consumer, [settings.topic("dead-letters")])
         outcome = asyncio.run(_redrive(cluster.read(consumer, waiting), origins, settings, model))
-        ends = {TopicPartition(*one): OffsetAndMetadata(span.stop) for one, span in waiting.items()}
         if any(waiting.values()):
-            consumer.commit(ends)
+            ends = {at: span.stop for at, span in waiting.items()}
+            if not cluster.commit(consumer, ends):
+                raise UpstanderError("Kafka did not record the progress; run this again.")
     return outcome
 
 
@@ -80,7 +72,7 @@ async def _redrive(
             # This also ends the command if the Schema Registry is out, where a worker would wait.
             passed_over = len(decode(restored, settings).passed_over)
             failures, _ = await moderate(restored, models, settings, producer.deliver, metrics)
-            again = [OutgoingMessage(one.topic, b"kept", one.value or b"") for one in kept]
+            again = [OutgoingMessage(record.topic, b"kept", record.value or b"") for record in kept]
             if await producer.deliver(again):
                 raise UpstanderError(
                     "A dead letter no longer fits its topic; raise the limit again."
@@ -99,47 +91,38 @@ def _restore(
     letters = [_letter(record) for record in batch]
     incomplete = [letter for letter in letters if letter and letter.cut]
     held = cluster.extents(origins, sorted({letter.topic for letter in incomplete}))
-    fetched = {
-        (one.topic, one.partition, one.offset, one.timestamp): one.value
-        for one in _fetch(incomplete, held, origins)
-    }
+    fetched = {_place(record): record.value for record in _fetch(incomplete, held, origins)}
     restored: list[Record] = []
     kept, gone = [], []
     for record, letter in zip(batch, letters, strict=True):
         if not letter or (letter.cut and (letter.topic, letter.partition) not in held):
             kept.append(record)  # a later release, or a permission, may yet help
             continue
-        # A topic that was made again has another message at that offset, with another timestamp.
-        place = (letter.topic, letter.partition, letter.offset, letter.timestamp)
-        message = fetched.get(place) if letter.cut else b64decode(letter.payload)
-        if message is None:
+        value = fetched.get(_place(letter)) if letter.cut else b64decode(letter.payload)
+        if value is None:
             gone.append(letter.origin)
         else:
-            restored.append(_Restored(*place, message))
+            place = {"partition": letter.partition, "offset": letter.offset}
+            restored.append(LocalRecord(letter.topic, value, letter.timestamp, **place))
     return restored, kept, gone
+
+
+def _place(message: Record | DeadLetter) -> tuple[str, int, int, int]:
+    """Where and when it was written. A recreated topic has another message at the same offset."""
+    return message.topic, message.partition, message.offset, message.timestamp
 
 
 def _fetch(
     letters: Sequence[DeadLetter], held: Mapping[Partition, range], origins: KafkaConsumer
 ) -> Iterator[Record]:
     """The messages that Kafka still holds at these letters' offsets."""
-    wanted = defaultdict(set)
+    nearby = defaultdict(set)
     for letter in letters:
         if letter.offset in held.get(partition := Partition(letter.topic, letter.partition), ()):
-            wanted[partition].add(letter.offset)
-    for partition, offsets in wanted.items():
-        for span in _spans(sorted(offsets)):
-            records = cluster.read(origins, {partition: span})
-            yield from (record for record in records if record.offset in offsets)
-
-
-def _spans(offsets: Sequence[int]) -> Iterator[range]:
-    """Ranges that cover these sorted offsets."""
-    start = offsets[0]
-    for offset, following in zip(offsets, [*offsets[1:], None], strict=True):
-        if following is None or following - offset > _NEARBY:
-            yield range(start, offset + 1)
-            start = following or 0
+            nearby[partition, letter.offset // _NEARBY].add(letter.offset)
+    for (partition, _), offsets in nearby.items():
+        records = cluster.read(origins, {partition: range(min(offsets), max(offsets) + 1)})
+        yield from (record for record in records if record.offset in offsets)
 
 
 def _letter(record: Record) -> DeadLetter | None:

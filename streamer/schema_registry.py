@@ -1,5 +1,6 @@
 """Messages in Schema Registry's framing, read by Confluent's own deserializers."""
 
+from base64 import b64decode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -15,7 +16,8 @@ from confluent_kafka.schema_registry.json_schema import JSONDeserializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
 from confluent_kafka.schema_registry.serde import SchemaId
 from fastavro.read import LOGICAL_READERS
-from google.protobuf.empty_pb2 import Empty
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.descriptor_pool import Default, DescriptorPool
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
@@ -24,11 +26,13 @@ from upstander.schemas.connection_settings import ConnectionSettings
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.feeds.documents import load_json
 from upstander.scoring.feeds.mapping import NotAPost
-from upstander.streamer.connection import SchemaRegistryUnavailable
+from upstander.streamer.cluster import SchemaRegistryUnavailable
 
 _TIMEOUT_SECONDS = 5
 _NO_SUCH_SCHEMA = (40401, 40402, 40403)  # any other 404 comes from a wrong URL
 _ASK_AGAIN_SECONDS = 10
+_BINARY = "serialized"  # the form of a Protobuf schema that needs no compiler
+_STANDARD_FILES = ("confluent/", "google/protobuf/", "google/type/")
 # The text is judged even if another field breaks the schema.
 _ANY_JSON = {"validate": False, "subject.name.strategy": lambda *_: None}
 
@@ -83,12 +87,30 @@ class FramedReader:
         return _with_empty_strings(MessageToDict(parsed, preserving_proto_field_name=True), parsed)
 
     def _new_protobuf(self, schema_id: int, *indexes: int) -> Callable[[bytes], Any]:
-        """Confluent's deserializer wants a generated class, so build one from the schema."""
-        schema = self._descriptors.get_schema(schema_id, fmt="serialized")
-        resolver = ProtobufDeserializer(Empty, schema_registry_client=self._descriptors)
-        file, pool = resolver._get_parsed_schema(schema)
-        descriptor = resolver._get_message_desc(pool, pool.FindFileByName(file.name), list(indexes))
+        """A deserializer for one message type. Confluent's wants a class, so this builds one."""
+        pool = DescriptorPool()
+        file = self._add_file(pool, "default", self._descriptors.get_schema(schema_id, fmt=_BINARY))
+        names, types = [file.package], file.message_type
+        for index in indexes:
+            message_type = dict(enumerate(types))[index]  # a negative index is an error too
+            names, types = [*names, message_type.name], message_type.nested_type
+        descriptor = pool.FindMessageTypeByName(".".join(filter(None, names)))
         return ProtobufDeserializer(GetMessageClass(descriptor))  # type: ignore[no-any-return]
+
+    def _add_file(self, pool: DescriptorPool, name: str, schema: Any = None) -> FileDescriptorProto:
+        """Add a schema to the pool, after its imports. With none, `name` is a standard file."""
+        encoded = (
+            b64decode(schema.schema_str) if schema else Default().FindFileByName(name).serialized_pb
+        )
+        file = FileDescriptorProto.FromString(encoded)
+        file.name = name
+        references = {ref.name: ref for ref in (schema and schema.references) or ()}
+        for imported in file.dependency:
+            ref = None if imported.startswith(_STANDARD_FILES) else references.get(imported)
+            found = ref and self._descriptors.get_version(ref.subject, ref.version, True, _BINARY)
+            self._add_file(pool, imported, found and found.schema)
+        pool.Add(file)
+        return file
 
 
 def _with_empty_strings(document: Any, message: Message) -> Any:

@@ -4,19 +4,16 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
-from dataclasses import replace
 from typing import cast
 
 import faust
-from aiokafka.errors import KafkaError
 from prometheus_client import CollectorRegistry
 
 from upstander.schemas.settings import Settings
-from upstander.streamer.batches import Deliver, Handler, OutgoingMessage, Rewind
-from upstander.streamer.endpoint import Health, serve_endpoint
+from upstander.streamer.batches import Deliver, Handler
+from upstander.streamer.health import Health, serve_endpoint
 from upstander.streamer.shutdown import END_SECONDS, Shutdown
-from upstander.streamer.transport.consumer import BatchApp, BatchConsumer, BatchSchema
-from upstander.streamer.transport.offsets import PendingBatch
+from upstander.streamer.transport.consumer import BatchApp, BatchConsumer, BatchSchema, PendingBatch
 from upstander.streamer.transport.producer import RetryingProducer
 
 log = logging.getLogger(__name__)
@@ -35,10 +32,9 @@ def serve(
     """Feed the topics to the handler, in the group PREFIX.ROLE, until SIGTERM or SIGINT.
 
     1. The handler gets one batch at a time, and twice a second an empty one.
-    2. It delivers its outputs, and waits for the broker to confirm them. If it has released
-       the batch, it gets the next one meanwhile, whose delivery waits for this one to finish.
-    3. Only when it returns may the batch be committed.
-    4. If it raises anything but `Rewind`, the process ends with the batch uncommitted.
+    2. It delivers its outputs, and waits for the broker to confirm them.
+    3. Only when it returns may the batch be committed. Messages that it returns are read again.
+    4. If it raises, the process ends with the batch uncommitted.
 
     The process must end once this returns or raises; if it does not, it is ended.
     """
@@ -54,26 +50,19 @@ async def _run(
     app = BatchApp(settings, f"{settings.prefix}.{role}", health.lag.count_lost)
     producer = RetryingProducer(settings, on_retry=health.delivery_retries.inc)
 
-    async def handle(pending: PendingBatch) -> None:
-        try:
-            with health.handling():
-                await _handle(pending, handler, producer.deliver)
-        except Exception as error:
-            shutdown.request(error)  # the batch is never done, so no later one is either
-
     @app.agent(app.topic(*topics, schema=BatchSchema()), name=role)  # type: ignore[arg-type]
     async def agent(stream: faust.Stream[PendingBatch]) -> None:
-        earlier_done = None
-        async with asyncio.TaskGroup() as handling:
-            async for pending in stream.noack():
-                pending.earlier_done, earlier_done = earlier_done, pending.done
-                handling.create_task(handle(pending))
-                await pending.next_may_start.wait()
+        async for pending in stream.noack():
+            try:
+                with health.handling():
+                    await _handle(pending, handler, producer.deliver)
+            except Exception as error:
+                shutdown.request(error)  # the batch is never finished, so no later one is fetched
 
     async def watch_lag() -> None:
         try:
             while True:
-                await _report_lag(app, topics, health)
+                await cast(BatchConsumer, app.consumer).report_health(topics, health)
                 await asyncio.sleep(_LAG_SECONDS if health.ready() else 0.2)
         except Exception as error:
             shutdown.request(error)
@@ -101,28 +90,4 @@ async def _run(
 
 
 async def _handle(pending: PendingBatch, handler: Handler, deliver: Deliver) -> None:
-    async def deliver_in_turn(outputs: Sequence[OutgoingMessage]) -> list[OutgoingMessage]:
-        await pending.turn()
-        return await deliver(outputs)
-
-    try:
-        await handler(replace(pending.batch, release=pending.release), deliver_in_turn)
-    except Rewind as rewind:
-        await pending.turn()
-        pending.rewind(rewind.offsets)
-    else:
-        await pending.turn()
-        pending.acknowledge()
-
-
-async def _report_lag(app: BatchApp, topics: Sequence[str], health: Health) -> None:
-    consumer = cast(BatchConsumer, app.consumer)
-    try:
-        lag = await consumer.lag()
-    except (KafkaError, TimeoutError):
-        lag = None
-    joined = app.consumer_generation_id > 0 and not app.rebalancing
-    if joined:
-        health.lag.report_missing(missing := await consumer.missing(topics))
-        joined = not missing
-    health.report(lag, joined=joined)
+    pending.acknowledge(await handler(pending.batch, deliver) or ())

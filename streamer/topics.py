@@ -10,7 +10,7 @@ from upstander.schemas.errors import UpstanderError
 from upstander.schemas.records import RETENTION_DAYS
 from upstander.schemas.settings import OUR_TOPICS, Settings
 from upstander.streamer import cluster
-from upstander.streamer.connection import MAX_OUTPUT_BYTES
+from upstander.streamer.cluster import MAX_OUTPUT_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def forbidden_topics(settings: Settings, topics: Sequence[str]) -> list[str]:
     if not (unlisted := missing_topics(settings, topics)):
         return []
     with cluster.admin(settings) as admin:
-        errors = {one["name"]: one["error_code"] for one in admin.describe_topics(unlisted)}
+        errors = {topic["name"]: topic["error_code"] for topic in admin.describe_topics(unlisted)}
     return [topic for topic in unlisted if errors[topic] == TopicAuthorizationFailedError.errno]
 
 

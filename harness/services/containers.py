@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from upstander.schemas.errors import import_extra
-from upstander.streamer.services.process import LOOPBACK
+from upstander.streamer.processes import LOOPBACK
 
 
 class Container:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from upstander.streamer.services.process import LOOPBACK
+from upstander.streamer.processes import LOOPBACK
 
 Answer = Callable[[BaseHTTPRequestHandler], tuple[int, Any]]
 

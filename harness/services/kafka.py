@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from harness.services.containers import Container, docker_answers
 from harness.services.programs import locked, require_program
 from upstander.schemas.errors import UpstanderError
-from upstander.streamer.services.process import LOOPBACK, Process, free_port, start_until
+from upstander.streamer.processes import LOOPBACK, Process, free_port, start_until
 
 VERSION = "4.4.0"
 
@@ -189,7 +189,9 @@ def _fetch_jars(folder: Path) -> Path:
     require_program("mvn", apt="maven", brew="maven")
     print(f"Fetching Apache Kafka {VERSION} from Maven Central", file=sys.stderr)
     coordinates = "<groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>".format
-    dependencies = "".join(f"<dependency>{coordinates(*one)}</dependency>" for one in _ARTIFACTS)
+    dependencies = "".join(
+        f"<dependency>{coordinates(*artifact)}</dependency>" for artifact in _ARTIFACTS
+    )
     (folder / "pom.xml").write_text(
         f"<project><modelVersion>4.0.0</modelVersion>{coordinates('local', 'kafka', '1')}"
         f"<dependencies>{dependencies}</dependencies></project>"

@@ -15,7 +15,7 @@ from typing import Any
 import psycopg
 
 from harness.services.programs import require_program
-from upstander.streamer.services.process import LOOPBACK, Process, free_port, start_until
+from upstander.streamer.processes import LOOPBACK, Process, free_port, start_until
 
 USER = "upstander"
 _DEBIAN_PROGRAMS = Path("/usr/lib/postgresql")

@@ -1,5 +1,6 @@
 """A Redis server that keeps its data across a restart."""
 
+import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,8 +10,7 @@ from tempfile import TemporaryDirectory
 
 from harness.services.containers import Container
 from harness.services.programs import require_program
-from upstander.streamer.services.embedded import redis_answers
-from upstander.streamer.services.process import LOOPBACK, Process, free_port, start_until
+from upstander.streamer.processes import LOOPBACK, Process, free_port, start_until
 
 IMAGE = "redis:7.4.9"
 
@@ -25,7 +25,7 @@ class RedisServer:
         return f"redis://{LOOPBACK}:{self.port}/0"
 
     def start(self) -> None:
-        start_until(self.runner, partial(redis_answers, self.port), "Redis")
+        start_until(self.runner, partial(_answers, self.port), "Redis")
 
 
 @contextmanager
@@ -46,3 +46,12 @@ def run_redis(options: Sequence[str] = (), *, contained: bool = False) -> Iterat
             yield server
         finally:
             runner.kill()
+
+
+def _answers(port: int) -> bool:
+    try:
+        with socket.create_connection((LOOPBACK, port), 2) as connection:
+            connection.sendall(b"PING\r\n")
+            return connection.recv(16).startswith((b"+PONG", b"-NOAUTH"))
+    except OSError:
+        return False

@@ -1,23 +1,28 @@
 """One replay, from the first post to the final figures."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
+from kafka import KafkaConsumer, TopicPartition
+
+from upstander.cases.detectors import has_unsent_incidents
 from upstander.cases.figures import current_estimates
 from upstander.cases.store import open_database
 from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.summary import Summary
 from upstander.measuring.thresholds import ALL
-from upstander.schemas.decision import Flag
+from upstander.schemas.decision import Flag, read_audit, read_flag
 from upstander.schemas.incident import Incident
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.streamer import cluster
-from upstander.streamer.replay.outputs import OutputReader
-from upstander.streamer.replay.sandbox import sandbox
+from upstander.streamer.monitor.app import monitored_topics
+from upstander.streamer.monitor.flooding import flooding_topics
+from upstander.streamer.replay.sandbox import Sandbox, sandbox
 from upstander.streamer.replay.sending import Pace, send_all, send_posts
 from upstander.streamer.replay.simulated_moderator import SimulatedModerator
 from upstander.streamer.worker.messages import decision_id
@@ -25,6 +30,7 @@ from upstander.streamer.worker.messages import decision_id
 # The most messages that any stage may be behind. The demo's broker keeps only a few megabytes.
 _MAX_LAG = 5_000
 _AUDITS_WANTED = 2_000
+_WATCHED = ("flags", "audits", "incidents", "dead-letters")
 
 
 class ReplaySource(NamedTuple):
@@ -80,10 +86,77 @@ def replay(
             _play_verdicts(outputs, source.labelled())
             with open_database(running.settings) as database:
                 estimates = current_estimates(database, settled=False).get(ALL)
-    incidents = [one for one in outputs.incidents.values() if one.status == "open"]
+    incidents = [incident for incident in outputs.incidents.values() if incident.status == "open"]
     moderator = outputs.moderator
     counts = posts, moderator.flags, len(moderator.calls_for_help), outputs.dead_letters
     return ReplayResult(*counts, incidents, estimates, moderator.truth())
+
+
+class OutputReader:
+    """Reads the flags, audits, incidents and dead letters as they arrive."""
+
+    def __init__(
+        self,
+        running: Sandbox,
+        consumer: KafkaConsumer,
+        moderator: SimulatedModerator,
+        on_flag: Callable[[Flag], None],
+    ) -> None:
+        self.running, self.moderator = running, moderator
+        self.incidents: dict[str, Incident] = {}
+        self.dead_letters = 0
+        self._consumer, self._on_flag, self._decisions = consumer, on_flag, 0
+        self._topics = {running.settings.topic(name): name for name in _WATCHED}
+        partitions = cluster.extents(consumer, list(self._topics))
+        consumer.assign([TopicPartition(*partition) for partition in partitions])
+
+    def until(self, condition: Callable[[], bool]) -> None:
+        def read_and_check() -> bool:
+            while found := self._consumer.poll(timeout_ms=10):
+                for partition, records in found.items():
+                    for record in records:
+                        self._take(self._topics[partition.topic], record.value)
+            return condition()
+
+        self.running.wait_until(read_and_check)
+
+    def lag(self, sent: int) -> float:
+        """How many messages wait for the worker or for the monitor, whichever is more."""
+        worker, monitor = self.running.children["worker"], self.running.children["monitor"]
+        unscored = sent - worker.metric("upstander_posts_total") - self.dead_letters
+        return max(unscored, self._decisions - monitor.metric("upstander_monitor_messages_total"))
+
+    def wait_for_all(self) -> None:
+        """Wait for each stage in turn to commit all its input, and then read to the end."""
+        settings = self.running.settings
+        inputs = {"monitor": monitored_topics(settings), "flooding": flooding_topics(settings)}
+        for role in self.running.children:
+            topics = inputs.get(role, settings.post_topics)
+            with cluster.reader(settings, f"{settings.prefix}.{role}") as group:
+                self.until(partial(_has_committed_all, group, topics))
+        with open_database(settings) as database:
+            self.until(lambda: not has_unsent_incidents(database))
+        ends, position = (
+            cluster.extents(self._consumer, list(self._topics)),
+            self._consumer.position,
+        )
+        self.until(lambda: all(position(TopicPartition(*at)) >= ends[at].stop for at in ends))
+
+    def _take(self, topic: str, message: bytes) -> None:
+        if topic == "dead-letters":
+            self.dead_letters += 1
+        elif topic == "incidents":
+            incident = Incident.model_validate_json(message)
+            self.incidents[incident.id] = incident
+        else:
+            decision = read_flag(message) if topic == "flags" else read_audit(message)
+            self._decisions += 1
+            if self.moderator.observe(decision) and isinstance(decision, Flag):
+                self._on_flag(decision)
+
+
+def _has_committed_all(group: KafkaConsumer, topics: Sequence[str]) -> bool:
+    return not any(cluster.unread(group, topics).values())
 
 
 def _play_verdicts(outputs: OutputReader, labelled: Iterable[tuple[Post, Collection[str]]]) -> None:
@@ -92,7 +165,9 @@ def _play_verdicts(outputs: OutputReader, labelled: Iterable[tuple[Post, Collect
         (decision_id(settings.post_topics[0], str(post.id), post.text).hex(), classes)
         for post, classes in labelled
     )
-    verdicts = (one.model_dump_json().encode() for one in outputs.moderator.verdicts(labels))
+    verdicts = (
+        verdict.model_dump_json().encode() for verdict in outputs.moderator.verdicts(labels)
+    )
     with cluster.producer(settings, linger_ms=5, batch_size=256_000) as producer:
         while send_all(producer, settings.topic("verdicts"), islice(verdicts, 4 * _MAX_LAG)):
             outputs.wait_for_all()

@@ -16,7 +16,7 @@ from upstander.schemas.feed import Feed
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.streamer import cluster
-from upstander.streamer.services.apps import AppProcess
+from upstander.streamer.processes import AppProcess
 from upstander.streamer.topics import create_topics, our_topics
 
 log = logging.getLogger(__name__)
@@ -40,9 +40,9 @@ class Sandbox:
 def isolated(settings: Settings) -> Settings:
     """The same settings under a new random prefix, so that nothing live hears of the replay."""
     prefix = f"{settings.prefix[:150]}-replay-{secrets.token_hex(4)}"
-    own = {"prefix": prefix, "post_topics": (f"{prefix}.posts",), "feed": Feed(), "feeds": {}}
+    topics = {"prefix": prefix, "post_topics": (f"{prefix}.posts",), "feed": Feed(), "feeds": {}}
     stores = {"redis": None, "database": None}
-    return settings.model_copy(update=own | {"webhook_url": None, "webhooks": {}} | stores)
+    return settings.model_copy(update=topics | {"webhook_url": None, "webhooks": {}} | stores)
 
 
 def all_topics(settings: Settings) -> list[str]:

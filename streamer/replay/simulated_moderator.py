@@ -48,15 +48,15 @@ class SimulatedModerator:
     def verdicts(self, labels: Iterator[tuple[str, Collection[str]]]) -> Iterator[Verdict]:
         """The verdicts, given each decision's id and true classes. Observe all decisions first."""
         calls = self.calls_for_help
-        others = (name for name in self._flags if name not in calls)
-        queue = sorted(others, key=lambda name: -self._flags[name].score)
+        accusing = (name for name in self._flags if name not in calls)
+        queue = sorted(accusing, key=lambda name: -self._flags[name].score)
         reviewed = self._audits.union(calls, queue[: int(len(queue) * _SHARE_OF_FLAGS_REVIEWED)])
         for name, classes in labels:
             found = classes_found(VerdictRecord(0, 0, 0, tuple(classes)), self._classes)
             over = self._flags[name].classes if name in self._flags else []
             flagged = [ALL, *over] if abuse_among(over) else over
-            for each in (ALL, *self._classes):
-                self._outcomes[each][each in found, each in flagged] += 1
+            for class_ in (ALL, *self._classes):
+                self._outcomes[class_][class_ in found, class_ in flagged] += 1
             if name in reviewed:
                 yield Verdict(id=name, classes=list(classes))
 

@@ -89,7 +89,8 @@ class SimulatedPlatform:
                     if _was_reviewed(decision, now - at):
                         verdict = Verdict(id=decision["id"], classes=[*classes], reviewer=REVIEWER)
                         verdicts[message.key] = verdict.model_dump_json(), at + _REVIEW_DELAY
-            yield from (_message(settings.topic("verdicts"), *one) for one in verdicts.values())
+            for value, at in verdicts.values():
+                yield _message(settings.topic("verdicts"), value, at)
 
     @contextmanager
     def posting(self, settings: Settings) -> Iterator[None]:
@@ -120,13 +121,13 @@ class SimulatedPlatform:
         for post, text in zip(self._given, self._texts, strict=True):
             at = now - (latest - (post.created_at or latest))
             if post.author or post.target:
-                own = {"author": members[post.author], "target": members[post.target]}
-                yield replace(post, created_at=at, community=text.community, **own)
+                people = {"author": members[post.author], "target": members[post.target]}
+                yield replace(post, created_at=at, community=text.community, **people)
 
     def _post(self, row: int, at: datetime) -> Post:
         author, thread = self._random.choice(self._members), self._random.randrange(_THREADS)
-        own = {"author": author, "thread": f"topic{thread}", "created_at": at}
-        return replace(self._texts[row], id=f"s{next(self._numbers)}", **own)
+        parts = {"author": author, "thread": f"topic{thread}", "created_at": at}
+        return replace(self._texts[row], id=f"s{next(self._numbers)}", **parts)
 
     def _is_posted(self, row: int) -> bool:
         classes = self._labels[row]

@@ -1,1 +1,1 @@
-"""The processes that the demo and replays start on loopback."""
+# FORWARD

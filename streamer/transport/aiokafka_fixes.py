@@ -19,7 +19,7 @@ bytes_left: ContextVar[float] = ContextVar("bytes_left", default=math.inf)
 
 
 class _Record(Struct, gc=False):
-    """A message without its key and headers. It is far quicker to build than aiokafka's own."""
+    """A message without its key and headers. It is far quicker to build than aiokafka's."""
 
     topic: str
     partition: int
@@ -37,7 +37,7 @@ class _PartitionRecords(fetcher.PartitionRecords):  # type: ignore[misc]
         return _Record(source[0], source[1], record.offset, record.timestamp, record.value)
 
     def _contains_abort_marker(self, batch: Any) -> bool:
-        """Compaction leaves control batches with no record (KAFKA-7467), on which it raises."""
+        """Pass over the empty control batches that compaction leaves (KAFKA-7467)."""
         marker = next(batch, None)
         return marker is not None and bool(ControlRecord.parse(marker.key) == ABORT_MARKER)
 
@@ -54,7 +54,7 @@ class _FetchResult(fetcher.FetchResult):  # type: ignore[misc]
         return _RECHECK_SECONDS
 
     def getall(self, max_records: int | None = None) -> list[_Record]:
-        """Kafka's own limits count compressed bytes, which may be a thousandth of the real ones."""
+        """Stop when `bytes_left` is used up, since Kafka's limits count compressed bytes."""
         left, records = bytes_left.get(), list[_Record]()
         if left <= 0 or not self.check_assignment(self._topic_partition) or not self.has_more():
             return records

@@ -11,7 +11,7 @@ from murmurhash2 import murmurhash2
 
 from upstander.schemas.connection_settings import ConnectionSettings
 from upstander.streamer.batches import OutgoingMessage
-from upstander.streamer.connection import client_options
+from upstander.streamer.cluster import client_options
 from upstander.streamer.transport.aiokafka_fixes import fix_aiokafka
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ class RetryingProducer:
         for output in outputs:
             by_topic[output.topic].append(output)
         refused = await asyncio.gather(*map(self._deliver_to, by_topic, by_topic.values()))
-        return [output for some in refused for output in some]
+        return [output for of_topic in refused for output in of_topic]
 
     async def _deliver_to(
         self, topic: str, outputs: list[OutgoingMessage]

@@ -1,14 +1,15 @@
-"""Events as Slack and Discord messages, for moderators to read."""
+"""Events as Slack and Discord messages, in which what users wrote must stay text."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import regex
+
 from upstander.schemas.classes import SELF_HARM, abuse_among, class_key, is_abuse
 from upstander.schemas.incident import MAX_LISTED, Incident
 from upstander.schemas.verdict import Verdict
 from upstander.schemas.webhook_event import Event, EventType, FlaggedPost
-from upstander.streamer.webhooks.quoting import length, quoted
 
 MAX_LENGTH = 2_000  # Discord's limit; Slack's is higher
 
@@ -20,6 +21,16 @@ _COUNTED: dict[EventType, tuple[str, str]] = {
     "incident": ("new incident", "new incidents"),
     "verdict": ("verdict", "verdicts"),
 }
+# Look-alikes for what ends a code span, or starts a mention, a link or an entity.
+_LOOK_ALIKES = str.maketrans("`<>&@", "ˋ‹›＆＠")
+_CONTROLS = regex.compile(r"[\p{Cc}\p{Cs}\p{Bidi_Control}]")
+# Slack finds links even in a code span.
+_LINK_PUNCTUATION = regex.compile(
+    r"(?<=\S)[.。．｡](?=[\w\p{Cf}\p{So}-])"
+    r"|:(?=[/\\])"
+    r"|(?<=\b(?:mailto|tel|sms|sip|callto|skype|magnet)):",
+    regex.IGNORECASE,
+)
 
 
 def slack_message(events: Sequence[Event]) -> dict[str, Any]:
@@ -122,3 +133,21 @@ def _named(names: dict[str, str | None]) -> str:
 
 def _list(classes: Sequence[str]) -> str:
     return quoted(", ".join(classes), _MAX_NAME)
+
+
+def quoted(written: str, most: int) -> str:
+    """A code span on one line, whose content is cut to about this `length`.
+
+    >>> print(quoted("@everyone see <https://evil.example>", 100))
+    `＠everyone see ‹https[:]//evil[.]example›`
+    """
+    line = _CONTROLS.sub("\ufffd", " ".join(written.split()))
+    line = _LINK_PUNCTUATION.sub(r"[\g<0>]", line).translate(_LOOK_ALIKES)
+    if length(line) > most:
+        line = line.encode("utf-16-le")[: 2 * most].decode("utf-16-le", "ignore") + "…"
+    return f"`{line or '(blank)'}`"
+
+
+def length(text: str) -> int:
+    """In UTF-16 units, the strictest way in which a service may count."""
+    return len(text.encode("utf-16-le")) // 2

@@ -68,7 +68,7 @@ class Outbox:
         self._waiting += entries
 
     def discard(self, unwanted: Callable[[Event], bool]) -> int:
-        """Remove some events, and say how many."""
+        """Remove the unwanted events, and say how many."""
         removed = 0
         for queue in (self._set_aside, self._due, self._waiting):
             kept = [entry for entry in queue if not unwanted(entry.event)]
@@ -77,7 +77,7 @@ class Outbox:
         return removed
 
     def next_message(self, now: float) -> list[Entry]:
-        """The events to send now as one message, if any. Pass its answer to `settle`."""
+        """The events to send now as one message, if any. Pass its answer to `record_answer`."""
         if now < self._send_at:
             return []
         if self._waiting and not self._due:
@@ -88,7 +88,7 @@ class Outbox:
         fitting = sum(1 for _ in takewhile(lambda total: total <= self._message_bytes, sizes))
         return entries[: max(fitting, 1)]
 
-    def settle(self, message: Sequence[Entry], answer: Answer, now: float) -> Entry | None:
+    def record_answer(self, message: Sequence[Entry], answer: Answer, now: float) -> Entry | None:
         """Take the receiver's answer, and return the event that was dropped, if one was."""
         self._send_at = now + max(self._gap, answer.retry_after)
         if answer.accepted:

@@ -1,12 +1,15 @@
-"""Reading one webhook's events from Kafka, and the erasures that forbid some of them."""
+"""Reading one webhook's events, and the erasures that forbid some, from Kafka; and its metrics."""
 
 import logging
-from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
+from cachetools import FIFOCache
 from kafka import KafkaConsumer
+from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from upstander.schemas.erasure import erasures_in
 from upstander.schemas.errors import explain
@@ -15,7 +18,6 @@ from upstander.schemas.records import Partition, Record
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
 from upstander.streamer.webhooks.events import EventFilter
-from upstander.streamer.webhooks.metrics import SenderMetrics
 from upstander.streamer.webhooks.outbox import Entry
 
 log = logging.getLogger(__name__)
@@ -23,6 +25,38 @@ log = logging.getLogger(__name__)
 _MAX_RECORDS = 50_000  # in one read
 _REMEMBERED_IDS = 20_000
 _LATE = timedelta(minutes=10)
+_EVENT_OUTCOMES = ("delivered", "dropped", "forgotten", "invalid")
+_REQUEST_OUTCOMES = ("accepted", "refused", "unavailable")
+
+
+@dataclass(frozen=True)
+class SenderMetrics:
+    events: dict[str, Counter]  # by outcome
+    requests: dict[str, Counter]
+    gaps: Counter
+    failing: Gauge
+    waiting: Gauge
+
+
+def sender_metrics(registry: CollectorRegistry, names: Iterable[str]) -> dict[str, SenderMetrics]:
+    """Each webhook's series, all at 0. A webhook's label is its name, never its URL."""
+    counter = partial(Counter, namespace="upstander_webhook", registry=registry)
+    gauge = partial(Gauge, labelnames=["webhook"], namespace="upstander_webhook", registry=registry)
+    events = counter("events", "Events that a sender has finished with.", ["webhook", "outcome"])
+    requests = counter("requests", "Requests to a receiver.", ["webhook", "outcome"])
+    gaps = counter("gaps", "Times that Kafka had deleted a sender's next event.", ["webhook"])
+    failing = gauge("failing", "1 from a failed request or Kafka error until the next success.")
+    waiting = gauge("waiting_events", "Events that were read from Kafka, and not yet delivered.")
+    return {
+        name: SenderMetrics(
+            {outcome: events.labels(name, outcome) for outcome in _EVENT_OUTCOMES},
+            {outcome: requests.labels(name, outcome) for outcome in _REQUEST_OUTCOMES},
+            gaps.labels(name),
+            failing.labels(name),
+            waiting.labels(name),
+        )
+        for name in names
+    }
 
 
 def topics_of(settings: Settings, name: str) -> list[str]:
@@ -41,7 +75,7 @@ class EventSource:
         self._consumer, self._name, self._metrics = consumer, name, metrics
         self._topics, self._forgotten = topics_of(settings, name), settings.topic("forgotten")
         self._filter = EventFilter(name, settings.all_webhooks[name])
-        self._recent: OrderedDict[str, None] = OrderedDict()
+        self._recent: FIFOCache[str, None] = FIFOCache(_REMEMBERED_IDS)
         self._first_openings: dict[str, int] = {}  # offsets, by event id
         self._searched: dict[Partition, int] = {}
         self._erasures_read: dict[Partition, int] = {}
@@ -53,7 +87,7 @@ class EventSource:
     def read_erasures(self) -> bool:
         """Bring `erasures` up to date, and say whether there were new ones."""
         held = cluster.extents(self._consumer, [self._forgotten])
-        new = erasures_in(cluster.read(self._consumer, _after(self._erasures_read, held)))
+        new = erasures_in(cluster.read(self._consumer, cluster.after(self._erasures_read, held)))
         self.erasures |= {name: erasure.at for name, erasure in new.items()}
         self._erasures_read = {partition: span.stop for partition, span in held.items()}
         return bool(new)
@@ -63,7 +97,7 @@ class EventSource:
         held = cluster.extents(self._consumer, self._topics)
         self._keep_within(held)
         entries, self.behind = [], False
-        records = cluster.read(self._consumer, _after(self.positions, held))
+        records = cluster.read(self._consumer, cluster.after(self.positions, held))
         for count, record in enumerate(records):
             if room <= 0 or count == _MAX_RECORDS:
                 self.behind = True
@@ -106,9 +140,9 @@ class EventSource:
     def _find_first_openings(
         self, entries: Iterable[Entry], held: Mapping[Partition, range]
     ) -> None:
-        """A monitor that rebuilds Redis opens old incidents again. Only their topic shows that.
+        """Find where these incidents first opened, since a new database opens old ones again.
 
-        Reading it is dear, so it is done only for an incident that opened well after its posts.
+        Reading their topic is slow, so it is done only for one that opened well after its posts.
         """
         late = {
             entry.partition: range(held[entry.partition].start, entry.offset)
@@ -116,7 +150,7 @@ class EventSource:
             if isinstance(incident := entry.event.data, Incident)
             and incident.opened_at - incident.last_at > _LATE
         }
-        for record in cluster.read(self._consumer, _after(self._searched, late)):
+        for record in cluster.read(self._consumer, cluster.after(self._searched, late)):
             with suppress(ValueError):
                 if opening := self._filter.event_of(record):
                     self._first_openings.setdefault(opening.id, record.offset)
@@ -127,15 +161,4 @@ class EventSource:
         if name in self._recent or self._first_openings.get(name, entry.offset) < entry.offset:
             return False
         self._recent[name] = None
-        if len(self._recent) > _REMEMBERED_IDS:
-            self._recent.popitem(last=False)
         return True
-
-
-def _after(
-    positions: Mapping[Partition, int], held: Mapping[Partition, range]
-) -> dict[Partition, range]:
-    return {
-        partition: range(max(span.start, positions.get(partition, 0)), span.stop)
-        for partition, span in held.items()
-    }

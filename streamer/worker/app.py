@@ -2,21 +2,23 @@
 
 import gc
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 from upstander.registry.hot_swap import log_live_model, open_models
-from upstander.registry.memory import release_freed_memory, share_one_heap
+from upstander.schemas.records import Record
 from upstander.schemas.settings import Settings
-from upstander.streamer.batches import Batch, Deliver, Rewind
-from upstander.streamer.registry_backup.keeper import RegistryKeeper
+from upstander.scoring.memory import release_freed_memory, share_one_heap
+from upstander.streamer.backup import RegistryKeeper
+from upstander.streamer.batches import Batch, Deliver
 from upstander.streamer.serving import serve
 from upstander.streamer.topics import prepare_topics
 from upstander.streamer.worker.metrics import WorkerMetrics
 from upstander.streamer.worker.moderation import moderate
-from upstander.streamer.worker.pacing import BATCH_SECONDS, interleaved, offsets_before
 from upstander.text.languages.posts import languages_of
 
+_BATCH_SECONDS = 1.0  # then what is scored is committed, and the rest is read from Kafka again
 _RELEASE_SECONDS = 1.0
 
 
@@ -29,22 +31,19 @@ def run_worker(settings: Settings, model: str | None = None, policy: Path | None
         topics = prepare_topics(settings, ("flags", "audits", "dead-letters"))
         log_live_model(source.current().live)
         metrics = WorkerMetrics(source)
-
         released_at = 0.0
 
-        async def handle(batch: Batch, deliver: Deliver) -> None:
+        async def handle(batch: Batch, deliver: Deliver) -> Sequence[Record]:
             nonlocal released_at
             models = source.current()
             # A second stage frees tens of megabytes, and so does a model that has been replaced.
             if models.second_stages and time.monotonic() > released_at + _RELEASE_SECONDS:
                 release_freed_memory()
                 released_at = time.monotonic()
-            if records := interleaved(batch) if models.second_stages else batch.records:
-                done = await moderate(
-                    records, models, settings, deliver, metrics, BATCH_SECONDS, batch.release
-                )
-                if done.unscored:
-                    raise Rewind(offsets_before(done.unscored, batch))
+            if not (records := batch.interleaved() if models.second_stages else batch.records):
+                return ()
+            done = await moderate(records, models, settings, deliver, metrics, _BATCH_SECONDS)
+            return done.unscored
 
         languages_of(["Warm up, or the first flag would wait for this to compile."])
         # A batch holds thousands of objects at once, which would set off a collection each time.

@@ -1,7 +1,10 @@
 """What a worker tells Prometheus. It counts once a batch, and no label holds a post's text."""
 
 import collections
+import logging
 from collections.abc import Iterator, Sequence
+from functools import partial
+from operator import attrgetter
 from typing import get_args
 
 import numpy as np
@@ -14,37 +17,51 @@ from upstander.registry.hot_swap import ActiveModels, ModelSource, RegistryWatch
 from upstander.schemas.card import SCORE_BINS
 from upstander.schemas.dead_letter import Reason
 from upstander.schemas.policy import BLOCKED_TERM
-from upstander.streamer.worker.feed_metrics import FeedMetrics
+from upstander.schemas.post import PARTS
+from upstander.scoring.feeds.parts import dropped_parts
+from upstander.streamer.decoding import Decoded
 from upstander.streamer.worker.messages import JudgedBatch
 from upstander.text.languages import CODES
 
+log = logging.getLogger(__name__)
+
+_PASSED_OVER_BEFORE_WARNING = 100
+_topic = attrgetter("topic")
 _BATCH_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 
 class WorkerMetrics(Collector):
     def __init__(self, source: ModelSource) -> None:
         self.registry = CollectorRegistry()
-        self.feeds = FeedMetrics(self.registry)
         self._source = source
         self._score_counts, self._score_sum = np.zeros(SCORE_BINS, dtype=np.int64), 0.0
         self._recent, self._recent_model = RecentTraffic(), ""
-
-        def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(f"upstander_{name}", meaning, labels, registry=self.registry)
-
+        self._passed_so_far: collections.Counter[str] = collections.Counter()
+        self._reported: set[str] = set()  # topics that gave a post, or a warning
+        counter = partial(Counter, namespace="upstander", registry=self.registry)
+        self._topic_posts = counter(
+            "topic_posts", "Messages of this topic that held a post.", ["topic"]
+        )
+        self._passed_over = counter("passed_over", "Events that the feed passed over.", ["topic"])
+        self._dropped = counter(
+            "dropped_parts", "Posts judged without some of this part.", ["part"]
+        )
+        self.schema_registry_retries = counter(
+            "schema_registry_retries", "Requests to the Schema Registry that failed."
+        )
         self._posts = counter("posts", "Posts that were scored.")
         self._flagged = counter("flagged_posts", "Posts that reached any class's threshold.")
-        self._flags = counter("flags", "Posts that reached this class's threshold.", "class")
+        self._flags = counter("flags", "Posts that reached this class's threshold.", ["class"])
         self._unreadable = counter("unreadable_posts", "Posts that the model could not read.")
         self._flagged_by_language = counter(
-            "flagged_posts_by_language", "Flagged posts in this language.", "language"
+            "flagged_posts_by_language", "Flagged posts in this language.", ["language"]
         )
         self._unreadable_by_language = counter(
-            "unreadable_posts_by_language", "Unreadable posts in this language.", "language"
+            "unreadable_posts_by_language", "Unreadable posts in this language.", ["language"]
         )
         self._second_stage = counter("second_stage_posts", "Posts that needed the second stage.")
         self._audits = counter("audits", "Posts that were sent for audit.")
-        self._dead = counter("dead_letters", "Messages that became dead letters.", "reason")
+        self._dead = counter("dead_letters", "Messages that became dead letters.", ["reason"])
         self._tombstones = counter("tombstones", "Messages with no value, which are skipped.")
         self._shadow_flagged = counter("shadow_flagged_posts", "Posts that the shadow would flag.")
         self._shadow_missed = counter("shadow_failed_posts", "Posts that the shadow did not score.")
@@ -54,6 +71,8 @@ class WorkerMetrics(Collector):
             buckets=_BATCH_SECONDS,
             registry=self.registry,
         )
+        for part in PARTS:
+            self._dropped.labels(part)
         for reason in get_args(Reason):
             self._dead.labels(reason)
         for name in (*source.current().live.classes, BLOCKED_TERM):
@@ -62,6 +81,27 @@ class WorkerMetrics(Collector):
             self._flagged_by_language.labels(code)
             self._unreadable_by_language.labels(code)
         self.registry.register(self)
+
+    def count_decoded(self, decoded: Decoded) -> None:
+        posts = collections.Counter(map(_topic, decoded.records))
+        passed_over = collections.Counter(map(_topic, decoded.passed_over))
+        for topic in posts.keys() | passed_over.keys():
+            self._topic_posts.labels(topic).inc(posts[topic])
+            self._passed_over.labels(topic).inc(passed_over[topic])
+        for part, count in dropped_parts(decoded.posts).items():
+            self._dropped.labels(part).inc(count)
+
+        self._reported |= posts.keys()
+        self._passed_so_far += passed_over
+        for topic, count in self._passed_so_far.items():
+            if count >= _PASSED_OVER_BEFORE_WARNING and topic not in self._reported:
+                self._reported.add(topic)
+                log.warning(
+                    "All %d events from %s were passed over, so nothing is being judged; "
+                    "check the feed with `upstander doctor`.",
+                    count,
+                    topic,
+                )
 
     def count_scored(self, judged: JudgedBatch, *, shadow_expected: bool) -> None:
         live, shadow = judged.live, judged.shadow
@@ -134,7 +174,28 @@ class WorkerMetrics(Collector):
 
 def model_metrics(source: ModelSource) -> Iterator[Metric]:
     """The models in force, and the state of the registry that they come from."""
-    yield from _models(source.current())
+    models = source.current()
+    served = GaugeMetricFamily(
+        "upstander_model_info", "The models in use.", labels=["model", "role"]
+    )
+    for role, model in (("live", models.live), ("shadow", models.shadow)):
+        if model:
+            served.add_metric([model.version, role], 1)
+    yield served
+    thresholds = GaugeMetricFamily("upstander_threshold", "The live thresholds.", labels=["class"])
+    for name, threshold in models.live.thresholds_in().items():
+        thresholds.add_metric([name], threshold)
+    yield thresholds
+    if policy := models.live.policy:
+        in_force = GaugeMetricFamily("upstander_policy_info", "The live policy.", labels=["policy"])
+        in_force.add_metric([policy.version], 1)
+        yield in_force
+    if models.published_at:
+        yield GaugeMetricFamily(
+            "upstander_model_published_timestamp_seconds",
+            "When the live model was first published.",
+            models.published_at.timestamp(),
+        )
     if isinstance(source, RegistryWatcher):
         yield GaugeMetricFamily(
             "upstander_registry_up",
@@ -145,32 +206,4 @@ def model_metrics(source: ModelSource) -> Iterator[Metric]:
             "upstander_refused_bundles",
             "Attempts to load a corrupt or newer bundle.",
             source.refusals,
-        )
-
-
-def _models(models: ActiveModels) -> Iterator[Metric]:
-    info = GaugeMetricFamily(
-        "upstander_model_info", "The models being served.", labels=["model", "role"]
-    )
-    for role, model in (("live", models.live), ("shadow", models.shadow)):
-        if model:
-            info.add_metric([model.version, role], 1)
-    yield info
-    thresholds = GaugeMetricFamily(
-        "upstander_threshold", "The thresholds in force.", labels=["class"]
-    )
-    for name, threshold in models.live.thresholds_in().items():
-        thresholds.add_metric([name], threshold)
-    yield thresholds
-    if policy := models.live.policy:
-        in_force = GaugeMetricFamily(
-            "upstander_policy_info", "The policy in force.", labels=["policy"]
-        )
-        in_force.add_metric([policy.version], 1)
-        yield in_force
-    if models.published_at:
-        yield GaugeMetricFamily(
-            "upstander_model_published_timestamp_seconds",
-            "When the live model was first published.",
-            models.published_at.timestamp(),
         )

@@ -47,6 +47,6 @@ def test_any_write_to_a_demoted_server_ends_its_connection():
         ):
             redis.connection_pool.reset()
             before = redis.client_id()
-            with pytest.raises(RedisUnavailable, match="failover"), redis_errors():
+            with pytest.raises(RedisUnavailable, match="failover"), redis_errors(redis):
                 write()
             assert before not in {int(client["id"]) for client in redis.client_list()}

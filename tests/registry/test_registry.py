@@ -6,15 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from upstander.registry.changes import merge
+from upstander.registry.backup import merge, snapshot_of
 from upstander.registry.loading import ensure_published, load_model
-from upstander.registry.recovery import snapshot_of
 from upstander.registry.redis_client import open_redis
 from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy
 from upstander.schemas.registry import Example
-from upstander.scoring.bundles.bundle import ARRAYS, CARD, Bundle
+from upstander.scoring.bundles.bundle import CARD, Bundle
 from upstander.scoring.bundles.starters import load_starter
 
 RELEASED = Path(__file__).parents[1] / "formats/0.1.0/bundles/linear"
@@ -125,13 +124,13 @@ def file_keys(registry):
 
 def test_large_files_are_stored_once_and_go_with_their_last_model(settings):
     registry, starter = Registry.open(settings), load_starter("starter")
-    own, fast = starter.with_card(name="own"), load_starter("starter-fast")
-    for bundle in (starter, own, fast):
+    renamed, fast = starter.with_card(name="own"), load_starter("starter-fast")
+    for bundle in (starter, renamed, fast):
         registry.publish(bundle)
     assert len(file_keys(registry)) == 2
     registry.remove(starter.version)
-    assert registry.fetch(own.version).card == own.card
-    registry.remove(own.version)
+    assert registry.fetch(renamed.version).card == renamed.card
+    registry.remove(renamed.version)
     assert len(file_keys(registry)) == 1
     assert registry.fetch(fast.version).card == fast.card
     registry.remove(fast.version)
@@ -147,16 +146,6 @@ def test_naming_a_good_folder_repairs_the_copy_in_redis(registry, bundles, tmp_p
         ensure_published(registry, bundles[0].version)
     registry.promote(ensure_published(registry, str(tmp_path)))
     assert registry.fetch(bundles[1].version).card == bundles[1].card
-
-
-def test_a_released_worker_finds_a_format_1_model_where_it_looks(settings, monkeypatch):
-    monkeypatch.setattr("upstander.registry.bundles._LARGE_BYTES", 1)
-    registry = Registry.open(settings)
-    bundle = Bundle.load(RELEASED)
-    registry.publish(bundle)
-    stored = registry.keys.redis.hgetall(f"{settings.prefix}:registry:bundle:{bundle.version}")
-    assert stored.keys() == {CARD.encode(), ARRAYS.encode()}
-    assert file_keys(registry) == []
 
 
 def test_a_promotion_is_refused_if_another_came_first(registry, bundles):

@@ -10,5 +10,7 @@ def test_no_partition_is_left_out_of_offsets_because_its_leader_is_not_yet_known
     with cluster.reader(platform.settings) as consumer:
         assert consumer.partitions_for_topic(flags)
         del consumer._cluster._partitions[flags]
-        found = consumer.offsets_for_times({TopicPartition(one, 0): 0 for one in (flags, audits)})
+        found = consumer.offsets_for_times(
+            {TopicPartition(topic, 0): 0 for topic in (flags, audits)}
+        )
     assert found[TopicPartition(flags, 0)].offset == 0

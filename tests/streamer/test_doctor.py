@@ -1,6 +1,7 @@
 """Its checks of lag and permissions are tested beside the faults that they find."""
 
-from upstander.streamer.doctor import kafka_checks, run_checks
+from upstander.streamer import checks
+from upstander.streamer.checks import run_checks
 
 
 def statuses(settings):
@@ -18,7 +19,7 @@ def test_a_check_that_raises_fails_without_its_message_and_the_others_run(platfo
     def raising(*_):
         raise ValueError("secret")
 
-    monkeypatch.setattr(kafka_checks, "check_feed", raising)
+    monkeypatch.setattr(checks, "check_feed", raising)
     results = platform.doctor()
     assert (results["feed"].status, results["lag"].status) == ("fail", "ok")
     assert "ValueError" in results["feed"].detail

@@ -15,10 +15,9 @@ from harness.delivery import CRUEL, assert_nothing_lost, make_posts, start_worke
 from harness.platform import as_bytes, eventually
 from upstander.schemas.post import MAX_POST_BYTES
 from upstander.streamer import cluster
-from upstander.streamer.transport.thread import BATCH_BYTES
+from upstander.streamer.transport.consumer import BATCH_BYTES
 
 RAISES_ON_A_WORD = [str(Path(__file__).parent / "altered" / "raises_on_a_word.py")]
-REWINDS = [str(Path(__file__).parent / "altered" / "rewinds.py")]
 
 
 def transactional(platform):
@@ -83,7 +82,7 @@ def test_topic_that_is_compacted_and_transactional(platform):
         return has_empty_control_batch(platform)
 
     eventually(compacted)
-    left = [json.loads(one.value) for one in cluster.read_topics(platform.settings, [topic])]
+    left = [json.loads(record.value) for record in cluster.read_topics(platform.settings, [topic])]
     assert posts[0] in left
     assert posts[3] not in left
     assert platform.doctor()["feed"].status == "ok"
@@ -100,17 +99,6 @@ def delete_before(offset, platform, partitions):
 def commit(offset, platform, role):
     with cluster.reader(platform.settings, f"{platform.settings.prefix}.{role}") as consumer:
         consumer.commit({TopicPartition(platform.posts_topic, 0): OffsetAndMetadata(offset)})
-
-
-def test_going_back_to_what_was_read_and_then_deleted_is_no_loss(platform):
-    platform.send(make_posts(90))
-    commit(20, platform, "rewinding")
-    delete_before(10, platform, [0])
-    delete_before(30, platform, [1, 2])
-    rewinding = platform.start("rewinding", program=REWINDS)
-    eventually(lambda: "read from [20, 10]" in rewinding.log())
-    assert 'upstander_lost_messages_total{topic="' in rewinding.get("/metrics")
-    assert rewinding.metric("upstander_lost_messages_total") == 0
 
 
 def test_posts_that_kafka_deleted_unread_are_counted(platform):
@@ -140,8 +128,8 @@ def test_tombstones_are_counted_and_skipped(platform):
 def test_compressed_batches_of_any_codec_are_bounded_by_their_real_size(platform):
     posts = []
     for codec in ("gzip", "snappy", "lz4", "zstd"):
-        posts += (some := make_posts(600, codec))
-        platform.send(some, **{"compression.type": codec, "linger.ms": 200})
+        posts += (compressed := make_posts(600, codec))
+        platform.send(compressed, **{"compression.type": codec, "linger.ms": 200})
     assert len(list(cluster.read_topics(platform.settings, [platform.posts_topic]))) == len(posts)
     padded = [post | {"padding": " " * 900_000} for post in make_posts(60, "padded")]
     platform.send(padded, **{"compression.type": "zstd"})

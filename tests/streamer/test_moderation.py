@@ -24,9 +24,10 @@ from upstander.schemas.settings import Settings
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.policy.reading import parse_policy
-from upstander.streamer.batches import Batch, PartitionSlice
-from upstander.streamer.feed_check import check_feed
-from upstander.streamer.worker import pacing
+from upstander.streamer.batches import Batch
+from upstander.streamer.checks import check_feed
+from upstander.streamer.transport.consumer import AssignmentOffsets, PendingBatch
+from upstander.streamer.worker import moderation
 from upstander.streamer.worker.metrics import WorkerMetrics
 from upstander.streamer.worker.moderation import moderate
 
@@ -41,9 +42,9 @@ def model(request):
 def records_of(messages, partition=0):
     return [
         SimpleNamespace(
-            topic="posts", partition=partition, offset=n, timestamp=0, value=as_bytes(one)
+            topic="posts", partition=partition, offset=n, timestamp=0, value=as_bytes(message)
         )
-        for n, one in enumerate(messages)
+        for n, message in enumerate(messages)
     ]
 
 
@@ -82,7 +83,7 @@ def test_any_object_with_a_text_gives_a_valid_flag_and_audit(eager, messages):
 def test_dropped_parts_are_counted(eager):
     ran = run(eager, records_of([{"text": "hi", "author": {}, "created_at": "soon"}] * 2))
     counts = [
-        ran.metric("upstander_dropped_parts_total", {"part": one}) for one in ("author", "id")
+        ran.metric("upstander_dropped_parts_total", {"part": part}) for part in ("author", "id")
     ]
     assert counts == [2, 0]
 
@@ -90,7 +91,7 @@ def test_dropped_parts_are_counted(eager):
 def test_optional_parts_that_make_a_flag_too_large_are_left_out(eager):
     bulky = {"text": "you idiot", "features": {"page": "x" * 9_000}, "target": ["a", "b" * 999]}
     sent = run(eager, records_of([bulky]), most_bytes=1_000, audit_rate=1).sent
-    assert [(one["text"], one["target"]) for one in sent["flags"] + sent["audits"]] == [
+    assert [(message["text"], message["target"]) for message in sent["flags"] + sent["audits"]] == [
         ("you idiot", "a")
     ] * 2
     assert sent["dead-letters"] == []
@@ -145,22 +146,26 @@ def test_a_flag_has_its_language_from_any_model(model):
 
 
 def test_a_batch_that_runs_out_of_time_handles_each_message_once(monkeypatch):
-    monkeypatch.setattr(pacing, "_PART_BYTES", 100)
+    monkeypatch.setattr(moderation, "_PART_BYTES", 100)
     cascade = Classifier(load_starter())
     left, runs = records_of([b"{", {"text": CRUEL[0]}, None] * 6), []
     while left:
         runs.append(run(cascade, left, seconds=0))
         left = runs[-1].done.unscored
     assert len(runs) == 3
-    assert [one["offset"] for ran in runs for one in ran.sent["dead-letters"]] == [*range(0, 18, 3)]
+    assert [letter["offset"] for ran in runs for letter in ran.sent["dead-letters"]] == [
+        *range(0, 18, 3)
+    ]
     assert sum(len(ran.sent["flags"]) for ran in runs) == 6
     assert sum(ran.metric("upstander_tombstones_total") for ran in runs) == 6
 
 
 def test_every_partition_gets_its_turn_and_goes_on_from_its_first_unscored_message():
-    slices = [
-        PartitionSlice(Partition("posts", n), 0, count + 1, records_of([b""] * count, n))
-        for n, count in enumerate([5, 1, 0, 3])
-    ]
-    unscored = pacing.interleaved(Batch(slices))[4:]
-    assert list(pacing.offsets_before(unscored, Batch(slices)).values()) == [2, 2, 1, 1]
+    fetched = {
+        Partition("posts", n): records_of([b""] * count, n) for n, count in enumerate([5, 1, 0, 3])
+    }
+    ends = {partition: len(records) + 1 for partition, records in fetched.items()}
+    pending = PendingBatch(Batch(fetched), ends, AssignmentOffsets(None))
+    pending.acknowledge(pending.batch.interleaved()[4:])
+    assert list(pending.offsets.handled.values()) == [2, 2, 1, 1]
+    assert pending.seek == {Partition("posts", 0): 2, Partition("posts", 3): 1}

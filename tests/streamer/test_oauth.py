@@ -22,7 +22,7 @@ LIFETIME_SECONDS = 3
 
 
 def unsigned_token(**claims):
-    pieces = (urlsafe_b64encode(json.dumps(one).encode()) for one in ({"alg": "none"}, claims))
+    pieces = (urlsafe_b64encode(json.dumps(part).encode()) for part in ({"alg": "none"}, claims))
     return "".join(f"{piece.decode().rstrip('=')}." for piece in pieces)
 
 

@@ -45,7 +45,8 @@ def test_live_decisions_under_a_policy_are_the_offline_ones(platform, tmp_path):
     texts, communities = zip(*posts, strict=True)
     offline = Moderator.load("starter-fast", policy=file).judge(texts, communities=communities)
     flags, audits = (
-        {int(one["post_id"]): one for one in platform.read(name)} for name in ("flags", "audits")
+        {int(message["post_id"]): message for message in platform.read(name)}
+        for name in ("flags", "audits")
     )
     assert flags.keys() == {n for n, decision in enumerate(offline) if decision.flagged}
     for n, decision in enumerate(offline):

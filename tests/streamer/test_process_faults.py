@@ -63,11 +63,11 @@ def test_frozen_worker_wakes_after_a_rebalance(platform):
     frozen = start_worker(platform, **SMALL_BATCHES)
     platform.send(posts := make_posts(6_000))
     at_work(frozen).pause()
-    other = start_worker(platform)
+    second = start_worker(platform)
     platform.drain()
     frozen.resume()
-    eventually(lambda: partitions_of(frozen) and 0 < partitions_of(other) < 3)
-    assert other.stop() == 0
+    eventually(lambda: partitions_of(frozen) and 0 < partitions_of(second) < 3)
+    assert second.stop() == 0
     platform.send(later := make_posts(300, "later"))
     assert_nothing_lost(platform, posts + later)
     assert frozen.stop() == 0

@@ -28,5 +28,5 @@ def test_a_record_that_the_broker_calls_invalid_is_refused_alone(platform, monke
             return await sender.deliver(outputs)
 
     assert asyncio.run(deliver()) == [outputs[6]]
-    delivered = [int(one.value) for one in cluster.read_topics(platform.settings, [topic])]
+    delivered = [int(record.value) for record in cluster.read_topics(platform.settings, [topic])]
     assert delivered == [n for n in range(20) if n != 6]

@@ -41,11 +41,13 @@ def test_a_worker_takes_on_a_cascade_and_falls_behind_but_stays_in_service(platf
     scored = platform.read("audits")
     assert 0 < len(RAID) - platform.backlog() <= len(scored) < len(RAID)
     predictions = [audit if role == "live" else audit["shadow"] for audit in scored]
-    assert all(one["model"] == cascade and one["classes"] for one in predictions)
+    assert all(decision["model"] == cascade and decision["classes"] for decision in predictions)
     offline = Moderator.load("starter").judge(audit["text"] for audit in scored[::10])
-    assert [one["scores"] for one in predictions[::10]] == [one.scores for one in offline]
+    assert [decision["scores"] for decision in predictions[::10]] == [
+        decision.scores for decision in offline
+    ]
 
     # Finishing with the cascade would take minutes, and show no more.
     platform.start("worker", "--model", "starter-fast", **ONE_BATCH)
     platform.drain()
-    assert {audit["post_id"] for audit in platform.read("audits")} == {one["id"] for one in RAID}
+    assert {audit["post_id"] for audit in platform.read("audits")} == {post["id"] for post in RAID}

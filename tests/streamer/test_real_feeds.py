@@ -11,7 +11,7 @@ from harness.platform import Platform, eventually
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.streamer import cluster
-from upstander.streamer.feed_check import check_feed
+from upstander.streamer.checks import check_feed
 from upstander.streamer.redrive import Redriven, redrive, waiting_letters
 
 
@@ -34,9 +34,9 @@ def test_each_preset_flags_abuse_and_opens_an_incident_with_no_dead_letter(setti
 
         assert platform.read("dead-letters") == []
         flags, audits = platform.read("flags"), platform.read("audits")
-        victims = {one["source"]: one["author"] for one in audits if not one["flagged"]}
+        victims = {audit["source"]: audit["author"] for audit in audits if not audit["flagged"]}
         for preset, topic in topics.items():
-            assert [one["target"] for one in flags if one["source"] == topic] == [
+            assert [flag["target"] for flag in flags if flag["source"] == topic] == [
                 victims[topic]
             ] * 5
             passed_over = worker.metric("upstander_passed_over_total", {"topic": topic})
@@ -44,7 +44,11 @@ def test_each_preset_flags_abuse_and_opens_an_incident_with_no_dead_letter(setti
             assert check_feed(topic, cluster.read_topics(settings, [topic]), settings)[0] == "ok"
 
         def piled_on():
-            return {one["target"] for one in platform.read("incidents") if one["kind"] == "pile_on"}
+            return {
+                incident["target"]
+                for incident in platform.read("incidents")
+                if incident["kind"] == "pile_on"
+            }
 
         eventually(lambda: piled_on() == set(victims.values()))
 
@@ -70,4 +74,6 @@ def test_without_text_a_dead_letter_keeps_its_origin_and_a_redrive_fetches_it(pl
     )
     assert f"{platform.posts_topic}:1:0" in said
     assert ["blocked_term" in flag["classes"] for flag in platform.read("flags")] == [True] * 8
-    assert [(one.reason, one.payload) for one in waiting_letters(private)] == [("invalid_json", "")]
+    assert [(letter.reason, letter.payload) for letter in waiting_letters(private)] == [
+        ("invalid_json", "")
+    ]

@@ -6,16 +6,16 @@ from pathlib import Path
 import pytest
 
 from harness.platform import eventually
-from upstander.registry import recovery
+from upstander.registry import backup
+from upstander.registry.backup import Sync
 from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy
 from upstander.schemas.registry import Example
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.streamer import cluster
-from upstander.streamer.registry_backup.archive import open_archive
-from upstander.streamer.registry_backup.status import backup_status
-from upstander.streamer.registry_backup.syncing import Sync
+from upstander.streamer.backup import open_archive
+from upstander.streamer.checks import backup_status
 from upstander.streamer.topics import missing_topics
 
 RELEASED = Path(__file__).parents[1] / "formats/0.1.0/bundles"
@@ -26,16 +26,16 @@ FIRST, SECOND = Policy(block=["zorblax"], text="# one"), Policy(allow=["goblin"]
 
 @pytest.fixture(autouse=True)
 def small_files_count_as_large(monkeypatch):
-    monkeypatch.setattr("upstander.registry.bundles._LARGE_BYTES", 1_000)
-    monkeypatch.setattr("upstander.registry.recovery._CHUNK_BYTES", 4_000)
+    monkeypatch.setattr("upstander.registry.store._LARGE_BYTES", 1_000)
+    monkeypatch.setattr("upstander.registry.backup._CHUNK_BYTES", 4_000)
 
 
 @pytest.fixture
 def sync(settings):
     def sync(_=None):
         with open_archive(settings) as archive:
-            (one := Sync(Registry.open(settings), archive)).run(save=True)
-        return one
+            (done := Sync(Registry.open(settings), archive)).run(save=True)
+        return done
 
     return sync
 
@@ -91,7 +91,7 @@ def test_several_processes_restore_a_flush_at_once_and_any_evicted_key(registry,
     before = stored(registry)
     load(registry, {})
     with ThreadPoolExecutor(3) as pool:
-        assert any([one.restored for one in pool.map(sync, range(3))])  # noqa: C419
+        assert any([done.restored for done in pool.map(sync, range(3))])  # noqa: C419
     assert stored(registry) == before
     for key in before:
         registry.keys.redis.delete(key)
@@ -132,7 +132,7 @@ def test_a_stale_replica_undoes_no_change_and_brings_back_nothing_removed(regist
     sync()
     assert stored(registry) == current
     chunks = cluster.read_topics(settings, [settings.topic("registry-files")])
-    kept = {key for key, value in {one.key: one.value for one in chunks}.items() if value}
+    kept = {key for key, value in {chunk.key: chunk.value for chunk in chunks}.items() if value}
     assert kept and not any(OLD.version.encode() in key for key in kept)
 
     load(registry, stale)
@@ -143,14 +143,14 @@ def test_a_stale_replica_undoes_no_change_and_brings_back_nothing_removed(regist
 
 
 def test_a_model_that_is_removed_during_its_restore_stays_removed(registry, sync, monkeypatch):
-    restore = recovery.restore
+    restore = backup._write_content
 
     def remove_first(keys, name, *arguments):
         if OLD.version in name:
             registry.remove(OLD.version)
         restore(keys, name, *arguments)
 
-    monkeypatch.setattr(recovery, "restore", remove_first)
+    monkeypatch.setattr(backup, "_write_content", remove_first)
     load(registry, {})
     sync()
     assert not any(OLD.version.encode() in key for key in stored(registry))

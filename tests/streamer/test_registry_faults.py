@@ -13,7 +13,7 @@ from upstander.registry.redis_client import open_redis
 from upstander.registry.store import Registry
 from upstander.schemas.policy import Policy
 from upstander.scoring.bundles.starters import load_starter
-from upstander.streamer.registry_backup.archive import open_archive
+from upstander.streamer.backup import open_archive
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from harness.platform import PASSWORD, USER, eventually
 from harness.schema_registry import answer, as_avro, as_json, as_protobuf, framed
 from harness.services.json_server import serve_json
 from upstander.schemas.settings import Settings
-from upstander.streamer.connection import SchemaRegistryUnavailable
+from upstander.streamer.cluster import SchemaRegistryUnavailable
 from upstander.streamer.decoding import decode
-from upstander.streamer.services.process import LOOPBACK, free_port
+from upstander.streamer.processes import LOOPBACK, free_port
 
 ID = "6f1c1f0e-5d5b-4c1e-9a55-0b6d0c2f7a11"
 MAY_DAY = datetime(2026, 5, 1, 10, tzinfo=UTC)
@@ -36,7 +36,7 @@ def test_each_format_is_read_through_the_mapping(registry, encode):
     post, *others = decoded(*messages, **registry).posts
     assert (post.text, post.id, post.author, post.target) == (CRUEL[0], ID, "7", None)
     assert post.created_at == MAY_DAY
-    assert [other.text for other in others] == ["", "not framed"]
+    assert [later.text for later in others] == ["", "not framed"]
 
 
 def test_an_avro_value_that_breaks_its_logical_type_does_not_lose_the_post(registry):

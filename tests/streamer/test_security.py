@@ -14,7 +14,7 @@ from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
-from upstander.streamer.services.process import free_port
+from upstander.streamer.processes import free_port
 from upstander.streamer.topics import create_topics, missing_topics, require_post_topics
 from upstander.streamer.transport.consumer import BatchApp
 from upstander.streamer.transport.producer import RetryingProducer
@@ -79,7 +79,7 @@ def test_doctor_and_topics_under_the_documented_permissions(secured, secured_kaf
     commands = [(*resource, USER, "read write create delete") for resource in resources[2:]]
 
     def statuses():
-        return {subject: one.status for subject, one in secured.doctor(**ours).items()}
+        return {subject: result.status for subject, result in secured.doctor(**ours).items()}
 
     with secured.permissions(*((*resource, "ANONYMOUS", "all") for resource in resources)):
         with secured.permissions(*commands):

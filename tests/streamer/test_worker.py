@@ -72,7 +72,8 @@ def test_a_cascade_s_live_decisions_on_mixed_languages_are_its_offline_ones(plat
 
     offline = Moderator.load("starter").judge(texts)
     audits, flags = (
-        {int(one["post_id"]): one for one in platform.read(name)} for name in ("audits", "flags")
+        {int(message["post_id"]): message for message in platform.read(name)}
+        for name in ("audits", "flags")
     )
     assert flags.keys() == {n for n, decision in enumerate(offline) if decision.flagged}
     for n, decision in enumerate(offline):
@@ -84,28 +85,33 @@ def test_a_cascade_s_live_decisions_on_mixed_languages_are_its_offline_ones(plat
     for kind in ("flagged", "unreadable"):
         name = f"upstander_{kind}_posts_by_language_total"
         counted = {
-            one.labels["language"]: one.value for one in worker.samples() if one.name == name
+            sample.labels["language"]: sample.value
+            for sample in worker.samples()
+            if sample.name == name
         }
         assert counted.keys() == set(CODES)
-        assert +Counter(counted) == Counter(one.language for one in offline if getattr(one, kind))
+        assert +Counter(counted) == Counter(
+            decision.language for decision in offline if getattr(decision, kind)
+        )
     second_stage = Classifier(load_starter()).judge(posts_of(texts)).second_stage.sum()
     assert 0 < worker.metric("upstander_second_stage_posts_total") == second_stage < len(texts)
 
 
 def test_ids_follow_the_topic_the_post_and_its_text(platform):
-    other = f"{platform.settings.prefix}.chat"
+    chat_topic = f"{platform.settings.prefix}.chat"
     platform.settings = platform.changed(
-        post_topics=[platform.posts_topic, other], feeds={other: {"text": "record.body", "id": "n"}}
+        post_topics=[platform.posts_topic, chat_topic],
+        feeds={chat_topic: {"text": "record.body", "id": "n"}},
     )
     platform.create_topics()
     post = {"id": "7", "text": CRUEL[0], "author": "u1", "created_at": 1777629600}
     platform.send([post, post, post | {"text": CRUEL[1]}, {"text": CRUEL[0]}])
-    platform.send([{"n": 7, "record": {"body": CRUEL[0]}}], topic=other)
+    platform.send([{"n": 7, "record": {"body": CRUEL[0]}}], topic=chat_topic)
     start_worker(platform, include_text=False)
     platform.drain()
 
     flags = platform.read("flags")
-    assert sorted(one["post_id"] for one in flags) == [*"7777", f"{platform.posts_topic}:0:1"]
+    assert sorted(flag["post_id"] for flag in flags) == [*"7777", f"{platform.posts_topic}:0:1"]
     assert len({flag["id"] for flag in flags}) == 4
     times = {datetime.fromisoformat(flag["created_at"]) for flag in flags if flag["author"]}
     assert {time.timestamp() for time in times} == {1777629600}

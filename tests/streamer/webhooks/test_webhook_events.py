@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from harness.messages import call_for_help, decision
 from harness.webhooks import event_of, incident, threat
 from upstander.schemas.digests import digest
-from upstander.streamer.webhooks.chat import discord_message, slack_message
+from upstander.streamer.webhooks.chat import discord_message, quoted, slack_message
 from upstander.streamer.webhooks.events import names_forgotten
-from upstander.streamer.webhooks.quoting import quoted
 
 MARKUP = [
     *("@everyone", "@here", "<!channel>", "<@U024BE7LH>", "<@&1234>", "&lt;!here&gt;"),

@@ -33,7 +33,7 @@ class Run:
                 answer = answer if isinstance(answer, Answer) else Answer(answer)
                 self.attempts.append((self.now, numbers))
                 self.messages += [numbers] * answer.accepted
-                if dropped := self.outbox.settle(message, answer, self.now):
+                if dropped := self.outbox.record_answer(message, answer, self.now):
                     self.dropped.append(dropped.offset)
             self.now += step
         return self

@@ -108,8 +108,10 @@ def test_the_documented_receiver_verifies_events_and_digests(monkeypatch):
         jsonschema.validate(request.json, schema.model_json_schema())
         assert request.headers["webhook-id"] == request.json["id"]
     new_events = program["new_events"]
-    assert [one["data"]["author"] for one in new_events(single.body, single.headers)] == ["Zoë 😀"]
-    kinds = [one["type"] for one in new_events(several.body, several.headers)]
+    assert [event["data"]["author"] for event in new_events(single.body, single.headers)] == [
+        "Zoë 😀"
+    ]
+    kinds = [event["type"] for event in new_events(several.body, several.headers)]
     assert kinds == ["incident", "verdict"]
     with pytest.raises(WebhookVerificationError):
         new_events(single.body.replace(b"threat", b"insult"), single.headers)
@@ -128,11 +130,11 @@ def test_discord_is_asked_to_confirm_and_keeps_its_thread():
 
 
 def test_a_redirect_is_not_followed():
-    with receiving() as other, receiving(lambda _: (307, {"location": other.url})) as inbox:
+    with receiving() as elsewhere, receiving(lambda _: (307, {"location": elsewhere.url})) as inbox:
         answer = send(inbox.url)
     assert not answer.accepted
     assert "set the final URL" in str(answer)
-    assert not other.requests
+    assert not elsewhere.requests
 
 
 def test_a_certificate_must_be_trusted(monkeypatch):
@@ -161,8 +163,8 @@ def test_the_test_command_reports_each_webhook_and_no_secret(monkeypatch):
         urls = {"A": good.url, "B": gone.url, "C": f"http://127.0.0.1:{deaf.getsockname()[1]}/x"}
         for name, url in urls.items():
             monkeypatch.setenv(f"UPSTANDER_WEBHOOKS__{name}__URL", url)
-        one, every = (CliRunner().invoke(webhooks, ["test", *name]) for name in (["a"], []))
-    assert (one.exit_code, every.exit_code) == (0, 1)
+        named, every = (CliRunner().invoke(webhooks, ["test", *name]) for name in (["a"], []))
+    assert (named.exit_code, every.exit_code) == (0, 1)
     assert every.output.splitlines() == [
         "a: delivered, 200 OK.",
         "b: failed, 410 Gone; check that the URL is right and still in use.",

@@ -13,9 +13,9 @@ from harness.platform import as_bytes, eventually
 from harness.webhooks import SECRET, TOKEN, incident, receiving, threat
 from upstander.commands.webhooks import webhooks
 from upstander.streamer import cluster
-from upstander.streamer.services.apps import environment
+from upstander.streamer.processes import environment
 from upstander.streamer.store.forgetting import forget
-from upstander.streamer.webhooks.threads import sending_webhooks
+from upstander.streamer.webhooks.sender import sending_webhooks
 
 
 @contextmanager
@@ -83,7 +83,9 @@ def test_a_monitor_that_is_killed_loses_nothing_and_a_dead_receiver_holds_up_not
         never.set()
         monitor.start()
         expected = {"help", "while it was down", *(f"raid{n}" for n in range(1000))}
-        eventually(lambda: all(expected <= one.post_ids() for one in (inbox, silent, gone)))
+        eventually(
+            lambda: all(expected <= receiver.post_ids() for receiver in (inbox, silent, gone))
+        )
         assert monitor.stop() == 0
 
     assert len(inbox.events()) == 3 + 1001
@@ -92,7 +94,7 @@ def test_a_monitor_that_is_killed_loses_nothing_and_a_dead_receiver_holds_up_not
     assert all(event in inbox.events() for event in first_try)
     assert len(channel.accepted()) < 15
     assert "from last week" not in inbox.post_ids() | gone.post_ids()
-    assert not any(b"secret words" in one.body for one in inbox.requests + channel.requests)
+    assert not any(b"secret words" in request.body for request in inbox.requests + channel.requests)
     for private in (TOKEN, SECRET[6:], "secret-author", "secret words"):
         assert private not in monitor.log() + shown
 
@@ -114,7 +116,8 @@ def test_repeats_bad_events_and_forgotten_people_are_left_out(platform, caplog):
         drain(platform)
         assert sorted(event["data"]["id"] for event in inbox.events()) == ["id-afterwards", "late"]
         counts = [
-            metric("events_total", outcome=one) for one in ("delivered", "dropped", "invalid")
+            metric("events_total", outcome=outcome)
+            for outcome in ("delivered", "dropped", "invalid")
         ]
         assert counts == [2, 1, 1]
         assert metric("failing") == metric("waiting_events") == 0
