@@ -6,11 +6,11 @@ from upstander.scoring.classifier import Classifier
 judge = Classifier.judge
 
 
-def raise_on_a_word(self, texts, *arguments, **options):
-    for text in texts:
-        if "hemlock" in text:
-            raise ValueError(text)
-    return judge(self, texts, *arguments, **options)
+def raise_on_a_word(self, posts, *arguments, **options):
+    for post in posts:
+        if "hemlock" in post.text:
+            raise ValueError(post.text)
+    return judge(self, posts, *arguments, **options)
 
 
 Classifier.judge = raise_on_a_word
