@@ -53,7 +53,7 @@ def running(*arguments: str, settings: Settings | None = None) -> Iterator[Serve
 
     def answers() -> bool:
         try:
-            return httpx.get(f"http://127.0.0.1:{port}/docs", trust_env=False).is_success
+            return httpx.get(f"http://127.0.0.1:{port}/openapi.json", trust_env=False).is_success
         except httpx.TransportError:
             return False
 

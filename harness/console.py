@@ -12,13 +12,12 @@ from harness.cases import ListedVerdicts
 from upstander.cases.store import open_database
 from upstander.cases.verdicts import Verdicts
 from upstander.streamer.store.background import Status
-from upstander.web.console.access.accounts import account_row, add_account
+from upstander.web.console.access.accounts import Role, account_row, add_account
 from upstander.web.console.access.oidc import Provider
-from upstander.web.console.access.roles import Role
 from upstander.web.console.access.sessions import start_session
 from upstander.web.console.app import build_app
 from upstander.web.console.live_models import LiveModels
-from upstander.web.console.pages import Console
+from upstander.web.console.request import Console
 from upstander.web.server import server_for
 
 

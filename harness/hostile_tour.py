@@ -10,7 +10,7 @@ from harness.console import field
 from harness.messages import decision
 from upstander.cases.tables import accounts
 from upstander.streamer.store.background import Status
-from upstander.web.console.access.roles import Role
+from upstander.web.console.access.accounts import Role
 
 _MARKUP = "\"'></textarea></title><x-evil onevil=1><script>evil()</script>{{'ev'~'al'}}"
 _TOO_WIDE = "w" * 60

@@ -1,6 +1,5 @@
 """Our own API, without the stream."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +9,7 @@ from harness.posts import posts_of
 from tests.scoring.test_model_contract import columns_only
 from tests.web.servers import CRUEL, FOREIGN, KIND, THREAT, serving, starter
 from upstander.scoring.classifier import Classifier
-from upstander.web.api import moderations
+from upstander.web.api import openai
 from upstander.web.api.perspective import comments
 
 LONG = "The market was busy and we bought plums. " * 120 + CRUEL
@@ -37,7 +36,7 @@ def test_a_model_of_columns_gets_the_features_and_gives_the_text_apis_no_number(
         few, many = api.post(
             "/v1/score", json=[{"text": "", "features": f} for f in features]
         ).json()
-        for call in (moderations.OPERATION, comments.OPERATIONS[0]):
+        for call in (openai.OPERATION, comments.OPERATIONS[0]):
             assert "reads no text" in api.post(call.path, json=call.example).text
     assert [few, many] == expected(model, ["", ""], features)
     assert few != many
@@ -73,8 +72,8 @@ def test_the_policy_applies_by_community(api_with_policy):
         ("/v1/posts", b'{"text": "hello", "id": 1}', 503, "UPSTANDER_BROKER"),
         ("/v1/verdicts", b'{"classes": []}', 400, "needs an `id` or a `post_id`"),
         ("/v1/verdicts", b'{"post_id": 1, "classes": []}', 503, "UPSTANDER_BROKER"),
-        ("/v2/score", b"{}", 404, "/docs"),
-        ("/docs", b"{}", 405, "/docs"),
+        ("/v2/score", b"{}", 404, "/openapi.json"),
+        ("/openapi.json", b"{}", 405, "/openapi.json"),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -85,9 +84,7 @@ def test_a_refusal_says_why_without_quoting_the_post(api, path, body, status, wo
     assert "hello" not in answer.text
 
 
-def test_the_docs_describe_every_call_and_load_nothing(api):
-    page, paths = api.get("/docs").text, api.get("/openapi.json").json()["paths"]
-    assert len(paths) == 6
-    assert all(f"POST {path}<" in page for path in paths)
-    assert not re.search(r"<script|<link|src=|//", page)
-    assert set(re.findall(r'href="#(.+?)"', page)) == set(re.findall(r'id="(.+?)"', page))
+def test_the_openapi_document_describes_every_call(api):
+    document = api.get("/openapi.json").json()
+    assert len(document["paths"]) == 6
+    assert api.get("/docs").json() == api.get("/").json() == document

@@ -9,7 +9,7 @@ from tests.scoring.models import small_bundle
 from tests.web.servers import CRUEL, KEY, KIND, THREAT, address, serving, starter
 from upstander.schemas.classes import ClassInfo, configure_classes
 from upstander.scoring.classifier import Classifier
-from upstander.web.api import queues
+from upstander.web.api import batching
 
 UNJUDGED = {
     "illicit", "illicit/violent", "self-harm/instructions", "sexual/minors", "violence/graphic",
@@ -89,7 +89,7 @@ def test_errors_are_the_client_s_own(api, monkeypatch):
     with pytest.raises(openai.AuthenticationError) as refused:
         moderations(api, "wrong").create(input=KIND)
     assert refused.value.code == "invalid_api_key"
-    monkeypatch.setattr(queues, "PATIENCE_SECONDS", -1)
+    monkeypatch.setattr(batching, "MAX_QUEUE_WAIT", -1)
     with pytest.raises(openai.RateLimitError) as refused:
         moderations(api).create(input=KIND)
     assert refused.value.response.headers["Retry-After"] == "1"

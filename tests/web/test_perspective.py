@@ -7,8 +7,8 @@ from googleapiclient.errors import HttpError
 from tests.scoring.models import small_bundle
 from tests.web.servers import CRUEL, FOREIGN, KEY, KIND, THREAT, address, serving, starter
 from upstander.scoring.classifier import Classifier
-from upstander.web.api import queues
-from upstander.web.api.perspective.sentences import MOST_SPANS
+from upstander.web.api import batching
+from upstander.web.api.perspective.comments import MOST_SPANS
 
 MAIN = ("TOXICITY", "SEVERE_TOXICITY", "IDENTITY_ATTACK", "INSULT", "PROFANITY", "THREAT")
 THAI = "วันนี้อากาศดีมาก เราไปเดินเล่นที่สวนกันเถอะ"
@@ -107,7 +107,7 @@ def test_errors_have_perspective_s_types(api, text, more, error_type):
 
 def test_keys_and_overload_have_perspective_s_statuses(api, monkeypatch):
     assert [refusal(api, KIND, key=key).status_code for key in ("wrong", None)] == [400, 403]
-    monkeypatch.setattr(queues, "PATIENCE_SECONDS", -1)
+    monkeypatch.setattr(batching, "MAX_QUEUE_WAIT", -1)
     assert refusal(api, KIND).status_code == 429
 
 

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from upstander.schemas.post import Post
-from upstander.web.api import queues
-from upstander.web.api.queues import ScoringQueue, size_of
-from upstander.web.api.refusals import Refusal
+from upstander.web.api import batching
+from upstander.web.api.batching import ScoringQueue, size_of
+from upstander.web.errors import ApiError
 
 
 def run(*requests, most_waiting=10, cancelled=()):
@@ -21,8 +21,8 @@ def run(*requests, most_waiting=10, cancelled=()):
         return [model + letter for letter in letters]
 
     async def ask_together():
-        turn_size = 3 * size_of(Post(text="a"))
-        queue = ScoringQueue(score, turn_size=turn_size, most_waiting=most_waiting)
+        batch_size = 3 * size_of(Post(text="a"))
+        queue = ScoringQueue(score, batch_size=batch_size, most_waiting=most_waiting)
         asked = (queue.score(model, [Post(text=one) for one in texts]) for model, texts in requests)
         tasks = list(map(asyncio.create_task, asked))
         await asyncio.sleep(0)
@@ -60,6 +60,6 @@ def test_nothing_is_scored_for_a_caller_who_left():
 
 @pytest.mark.parametrize(("most_waiting", "patience"), [(1, 60), (10, 0)])
 def test_a_queue_that_is_too_long_or_too_slow_refuses(monkeypatch, most_waiting, patience):
-    monkeypatch.setattr(queues, "PATIENCE_SECONDS", patience)
+    monkeypatch.setattr(batching, "MAX_QUEUE_WAIT", patience)
     (first, second), calls = run(("", "a"), ("", "b"), most_waiting=most_waiting)
-    assert (first, type(second), calls) == (["a"], Refusal, ["a"])
+    assert (first, type(second), calls) == (["a"], ApiError, ["a"])

@@ -12,9 +12,8 @@ from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings, load_settings
 from upstander.scoring.classifier import Classifier
 from upstander.web import server
-from upstander.web.api import bodies
-from upstander.web.api.app import OPERATIONS
-from upstander.web.api.process import run_api
+from upstander.web.api import calls
+from upstander.web.api.app import OPERATIONS, run_api
 
 
 def score(api, text=KIND, **options):
@@ -79,13 +78,13 @@ def test_metrics_count_requests_and_need_a_key_from_elsewhere(api):
 
 def test_a_large_body_is_refused_before_it_is_sent_or_as_it_passes_the_limit(api):
     with connect(api) as connection:
-        connection.sendall(head(bodies.BODY_BYTES + 1))
+        connection.sendall(head(calls.BODY_BYTES + 1))
         assert status_on(connection) == 413
     assert api.post("/v1/score", content=iter([b" " * 100_000] * 11)).status_code == 413
 
 
 def test_large_bodies_share_a_limit_that_small_ones_pass(api, monkeypatch):
-    monkeypatch.setattr(bodies, "HELD_BYTES", 50_000)
+    monkeypatch.setattr(calls, "HELD_BYTES", 50_000)
     large = "Good morning. " * 3000
 
     def statuses_beside_an_unfinished_body():
@@ -99,7 +98,7 @@ def test_large_bodies_share_a_limit_that_small_ones_pass(api, monkeypatch):
 
 
 def test_a_slow_client_is_cut_off(api, monkeypatch):
-    monkeypatch.setattr(bodies, "BODY_SECONDS", 0.05)
+    monkeypatch.setattr(calls, "BODY_SECONDS", 0.05)
     monkeypatch.setattr(server, "HEAD_SECONDS", 0.3)
     with connect(api) as silent, connect(api) as slow_head, connect(api) as slow_body:
         slow_head.sendall(b"POST /v1/sc")

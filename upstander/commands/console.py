@@ -25,7 +25,7 @@ def console(
 
     While there is no lead, it prints a one-time link that makes the first one.
     """
-    from upstander.web.console.process import run_console
+    from upstander.web.console.app import run_console
 
     run_console(settings, host, port, on_ready=_print_link)
 

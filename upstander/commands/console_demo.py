@@ -21,8 +21,8 @@ from upstander.streamer.replay.simulated_platform import SimulatedPlatform
 from upstander.streamer.services.embedded import embedded_broker, temporary_redis
 from upstander.streamer.services.process import LOOPBACK
 from upstander.terminal import err, out
+from upstander.web.console.app import DEMO_ACCOUNT, run_console
 from upstander.web.console.live_models import LiveModels
-from upstander.web.console.process import DEMO_ACCOUNT, run_console
 
 _AUDIT_RATE = 0.02
 

@@ -24,6 +24,6 @@ def serve(
 
     It needs no services. With Redis, it follows the live model and policy as a worker does.
     """
-    from upstander.web.api.process import run_api
+    from upstander.web.api.app import run_api
 
     run_api(settings, model, policy, host, port)

@@ -13,7 +13,7 @@ from upstander.terminal import err, out
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
-    from upstander.web.console.access.managing import Manager
+    from upstander.web.console.access.accounts import AccountManager
 
 users = typer.Typer(help="Manage the console's accounts.", no_args_is_help=True)
 
@@ -84,16 +84,16 @@ def remove(settings: "Settings", name: _Name) -> None:
 
 
 @contextmanager
-def _manager(settings: "Settings") -> Iterator["Manager"]:
+def _manager(settings: "Settings") -> Iterator["AccountManager"]:
     from upstander.cases.store import open_database
-    from upstander.web.console.access.managing import Manager
+    from upstander.web.console.access.accounts import AccountManager
 
     with open_database(settings) as database:
-        yield Manager(database, by="(command line)")
+        yield AccountManager(database, by="(command line)")
 
 
 def _print_link(settings: "Settings", link: str) -> None:
-    from upstander.web.console.access.links import LINK_DAYS
+    from upstander.web.console.access.credentials import LINK_DAYS
 
     err.print(f"Send them this link. It works once, within {LINK_DAYS} days.")
     if not settings.console_url:

@@ -1,44 +1,71 @@
-"""The routes: the three APIs, their docs, and the health checks and metrics."""
+"""The `serve` process and its routes: the three APIs, OpenAPI, health checks and metrics."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, asynccontextmanager
+import gc
+import sys
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, aclosing, asynccontextmanager, closing
 from functools import partial
+from pathlib import Path
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from upstander.registry.hot_swap import ModelSource
+from upstander.registry.hot_swap import ModelSource, log_live_model, open_models
+from upstander.registry.memory import share_one_heap
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
-from upstander.streamer.endpoint import Health
-from upstander.web.api import moderations, native
-from upstander.web.api.access import Access, bearer_key
-from upstander.web.api.calls import Calls, refuse
-from upstander.web.api.docs_page import docs_page
+from upstander.streamer.endpoint import Health, serve_endpoint
+from upstander.web.api import native, openai
+from upstander.web.api.batching import Scorer
+from upstander.web.api.calls import Access, Calls, Services, bearer_key, error_response
 from upstander.web.api.intake import Intake
 from upstander.web.api.metrics import ApiMetrics
 from upstander.web.api.openapi import openapi_document
-from upstander.web.api.operations import Services
 from upstander.web.api.perspective import comments
-from upstander.web.api.perspective.discovery import discovery
-from upstander.web.api.refusals import Cause, Refusal
-from upstander.web.api.scorer import Scorer
-from upstander.web.loopback import is_local_request, is_loopback
+from upstander.web.api.perspective.comments import discovery
+from upstander.web.errors import ApiError, Cause
+from upstander.web.server import is_local_request, is_loopback, run_server
 
-OPERATIONS = (*native.OPERATIONS, *comments.OPERATIONS, moderations.OPERATION)
+# The first stage gives up the interpreter's lock dozens of times in a call. With the usual 5 ms,
+# a busy thread would keep the event loop waiting that long each time.
+_SWITCH_SECONDS = 0.0001
+
+OPERATIONS = (*native.OPERATIONS, *comments.OPERATIONS, openai.OPERATION)
+
+
+def run_api(
+    settings: Settings, model: str | None, policy: Path | None, host: str, port: int
+) -> None:
+    if not settings.api_keys and not is_loopback(host):
+        raise UpstanderError(
+            f"Anybody who can reach {host} could call this server; set UPSTANDER_API_KEYS, "
+            "or leave --host at 127.0.0.1."
+        )
+    share_one_heap()
+    with closing(open_models(settings, model, policy=policy)) as source, ExitStack() as running:
+        log_live_model(source.current().live)
+        metrics = ApiMetrics(source)
+        app = build_app(settings, source, metrics)
+        if settings.metrics_port is not None:
+            endpoint = serve_endpoint(settings, "serve", metrics.registry, metrics.health)
+            running.enter_context(endpoint)
+        source.current().live.judge([Post("Warm up the languages.")]).decisions()
+        gc.freeze()
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        run_server(app, host, port)
 
 
 def build_app(settings: Settings, source: ModelSource, metrics: ApiMetrics) -> Starlette:
     access, intake = Access(settings.api_keys), Intake(settings)
     calls = Calls(access, Services(Scorer(source, metrics), intake), metrics)
     metrics.watch_queues(kafka=intake)
-    metrics.expect_routes(one.name for one in OPERATIONS)
-    document = openapi_document(OPERATIONS)
-    page, alive = _always(HTMLResponse(docs_page(document))), _always(PlainTextResponse("200 OK\n"))
+    metrics.expect_routes(call.name for call in OPERATIONS)
 
     async def exposition(request: Request) -> Response:
         """The metrics give the thresholds away, so from elsewhere they need a key."""
@@ -54,25 +81,16 @@ def build_app(settings: Settings, source: ModelSource, metrics: ApiMetrics) -> S
             yield
         reporting.cancel()
 
+    document, alive = JSONResponse(openapi_document(OPERATIONS)), PlainTextResponse("200 OK\n")
     routes = [
-        *(Route(one.path, partial(calls.respond, one), methods=["POST"]) for one in OPERATIONS),
+        *(Route(call.path, partial(calls.respond, call), methods=["POST"]) for call in OPERATIONS),
         Route("/$discovery/rest", discovery),
-        Route("/openapi.json", _always(JSONResponse(document))),
-        Route("/docs", page),
-        Route("/", page),
-        Route("/healthz", alive),
-        Route("/readyz", alive),
+        *(Route(path, document, methods=["GET"]) for path in ("/openapi.json", "/docs", "/")),
+        *(Route(path, alive, methods=["GET"]) for path in ("/healthz", "/readyz")),
         Route("/metrics", exposition),
     ]
-    handlers = {HTTPException: _no_route, Refusal: _refused}
+    handlers = {HTTPException: _no_route, ApiError: _refused}
     return Starlette(routes=routes, exception_handlers=handlers, lifespan=lifespan)  # type: ignore[arg-type]
-
-
-def _always(response: Response) -> Callable[[Request], Awaitable[Response]]:
-    async def respond(_: Request) -> Response:
-        return response
-
-    return respond
 
 
 async def _keep_reporting(health: Health) -> None:
@@ -84,10 +102,12 @@ async def _keep_reporting(health: Health) -> None:
 
 async def _no_route(_: Request, error: HTTPException) -> Response:
     cause = Cause.WRONG_METHOD if error.status_code == 405 else Cause.NOT_FOUND
-    response = refuse(native.DIALECT, Refusal(f"{error.detail}; /docs lists the calls.", cause))
+    response = error_response(
+        native.DIALECT, ApiError(f"{error.detail}; /openapi.json lists the calls.", cause)
+    )
     response.headers.update(error.headers or {})
     return response
 
 
-async def _refused(_: Request, refusal: Refusal) -> Response:
-    return refuse(native.DIALECT, refusal)
+async def _refused(_: Request, error: ApiError) -> Response:
+    return error_response(native.DIALECT, error)

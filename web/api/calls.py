@@ -1,25 +1,46 @@
-"""The steps that every call takes, whichever API it belongs to."""
+"""What an API declares of a call, and the steps that every call takes.
+
+A caller needs a key or, where there are no keys, must be a program on this machine. Bodies are
+limited in size, time and memory.
+"""
 
 import asyncio
 import json
 import logging
 import time
-import traceback
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from hashlib import sha256
+from hmac import compare_digest
+from typing import Annotated, Any, Generic, TypeAlias, TypeVar
 
 from msgspec import to_builtins
+from pydantic import BaseModel, BeforeValidator, SecretStr, ValidationError
 from pydantic_core import to_json
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from upstander.schemas.errors import explain
+from upstander.schemas.post import MAX_POST_BYTES
 from upstander.scoring.feeds.documents import load_json
-from upstander.web.api.access import Access
-from upstander.web.api.bodies import SMALL_BYTES, Bodies
+from upstander.scoring.feeds.parts import repair_text
+from upstander.streamer.shutdown import where_raised
+from upstander.web.api.batching import Scorer
+from upstander.web.api.intake import Intake
 from upstander.web.api.metrics import ApiMetrics
-from upstander.web.api.operations import Dialect, Operation, Services
-from upstander.web.api.refusals import Cause, Refusal
+from upstander.web.errors import ApiError, Cause, overloaded
+from upstander.web.server import is_local_request
 
 log = logging.getLogger(__name__)
+
+BATCH_ITEMS = 1_000
+
+Text: TypeAlias = Annotated[
+    str, BeforeValidator(lambda value: repair_text(value) if isinstance(value, str) else value)
+]
+_Call = TypeVar("_Call")
+_Model = TypeVar("_Model", bound=BaseModel)
 
 _CALLER_LEFT = 499  # nginx's status for it
 _HEADERS = {
@@ -28,9 +49,62 @@ _HEADERS = {
     503: {"Retry-After": "1"},
 }
 
+BODY_BYTES = MAX_POST_BYTES
+BODY_SECONDS = 10.0
+SMALL_BYTES = 8_000
+HELD_BYTES = 32_000_000  # by all large bodies together
+
+
+@dataclass(frozen=True)
+class Services:
+    scorer: Scorer
+    intake: Intake
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What all the calls of one API share."""
+
+    name: str
+    find_key: Callable[[Request], str | None]
+    error_body: Callable[[ApiError], tuple[int, object]]  # gives the status and the body
+    error_type: Any
+    security: str = "bearer"  # the OpenAPI scheme that describes `find_key`
+
+
+@dataclass(frozen=True)
+class Operation(Generic[_Call]):
+    """A POST of JSON. `read` checks the parsed body, and `answer` acts on what it gives.
+
+    The docstring of `answer` is the call's description in the OpenAPI document.
+    """
+
+    name: str
+    path: str
+    dialect: Dialect
+    read: Callable[[Any], _Call]
+    answer: Callable[[_Call, Services], Awaitable[object]]
+    request_type: Any
+    response_type: Any
+    example: object
+
+
+def validated(model: type[_Model], document: Any) -> _Model:
+    if not isinstance(document, dict):
+        raise ApiError("Expected a JSON object.")
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        raise ApiError(f"{explain(error)}.") from None
+
+
+def check_batch(items: list[Any]) -> None:
+    if len(items) > BATCH_ITEMS:
+        raise ApiError(f"A batch may have {BATCH_ITEMS:,} items at most.", Cause.TOO_LARGE)
+
 
 class Calls:
-    def __init__(self, access: Access, services: Services, metrics: ApiMetrics) -> None:
+    def __init__(self, access: "Access", services: Services, metrics: ApiMetrics) -> None:
         self._access, self._services, self._metrics = access, services, metrics
         self._bodies = Bodies()
 
@@ -47,12 +121,16 @@ class Calls:
             response = Response(
                 to_json(answer, fallback=to_builtins), media_type="application/json"
             )
-        except Refusal as refusal:
-            response = refuse(operation.dialect, refusal)
+        except ApiError as error:
+            response = error_response(operation.dialect, error)
         except ClientDisconnect:
             response = Response(status_code=_CALLER_LEFT)
-        except Exception as error:
-            response = refuse(operation.dialect, _logged(operation, error))
+        except Exception as error:  # its message could quote a post, so that is not logged
+            log.error("%s raised %s.", operation.path, where_raised(error))
+            failure = ApiError(
+                "The server failed on this request; see its log.", Cause.INTERNAL_ERROR
+            )
+            response = error_response(operation.dialect, failure)
         seconds = time.perf_counter() - started
         self._metrics.count_request(operation.name, response.status_code, seconds)
         return response
@@ -74,8 +152,8 @@ class Calls:
             departure.cancel()
 
 
-def refuse(dialect: Dialect, refusal: Refusal) -> Response:
-    status, body = dialect.word_error(refusal)
+def error_response(dialect: Dialect, error: ApiError) -> Response:
+    status, body = dialect.error_body(error)
     return Response(to_json(body), status, _HEADERS.get(status), "application/json")
 
 
@@ -83,12 +161,67 @@ def _read(operation: Operation[Any], body: bytes) -> Any:
     try:
         return operation.read(load_json(body))
     except json.JSONDecodeError as error:
-        raise Refusal(f"The body is not JSON: {error}.") from None
+        raise ApiError(f"The body is not JSON: {error}.") from None
 
 
-def _logged(operation: Operation[Any], error: Exception) -> Refusal:
-    """An unexpected error's message could quote a post, so only its type and place are kept."""
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = f"{frame.filename}:{frame.lineno}"
-    log.error("%s raised %s at %s.", operation.path, type(error).__name__, place)
-    return Refusal("The server failed on this request; see its log.", Cause.INTERNAL_ERROR)
+class Access:
+    def __init__(self, keys: SecretStr | None) -> None:
+        self._digests = [_digest(key) for key in keys.get_secret_value().split(",")] if keys else []
+
+    def check(self, request: Request, key: str | None) -> None:
+        if not self._digests:
+            if not is_local_request(request.headers):
+                raise ApiError(
+                    "With no UPSTANDER_API_KEYS, only programs that call localhost are served.",
+                    Cause.NOT_LOCAL,
+                )
+        elif not key:
+            raise ApiError("This call needs an API key.", Cause.MISSING_KEY)
+        elif not self._is_known(_digest(key)):
+            raise ApiError("API key not valid.", Cause.WRONG_KEY)
+
+    def _is_known(self, given: bytes) -> bool:
+        """Every digest is compared in full, so the time shows no key's length, start or place."""
+        return sum(compare_digest(given, digest) for digest in self._digests) > 0
+
+
+def bearer_key(request: Request) -> str | None:
+    scheme, _, key = request.headers.get("authorization", "").partition(" ")
+    return key.strip() if scheme.lower() == "bearer" else None
+
+
+def _digest(key: str) -> bytes:
+    return sha256(key.encode(errors="replace")).digest()
+
+
+class Bodies:
+    def __init__(self) -> None:
+        self._held = 0
+
+    @asynccontextmanager
+    async def receive(self, request: Request) -> AsyncIterator[bytes]:
+        """The body counts as held until the block ends. There is always room for a small one."""
+        _check_size(int(request.headers.get("content-length", 0)))
+        chunks, size = [], 0
+        try:
+            try:
+                async with asyncio.timeout(BODY_SECONDS):
+                    async for chunk in request.stream():
+                        chunks.append(chunk)
+                        size += len(chunk)
+                        self._held += len(chunk)
+                        _check_size(size)
+                        if size > SMALL_BYTES and self._held > HELD_BYTES:
+                            raise overloaded()
+            except TimeoutError:
+                raise ApiError(
+                    f"The body did not arrive within {BODY_SECONDS:g} seconds.", Cause.TOO_SLOW
+                ) from None
+            yield b"".join(chunks)
+        finally:
+            self._held -= size
+
+
+def _check_size(size: int) -> None:
+    if size > BODY_BYTES:
+        raise ApiError(f"A request may have {BODY_BYTES:,} bytes at most.", Cause.TOO_LARGE)

@@ -14,7 +14,7 @@ from upstander.schemas.verdict import Verdict
 from upstander.streamer.batches import OutgoingMessage
 from upstander.streamer.topics import create_topics
 from upstander.streamer.transport.producer import RetryingProducer
-from upstander.web.api.refusals import Cause, Refusal
+from upstander.web.errors import ApiError, Cause
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ MOST_WAITING = 256
 
 
 class Intake:
-    """Each method returns once Kafka has every message, or else raises a `Refusal`."""
+    """Each method returns once Kafka has every message, or else raises an `ApiError`."""
 
     def __init__(self, settings: Settings) -> None:
         self.posts_topic = settings.topic("http-posts")
@@ -37,11 +37,12 @@ class Intake:
         return self._waiting
 
     async def send_posts(self, posts: Sequence[Post]) -> None:
-        await self._send([_message(self.posts_topic, one.id, post_document(one)) for one in posts])
+        topic = self.posts_topic
+        await self._send([_message(topic, post.id, post_document(post)) for post in posts])
 
     async def send_verdicts(self, verdicts: Sequence[Verdict]) -> None:
         topic = self._verdicts_topic
-        await self._send([_message(topic, one.post_id or one.id, one) for one in verdicts])
+        await self._send([_message(topic, given.post_id or given.id, given) for given in verdicts])
 
     async def aclose(self) -> None:
         if self._connecting:
@@ -63,7 +64,7 @@ class Intake:
         finally:
             self._waiting -= 1
         if refused:
-            raise Refusal(f"{refused[0].topic} takes no message of this size.", Cause.TOO_LARGE)
+            raise ApiError(f"{refused[0].topic} takes no message of this size.", Cause.TOO_LARGE)
 
     async def _producer(self) -> RetryingProducer:
         """Requests share one attempt to connect, which goes on if they give up."""
@@ -87,9 +88,9 @@ class Intake:
 def _message(topic: str, key: str | None, content: object) -> OutgoingMessage:
     value = to_json(content, exclude_none=True)
     if len(value) > MAX_POST_BYTES:  # it can grow when stray bytes are replaced
-        raise Refusal(f"A post may have {MAX_POST_BYTES:,} bytes at most.", Cause.TOO_LARGE)
+        raise ApiError(f"A post may have {MAX_POST_BYTES:,} bytes at most.", Cause.TOO_LARGE)
     return OutgoingMessage(topic, (key or "").encode(), value)
 
 
-def _unavailable(message: str) -> Refusal:
-    return Refusal(message, Cause.STREAM_UNAVAILABLE)
+def _unavailable(message: str) -> ApiError:
+    return ApiError(message, Cause.STREAM_UNAVAILABLE)

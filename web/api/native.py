@@ -16,16 +16,16 @@ from upstander.schemas.verdict import Verdict
 from upstander.scoring.feeds.mapping import NotAPost, document_reader
 from upstander.scoring.feeds.parts import dropped_parts
 from upstander.streamer.worker.messages import decision_id
-from upstander.web.api.access import bearer_key
-from upstander.web.api.operations import (
+from upstander.web.api.calls import (
     BATCH_ITEMS,
     Dialect,
     Operation,
     Services,
+    bearer_key,
     check_batch,
     validated,
 )
-from upstander.web.api.refusals import Cause, Refusal
+from upstander.web.errors import ApiError, Cause
 
 _Item = TypeVar("_Item")
 _read_document = document_reader(Feed())
@@ -123,8 +123,8 @@ def _read_each(read: Callable[[Any], _Item], document: Any) -> _Items[_Item]:
     try:
         for item in document:
             items.append(read(item))
-    except Refusal as refusal:
-        raise Refusal(f"At index {len(items)}: {refusal.message}") from None
+    except ApiError as error:
+        raise ApiError(f"At index {len(items)}: {error.message}") from None
     return _Items(items, is_batch=True)
 
 
@@ -134,24 +134,24 @@ def _read_post(document: Any) -> Post:
             return post
     except NotAPost:
         pass
-    raise Refusal('A post is an object with a text, such as {"text": "Hello"}.')
+    raise ApiError('A post is an object with a text, such as {"text": "Hello"}.')
 
 
 def _read_post_with_id(document: Any) -> Post:
     if not (post := _read_post(document)).id:
-        raise Refusal("A post needs an `id` to enter the stream, so that a retry is no new post.")
+        raise ApiError("A post needs an `id` to enter the stream, so that a retry is no new post.")
     return post
 
 
-def _word_error(refusal: Refusal) -> tuple[int, Error]:
-    return refusal.status, Error(error=Problem(code=refusal.cause, message=refusal.message))
+def _error_body(error: ApiError) -> tuple[int, Error]:
+    return error.status, Error(error=Problem(code=error.cause, message=error.message))
 
 
 def _one_or_list(item: Any) -> Any:
     return item | Annotated[list[item], Field(max_length=BATCH_ITEMS), Meta(max_length=BATCH_ITEMS)]
 
 
-DIALECT = Dialect("Upstander", bearer_key, _word_error, Error)
+DIALECT = Dialect("Upstander", bearer_key, _error_body, Error)
 OPERATIONS: tuple[Operation[Any], ...] = (
     Operation(
         "score",

@@ -8,8 +8,7 @@ from typing import Any, get_args
 import msgspec
 from pydantic import TypeAdapter
 
-from upstander.web.api.bodies import BODY_BYTES
-from upstander.web.api.operations import BATCH_ITEMS, Operation
+from upstander.web.api.calls import BATCH_ITEMS, BODY_BYTES, Operation
 
 _ABOUT = (
     f"Finds bullying and abuse in posts. A request may have {BODY_BYTES:,} bytes and "

@@ -1,5 +1,8 @@
-"""The console's routes: its pages behind the guard, its static files and its health checks."""
+"""The `console` process: its pages behind the guard, its static files and its health checks."""
 
+import gc
+import logging
+from collections.abc import Callable
 from functools import partial
 
 from sqlalchemy import select
@@ -13,12 +16,29 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from upstander.cases.database import DatabaseUnavailable
-from upstander.web.console.access.roles import Role
+from upstander.cases.database import Database, DatabaseUnavailable
+from upstander.cases.readable import readable
+from upstander.cases.store import open_database
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.settings import Settings
+from upstander.streamer.store.background import following
+from upstander.streamer.store.verdict_topic import open_verdicts
+from upstander.web.console.access.accounts import Role, account_row, add_account, has_lead
+from upstander.web.console.access.credentials import Purpose, new_link
+from upstander.web.console.access.oidc import Provider
 from upstander.web.console.guard import Guard
-from upstander.web.console.pages import Console, Page, Refused, Visit
+from upstander.web.console.live_models import LiveModels
 from upstander.web.console.rendering import static_files
-from upstander.web.console.table import PAGES
+from upstander.web.console.request import Console, Page, PageRequest
+from upstander.web.console.routes import PAGES
+from upstander.web.errors import Refused
+from upstander.web.server import is_loopback, run_server
+
+log = logging.getLogger(__name__)
+
+DEMO_ACCOUNT = "demo"
+# The demo's account has no password with which to sign in again.
+_DEMO_SESSIONS = {"console_session_hours": 8760, "console_idle_minutes": 525_600}
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -31,6 +51,55 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _OVER_TLS = {"Strict-Transport-Security": "max-age=31536000"}
+
+
+def run_console(
+    settings: Settings,
+    host: str,
+    port: int,
+    *,
+    on_ready: Callable[[str], None],
+    demo: bool = False,
+    models: LiveModels | None = None,
+) -> None:
+    """Serve until SIGTERM or SIGINT. `on_ready` is given a one-time link, if one is needed."""
+    if not (settings.console_url or is_loopback(host)):
+        raise UpstanderError(
+            f"To serve {host}, set UPSTANDER_CONSOLE_URL to the address that people will open, "
+            "such as https://review.example.org."
+        )
+    settings = settings.model_copy(update=_DEMO_SESSIONS if demo else {})
+    provider = Provider(settings) if settings.oidc_issuer else None
+    with (
+        open_database(settings) as store,
+        open_verdicts(store) as verdicts,
+        following(store) as status,
+    ):
+        console = Console(store, verdicts, status, models or LiveModels(settings), provider, demo)
+        log.info("The cases are kept in %s.", store.place)
+        if console.site.is_exposed:
+            log.warning("UPSTANDER_CONSOLE_URL has no TLS, so the network can read passwords.")
+
+        def on_listening(address: str) -> None:
+            if link := _demo_link(store) if demo else _first_link(store):
+                on_ready((settings.console_url or address) + link)
+
+        readable("<p>This compiles what the first post would wait for.</p>")
+        app = build_app(console)
+        gc.freeze()  # or each full collection walks all that was imported, and stalls a page
+        run_server(app, host, port, on_listening)
+
+
+def _first_link(store: Database) -> str | None:
+    with store.writing() as connection:
+        return None if has_lead(connection) else new_link(connection, Purpose.FIRST_LEAD)
+
+
+def _demo_link(store: Database) -> str:
+    with store.writing() as connection:
+        if not account_row(connection, DEMO_ACCOUNT):
+            add_account(connection, DEMO_ACCOUNT, Role.LEAD)
+        return new_link(connection, Purpose.DEMO, DEMO_ACCOUNT)
 
 
 def build_app(console: Console) -> Starlette:
@@ -48,11 +117,14 @@ def build_app(console: Console) -> Starlette:
             return PlainTextResponse("503 Service Unavailable\n", 503)
         return PlainTextResponse("200 OK\n")
 
+    pages = [
+        Route(page.path, partial(guard.respond, page), methods=[page.method]) for page in PAGES
+    ]
     app = Starlette(
         routes=[
-            *(Route(one.path, partial(guard.respond, one), methods=[one.method]) for one in PAGES),
+            *pages,
             Route("/static/{name}", _static),
-            Route("/healthz", _alive),
+            Route("/healthz", PlainTextResponse("200 OK\n"), methods=["GET"]),
             Route("/readyz", ready),
         ],
         middleware=[
@@ -65,12 +137,8 @@ def build_app(console: Console) -> Starlette:
     return app
 
 
-def _not_found(_: Visit) -> Response:
+def _not_found(_: PageRequest) -> Response:
     raise Refused("There is no page at this address.", 404)
-
-
-async def _alive(_: Request) -> Response:
-    return PlainTextResponse("200 OK\n")
 
 
 async def _static(request: Request) -> Response:

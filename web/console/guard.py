@@ -20,9 +20,10 @@ from starlette.responses import PlainTextResponse, Response
 from upstander.cases.model import CaseRefused, NoSuchCase
 from upstander.schemas.errors import UpstanderError
 from upstander.streamer.shutdown import where_raised
+from upstander.web.console.access.credentials import is_derived, new_token
 from upstander.web.console.access.sessions import find_session
-from upstander.web.console.access.tokens import is_derived, new_token
-from upstander.web.console.pages import Console, Page, Refused, Visit
+from upstander.web.console.request import Console, Page, PageRequest
+from upstander.web.errors import Refused
 
 log = logging.getLogger(__name__)
 
@@ -40,47 +41,49 @@ class Guard:
     console: Console
     menu: Sequence[Page]
 
-    async def respond(self, page: Page, request: Request) -> Response:
+    async def respond(self, page: Page, http: Request) -> Response:
         site = self.console.site
-        if not site.serves(request):
+        if not site.serves(http):
             return PlainTextResponse(_WRONG_HOST, 421)
-        cookie = site.token(request)
-        visit = Visit(self.console, request, self.menu, cookie or new_token())
+        cookie = site.token(http)
+        request = PageRequest(self.console, http, self.menu, cookie or new_token())
         try:
-            is_use = "upstander-background" not in request.headers
-            session = await run_in_threadpool(find_session, visit.store, cookie, is_use=is_use)
-            visit = replace(visit, session=session)
-            response = await _admitted(page, visit)
+            is_use = "upstander-background" not in http.headers
+            session = await run_in_threadpool(find_session, request.store, cookie, is_use=is_use)
+            request = replace(request, session=session)
+            response = await _admitted(page, request)
         except Exception as error:
             # The notice is left for later, since clearing it needs the database.
-            response = _failure(replace(visit, session=replace(visit.session, notice=None)), error)
+            response = _failure(
+                replace(request, session=replace(request.session, notice=None)), error
+            )
         # Another site's form arrives without the cookie, and must not replace it.
-        if not cookie and request.method == "GET" and "set-cookie" not in response.headers:
-            site.set_token(request, response, visit.token)
+        if not cookie and http.method == "GET" and "set-cookie" not in response.headers:
+            site.set_token(http, response, request.token)
         return response
 
 
-async def _admitted(page: Page, visit: Visit) -> Response:
-    if not visit.account.role.covers(page.role):
-        if visit.is_signed_in:
+async def _admitted(page: Page, request: PageRequest) -> Response:
+    if not request.account.role.covers(page.role):
+        if request.is_signed_in:
             raise Refused("This page is for leads. If you need it, ask one of them.", 403)
-        then = urlencode({"then": visit.request.scope["path"]}) if page.method == "GET" else ""
-        return visit.redirect(f"/sign-in?{then}".removesuffix("?"))
+        then = urlencode({"then": request.http.scope["path"]}) if page.method == "GET" else ""
+        return request.redirect(f"/sign-in?{then}".removesuffix("?"))
     if page.method == "POST":
-        most = FORM_BYTES if visit.is_signed_in else STRANGERS_FORM_BYTES
-        visit = replace(visit, form=QueryParams(await _body(visit.request, most)))
-        if not visit.console.site.is_own_form(visit.request):
+        most = FORM_BYTES if request.is_signed_in else STRANGERS_FORM_BYTES
+        request = replace(request, form=QueryParams(await _body(request.http, most)))
+        if not request.console.site.is_same_origin(request.http):
             raise Refused(_WRONG_ORIGIN, 403)
-        if not is_derived(visit.form.get("csrf", ""), visit.token, "csrf"):
+        if not is_derived(request.form_text("csrf"), request.token, "csrf"):
             raise Refused("That page was out of date. Reload it, and try again.", 403)
-    return await run_in_threadpool(page.answer, visit)
+    return await run_in_threadpool(page.answer, request)
 
 
-async def _body(request: Request, most: int) -> bytes:
+async def _body(http: Request, most: int) -> bytes:
     body = bytearray()
     try:
         async with asyncio.timeout(_FORM_SECONDS):
-            async for chunk in request.stream():
+            async for chunk in http.stream():
                 body += chunk
                 if len(body) > most:
                     raise Refused(f"That is too much to send: the most is {most:,} bytes.", 413)
@@ -89,14 +92,14 @@ async def _body(request: Request, most: int) -> bytes:
     return bytes(body)
 
 
-def _failure(visit: Visit, error: Exception) -> Response:
+def _failure(request: PageRequest, error: Exception) -> Response:
     if isinstance(error, Refused):
-        return visit.render("refused.html", error.status, status_code=error.status, reason=error)
+        return request.render("refused.html", error.status, status_code=error.status, reason=error)
     if isinstance(error, CaseRefused):
         status = 404 if isinstance(error, NoSuchCase) else 409
-        return visit.render("refused.html", status, status_code=status, reason=error)
+        return request.render("refused.html", status, status_code=status, reason=error)
     if isinstance(error, UpstanderError):
         log.warning("%s", error)
-        return visit.render("failed.html", 503, is_outage=True, detail=error)
+        return request.render("failed.html", 503, is_outage=True, detail=error)
     log.error("A page failed with %s.", where_raised(error))
-    return visit.render("failed.html", 500, is_outage=False, detail=type(error).__name__)
+    return request.render("failed.html", 500, is_outage=False, detail=type(error).__name__)

@@ -20,7 +20,7 @@ from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 
 _FRESH_SECONDS = 60
-_PATIENCE_SECONDS = 0.1
+_COMPARISON_WAIT_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class ModelFacts:
     name: str
     version: str
     classes: tuple[str, ...]
-    thresholds: Mapping[str, float]  # its own, which a policy's replace
+    thresholds: Mapping[str, float]  # the model's, which a policy's replace
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class LiveModels:
             if not latest or (latest.done() and self._is_stale(latest)):
                 latest = self._latest = self._background.submit(self._compare, store)
                 self._started = time.monotonic()
-        wait([latest], _PATIENCE_SECONDS)
+        wait([latest], _COMPARISON_WAIT_SECONDS)
         return latest if latest.done() else self._finished or latest
 
     def _is_stale(self, done: Future[Trial | None]) -> bool:

@@ -42,9 +42,12 @@ def _environment() -> Environment:
     )
     words = (wording.ago, wording.class_label, wording.count, wording.duration)
     filters = (*words, wording.language_name, wording.visible, abuse_among)
-    environment.filters |= {one.__name__: one for one in filters}
+    environment.filters |= {function.__name__: function for function in filters}
     tests: dict[str, Any] = {"abuse": is_abuse, "call_for_help": calls_for_help}
     environment.tests |= tests
+    shares = (wording.percent, wording.range_of, wording.short_period)
+    environment.globals |= {function.__name__: function for function in shares}
+    environment.globals["figures"] = wording.FIGURES
     environment.globals |= {"readable": readable, "static": lambda name: static_files()[name].url}
     return environment
 

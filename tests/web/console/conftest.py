@@ -7,7 +7,7 @@ from upstander.cases.store import open_database
 from upstander.registry.hot_swap import ActiveModels
 from upstander.registry.loading import load_without_policy
 from upstander.schemas.settings import Settings
-from upstander.web.console.access.roles import Role
+from upstander.web.console.access.accounts import Role
 from upstander.web.console.live_models import LiveModels
 
 

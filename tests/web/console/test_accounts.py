@@ -10,11 +10,9 @@ from sqlalchemy import select, update
 from harness.console import words
 from upstander.cases.changes import recent_changes
 from upstander.cases.tables import accounts, sessions, sign_in_attempts, sign_in_links
-from upstander.web.console.access import attempts
-from upstander.web.console.access.accounts import all_accounts
-from upstander.web.console.access.links import Purpose, new_link
-from upstander.web.console.access.managing import Manager
-from upstander.web.console.access.roles import Role
+from upstander.web.console.access import credentials
+from upstander.web.console.access.accounts import AccountManager, Role, all_accounts
+from upstander.web.console.access.credentials import Purpose, new_link
 
 PASSWORD, NEW_PASSWORD = "seven crème brûlées", "another four words here"
 
@@ -26,7 +24,7 @@ def console_settings(console_settings):
 
 @pytest.fixture
 def ana(console):
-    Manager(console.store, "test").add("ana", Role.MODERATOR, PASSWORD)
+    AccountManager(console.store, "test").add("ana", Role.MODERATOR, PASSWORD)
 
 
 def sign_in(console, name="ana", password=PASSWORD, address="192.0.2.1"):
@@ -91,7 +89,7 @@ def test_guesses_sent_together_are_limited_and_keep_no_owner_out(console, ana):
     ("limit", "varied"), [("FOR_NAME", "address"), ("AT_ADDRESS", "name")], ids=str
 )
 def test_guesses_are_limited_when_one_part_varies(console, ana, monkeypatch, limit, varied):
-    monkeypatch.setattr(attempts, limit, 2)
+    monkeypatch.setattr(credentials, limit, 2)
     for other in "192.0.2.8", "192.0.2.9":
         assert sign_in(console, password="wrong", **{varied: other})[1].status_code == 403
     assert sign_in(console)[1].status_code == 429

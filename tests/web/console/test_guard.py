@@ -10,7 +10,7 @@ from harness.console import running_console, words
 from harness.messages import decision
 from upstander.cases.tables import sign_in_attempts
 from upstander.schemas.settings import Settings
-from upstander.web.console.access.roles import Role
+from upstander.web.console.access.accounts import Role
 from upstander.web.console.guard import FORM_BYTES, STRANGERS_FORM_BYTES
 
 # These are written out, so that opening a route to more people takes a change here too.

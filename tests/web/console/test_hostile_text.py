@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 from starlette.routing import compile_path
 
 from harness.hostile_tour import hostile, hostile_tour
-from upstander.web.console.table import PAGES
+from upstander.web.console.routes import PAGES
 from upstander.web.console.wording import visible
 
 SHOWN = [

@@ -17,8 +17,8 @@ from harness.platform import eventually
 from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
 from upstander.streamer.store.background import Status
-from upstander.web.console.access.links import Purpose, new_link
-from upstander.web.console.access.roles import Role
+from upstander.web.console.access.accounts import Role
+from upstander.web.console.access.credentials import Purpose, new_link
 
 PASSWORD = "four quite unrelated words"
 expect.set_options(timeout=60_000)  # it only keeps a failing test from hanging

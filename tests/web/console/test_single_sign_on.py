@@ -4,8 +4,7 @@ from pydantic import ValidationError
 from harness.console import words
 from harness.oidc import CLIENT_SECRET, new_key, running_provider
 from upstander.schemas.settings import Settings
-from upstander.web.console.access.managing import Manager
-from upstander.web.console.access.roles import Role
+from upstander.web.console.access.accounts import AccountManager, Role
 
 ANA = {"sub": "1", "email": "Ana@example.org", "email_verified": True}
 
@@ -24,7 +23,7 @@ def console_settings(console_settings, provider):
 
 @pytest.fixture
 def manager(console):
-    manager = Manager(console.store, "test")
+    manager = AccountManager(console.store, "test")
     assert manager.add("ana@example.org", Role.MODERATOR) is None  # so no link, and no password
     return manager
 

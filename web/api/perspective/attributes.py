@@ -1,23 +1,54 @@
-"""Which of Perspective's attributes a model can score, and how."""
+"""Which of Perspective's attributes a model can score, and how.
+
+They are on Perspective's scale: the share of raters who would call a comment toxic.
+"""
 
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeAlias, get_args
+from pathlib import Path
+from typing import NamedTuple, TypeAlias, get_args
+
+from pydantic import BaseModel
 
 from upstander.schemas.classes import PerspectiveAttribute, describe
 from upstander.schemas.decision import Decision
 from upstander.schemas.policy import BLOCKED_TERM
-from upstander.web.api.perspective.scale import SCALES_FILE, Scales
+
+SCALES_FILE = Path(__file__).with_name("scales.json")
 
 Attribute: TypeAlias = Callable[[Decision], float]
+
+
+class Scale(NamedTuple):
+    """The share's odds are `factor` times the score's odds to the `power`.
+
+    >>> [Scale(power=1, factor=3).share(score) for score in (0, 0.5, 1)]
+    [0.0, 0.75, 1.0]
+    """
+
+    power: float
+    factor: float
+
+    def share(self, score: float) -> float:
+        agree = self.factor * score**self.power
+        return float(agree / (agree + (1 - score) ** self.power))
+
+
+class Scales(BaseModel):
+    """Fitted by `python -m starter.rater_shares`."""
+
+    toxic: Scale
+    severe: Scale
+
 
 _SCALES = Scales.model_validate_json(SCALES_FILE.read_bytes())
 _VARIANT = re.compile(r"(_EXPERIMENTAL)?(@\d+)?\Z")
 
 
 def plain_name(requested: str) -> str:
-    """
+    """An attribute's name without its version.
+
     >>> plain_name("TOXICITY@6"), plain_name("INSULT_EXPERIMENTAL")
     ('TOXICITY', 'INSULT')
     """

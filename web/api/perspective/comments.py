@@ -1,36 +1,47 @@
-"""Perspective's two calls: `comments:analyze` and `comments:suggestscore`."""
+"""Perspective's two calls, `comments:analyze` and `comments:suggestscore`, and their discovery."""
 
+import math
+import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 from starlette.requests import Request
+from starlette.responses import JSONResponse
 
 from upstander.schemas.decision import NO_WORDS, Decision
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
-from upstander.web.api.access import bearer_key
-from upstander.web.api.operations import Dialect, Operation, Services, validated
+from upstander.web.api.calls import Dialect, Operation, Services, bearer_key, validated
 from upstander.web.api.perspective.attributes import Attribute, attributes_of, plain_name
-from upstander.web.api.perspective.errors import (
-    GoogleError,
-    TypedRefusal,
-    unsupported_language,
-    word_error,
-)
 from upstander.web.api.perspective.messages import (
     COMMENT_BYTES,
     AnalyzeCommentRequest,
     AnalyzeCommentResponse,
     AttributeParameters,
     AttributeScores,
+    GoogleError,
+    PerspectiveError,
     Score,
     SpanScore,
     SuggestCommentScoreRequest,
     SuggestCommentScoreResponse,
+    error_body,
+    unsupported_language,
 )
-from upstander.web.api.perspective.sentences import sentences_of, utf16_spans
-from upstander.web.api.refusals import Refusal
+from upstander.web.errors import ApiError
+
+MOST_SPANS = 100
+_SENTENCE_END = re.compile(r"""[.!?…]["'”’)\]]{0,3}\s+|[\n。！？؟।]+\s*""")
+
+_QUERY_PARAMETERS = {
+    "key": {"type": "string", "location": "query"},
+    "alt": {"type": "string", "location": "query", "default": "json", "enum": ["json"]},
+    "fields": {"type": "string", "location": "query"},
+    "prettyPrint": {"type": "boolean", "location": "query"},
+    "quotaUser": {"type": "string", "location": "query"},
+}
 
 
 async def _analyze(request: AnalyzeCommentRequest, services: Services) -> AnalyzeCommentResponse:
@@ -43,7 +54,7 @@ async def _analyze(request: AnalyzeCommentRequest, services: Services) -> Analyz
     attributes = _attributes_for(request, model)
     pieces = sentences_of(text) if request.span_annotations else [text]
     texts = [text, *pieces] if len(pieces) > 1 else [text]
-    posts = [Post(text=one, community=request.community_id) for one in texts]
+    posts = [Post(text=part, community=request.community_id) for part in texts]
     whole, *of_pieces = await services.scorer.judge(model, posts)
 
     languages = request.languages or [whole.language]
@@ -79,9 +90,9 @@ async def _suggest(request: SuggestCommentScoreRequest, _: Services) -> SuggestC
 
 def _text_of(request: AnalyzeCommentRequest) -> str:
     if not request.comment or not (text := request.comment.text):
-        raise TypedRefusal("COMMENT_EMPTY", "Comment must be non-empty.")
+        raise PerspectiveError("COMMENT_EMPTY", "Comment must be non-empty.")
     if (size := len(text.encode())) > COMMENT_BYTES:
-        raise TypedRefusal(
+        raise PerspectiveError(
             "COMMENT_TOO_LONG",
             f"Comment text too long: it has {size} bytes, and the limit is {COMMENT_BYTES}.",
         )
@@ -91,14 +102,14 @@ def _text_of(request: AnalyzeCommentRequest) -> str:
 def _attributes_for(request: AnalyzeCommentRequest, model: Classifier) -> dict[str, Attribute]:
     """By the names that the caller used."""
     if not request.requested_attributes:
-        raise TypedRefusal("NO_REQUESTED_ATTRIBUTES", "Missing requested_attributes.")
+        raise PerspectiveError("NO_REQUESTED_ATTRIBUTES", "Missing requested_attributes.")
     known, attributes = attributes_of(model.classes) if model.info.reads_text else {}, {}
     for name in request.requested_attributes:
         if attribute := known.get(plain_name(name)):
             attributes[name] = attribute
         elif not request.drop_unsupported_attributes:
             scored = ", ".join(known) or "none, as it reads no text"
-            raise Refusal(f"Unknown requested attribute: {name}. The live model scores {scored}.")
+            raise ApiError(f"Unknown requested attribute: {name}. The live model scores {scored}.")
     return attributes
 
 
@@ -139,7 +150,7 @@ def _find_key(request: Request) -> str | None:
     return in_url or request.headers.get("x-goog-api-key") or bearer_key(request)
 
 
-_DIALECT = Dialect("Perspective", _find_key, word_error, GoogleError, security="key")
+_DIALECT = Dialect("Perspective", _find_key, error_body, GoogleError, security="key")
 _COMMENT = {"text": "You are a worthless idiot."}
 OPERATIONS: tuple[Operation[Any], ...] = (
     Operation(
@@ -166,3 +177,71 @@ OPERATIONS: tuple[Operation[Any], ...] = (
         },
     ),
 )
+
+
+def sentences_of(text: str) -> list[str]:
+    """Pieces that add up to the text. Past `MOST_SPANS`, each holds several sentences.
+
+    >>> sentences_of('It costs 2.50. "Really?" Yes')
+    ['It costs 2.50. ', '"Really?" ', 'Yes']
+    """
+    first_word = len(text) - len(text.lstrip())
+    ends = [found.end() for found in _SENTENCE_END.finditer(text, first_word)]
+    starts = [0, *(end for end in ends if end < len(text))]
+    kept = starts[:: math.ceil(len(starts) / MOST_SPANS)]
+    return [text[start:end] for start, end in pairwise([*kept, len(text)])]
+
+
+def utf16_spans(pieces: list[str]) -> list[tuple[int, int]]:
+    """Where each piece begins and ends, in UTF-16 units.
+
+    >>> utf16_spans(["😀 ", "ok"])
+    [(0, 3), (3, 5)]
+    """
+    lengths = (len(piece.encode("utf-16-le")) // 2 for piece in pieces)
+    return list(pairwise(accumulate(lengths, initial=0)))
+
+
+async def discovery(request: Request) -> JSONResponse:
+    """The discovery document, from which Google's client libraries build their methods.
+
+    Clients send comments and keys to `rootUrl`, so it is the address that this client used.
+    """
+    is_secure = request.headers.get("x-forwarded-proto", "").startswith("https")
+    root = request.base_url.replace(scheme="https") if is_secure else request.base_url
+    return JSONResponse(_discovery_document(str(root)), headers={"Cache-Control": "no-store"})
+
+
+def _discovery_document(root: str) -> dict[str, Any]:
+    methods = {
+        operation.name: {
+            "id": f"commentanalyzer.comments.{operation.name}",
+            "path": operation.path.removeprefix("/"),
+            "httpMethod": "POST",
+            "parameters": {},
+            "parameterOrder": [],
+            "request": {"$ref": operation.request_type.__name__},
+            "response": {"$ref": operation.response_type.__name__},
+        }
+        for operation in OPERATIONS
+    }
+    messages = [
+        kind.__name__
+        for operation in OPERATIONS
+        for kind in (operation.request_type, operation.response_type)
+    ]
+    return {
+        "kind": "discovery#restDescription",
+        "discoveryVersion": "v1",
+        "id": "commentanalyzer:v1alpha1",
+        "name": "commentanalyzer",
+        "version": "v1alpha1",
+        "title": "Upstander, in place of the Perspective API",
+        "protocol": "rest",
+        "rootUrl": root,
+        "baseUrl": root,
+        "servicePath": "",
+        "parameters": _QUERY_PARAMETERS,
+        "resources": {"comments": {"methods": methods}},
+        "schemas": {name: {"id": name, "type": "object", "properties": {}} for name in messages},
+    }

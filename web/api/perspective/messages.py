@@ -1,5 +1,6 @@
-"""Perspective's requests and responses."""
+"""Perspective's requests, responses and errors. Its callers test for the errors' wording."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -7,9 +8,20 @@ from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
 from upstander.schemas.post import Name
-from upstander.web.api.operations import Text
+from upstander.web.api.calls import Text
+from upstander.web.errors import ApiError, Cause
 
 COMMENT_BYTES = 20_480
+
+_DETAIL_TYPE = "type.googleapis.com/google.commentanalyzer.v1alpha1.Error"
+_WRONG_KEY = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": "API_KEY_INVALID"}
+_CODES = {Cause.MISSING_KEY: 403, Cause.WRONG_KEY: 400}
+_STATUSES = {
+    403: "PERMISSION_DENIED",
+    408: "DEADLINE_EXCEEDED",
+    429: "RESOURCE_EXHAUSTED",
+    500: "INTERNAL",
+}
 
 
 def _as_list(value: Any) -> Any:
@@ -81,3 +93,50 @@ class AnalyzeCommentResponse(TypedDict):
     languages: list[str]
     detectedLanguages: list[str]
     clientToken: NotRequired[str]
+
+
+class GoogleProblem(TypedDict):
+    code: int
+    message: str
+    status: str
+    details: list[dict[str, Any]]
+
+
+class GoogleError(TypedDict):
+    error: GoogleProblem
+
+
+class PerspectiveError(ApiError):
+    def __init__(self, error_type: str, message: str, **more: object) -> None:
+        super().__init__(message)
+        self.detail = {"@type": _DETAIL_TYPE, "errorType": error_type, **more}
+
+
+def unsupported_language(attribute: str, languages: Sequence[str]) -> ApiError:
+    return PerspectiveError(
+        "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
+        f"Attribute {attribute} does not support request languages: {', '.join(languages)}",
+        languageNotSupportedByAttributeError={
+            "detectedLanguages": languages,
+            "attribute": attribute,
+        },
+    )
+
+
+def error_body(error: ApiError) -> tuple[int, GoogleError]:
+    code = _CODES.get(error.cause, error.status)
+    problem: GoogleProblem = {
+        "code": code,
+        "message": error.message,
+        "status": _STATUSES.get(code, "INVALID_ARGUMENT"),
+        "details": _details(error),
+    }
+    return code, {"error": problem}
+
+
+def _details(error: ApiError) -> list[dict[str, Any]]:
+    if isinstance(error, PerspectiveError):
+        return [error.detail]
+    if error.cause in (Cause.INVALID_REQUEST, Cause.TOO_LARGE):
+        return [{"@type": _DETAIL_TYPE, "errorType": "INVALID_REQUEST"}]
+    return [_WRONG_KEY] if error.cause is Cause.WRONG_KEY else []

@@ -1,19 +1,37 @@
-"""Accounts. Whatever takes a way in from one also ends its sessions and its links."""
+"""Accounts and their roles. Whatever takes a way in from one also ends its sessions and links."""
 
 import re
 import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Any, Self
 
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
+from upstander.cases.changes import record_change
 from upstander.cases.database import Database
 from upstander.cases.tables import accounts, sessions, sign_in_links
-from upstander.web.console.access.roles import Role
-from upstander.web.console.refused import Refused
+from upstander.web.console.access.credentials import Purpose, hash_password, new_link
+from upstander.web.errors import Refused
 
 _NAME = re.compile(r"\w[\w .@+'-]{0,99}")
+
+
+class Role(StrEnum):
+    """Each may do all that those before it may."""
+
+    STRANGER = "stranger"
+    MODERATOR = "moderator"
+    LEAD = "lead"
+
+    def covers(self, needed: "Role") -> bool:
+        """
+        >>> Role.LEAD.covers(Role.MODERATOR), Role.MODERATOR.covers(Role.LEAD)
+        (True, False)
+        """
+        roles = list(Role)
+        return roles.index(self) >= roles.index(needed)
 
 
 @dataclass(frozen=True)
@@ -77,11 +95,6 @@ def add_account(connection: Connection, name: str, role: Role, hashed: str | Non
     _end_first_lead_links(connection)
 
 
-def set_role(connection: Connection, name: str, role: Role) -> None:
-    change_account(connection, name, role=role.value)
-    _end_first_lead_links(connection)
-
-
 def change_account(connection: Connection, name: str, **columns: object) -> None:
     if not connection.execute(update(accounts).filter_by(name=name).values(columns)).rowcount:
         raise Refused("There is no account of that name.", 404)
@@ -93,11 +106,48 @@ def set_password(connection: Connection, name: str, hashed: str | None) -> None:
         connection.execute(delete(table).filter_by(account=name))
 
 
-def remove_account(connection: Connection, name: str) -> None:
-    set_password(connection, name, None)
-    connection.execute(delete(accounts).filter_by(name=name))
-
-
 def _end_first_lead_links(connection: Connection) -> None:
     if has_lead(connection):
         connection.execute(delete(sign_in_links).filter_by(account=None))
+
+
+@dataclass(frozen=True)
+class AccountManager:
+    """What a lead's page and `upstander users` do to accounts. Each change goes into the log.
+
+    Names are as `account_name` spells them.
+    """
+
+    database: Database
+    by: str
+
+    def add(self, name: str, role: Role, password: str | None = None) -> str | None:
+        """Gives a link at which to choose a password, unless the person has another way in."""
+        hashed = None if password is None else hash_password(password, name)
+        needs_link = not (hashed or self.database.settings.oidc_issuer)
+        with self.database.writing() as connection:
+            add_account(connection, name, role, hashed)
+            link = new_link(connection, Purpose.PASSWORD, name) if needs_link else None
+        record_change(self.database, self.by, "Added an account", f"{name}, as a {role}")
+        return link
+
+    def reset(self, name: str) -> str:
+        """Take every way in from an account, and give a link at which to choose a password."""
+        with self.database.writing() as connection:
+            set_password(connection, name, None)
+            change_account(connection, name, oidc_subject=None)
+            link = new_link(connection, Purpose.PASSWORD, name)
+        record_change(self.database, self.by, "Reset an account", name)
+        return link
+
+    def set_role(self, name: str, role: Role) -> None:
+        with self.database.writing() as connection:
+            change_account(connection, name, role=role.value)
+            _end_first_lead_links(connection)
+        record_change(self.database, self.by, "Changed a role", f"{name} is now a {role}")
+
+    def remove(self, name: str) -> None:
+        with self.database.writing() as connection:
+            set_password(connection, name, None)
+            connection.execute(delete(accounts).filter_by(name=name))
+        record_change(self.database, self.by, "Removed an account", name)

@@ -11,8 +11,8 @@ from typing import Any
 
 from upstander.schemas.errors import import_extra, safe_reason
 from upstander.schemas.settings import Settings
-from upstander.web.console.access.tokens import derive, is_derived
-from upstander.web.console.refused import Refused
+from upstander.web.console.access.credentials import derive, is_derived
+from upstander.web.errors import Refused
 
 log = logging.getLogger(__name__)
 

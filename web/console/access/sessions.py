@@ -1,15 +1,18 @@
-"""Sessions. Each request looks its own up, so one that has ended is refused at once."""
+"""Sessions and their cookie. Each request looks its session up, so an ended one fails at once."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from starlette.requests import Request
+from starlette.responses import Response
 
 from upstander.cases.database import Database
 from upstander.cases.tables import accounts, sessions
 from upstander.schemas.settings import Settings
 from upstander.web.console.access.accounts import STRANGER, Account, change_account
-from upstander.web.console.access.tokens import digest, new_token
+from upstander.web.console.access.credentials import digest, new_token
+from upstander.web.server import is_local_host
 
 
 @dataclass(frozen=True)
@@ -63,3 +66,54 @@ def _is_current(settings: Settings, now: datetime) -> ColumnElement[bool]:
     is_young = sessions.c.started_at > now - timedelta(hours=settings.console_session_hours)
     is_used = sessions.c.seen_at > now - timedelta(minutes=settings.console_idle_minutes)
     return is_young & is_used
+
+
+@dataclass(frozen=True)
+class Site:
+    """The addresses at which the console answers, and the cookie that goes with them.
+
+    The configured address says whether it uses TLS. A proxy's headers are not asked.
+    """
+
+    url: str | None
+
+    @property
+    def is_secure(self) -> bool:
+        return (self.url or "").startswith("https:")
+
+    @property
+    def is_exposed(self) -> bool:
+        """Whether its traffic leaves this machine in plain text."""
+        return bool(self.url) and not self.is_secure and not is_local_host(self._host)
+
+    @property
+    def _host(self) -> str:
+        return (self.url or "").partition("//")[2]
+
+    def serves(self, request: Request) -> bool:
+        """False where another site has pointed its own name at this machine."""
+        host = request.headers.get("host", "").lower()
+        return is_local_host(host) or (bool(self.url) and host == self._host)
+
+    def is_same_origin(self, request: Request) -> bool:
+        return request.headers.get("origin") in (None, self.url, _requested_address(request))
+
+    def address(self, request: Request) -> str:
+        """Where links to the console start."""
+        return self.url or _requested_address(request)
+
+    def token(self, request: Request) -> str:
+        return request.cookies.get(self._cookie(request), "")
+
+    def set_token(self, request: Request, response: Response, token: str) -> None:
+        # A strict cookie would not come back from a single sign-on provider.
+        name = self._cookie(request)
+        response.set_cookie(name, token, secure=self.is_secure, httponly=True, samesite="lax")
+
+    def _cookie(self, request: Request) -> str:
+        """Browsers share cookies between ports, so two consoles on one machine need two names."""
+        return "__Host-upstander" if self.is_secure else f"upstander-{request.url.port or 80}"
+
+
+def _requested_address(request: Request) -> str:
+    return f"http://{request.headers['host']}"

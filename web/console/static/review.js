@@ -115,7 +115,7 @@ document.addEventListener("keydown", (event) => {
   if (name === "enter" && event.repeat) event.preventDefault();
   if (preferences.keys !== "on" || (name === "enter" && event.target.matches("a, button, summary"))) return;
   const controls = [...main.querySelectorAll("[data-key]")];
-  const control = controls.find((one) => one.dataset.key === name && one.checkVisibility());
+  const control = controls.find((element) => element.dataset.key === name && element.checkVisibility());
   if (!control) return;
   event.preventDefault();
   if (!event.repeat) control.click();

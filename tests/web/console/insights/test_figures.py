@@ -16,10 +16,10 @@ from upstander.measuring.estimates import Interval
 from upstander.measuring.reports.periods import Period
 from upstander.registry.hot_swap import ActiveModels
 from upstander.schemas.settings import Settings
-from upstander.web.console.access.roles import Role
-from upstander.web.console.insights.charts import chart_of
-from upstander.web.console.insights.figures import percent
+from upstander.web.console.access.accounts import Role
+from upstander.web.console.charts import chart_of
 from upstander.web.console.live_models import LiveModels
+from upstander.web.console.wording import percent
 
 DAY = 86_400
 TODAY = datetime.now(UTC).date()

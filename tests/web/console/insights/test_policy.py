@@ -15,9 +15,8 @@ from upstander.registry.store import Registry
 from upstander.schemas.post import Post
 from upstander.scoring.policy.reading import parse_policy
 from upstander.scoring.policy_changes import PolicyChanges
-from upstander.web.console.access.roles import Role
-from upstander.web.console.insights.amending import amended
-from upstander.web.console.insights.preview import Reviewed, preview
+from upstander.web.console.access.accounts import Role
+from upstander.web.console.drafts import Reviewed, apply_form, preview
 from upstander.web.console.live_models import LiveModels
 
 DRAFT = 'allow = ["stupid idiot"]\nblock = ["zorblax"]\n'
@@ -65,7 +64,7 @@ def test_a_draft_is_previewed_on_reviewed_cases_made_live_and_undone(console, le
 
 @pytest.mark.parametrize("path", ["/policy", "/policy/save"])
 def test_a_mistake_is_shown_by_its_line_and_the_draft_is_kept(lead, policies, path):
-    text = "\n[thresholds]\ninsults = 0.5 # </textarea>\n"
+    text = "\n[thresholds]\ninsult = 0,5 # </textarea>\n"
     page = send(lead, lead.get("/policy"), text, path)
     assert (page.status_code, draft_on(page), policies.live()) == (400, text, None)
     assert '<div class="wrong"><span>3</span>' in page.text
@@ -84,7 +83,7 @@ def test_the_boxes_change_a_draft_and_keep_its_notes(text):
     boxes = {"block": 'zorblax\r\n\r\n say "hi" ', "allow": "goblin"}
     boxes |= {"threshold:insult": "0,5", "threshold:threat": "Off", "threshold:other": " "}
     classes = ["insult", "threat", "other"]
-    policy = parse_policy(amended(text, boxes, classes), classes)
+    policy = parse_policy(apply_form(text, boxes, classes), classes)
     assert (set(policy.block), policy.allow) == ({"zorblax", 'say "hi"'}, ("goblin",))
     assert policy.thresholds_in_force(classes, dict.fromkeys(classes, 0.1))[None] == {
         "insult": 0.5,

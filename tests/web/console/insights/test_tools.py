@@ -15,7 +15,7 @@ from upstander.registry.hot_swap import ActiveModels
 from upstander.registry.store import Registry
 from upstander.schemas.settings import Settings
 from upstander.scoring.policy.reading import parse_policy
-from upstander.web.console.access.roles import Role
+from upstander.web.console.access.accounts import Role
 from upstander.web.console.live_models import LiveModels
 
 

@@ -11,17 +11,17 @@ from typing_extensions import TypedDict
 from upstander.schemas.classes import OpenAICategory, describe
 from upstander.schemas.decision import Decision
 from upstander.schemas.post import Name, Post
-from upstander.web.api.access import bearer_key
-from upstander.web.api.operations import (
+from upstander.web.api.calls import (
     BATCH_ITEMS,
     Dialect,
     Operation,
     Services,
     Text,
+    bearer_key,
     check_batch,
     validated,
 )
-from upstander.web.api.refusals import Cause, Refusal
+from upstander.web.errors import ApiError, Cause
 
 _THREATENING_HATE = "hate/threatening"  # no class is in it: it needs hate and a threat together
 _ERROR_CODES = {Cause.WRONG_KEY: "invalid_api_key", Cause.OVERLOADED: "rate_limit_exceeded"}
@@ -78,9 +78,9 @@ def _read(document: Any) -> list[Post]:
     if isinstance(items, list):
         check_batch(items)
         if not items:
-            raise Refusal("input: The list is empty.")
+            raise ApiError("input: The list is empty.")
         if any(isinstance(item, dict) and item.get("type") == "image_url" for item in items):
-            raise Refusal("input: This server judges only text, and can't judge an image.")
+            raise ApiError("input: This server judges only text, and can't judge an image.")
     request = validated(ModerationRequest, document)
     given: Sequence[str | TextPart] = (
         [request.input] if isinstance(request.input, str) else request.input
@@ -98,7 +98,7 @@ async def _moderate(posts: list[Post], services: Services) -> ModerationResponse
     """
     model = services.scorer.live_model()
     if not model.info.reads_text:
-        raise Refusal("The live model reads no text; call /v1/score with a post's features.")
+        raise ApiError("The live model reads no text; call /v1/score with a post's features.")
     decisions = await services.scorer.judge(model, posts)
     categories = _categories_of(model.classes)
     results = [_moderation(decision, categories) for decision in decisions]
@@ -136,20 +136,20 @@ def _moderation(decision: Decision, categories: dict[str, list[list[str]]]) -> M
     }
 
 
-def _word_error(refusal: Refusal) -> tuple[int, OpenAIError]:
+def _error_body(error: ApiError) -> tuple[int, OpenAIError]:
     problem: OpenAIProblem = {
-        "message": refusal.message,
-        "type": _ERROR_TYPES.get(refusal.status, "invalid_request_error"),
+        "message": error.message,
+        "type": _ERROR_TYPES.get(error.status, "invalid_request_error"),
         "param": None,
-        "code": _ERROR_CODES.get(refusal.cause, refusal.cause),
+        "code": _ERROR_CODES.get(error.cause, error.cause),
     }
-    return refusal.status, {"error": problem}
+    return error.status, {"error": problem}
 
 
 OPERATION = Operation(
     "moderations",
     "/v1/moderations",
-    Dialect("OpenAI", bearer_key, _word_error, OpenAIError),
+    Dialect("OpenAI", bearer_key, _error_body, OpenAIError),
     _read,
     _moderate,
     request_type=ModerationRequest,

@@ -11,13 +11,19 @@ from sqlalchemy import Connection
 from upstander.cases.changes import record_change
 from upstander.cases.database import Database
 from upstander.web.console.access import accounts
-from upstander.web.console.access.attempts import count_attempt, forgive_attempts
-from upstander.web.console.access.links import Purpose, link_account, use_link
+from upstander.web.console.access.accounts import Role
+from upstander.web.console.access.credentials import (
+    Purpose,
+    count_attempt,
+    forgive_attempts,
+    hash_password,
+    is_password,
+    link_account,
+    use_link,
+)
 from upstander.web.console.access.oidc import Identity
-from upstander.web.console.access.passwords import hash_password, is_password
-from upstander.web.console.access.roles import Role
 from upstander.web.console.access.sessions import start_session
-from upstander.web.console.refused import Refused
+from upstander.web.errors import Refused
 
 
 def with_password(database: Database, typed_name: str, password: str, address: str) -> str:

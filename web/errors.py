@@ -1,6 +1,8 @@
-"""Why a request is refused. Each of the three APIs words this in its own way."""
+"""Why a request is refused. Each of the three APIs, and the console, words it in its own way."""
 
 from enum import StrEnum, auto
+
+from upstander.schemas.errors import UpstanderError
 
 
 class Cause(StrEnum):
@@ -32,13 +34,21 @@ STATUSES = {
 }
 
 
-class Refusal(Exception):
-    """The message goes to the caller alone, and quotes neither a post nor a key."""
+class ApiError(Exception):
+    """A refused API call. The message goes to the caller alone, and quotes no post or key."""
 
     def __init__(self, message: str, cause: Cause = Cause.INVALID_REQUEST) -> None:
         super().__init__(message)
         self.message, self.cause, self.status = message, cause, STATUSES[cause]
 
 
-def overloaded() -> Refusal:
-    return Refusal("Too many requests are waiting; try again in a second.", Cause.OVERLOADED)
+def overloaded() -> ApiError:
+    return ApiError("Too many requests are waiting; try again in a second.", Cause.OVERLOADED)
+
+
+class Refused(UpstanderError):
+    """A refused console request. Its message is shown to the person, and says what they can do."""
+
+    def __init__(self, message: str, status: int = 400) -> None:
+        super().__init__(message)
+        self.status = status

@@ -1,8 +1,9 @@
-"""Where a chart's marks go. All places are percentages, so it fits any width and its text stays."""
+"""The geometry of the charts. All places are percentages, so a chart fits any width."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from itertools import pairwise
 
 from upstander.measuring.estimates import Interval
@@ -10,6 +11,8 @@ from upstander.measuring.reports.periods import Period
 
 _ROUND_STEPS = (1, 2, 2.5, 5, 10)
 _MOST_GRID_STEPS = 4
+
+BARS = 48
 
 
 @dataclass(frozen=True)
@@ -65,3 +68,26 @@ def grid_to(highest: float) -> list[float]:
     step = next(unit * round_step for round_step in _ROUND_STEPS if unit * round_step >= least)
     steps = math.ceil(round((highest or 1) / step, 9))
     return [round(number * step, 12) for number in range(steps + 1)]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    start: datetime
+    length: timedelta
+    counts: list[int]
+
+
+def timeline(times: Sequence[datetime]) -> Timeline | None:
+    """Count an incident's posts in bars of equal time.
+
+    >>> start = datetime.fromisoformat("2030-01-01T00:00Z")
+    >>> counts = timeline([start, start, start + timedelta(hours=1)]).counts
+    >>> counts[0], counts[-1], sum(counts)
+    (2, 1, 3)
+    """
+    if not times or not (length := max(times) - (start := min(times))):
+        return None
+    counts = [0] * BARS
+    for time in times:
+        counts[min(int((time - start) / length * BARS), BARS - 1)] += 1
+    return Timeline(start, length, counts)

@@ -1,8 +1,8 @@
 """What a page declares, and what it is given. `guard.py` stands between it and every request."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
@@ -14,17 +14,12 @@ from upstander.cases.model import Reviewer
 from upstander.cases.verdicts import Verdicts
 from upstander.schemas.settings import Settings
 from upstander.streamer.store.background import Status
-from upstander.web.console.access.accounts import Account
+from upstander.web.console.access.accounts import Account, Role
+from upstander.web.console.access.credentials import derive
 from upstander.web.console.access.oidc import Provider
-from upstander.web.console.access.roles import Role
-from upstander.web.console.access.sessions import Session, set_notice
-from upstander.web.console.access.site import Site
-from upstander.web.console.access.tokens import derive
+from upstander.web.console.access.sessions import Session, Site, set_notice
 from upstander.web.console.live_models import LiveModels
-from upstander.web.console.refused import Refused
 from upstander.web.console.rendering import TEMPLATES
-
-__all__ = ["Console", "Page", "Refused", "Visit"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +28,7 @@ class Console:
 
     store: Database
     verdicts: Verdicts
-    status: Callable[[], Status]  # the indexer's
+    status: Callable[[], Status]  # of the ingest
     models: LiveModels
     provider: Provider | None = None
     demo: bool = False
@@ -52,16 +47,18 @@ class Page:
     """Only leads may use one, unless it says otherwise. `answer` runs on a thread."""
 
     path: str
-    answer: "Callable[[Visit], Response]"
+    answer: "Callable[[PageRequest], Response]"
     method: Literal["GET", "POST"] = "GET"
     role: Role = Role.LEAD
     menu: str | None = None  # its name in the navigation
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageRequest:
+    """A request that the guard has let through, with its session and its form."""
+
     console: Console
-    request: Request
+    http: Request
     menu: Sequence[Page]
     token: str  # the cookie's, which a stranger has too
     session: Session = field(default_factory=Session)
@@ -89,32 +86,41 @@ class Visit:
 
     @property
     def query(self) -> QueryParams:
-        return self.request.query_params
+        return self.http.query_params
 
     @property
-    def path(self) -> dict[str, Any]:
-        return self.request.path_params
+    def path_id(self) -> str:
+        return str(self.http.path_params["id"])
 
     @property
     def client_address(self) -> str:
-        return self.request.client.host if self.request.client else ""
+        return self.http.client.host if self.http.client else ""
 
     @property
     def site_address(self) -> str:
-        return self.console.site.address(self.request)
+        return self.console.site.address(self.http)
 
     @property
     def csrf(self) -> str:
         return derive(self.token, "csrf")
 
+    def form_text(self, name: str) -> str:
+        """A form's value, or an empty one. A browser sends each line break as two characters."""
+        return self.form.get(name, "").replace("\r\n", "\n")
+
+    def number(self, name: str) -> int | None:
+        """A whole number in the query, if there is one that the database can take."""
+        written = self.query.get(name, "")[:16]
+        return int(written) if written.isdecimal() else None
+
     def is_under(self, path: str) -> bool:
-        return f"{self.request.scope['path']}/".startswith(f"{path}/")
+        return f"{self.http.scope['path']}/".startswith(f"{path}/")
 
     def render(self, template: str, status: int = 200, **context: object) -> Response:
         """Every template shows a `notice` and a `problem`, if it is given them."""
         if self.session.notice:
             set_notice(self.store, self.token, None)
-        usual = {"visit": self, "notice": self.session.notice, "problem": None}
+        usual = {"request": self, "notice": self.session.notice, "problem": None}
         return HTMLResponse(TEMPLATES.get_template(template).render(usual | context), status)
 
     def redirect(self, path: str, notice: str | None = None) -> Response:
@@ -123,11 +129,9 @@ class Visit:
         return RedirectResponse(path, 303)
 
     def redirect_as(self, token: str, path: str, notice: str | None = None) -> Response:
-        """Give the browser a new cookie."""
-        if notice:
-            set_notice(self.store, token, notice)
-        response = RedirectResponse(path, 303)
-        self.console.site.set_token(self.request, response, token)
+        """Redirect, and give the browser a new cookie."""
+        response = replace(self, token=token).redirect(path, notice)
+        self.console.site.set_token(self.http, response, token)
         return response
 
     def record(self, action: str, detail: str = "") -> None:

@@ -1,33 +1,44 @@
-"""How are we doing: the error rates over time, by class and by language, and the backlog.
+"""How are we doing: the error rates over time, the backlog, and the report for any period.
 
-No count of flags is shown, since a small one could tell whether a waiting audit was flagged.
+The overview shows no count of flags, since a small one could tell whether an audit was flagged.
 """
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast, get_args
 from urllib.parse import urlencode
 
 from starlette.responses import Response
 
 from upstander.cases.backlog import backlog
 from upstander.cases.database import Database
+from upstander.cases.figures import report_for
 from upstander.cases.totals import daily_totals, totals, totals_by_language
-from upstander.measuring.reports.periods import DAY, Period
+from upstander.measuring.reports.layouts import Layout, write_report
+from upstander.measuring.reports.periods import DAY, Period, read_period
 from upstander.measuring.reports.rates import Rates, rates_of
 from upstander.measuring.reports.report import UNKNOWN_LANGUAGE, busiest_languages
 from upstander.measuring.summary import bands_by_class
 from upstander.measuring.thresholds import ALL
-from upstander.schemas.errors import safe_reason
-from upstander.web.console.access.roles import Role
-from upstander.web.console.insights.charts import Chart, chart_of
-from upstander.web.console.insights.figures import WORDING, Row, short
-from upstander.web.console.pages import Page, Visit
-from upstander.web.console.wording import class_label, language_name
+from upstander.schemas.errors import UpstanderError, safe_reason
+from upstander.web.console.charts import Chart, chart_of
+from upstander.web.console.request import PageRequest
+from upstander.web.console.wording import class_label, language_name, short_period
+from upstander.web.errors import Refused
 
 _CHARTED = ("recall", "precision", "false_alarm_rate")
 _MOST_LANGUAGES = 6
+
+_ENDINGS = {"json": ".json", "csv": ".csv", "dsa": "-dsa.csv"}
+
+
+class Row(NamedTuple):
+    """Of a table of rates."""
+
+    title: str
+    link: str | None
+    rates: Rates
 
 
 class Span(NamedTuple):
@@ -60,12 +71,12 @@ class _View:
 
     def link(self, **changes: object) -> str:
         now = {"days": self.span.days, "class": self.class_, "language": self.language}
-        wanted = {name: one for name, one in (now | changes).items() if one not in (None, ALL)}
+        wanted = {key: value for key, value in (now | changes).items() if value not in (None, ALL)}
         return f"/insights?{urlencode(wanted)}"
 
 
-def show_overview(visit: Visit) -> Response:
-    query, store, now = visit.query, visit.store, datetime.now(UTC)
+def show_overview(request: PageRequest) -> Response:
+    query, store, now = request.query, request.store, datetime.now(UTC)
     span = SPANS.get(query.get("days", ""), SPANS["28"])
     view = _View(span, query.get("class") or ALL, query.get("language") or None)
     period = Period.ending(now.date(), span.days)
@@ -88,11 +99,10 @@ def show_overview(visit: Visit) -> Response:
         )
         for code, bands in islice(spoken.items(), _MOST_LANGUAGES)
     ]
-    target = visit.settings.false_alarm_target if view.class_ == ALL else None
-    return visit.render(
+    target = request.settings.false_alarm_target if view.class_ == ALL else None
+    return request.render(
         "insights/overview.html",
-        **WORDING,
-        **_trial(visit),
+        **_trial(request),
         view=view,
         spans=SPANS.values(),
         period=period,
@@ -100,7 +110,7 @@ def show_overview(visit: Visit) -> Response:
         needed=[whole.more_audits(name) for name in _CHARTED],
         target=target,
         charts=_charts(steps, target),
-        steps=[Row(short(step), None, rates) for step, rates in reversed(steps.items())],
+        steps=[Row(short_period(step), None, rates) for step, rates in reversed(steps.items())],
         classes=classes,
         languages=languages,
         more_languages=len(spoken) - len(languages),
@@ -130,16 +140,56 @@ def _charts(steps: dict[Period, Rates], target: float | None) -> dict[str, Chart
     }
 
 
-def _trial(visit: Visit) -> dict[str, Any]:
-    outcome = visit.console.models.trial(visit.store)
+def _trial(request: PageRequest) -> dict[str, Any]:
+    outcome = request.console.models.trial(request.store)
     pending = not outcome.done()
     error = None if pending else outcome.exception()
     return {
         "trial": None if pending or error else outcome.result(),
         "trial_pending": pending,
         "trial_problem": safe_reason(error) if isinstance(error, Exception) else None,
-        "window": timedelta(days=visit.console.models.trial_days),
+        "window": timedelta(days=request.console.models.trial_days),
     }
 
 
-PAGES = (Page("/insights", show_overview, role=Role.MODERATOR, menu="How are we doing"),)
+def show_report(request: PageRequest) -> Response:
+    try:
+        period = _report_period(request)
+    except UpstanderError as error:
+        typed = {name: request.query.get(name, "") for name in ("from", "to")}
+        return request.render(
+            "insights/report.html", 400, problem=str(error), asked=typed, report=None
+        )
+    report = report_for(request.store, period)
+    rows = [Row(language_name(code), None, rates) for code, rates in report.languages.items()]
+    return request.render(
+        "insights/report.html",
+        asked={"from": period.first, "to": period.last},
+        report=report,
+        rows=[Row("All languages", None, report.overall), *rows],
+    )
+
+
+def download_report(request: PageRequest) -> Response:
+    if (layout := request.query.get("layout", "csv")) not in get_args(Layout):
+        raise Refused("A report comes as csv, json or dsa.", 400)
+    try:
+        period = _report_period(request)
+    except UpstanderError as error:
+        raise Refused(str(error), 400) from None
+    report, service = report_for(request.store, period), request.query.get("service", "")
+    name = f"upstander-{period.first}-to-{period.last}{_ENDINGS[layout]}"
+    return Response(
+        write_report(report, cast(Layout, layout), service),
+        media_type="application/json" if layout == "json" else "text/csv",
+        headers={"Content-Disposition": f'attachment; filename="{name}"'},
+    )
+
+
+def _report_period(request: PageRequest) -> Period:
+    """With no dates, it is last month."""
+    today = datetime.now(UTC).date()
+    if not request.query.keys() & {"from", "to"}:
+        last = today.replace(day=1) - DAY
+        return Period(last.replace(day=1), last)
+    return read_period(request.query.get("from", ""), request.query.get("to", ""), today)

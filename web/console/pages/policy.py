@@ -13,10 +13,16 @@ from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy
 from upstander.schemas.registry import NEVER
 from upstander.scoring.policy.reading import parse_policy
-from upstander.web.console.insights.amending import THRESHOLD, amended
-from upstander.web.console.insights.listings import around_mistake, difference
-from upstander.web.console.insights.preview import preview, reviewed_posts
-from upstander.web.console.pages import Page, Refused, Visit
+from upstander.web.console.drafts import (
+    THRESHOLD,
+    apply_form,
+    around_mistake,
+    difference,
+    preview,
+    reviewed_posts,
+)
+from upstander.web.console.request import PageRequest
+from upstander.web.errors import Refused
 
 _HISTORY_SHOWN = 20
 # The most cases and seconds for a preview. The thorough one is only made when asked for.
@@ -47,87 +53,91 @@ class _Draft:
     boxes: Mapping[str, str] = field(default_factory=dict)  # changes that are not in the text yet
 
 
-def show_policy(visit: Visit) -> Response:
+def show_policy(request: PageRequest) -> Response:
     """The live policy, or an earlier one as a draft."""
-    policies = _policies(visit)
+    policies = _policies(request)
     history = policies.history()
-    last, wanted = history[-1] if history else None, visit.query.get("file")
-    change = next((one for one in history if one.file == wanted), None) if wanted else last
+    last, wanted = history[-1] if history else None, request.query.get("file")
+    change = next((entry for entry in history if entry.file == wanted), None) if wanted else last
     if wanted and not change:
         raise Refused("The policy's history has no such version.", status=404)
     policy = policies.fetch(change)
     draft = _Draft(policy.text if policy else _FIRST_DRAFT, last.at if last else NEVER)
-    return _editor(visit, draft, is_live=bool(policy and not wanted))
+    return _editor(request, draft, is_live=bool(policy and not wanted))
 
 
-def check_draft(visit: Visit) -> Response:
-    return _with_valid_draft(visit, _show_preview)
+def check_draft(request: PageRequest) -> Response:
+    return _with_valid_draft(request, _show_preview)
 
 
-def save_draft(visit: Visit) -> Response:
-    return _with_valid_draft(visit, _save)
+def save_draft(request: PageRequest) -> Response:
+    return _with_valid_draft(request, _save)
 
 
-def roll_back(visit: Visit) -> Response:
+def roll_back(request: PageRequest) -> Response:
     try:
-        earlier = _policies(visit).rollback(seen=_seen(visit))
+        earlier = _policies(request).rollback(seen=_seen(request))
     except RedisUnavailable:
         raise
     except UpstanderError as error:
         raise Refused(f"Nothing was undone. {error}", status=409) from None
     notice = f"The policy {earlier.version} is live again." if earlier else "No policy is live."
-    return visit.redirect("/policy", notice=notice)
+    return request.redirect("/policy", notice=notice)
 
 
-def _with_valid_draft(visit: Visit, act: Callable[[Visit, _Draft, Policy], Response]) -> Response:
+def _with_valid_draft(
+    request: PageRequest, act: Callable[[PageRequest, _Draft, Policy], Response]
+) -> Response:
     """Whatever goes wrong, the page that says so still holds the draft."""
-    draft = _Draft(visit.form.get("text", "").replace("\r\n", "\n"), _seen(visit), visit.form)
+    draft = _Draft(request.form_text("text"), _seen(request), request.form)
     try:
-        classes = visit.console.models.live().classes
+        classes = request.console.models.live().classes
         try:
             policy = parse_policy(draft.text, classes, "Your draft")
-            if (text := amended(draft.text, draft.boxes, classes)) != draft.text:
+            if (text := apply_form(draft.text, draft.boxes, classes)) != draft.text:
                 draft = _Draft(text, draft.seen)
                 policy = parse_policy(text, classes, "Your draft")
         except UpstanderError as error:
             mistake = around_mistake(draft.text, str(error))
-            return _editor(visit, draft, 400, problem=str(error), mistake=mistake)
+            return _editor(request, draft, 400, problem=str(error), mistake=mistake)
         try:
-            return act(visit, draft, policy)
+            return act(request, draft, policy)
         except PolicyChanged:
-            return _show_other_change(visit, draft)
+            return _show_other_change(request, draft)
     except UpstanderError as error:
         problem = f"Your draft is kept below; try again in a moment. {error}"
-        return _render(visit, draft, 503, problem=problem)
+        return _render(request, draft, 503, problem=problem)
 
 
-def _show_preview(visit: Visit, draft: _Draft, policy: Policy) -> Response:
-    policies = _policies(visit)
+def _show_preview(request: PageRequest, draft: _Draft, policy: Policy) -> Response:
+    policies = _policies(request)
     policies.require_unchanged(draft.seen)
     live = policies.live()
-    before = visit.console.models.classifier(live)
-    is_thorough = "thorough" in visit.form
+    before = request.console.models.classifier(live)
+    is_thorough = "thorough" in request.form
     most, seconds = _THOROUGH if is_thorough else _QUICK
-    found = preview(reviewed_posts(visit.store, most), before, before.with_policy(policy), seconds)
+    found = preview(
+        reviewed_posts(request.store, most), before, before.with_policy(policy), seconds
+    )
     has_more = not is_thorough and (found.out_of_time or found.posts == most)
     lines = difference(live.text if live else "", draft.text)
-    return _editor(visit, draft, preview=found, has_more=has_more, difference=lines)
+    return _editor(request, draft, preview=found, has_more=has_more, difference=lines)
 
 
-def _save(visit: Visit, draft: _Draft, policy: Policy) -> Response:
-    _policies(visit).set(policy, seen=draft.seen)
-    return visit.redirect("/policy", notice=f"The policy {policy.version} is live.")
+def _save(request: PageRequest, draft: _Draft, policy: Policy) -> Response:
+    _policies(request).set(policy, seen=draft.seen)
+    return request.redirect("/policy", notice=f"The policy {policy.version} is live.")
 
 
-def _show_other_change(visit: Visit, draft: _Draft) -> Response:
+def _show_other_change(request: PageRequest, draft: _Draft) -> Response:
     """The draft then counts as starting from that change, which its writer has now been shown."""
-    policies = _policies(visit)
+    policies = _policies(request)
     history = policies.history()
-    base, last = next((one for one in history if one.at == draft.seen), None), history[-1:]
-    old, new = (policies.fetch(one) for one in (base, next(iter(last), None)))
+    base, last = next((entry for entry in history if entry.at == draft.seen), None), history[-1:]
+    old, new = (policies.fetch(entry) for entry in (base, next(iter(last), None)))
     who = last[0].by if last else "Somebody"
     return _editor(
-        visit,
+        request,
         _Draft(draft.text, last[0].at if last else NEVER),
         409,
         problem=f"{who} changed the policy while you were editing, so yours is not live.",
@@ -135,35 +145,27 @@ def _show_other_change(visit: Visit, draft: _Draft) -> Response:
     )
 
 
-def _editor(visit: Visit, draft: _Draft, status: int = 200, **more: object) -> Response:
-    policies, model = _policies(visit), visit.console.models.live()
+def _editor(request: PageRequest, draft: _Draft, status: int = 200, **more: object) -> Response:
+    policies, model = _policies(request), request.console.models.live()
     in_force = (policies.live() or Policy()).thresholds_in_force(model.classes, model.thresholds)
     history = policies.history()[::-1][:_HISTORY_SHOWN]
     now = {"classes": model.classes, "thresholds": in_force[None], "history": history}
-    return _render(visit, draft, status, **now, **more)
+    return _render(request, draft, status, **now, **more)
 
 
-def _render(visit: Visit, draft: _Draft, status: int, **more: object) -> Response:
+def _render(request: PageRequest, draft: _Draft, status: int, **more: object) -> Response:
     absent = dict.fromkeys(("is_live", "mistake", "overtaken", "preview", "history"))
     typed = [name.removeprefix(THRESHOLD) for name in draft.boxes if name.startswith(THRESHOLD)]
     usual = absent | {"thresholds": None, "classes": typed, "example": _EXAMPLE}
-    return visit.render("insights/policy.html", status, draft=draft, **usual | more)
+    return request.render("insights/policy.html", status, draft=draft, **usual | more)
 
 
-def _policies(visit: Visit) -> Policies:
-    return Registry.open(visit.settings, by=visit.account.name).policies
+def _policies(request: PageRequest) -> Policies:
+    return Registry.open(request.settings, by=request.account.name).policies
 
 
-def _seen(visit: Visit) -> datetime:
+def _seen(request: PageRequest) -> datetime:
     try:
-        return datetime.fromisoformat(visit.form.get("seen", ""))
+        return datetime.fromisoformat(request.form_text("seen"))
     except ValueError:
         raise Refused("This form is incomplete; open the policy again.", status=400) from None
-
-
-PAGES = (
-    Page("/policy", show_policy, menu="Policy"),
-    Page("/policy", check_draft, method="POST"),
-    Page("/policy/save", save_draft, method="POST"),
-    Page("/policy/rollback", roll_back, method="POST"),
-)

@@ -1,1 +1,0 @@
-"""The pages for signing in, for one's own account, and for managing everyone's."""

@@ -1,0 +1,294 @@
+"""The pages on which posts get their verdicts: the queue, one case, and the incidents.
+
+The queue's form names the post that it showed, so it can judge no other. The name is masked, since
+audits are drawn by their ids, and flagged posts more often, so an id hints at the model's decision.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from starlette.responses import Response
+
+from upstander.cases import queue
+from upstander.cases.backlog import backlog, filter_choices
+from upstander.cases.incidents import IncidentDetails, get_incident, open_incidents
+from upstander.cases.model import AlreadyReviewed, Case, CaseRefused, Filter, NoSuchCase
+from upstander.cases.search import context, get_case, history
+from upstander.schemas.classes import (
+    OTHER_ABUSE,
+    abuse_among,
+    calls_for_help,
+    describe,
+    help_classes,
+)
+from upstander.schemas.decision import Flag
+from upstander.web.console.access.credentials import mask, unmask
+from upstander.web.console.charts import timeline
+from upstander.web.console.request import PageRequest
+from upstander.web.console.wording import count, verdict_words
+from upstander.web.errors import Refused
+
+_DIGITS = "123456789"
+
+_CONTEXT_POSTS = 3
+
+_PAGE_SIZE = 25
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    key: str | None
+
+    @property
+    def meaning(self) -> str:
+        return describe(self.name).meaning
+
+
+@dataclass(frozen=True)
+class Choices:
+    abuse: list[Choice]
+    help: list[Choice]
+
+    @property
+    def all(self) -> list[Choice]:
+        return [*self.abuse, *self.help]
+
+    def checked(self, names: Sequence[str]) -> list[str]:
+        """These classes, if there are any and all are on offer."""
+        if not names or not set(names) <= {choice.name for choice in self.all}:
+            raise Refused("Choose at least one of the kinds that are listed.")
+        return list(dict.fromkeys(names))
+
+
+def choices_for(cases: Iterable[Case]) -> Choices:
+    """The verdicts on offer and their keys. They depend on the model alone, and not on a post."""
+    classes = list(dict.fromkeys(name for case in cases for name in case.choices))
+    abuse = abuse_among(classes)
+    abuse = list(dict.fromkeys([*abuse, *[OTHER_ABUSE] * (len(abuse) != 1)]))
+    return Choices(_with_keys(abuse, _DIGITS), _with_keys(help_classes(classes), "h"))
+
+
+def _with_keys(names: Sequence[str], keys: str) -> list[Choice]:
+    """The first of them get a key each."""
+    key_of = dict(zip(names, keys, strict=False))
+    return [Choice(name, key_of.get(name)) for name in names]
+
+
+def flagged_as(case: Case) -> list[str]:
+    """The classes of a verdict that agrees with the flag. A blocked term is not one of them."""
+    return [name for name in case.decision.classes if name in case.choices] if case.decision else []
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of the post before."""
+
+    words: str
+    undo: str | None = None  # its masked id, if it was given a verdict
+    is_refusal: bool = False
+    needs_help: str | None = None  # its id, since an audit did not say whom to reach out to
+
+
+def next_post(request: PageRequest, outcome: Outcome | None = None) -> Response:
+    only = Filter(*(request.query.get(name) or None for name in ("class", "language", "community")))
+    case = queue.next_case(request.store, request.reviewer, only)
+    return request.render(
+        "review/queue.html",
+        case=case,
+        outcome=outcome,
+        only=only,
+        filters=filter_choices(request.store),
+        backlog=backlog(request.store),
+        ticket=case and mask(case.id),
+        choices=case and choices_for([case]),
+        flagged_as=case and flagged_as(case),
+        context=case and context(request.store, case, _CONTEXT_POSTS),
+    )
+
+
+def review_post(request: PageRequest) -> Response:
+    """The answer holds the next post, which saves a trip."""
+    try:
+        outcome = _review_post(request, unmask(request.form_text("case")))
+    except CaseRefused as refused:
+        return next_post(request, Outcome(f"Not saved. {refused}", is_refusal=True))
+    return next_post(request, outcome)
+
+
+def renew_claim(request: PageRequest) -> Response:
+    queue.renew(request.store, request.reviewer, unmask(request.form_text("case")))
+    return Response(status_code=204)
+
+
+def release_claim(request: PageRequest) -> Response:
+    queue.put_back(request.store, request.reviewer, unmask(request.form_text("case")))
+    return Response(status_code=204)
+
+
+def _review_post(request: PageRequest, case_id: str) -> Outcome:
+    store, reviewer = request.store, request.reviewer
+    note = request.form_text("note")
+    match request.form.get("action"):
+        case "skip":
+            queue.skip(store, reviewer, case_id, note)
+            return Outcome("Skipped, and left for the others.")
+        case "unskip":
+            return Outcome(f"Brought back {count(queue.unskip(store, reviewer), 'skipped post')}.")
+        case "pass":
+            queue.pass_to_lead(store, reviewer, case_id, note)
+            return Outcome("Passed to a lead.")
+        case "undo":
+            request.console.verdicts.undo(reviewer, [case_id])
+            return Outcome("Your verdict is taken back.")
+    classes = _classes(request, get_case(store, reviewer, case_id))
+    request.console.verdicts.give(reviewer, case_id, classes, note)
+    return Outcome(
+        f"Saved the last post as: {verdict_words(classes)}.",
+        undo=mask(case_id),
+        needs_help=case_id if calls_for_help(classes) else None,
+    )
+
+
+def _classes(request: PageRequest, case: Case) -> list[str]:
+    choices = choices_for([case])
+    match request.form.get("action"):
+        case "harmless":
+            return []
+        case "agree":
+            return choices.checked(flagged_as(case))
+        case "several":
+            return choices.checked(request.form.getlist("classes"))
+        case None:
+            return choices.checked(request.form.getlist("verdict"))
+    raise Refused("Choose a verdict.")
+
+
+def show_case(
+    request: PageRequest, status: int = 200, problem: Exception | None = None
+) -> Response:
+    """One case, as found from another page. Here a verdict can be changed, knowingly."""
+    case = _shown_case(request)
+    return request.render(
+        "review/case.html",
+        status,
+        problem=problem,
+        case=case,
+        choices=choices_for([case]),
+        context=context(request.store, case),
+        history=history(request.store, request.reviewer, case.id),
+        may_judge=_may_judge(request, case),
+        standing=_standing(case),
+    )
+
+
+def change_case(request: PageRequest) -> Response:
+    case = _shown_case(request)
+    try:
+        return request.redirect(f"/cases/{case.id}", _change_case(request, case))
+    except Refused as refused:
+        return show_case(request, refused.status, refused)
+    except CaseRefused as refused:
+        return show_case(request, 409, refused)
+
+
+def _change_case(request: PageRequest, case: Case) -> str:
+    if (action := request.form.get("action")) == "note":
+        queue.add_note(request.store, request.reviewer, case.id, request.form_text("note"))
+        return "Your note is saved."
+    if case.verdict and request.form.get("standing") != _standing(case):
+        raise AlreadyReviewed(case.verdict)  # since the page was shown
+    if not _may_judge(request, case):
+        raise Refused("Only a lead can decide this one.", 403)
+    chosen = request.form.getlist("classes")
+    classes = [] if action == "harmless" else choices_for([case]).checked(chosen)
+    request.console.verdicts.give(request.reviewer, case.id, classes, replacing=case.verdict)
+    if case.verdict and case.verdict.reviewer != request.account.name:
+        change = f"from {verdict_words(case.verdict.classes)} to {verdict_words(classes)}"
+        request.record("Overruled a verdict", f"Case {case.id}, {change}")
+    return f"Saved as: {verdict_words(classes)}."
+
+
+def _shown_case(request: PageRequest) -> Case:
+    """An audit that waits is only ever seen in the queue."""
+    if (case := get_case(request.store, request.reviewer, request.path_id)).blind:
+        raise NoSuchCase
+    return case
+
+
+def _may_judge(request: PageRequest, case: Case) -> bool:
+    if request.account.is_lead:
+        return True
+    return case.verdict.reviewer == request.account.name if case.verdict else not case.passed_by
+
+
+def _standing(case: Case) -> str:
+    return case.verdict.at.isoformat() if case.verdict else ""
+
+
+def list_incidents(request: PageRequest) -> Response:
+    number = request.number("page") or 1
+    found = open_incidents(request.store, offset=(number - 1) * _PAGE_SIZE, limit=_PAGE_SIZE + 1)
+    return request.render(
+        "review/incidents.html",
+        summaries=found[:_PAGE_SIZE],
+        number=number,
+        has_more=len(found) > _PAGE_SIZE,
+    )
+
+
+def show_incident(request: PageRequest, status: int = 200, **outcome: object) -> Response:
+    details = _incident(request)
+    flags = [case.decision for case in details.cases if isinstance(case.decision, Flag)]
+    authors = Counter(dict.fromkeys(details.summary.incident.authors, 0))
+    authors.update(flag.author for flag in flags if flag.author)
+    return request.render(
+        "review/incident.html",
+        status,
+        summary=details.summary,
+        cases=details.cases,
+        open_ids={case.id for case in details.cases if _can_share_a_verdict(request, case)},
+        choices=choices_for(details.cases),
+        authors=authors.most_common(),
+        timeline=timeline([flag.created_at for flag in flags]),
+        **outcome,
+    )
+
+
+def judge_incident(request: PageRequest) -> Response:
+    """Only the posts that the page showed are judged, and none that came since."""
+    cases, ticked = _incident(request).cases, set(request.form.getlist("case"))
+    ids, action = [case.id for case in cases if case.id in ticked], request.form.get("action")
+    verdicts, name = request.console.verdicts, f"Incident {request.path_id}"
+    if not ids:
+        return show_incident(request, 400, problem="Tick at least one post.")
+    if action == "undo":
+        posts = count(len(verdicts.undo(request.reviewer, ids)), "post")
+        request.record("Took back a verdict on an incident", f"{name}: {posts}")
+        return show_incident(request, notice=f"Your verdict on {posts} is taken back.")
+    try:
+        chosen = request.form.getlist("classes")
+        classes = [] if action == "harmless" else choices_for(cases).checked(chosen)
+    except Refused as refused:
+        return show_incident(request, refused.status, problem=refused)
+    done = verdicts.give_all(request.reviewer, ids, classes)
+    saved = f"{count(len(done), 'post')} as: {verdict_words(classes)}"
+    if done:
+        request.record("Judged an incident", f"{name}: {saved}")
+    left = len(ids) - len(done)
+    rest = f" Left out {count(left, 'post')} that others hold or have judged." if left else ""
+    return show_incident(request, notice=f"Saved {saved}.{rest}", undo_ids=done)
+
+
+def _incident(request: PageRequest) -> IncidentDetails:
+    if (details := get_incident(request.store, request.path_id)) is None:
+        raise Refused("That incident is no longer here.", 404)
+    return details
+
+
+def _can_share_a_verdict(request: PageRequest, case: Case) -> bool:
+    """A call for help is read by itself."""
+    if case.verdict or not case.decision or calls_for_help(case.decision.classes):
+        return False
+    return request.account.is_lead or not case.passed_by

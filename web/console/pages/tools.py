@@ -1,0 +1,195 @@
+"""A lead's tools: search, trying a sentence, forgetting a person, and the log."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import partial
+from heapq import merge
+from itertools import islice
+from typing import NamedTuple, cast, get_args
+from urllib.parse import urlencode
+
+from starlette.responses import Response
+
+from upstander.cases.changes import recent_changes
+from upstander.cases.claims import seen_audits
+from upstander.cases.erasure import holdings
+from upstander.cases.model import Outcome
+from upstander.cases.readable import readable
+from upstander.cases.search import Query, search
+from upstander.cases.totals import totals, totals_by_language
+from upstander.measuring.case_records import UNMATCHED
+from upstander.measuring.reports.periods import DAY, Period
+from upstander.measuring.summary import NO_GROUP
+from upstander.measuring.thresholds import ALL
+from upstander.registry.store import Registry
+from upstander.schemas.classes import OTHER_ABUSE
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.policy import BLOCKED_TERM
+from upstander.schemas.post import MAX_NAME_LENGTH, Post
+from upstander.streamer.store.forgetting import forget
+from upstander.web.console.request import PageRequest
+from upstander.web.console.wording import language_name
+from upstander.web.errors import Refused
+
+_SEARCH_FIELDS = ("words", "person", "community", "reviewer", "class_", "language")
+_RESULTS_A_PAGE = 25
+
+_LONGEST_SENTENCE = 20_000
+_SHINGLE = 5  # characters, since not every language has spaces
+
+_ENTRIES_A_PAGE = 50
+_MODEL_ACTIONS = {
+    "publish": "published the model {}",
+    "promote": "made the model {} live",
+    "rollback": "went back to the model {}",
+    "shadow": "started trying the model {} as a shadow",
+    "thresholds": "changed the thresholds of the model {}",
+    "remove": "removed the model {}",
+}
+
+
+def search_cases(request: PageRequest) -> Response:
+    """Search the cases. The words come in a form and not in the address, which logs would keep."""
+    asked = {name: request.form_text(name).strip() for name in (*_SEARCH_FIELDS, "outcome")}
+    outcome = cast(Outcome, asked["outcome"]) if asked["outcome"] in get_args(Outcome) else None
+    query = Query(**{name: asked[name] for name in _SEARCH_FIELDS}, outcome=outcome)
+    found = search(request.store, query, before=request.form.get("before"), limit=_RESULTS_A_PAGE)
+    classes, languages = _search_choices(request)
+    return request.render(
+        "insights/search.html", asked=asked, found=found, classes=classes, languages=languages
+    )
+
+
+def _search_choices(request: PageRequest) -> tuple[list[str], list[str]]:
+    """The classes and the languages of the last 90 days' decisions."""
+    lately = Period.ending(datetime.now(UTC).date(), 90)
+    days = lately.first, lately.last + DAY
+    classes = {key.class_ for key in totals(request.store, *days)} - {ALL, UNMATCHED}
+    languages = totals_by_language(request.store, *days).keys() - {NO_GROUP}
+    return [*sorted(classes), BLOCKED_TERM, OTHER_ABUSE], sorted(languages, key=language_name)
+
+
+def try_sentence(request: PageRequest) -> Response:
+    """Judge a typed post with the live model and policy."""
+    text = request.form_text("text")
+    community = request.form_text("community").strip()
+    page = partial(
+        request.render,
+        "insights/try.html",
+        text=text,
+        community=community,
+        longest=_LONGEST_SENTENCE,
+    )
+    if request.http.method != "POST":
+        return page(decision=None)
+    if problem := _sentence_problem(request, text):
+        return page(400, decision=None, problem=problem)
+    models = request.console.models
+    model = models.classifier(models.policy())
+    (decision,) = model.judge([Post(text, community=community or None)]).decisions()
+    return page(decision=decision, classes=model.classes, model=model.info.name)
+
+
+def _sentence_problem(request: PageRequest, text: str) -> str | None:
+    if not text.strip():
+        return "Type a post to try."
+    if len(text) > _LONGEST_SENTENCE:
+        return f"Try at most {_LONGEST_SENTENCE:,} characters at a time."
+    tried = _shingles(text)
+    for audit in map(_shingles, seen_audits(request.store, request.reviewer)):
+        if len(tried & audit) > min(len(tried), len(audit)) / 2:
+            return (
+                "That is much like an audit that you were shown, and its review is fair only "
+                "without the model's opinion. Try it once the audit has a verdict."
+            )
+    return None
+
+
+def _shingles(text: str) -> set[str]:
+    """The runs of characters in a text as the review page shows it, and so as it is copied."""
+    shown = " ".join("".join(piece.text for piece in readable(text).pieces).casefold().split())
+    return {shown[start : start + _SHINGLE] for start in range(max(len(shown) - _SHINGLE, 0) + 1)}
+
+
+def show_forget_form(request: PageRequest) -> Response:
+    return _forget_page(request, "")
+
+
+def show_holdings(request: PageRequest) -> Response:
+    """Show what is held of a person, and ask before it is erased."""
+    person = _person(request)
+    return _forget_page(request, person, held=holdings(request.store, person))
+
+
+def forget_person(request: PageRequest) -> Response:
+    person = _person(request)
+    if not request.form.get("confirmed"):
+        held = holdings(request.store, person)
+        problem = "Nothing was erased; tick the box to confirm."
+        return _forget_page(request, person, 400, held=held, problem=problem)
+    return _forget_page(
+        request, person, erased=forget(request.settings, person, by=request.account.name)
+    )
+
+
+def _person(request: PageRequest) -> str:
+    """An id is exact, so not even its spaces are dropped."""
+    person = request.form.get("person", "")
+    if not person.strip() or len(person) > MAX_NAME_LENGTH:
+        raise Refused(f"Give a person's id, of at most {MAX_NAME_LENGTH:,} characters.", 400)
+    return person
+
+
+def _forget_page(request: PageRequest, person: str, status: int = 200, **more: object) -> Response:
+    context = {"person": person, "held": None, "erased": None} | more
+    return request.render("insights/forget.html", status, **context)
+
+
+class LogEntry(NamedTuple):
+    at: datetime
+    by: str
+    action: str
+    detail: str = ""
+    id: int | None = None  # in the console's log
+
+
+def show_log(request: PageRequest) -> Response:
+    """Who changed what: the console's log, merged with the registry's history.
+
+    A page goes on from an id in the console's log, and a count of the registry's entries.
+    """
+    before, left, missing = request.number("before"), request.number("left"), None
+    of_console = [
+        LogEntry(change.at, change.by, change.action, change.detail, change.id)
+        for change in recent_changes(request.store, before=before, limit=_ENTRIES_A_PAGE + 1)
+    ]
+    try:
+        of_registry = sorted(_registry_entries(Registry.open(request.settings)))[:left]
+    except UpstanderError as error:
+        of_registry, missing = [], str(error)
+    newest_first = merge(
+        of_console, reversed(of_registry), key=lambda entry: entry.at, reverse=True
+    )
+    entries = list(islice(newest_first, _ENTRIES_A_PAGE))
+    ids = [entry.id for entry in entries if entry.id is not None]
+    place = {"before": min(ids, default=before), "left": len(of_registry) - len(entries) + len(ids)}
+    older = urlencode({name: value for name, value in place.items() if value is not None})
+    return request.render(
+        "insights/log.html",
+        entries=entries,
+        missing=missing,
+        older=older if len(of_console) + len(of_registry) > len(entries) else None,
+    )
+
+
+def _registry_entries(registry: Registry) -> Iterator[LogEntry]:
+    for change in registry.history():
+        if change.model:
+            action = _MODEL_ACTIONS[change.action].format(change.model)
+            yield LogEntry(change.at, change.by, action, change.detail)
+        else:
+            yield LogEntry(change.at, change.by, "stopped the shadow model")
+    for entry in registry.policies.history():
+        policy = f"the policy {entry.policy}" if entry.policy else "having no policy"
+        action = f"made {policy} live" if entry.action == "set" else f"went back to {policy}"
+        yield LogEntry(entry.at, entry.by, action)
