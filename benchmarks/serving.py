@@ -97,13 +97,15 @@ async def _speeds(server: Server, texts: Sequence[str], seconds: float) -> dict[
 
 def overload(texts: Sequence[str], seconds: float) -> None:
     tweets = ordinary_tweets("report")
-    foreign = [text for language, own in tweets.items() if language != "en" for text in own]
+    foreign = [text for language, group in tweets.items() if language != "en" for text in group]
     traffic = {
         "English": texts,
         "other languages": pd.Series(foreign).sample(frac=1, random_state=0),
     }
     with running("upstander", "serve") as server:
-        rows = {name: uvloop.run(_overload(server, own, seconds)) for name, own in traffic.items()}
+        rows = {
+            name: uvloop.run(_overload(server, group, seconds)) for name, group in traffic.items()
+        }
     show(f"`starter` at {OVERLOAD} times its capacity", pd.DataFrame(rows).round(2))
 
 

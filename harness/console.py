@@ -84,7 +84,7 @@ class RunningConsole:
 
     def verdicts(self):
         """Those sent so far, each as its post's id, its classes and its reviewer."""
-        return [(one["post_id"], one["classes"], one["reviewer"]) for one in self.topic.sent]
+        return [(sent["post_id"], sent["classes"], sent["reviewer"]) for sent in self.topic.sent]
 
     def client(self, name=None, role=Role.MODERATOR, **options):
         """With no name, a stranger's."""

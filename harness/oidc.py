@@ -35,8 +35,8 @@ class OidcProvider:
 
     def discovery(self):
         endpoints = ("authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri")
-        own = {"issuer": self.issuer, "id_token_signing_alg_values_supported": ["ES256"]}
-        return own | {name: f"{self.issuer}/{name}" for name in endpoints}
+        about = {"issuer": self.issuer, "id_token_signing_alg_values_supported": ["ES256"]}
+        return about | {name: f"{self.issuer}/{name}" for name in endpoints}
 
     def authorize(self, asked):
         """Where the browser goes next."""

@@ -41,13 +41,13 @@ class TeamResult:
 def review_as_a_team(platform, straight, cases, *, reviewers=5, kills=2):
     """`straight` is a second platform, which gets the same decisions and has no console."""
     made = traffic(3 * cases)
-    decisions = {one["post_id"]: one for one in made.flags + made.audits}
+    decisions = {message["post_id"]: message for message in made.flags + made.audits}
     chosen = set(sorted(decisions, key=lambda name: int(name[1:]))[:cases])
     truth = {name: ["insult"] * (decisions[name]["score"] > int(name[-1]) / 9) for name in chosen}
-    for one in platform, straight:
+    for stack in platform, straight:
         for name in "flags", "audits":
-            own = (message for message in getattr(made, name) if message["post_id"] in chosen)
-            one.send(own, one.settings.topic(name))
+            wanted = (message for message in getattr(made, name) if message["post_id"] in chosen)
+            stack.send(wanted, stack.settings.topic(name))
     verdicts = [{"id": f"id-{name}", "classes": classes} for name, classes in truth.items()]
     straight.send(verdicts, straight.settings.topic("verdicts"))
 
@@ -61,13 +61,13 @@ def review_as_a_team(platform, straight, cases, *, reviewers=5, kills=2):
                     name: Client(console.address).sign_in_as(store, name)
                     for name in (f"reviewer{number}" for number in range(reviewers))
                 }
-                working = [pool.submit(team.review, *one) for one in clients.items()]
+                working = [pool.submit(team.review, *client) for client in clients.items()]
                 for number in range(1, kills + 1):
                     team.wait_for(cases * number // (kills + 1), working)
                     console.kill()
                     console.start()
-                for one in working:
-                    one.result()
+                for future in working:
+                    future.result()
         finally:
             team.is_dismissed = True
 
@@ -103,7 +103,7 @@ class _Team:
                     self.confirmed[post] = name, classes
 
     def wait_for(self, verdicts, working):
-        while len(self.confirmed) < verdicts and not any(one.done() for one in working):
+        while len(self.confirmed) < verdicts and not any(future.done() for future in working):
             time.sleep(0.01)
 
     def _answer(self, request):

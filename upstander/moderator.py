@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -121,7 +121,10 @@ def _judge(
         raise TypeError("Pass a list of posts; one string would be judged letter by letter.")
     if isinstance(communities, str):
         raise TypeError("Pass a list of communities, with one for each post.")
-    rows = _with_column(_with_column(((text,) for text in texts), features), communities)
+    rows: Iterator[tuple[Any, ...]] = zip(texts)
+    for column in features, communities:
+        pairs = zip(rows, repeat(None) if column is None else column, strict=column is not None)
+        rows = ((*row, value) for row, value in pairs)
     while batch := list(islice(rows, _BATCH)):
         if wrong := [type(text).__name__ for text, _, _ in batch if not isinstance(text, str)]:
             raise TypeError(f"Each post must be a string, and one is a {wrong[0]}.")
@@ -131,11 +134,3 @@ def _judge(
             for text, values, community in batch
         ]
         yield model.judge(posts, evidence=evidence)
-
-
-def _with_column(
-    rows: Iterator[tuple[Any, ...]], column: Iterable[object] | None
-) -> Iterator[tuple[Any, ...]]:
-    if column is None:
-        return ((*row, None) for row in rows)
-    return ((*row, value) for row, value in zip(rows, column, strict=True))

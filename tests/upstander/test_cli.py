@@ -43,10 +43,10 @@ def test_score_gives_the_same_lines_for_arguments_a_file_and_the_api(upstander, 
     _, typed, _ = upstander("score", "--json", *texts)
     _, read, _ = upstander("score", "--json", "--input", file)
     decisions = Moderator.load().judge(texts)
-    expected = [{"id": str(n), **to_builtins(one)} for n, one in enumerate(decisions, 1)]
+    expected = [{"id": str(n), **to_builtins(decision)} for n, decision in enumerate(decisions, 1)]
     assert typed == read
     assert [json.loads(line) for line in typed.splitlines()] == expected
-    assert [one.flagged for one in decisions] == [True, False, False]
+    assert [decision.flagged for decision in decisions] == [True, False, False]
 
 
 def test_score_shows_the_language_and_calls_no_unread_post_ok_and_no_despair_abuse(upstander):
@@ -72,7 +72,7 @@ def test_a_post_s_markup_and_control_characters_are_printed_as_text(upstander):
 def test_the_api_gives_posts_by_classes_and_refuses_a_bare_string():
     model = Moderator.load()
     scores = model.scores(text for text in CRUEL)
-    assert scores.tolist() == [list(one.scores.values()) for one in model.judge(CRUEL)]
+    assert scores.tolist() == [list(decision.scores.values()) for decision in model.judge(CRUEL)]
     assert model.scores([]).shape == (0, len(model.classes))
     for wrong in ("one post", [float("nan")]):
         with pytest.raises(TypeError):

@@ -13,11 +13,15 @@ from harness.platform import eventually
 
 def test_the_demo_opens_a_working_console_and_leaves_nothing_behind(tmp_path):
     """With no programs but Python, and with a database of the user's that it must not touch."""
-    own = {"PATH": str(tmp_path), "TMPDIR": str(tmp_path), "UPSTANDER_DATABASE": "sqlite:///mine"}
+    variables = {
+        "PATH": str(tmp_path),
+        "TMPDIR": str(tmp_path),
+        "UPSTANDER_DATABASE": "sqlite:///mine",
+    }
     command = [sys.executable, "-m", "upstander", "demo", "--console", "--model", "starter-fast"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     demo = subprocess.Popen(
-        command, env=os.environ | own, cwd=tmp_path, start_new_session=True, **pipes
+        command, env=os.environ | variables, cwd=tmp_path, start_new_session=True, **pipes
     )
     try:
         link = next(filter(None, (re.match(r"(http://.*)/demo#(.*)", x) for x in demo.stdout)))

@@ -26,7 +26,7 @@ NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
 def history(tmp_path):
     """Every third post is cruel. The labels disagree on every tenth."""
     posts = make_posts(300)
-    rows = (one | {"label": (n % 3 == 0) != (n % 10 == 0)} for n, one in enumerate(posts))
+    rows = (post | {"label": (n % 3 == 0) != (n % 10 == 0)} for n, post in enumerate(posts))
     (file := tmp_path / "history.jsonl").write_text("\n".join(map(json.dumps, rows)))
     assert len(flagged_offline(posts)) == 100
     return file
@@ -54,7 +54,9 @@ def test_a_replay_gives_estimates_beside_the_truth_and_leaves_nothing(platform, 
 
 
 def test_a_replay_counts_a_blocked_term_as_abuse_and_a_call_for_help_as_neither(platform, tmp_path):
-    rows = [one | {"label": "none" if n % 3 else "insult"} for n, one in enumerate(make_posts(60))]
+    rows = [
+        post | {"label": "none" if n % 3 else "insult"} for n, post in enumerate(make_posts(60))
+    ]
     rows += [{"id": f"h{n}", "text": DESPAIRING, "label": "self_harm"} for n in range(20)]
     rows += [
         {"id": name, "text": "zorblax", "community": name, "label": label}
@@ -83,11 +85,11 @@ def test_an_interrupted_replay_leaves_nothing(platform, history):
 def test_a_live_replay_feeds_the_real_topic_in_its_own_shape(platform, history):
     platform.run("replay", history, "--live", feed={"text": "record.body"})
     sent = [
-        json.loads(one.value)
-        for one in cluster.read_topics(platform.settings, [platform.posts_topic])
+        json.loads(record.value)
+        for record in cluster.read_topics(platform.settings, [platform.posts_topic])
     ]
-    expected = [{"id": one["id"], "record": {"body": one["text"]}} for one in make_posts(300)]
-    assert sorted(sent, key=lambda one: int(one["id"][1:])) == expected
+    expected = [{"id": post["id"], "record": {"body": post["text"]}} for post in make_posts(300)]
+    assert sorted(sent, key=lambda post: int(post["id"][1:])) == expected
     assert platform.read("verdicts") == []
 
 

@@ -9,8 +9,7 @@ from upstander.schemas.policy import Policy
 from upstander.schemas.post import Post
 from upstander.scoring.bundles.starters import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.views.decisions import decision_line
-from upstander.views.scores import print_json_lines, print_lines
+from upstander.views.decisions import decision_line, print_json_lines, print_lines
 
 POSTS = [
     Post("lovely\nweather \x1b[2J\u202e today", "café\u202e😀"),

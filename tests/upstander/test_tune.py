@@ -65,13 +65,13 @@ def test_calls_for_help_change_no_threshold_of_abuse_and_are_tuned_only_by_name(
     def tuned(*options):
         return json.loads(run("tune", labelled, *FAST, "--json", *options).stdout)["thresholds"]
 
-    own = starter.card.thresholds
+    defaults = starter.card.thresholds
     labelled.write_text(labelled.read_text().replace(",yes", ",insult").replace(",no\n", ",ok\n"))
     without = tuned("--recall", "90%", "--overall")
     labelled.write_text(labelled.read_text() + f"\n{DESPAIRING},self_harm" * 40)
     assert tuned("--recall", "90%", "--overall") == without != own
-    assert without["self_harm"] == own["self_harm"]
-    assert {name for name, _ in tuned("--class", "self_harm").items() - own.items()} == {
+    assert without["self_harm"] == defaults["self_harm"]
+    assert {name for name, _ in tuned("--class", "self_harm").items() - defaults.items()} == {
         "self_harm"
     }
 

@@ -18,8 +18,8 @@ def test_the_snippets_run(page, platform, monkeypatch):
         def snippets(language):
             found = blocks(page, language)
             assert found
-            assert all("http://localhost:8000" in one for one in found)
-            return [one.replace("http://localhost:8000", address(api)) for one in found]
+            assert all("http://localhost:8000" in snippet for snippet in found)
+            return [snippet.replace("http://localhost:8000", address(api)) for snippet in found]
 
         for program in snippets("python"):
             exec(program, {})

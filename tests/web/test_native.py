@@ -56,7 +56,7 @@ def test_the_policy_applies_by_community(api_with_policy):
         {"text": "Shut up, you stupid moron", "community": "roast"},
         {"text": "Shut up, you stupid moron"},
     ]
-    classes = [one["classes"] for one in api_with_policy.post("/v1/score", json=posts).json()]
+    classes = [answer["classes"] for answer in api_with_policy.post("/v1/score", json=posts).json()]
     assert classes == [[], ["blocked_term"], ["blocked_term"], [], [], ["insult"]]
 
 

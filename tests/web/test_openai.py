@@ -33,8 +33,8 @@ def test_each_string_gets_a_result_in_openai_s_categories(api):
     }
     raw = moderations(api).with_raw_response.create(input=[*cases], model="omni-moderation-latest")
     results = ModerationCreateResponse.model_validate_json(raw.text, strict=True).results
-    assert [true_in(one.categories) for one in results] == [*cases.values()]
-    assert [one.flagged for one in results] == [False, True, True, True]
+    assert [true_in(result.categories) for result in results] == [*cases.values()]
+    assert [result.flagged for result in results] == [False, True, True, True]
     (ours,) = starter().judge(posts_of([THREAT])).decisions()
     scores = results[2].category_scores
     assert (scores.violence, scores.hate) == (ours.scores["threat"], ours.scores["identity_attack"])
@@ -65,13 +65,13 @@ def test_a_class_is_in_the_categories_of_its_row():
 
 def test_text_parts_share_one_result(api):
     parts = [{"type": "text", "text": text} for text in (KIND, CRUEL)]
-    assert [one.flagged for one in moderations(api).create(input=parts).results] == [True]
+    assert [result.flagged for result in moderations(api).create(input=parts).results] == [True]
 
 
 def test_the_policy_decides_what_is_flagged(api_with_policy):
     create, rude = moderations(api_with_policy).create, "Shut up, you stupid moron"
     results = create(input=[CRUEL, "Buy zorblax", rude], extra_body={"community": "roast"}).results
-    assert [one.flagged for one in results] == [False, True, False]
+    assert [result.flagged for result in results] == [False, True, False]
     assert not results[2].categories.harassment
     assert create(input=rude).results[0].categories.harassment
 

@@ -26,7 +26,9 @@ def analyze(api, text, attributes=("TOXICITY",), key=KEY, **more):
 
 
 def values(response):
-    return {name: one["summaryScore"]["value"] for name, one in response["attributeScores"].items()}
+    return {
+        name: found["summaryScore"]["value"] for name, found in response["attributeScores"].items()
+    }
 
 
 def refusal(*arguments, **options):
@@ -76,8 +78,8 @@ def test_snake_case_nulls_and_a_key_in_a_header_are_understood(api):
 def test_spans_are_sentences_counted_in_utf_16(api):
     text = f"Nice 😀😀 \ud83d photo! {CRUEL}\nSee you soon."
     spans = analyze(api, text, spanAnnotations=True)["attributeScores"]["TOXICITY"]["spanScores"]
-    assert [(one["begin"], one["end"]) for one in spans] == [(0, 19), (19, 46), (46, 59)]
-    assert [one["score"]["value"] > 0.8 for one in spans] == [False, True, False]
+    assert [(span["begin"], span["end"]) for span in spans] == [(0, 19), (19, 46), (46, 59)]
+    assert [span["score"]["value"] > 0.8 for span in spans] == [False, True, False]
 
 
 def test_very_many_sentences_share_spans(api):

@@ -23,7 +23,9 @@ def run(*requests, most_waiting=10, cancelled=()):
     async def ask_together():
         batch_size = 3 * size_of(Post(text="a"))
         queue = ScoringQueue(score, batch_size=batch_size, most_waiting=most_waiting)
-        asked = (queue.score(model, [Post(text=one) for one in texts]) for model, texts in requests)
+        asked = (
+            queue.score(model, [Post(text=text) for text in texts]) for model, texts in requests
+        )
         tasks = list(map(asyncio.create_task, asked))
         await asyncio.sleep(0)
         for index in cancelled:

@@ -20,7 +20,7 @@ def score(api, text=KIND, **options):
     return api.post("/v1/score", json={"text": text}, **options)
 
 
-@pytest.mark.parametrize("operation", OPERATIONS, ids=lambda one: one.name)
+@pytest.mark.parametrize("operation", OPERATIONS, ids=lambda call: call.name)
 def test_every_call_needs_a_key(api, operation):
     def call(key):
         return api.post(operation.path, json=operation.example, headers={"Authorization": key})

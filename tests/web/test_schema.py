@@ -17,7 +17,7 @@ from upstander.web.api.intake import Intake
 QUICKLY = settings(
     max_examples=15, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
 )
-each_operation = pytest.mark.parametrize("operation", OPERATIONS, ids=lambda one: one.name)
+each_operation = pytest.mark.parametrize("operation", OPERATIONS, ids=lambda call: call.name)
 any_json = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(), inner, max_size=2),

@@ -38,7 +38,7 @@ def test_posts_and_verdicts_enter_the_stream_whatever_the_platform_s_feed(platfo
         verdict = {"id": answer["id"], "post_id": "7", "classes": ["insult"]}
         assert api.post("/v1/verdicts", json=[verdict]).json() == {"accepted": 1}
 
-    assert sorted(one["id"] for one in platform.read("http-posts")) == ["7", "7", "8"]
+    assert sorted(post["id"] for post in platform.read("http-posts")) == ["7", "7", "8"]
     assert verdict.items() <= platform.read("verdicts")[0].items()
     assert (again, kind["dropped"]) == (answer, ["created_at"])
     eventually(worker.ready)

@@ -1,1 +1,1 @@
-"""One module for each command. Each imports its heavy libraries only when it runs."""
+"""The commands, by topic. Each imports its heavy libraries only when it runs."""

@@ -1,4 +1,4 @@
-"""`upstander replay`"""
+"""The commands that send a file's posts through the whole flow: `demo` and `replay`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,12 +8,41 @@ import typer
 from upstander.commands.options.files import LABELS, PEOPLE, TIMES, with_layout
 from upstander.commands.options.settings import ModelOption, PolicyOption, with_settings
 from upstander.schemas.errors import UpstanderError
-from upstander.terminal import out, safe_text
-from upstander.views.tables import print_notes, progress_bar
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
     from upstander.trainer.reading import Layout
+
+
+@with_settings
+@with_layout(LABELS, PEOPLE, TIMES)
+def demo(
+    settings: "Settings",
+    layout: "Layout",
+    file: Annotated[
+        Path | None, typer.Option("--input", help="Your own posts, in place of the sample.")
+    ] = None,
+    model: Annotated[
+        str, typer.Option(help="A folder, a version, `starter` or `starter-fast`.")
+    ] = "starter",
+    console: Annotated[
+        bool, typer.Option("--console", help="Open the moderators' web pages, until Ctrl-C.")
+    ] = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port for --console. 0 is any free one.")
+    ] = 0,
+) -> None:
+    """Watch the whole flow: posts, flags, verdicts, incidents and error rates.
+
+    It starts a broker of its own unless you name yours, and leaves nothing behind.
+    With --console it always uses its own.
+    """
+    from upstander.commands import simulation
+
+    if console:
+        simulation.console_demo(settings, layout, file, model, port)
+    else:
+        simulation.terminal_demo(settings, layout, file, model)
 
 
 @with_settings
@@ -50,35 +79,10 @@ def replay(
         )
     if live and policy:
         raise UpstanderError("With --live, the running workers' policy applies; drop --policy.")
-    from upstander.commands import replaying
-    from upstander.registry.loading import load_model
-    from upstander.registry.store import Registry
-    from upstander.streamer.replay.sandbox import isolated
-    from upstander.streamer.replay.sending import Pace, send_posts
-    from upstander.streamer.topics import require_post_topics
-    from upstander.views.replay import print_replay
+    from upstander.commands import simulation
+    from upstander.streamer.replay.sending import Pace
 
-    if live and not model and settings.redis and not Registry.open(settings).state().live:
-        model = "starter-fast"  # here a model only says which extra columns to send
-    classifier, pace = load_model(settings, model, policy=policy), Pace(rate, speed)
-    posts = replaying.open_posts(file, layout, classifier, labels=not live)
-    if speed and not posts.time_column:
-        raise UpstanderError("--speed needs the posts' times; name them with --time-column.")
-    if live:
-        require_post_topics(settings)
-    with progress_bar() as show:
-
-        def advance(sent: int) -> None:
-            show("Sending posts", sent, posts.rows)
-
-        if live:
-            sent = send_posts(settings, replaying.source_of(posts).posts(), pace, advance)
-        else:
-            done = replaying.replay_file(
-                isolated(settings), classifier, posts, pace, flooding=flooding, on_progress=advance
-            )
-    print_notes(posts.notes)
-    if live:
-        out.print(safe_text(f"Sent {sent:,} posts to {settings.post_topics[0]}."))
-    else:
-        print_replay(done, by_class=len(classifier.thresholds) > 1)
+    pace = Pace(rate, speed)
+    simulation.replay_file(
+        settings, layout, file, model, policy, pace, flooding=flooding, live=live
+    )

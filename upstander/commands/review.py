@@ -1,51 +1,39 @@
-"""`upstander review`"""
+"""Reviewing cases in a terminal, one at a time, until the reviewer stops."""
 
 import re
 import secrets
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Literal
 
-import typer
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
 
-from upstander.commands.options.settings import with_settings
-from upstander.terminal import err, out, safe_text
-
-if TYPE_CHECKING:
-    from upstander.cases.database import Database
-    from upstander.cases.model import Case, Reviewer
-    from upstander.cases.verdicts import Verdicts
-    from upstander.schemas.settings import Settings
+from upstander.cases import queue, search
+from upstander.cases.backlog import backlog
+from upstander.cases.database import Database
+from upstander.cases.incidents import open_incidents
+from upstander.cases.model import Case, CaseRefused, Context, Reviewer
+from upstander.cases.store import open_database
+from upstander.cases.verdicts import Verdicts
+from upstander.schemas.classes import OTHER_ABUSE, calls_for_help, class_key
+from upstander.schemas.decision import Flag, Span, StreamDecision
+from upstander.schemas.registry import user_and_host
+from upstander.schemas.settings import Settings
+from upstander.streamer.store.ingest import open_ingest
+from upstander.streamer.store.verdict_topic import open_verdicts
+from upstander.terminal import err, out, reading_progress, safe_text, visible
+from upstander.views.decisions import EVIDENCE_STYLES, highlighted, incident_line, review_heading
 
 _INCIDENTS_LISTED = 10
 _CONTEXT_SHOWN = 3
 
+_EXCERPT_LENGTH = 60
 
-@with_settings
-def review(
-    settings: "Settings",
-    audits: Annotated[bool, typer.Option(help="Review the random audits.")] = True,
-    flags: Annotated[
-        bool, typer.Option(help="Review the flags: those in incidents first, then by score.")
-    ] = True,
-    by: Annotated[
-        str | None, typer.Option(help="The reviewer's name in the verdicts. Default: USER@HOST.")
-    ] = None,
-) -> None:
-    """Review posts in the terminal, and write the verdicts.
 
-    People who may need help and threats come first, then audits, then the other flags. An audit is
-    shown without the model's scores, which would bias the verdict. Each verdict is saved as it is
-    given, so stop whenever you like.
-    """
-    from upstander.cases import queue
-    from upstander.cases.model import Reviewer
-    from upstander.cases.store import open_database
-    from upstander.schemas.registry import user_and_host
-    from upstander.streamer.store.ingest import open_ingest
-    from upstander.streamer.store.verdict_topic import open_verdicts
-    from upstander.views.reading_cases import reading_progress
+def review_cases(settings: Settings, by: str | None, *, audits: bool, flags: bool) -> None:
 
     reviewer = Reviewer(by or user_and_host(), session=secrets.token_hex())
     given: list[str] = []
@@ -70,14 +58,11 @@ def review(
     out.print(f"\nSaved {len(given):,} verdict{'s' * (len(given) != 1)}.")
 
 
-def _introduce(database: "Database", *, audits: bool) -> None:
-    from upstander.cases.backlog import backlog
-    from upstander.cases.incidents import open_incidents
-    from upstander.views.incidents import incident_line
+def _introduce(database: Database, *, audits: bool) -> None:
 
     if incidents := open_incidents(database, limit=_INCIDENTS_LISTED):
         out.print("The worst open incidents:", style="bold")
-        out.print(*(incident_line(one.incident) for one in incidents), sep="\n")
+        out.print(*(incident_line(summary.incident) for summary in incidents), sep="\n")
     if not audits and (count := backlog(database).audits.count):
         err.print(f"Audits that this leaves out: {count:,}. Some may be threats or calls for help.")
     if database.is_temporary:
@@ -85,17 +70,13 @@ def _introduce(database: "Database", *, audits: bool) -> None:
 
 
 def _review(
-    database: "Database", verdicts: "Verdicts", reviewer: "Reviewer", case: "Case", given: list[str]
+    database: Database, verdicts: Verdicts, reviewer: Reviewer, case: Case, given: list[str]
 ) -> None:
     """Show a case and act on the answer. `given` is the ids of the cases judged so far."""
-    from upstander.cases import queue, search
-    from upstander.cases.model import CaseRefused
-    from upstander.views.cases import case_body, case_heading
-
     context = search.context(database, case, _CONTEXT_SHOWN)
     out.print()
-    out.print(case_heading(case, context))
-    out.print(case_body(case, context), soft_wrap=False)
+    out.print(_heading(case, context))
+    out.print(_body(case, context), soft_wrap=False)
     answer = _ask(case.choices)
     try:
         if answer == "skip":
@@ -111,8 +92,6 @@ def _review(
 
 def _ask(model_classes: Sequence[str]) -> list[str] | Literal["skip", "undo"]:
     """The classes that the reviewer finds. Quitting raises `EOFError`."""
-    from upstander.schemas.classes import OTHER_ABUSE, calls_for_help, class_key
-
     # A call for help is not abusive either, and must not be cleared for that.
     nothing = "none of these" if calls_for_help(model_classes) else "not abusive"
     classes = list(dict.fromkeys([*model_classes, *[OTHER_ABUSE] * (len(model_classes) > 1)]))
@@ -135,3 +114,62 @@ def _ask(model_classes: Sequence[str]) -> list[str] | Literal["skip", "undo"]:
         if all(class_key(word) in choices for word in words):
             return list(dict.fromkeys(choices[class_key(word)] for word in words))
         err.print("Type 0, or one or more of the classes' numbers or names.")
+
+
+def _heading(case: Case, context: Context) -> RenderableType:
+    heading = safe_text(review_heading(case.decision, case.post_id, case.language))
+    heading.stylize("bold")
+    lines = [heading]
+    if about := _people(case.decision) if case.decision else "":
+        lines.append(safe_text(about))
+    if context.incident:
+        lines.append(incident_line(context.incident.incident))
+    lines += (safe_text(f"Note from {note.by}: {note.text}") for note in case.notes)
+    return Group(*lines)
+
+
+def _body(case: Case, context: Context) -> RenderableType:
+    """All of it is indented, so that no post can pass for a heading."""
+    if case.text is None:
+        text = Text("(no text here; look the post up by its id)")
+    else:
+        evidence = case.decision.evidence if isinstance(case.decision, Flag) else ()
+        text = _as_read(case.text, evidence)
+    return Padding(Group(text, *_other_cases(context)), (1, 4), expand=False)
+
+
+def _as_read(text: str, evidence: Sequence[Span] = ()) -> Text:
+    if "<" not in text and "&" not in text:
+        return highlighted(text, evidence)
+    from upstander.cases.readable import readable  # slow to import
+
+    pieces = readable(text, evidence).pieces
+    return Text.assemble(
+        *((visible(piece.text), EVIDENCE_STYLES.get(piece.mark or "", "")) for piece in pieces)
+    )
+
+
+def _people(post: StreamDecision) -> str:
+    targets = ", ".join(filter(None, (post.target, *post.other_targets)))
+    parts = {"From": post.author, "To": targets, "Thread": post.thread, "Community": post.community}
+    return "  ".join(f"{word}: {name}" for word, name in parts.items() if name)
+
+
+def _other_cases(context: Context) -> Iterator[Text]:
+    seen: set[str] = set()
+    for title, cases in (
+        ("From the same author", context.by_author),
+        ("To the same person", context.to_target),
+        ("In the same thread", context.in_thread),
+    ):
+        if new := [case for case in cases if case.id not in seen]:
+            seen.update(case.id for case in new)
+            yield Text(f"\n{title}:", "dim")
+            yield from map(_excerpt, new)
+
+
+def _excerpt(case: Case) -> Text:
+    outcome = (", ".join(case.verdict.classes) or "harmless") if case.verdict else "waiting"
+    words = _as_read(case.text or "")[: 2 * _EXCERPT_LENGTH]
+    words.truncate(_EXCERPT_LENGTH, overflow="ellipsis")
+    return Text.assemble("  ", words, safe_text(f" ({outcome})"), style="dim")

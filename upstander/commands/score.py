@@ -10,8 +10,7 @@ import typer
 from upstander.commands.options.files import with_layout
 from upstander.commands.options.settings import ModelOption, PolicyOption, with_settings
 from upstander.schemas.errors import UpstanderError
-from upstander.terminal import err, out
-from upstander.views.tables import print_notes, progress_bar
+from upstander.terminal import err, out, print_notes, progress_bar
 
 if TYPE_CHECKING:
     from upstander.schemas.post import Post
@@ -47,7 +46,7 @@ def score(
     from upstander.registry.loading import load_model
     from upstander.schemas.post import Post
     from upstander.text.kernels.compiled import uncompiled
-    from upstander.views.scores import print_json_lines, print_lines
+    from upstander.views.decisions import print_json_lines, print_lines
 
     show = print_json_lines if as_json else print_lines
     if file:

@@ -9,8 +9,7 @@ import typer
 from upstander.commands.options import targets
 from upstander.commands.options.files import LABELS, with_layout
 from upstander.commands.options.settings import ModelOption, with_settings
-from upstander.terminal import err, out, safe_text
-from upstander.views.tables import print_notes, progress_bar
+from upstander.terminal import err, out, print_notes, progress_bar, reading_progress, safe_text
 
 if TYPE_CHECKING:
     from upstander.measuring.tuning import TuningSample
@@ -65,8 +64,7 @@ def tune(
     from upstander.measuring.thresholds import Target
     from upstander.registry.loading import load_model
     from upstander.registry.store import Registry
-    from upstander.scoring.deciding import decide
-    from upstander.views.tuning import policy_notes, print_tuning
+    from upstander.views.error_rates import policy_notes, print_tuning
 
     target = targets.target_from(false_alarm_rate, recall, precision, budget, overall, base_rate)
     if target is None or target.kind == "f1":
@@ -86,7 +84,7 @@ def tune(
         quality = {"guaranteed": tuned.choice.guaranteed and not overridden, "notes": notes}
         out.print(json.dumps(result | quality))
     else:
-        print_tuning(tuned, decide, overridden)
+        print_tuning(tuned, overridden)
     tuned.require_target_met()
     if registry:
         registry.set_thresholds(classifier.version, tuned.choice.thresholds)
@@ -104,7 +102,6 @@ def _sample(
     if file is None:
         from upstander.cases.figures import sample_of_audits
         from upstander.streamer.store.ingest import open_figures
-        from upstander.views.reading_cases import reading_progress
 
         with reading_progress() as reading, open_figures(settings, reading) as database:
             return sample_of_audits(database, classifier.version, classifier.classes)

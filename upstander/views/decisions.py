@@ -1,15 +1,23 @@
-"""How decisions look in a terminal. A call for help never looks like abuse."""
+"""How decisions and incidents look in a terminal. A call for help never looks like abuse."""
 
-from collections.abc import Iterable
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
+from msgspec import to_builtins
+from rich.console import Group, RenderableType
 from rich.text import Text
 
+from upstander.measuring.incidents.rules import most_severe_first
 from upstander.schemas.classes import abuse_among, calls_for_help, is_abuse
 from upstander.schemas.decision import NO_WORDS, Audit, Decision, Flag, Rule, Span
-from upstander.terminal import safe_text, visible
+from upstander.schemas.incident import Incident
+from upstander.schemas.post import Post
+from upstander.scoring.results import Judgement
+from upstander.terminal import out, safe_text, visible
 
 EVIDENCE_STYLES = {"abuse": "bold red underline", "help": "bold cyan underline"}
-_PASSED = "ok    ", "green"
+_SEVERITY_STYLES = {"high": "bold red", "medium": "yellow", "low": "cyan"}
 
 
 def highlighted(text: str, evidence: Iterable[Span]) -> Text:
@@ -21,20 +29,24 @@ def highlighted(text: str, evidence: Iterable[Span]) -> Text:
 
 
 def decision_line(text: str, decision: Decision | Flag) -> Text:
-    figures = _figures(decision.score, decision.language)
+    word, style = _outcome(decision)
     shown = highlighted(text, decision.evidence)
-    return Text.assemble(_outcome(decision), figures, shown, _reasons(decision))
+    return Text.assemble((word, style), _figures(decision), shown, _reasons(decision))
 
 
-def plain_line(text: str, decision: Decision) -> str:
-    """The same with no colours, which is far quicker to make and to print."""
-    figures = _figures(decision.score, decision.language)
-    return f"{_outcome(decision)[0]}{figures}{visible(text)}{_reasons(decision)}"
+def print_lines(posts: Sequence[Post], judged: Judgement) -> None:
+    """Print what `score` shows a person. Rich is slow, so a pipe gets plain strings."""
+    texts, decisions = [post.text for post in posts], judged.decisions()
+    if out.is_terminal:
+        out.print(Text("\n").join(map(decision_line, texts, decisions)))
+    else:
+        print("\n".join(map(_plain_line, texts, decisions)))
 
 
-def passed_line(text: str, score: float, language: str) -> str:
-    """The plain line of a post that was read, and that no class or rule applies to."""
-    return f"{_PASSED[0]}{_figures(score, language)}{visible(text)}"
+def print_json_lines(posts: Sequence[Post], judged: Judgement) -> None:
+    """Print in ASCII, so that no id can disturb a terminal, and any encoding can hold it."""
+    pairs = zip(posts, to_builtins(judged.decisions()), strict=True)
+    print("\n".join(json.dumps({"id": post.id, **decision}) for post, decision in pairs))
 
 
 def describe_rule(rule: Rule) -> str:
@@ -52,7 +64,7 @@ def flag_line(flag: Flag) -> Text:
 
 
 def review_heading(item: Flag | Audit | None, post_id: str, language: str | None) -> str:
-    """An audit's says nothing of what the model decided."""
+    """Why a post is up for review. An audit's heading says nothing of what the model decided."""
     reasons = []
     if isinstance(item, Flag):
         reasons += [f"This person may need help ({need})" for need in _needs_of_help(item)]
@@ -74,11 +86,15 @@ def _outcome(decision: Decision | Flag) -> tuple[str, str]:
         return "flag  ", "bold red"
     if calls_for_help(decision.classes):
         return "help  ", "bold cyan"
-    return ("unread", "yellow") if decision.unreadable else _PASSED
+    return ("unread", "yellow") if decision.unreadable else ("ok    ", "green")
 
 
-def _figures(score: float, language: str | None) -> str:
-    return visible(f" {score:.2f}  {language or '':3}  ")
+def _plain_line(text: str, decision: Decision) -> str:
+    return f"{_outcome(decision)[0]}{_figures(decision)}{visible(text)}{_reasons(decision)}"
+
+
+def _figures(decision: Decision | Flag) -> str:
+    return visible(f" {decision.score:.2f}  {decision.language or '':3}  ")
 
 
 def _reasons(decision: Decision | Flag) -> str:
@@ -96,3 +112,27 @@ def _needs_of_help(decision: Decision | Flag) -> list[str]:
     """With its own score, which is no part of the overall one."""
     names = (name for name in decision.classes if not is_abuse(name))
     return [f"{name} {decision.scores.get(name, 0):.2f}" for name in names]
+
+
+def incident_line(incident: Incident) -> Text:
+    authors = incident.authors
+    who = f"{len(authors)} people" if len(authors) > 1 else authors[0] if authors else "no author"
+    where = f"to {incident.target}" if incident.target else f"in {incident.thread}"
+    kind = _display_name(incident.kind) + " (mutual)" * incident.mutual
+    story = safe_text(f"{kind}: {incident.posts} posts from {who} {where}")
+    return Text.assemble(
+        (f"{incident.severity:6}", _SEVERITY_STYLES[incident.severity]), " ", story
+    )
+
+
+def incident_summary(incidents: Sequence[Incident], most: int = 10) -> RenderableType:
+    kinds = Counter(_display_name(incident.kind) for incident in incidents)
+    count_by_kind = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
+    lines = list(map(incident_line, most_severe_first(incidents)[:most]))
+    if len(incidents) > most:
+        lines.append(Text(f"… and {len(incidents) - most:,} more."))
+    return Group(Text.assemble(("Incidents", "bold"), f": {count_by_kind or 'none'}."), *lines)
+
+
+def _display_name(kind: str) -> str:
+    return kind.replace("pile_on", "pile-on").replace("_", " ")

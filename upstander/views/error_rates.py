@@ -1,8 +1,7 @@
-"""Error rates as tables for the terminal."""
+"""How error rates look in a terminal: estimates, reports, comparisons and tuning."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -14,8 +13,11 @@ from upstander.measuring.reports.report import Report
 from upstander.measuring.shadow import ShadowComparison
 from upstander.measuring.summary import Summary
 from upstander.measuring.thresholds import ALL
+from upstander.measuring.tuning import Tuning
 from upstander.measuring.verdicts import Refusal
-from upstander.terminal import err, out, safe_text
+from upstander.schemas.policy import Policy
+from upstander.scoring.deciding import decide
+from upstander.terminal import err, first_few, new_table, out, safe_text
 
 NOT_ENOUGH = "not enough verdicts"
 
@@ -30,7 +32,7 @@ def estimates_table(
     summary: Summary, truth: Mapping[str, ConfusionMatrix] | None = None, title: str = "Error rates"
 ) -> RenderableType:
     """The estimates, and beside them any truth, by class and for `ALL`."""
-    table = _table("class", "figure", "estimate", "95% interval", *["truth"] * bool(truth))
+    table = new_table("class", "figure", "estimate", "95% interval", *["truth"] * bool(truth))
     for name, estimates in summary.estimates.items():
         if name != ALL and not estimates:
             continue
@@ -53,7 +55,7 @@ def estimates_table(
 def groups_table(summaries: Mapping[str, Summary], heading: str) -> RenderableType:
     """Each language or community that has an estimate, and how many have none."""
     figures = ("false_alarm_rate", "recall", "precision")
-    table = _table(heading, "flags", "verdicts", *map(_display_name, figures))
+    table = new_table(heading, "flags", "verdicts", *map(_display_name, figures))
     for name, summary in summaries.items():
         if estimates := summary.estimates[ALL]:
             counts = f"{summary.counts.flags:,}", f"{summary.counts.verdicts:,}"
@@ -66,9 +68,10 @@ def groups_table(summaries: Mapping[str, Summary], heading: str) -> RenderableTy
 
 
 def report_table(report: Report) -> RenderableType:
-    table = _table("language", "verdicts", *map(_display_name, rates.FIGURES))
+    table = new_table("language", "verdicts", *map(_display_name, rates.FIGURES))
     for name, found in [(ALL, report.overall), *report.languages.items()]:
-        cells = (_stacked(found.figures.get(one)).replace("% to ", "–") for one in rates.FIGURES)
+        intervals = map(found.figures.get, rates.FIGURES)
+        cells = (_stacked(interval).replace("% to ", "–") for interval in intervals)
         table.add_row(safe_text(name), f"{found.counts.verdicts:,}", *cells)
     counts = report.overall.counts
     return Group(
@@ -90,7 +93,7 @@ def refusals_note(refused: Mapping[Refusal, int]) -> str:
 
 def outcomes_table(label: str, outcomes: Mapping[str, ConfusionMatrix]) -> Table:
     """What each of several choices catches, and what it costs."""
-    table = _table(label, "false-alarm rate", "recall", "precision", "flags per 1,000")
+    table = new_table(label, "false-alarm rate", "recall", "precision", "flags per 1,000")
     for name, outcome in outcomes.items():
         shares = (outcome.false_alarm_rate, outcome.recall, outcome.precision)
         table.add_row(
@@ -121,13 +124,6 @@ def print_comparison(candidate: str, live: str, comparison: ShadowComparison | N
         out.print(shadow_table(comparison, live, candidate), soft_wrap=False)
 
 
-def _table(*headings: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
-    return table
-
-
 def _interval_cells(interval: Interval | None) -> list[str]:
     if interval is None:
         return ["", NOT_ENOUGH]
@@ -140,3 +136,48 @@ def _stacked(interval: Interval | None) -> str:
 
 def _display_name(figure: str) -> str:
     return figure.replace("false_alarm", "false-alarm").replace("_", " ")
+
+
+def print_tuning(tuning: Tuning, overridden: Sequence[str]) -> None:
+    out.print(f"For {tuning.target}, on {len(tuning.sample.abusive):,} posts:", style="bold")
+    for name, threshold in tuning.choice.thresholds.items():
+        now = f"{tuning.current[name]:.6g}" if name in tuning.current else "off"
+        out.print(safe_text(f"  {name}: {threshold:.6g} (now {now})"))
+
+    rows = {}
+    for name, (before, after) in tuning.before_and_after(decide).items():
+        rows[f"{name}, now"], rows[f"{name}, tuned"] = before, after
+    out.print(outcomes_table("thresholds", rows), soft_wrap=False)
+    if rows := {f"{rate:.1%}": found for rate, found in tuning.alternatives(decide).items()}:
+        out.print("Other false-alarm targets would give:")
+        out.print(outcomes_table("overall target", rows), soft_wrap=False)
+
+    for note in tuning.choice.notes:
+        out.print(safe_text(note))
+    out.print(
+        "The target holds with 95% confidence, if these posts are a uniform sample of your traffic "
+        "that the model was not trained on."
+        if tuning.choice.guaranteed
+        else "These thresholds are approximate: on other posts, they may miss the target."
+    )
+    if overridden:
+        out.print("All this leaves out the policy's thresholds, which come first:", style="bold")
+    for note in overridden:
+        out.print(safe_text(f"  {note}"))
+
+
+def policy_notes(policy: Policy | None, classes: Sequence[str]) -> list[str]:
+    """Where a policy's thresholds take the place of the model's, for each of these classes."""
+    sections = policy.sections.items() if policy else ()
+    setters = {community: section.thresholds_for(classes) for community, section in sections}
+    notes = []
+    for name in classes:
+        where = [community for community, given in setters.items() if name in given]
+        if None in where:
+            value = "off" if setters[None][name] is None else setters[None][name]
+            notes.append(
+                f"The policy overrides {name} with {value}; remove that line to use the tuned one."
+            )
+        elif where:
+            notes.append(f"The policy overrides {name} in {first_few(list(map(str, where)))}.")
+    return notes

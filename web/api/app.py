@@ -23,7 +23,7 @@ from upstander.schemas.settings import Settings
 from upstander.streamer.endpoint import Health, serve_endpoint
 from upstander.web.api import native, openai
 from upstander.web.api.batching import Scorer
-from upstander.web.api.calls import Access, Calls, Services, bearer_key, error_response
+from upstander.web.api.calls import Calls, Services, bearer_key, error_response
 from upstander.web.api.intake import Intake
 from upstander.web.api.metrics import ApiMetrics
 from upstander.web.api.openapi import openapi_document
@@ -62,8 +62,8 @@ def run_api(
 
 
 def build_app(settings: Settings, source: ModelSource, metrics: ApiMetrics) -> Starlette:
-    access, intake = Access(settings.api_keys), Intake(settings)
-    calls = Calls(access, Services(Scorer(source, metrics), intake), metrics)
+    intake = Intake(settings)
+    calls = Calls(settings.api_keys, Services(Scorer(source, metrics), intake), metrics)
     metrics.watch_queues(kafka=intake)
     metrics.expect_routes(call.name for call in OPERATIONS)
 
@@ -71,7 +71,7 @@ def build_app(settings: Settings, source: ModelSource, metrics: ApiMetrics) -> S
         """The metrics give the thresholds away, so from elsewhere they need a key."""
         is_near = request.client and is_loopback(request.client.host)
         if not (is_near and is_local_request(request.headers)):
-            access.check(request, bearer_key(request))
+            calls.check_access(request, bearer_key(request))
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     @asynccontextmanager

@@ -79,7 +79,6 @@ class Operation(Generic[_Call]):
     The docstring of `answer` is the call's description in the OpenAPI document.
     """
 
-    name: str
     path: str
     dialect: Dialect
     read: Callable[[Any], _Call]
@@ -87,6 +86,11 @@ class Operation(Generic[_Call]):
     request_type: Any
     response_type: Any
     example: object
+
+    @property
+    def name(self) -> str:
+        """The last word of its path."""
+        return self.path.replace(":", "/").rpartition("/")[2]
 
 
 def validated(model: type[_Model], document: Any) -> _Model:
@@ -104,16 +108,19 @@ def check_batch(items: list[Any]) -> None:
 
 
 class Calls:
-    def __init__(self, access: "Access", services: Services, metrics: ApiMetrics) -> None:
-        self._access, self._services, self._metrics = access, services, metrics
-        self._bodies = Bodies()
+    """Answers calls, within limits that all of them share."""
+
+    def __init__(self, keys: SecretStr | None, services: Services, metrics: ApiMetrics) -> None:
+        self._digests = [_digest(key) for key in keys.get_secret_value().split(",")] if keys else []
+        self._services, self._metrics = services, metrics
+        self._held_bytes = 0
 
     async def respond(self, operation: Operation[Any], request: Request) -> Response:
         """Check the key, receive the body, read it, answer, and count the result."""
         started = time.perf_counter()
         try:
-            self._access.check(request, operation.dialect.find_key(request))
-            async with self._bodies.receive(request) as body:
+            self.check_access(request, operation.dialect.find_key(request))
+            async with self._receive(request) as body:
                 if len(body) <= SMALL_BYTES:
                     answer = await operation.answer(_read(operation, body), self._services)
                 else:
@@ -134,6 +141,42 @@ class Calls:
         seconds = time.perf_counter() - started
         self._metrics.count_request(operation.name, response.status_code, seconds)
         return response
+
+    def check_access(self, request: Request, key: str | None) -> None:
+        if not self._digests:
+            if not is_local_request(request.headers):
+                raise ApiError(
+                    "With no UPSTANDER_API_KEYS, only programs that call localhost are served.",
+                    Cause.NOT_LOCAL,
+                )
+        elif not key:
+            raise ApiError("This call needs an API key.", Cause.MISSING_KEY)
+        # Every digest is compared in full, so the time shows no key's length, start or place.
+        elif not sum(compare_digest(_digest(key), known) for known in self._digests):
+            raise ApiError("API key not valid.", Cause.WRONG_KEY)
+
+    @asynccontextmanager
+    async def _receive(self, request: Request) -> AsyncIterator[bytes]:
+        """The body counts as held until the block ends. There is always room for a small one."""
+        _check_size(int(request.headers.get("content-length", 0)))
+        chunks, size = [], 0
+        try:
+            try:
+                async with asyncio.timeout(BODY_SECONDS):
+                    async for chunk in request.stream():
+                        chunks.append(chunk)
+                        size += len(chunk)
+                        self._held_bytes += len(chunk)
+                        _check_size(size)
+                        if size > SMALL_BYTES and self._held_bytes > HELD_BYTES:
+                            raise overloaded()
+            except TimeoutError:
+                raise ApiError(
+                    f"The body did not arrive within {BODY_SECONDS:g} seconds.", Cause.TOO_SLOW
+                ) from None
+            yield b"".join(chunks)
+        finally:
+            self._held_bytes -= size
 
     async def _answer_large(
         self, operation: Operation[Any], body: bytes, request: Request
@@ -164,27 +207,6 @@ def _read(operation: Operation[Any], body: bytes) -> Any:
         raise ApiError(f"The body is not JSON: {error}.") from None
 
 
-class Access:
-    def __init__(self, keys: SecretStr | None) -> None:
-        self._digests = [_digest(key) for key in keys.get_secret_value().split(",")] if keys else []
-
-    def check(self, request: Request, key: str | None) -> None:
-        if not self._digests:
-            if not is_local_request(request.headers):
-                raise ApiError(
-                    "With no UPSTANDER_API_KEYS, only programs that call localhost are served.",
-                    Cause.NOT_LOCAL,
-                )
-        elif not key:
-            raise ApiError("This call needs an API key.", Cause.MISSING_KEY)
-        elif not self._is_known(_digest(key)):
-            raise ApiError("API key not valid.", Cause.WRONG_KEY)
-
-    def _is_known(self, given: bytes) -> bool:
-        """Every digest is compared in full, so the time shows no key's length, start or place."""
-        return sum(compare_digest(given, digest) for digest in self._digests) > 0
-
-
 def bearer_key(request: Request) -> str | None:
     scheme, _, key = request.headers.get("authorization", "").partition(" ")
     return key.strip() if scheme.lower() == "bearer" else None
@@ -192,34 +214,6 @@ def bearer_key(request: Request) -> str | None:
 
 def _digest(key: str) -> bytes:
     return sha256(key.encode(errors="replace")).digest()
-
-
-class Bodies:
-    def __init__(self) -> None:
-        self._held = 0
-
-    @asynccontextmanager
-    async def receive(self, request: Request) -> AsyncIterator[bytes]:
-        """The body counts as held until the block ends. There is always room for a small one."""
-        _check_size(int(request.headers.get("content-length", 0)))
-        chunks, size = [], 0
-        try:
-            try:
-                async with asyncio.timeout(BODY_SECONDS):
-                    async for chunk in request.stream():
-                        chunks.append(chunk)
-                        size += len(chunk)
-                        self._held += len(chunk)
-                        _check_size(size)
-                        if size > SMALL_BYTES and self._held > HELD_BYTES:
-                            raise overloaded()
-            except TimeoutError:
-                raise ApiError(
-                    f"The body did not arrive within {BODY_SECONDS:g} seconds.", Cause.TOO_SLOW
-                ) from None
-            yield b"".join(chunks)
-        finally:
-            self._held -= size
 
 
 def _check_size(size: int) -> None:

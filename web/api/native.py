@@ -154,7 +154,6 @@ def _one_or_list(item: Any) -> Any:
 DIALECT = Dialect("Upstander", bearer_key, _error_body, Error)
 OPERATIONS: tuple[Operation[Any], ...] = (
     Operation(
-        "score",
         "/v1/score",
         DIALECT,
         partial(_read_each, _read_post),
@@ -164,7 +163,6 @@ OPERATIONS: tuple[Operation[Any], ...] = (
         example={"text": "You are a worthless idiot."},
     ),
     Operation(
-        "posts",
         "/v1/posts",
         DIALECT,
         partial(_read_each, _read_post_with_id),
@@ -174,7 +172,6 @@ OPERATIONS: tuple[Operation[Any], ...] = (
         example={"id": "41", "text": "Nobody likes you.", "author": "ann", "target": "bo"},
     ),
     Operation(
-        "verdicts",
         "/v1/verdicts",
         DIALECT,
         partial(_read_each, partial(validated, Verdict)),

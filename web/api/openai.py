@@ -147,7 +147,6 @@ def _error_body(error: ApiError) -> tuple[int, OpenAIError]:
 
 
 OPERATION = Operation(
-    "moderations",
     "/v1/moderations",
     Dialect("OpenAI", bearer_key, _error_body, OpenAIError),
     _read,

@@ -12,7 +12,8 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Route
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
@@ -28,8 +29,7 @@ from upstander.web.console.access.credentials import Purpose, new_link
 from upstander.web.console.access.oidc import Provider
 from upstander.web.console.guard import Guard
 from upstander.web.console.live_models import LiveModels
-from upstander.web.console.rendering import static_files
-from upstander.web.console.request import Console, Page, PageRequest
+from upstander.web.console.request import STATIC_FOLDER, Console, Page, PageRequest
 from upstander.web.console.routes import PAGES
 from upstander.web.errors import Refused
 from upstander.web.server import is_loopback, run_server
@@ -50,6 +50,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_KEPT_FOR_GOOD = {"Cache-Control": "max-age=31536000, immutable"}
 _OVER_TLS = {"Strict-Transport-Security": "max-age=31536000"}
 
 
@@ -123,7 +124,7 @@ def build_app(console: Console) -> Starlette:
     app = Starlette(
         routes=[
             *pages,
-            Route("/static/{name}", _static),
+            Mount("/static", _with_headers(StaticFiles(directory=STATIC_FOLDER), _KEPT_FOR_GOOD)),
             Route("/healthz", PlainTextResponse("200 OK\n"), methods=["GET"]),
             Route("/readyz", ready),
         ],
@@ -139,13 +140,6 @@ def build_app(console: Console) -> Starlette:
 
 def _not_found(_: PageRequest) -> Response:
     raise Refused("There is no page at this address.", 404)
-
-
-async def _static(request: Request) -> Response:
-    if (file := static_files().get(request.path_params["name"])) is None:
-        raise HTTPException(404)
-    keep = {"Cache-Control": "max-age=31536000, immutable"}
-    return Response(file.content, headers=keep, media_type=file.media_type)
 
 
 def _with_headers(app: ASGIApp, usual: dict[str, str]) -> ASGIApp:

@@ -4,9 +4,9 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from difflib import SequenceMatcher
+from difflib import unified_diff
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import tomlkit
@@ -24,6 +24,7 @@ from upstander.scoring.results import Judgement
 THRESHOLD = "threshold:"  # and then a class, as the name of a box
 
 _CONTEXT = 2
+_EDITS = {" ": ("same", ""), "-": ("removed", "−"), "+": ("added", "+"), "@": ("same", "⋮")}
 _MOST_LINES, _LONGEST_LINE = 200, 1_000
 _MOST_COMPARED = 2_000  # the comparison's time can grow with the square of this
 
@@ -67,7 +68,7 @@ def _threshold(typed: str) -> float | str:
 
 
 class Line(NamedTuple):
-    kind: Literal["same", "added", "removed", "wrong"]
+    kind: str  # its style: same, added, removed or wrong
     margin: str
     text: str
 
@@ -93,21 +94,14 @@ def difference(old: str, new: str) -> list[Line]:
     before, after = old.splitlines(), new.splitlines()
     if max(len(before), len(after)) > _MOST_COMPARED:
         had, has = set(before), set(after)
-        lines = _changed([x for x in before if x not in has], [x for x in after if x not in had])
+        edits = [f"-{line}" for line in before if line not in has]
+        edits += [f"+{line}" for line in after if line not in had]
     else:
-        lines = []
-        for group in SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT):
-            lines += [Line("same", "⋮", "")] * bool(lines)
-            for kind, a, b, c, d in group:
-                same = [Line("same", "", line) for line in before[a:b]]
-                lines += same if kind == "equal" else _changed(before[a:b], after[c:d])
+        edits = list(unified_diff(before, after, n=_CONTEXT))[3:]  # without its headings
+    lines = [Line(*_EDITS[edit[0]], "" if edit[0] == "@" else edit[1:]) for edit in edits]
     shown = [line._replace(text=line.text[:_LONGEST_LINE]) for line in islice(lines, _MOST_LINES)]
     left_out = len(lines) - len(shown)
     return shown + [Line("same", "⋮", f"and {left_out:,} more lines")] * bool(left_out)
-
-
-def _changed(removed: list[str], added: list[str]) -> list[Line]:
-    return [Line("removed", "−", x) for x in removed] + [Line("added", "+", x) for x in added]
 
 
 class Reviewed(NamedTuple):

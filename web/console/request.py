@@ -1,9 +1,13 @@
-"""What a page declares, and what it is given. `guard.py` stands between it and every request."""
+"""What a page declares, what it is given, and how it is rendered. `guard.py` comes first."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
@@ -11,15 +15,19 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from upstander.cases.changes import record_change
 from upstander.cases.database import Database
 from upstander.cases.model import Reviewer
+from upstander.cases.readable import readable
 from upstander.cases.verdicts import Verdicts
+from upstander.schemas.classes import abuse_among, calls_for_help, is_abuse
 from upstander.schemas.settings import Settings
 from upstander.streamer.store.background import Status
+from upstander.web.console import wording
 from upstander.web.console.access.accounts import Account, Role
 from upstander.web.console.access.credentials import derive
 from upstander.web.console.access.oidc import Provider
 from upstander.web.console.access.sessions import Session, Site, set_notice
 from upstander.web.console.live_models import LiveModels
-from upstander.web.console.rendering import TEMPLATES
+
+STATIC_FOLDER = Path(__file__).with_name("static")
 
 
 @dataclass(frozen=True)
@@ -137,3 +145,29 @@ class PageRequest:
     def record(self, action: str, detail: str = "") -> None:
         """Write to the log of who changed what."""
         record_change(self.store, self.account.name, action, detail)
+
+
+@cache
+def static_url(name: str) -> str:
+    """A file's address. It changes with the content, so browsers may keep the file for good."""
+    content = (STATIC_FOLDER / name).read_bytes()
+    return f"/static/{name}?v={hashlib.sha256(content).hexdigest()[:12]}"
+
+
+def _by_name(*functions: Callable[..., object]) -> dict[str, Any]:
+    return {function.__name__: function for function in functions}
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.filters |= _by_name(wording.ago, wording.class_label, wording.count, wording.duration)
+TEMPLATES.filters |= _by_name(wording.language_name, wording.visible, abuse_among)
+TEMPLATES.tests |= {"abuse": is_abuse, "call_for_help": calls_for_help}
+TEMPLATES.globals |= _by_name(readable, static_url, wording.percent, wording.range_of)
+TEMPLATES.globals |= {"short_period": wording.short_period, "figures": wording.FIGURES}

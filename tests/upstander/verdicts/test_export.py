@@ -117,7 +117,7 @@ def test_a_verdict_on_an_edit_that_was_not_flagged_labels_no_older_text(platform
     flags = [post(name, f"cruel {name}") for name in ("edited", "by-id", "plain", "edited-later")]
     flags.append(decision("gone", text="cruel gone"))
     post("edited", "sorry"), post("by-id", "sorry")
-    verdicts = [{"post_id": one["post_id"], "classes": []} for one in flags]
+    verdicts = [{"post_id": flag["post_id"], "classes": []} for flag in flags]
     verdicts[1] = {"id": "id-by-id", "classes": ["insult"]}
     judge(platform, verdicts)
     post("edited-later", "sorry")
@@ -145,7 +145,7 @@ def test_a_console_checks_for_edits_while_the_post_topics_can_still_show_them(
     flags = [decision(name, text=f"cruel {name}", at=time.time()) for name in ("edited", "plain")]
     platform.send(flags, platform.settings.topic("flags"))
     platform.send([{"id": "edited", "text": "sorry"}])
-    judge(platform, [{"post_id": one["post_id"], "classes": []} for one in flags])
+    judge(platform, [{"post_id": flag["post_id"], "classes": []} for flag in flags])
     assert "only what Kafka still holds" in exported(platform, run)[1]
 
     with open_database(platform.settings) as database, following(database):

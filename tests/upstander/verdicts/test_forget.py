@@ -29,10 +29,10 @@ def visible(platform, run):
 
     def visible():
         shown = set(re.findall(r", post (\S+)", run("review", stdin="s\n" * 20).stdout))
-        ids = [{"id": one["id"]} for one in platform.read("flags") + platform.read("audits")]
+        ids = [{"id": flag["id"]} for flag in platform.read("flags") + platform.read("audits")]
         platform.send(ids, topic := platform.settings.topic("verdicts"))
         run("export", path := platform.folder / "out.jsonl")
-        platform.send([one | {"withdrawn": True} for one in ids], topic)
+        platform.send([verdict | {"withdrawn": True} for verdict in ids], topic)
         assert {json.loads(line)["id"] for line in path.read_text().splitlines()} == shown
         return shown
 
@@ -94,10 +94,10 @@ def test_forget_reaches_reviewed_cases_that_kafka_no_longer_has(platform, run, m
     monkeypatch.setenv("XDG_DATA_HOME", str(platform.folder))  # where the console keeps its file
     with open_database(platform.settings) as database:
         flags = [flag("hers", "Alice", text="zorblax"), flag("his", "bob")]
-        fill(database, flags=flags, verdicts=[{"id": one["id"]} for one in flags])
+        fill(database, flags=flags, verdicts=[{"id": flag["id"]} for flag in flags])
         assert f"Erased from {database.place}: 1 post." in run("forget", "Alice").stdout
-        assert not any(b"zorblax" in one.read_bytes() for one in platform.folder.glob("*/*"))
-        assert [one.detail for one in recent_changes(database)] == ["1 post"]
+        assert not any(b"zorblax" in file.read_bytes() for file in platform.folder.glob("*/*"))
+        assert [change.detail for change in recent_changes(database)] == ["1 post"]
     done = run("export", path := platform.folder / "out.jsonl")
     assert json.loads(path.read_text())["id"] == "his"
 
@@ -120,5 +120,5 @@ def test_a_restored_backup_takes_in_what_came_since_and_forgets_again(platform, 
 
     (tmp_path / "cases").write_bytes(backup)
     with caught_up(settings) as database:
-        assert [one.post_id for one in search(database, Query()).cases] == ["later"]
+        assert [case.post_id for case in search(database, Query()).cases] == ["later"]
     assert b"zorblax" in backup and b"zorblax" not in (tmp_path / "cases").read_bytes()

@@ -41,7 +41,7 @@ def test_audits_come_first_and_blind_then_flags_by_score_and_nothing_twice(platf
         "Flag for insult (0.70), post low",
     ]
     assert "Saved 2 verdicts." in session.stdout
-    given = {one["id"]: one["classes"] for one in platform.read("verdicts") if "id" in one}
+    given = {sent["id"]: sent["classes"] for sent in platform.read("verdicts") if "id" in sent}
     assert given == {"id-both": [], "id-high": ["insult", "threat"]}
     assert re.findall(r"post (\w+)", run("review", stdin="").stdout) == ["low"]
 
@@ -72,7 +72,7 @@ def test_a_post_is_shown_as_plain_text_with_its_people_and_context_and_can_be_un
         "first",
         "second",
     ]
-    assert [(one["reviewer"], one.get("classes")) for one in platform.read("verdicts")] == [
+    assert [(sent["reviewer"], sent.get("classes")) for sent in platform.read("verdicts")] == [
         ("ann", ["insult"]),
         ("ann", []),
         ("ann", []),
@@ -139,14 +139,14 @@ def test_a_person_who_may_need_help_comes_before_all_else_and_is_not_accused(pla
         "Flag for insult (0.99), post cruel",
     ]
     assert "0 none of these  1 insult  2 threat  3 self_harm" in shown
-    assert [one["classes"] for one in platform.read("verdicts")] == [["self_harm"]]
+    assert [sent["classes"] for sent in platform.read("verdicts")] == [["self_harm"]]
 
 
 def test_a_verdict_by_post_takes_from_the_queue_only_what_it_settles(platform, run):
     def flag(source, name, age=5, edit=""):
-        own = source + name + edit
+        unique = source + name + edit
         return decision(
-            name, at=time.time() - age, id=own, text=f"[{own}]", source=source, author=own
+            name, at=time.time() - age, id=unique, text=f"[{unique}]", source=source, author=unique
         )
 
     flags = [flag(source, name) for source in ("chat", "forum") for name in "12"]

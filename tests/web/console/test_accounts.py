@@ -58,7 +58,7 @@ def test_a_password_signs_in_however_it_is_typed(console, ana, name, password):
 
 def test_a_wrong_password_does_not_tell_whether_the_account_exists(console, ana, moderator):
     tries = [("ana", "wrong"), ("ana", ""), ("nobody", PASSWORD), ("mo", ""), ("\0", "\0")]
-    tried = [sign_in(console, *one) for one in tries]
+    tried = [sign_in(console, *attempt) for attempt in tries]
     assert not any(client.is_signed_in for client, _ in tried)
     assert len({(page.status_code, words(page)) for _, page in tried}) == 1
 
@@ -69,7 +69,7 @@ def test_the_database_holds_no_password_cookie_or_link(console, ana):
     (cookie,) = sign_in(console)[0].cookies.values()
     with console.store.reading() as connection:
         tables = accounts, sessions, sign_in_links, sign_in_attempts
-        stored = repr([connection.execute(select(one)).all() for one in tables])
+        stored = repr([connection.execute(select(table)).all() for table in tables])
     assert "$argon2id$" in stored
     for secret in PASSWORD, NEW_PASSWORD, cookie, link.partition("#")[2]:
         assert secret not in stored
@@ -147,7 +147,7 @@ def test_the_first_link_makes_one_lead_and_no_more(console, stranger):
     for code in used, spare, "":
         page = console.client().submit("/welcome", code=code, name="eve", password=PASSWORD)
         assert page.status_code == 403
-    assert [one.name for one in all_accounts(console.store)] == ["lena"]
+    assert [user.name for user in all_accounts(console.store)] == ["lena"]
 
 
 def test_a_link_serves_one_purpose_once_and_not_for_long(console, lead, stranger):
@@ -211,7 +211,7 @@ def test_a_new_role_applies_at_once_and_is_logged(console, lead, moderator):
 )
 def test_a_bad_change_to_accounts_says_why(console, lead, action, name, role, said):
     assert said in words(lead.submit("/accounts", action=action, name=name, role=role))
-    assert [(one.name, one.role) for one in all_accounts(console.store)] == [("lena", Role.LEAD)]
+    assert [(user.name, user.role) for user in all_accounts(console.store)] == [("lena", Role.LEAD)]
 
 
 def test_names_may_be_in_any_script(console, lead):

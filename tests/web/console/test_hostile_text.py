@@ -47,15 +47,19 @@ def test_markup_is_noticed_where_it_is_not_escaped():
 
 def test_hostile_text_stays_text_everywhere(whole_console):
     answers = hostile_tour(whole_console)
-    assert [str(one.url) for one in answers if one.status_code >= 500] == []
+    assert [str(answer.url) for answer in answers if answer.status_code >= 500] == []
 
-    asked = [step.request for one in answers for step in (*one.history, one)]
+    asked = [step.request for answer in answers for step in (*answer.history, answer)]
     for page in PAGES:
-        paths = [one.url.path for one in asked if one.method == page.method]
+        paths = [sent.url.path for sent in asked if sent.method == page.method]
         assert any(map(compile_path(page.path)[0].match, paths)), f"Add {page.path} to the tour."
 
     def of_type(media_type):
-        return [one.text for one in answers if media_type in one.headers.get("content-type", "")]
+        return [
+            answer.text
+            for answer in answers
+            if media_type in answer.headers.get("content-type", "")
+        ]
 
     parsed = Parsed(of_type("text/html"))
     assert parsed.foreign == []
@@ -66,7 +70,7 @@ def test_hostile_text_stays_text_everywhere(whole_console):
     assert visible(hostile("note")) in parsed.text
     assert visible(hostile("text")) in parsed.text
 
-    sheets = (csv.reader(io.StringIO(one)) for one in of_type("text/csv"))
+    sheets = (csv.reader(io.StringIO(text)) for text in of_type("text/csv"))
     cells = [cell for sheet in sheets for row in sheet for cell in row]
     assert f"'{hostile('service')}" in cells
     assert [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))] == []

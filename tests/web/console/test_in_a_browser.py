@@ -165,8 +165,8 @@ def test_a_blurred_post_gets_no_verdict_until_it_is_shown(console, flags, open_p
     page = open_page(console, "/review", "mo")
     page.get_by_label("Blur").check()
     page.reload()
-    for one in page.locator(".post").all():
-        expect(one).to_have_css("filter", re.compile("blur"))
+    for shown in page.locator(".post").all():
+        expect(shown).to_have_css("filter", re.compile("blur"))
     press(page, "0")
     expect(post(page)).to_have_css("filter", "none")
     read(page, "first")
@@ -223,7 +223,7 @@ def test_one_action_judges_an_incident_and_can_be_undone(console, flags, open_pa
     page.get_by_label("Insult").check()
     click(page, "Save for all")
     sees(page, "Saved 3 posts as: insult")
-    assert console.verdicts() == [(one, ["insult"], "mo") for one in ("first", "third", "fourth")]
+    assert console.verdicts() == [(name, ["insult"], "mo") for name in ("first", "third", "fourth")]
     click(page, "Undo")
     sees(page, "verdict on 3 posts is taken back")
 
@@ -254,7 +254,7 @@ def test_posts_of_any_script_and_length_can_be_read_on_a_phone(console, open_pag
     read(page, family)
     expect(post(page)).to_have_attribute("lang", "ja")
     expect(post(page).locator("mark")).to_have_text("バカ")
-    assert post(page).evaluate("one => one.parentNode.scrollHeight <= one.parentNode.clientHeight")
+    assert post(page).evaluate("box => box.parentNode.scrollHeight <= box.parentNode.clientHeight")
     click(page, "Skip")
     read(page, "the end")
     sees(page, "Scroll to read it all")
@@ -322,6 +322,6 @@ def test_every_page_is_accessible_and_fits_a_phone(whole_console, open_page):
             found.append("it is wider than a phone")
         if page.locator("x-evil, [onevil], body script").count():
             found.append("text became markup")
-        faults += [f"{answer.request.method} {answer.url.path[:30]}: {one}" for one in found]
+        faults += [f"{answer.request.method} {answer.url.path[:30]}: {fault}" for fault in found]
     assert len(layouts) > 20
     assert not faults, "\n".join(faults)

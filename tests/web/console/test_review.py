@@ -1,4 +1,5 @@
 import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -113,8 +114,8 @@ def test_an_urgent_class_of_abuse_comes_before_other_flags(console, moderator, t
 
 @pytest.mark.parametrize("query", ["class=threat", "language=es", "community=Kids"])
 def test_a_filter_chooses_the_flags(console, moderator, query):
-    own = {"language": "es", "community": "kids", "classes": ["threat"]}
-    fill(console.store, flags=[call_for_help("other", author="c"), decision("wanted", **own)])
+    fields = {"language": "es", "community": "kids", "classes": ["threat"]}
+    fill(console.store, flags=[call_for_help("other", author="c"), decision("wanted", **fields)])
     page = moderator.get(f"/review?{query}")
     assert "words of wanted" in words(page)
     assert "under this filter" in words(answer(moderator, page, action="harmless"))
@@ -129,7 +130,7 @@ def test_a_flag_shows_its_context_once_each(console, moderator):
     ]
     fill(console.store, flags=flags, incidents=[incident("pile", flags[:3])])
     page = words(moderator.get("/review"))
-    assert re.findall(r"words of (\S+)", page) == [one["post_id"] for one in flags]
+    assert re.findall(r"words of (\S+)", page) == [flag["post_id"] for flag in flags]
     assert "3 posts from 2 people to t" in page
 
 
@@ -195,6 +196,47 @@ def test_an_audit_cannot_be_agreed_with_to_learn_its_flag(console, moderator):
     audit = decision("b", 0.99, audited=True)
     fill(console.store, audits=[audit], flags=[audit])
     assert answer(moderator, moderator.get("/review"), action="agree").status_code == 400
+
+
+def history(client, case):
+    """The markup of each event on a case's page."""
+    card = client.get(f"/cases/{case['id']}").text.partition("<h2>History</h2>")[2]
+    return re.findall(r"(?s)<li>(.*?)</li>", card.partition("</section>")[0])
+
+
+def test_a_case_s_history_shows_who_did_what_and_escapes_names(console, moderator):
+    fill(console.store, flags=[flag := decision("first", 0.9)])
+    page = moderator.get("/review")
+    undo(moderator, answer(moderator, page, verdict="insult", note="Seen before."))
+    later = {"id": flag["id"], "classes": [], "reviewer": "<script>x</script>"}
+    fill(console.store, verdicts=[later])
+    events = history(moderator, flag)
+    shown = [" ".join(re.sub(r"<.*?>", " ", event).split()) for event in events]
+    assert shown[:2] == ["Opened just now", "Taken for review mo , just now"]
+    assert [line.partition(" mo ")[0] for line in shown[2:5]] == [
+        "Note added",
+        "Verdict Insult",
+        "Verdict taken back",
+    ]
+    assert shown[-1] == "Verdict Nothing wrong &lt;script&gt;x&lt;/script&gt; , just now"
+    assert not any("<script>" in event for event in events)
+
+
+def test_an_audit_s_history_tells_a_moderator_nothing_of_the_model(console, moderator, lead):
+    passed, flagged = decision("a", 0.01, audited=True), decision("b", 0.99, audited=True)
+    later = (datetime.now(UTC) + timedelta(seconds=5)).isoformat()
+    edit = decision("b", 0.99, id="e" * 32, text="worse", created_at=later, decided_at=later)
+    fill(console.store, audits=[passed, flagged], flags=[flagged])
+    for _ in passed, flagged:
+        answer(moderator, moderator.get("/review"), action="harmless")
+    fill(console.store, flags=[edit])
+    of_passed, of_flagged = (
+        [re.sub(r"<time .*?</time>", "", event) for event in history(moderator, audit)]
+        for audit in (passed, flagged)
+    )
+    assert of_passed == of_flagged
+    assert len(of_flagged) == 3
+    assert any("Edited" in event for event in history(lead, flagged))
 
 
 def test_an_outage_confirms_nothing_and_says_what_to_do(console, moderator, two_flags, monkeypatch):

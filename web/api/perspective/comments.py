@@ -154,7 +154,6 @@ _DIALECT = Dialect("Perspective", _find_key, error_body, GoogleError, security="
 _COMMENT = {"text": "You are a worthless idiot."}
 OPERATIONS: tuple[Operation[Any], ...] = (
     Operation(
-        "analyze",
         "/v1alpha1/comments:analyze",
         _DIALECT,
         partial(validated, AnalyzeCommentRequest),
@@ -164,7 +163,6 @@ OPERATIONS: tuple[Operation[Any], ...] = (
         example={"comment": _COMMENT, "requestedAttributes": {"TOXICITY": {}}},
     ),
     Operation(
-        "suggestscore",
         "/v1alpha1/comments:suggestscore",
         _DIALECT,
         partial(validated, SuggestCommentScoreRequest),

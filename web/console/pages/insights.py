@@ -155,11 +155,9 @@ def _trial(request: PageRequest) -> dict[str, Any]:
 def show_report(request: PageRequest) -> Response:
     try:
         period = _report_period(request)
-    except UpstanderError as error:
+    except Refused as error:
         typed = {name: request.query.get(name, "") for name in ("from", "to")}
-        return request.render(
-            "insights/report.html", 400, problem=str(error), asked=typed, report=None
-        )
+        return request.render("insights/report.html", 400, problem=error, asked=typed, report=None)
     report = report_for(request.store, period)
     rows = [Row(language_name(code), None, rates) for code, rates in report.languages.items()]
     return request.render(
@@ -172,11 +170,8 @@ def show_report(request: PageRequest) -> Response:
 
 def download_report(request: PageRequest) -> Response:
     if (layout := request.query.get("layout", "csv")) not in get_args(Layout):
-        raise Refused("A report comes as csv, json or dsa.", 400)
-    try:
-        period = _report_period(request)
-    except UpstanderError as error:
-        raise Refused(str(error), 400) from None
+        raise Refused("A report comes as csv, json or dsa.")
+    period = _report_period(request)
     report, service = report_for(request.store, period), request.query.get("service", "")
     name = f"upstander-{period.first}-to-{period.last}{_ENDINGS[layout]}"
     return Response(
@@ -192,4 +187,7 @@ def _report_period(request: PageRequest) -> Period:
     if not request.query.keys() & {"from", "to"}:
         last = today.replace(day=1) - DAY
         return Period(last.replace(day=1), last)
-    return read_period(request.query.get("from", ""), request.query.get("to", ""), today)
+    try:
+        return read_period(request.query.get("from", ""), request.query.get("to", ""), today)
+    except UpstanderError as error:
+        raise Refused(str(error)) from None

@@ -168,4 +168,4 @@ def _seen(request: PageRequest) -> datetime:
     try:
         return datetime.fromisoformat(request.form_text("seen"))
     except ValueError:
-        raise Refused("This form is incomplete; open the policy again.", status=400) from None
+        raise Refused("This form is incomplete; open the policy again.") from None

@@ -136,7 +136,7 @@ def _person(request: PageRequest) -> str:
     """An id is exact, so not even its spaces are dropped."""
     person = request.form.get("person", "")
     if not person.strip() or len(person) > MAX_NAME_LENGTH:
-        raise Refused(f"Give a person's id, of at most {MAX_NAME_LENGTH:,} characters.", 400)
+        raise Refused(f"Give a person's id, of at most {MAX_NAME_LENGTH:,} characters.")
     return person
 
 

@@ -73,7 +73,7 @@ def test_a_damaged_link_still_gives_a_page(console, moderator, query):
 def test_a_chart_holds_its_intervals_and_draws_no_line_over_a_gap():
     day = Period(TODAY, TODAY)
     found = [Interval(0.01, 0.005, 0.03), Interval(0.02, 0.01, 0.04), None, Interval(0, 0, 0.01)]
-    chart = chart_of([(day, one) for one in found], target=0.01)
+    chart = chart_of([(day, interval) for interval in found], target=0.01)
     assert [(mark.top, mark.y, mark.bottom) for mark in chart.known][1:] == [
         (0, 50, 75),
         (75, 100, 100),

@@ -148,7 +148,7 @@ def test_stored_scores_give_the_same_preview_as_scoring_again(console_settings):
     stored = old.decisions()
     zeros = {"model": "older", "scores": dict.fromkeys(model.classes, 0.0)}
     for made in (stored, [replace(decided, **zeros) for decided in stored]):
-        cases = [Reviewed(post, one, True) for post, one in zip(posts, made, strict=True)]
+        cases = [Reviewed(post, scored, True) for post, scored in zip(posts, made, strict=True)]
         assert preview(cases, before, after, 600).needed.as_json() == expected.as_json()
     hurried = preview(cases * 50, before, after, 0)
     assert hurried.out_of_time

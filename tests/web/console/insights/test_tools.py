@@ -61,7 +61,9 @@ def test_no_page_differs_by_whether_a_waiting_audit_was_flagged(empty_database, 
             fill(console.store, flags=flags, audits=[audit], verdicts=verdicts)
             lead, period = console.client("lena", Role.LEAD), "from=2020&to=today"
             paths = ["/insights", "/insights?language=sw", "/insights?class=insult", "/search"]
-            paths += [f"/insights/download?{period}&layout={one}" for one in ("csv", "json", "dsa")]
+            paths += [
+                f"/insights/download?{period}&layout={form}" for form in ("csv", "json", "dsa")
+            ]
             answers = [lead.get(path) for path in (*paths, f"/insights/report?{period}")]
             answers += [lead.submit("/search", words="drawn"), lead.submit("/forget", person="ann")]
             assert {answer.status_code for answer in answers} == {200}

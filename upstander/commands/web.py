@@ -1,4 +1,4 @@
-"""`upstander users`"""
+"""The commands for what is served over HTTP: `serve`, `console` and the console's `users`."""
 
 import sys
 from collections.abc import Iterator
@@ -6,10 +6,14 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.table import Table
 
-from upstander.commands.options.settings import CONSOLE_PORT, with_settings
-from upstander.terminal import err, out
+from upstander.commands.options.settings import (
+    CONSOLE_PORT,
+    ModelOption,
+    PolicyOption,
+    with_settings,
+)
+from upstander.terminal import err, new_table, out
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
@@ -18,6 +22,48 @@ if TYPE_CHECKING:
 users = typer.Typer(help="Manage the console's accounts.", no_args_is_help=True)
 
 _Name = Annotated[str, typer.Argument(help="With single sign-on, the person's email address.")]
+
+
+@with_settings
+def serve(
+    settings: "Settings",
+    model: ModelOption = None,
+    policy: PolicyOption = None,
+    host: Annotated[
+        str, typer.Option(help="Any address but loopback needs UPSTANDER_API_KEYS.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+) -> None:
+    """Score posts over HTTP, until stopped. It also speaks Perspective's and OpenAI's APIs.
+
+    It needs no services. With Redis, it follows the live model and policy as a worker does.
+    """
+    from upstander.web.api.app import run_api
+
+    run_api(settings, model, policy, host, port)
+
+
+@with_settings
+def console(
+    settings: "Settings",
+    host: Annotated[
+        str, typer.Option(help="Any address but loopback needs UPSTANDER_CONSOLE_URL.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="0 takes any free port.")
+    ] = CONSOLE_PORT,
+) -> None:
+    """Serve the moderators' web pages, until stopped.
+
+    While there is no lead, it prints a one-time link that makes the first one.
+    """
+    from upstander.web.console.app import run_console
+
+    run_console(settings, host, port, on_ready=_print_first_link)
+
+
+def _print_first_link(link: str) -> None:
+    out.print(f"To become the first lead, open this link. It works once.\n\n  {link}\n")
 
 
 @users.command()
@@ -53,12 +99,10 @@ def list_accounts(settings: "Settings") -> None:
     if not accounts:
         err.print(f"{manager.database.place} has no accounts; run `upstander users add NAME`.")
         return
-    table = Table(box=None, pad_edge=False)
-    for heading in "name", "role", "last signed in (UTC)":
-        table.add_column(heading, overflow="fold")
-    for one in accounts:
-        last = f"{one.signed_in_at:%Y-%m-%d %H:%M}" if one.signed_in_at else "never"
-        table.add_row(one.name, one.role.value, last)
+    table = new_table("name", "role", "last signed in (UTC)", ruled=False)
+    for account in accounts:
+        last = f"{account.signed_in_at:%Y-%m-%d %H:%M}" if account.signed_in_at else "never"
+        table.add_row(account.name, account.role.value, last)
     out.print(table)
 
 

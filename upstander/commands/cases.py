@@ -1,0 +1,245 @@
+"""The commands that use the stored cases: their figures, review, export and forgetting."""
+
+import json
+import sys
+from dataclasses import asdict
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from upstander.commands.options.settings import with_settings
+from upstander.schemas.errors import UpstanderError
+from upstander.terminal import err, out, reading_progress, safe_text
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from upstander.cases.database import Database
+    from upstander.measuring.reports.layouts import Layout
+    from upstander.schemas.settings import Settings
+
+
+class Grouping(StrEnum):
+    LANGUAGE = "language"
+    COMMUNITY = "community"
+
+
+@with_settings
+def estimates(
+    settings: "Settings",
+    unsettled: Annotated[
+        bool, typer.Option("--unsettled", help="Also count decisions newer than settle_seconds.")
+    ] = False,
+    by: Annotated[
+        Grouping | None,
+        typer.Option(help="Give the overall figures for each language or community."),
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print one JSON object, keyed by model, or as --by says.")
+    ] = False,
+) -> None:
+    """Show the estimated error rates, and compare any shadow model with the live one."""
+    from upstander.cases.figures import current_estimates, estimates_by, refused_verdicts
+    from upstander.measuring.thresholds import ALL
+    from upstander.streamer.store.ingest import open_figures
+    from upstander.views.error_rates import estimates_table, groups_table, refusals_note
+
+    with reading_progress() as progress, open_figures(settings, progress) as database:
+        if by:
+            summaries = estimates_by(database, by.value, settled=not unsettled)
+        else:
+            summaries = current_estimates(database, settled=not unsettled)
+        refused = refused_verdicts(database)
+        shadow = None if by or as_json else _shadow_comparison(database)
+    if as_json:
+        found = {name: asdict(summary) for name, summary in summaries.items()}
+        if not by:
+            found[ALL]["refused_verdicts"] = refused
+        out.print(json.dumps(found))
+        return
+    if not any(summary.counts.flags or summary.counts.audits for summary in summaries.values()):
+        err.print(
+            "The window holds no decisions; check that the workers run"
+            + ("." if unsettled else ", or pass --unsettled to count the newest too.")
+        )
+    elif by:
+        out.print(groups_table(summaries, by.value), soft_wrap=False)
+    else:
+        for model, summary in summaries.items():
+            if model != ALL or len(summaries) > 2:
+                title = "All models" if model == ALL else f"Model {model}"
+                out.print(estimates_table(summary, title=title), "", soft_wrap=False)
+        if shadow:
+            out.print(shadow, soft_wrap=False)
+    if any(refused.values()):
+        err.print(refusals_note(refused))
+
+
+@with_settings
+def review(
+    settings: "Settings",
+    audits: Annotated[bool, typer.Option(help="Review the random audits.")] = True,
+    flags: Annotated[
+        bool, typer.Option(help="Review the flags: those in incidents first, then by score.")
+    ] = True,
+    by: Annotated[
+        str | None, typer.Option(help="The reviewer's name in the verdicts. Default: USER@HOST.")
+    ] = None,
+) -> None:
+    """Review posts in the terminal, and write the verdicts.
+
+    People who may need help and threats come first, then audits, then the other flags. An audit is
+    shown without the model's scores, which would bias the verdict. Each verdict is saved as it is
+    given, so stop whenever you like.
+    """
+    from upstander.commands.review import review_cases
+
+    review_cases(settings, by, audits=audits, flags=flags)
+
+
+@with_settings
+def report(
+    settings: "Settings",
+    first: Annotated[
+        str,
+        typer.Option("--from", metavar="DATE", help="The first day, such as 2026-01-01, in UTC."),
+    ],
+    last: Annotated[
+        str, typer.Option("--to", metavar="DATE", help="The last day, which is included.")
+    ] = "today",
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print a row for each language.")] = False,
+    as_dsa: Annotated[
+        bool, typer.Option("--dsa", help="Print CSV in the layout of the EU's DSA reports.")
+    ] = False,
+    service: Annotated[str, typer.Option(help="Your service's name, for --dsa.")] = "",
+) -> None:
+    """Give a period's accuracy, precision, recall and false-alarm rate, overall and by language.
+
+    A month or a year stands for all its days, as in `--from 2026-01 --to 2026-06`.
+    """
+    from upstander.cases.figures import report_for
+    from upstander.measuring.reports.layouts import write_report
+    from upstander.measuring.reports.periods import read_period
+    from upstander.streamer.store.ingest import caught_up
+    from upstander.views.error_rates import report_table
+
+    asked: dict[Layout, bool] = {"json": as_json, "csv": as_csv and not as_dsa, "dsa": as_dsa}
+    layouts = [layout for layout in asked if asked[layout]]
+    if len(layouts) > 1:
+        raise UpstanderError("Give only one of --json, --csv and --dsa.")
+    period = read_period(first, last, datetime.now(UTC).date())
+    with reading_progress() as progress, caught_up(settings, progress) as database:
+        found = report_for(database, period)
+    if layouts:
+        sys.stdout.buffer.write(write_report(found, layouts[0], service).encode(errors="replace"))
+    else:
+        out.print(report_table(found), soft_wrap=False)
+    for note in found.notes:
+        err.print(note)
+    if database.is_temporary and found.kept_since and period.start < found.kept_since:
+        err.print(
+            "With no database, only what Kafka holds is kept; `upstander console` keeps more."
+        )
+
+
+@with_settings
+def export(
+    settings: "Settings",
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", help="The file to write. Its name ends in .jsonl or .csv."),
+    ],
+) -> None:
+    """Write every reviewed post that is kept to a file that `train` accepts.
+
+    Each row's `sample_weight` says how many posts of the real traffic it stands for. Rows
+    also hold the post's `community` and `features`.
+    """
+    from upstander.cases.export import ReviewedPosts, write_export
+    from upstander.streamer.store.edits import check_edits
+    from upstander.streamer.store.ingest import caught_up
+
+    with reading_progress() as progress, caught_up(settings, progress) as database:
+        check_edits(database)
+        posts = ReviewedPosts(database)
+        rows = write_export(posts, file)
+    left_out = {
+        "that have expired from Kafka": posts.expired,
+        "by or to people who were forgotten": posts.forgotten,
+        "whose flags carry no text": posts.without_text,
+        "whose verdict, by `post_id`, may mean an edit or another topic's post": posts.other_text,
+    }
+    for reason, count in left_out.items():
+        if count:
+            err.print(f"Left out {count:,} reviewed posts {reason}.")
+    if posts.unchecked:
+        err.print(
+            f"Kept {posts.unchecked:,} posts that were reviewed by `post_id` and can't be checked "
+            "for edits, because the post topics don't show them."
+        )
+    if database.is_temporary:
+        err.print(
+            "There is no database here, so this covers only what Kafka still holds. "
+            "For a console's older cases, set UPSTANDER_DATABASE to its database."
+        )
+    if not rows:
+        raise UpstanderError(
+            "There is no reviewed post with text; give verdicts with `upstander review`."
+        )
+    out.print(safe_text(f"Wrote {rows:,} reviewed post{'s' * (rows != 1)} to {file}."))
+
+
+@with_settings
+def forget(
+    settings: "Settings",
+    user: Annotated[
+        str, typer.Argument(help="The person's id, as it appears in posts' author or target field.")
+    ],
+) -> None:
+    """Erase a person's posts so far, and those to them, from the cases and the incidents.
+
+    No redelivery or rebuild brings them back. The id must match exactly, letter case included.
+    """
+    from upstander.cases.database import default_file
+    from upstander.schemas.registry import user_and_host
+    from upstander.streamer.store import forgetting
+
+    with reading_progress() as progress:
+        erased = forgetting.forget(settings, user, by=user_and_host(), progress=progress)
+    if count := erased.decisions:
+        fate = f"Erased from {erased.database}" if erased.database else "Hidden from reviewers"
+        out.print(safe_text(f"{fate}: {count:,} post{'s' * (count != 1)}."))
+        out.print("Kafka keeps its messages until their topics' retention ends.")
+    elif erased.forgotten_before:
+        out.print(safe_text(f"Found nothing by or to {user!r} since the last `forget` of that id."))
+    else:
+        out.print(safe_text(f"Found nothing by or to {user!r}; an id must match exactly."))
+    if erased.awaits_vacuum:
+        out.print(
+            "The file's unused space may hold scraps of text until it is rewritten. That stops "
+            "reviewers, so it is done once nobody is working, or in a day at the latest."
+        )
+    if erased.similar_names:
+        names = ", ".join(map(repr, erased.similar_names))
+        out.print(safe_text(f"There are posts by or to {names}, which this has not touched."))
+    if not erased.database:
+        out.print("A monitor or a console erases them from its database as soon as it runs.")
+    elif (file := default_file(settings)).exists() and str(file) != erased.database:
+        out.print(safe_text(f"{file} holds cases too. If nothing uses it now, delete it."))
+
+
+def _shadow_comparison(database: "Database") -> "RenderableType | None":
+    from upstander.cases.figures import compare_shadow
+    from upstander.registry.store import Registry
+    from upstander.views.error_rates import NOT_ENOUGH, shadow_table
+
+    state = Registry.open(database.settings).state() if database.settings.redis else None
+    if not (state and state.live and state.shadow):
+        return None
+    if comparison := compare_shadow(database, state.live, state.shadow):
+        return shadow_table(comparison, state.live, state.shadow)
+    return f"The shadow {state.shadow}: {NOT_ENOUGH}."

@@ -1,0 +1,414 @@
+"""The commands for the registry: `models`, with its pinned examples, and `policy`."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from upstander.commands.options.files import FEATURES, LABELS, with_layout
+from upstander.commands.options.settings import with_settings
+from upstander.schemas.errors import UpstanderError
+from upstander.terminal import err, first_few, new_table, out, print_notes, safe_text
+
+if TYPE_CHECKING:
+    from upstander.registry.promotion.losses import Finding
+    from upstander.registry.store import Registry
+    from upstander.schemas.policy import Policy
+    from upstander.schemas.registry import Example, RegistryState
+    from upstander.schemas.settings import Settings
+    from upstander.trainer.reading import Layout
+
+models = typer.Typer(help="Publish models to Redis, and choose the live one.", no_args_is_help=True)
+
+_MODEL_HELP = "A folder, a published version, `starter` or `starter-fast`."
+ModelArgument = Annotated[str, typer.Argument(help=_MODEL_HELP)]
+By = Annotated[
+    str | None, typer.Option(help="The name to record in the history. Defaults to user@host.")
+]
+
+policy = typer.Typer(
+    help="Set the live policy: allowed terms, blocked terms and thresholds.", no_args_is_help=True
+)
+
+_POSTS_SHOWN = 3
+_POST_LENGTH = 160
+
+
+@models.command()
+@with_settings
+def publish(settings: "Settings", model: ModelArgument, by: By = None) -> None:
+    """Store a model, and print its version. Workers take it only once it is promoted."""
+    from upstander.registry.loading import local_bundle
+
+    registry = _open_registry(settings, by)
+    bundle = local_bundle(model) or registry.fetch(model)
+    registry.publish(bundle)
+    out.print(bundle.version)
+
+
+@models.command("list")
+@with_settings
+def list_models(settings: "Settings") -> None:
+    """Show the published models, each with its own thresholds."""
+    state = _open_registry(settings).state()
+    if not state.models:
+        err.print("No model is published; start with `upstander models promote starter`.")
+    roles = {state.shadow: "shadow", state.live: "live"}
+    for version, model in state.models.items():
+        limits = ", ".join(_threshold_text(name, model.thresholds) for name in model.classes)
+        when = f"{model.published_at:%Y-%m-%d %H:%M}"
+        out.print(
+            safe_text(f"{version}  {roles.get(version, ''):6}  {when}  {model.name}  ({limits})")
+        )
+
+
+@models.command()
+@with_settings
+def promote(
+    settings: "Settings",
+    model: ModelArgument,
+    force: Annotated[
+        bool, typer.Option("--force", help="Promote it even if the checks find a loss.")
+    ] = False,
+    if_none: Annotated[
+        bool, typer.Option("--if-none", help="Promote it only if no model is live yet.")
+    ] = False,
+    by: By = None,
+) -> None:
+    """Make a model live, publishing it if needed. Workers switch to it within seconds.
+
+    It is refused if it drops a class, gets clear cases or pinned examples wrong that the live
+    model gets right, or misses more abuse by the verdicts.
+    """
+    registry = _open_registry(settings, by)
+    if if_none:
+        if live := registry.state().live:
+            out.print(f"{live} stays live.")
+        else:
+            out.print(f"{registry.promote(_published(registry, model), if_none=True)} is live.")
+        return
+    from upstander.streamer.store.promotion import promote_unless_worse
+    from upstander.views.error_rates import print_comparison
+
+    version = _published(registry, model)
+    show = partial(print_comparison, version)
+    promote_unless_worse(
+        settings, registry, version, force=force, on_finding=_print_finding, on_comparison=show
+    )
+    out.print(f"{version} is live.")
+
+
+@models.command()
+@with_settings
+def shadow(
+    settings: "Settings",
+    model: Annotated[str | None, typer.Argument(help=_MODEL_HELP)] = None,
+    off: Annotated[bool, typer.Option("--off", help="Stop the shadow.")] = False,
+    by: By = None,
+) -> None:
+    """Have a model score the live traffic and flag nothing, so that verdicts compare the two."""
+    if bool(model) == off:
+        raise UpstanderError("Give either a model or --off.")
+    registry = _open_registry(settings, by)
+    version = _published(registry, model) if model else None
+    registry.shadow(version)
+    out.print(f"{version} is the shadow." if version else "There is no shadow.")
+
+
+@models.command()
+@with_settings
+def rollback(settings: "Settings", by: By = None) -> None:
+    """Go back to the model that was live before, with the thresholds that it had."""
+    registry = _open_registry(settings, by)
+    out.print(f"{registry.rollback()} is live.")
+    _note_unused_thresholds(registry)
+
+
+@models.command()
+@with_settings
+def thresholds(
+    settings: "Settings",
+    changes: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="CLASS=VALUE...", help="The changes, such as insult=0.8 or threat=off."
+        ),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="The model to change. Defaults to the live one.")
+    ] = None,
+    by: By = None,
+) -> None:
+    """Change thresholds or turn classes off, with no restart; then show the model's own.
+
+    Where the policy has a threshold for a class, that one holds instead, and this says so.
+    """
+    registry = _open_registry(settings, by)
+    version = _published(registry, model) if model else registry.live()
+    if changes:
+        registry.set_thresholds(version, dict(map(_parse_change, changes)))
+    published = registry.state().models[version]
+    for name in published.classes:
+        out.print(safe_text(_threshold_text(name, published.thresholds)))
+    if policy := registry.policies.live():
+        _print_overrides(policy, published.classes)
+
+
+@models.command()
+@with_settings
+def history(settings: "Settings") -> None:
+    """Show who changed what, and when."""
+    changes = _open_registry(settings).history()
+    rows = ((row.at, (row.by, row.action, row.model or "", row.detail)) for row in changes)
+    _print_history(("who", "did", "model", ""), rows)
+
+
+@models.command()
+@with_settings
+def remove(
+    settings: "Settings",
+    version: Annotated[str, typer.Argument(help="A published version.")],
+    by: By = None,
+) -> None:
+    """Delete a model that is neither live nor the shadow. It can't be rolled back to."""
+    _open_registry(settings, by).remove(version)
+    out.print(f"{version} is removed.")
+
+
+@models.command()
+@with_settings
+@with_layout(LABELS, FEATURES)
+def pin(
+    settings: "Settings",
+    layout: "Layout",
+    text: Annotated[str | None, typer.Argument(help="One post.")] = None,
+    labels: Annotated[
+        list[str] | None,
+        typer.Option("--as", metavar="CLASS", help="Its class, `abusive` for any, or `harmless`."),
+    ] = None,
+    community: Annotated[str | None, typer.Option(help="Its community.")] = None,
+    file: Annotated[Path | None, typer.Option(help="A file of posts, with labels or --as.")] = None,
+    by: By = None,
+) -> None:
+    """Pin posts with their right answers. `promote` refuses a model that gets one newly wrong."""
+    from upstander.schemas.registry import Example
+
+    registry = _open_registry(settings, by)
+    classes = _classes(labels, registry.state()) if labels else None
+    if file and not text:
+        examples = _examples_in(file, layout, classes, community)
+        out.print(f"Pinned {len(registry.pins.add(examples)):,} of {len(examples):,} rows.")
+    elif text and classes is not None and not file:
+        # A shell passes on bytes that are not UTF-8 as lone surrogates, which JSON can't store.
+        text = text.encode(errors="replace").decode()
+        (name,) = registry.pins.add([Example(text=text, classes=classes, community=community)])
+        out.print(f"Pinned it as {name}.")
+    else:
+        raise UpstanderError("Give either a post with --as CLASS or --as harmless, or --file FILE.")
+
+
+@models.command()
+@with_settings
+def pins(
+    settings: "Settings",
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print JSON Lines, which `pin --file` reads.")
+    ] = False,
+) -> None:
+    """List the pinned examples."""
+    if not (examples := _open_registry(settings).pins.examples()):
+        err.print("Nothing is pinned; add examples with `upstander models pin`.")
+    for name, example in examples.items():
+        if as_json:
+            print(json.dumps({"id": name, **example.model_dump(exclude_none=True)}))
+        else:
+            label = ", ".join(example.classes) or "harmless"
+            where = f" in {example.community}" if example.community else ""
+            out.print(safe_text(f"{name}  {label}{where}  {example.text}"))
+
+
+@models.command()
+@with_settings
+def unpin(
+    settings: "Settings",
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="As `models pins` shows them.")],
+    by: By = None,
+) -> None:
+    """Remove pinned examples."""
+    _open_registry(settings, by).pins.remove(ids)
+    out.print(f"Unpinned {len(set(ids)):,}.")
+
+
+@policy.command("set")
+@with_settings
+def set_policy(
+    settings: "Settings",
+    file: Annotated[Path, typer.Argument(help="A policy, in TOML.")],
+    by: By = None,
+) -> None:
+    """Check a file and make it the live policy. Workers take it within a second."""
+    from upstander.scoring.policy.reading import read_policy
+
+    registry = _open_registry(settings, by)
+    rules = read_policy(file, _known_classes(registry.state()))
+    registry.policies.set(rules)
+    out.print(f"The policy {rules.version} is live.")
+
+
+@policy.command()
+@with_settings
+def show(
+    settings: "Settings",
+    version: Annotated[
+        str | None, typer.Argument(help="An earlier policy's version. Defaults to the live change.")
+    ] = None,
+) -> None:
+    """Print a policy's file as it was written."""
+    policies = _open_registry(settings).policies
+    changes = [change for change in policies.history() if version in (None, change.policy)]
+    if version and not changes:
+        raise UpstanderError(
+            f"No policy has the version {version}; see `upstander policy history`."
+        )
+    if (stored := policies.fetch(changes[-1] if changes else None)) is None:
+        err.print("No policy is live; set change with `upstander policy set FILE`.")
+        return
+    err.print(f"This is the policy {stored.version}.")
+    if out.is_terminal:
+        for line in stored.text.splitlines():
+            out.print(safe_text(line))
+    else:
+        sys.stdout.buffer.write(stored.text.encode())
+
+
+@policy.command("rollback")
+@with_settings
+def policy_rollback(settings: "Settings", by: By = None) -> None:
+    """Go back to the policy that was live before, or to none."""
+    registry = _open_registry(settings, by)
+    earlier = registry.policies.rollback()
+    out.print(f"The policy {earlier.version} is live." if earlier else "No policy is live.")
+    _note_unused_thresholds(registry)
+
+
+@policy.command("history")
+@with_settings
+def policy_history(settings: "Settings") -> None:
+    """Show who changed the policy, and when."""
+    changes = _open_registry(settings).policies.history()
+    rows = ((change.at, (change.by, change.action, change.policy or "none")) for change in changes)
+    _print_history(("who", "did", "policy"), rows)
+
+
+def _known_classes(state: "RegistryState") -> list[str]:
+    """The live model's. With none, workers name their models, so any that they may have."""
+    if state.live:
+        return list(state.models[state.live].classes)
+    from upstander.scoring.bundles.starters import load_starter
+
+    published = (name for model in state.models.values() for name in model.classes)
+    return list(dict.fromkeys([*load_starter("starter-fast").card.classes, *published]))
+
+
+def _published(registry: "Registry", model: str) -> str:
+    from upstander.registry.loading import ensure_published
+
+    return ensure_published(registry, model)
+
+
+def _parse_change(change: str) -> tuple[str, float | None]:
+    name, _, value = change.rpartition("=")
+    try:
+        return name.strip(), None if value.strip().lower() == "off" else float(value)
+    except ValueError:
+        raise UpstanderError(f"Can't read {change!r}; write CLASS=0.8, or CLASS=off.") from None
+
+
+def _classes(labels: list[str], state: "RegistryState") -> tuple[str, ...]:
+    known = [name for model in state.models.values() for name in model.classes]
+    from upstander.schemas.classes import class_key, classes_named
+
+    classes = classes_named(name for label in labels for name in label.split(","))
+    for name in classes:
+        # A misspelt "harmless" would otherwise pin the post as abuse.
+        if known and class_key(name) not in map(class_key, [*known, "abusive"]):
+            choices = ", ".join(dict.fromkeys(["harmless", "abusive", *known]))
+            raise UpstanderError(f"No model has the class {name!r}; choose from {choices}.")
+    return tuple(classes)
+
+
+def _examples_in(
+    path: Path, layout: "Layout", classes: tuple[str, ...] | None, community: str | None
+) -> list["Example"]:
+    """With `classes`, every row has those, and the file needs no labels."""
+    from upstander.schemas.registry import Example
+    from upstander.trainer.reading import PostFile
+
+    file = PostFile(path, layout, labelled=classes is None)
+    examples = [
+        Example(
+            text=post.text,
+            classes=batch.labels[row] if classes is None else classes,
+            community=community or post.community,
+            features=post.features,
+        )
+        for batch in file.batches()
+        for row, post in enumerate(batch.posts)
+    ]
+    print_notes(file.notes)
+    return examples
+
+
+def _open_registry(settings: "Settings", by: str | None = None) -> "Registry":
+    from upstander.registry.store import Registry
+
+    return Registry.open(settings, by)
+
+
+def _note_unused_thresholds(registry: "Registry") -> None:
+    """After a rollback, which is never refused: say if the policy no longer fits the live model."""
+    from upstander.registry.policies import unused_thresholds_note
+
+    state = registry.state()
+    if state.live:
+        classes = state.models[state.live].classes
+        if note := unused_thresholds_note(registry.policies.live(), state.live, classes):
+            err.print(safe_text(note))
+
+
+def _threshold_text(name: str, thresholds: Mapping[str, float | None]) -> str:
+    threshold = thresholds.get(name)
+    return f"{name}=off" if threshold is None else f"{name}={threshold:.4g}"
+
+
+def _print_overrides(policy: "Policy", classes: Sequence[str]) -> None:
+    """Say which of a model's thresholds the policy overrides, and where."""
+    sections = {where: rules.thresholds_for(classes) for where, rules in policy.sections.items()}
+    for name in classes:
+        places = [
+            _threshold_text(name, thresholds) + (f" in {community}" if community else "")
+            for community, thresholds in sections.items()
+            if name in thresholds
+        ]
+        if places:
+            err.print(safe_text(f"The policy overrides {name}: {first_few(places)}."))
+
+
+def _print_finding(finding: "Finding") -> None:
+    err.print(safe_text(f"{'Loss' if finding.is_loss else 'Note'}: {finding.sentence}"))
+    for post in finding.posts[:_POSTS_SHOWN]:
+        err.print(safe_text(f"    {post[:_POST_LENGTH]}{'…' * (len(post) > _POST_LENGTH)}"))
+    if len(finding.posts) > _POSTS_SHOWN:
+        err.print(f"    and {len(finding.posts) - _POSTS_SHOWN:,} more")
+
+
+def _print_history(headings: Sequence[str], rows: Iterable[tuple[datetime, Sequence[str]]]) -> None:
+    table = new_table("when (UTC)", *headings, ruled=False)
+    for when, cells in rows:
+        table.add_row(f"{when:%Y-%m-%d %H:%M:%S}", *map(safe_text, cells))
+    out.print(table)

@@ -1,0 +1,215 @@
+"""What `replay` and `demo` run: a file's posts, sent through processes started for the purpose."""
+
+import os
+import signal
+import sys
+import threading
+import webbrowser
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+
+from upstander.cases.ingest import ingest_records
+from upstander.cases.store import open_database
+from upstander.measuring.thresholds import ALL
+from upstander.registry.hot_swap import ActiveModels
+from upstander.registry.loading import load_model, load_without_policy
+from upstander.registry.store import Registry
+from upstander.schemas.errors import UpstanderError
+from upstander.schemas.post import Post
+from upstander.schemas.settings import Settings
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.policy.parser import read_policy
+from upstander.streamer.replay.run import ReplayResult, ReplaySource, replay
+from upstander.streamer.replay.sandbox import all_topics, isolated, sandbox
+from upstander.streamer.replay.sending import Pace, send_posts
+from upstander.streamer.replay.simulated_platform import SimulatedPlatform
+from upstander.streamer.services.embedded import embedded_broker, temporary_redis
+from upstander.streamer.services.process import LOOPBACK
+from upstander.streamer.topics import require_post_topics
+from upstander.terminal import err, out, print_notes, progress_bar, safe_text
+from upstander.trainer.reading import Layout, PostFile
+from upstander.views.decisions import flag_line, incident_summary
+from upstander.views.error_rates import estimates_table
+
+SAMPLE = Path(__file__).parents[1] / "sample" / "model-labelled-posts.csv"
+_DEMO_SECONDS = 5
+_MOST_CONSOLE_POSTS = 1_000
+
+_AUDIT_RATE = 0.02
+
+
+def replay_file(
+    settings: Settings,
+    layout: Layout,
+    file: Path,
+    model: str | None,
+    policy: Path | None,
+    pace: Pace,
+    *,
+    flooding: bool,
+    live: bool,
+) -> None:
+    """Send posts to a worker and a monitor started for them, or else to the `live` ones."""
+    if live and not model and settings.redis and not Registry.open(settings).state().live:
+        model = "starter-fast"  # here a model only says which extra columns to send
+    classifier = load_model(settings, model, policy=policy)
+    posts = _open_posts(file, layout, classifier, labels=not live)
+    if pace.speed and not posts.time_column:
+        raise UpstanderError("--speed needs the posts' times; name them with --time-column.")
+    if live:
+        require_post_topics(settings)
+    else:
+        _prepare_replay(settings := isolated(settings))
+    with progress_bar() as show:
+
+        def advance(sent: int) -> None:
+            show("Sending posts", sent, posts.rows)
+
+        source = _source_of(posts)
+        if live:
+            sent = send_posts(settings, source.posts(), pace, advance)
+        else:
+            done = replay(
+                settings,
+                classifier,
+                source,
+                pace,
+                flooding=flooding,
+                on_flag=lambda _: None,
+                on_progress=advance,
+            )
+    print_notes(posts.notes)
+    if live:
+        out.print(safe_text(f"Sent {sent:,} posts to {settings.post_topics[0]}."))
+    else:
+        _print_replay(done, by_class=len(classifier.thresholds) > 1)
+
+
+def terminal_demo(settings: Settings, layout: Layout, file: Path | None, model: str) -> None:
+    """Replay the sample or a file within a few seconds, and print each flag as it comes."""
+    classifier = load_model(settings, model)
+    posts = _open_posts(file or SAMPLE, layout, classifier)
+    about = "posts" if file else "made-up, model-labelled posts"
+    err.print(safe_text(f"Model: {classifier.info.name}. Input: {posts.rows:,} {about}."))
+    settings = isolated(settings)
+    with ExitStack() as services:
+        if "broker" not in settings.model_fields_set:
+            settings = services.enter_context(embedded_broker(settings, all_topics(settings)))
+            err.print("Kafka: librdkafka's embedded broker, started for this run.")
+        _prepare_replay(settings)
+        done = replay(
+            settings,
+            classifier,
+            _source_of(posts),
+            Pace(rate=posts.rows / _DEMO_SECONDS),
+            flooding=posts.time_column is not None,
+            on_flag=lambda flag: out.print(flag_line(flag)),
+            on_progress=lambda _: None,
+        )
+    print_notes(posts.notes)
+    _print_replay(done, by_class=False)
+    err.print("\nTo review posts as a moderator would, run `upstander demo --console`.")
+
+
+def console_demo(
+    settings: Settings, layout: Layout, file: Path | None, model: str, port: int
+) -> None:
+    """Run a whole deployment on embedded services, with the console, until Ctrl-C."""
+    live = load_model(settings, model)
+    err.print(safe_text(f"Model: {live.info.name}. The console opens in a moment."))
+    labelled: list[tuple[Post, Collection[str]]] = []
+    for path in [file] if file else [SAMPLE, SAMPLE.with_name("more-posts.csv")]:
+        if (read := _source_of(_open_posts(path, layout, live)).labelled) is None:
+            raise UpstanderError(f"{path} has no labels, which the simulated moderators need.")
+        labelled += islice(read(), _MOST_CONSOLE_POSTS)
+    policy = live.policy or read_policy(SAMPLE.with_name("policy.toml"), None)
+    fast = load_without_policy(settings, "starter-fast").with_policy(policy)
+    shadow = None if fast.version == live.version else fast
+    _serve_demo(ActiveModels(live.with_policy(policy), shadow), SimulatedPlatform(labelled), port)
+
+
+def _serve_demo(models: ActiveModels, platform: SimulatedPlatform, port: int) -> None:
+    """None of the user's settings applies, so it can't touch their Kafka, Redis or database."""
+    from upstander.web.console.app import DEMO_ACCOUNT, run_console
+    from upstander.web.console.live_models import LiveModels
+
+    _interrupt_on_hangup_or_termination()
+    with suppress(KeyboardInterrupt), ExitStack() as running:
+        settings = isolated(Settings(audit_rate=_AUDIT_RATE))
+        settings = running.enter_context(embedded_broker(settings, all_topics(settings)))
+        settings, redis = running.enter_context(temporary_redis(settings))
+        err.print(f"Started librdkafka's embedded broker and {redis} for this run.")
+        if policy := models.live.policy:
+            Registry.open(settings, by=DEMO_ACCOUNT).policies.set(policy)
+        # Given no policy of its own, the worker follows the one that the console edits.
+        worker = models.live.with_policy(None)
+        processes = running.enter_context(sandbox(settings, worker, ("worker", "monitor")))
+        settings = processes.settings
+        err.print("Making four weeks of history, with simulated moderators.")
+        with open_database(settings) as database:
+            ingest_records(database, platform.history(settings, models, datetime.now(UTC)))
+        processes.wait_until_ready()
+        running.enter_context(platform.posting(settings))
+        fixed = LiveModels(settings, models)
+        run_console(settings, LOOPBACK, port, demo=True, models=fixed, on_ready=_open_link)
+    err.print("The demo has ended, and left nothing behind.")
+
+
+def _open_link(link: str) -> None:
+    out.print(f"The console is ready. This link signs you in, once:\n{link}")
+    err.print("Press Ctrl-C to end the demo.")
+    if out.is_terminal and _has_desktop():
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+
+
+def _has_desktop() -> bool:
+    """Without one, a text browser would take over the terminal and spend the link."""
+    return sys.platform != "linux" or bool(os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"})
+
+
+def _open_posts(file: Path, layout: Layout, model: Classifier, *, labels: bool = True) -> PostFile:
+    """Open the file, with its labels if it has any."""
+    labelled = None if labels else False
+    return PostFile.for_model(file, layout, model.info, labelled=labelled, context=True)
+
+
+def _source_of(file: PostFile) -> ReplaySource:
+    def posts() -> Iterator[Post]:
+        for batch in file.batches():
+            yield from batch.posts
+
+    def labelled() -> Iterator[tuple[Post, tuple[str, ...]]]:
+        for batch in file.batches():
+            yield from zip(batch.posts, batch.labels, strict=True)
+
+    return ReplaySource(file.rows, posts, labelled if file.labels else None)
+
+
+def _prepare_replay(settings: Settings) -> None:
+    _interrupt_on_hangup_or_termination()
+    err.print(safe_text(f"Starting a worker and a monitor under the prefix {settings.prefix}."))
+
+
+def _interrupt_on_hangup_or_termination() -> None:
+    """Make both signals act as Ctrl-C does, so that the clean-up still runs."""
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
+
+
+def _print_replay(done: ReplayResult, *, by_class: bool) -> None:
+    out.print(f"\n{done.posts:,} posts, {done.flags:,} flags, {done.dead_letters:,} dead letters.")
+    if done.calls_for_help:
+        out.print(f"In {done.calls_for_help:,} of the flags, the writer may need help.")
+    if done.incidents:
+        out.print()
+        out.print(incident_summary(done.incidents))
+    if done.estimates:
+        found = done.estimates.estimates
+        shown = replace(done.estimates, estimates=found if by_class else {ALL: found[ALL]})
+        title = "Error rates: the live estimates, beside the truth from all labels"
+        out.print()
+        out.print(estimates_table(shown, done.truth, title), soft_wrap=False)
