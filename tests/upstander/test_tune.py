@@ -69,7 +69,7 @@ def test_calls_for_help_change_no_threshold_of_abuse_and_are_tuned_only_by_name(
     labelled.write_text(labelled.read_text().replace(",yes", ",insult").replace(",no\n", ",ok\n"))
     without = tuned("--recall", "90%", "--overall")
     labelled.write_text(labelled.read_text() + f"\n{DESPAIRING},self_harm" * 40)
-    assert tuned("--recall", "90%", "--overall") == without != own
+    assert tuned("--recall", "90%", "--overall") == without != defaults
     assert without["self_harm"] == defaults["self_harm"]
     assert {name for name, _ in tuned("--class", "self_harm").items() - defaults.items()} == {
         "self_harm"

@@ -265,7 +265,7 @@ def set_policy(
 def show(
     settings: "Settings",
     version: Annotated[
-        str | None, typer.Argument(help="An earlier policy's version. Defaults to the live change.")
+        str | None, typer.Argument(help="An earlier policy's version. Defaults to the live one.")
     ] = None,
 ) -> None:
     """Print a policy's file as it was written."""
@@ -276,7 +276,7 @@ def show(
             f"No policy has the version {version}; see `upstander policy history`."
         )
     if (stored := policies.fetch(changes[-1] if changes else None)) is None:
-        err.print("No policy is live; set change with `upstander policy set FILE`.")
+        err.print("No policy is live; set one with `upstander policy set FILE`.")
         return
     err.print(f"This is the policy {stored.version}.")
     if out.is_terminal:

@@ -1,5 +1,4 @@
 import re
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -224,8 +223,7 @@ def test_a_case_s_history_shows_who_did_what_and_escapes_names(console, moderato
 
 def test_an_audit_s_history_tells_a_moderator_nothing_of_the_model(console, moderator, lead):
     passed, flagged = decision("a", 0.01, audited=True), decision("b", 0.99, audited=True)
-    later = (datetime.now(UTC) + timedelta(seconds=5)).isoformat()
-    edit = decision("b", 0.99, id="e" * 32, text="worse", created_at=later, decided_at=later)
+    edit = decision("b", 0.99, id="id-edit", text="worse", at=flagged["decided_at"] + 1)
     fill(console.store, audits=[passed, flagged], flags=[flagged])
     for _ in passed, flagged:
         answer(moderator, moderator.get("/review"), action="harmless")
