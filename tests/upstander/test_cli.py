@@ -90,7 +90,7 @@ def test_the_api_gives_posts_by_classes_and_refuses_a_bare_string():
         ("topics create --broker 127.0.0.1:{closed}", "Can't connect to Kafka"),
         ("worker --broker 127.0.0.1:{closed}", "Can't connect to Kafka"),
         ("models list --redis redis://:secret@127.0.0.1:{closed}", "Can't reach Redis"),
-        ("monitor --redis redis://:secret@127.0.0.1:{closed}", "Can't reach Redis"),
+        ("monitor --broker 127.0.0.1:{closed}", "Can't connect to Kafka"),
         ("score hello --redis redis://:secret@127.0.0.1:{closed}", "Can't reach Redis"),
         ("models list --redis secret.example", "Redis URL"),
         ("models list", "UPSTANDER_REDIS"),

@@ -123,12 +123,12 @@ def stall(monkeypatch):
     """Holds up any scoring thread that meets the word "marmalade", until the test lets it go."""
     reached, released, judge = threading.Event(), threading.Event(), Classifier.judge
 
-    def judge_later(self, texts, *arguments, **options):
+    def judge_later(self, posts, *arguments, **options):
         on_a_thread = threading.current_thread().name.startswith("upstander-scoring")
-        if on_a_thread and any("marmalade" in text for text in texts):
+        if on_a_thread and any("marmalade" in post.text for post in posts):
             reached.set()
             released.wait(120)
-        return judge(self, texts, *arguments, **options)
+        return judge(self, posts, *arguments, **options)
 
     monkeypatch.setattr(Classifier, "judge", judge_later)
     yield reached, released

@@ -1,9 +1,8 @@
 """Our own API. Each call takes one item or a list of them, and answers in the same form."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta
 from msgspec.structs import asdict
@@ -65,43 +64,36 @@ class Error(BaseModel):
     error: Problem
 
 
-@dataclass(frozen=True)
-class _Items(Generic[_Item]):
-    items: list[_Item]
-    is_batch: bool
-
-    def reply(self, answers: list[Any]) -> object:
-        return answers if self.is_batch else answers[0]
-
-
-async def _score(posts: _Items[Post], services: Services) -> object:
+async def _score(posts: Post | list[Post], services: Services) -> object:
     """Judge a post, or a list of them.
 
     Nothing is stored, so this suits a draft that may never be published.
     """
     scorer = services.scorer
-    return posts.reply(await scorer.judge(scorer.live_model(), posts.items))
+    decisions = await scorer.judge(scorer.live_model(), _as_list(posts))
+    return decisions if isinstance(posts, list) else decisions[0]
 
 
-async def _submit(posts: _Items[Post], services: Services) -> object:
+async def _submit(posts: Post | list[Post], services: Services) -> object:
     """Judge a published post, or a list of them, and put it into the stream.
 
     Workers then read it like any other post, for review, incidents and error rates. The answer
     comes once Kafka has it. After any failure it is safe to send it again.
     """
-    scorer, intake = services.scorer, services.intake
-    decisions = await scorer.judge(scorer.live_model(), posts.items)
-    await intake.send_posts(posts.items)
-    return posts.reply(list(map(partial(_submitted, intake.posts_topic), posts.items, decisions)))
+    scorer, intake, batch = services.scorer, services.intake, _as_list(posts)
+    decisions = await scorer.judge(scorer.live_model(), batch)
+    await intake.send_posts(batch)
+    answers = list(map(partial(_submitted, intake.posts_topic), batch, decisions))
+    return answers if isinstance(posts, list) else answers[0]
 
 
-async def _record(verdicts: _Items[Verdict], services: Services) -> Receipt:
+async def _record(verdicts: Verdict | list[Verdict], services: Services) -> Receipt:
     """Put a moderator's verdict, or a list of them, into the stream.
 
     The answer comes once Kafka has it. After any failure it is safe to send it again.
     """
-    await services.intake.send_verdicts(verdicts.items)
-    return Receipt(accepted=len(verdicts.items))
+    await services.intake.send_verdicts(batch := _as_list(verdicts))
+    return Receipt(accepted=len(batch))
 
 
 def _submitted(topic: str, post: Post, decision: Decision) -> SubmittedDecision:
@@ -115,9 +107,9 @@ def _submitted(topic: str, post: Post, decision: Decision) -> SubmittedDecision:
     )
 
 
-def _read_each(read: Callable[[Any], _Item], document: Any) -> _Items[_Item]:
+def _read_each(read: Callable[[Any], _Item], document: Any) -> _Item | list[_Item]:
     if not isinstance(document, list):
-        return _Items([read(document)], is_batch=False)
+        return read(document)
     check_batch(document)
     items: list[_Item] = []
     try:
@@ -125,7 +117,11 @@ def _read_each(read: Callable[[Any], _Item], document: Any) -> _Items[_Item]:
             items.append(read(item))
     except ApiError as error:
         raise ApiError(f"At index {len(items)}: {error.message}") from None
-    return _Items(items, is_batch=True)
+    return items
+
+
+def _as_list(items: _Item | list[_Item]) -> list[_Item]:
+    return items if isinstance(items, list) else [items]
 
 
 def _read_post(document: Any) -> Post:

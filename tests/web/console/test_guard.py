@@ -30,9 +30,11 @@ def routes(console):
     flag = decision("post", id="x", target="secret-target")
     fill(console.store, flags=[flag], incidents=[incident("x", [flag])])
     return [
-        (method, re.sub(r"{\w+}", "x", route.path))
+        (method, re.sub(r"{\w+}", "x", route.path_format))
         for route in console.app.routes
-        for method in sorted(route.methods)
+        for method in sorted(
+            getattr(route, "methods", ["GET", "HEAD"])
+        )  # the static folder names none
     ]
 
 

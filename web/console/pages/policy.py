@@ -1,6 +1,6 @@
 """Editing the policy: a draft, what it would change, making it live, and going back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -66,14 +66,6 @@ def show_policy(request: PageRequest) -> Response:
     return _editor(request, draft, is_live=bool(policy and not wanted))
 
 
-def check_draft(request: PageRequest) -> Response:
-    return _with_valid_draft(request, _show_preview)
-
-
-def save_draft(request: PageRequest) -> Response:
-    return _with_valid_draft(request, _save)
-
-
 def roll_back(request: PageRequest) -> Response:
     try:
         earlier = _policies(request).rollback(seen=_seen(request))
@@ -85,10 +77,8 @@ def roll_back(request: PageRequest) -> Response:
     return request.redirect("/policy", notice=notice)
 
 
-def _with_valid_draft(
-    request: PageRequest, act: Callable[[PageRequest, _Draft, Policy], Response]
-) -> Response:
-    """Whatever goes wrong, the page that says so still holds the draft."""
+def submit_draft(request: PageRequest, *, save: bool = False) -> Response:
+    """Preview a draft, or make it live. Whatever goes wrong, the page still holds the draft."""
     draft = _Draft(request.form_text("text"), _seen(request), request.form)
     try:
         classes = request.console.models.live().classes
@@ -101,7 +91,7 @@ def _with_valid_draft(
             mistake = around_mistake(draft.text, str(error))
             return _editor(request, draft, 400, problem=str(error), mistake=mistake)
         try:
-            return act(request, draft, policy)
+            return (_save if save else _show_preview)(request, draft, policy)
         except PolicyChanged:
             return _show_other_change(request, draft)
     except UpstanderError as error:

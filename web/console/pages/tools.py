@@ -111,14 +111,10 @@ def _shingles(text: str) -> set[str]:
     return {shown[start : start + _SHINGLE] for start in range(max(len(shown) - _SHINGLE, 0) + 1)}
 
 
-def show_forget_form(request: PageRequest) -> Response:
-    return _forget_page(request, "")
-
-
 def show_holdings(request: PageRequest) -> Response:
     """Show what is held of a person, and ask before it is erased."""
     person = _person(request)
-    return _forget_page(request, person, held=holdings(request.store, person))
+    return show_forget_form(request, person, held=holdings(request.store, person))
 
 
 def forget_person(request: PageRequest) -> Response:
@@ -126,8 +122,8 @@ def forget_person(request: PageRequest) -> Response:
     if not request.form.get("confirmed"):
         held = holdings(request.store, person)
         problem = "Nothing was erased; tick the box to confirm."
-        return _forget_page(request, person, 400, held=held, problem=problem)
-    return _forget_page(
+        return show_forget_form(request, person, 400, held=held, problem=problem)
+    return show_forget_form(
         request, person, erased=forget(request.settings, person, by=request.account.name)
     )
 
@@ -140,7 +136,9 @@ def _person(request: PageRequest) -> str:
     return person
 
 
-def _forget_page(request: PageRequest, person: str, status: int = 200, **more: object) -> Response:
+def show_forget_form(
+    request: PageRequest, person: str = "", status: int = 200, **more: object
+) -> Response:
     context = {"person": person, "held": None, "erased": None} | more
     return request.render("insights/forget.html", status, **context)
 
