@@ -1,5 +1,7 @@
 """The command line: it registers the commands, and prints each error as one sentence."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -51,8 +53,7 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 
 def main() -> None:
     _configure_logging()
-    # Idle BLAS threads spin for 2 to this power of cycles. By default, that is 0.1 s on each core.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    _start_and_end_quickly()
     if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack some of a post's characters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -77,6 +78,19 @@ def _global_options(
     ] = False,
 ) -> None:
     pass
+
+
+def _start_and_end_quickly() -> None:
+    gc.set_threshold(50_000)  # importing makes many objects, and little garbage
+    atexit.register(_skip_the_last_collection)
+    # Idle BLAS threads spin for 2 to this power of cycles. By default, that is 0.1 s on each core.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+
+
+def _skip_the_last_collection() -> None:
+    """It takes up to 0.1 s. Without it, though, the training libraries print warnings of leaks."""
+    if sys.modules.keys().isdisjoint({"sklearn", "torch"}):
+        gc.freeze()
 
 
 def _configure_logging() -> None:

@@ -120,7 +120,7 @@ def test_the_demo_needs_nothing_but_python(tmp_path):
     command = [sys.executable, "-m", "upstander", "demo"]
     done = subprocess.run(command, env=no_programs, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "fakeredis" in done.stderr
+    assert "embedded broker" in done.stderr
     flags = sum(line.startswith(("flag ", "help ")) for line in done.stdout.splitlines())
     assert f"254 posts, {flags} flags, 0 dead letters." in done.stdout
     for shown in (

@@ -1,10 +1,12 @@
 """How decisions and incidents look in a terminal. A call for help never looks like abuse."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from msgspec import to_builtins
+import msgspec
+from msgspec.structs import asdict
 from rich.console import Group, RenderableType
 from rich.text import Text
 
@@ -17,6 +19,7 @@ from upstander.scoring.results import Judgement
 from upstander.terminal import out, safe_text, visible
 
 EVIDENCE_STYLES = {"abuse": "bold red underline", "help": "bold cyan underline"}
+_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _SEVERITY_STYLES = {"high": "bold red", "medium": "yellow", "low": "cyan"}
 
 
@@ -45,8 +48,10 @@ def print_lines(posts: Sequence[Post], judged: Judgement) -> None:
 
 def print_json_lines(posts: Sequence[Post], judged: Judgement) -> None:
     """Print in ASCII, so that no id can disturb a terminal, and any encoding can hold it."""
-    pairs = zip(posts, to_builtins(judged.decisions()), strict=True)
-    print("\n".join(json.dumps({"id": post.id, **decision}) for post, decision in pairs))
+    pairs = zip(posts, judged.decisions(), strict=True)
+    encoded = (msgspec.json.encode({"id": post.id, **asdict(decision)}) for post, decision in pairs)
+    lines = b"\n".join([msgspec.json.format(line, indent=0) for line in encoded]).decode()
+    print(_NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], lines))
 
 
 def describe_rule(rule: Rule) -> str:
