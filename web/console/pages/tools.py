@@ -31,7 +31,7 @@ from upstander.web.console.request import PageRequest
 from upstander.web.console.wording import language_name
 from upstander.web.errors import Refused
 
-_SEARCH_FIELDS = ("words", "person", "community", "reviewer", "class_", "language")
+_SEARCH_FIELDS = ("words", "person", "community", "reviewer", "class_", "language", "outcome")
 _RESULTS_A_PAGE = 25
 
 _LONGEST_SENTENCE = 20_000
@@ -50,9 +50,10 @@ _MODEL_ACTIONS = {
 
 def search_cases(request: PageRequest) -> Response:
     """Search the cases. The words come in a form and not in the address, which logs would keep."""
-    asked = {name: request.form_text(name).strip() for name in (*_SEARCH_FIELDS, "outcome")}
-    outcome = cast(Outcome, asked["outcome"]) if asked["outcome"] in get_args(Outcome) else None
-    query = Query(**{name: asked[name] for name in _SEARCH_FIELDS}, outcome=outcome)
+    asked = {name: request.form_text(name).strip() for name in _SEARCH_FIELDS}
+    outcome = asked["outcome"] if asked["outcome"] in get_args(Outcome) else None
+    fields: dict[str, Any] = {**asked, "outcome": outcome}
+    query = Query(**fields)
     found = search(request.store, query, before=request.form.get("before"), limit=_RESULTS_A_PAGE)
     classes, languages = _search_choices(request)
     return request.render(
