@@ -32,7 +32,7 @@ LINK, MENTION, IRREGULAR, SIMPLE, PLAIN, NOTHING = range(6)
 FEWEST_SPACED_LETTERS = 3
 WIDEST_SPACING = 4
 _LOWER = 0x20
-_AT, _UNDERSCORE, _NEWLINE, _A, _H, _W = map(ord, "@_\nahw")
+_AT, _UNDERSCORE, _NEWLINE, _COLON, _A, _H, _W = map(ord, "@_\n:ahw")
 _HTTP, _HTTPS, _WWW = (np.array([*map(ord, start)]) for start in ("http://", "https://", "www."))
 
 
@@ -64,7 +64,11 @@ def cut(codes: Codes, kinds: Kinds, bounds: Indices) -> Chunks:
                     pending_break = max(pending_break, CLAUSE)
                 at += 1
                 continue
-            end, form, letters, key = _chunk_at(codes, kinds, at)
+            end, key = _usual_word_at(codes, kinds, at)
+            form, letters = PLAIN, 2 * (end - at)
+            if end == at:
+                end, form, letters = _chunk_at(codes, kinds, at)
+                key = key_of(codes, kinds, at, end if form == PLAIN else at)
             if form == NOTHING:
                 for skipped in range(at, end):
                     if kinds[skipped] == EXCLAMATION:
@@ -103,10 +107,26 @@ def key_of(codes: Codes, kinds: Kinds, start: int, end: int) -> np.uint64:
 
 
 @inlined
-def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int, np.uint64]:
-    """The chunk's end, its form, twice its ASCII letters less its other letters, and its key."""
+def _usual_word_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, np.uint64]:
+    """The end and key of ASCII letters that stand apart, as most chunks do. Or else `start`."""
+    end, key, stretched = start, SEED, False
+    last = before_last = np.uint32(0)
+    while kinds[np.uint64(end)] == LATIN:
+        letter = np.uint32(codes[np.uint64(end)] | _LOWER)
+        stretched |= (letter == last) & (letter == before_last)
+        end, key, last, before_last = end + 1, extend(key, letter), letter, last
+    after = kinds[np.uint64(end)]
+    if after == SPACE and not stretched:
+        return end, mix(key)
+    is_apart = after <= STOP or (after < SYMBOL and kinds[end + 1] <= DOT)
+    return end if is_apart and not stretched and codes[end] != _COLON else start, mix(key)
+
+
+@inlined
+def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int]:
+    """The chunk's end, its form, and twice its ASCII letters less its other letters."""
     if kinds[start] == EMOJI:
-        return start + 1, PLAIN, 0, key_of(codes, kinds, start, start + 1)
+        return start + 1, PLAIN, 0
 
     end, initial = start + 1, codes[start] | _LOWER
     if (initial == _W and _starts_with(codes, start, _WWW)) or (
@@ -114,7 +134,7 @@ def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int, np
     ):
         while kinds[end] != SPACE and codes[end] != _NEWLINE:
             end += 1
-        return end, LINK, 0, SEED
+        return end, LINK, 0
 
     if codes[start] == _AT:
         lower_case = True
@@ -122,10 +142,10 @@ def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int, np
             lower_case &= codes[end] >= _A or kinds[end] == DIGIT
             end += 1
         if not lower_case:  # or else it could be "@nnoying"
-            return end, MENTION, 0, SEED
+            return end, MENTION, 0
 
     seen = seen_so_far = 1 << np.int64(kinds[start])  # a bit for each kind
-    letters, stretched, key, key_so_far = 0, False, SEED, SEED
+    letters, stretched = 0, False
     end, at = start, start + (kinds[start] == HASH)
     while True:
         kind = kinds[np.uint64(at)]
@@ -142,14 +162,13 @@ def _chunk_at(codes: Codes, kinds: Kinds, start: int) -> tuple[int, int, int, np
         ):
             break
         seen_so_far |= 1 << np.int64(kind)
-        key_so_far = extend(key_so_far, plain_code(codes[np.uint64(at)], kind))
         at += 1
         if kind >= SYMBOL:
-            end, seen, key = at, seen_so_far, key_so_far
+            end, seen = at, seen_so_far
     if end == start:
-        return at, NOTHING, 0, SEED
+        return at, NOTHING, 0
     plain = seen == 1 << DIGIT or (seen & ~(1 << APOSTROPHE) == 1 << LATIN and not stretched)
-    return end, PLAIN if plain else IRREGULAR, letters, mix(key)
+    return end, PLAIN if plain else IRREGULAR, letters
 
 
 @inlined
