@@ -29,8 +29,7 @@ from harness.platform import real_services
 from upstander.registry.loading import ensure_published
 from upstander.registry.store import Registry
 from upstander.schemas.settings import Settings
-from upstander.streamer.services.apps import environment
-from upstander.streamer.services.process import Process, free_port, start_until
+from upstander.streamer.processes import Process, environment, free_port, start_until
 
 CALLERS, OVERLOAD = 64, 5
 RIVALS = {"starter": "toxic-bert", "starter-fast": "alt-profanity-check"}

@@ -21,7 +21,7 @@ from typing import NamedTuple
 import psutil
 
 from harness.platform import Platform, fresh_settings, real_services
-from upstander.streamer.services.apps import environment
+from upstander.streamer.processes import environment
 
 ROOT = Path(__file__).parents[1]
 POSTS = {"a kind post": "What a lovely photo!", "an abusive post": "You are a worthless idiot."}

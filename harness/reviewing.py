@@ -15,7 +15,7 @@ from harness.messages import traffic
 from harness.platform import eventually
 from upstander.cases.backlog import backlog
 from upstander.cases.store import open_database
-from upstander.streamer.services.apps import AppProcess
+from upstander.streamer.processes import AppProcess
 
 
 class ConsoleProcess(AppProcess):

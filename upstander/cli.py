@@ -5,49 +5,45 @@ import gc
 import logging
 import os
 import sys
-from importlib import import_module
 from io import TextIOWrapper
 from typing import Annotated
 
 import typer
 
+from upstander.commands.cases import estimates, export, forget, report, review
+from upstander.commands.parameters import Command, Commands
+from upstander.commands.posts import demo, replay, score
+from upstander.commands.registry import models, policy
+from upstander.commands.stream import dead_letters, doctor, flooding, monitor, topics, worker
+from upstander.commands.training import compare, evaluate, train
+from upstander.commands.tune import tune
+from upstander.commands.web import console, serve, users, webhooks
 from upstander.schemas.errors import UpstanderError
 from upstander.terminal import err, out, safe_text
 
-_COMMANDS = {  # by their panel in the help, each as `module.function` in `commands/`
-    "Try it": "replay.demo score.score",
-    "Models": "train.train evaluate.evaluate compare.compare tune.tune registry.models "
-    "registry.policy",
-    "The stream": "stream.topics stream.worker stream.monitor stream.flooding replay.replay "
-    "stream.doctor stream.dead_letters",
-    "HTTP": "web.serve stream.webhooks",
-    "Moderation": "web.console web.users cases.review cases.estimates cases.report cases.export "
-    "cases.forget",
+_PANELS: dict[str, tuple[Command | Commands, ...]] = {
+    "Try it": (demo, score),
+    "Models": (train, evaluate, compare, tune, models, policy),
+    "The stream": (topics, worker, monitor, flooding, replay, doctor, dead_letters),
+    "HTTP": (serve, webhooks),
+    "Moderation": (console, users, review, estimates, report, export, forget),
 }
 
 
-def build_app(wanted: str | None = None) -> typer.Typer:
-    """Register the commands, or only the `wanted` one if it exists, which is quicker."""
-    app = typer.Typer(
+def build_app() -> typer.Typer:
+    app = Commands(
         help="Flags bullying and abuse in a Kafka stream, and measures how often it is wrong.",
-        no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode="markdown",
     )
     app.callback()(_global_options)
-    places = {
-        function.replace("_", "-"): (panel, module, function)
-        for panel, commands in _COMMANDS.items()
-        for module, function in (command.split(".") for command in commands.split())
-    }
-    for name in [wanted] if wanted in places else places:
-        panel, module, function = places[name]
-        command = getattr(import_module(f"upstander.commands.{module}"), function)
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, rich_help_panel=panel)
-        else:
-            app.command(rich_help_panel=panel)(command)
+    for panel, commands in _PANELS.items():
+        for command in commands:
+            if isinstance(command, Commands):
+                app.add_typer(command, rich_help_panel=panel)
+            else:
+                app.command(rich_help_panel=panel)(command)
     return app
 
 
@@ -57,7 +53,7 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack some of a post's characters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        build_app(*sys.argv[1:2])(prog_name="upstander")
+        build_app()(prog_name="upstander")
     except UpstanderError as error:
         err.print(safe_text(str(error)))
         sys.exit(1)

@@ -13,7 +13,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from upstander.trainer.progress import ProgressCallback
+    from upstander.trainer.jobs import ProgressCallback
     from upstander.trainer.report.tables import ResultTable
 
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)

@@ -11,7 +11,7 @@ from msgspec import to_builtins
 from harness.delivery import CRUEL, DESPAIRING, KIND, SWEDISH
 from upstander import Moderator
 from upstander.streamer import cluster
-from upstander.streamer.services.process import free_port
+from upstander.streamer.processes import free_port
 
 
 def test_help_imports_nothing_heavy():

@@ -8,7 +8,7 @@ from harness.messages import traffic
 from harness.posts import posts_of
 from upstander.registry.loading import load_model
 from upstander.registry.store import Registry
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 
 RELEASED = Path(__file__).parents[1] / "formats/0.1.0/bundles"
 POLICY = """# Für die Kinder\r

@@ -7,7 +7,7 @@ from msgspec import to_builtins
 
 from upstander.schemas.policy import Policy
 from upstander.schemas.post import Post
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.views.decisions import decision_line, print_json_lines, print_lines
 

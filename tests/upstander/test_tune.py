@@ -12,10 +12,9 @@ from harness.posts import posts_of
 from upstander.cli import build_app
 from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
-from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import Bundle, load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.policy.reading import parse_policy
+from upstander.scoring.policy.parser import parse_policy
 
 WORDS = ["you", "we", "game", "film", "dog", "is", "so", "not", "good", "bad", "odd", "slow"]
 FAST = ("--model", "starter-fast")

@@ -2,7 +2,7 @@ import pytest
 
 from tests.web.servers import KEY, POLICY, serving, starter
 from upstander.schemas.settings import Settings
-from upstander.scoring.policy.reading import parse_policy
+from upstander.scoring.policy.parser import parse_policy
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ import httpx
 
 from upstander.registry.hot_swap import ModelSource
 from upstander.schemas.settings import Settings
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.web.api.app import build_app
 from upstander.web.api.metrics import ApiMetrics

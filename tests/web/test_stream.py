@@ -21,7 +21,7 @@ from tests.web.servers import (
     status_on,
 )
 from upstander.registry.store import Registry
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.web.api import intake
 
 

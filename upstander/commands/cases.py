@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.commands.options.settings import with_settings
 from upstander.schemas.errors import UpstanderError
 from upstander.terminal import err, out, reading_progress, safe_text
 
@@ -27,7 +26,6 @@ class Grouping(StrEnum):
     COMMUNITY = "community"
 
 
-@with_settings
 def estimates(
     settings: "Settings",
     unsettled: Annotated[
@@ -78,7 +76,6 @@ def estimates(
         err.print(refusals_note(refused))
 
 
-@with_settings
 def review(
     settings: "Settings",
     audits: Annotated[bool, typer.Option(help="Review the random audits.")] = True,
@@ -100,7 +97,6 @@ def review(
     review_cases(settings, by, audits=audits, flags=flags)
 
 
-@with_settings
 def report(
     settings: "Settings",
     first: Annotated[
@@ -146,7 +142,6 @@ def report(
         )
 
 
-@with_settings
 def export(
     settings: "Settings",
     file: Annotated[
@@ -193,7 +188,6 @@ def export(
     out.print(safe_text(f"Wrote {rows:,} reviewed post{'s' * (rows != 1)} to {file}."))
 
 
-@with_settings
 def forget(
     settings: "Settings",
     user: Annotated[

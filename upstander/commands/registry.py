@@ -10,20 +10,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.commands.options.files import FEATURES, LABELS, with_layout
-from upstander.commands.options.settings import with_settings
+from upstander.commands.parameters import FEATURES, LABELS, Commands, with_layout
 from upstander.schemas.errors import UpstanderError
 from upstander.terminal import err, first_few, new_table, out, print_notes, safe_text
 
 if TYPE_CHECKING:
-    from upstander.registry.promotion.losses import Finding
+    from upstander.registry.promotion_checks import Finding
     from upstander.registry.store import Registry
     from upstander.schemas.policy import Policy
     from upstander.schemas.registry import Example, RegistryState
     from upstander.schemas.settings import Settings
-    from upstander.trainer.reading import Layout
+    from upstander.trainer.reader import Layout
 
-models = typer.Typer(help="Publish models to Redis, and choose the live one.", no_args_is_help=True)
+models = Commands(name="models", help="Publish models to Redis, and choose the live one.")
 
 _MODEL_HELP = "A folder, a published version, `starter` or `starter-fast`."
 ModelArgument = Annotated[str, typer.Argument(help=_MODEL_HELP)]
@@ -31,8 +30,8 @@ By = Annotated[
     str | None, typer.Option(help="The name to record in the history. Defaults to user@host.")
 ]
 
-policy = typer.Typer(
-    help="Set the live policy: allowed terms, blocked terms and thresholds.", no_args_is_help=True
+policy = Commands(
+    name="policy", help="Set the live policy: allowed terms, blocked terms and thresholds."
 )
 
 _POSTS_SHOWN = 3
@@ -40,7 +39,6 @@ _POST_LENGTH = 160
 
 
 @models.command()
-@with_settings
 def publish(settings: "Settings", model: ModelArgument, by: By = None) -> None:
     """Store a model, and print its version. Workers take it only once it is promoted."""
     from upstander.registry.loading import local_bundle
@@ -52,7 +50,6 @@ def publish(settings: "Settings", model: ModelArgument, by: By = None) -> None:
 
 
 @models.command("list")
-@with_settings
 def list_models(settings: "Settings") -> None:
     """Show the published models, each with its own thresholds."""
     state = _open_registry(settings).state()
@@ -68,7 +65,6 @@ def list_models(settings: "Settings") -> None:
 
 
 @models.command()
-@with_settings
 def promote(
     settings: "Settings",
     model: ModelArgument,
@@ -104,7 +100,6 @@ def promote(
 
 
 @models.command()
-@with_settings
 def shadow(
     settings: "Settings",
     model: Annotated[str | None, typer.Argument(help=_MODEL_HELP)] = None,
@@ -121,7 +116,6 @@ def shadow(
 
 
 @models.command()
-@with_settings
 def rollback(settings: "Settings", by: By = None) -> None:
     """Go back to the model that was live before, with the thresholds that it had."""
     registry = _open_registry(settings, by)
@@ -130,7 +124,6 @@ def rollback(settings: "Settings", by: By = None) -> None:
 
 
 @models.command()
-@with_settings
 def thresholds(
     settings: "Settings",
     changes: Annotated[
@@ -160,7 +153,6 @@ def thresholds(
 
 
 @models.command()
-@with_settings
 def history(settings: "Settings") -> None:
     """Show who changed what, and when."""
     changes = _open_registry(settings).history()
@@ -169,7 +161,6 @@ def history(settings: "Settings") -> None:
 
 
 @models.command()
-@with_settings
 def remove(
     settings: "Settings",
     version: Annotated[str, typer.Argument(help="A published version.")],
@@ -181,7 +172,6 @@ def remove(
 
 
 @models.command()
-@with_settings
 @with_layout(LABELS, FEATURES)
 def pin(
     settings: "Settings",
@@ -213,7 +203,6 @@ def pin(
 
 
 @models.command()
-@with_settings
 def pins(
     settings: "Settings",
     as_json: Annotated[
@@ -233,7 +222,6 @@ def pins(
 
 
 @models.command()
-@with_settings
 def unpin(
     settings: "Settings",
     ids: Annotated[list[str], typer.Argument(metavar="ID...", help="As `models pins` shows them.")],
@@ -245,14 +233,13 @@ def unpin(
 
 
 @policy.command("set")
-@with_settings
 def set_policy(
     settings: "Settings",
     file: Annotated[Path, typer.Argument(help="A policy, in TOML.")],
     by: By = None,
 ) -> None:
     """Check a file and make it the live policy. Workers take it within a second."""
-    from upstander.scoring.policy.reading import read_policy
+    from upstander.scoring.policy.parser import read_policy
 
     registry = _open_registry(settings, by)
     rules = read_policy(file, _known_classes(registry.state()))
@@ -261,7 +248,6 @@ def set_policy(
 
 
 @policy.command()
-@with_settings
 def show(
     settings: "Settings",
     version: Annotated[
@@ -287,7 +273,6 @@ def show(
 
 
 @policy.command("rollback")
-@with_settings
 def policy_rollback(settings: "Settings", by: By = None) -> None:
     """Go back to the policy that was live before, or to none."""
     registry = _open_registry(settings, by)
@@ -297,7 +282,6 @@ def policy_rollback(settings: "Settings", by: By = None) -> None:
 
 
 @policy.command("history")
-@with_settings
 def policy_history(settings: "Settings") -> None:
     """Show who changed the policy, and when."""
     changes = _open_registry(settings).policies.history()
@@ -309,7 +293,7 @@ def _known_classes(state: "RegistryState") -> list[str]:
     """The live model's. With none, workers name their models, so any that they may have."""
     if state.live:
         return list(state.models[state.live].classes)
-    from upstander.scoring.bundles.starters import load_starter
+    from upstander.scoring.bundles.bundle import load_starter
 
     published = (name for model in state.models.values() for name in model.classes)
     return list(dict.fromkeys([*load_starter("starter-fast").card.classes, *published]))
@@ -347,7 +331,7 @@ def _examples_in(
 ) -> list["Example"]:
     """With `classes`, every row has those, and the file needs no labels."""
     from upstander.schemas.registry import Example
-    from upstander.trainer.reading import PostFile
+    from upstander.trainer.reader import PostFile
 
     file = PostFile(path, layout, labelled=classes is None)
     examples = [

@@ -23,15 +23,15 @@ from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.policy.parser import read_policy
+from upstander.streamer.processes import LOOPBACK
+from upstander.streamer.replay.embedded import embedded_broker, temporary_redis
 from upstander.streamer.replay.run import ReplayResult, ReplaySource, replay
 from upstander.streamer.replay.sandbox import all_topics, isolated, sandbox
 from upstander.streamer.replay.sending import Pace, send_posts
 from upstander.streamer.replay.simulated_platform import SimulatedPlatform
-from upstander.streamer.services.embedded import embedded_broker, temporary_redis
-from upstander.streamer.services.process import LOOPBACK
 from upstander.streamer.topics import require_post_topics
 from upstander.terminal import err, out, print_notes, progress_bar, safe_text
-from upstander.trainer.reading import Layout, PostFile
+from upstander.trainer.reader import Layout, PostFile
 from upstander.views.decisions import flag_line, incident_summary
 from upstander.views.error_rates import estimates_table
 

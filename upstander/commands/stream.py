@@ -2,34 +2,26 @@
 
 import json
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.text import Text
 
-from upstander.commands.options.settings import ModelOption, PolicyOption, with_settings
-from upstander.schemas.errors import UpstanderError
+from upstander.commands.parameters import Commands, ModelOption, PolicyOption
 from upstander.terminal import err, first_few, out, safe_text, visible
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
-    from upstander.schemas.webhook_settings import Webhook
 
-topics = typer.Typer(help="Create the Kafka topics.", no_args_is_help=True)
+topics = Commands(name="topics", help="Create the Kafka topics.")
 
 _STATUS_COLOURS = {"ok": "green", "note": "yellow", "fail": "bold red"}
 
 _ORIGINS_SHOWN = 5
 
-webhooks = typer.Typer(
-    help="Check the webhooks, which `upstander monitor` sends.", no_args_is_help=True
-)
-
 
 @topics.command()
-@with_settings
 def create(
     settings: "Settings",
     partitions: Annotated[
@@ -62,7 +54,6 @@ def create(
         out.print(f"{'created' if topic in made else 'exists '}  {topic}")
 
 
-@with_settings
 def worker(settings: "Settings", model: ModelOption = None, policy: PolicyOption = None) -> None:
     """Score the post topics and emit flags, until stopped.
 
@@ -75,7 +66,6 @@ def worker(settings: "Settings", model: ModelOption = None, policy: PolicyOption
     run_worker(settings, model, policy)
 
 
-@with_settings
 def monitor(settings: "Settings") -> None:
     """Join flags and audits with verdicts, and publish the error rates, until stopped.
 
@@ -87,7 +77,6 @@ def monitor(settings: "Settings") -> None:
     run_monitor(settings)
 
 
-@with_settings
 def flooding(settings: "Settings") -> None:
     """Watch every post for one author's burst at one target or thread, until stopped.
 
@@ -98,10 +87,9 @@ def flooding(settings: "Settings") -> None:
     run_flooding(settings)
 
 
-@with_settings
 def doctor(settings: "Settings", model: ModelOption = None) -> None:
     """Check the broker, topics, feed mapping, lag, Redis and model. It changes nothing."""
-    from upstander.streamer.doctor import run_checks
+    from upstander.streamer.checks import run_checks
 
     failed = False
     for status, subject, detail in run_checks(settings, model):
@@ -115,7 +103,6 @@ def doctor(settings: "Settings", model: ModelOption = None) -> None:
         raise typer.Exit(1)
 
 
-@with_settings
 def dead_letters(
     settings: "Settings",
     redrive: Annotated[
@@ -162,44 +149,3 @@ def _redrive(settings: "Settings", model: str | None, policy: Path | None) -> No
             f"{len(done.gone):,} can never be moderated, because retention or compaction has "
             f"removed the message from its topic: {visible(first_few(done.gone, _ORIGINS_SHOWN))}."
         )
-
-
-@webhooks.command("test")
-@with_settings
-def send_test(
-    settings: "Settings",
-    name: Annotated[str | None, typer.Argument(help="One webhook. Defaults to all.")] = None,
-) -> None:
-    """Send a test message. It needs neither Kafka nor Redis."""
-    from upstander.streamer.webhooks.events import trial_event
-    from upstander.streamer.webhooks.receiver import Receiver
-
-    failed = False
-    for webhook_name, webhook in _chosen_webhooks(settings, name).items():
-        with closing(Receiver(webhook)) as receiver:
-            answer = receiver.send([trial_event()])
-        out.print(f"{webhook_name}: {'delivered' if answer.accepted else 'failed'}, {answer}.")
-        failed |= not answer.accepted
-    raise typer.Exit(int(failed))
-
-
-@webhooks.command("list")
-@with_settings
-def list_webhooks(settings: "Settings") -> None:
-    """Show what each webhook is sent, and whether a monitor is sending it."""
-    from upstander.streamer.webhooks.group import has_sender
-
-    for name, webhook in _chosen_webhooks(settings).items():
-        state = "a monitor is sending it"
-        if not has_sender(settings, name):
-            state = "nothing is sending it; run `upstander monitor` with these settings"
-        out.print(f"{name}: {webhook.summary}; {state}.")
-
-
-def _chosen_webhooks(settings: "Settings", name: str | None = None) -> dict[str, "Webhook"]:
-    known = settings.all_webhooks
-    if not known:
-        raise UpstanderError("No webhook is set; put a URL in UPSTANDER_WEBHOOK_URL.")
-    if name and name not in known:
-        raise UpstanderError(f"No webhook has that name; choose among {', '.join(known)}.")
-    return {name: known[name]} if name else known

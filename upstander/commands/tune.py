@@ -6,23 +6,23 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.commands.options import targets
-from upstander.commands.options.files import LABELS, with_layout
-from upstander.commands.options.settings import ModelOption, with_settings
+from upstander.commands.parameters import LABELS, ModelOption, with_layout, with_target
 from upstander.terminal import err, out, print_notes, progress_bar, reading_progress, safe_text
 
 if TYPE_CHECKING:
+    from upstander.measuring.thresholds import Target
     from upstander.measuring.tuning import TuningSample
     from upstander.schemas.settings import Settings
     from upstander.scoring.classifier import Classifier
-    from upstander.trainer.reading import Layout
+    from upstander.trainer.reader import Layout
 
 
-@with_settings
 @with_layout(LABELS)
+@with_target
 def tune(
     settings: "Settings",
     layout: "Layout",
+    target: "Target | None",
     file: Annotated[
         Path | None,
         typer.Argument(
@@ -48,12 +48,6 @@ def tune(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the result as one JSON object.")
     ] = False,
-    false_alarm_rate: targets.FalseAlarmRate = None,
-    recall: targets.Recall = None,
-    precision: targets.Precision = None,
-    budget: targets.Budget = None,
-    overall: targets.Overall = False,
-    base_rate: targets.BaseRate = None,
 ) -> None:
     """Choose thresholds from a target, and show their effect on the error rates.
 
@@ -66,8 +60,8 @@ def tune(
     from upstander.registry.store import Registry
     from upstander.views.error_rates import policy_notes, print_tuning
 
-    target = targets.target_from(false_alarm_rate, recall, precision, budget, overall, base_rate)
     if target is None or target.kind == "f1":
+        base_rate = target.base_rate if target else None
         target = Target("false_alarm_rate", settings.false_alarm_target, True, base_rate)
     registry = Registry.open(settings) if apply else None
     classifier = load_model(settings, model)

@@ -1,30 +1,27 @@
-"""The commands for what is served over HTTP: `serve`, `console` and the console's `users`."""
+"""The commands for HTTP: `serve`, `console` with its `users`, and `webhooks`."""
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.commands.options.settings import (
-    CONSOLE_PORT,
-    ModelOption,
-    PolicyOption,
-    with_settings,
-)
+from upstander.commands.parameters import CONSOLE_PORT, Commands, ModelOption, PolicyOption
+from upstander.schemas.errors import UpstanderError
 from upstander.terminal import err, new_table, out
 
 if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
+    from upstander.schemas.webhook_settings import Webhook
     from upstander.web.console.access.accounts import AccountManager
 
-users = typer.Typer(help="Manage the console's accounts.", no_args_is_help=True)
+webhooks = Commands(name="webhooks", help="Check the webhooks, which `upstander monitor` sends.")
+users = Commands(name="users", help="Manage the console's accounts.")
 
 _Name = Annotated[str, typer.Argument(help="With single sign-on, the person's email address.")]
 
 
-@with_settings
 def serve(
     settings: "Settings",
     model: ModelOption = None,
@@ -43,7 +40,6 @@ def serve(
     run_api(settings, model, policy, host, port)
 
 
-@with_settings
 def console(
     settings: "Settings",
     host: Annotated[
@@ -67,7 +63,6 @@ def _print_first_link(link: str) -> None:
 
 
 @users.command()
-@with_settings
 def add(
     settings: "Settings",
     name: _Name,
@@ -89,7 +84,6 @@ def add(
 
 
 @users.command("list")
-@with_settings
 def list_accounts(settings: "Settings") -> None:
     """List the accounts."""
     from upstander.web.console.access.accounts import all_accounts
@@ -107,7 +101,6 @@ def list_accounts(settings: "Settings") -> None:
 
 
 @users.command()
-@with_settings
 def reset(settings: "Settings", name: _Name) -> None:
     """End an account's password and sessions, and print a link at which to choose another."""
     from upstander.web.console.access.accounts import account_name
@@ -117,7 +110,6 @@ def reset(settings: "Settings", name: _Name) -> None:
 
 
 @users.command()
-@with_settings
 def remove(settings: "Settings", name: _Name) -> None:
     """Remove an account, and end its sessions. Its verdicts stay."""
     from upstander.web.console.access.accounts import account_name
@@ -143,3 +135,42 @@ def _print_link(settings: "Settings", link: str) -> None:
     if not settings.console_url:
         err.print(f"If the console's port is not {CONSOLE_PORT}, change it in the link.")
     out.print((settings.console_url or f"http://127.0.0.1:{CONSOLE_PORT}") + link)
+
+
+@webhooks.command("test")
+def send_test(
+    settings: "Settings",
+    name: Annotated[str | None, typer.Argument(help="One webhook. Defaults to all.")] = None,
+) -> None:
+    """Send a test message. It needs neither Kafka nor Redis."""
+    from upstander.streamer.webhooks.events import trial_event
+    from upstander.streamer.webhooks.receiver import Receiver
+
+    failed = False
+    for webhook_name, webhook in _chosen_webhooks(settings, name).items():
+        with closing(Receiver(webhook)) as receiver:
+            answer = receiver.send([trial_event()])
+        out.print(f"{webhook_name}: {'delivered' if answer.accepted else 'failed'}, {answer}.")
+        failed |= not answer.accepted
+    raise typer.Exit(int(failed))
+
+
+@webhooks.command("list")
+def list_webhooks(settings: "Settings") -> None:
+    """Show what each webhook is sent, and whether a monitor is sending it."""
+    from upstander.streamer.webhooks.sender import has_sender
+
+    for name, webhook in _chosen_webhooks(settings).items():
+        state = "a monitor is sending it"
+        if not has_sender(settings, name):
+            state = "nothing is sending it; run `upstander monitor` with these settings"
+        out.print(f"{name}: {webhook.summary}; {state}.")
+
+
+def _chosen_webhooks(settings: "Settings", name: str | None = None) -> dict[str, "Webhook"]:
+    known = settings.all_webhooks
+    if not known:
+        raise UpstanderError("No webhook is set; put a URL in UPSTANDER_WEBHOOK_URL.")
+    if name and name not in known:
+        raise UpstanderError(f"No webhook has that name; choose among {', '.join(known)}.")
+    return {name: known[name]} if name else known

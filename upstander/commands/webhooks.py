@@ -1,2 +1,2 @@
 # FORWARD
-from upstander.commands.stream import webhooks as webhooks
+from upstander.commands.web import webhooks as webhooks

@@ -16,11 +16,11 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from upstander.registry.hot_swap import ModelSource, log_live_model, open_models
-from upstander.registry.memory import share_one_heap
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
-from upstander.streamer.endpoint import Health, serve_endpoint
+from upstander.scoring.memory import share_one_heap
+from upstander.streamer.health import Health, serve_endpoint
 from upstander.web.api import native, openai
 from upstander.web.api.batching import Scorer
 from upstander.web.api.calls import Calls, Services, bearer_key, error_response

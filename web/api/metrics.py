@@ -7,7 +7,7 @@ from prometheus_client.registry import Collector
 
 from upstander.registry.hot_swap import ModelSource
 from upstander.schemas.decision import Decision
-from upstander.streamer.endpoint import Health
+from upstander.streamer.health import Health
 from upstander.streamer.worker.metrics import model_metrics
 
 _SECONDS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)

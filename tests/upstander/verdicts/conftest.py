@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.cases import fill
-from upstander.streamer.services.apps import environment
+from upstander.streamer.processes import environment
 
 
 @pytest.fixture

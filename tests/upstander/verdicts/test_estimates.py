@@ -9,7 +9,7 @@ from upstander.cases.figures import compare_shadow
 from upstander.cases.store import open_database
 from upstander.cases.tables import recent_totals, totals
 from upstander.streamer import cluster
-from upstander.streamer.services.process import free_port
+from upstander.streamer.processes import free_port
 from upstander.terminal import out
 from upstander.views.error_rates import shadow_table
 

@@ -13,7 +13,7 @@ from upstander.cases.reviewed import edit_answers
 from upstander.cases.store import open_database
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.streamer.store.background import following
-from upstander.trainer.reading import OWN_FEATURES, Layout, PostFile
+from upstander.trainer.reader import OWN_FEATURES, Layout, PostFile
 
 
 def judge(platform, verdicts):

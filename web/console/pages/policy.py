@@ -12,7 +12,7 @@ from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy
 from upstander.schemas.registry import NEVER
-from upstander.scoring.policy.reading import parse_policy
+from upstander.scoring.policy.parser import parse_policy
 from upstander.web.console.drafts import (
     THRESHOLD,
     apply_form,

@@ -13,7 +13,7 @@ from upstander.registry.loading import load_without_policy
 from upstander.registry.redis_client import RedisUnavailable
 from upstander.registry.store import Registry
 from upstander.schemas.post import Post
-from upstander.scoring.policy.reading import parse_policy
+from upstander.scoring.policy.parser import parse_policy
 from upstander.scoring.policy_changes import PolicyChanges
 from upstander.web.console.access.accounts import Role
 from upstander.web.console.drafts import Reviewed, apply_form, preview

@@ -14,7 +14,7 @@ from upstander.cases.changes import record_change
 from upstander.registry.hot_swap import ActiveModels
 from upstander.registry.store import Registry
 from upstander.schemas.settings import Settings
-from upstander.scoring.policy.reading import parse_policy
+from upstander.scoring.policy.parser import parse_policy
 from upstander.web.console.access.accounts import Role
 from upstander.web.console.live_models import LiveModels
 

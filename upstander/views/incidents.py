@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.views.decisions import incident_summary as incident_summary
