@@ -83,7 +83,7 @@ _GOAL: Flags = {
         "The abusive share of real traffic, if the sample's differs.",
     ),
 }
-_SHARES = ("false_alarm_rate", "recall", "precision", "base_rate")
+_SHARES = ("--false-alarm-rate", "--recall", "--precision", "--base-rate")
 
 
 class Commands(typer.Typer):
@@ -92,7 +92,7 @@ class Commands(typer.Typer):
     def __init__(self, **options: Any) -> None:
         super().__init__(no_args_is_help=True, **options)
 
-    def command(self, *arguments: Any, **options: Any) -> Any:
+    def command(self, *arguments: Any, **options: Any) -> Callable[[Command], Any]:
         register = super().command(*arguments, **options)
         with_settings = _with_flags("settings", _SETTINGS, "Settings", _settings)
         return lambda command: register(with_settings(command))
@@ -121,14 +121,7 @@ def _with_flags(
             command(**arguments, **{name: build(**given)})
 
         parameters = [p for p in signature(command).parameters.values() if p.name != name]
-        for field, (flag, kind, about) in flags.items():
-            option = typer.Option(flag, help=about, rich_help_panel=panel, **_details(field))
-            annotation = Annotated[kind | None, option]
-            parameters.append(
-                Parameter(
-                    f"{name}_{field}", Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-                )
-            )
+        parameters += (_parameter(f"{name}_{field}", panel, *flag) for field, flag in flags.items())
         run.__name__, run.__doc__ = command.__name__, command.__doc__
         run.__dict__["__signature__"] = Signature(parameters)
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -137,10 +130,13 @@ def _with_flags(
     return decorate
 
 
-def _details(field: str) -> dict[str, Any]:
-    if field in _SHARES:
-        return {"parser": _share, "metavar": "SHARE"}
-    return {"envvar": "UPSTANDER_CONFIG"} if field == "config" else {}
+def _parameter(name: str, panel: str, flag: str, kind: Any, about: str) -> Parameter:
+    envvar = "UPSTANDER_CONFIG" if flag == "--config" else None
+    parsing: dict[str, Any] = {"parser": _share, "metavar": "SHARE"} if flag in _SHARES else {}
+    option = typer.Option(flag, help=about, rich_help_panel=panel, envvar=envvar, **parsing)
+    return Parameter(
+        name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )
 
 
 def _share(text: str) -> float:

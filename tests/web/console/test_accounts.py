@@ -90,8 +90,8 @@ def test_guesses_sent_together_are_limited_and_keep_no_owner_out(console, ana):
 )
 def test_guesses_are_limited_when_one_part_varies(console, ana, monkeypatch, limit, varied):
     monkeypatch.setattr(credentials, limit, 2)
-    for other in "192.0.2.8", "192.0.2.9":
-        assert sign_in(console, password="wrong", **{varied: other})[1].status_code == 403
+    for value in "192.0.2.8", "192.0.2.9":
+        assert sign_in(console, password="wrong", **{varied: value})[1].status_code == 403
     assert sign_in(console)[1].status_code == 429
 
 

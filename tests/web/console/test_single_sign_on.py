@@ -77,12 +77,12 @@ def test_a_newcomer_with_an_old_address_needs_a_reset(console, provider, manager
 
 
 def test_a_sign_in_ends_only_in_the_browser_that_began_it(console, manager):
-    began, other = (console.client(follow_redirects=False) for _ in range(2))
+    began, bystander = (console.client(follow_redirects=False) for _ in range(2))
     callback = began.get(began.get("/sign-in/oidc").headers["location"]).headers["location"]
-    other.get("/sign-in/oidc")
-    assert other.get(callback).status_code == 403
+    bystander.get("/sign-in/oidc")
+    assert bystander.get(callback).status_code == 403
     began.get(callback)
-    assert (began.is_signed_in, other.is_signed_in) == (True, False)
+    assert (began.is_signed_in, bystander.is_signed_in) == (True, False)
 
 
 def test_a_provider_that_fails_is_named_as_the_cause(provider, stranger):

@@ -103,8 +103,8 @@ def test_what_is_typed_in_the_boxes_is_checked_and_never_lost(lead):
 
 
 def test_two_leads_cannot_overwrite_each_other_unawares(console, lead, policies):
-    other, opened = console.client("otto", Role.LEAD), lead.get("/policy")
-    send(other, other.get("/policy"), 'block = ["theirs"]', "/policy/save")
+    otto, opened = console.client("otto", Role.LEAD), lead.get("/policy")
+    send(otto, otto.get("/policy"), 'block = ["theirs"]', "/policy/save")
     refused = send(lead, opened, DRAFT, "/policy/save")
     assert (refused.status_code, draft_on(refused)) == (409, DRAFT)
     assert "otto changed the policy" in words(refused)
@@ -130,8 +130,8 @@ def test_stored_scores_give_the_same_preview_as_scoring_again(console_settings):
     model = load_without_policy(console_settings, "starter")
     phrases = ["you trash goblin", "eres un idiota", "stupid idiot", "nice day", "zorblax", ""]
     posts = [
-        Post(id=str(number), text=f"{one} {other}", community="kids" if number % 2 else None)
-        for number, (one, other) in enumerate(product(phrases, repeat=2))
+        Post(id=str(number), text=f"{first} {second}", community="kids" if number % 2 else None)
+        for number, (first, second) in enumerate(product(phrases, repeat=2))
     ]
     before, after = (
         model.with_policy(parse_policy(text, None, "A test"))
