@@ -1,293 +1,212 @@
 """The first tables."""
 
-import sqlalchemy as sa
-from alembic import op
+from sqlalchemy import BigInteger, Boolean, Double, Integer, LargeBinary, Text
+
+from upstander.cases.migrations.ddl import (
+    BAND_SUMS,
+    CASE,
+    NUMBER,
+    create_index,
+    create_table,
+    key,
+    optional,
+    required,
+)
 
 revision = "0001"
 down_revision = None
 
-NUMBER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-
 
 def upgrade() -> None:
-    op.create_table(
-        "accounts",
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("role", sa.Text(), nullable=False),
-        sa.Column("password_hash", sa.Text(), nullable=True),
-        sa.Column("oidc_subject", sa.Text(), nullable=True),
-        sa.Column("created_at", sa.BigInteger(), nullable=False),
-        sa.Column("signed_in_at", sa.BigInteger(), nullable=True),
-        sa.PrimaryKeyConstraint("name", name="accounts_key"),
-    )
-    op.create_table(
-        "cases",
-        sa.Column("number", NUMBER, autoincrement=False, nullable=False),
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("post", sa.Text(), nullable=False),
-        sa.Column("source", sa.Text(), nullable=False),
-        sa.Column("time", sa.BigInteger(), nullable=False),
-        sa.Column("record", sa.Text(), nullable=False),
-        sa.Column("models", sa.Text(), nullable=True),
-        sa.Column("message", sa.LargeBinary(), nullable=True),
-        sa.Column("is_flag", sa.Boolean(), nullable=False),
-        sa.Column("forgotten", sa.Boolean(), nullable=False),
-        sa.Column("topic", sa.Text(), nullable=True),
-        sa.Column("partition", sa.Integer(), nullable=True),
-        sa.Column("offset", sa.BigInteger(), nullable=True),
-        sa.Column("verdict", sa.Text(), nullable=True),
-        sa.Column("reviewed_at", sa.BigInteger(), nullable=True),
-        sa.Column("passed_by", sa.Text(), nullable=True),
-        sa.PrimaryKeyConstraint("number", name="cases_key"),
-        sa.UniqueConstraint("id", name="cases_unique_id"),
-    )
-    op.create_index(
-        "audits_by_time",
-        "cases",
-        ["time", "models"],
-        sqlite_where=sa.text("models IS NOT NULL"),
-        postgresql_where=sa.text("models IS NOT NULL"),
-    )
-    op.create_index("cases_by_post", "cases", ["post"])
-    op.create_index(
-        "reviewed_by_time",
-        "cases",
-        ["reviewed_at", "number"],
-        sqlite_where=sa.text("reviewed_at IS NOT NULL"),
-        postgresql_where=sa.text("reviewed_at IS NOT NULL"),
-    )
-    op.create_index(
-        "unreviewed_by_offset",
-        "cases",
-        ["topic", "partition", "offset"],
-        sqlite_where=sa.text("reviewed_at IS NULL"),
-        postgresql_where=sa.text("reviewed_at IS NULL"),
-    )
-    op.create_table(
-        "changes",
-        sa.Column("id", NUMBER, nullable=False),
-        sa.Column("at", sa.BigInteger(), nullable=False),
-        sa.Column("by", sa.Text(), nullable=False),
-        sa.Column("action", sa.Text(), nullable=False),
-        sa.Column("detail", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="changes_key"),
-    )
-    op.create_table(
-        "erased_audits",
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="erased_audits_key"),
-    )
-    op.create_table(
-        "erasures",
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("at", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("name", name="erasures_key"),
-    )
-    op.create_table(
-        "incidents",
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("subject", sa.Text(), nullable=False),
-        sa.Column("role", sa.Text(), nullable=False),
-        sa.Column("severity", sa.Integer(), nullable=True),
-        sa.Column("flooding", sa.Boolean(), nullable=False),
-        sa.Column("opened_at", sa.BigInteger(), nullable=False),
-        sa.Column("updated_at", sa.BigInteger(), nullable=False),
-        sa.Column("message", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="incidents_key"),
-    )
-    op.create_index("incidents_by_updated_at", "incidents", ["updated_at"])
-    op.create_index("incidents_worst_first", "incidents", ["severity", "updated_at"])
-    op.create_table(
-        "listings",
-        sa.Column("time", sa.BigInteger(), nullable=False),
-        sa.Column("number", NUMBER, autoincrement=False, nullable=False),
-        sa.Column("outcome", sa.Text(), nullable=False),
-        sa.Column("reviewer", sa.Text(), nullable=False),
-        sa.Column("classes", sa.Text(), nullable=False),
-        sa.Column("language", sa.Text(), nullable=False),
-        sa.Column("community", sa.Text(), nullable=False),
-        sa.Column("words", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("time", "number", name="listings_key"),
-        sqlite_with_rowid=False,
-    )
-    op.create_table(
-        "offsets",
-        sa.Column("topic", sa.Text(), nullable=False),
-        sa.Column("partition", sa.Integer(), nullable=False),
-        sa.Column("next", sa.BigInteger(), nullable=False),
-        sa.Column("last", sa.BigInteger(), nullable=False),
-        sa.Column("fingerprint", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("topic", "partition", name="offsets_key"),
-    )
-    op.create_table(
-        "people",
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("role", sa.Text(), nullable=False),
-        sa.Column("time", sa.BigInteger(), nullable=False),
-        sa.Column("number", NUMBER, autoincrement=False, nullable=False),
-        sa.PrimaryKeyConstraint("name", "role", "time", "number", name="people_key"),
-        sqlite_with_rowid=False,
-    )
-    op.create_table(
-        "sign_in_attempts",
-        sa.Column("id", NUMBER, nullable=False),
-        sa.Column("name_digest", sa.Text(), nullable=False),
-        sa.Column("address", sa.Text(), nullable=False),
-        sa.Column("at", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="sign_in_attempts_key"),
-    )
-    op.create_index("sign_in_attempts_by_address", "sign_in_attempts", ["address"])
-    op.create_index("sign_in_attempts_by_at", "sign_in_attempts", ["at"])
-    op.create_index("sign_in_attempts_by_name_digest", "sign_in_attempts", ["name_digest"])
-    op.create_table(
-        "sign_in_links",
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.Column("purpose", sa.Text(), nullable=False),
-        sa.Column("account", sa.Text(), nullable=True),
-        sa.Column("expires_at", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("digest", name="sign_in_links_key"),
-    )
-    op.create_table(
+    _create_cases()
+    _create_queue()
+    _create_console()
+
+
+def _create_cases() -> None:
+    create_table(
         "store",
-        sa.Column("prefix", sa.Text(), nullable=False),
-        sa.Column("brokers", sa.Text(), nullable=False),
-        sa.Column("gap_until", sa.BigInteger(), nullable=True),
-        sa.Column("needs_vacuum", sa.Boolean(), nullable=False),
-        sa.Column("reviewed_case_days", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("prefix", name="store_key"),
+        key(Text, "prefix"),
+        required(Text, "brokers"),
+        optional(BigInteger, "gap_until"),
+        required(Boolean, "needs_vacuum"),
+        required(Double, "reviewed_case_days"),
     )
-    op.create_table(
-        "totals",
-        sa.Column("grouping", sa.Text(), nullable=False),
-        sa.Column("class_name", sa.Text(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("day", sa.Integer(), nullable=False),
-        sa.Column("model", sa.Text(), nullable=False),
-        sa.Column("band", sa.Integer(), nullable=False),
-        sa.Column("posts", sa.BigInteger(), nullable=False),
-        sa.Column("reviewed", sa.BigInteger(), nullable=False),
-        sa.Column("abusive", sa.BigInteger(), nullable=False),
-        sa.Column("audits", sa.BigInteger(), nullable=False),
-        sa.Column("size", sa.BigInteger(), nullable=False),
-        sa.Column("size_variance", sa.BigInteger(), nullable=False),
-        sa.Column("reviewed_audits", sa.BigInteger(), nullable=False),
-        sa.Column("abusive_audits", sa.BigInteger(), nullable=False),
-        sa.Column("weight", sa.BigInteger(), nullable=False),
-        sa.Column("abusive_weight", sa.BigInteger(), nullable=False),
-        sa.Column("squared_weight", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint(
-            "grouping", "class_name", "name", "day", "model", "band", name="totals_key"
-        ),
-        sqlite_with_rowid=False,
+    create_table(
+        "offsets",
+        key(Text, "topic"),
+        key(Integer, "partition"),
+        required(BigInteger, "next", "last"),
+        required(Text, "fingerprint"),
     )
-    op.create_table(
+    create_table(
+        "cases",
+        key(NUMBER, "number"),
+        required(Text, "id", "post", "source"),
+        required(BigInteger, "time"),
+        required(Text, "record"),
+        optional(Text, "models"),
+        optional(LargeBinary, "message"),
+        required(Boolean, "is_flag", "forgotten"),
+        optional(Text, "topic"),
+        optional(Integer, "partition"),
+        optional(BigInteger, "offset"),
+        optional(Text, "verdict"),
+        optional(BigInteger, "reviewed_at"),
+        optional(Text, "passed_by"),
+        unique="id",
+    )
+    create_index("cases", "post")
+    create_index("cases", "time", "models", name="audits_by_time", where="models IS NOT NULL")
+    reviewed, unreviewed = "reviewed_at IS NOT NULL", "reviewed_at IS NULL"
+    create_index("cases", "reviewed_at", "number", name="reviewed_by_time", where=reviewed)
+    create_index(
+        "cases", "topic", "partition", "offset", name="unreviewed_by_offset", where=unreviewed
+    )
+    create_table(
         "verdicts",
-        sa.Column("time", sa.BigInteger(), nullable=False),
-        sa.Column("partition", sa.Integer(), nullable=False),
-        sa.Column("offset", sa.BigInteger(), nullable=False),
-        sa.Column("names", sa.Text(), nullable=False),
-        sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("verdict", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("time", "partition", "offset", "names", name="verdicts_key"),
-        sqlite_with_rowid=False,
+        key(BigInteger, "time"),
+        key(Integer, "partition"),
+        key(BigInteger, "offset"),
+        key(Text, "names"),
+        required(Text, "kind", "verdict"),
+        rowid=False,
     )
-    op.create_index("verdicts_by_names", "verdicts", ["names"])
-    op.create_table(
-        "waiting",
-        sa.Column("number", NUMBER, autoincrement=False, nullable=False),
-        sa.Column("lane", sa.Integer(), nullable=False),
-        sa.Column("rank", sa.Double(), nullable=False),
-        sa.Column("time", sa.BigInteger(), nullable=False),
-        sa.Column("classes", sa.Text(), nullable=False),
-        sa.Column("language", sa.Text(), nullable=False),
-        sa.Column("community", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("number", name="waiting_key"),
-    )
-    op.create_index("waiting_by_age", "waiting", ["lane", "time"])
-    op.create_index(
-        "waiting_by_community",
-        "waiting",
-        ["community", "lane", "rank", "number", "classes", "language"],
-    )
-    op.create_index(
-        "waiting_by_language", "waiting", ["language", "lane", "rank", "number", "classes"]
-    )
-    op.create_index("waiting_in_order", "waiting", ["lane", "rank", "number", "classes"])
-    op.create_table(
-        "waiting_counts",
-        sa.Column("facet", sa.Text(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("lane", sa.Integer(), nullable=False),
-        sa.Column("count", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("facet", "name", "lane", name="waiting_counts_key"),
-        sqlite_with_rowid=False,
-    )
-    op.create_table(
-        "claims",
-        sa.Column("number", NUMBER, nullable=False),
-        sa.Column("holder", sa.Text(), nullable=False),
-        sa.Column("until", sa.BigInteger(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["number"], ["cases.number"], name="claims_to_cases", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("number", name="claims_key"),
-    )
-    op.create_index("claims_by_holder", "claims", ["holder"])
-    op.create_table(
+    create_index("verdicts", "names")
+    create_table(
         "edit_checks",
-        sa.Column("number", NUMBER, nullable=False),
-        sa.Column("verdict_time", sa.BigInteger(), nullable=False),
-        sa.Column("meant", sa.Boolean(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["number"], ["cases.number"], name="edit_checks_to_cases", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("number", "verdict_time", name="edit_checks_key"),
+        key(NUMBER, "number"),
+        key(BigInteger, "verdict_time"),
+        required(Boolean, "meant"),
+        parent=CASE,
     )
-    op.create_table(
-        "incident_posts",
-        sa.Column("incident", sa.Text(), nullable=False),
-        sa.Column("post", sa.Text(), nullable=False),
-        sa.Column("source", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["incident"], ["incidents.id"], name="incident_posts_to_incidents", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("incident", "post", "source", name="incident_posts_key"),
-        sqlite_with_rowid=False,
+    create_table(
+        "people",
+        key(Text, "name", "role"),
+        key(BigInteger, "time"),
+        key(NUMBER, "number"),
+        rowid=False,
     )
-    op.create_index("incident_posts_by_post", "incident_posts", ["post"])
-    op.create_table(
-        "notes",
-        sa.Column("id", NUMBER, nullable=False),
-        sa.Column("number", NUMBER, nullable=False),
-        sa.Column("by", sa.Text(), nullable=False),
-        sa.Column("at", sa.BigInteger(), nullable=False),
-        sa.Column("text", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["number"], ["cases.number"], name="notes_to_cases", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("id", name="notes_key"),
+    create_table(
+        "listings",
+        key(BigInteger, "time"),
+        key(NUMBER, "number"),
+        required(Text, "outcome", "reviewer", "classes", "language", "community", "words"),
+        rowid=False,
     )
-    op.create_index("notes_by_number", "notes", ["number"])
-    op.create_table(
-        "sessions",
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.Column("account", sa.Text(), nullable=False),
-        sa.Column("started_at", sa.BigInteger(), nullable=False),
-        sa.Column("seen_at", sa.BigInteger(), nullable=False),
-        sa.Column("notice", sa.Text(), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["account"], ["accounts.name"], name="sessions_to_accounts", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("digest", name="sessions_key"),
+    create_table(
+        "totals",
+        key(Text, "grouping", "class_name", "name"),
+        key(Integer, "day"),
+        key(Text, "model"),
+        key(Integer, "band"),
+        required(BigInteger, *BAND_SUMS),
+        rowid=False,
     )
-    op.create_index("sessions_by_account", "sessions", ["account"])
-    op.create_table(
+    create_table(
+        "incidents",
+        key(Text, "id"),
+        required(Text, "subject", "role"),
+        optional(Integer, "severity"),
+        required(Boolean, "flooding"),
+        required(BigInteger, "opened_at", "updated_at"),
+        required(Text, "message"),
+    )
+    create_index("incidents", "updated_at")
+    create_index("incidents", "severity", "updated_at", name="incidents_worst_first")
+    incident = "incident", "incidents.id"
+    create_table(
+        "incident_posts", key(Text, "incident", "post", "source"), parent=incident, rowid=False
+    )
+    create_index("incident_posts", "post")
+    create_table("erasures", key(Text, "name"), required(Double, "at"))
+    create_table("erased_audits", key(Text, "id"))
+
+
+def _create_queue() -> None:
+    create_table(
+        "waiting",
+        key(NUMBER, "number"),
+        required(Integer, "lane"),
+        required(Double, "rank"),
+        required(BigInteger, "time"),
+        required(Text, "classes", "language", "community"),
+    )
+    in_order = "lane", "rank", "number", "classes"
+    create_index("waiting", *in_order, name="waiting_in_order")
+    create_index("waiting", "language", *in_order, name="waiting_by_language")
+    create_index("waiting", "community", *in_order, "language", name="waiting_by_community")
+    create_index("waiting", "lane", "time", name="waiting_by_age")
+    create_table(
+        "waiting_counts",
+        key(Text, "facet", "name"),
+        key(Integer, "lane"),
+        required(BigInteger, "count"),
+        rowid=False,
+    )
+    create_table(
+        "claims",
+        key(NUMBER, "number"),
+        required(Text, "holder"),
+        required(BigInteger, "until"),
+        parent=CASE,
+    )
+    create_index("claims", "holder")
+    create_table(
         "skips",
-        sa.Column("number", NUMBER, nullable=False),
-        sa.Column("holder", sa.Text(), nullable=False),
-        sa.Column("until", sa.BigInteger(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["number"], ["cases.number"], name="skips_to_cases", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("number", "holder", name="skips_key"),
+        key(NUMBER, "number"),
+        key(Text, "holder"),
+        required(BigInteger, "until"),
+        parent=CASE,
+    )
+    create_table(
+        "notes",
+        key(NUMBER, "id", numbered=True),
+        required(NUMBER, "number"),
+        required(Text, "by"),
+        required(BigInteger, "at"),
+        required(Text, "text"),
+        parent=CASE,
+    )
+    create_index("notes", "number")
+
+
+def _create_console() -> None:
+    create_table(
+        "accounts",
+        key(Text, "name"),
+        required(Text, "role"),
+        optional(Text, "password_hash", "oidc_subject"),
+        required(BigInteger, "created_at"),
+        optional(BigInteger, "signed_in_at"),
+    )
+    create_table(
+        "sessions",
+        key(Text, "digest"),
+        required(Text, "account"),
+        required(BigInteger, "started_at", "seen_at"),
+        optional(Text, "notice"),
+        parent=("account", "accounts.name"),
+    )
+    create_index("sessions", "account")
+    create_table(
+        "sign_in_links",
+        key(Text, "digest"),
+        required(Text, "purpose"),
+        optional(Text, "account"),
+        required(BigInteger, "expires_at"),
+    )
+    create_table(
+        "sign_in_attempts",
+        key(NUMBER, "id", numbered=True),
+        required(Text, "name_digest", "address"),
+        required(BigInteger, "at"),
+    )
+    for column in ("address", "at", "name_digest"):
+        create_index("sign_in_attempts", column)
+    create_table(
+        "changes",
+        key(NUMBER, "id", numbered=True),
+        required(BigInteger, "at"),
+        required(Text, "by", "action", "detail"),
     )

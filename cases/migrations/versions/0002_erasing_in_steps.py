@@ -3,19 +3,14 @@
 import sqlalchemy as sa
 from alembic import op
 
+from upstander.cases.migrations.ddl import CASE, NUMBER, create_table, key
+
 revision = "0002"
 down_revision = "0001"
 
 
 def upgrade() -> None:
-    op.create_table(
-        "cases_to_erase",
-        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["number"], ["cases.number"], name="cases_to_erase_to_cases", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("number", name="cases_to_erase_key"),
-    )
+    create_table("cases_to_erase", key(NUMBER, "number"), parent=CASE)
     op.add_column("store", sa.Column("rewrite_by", sa.BigInteger(), nullable=True))
     op.execute("UPDATE store SET rewrite_by = 0 WHERE needs_vacuum")
     op.drop_column("store", "needs_vacuum")

@@ -1,21 +1,22 @@
 """Cases gain reasons and events, and the monitor's state moves here from Redis."""
 
 import time
-from collections.abc import Mapping
-from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
 
+from upstander.cases.migrations.ddl import (
+    BAND_SUMS,
+    CASE,
+    NUMBER,
+    create_index,
+    create_table,
+    key,
+    required,
+)
+
 revision = "0003"
 down_revision = "0002"
-
-_Columns = Mapping[str, Any]  # types, by name
-_NUMBER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-_SUMS = (
-    "posts reviewed abusive audits size size_variance reviewed_audits abusive_audits weight "
-    "abusive_weight squared_weight"
-)
 
 
 def upgrade() -> None:
@@ -29,10 +30,15 @@ def upgrade() -> None:
     _add_reasons()
     _turn_notes_into_events()
     _add_incident_state()
-    bucket = {"width": sa.Integer(), "start": sa.BigInteger()}
-    band = {"model": sa.Text(), "class_name": sa.Text(), "band": sa.Integer()}
-    sums = dict.fromkeys(_SUMS.split(), sa.BigInteger())
-    _create("recent_totals", bucket | band, sums, sqlite_with_rowid=False)
+    create_table(
+        "recent_totals",
+        key(sa.Integer, "width"),
+        key(sa.BigInteger, "start"),
+        key(sa.Text, "model", "class_name"),
+        key(sa.Integer, "band"),
+        required(sa.BigInteger, *BAND_SUMS),
+        rowid=False,
+    )
 
 
 def _add_reasons() -> None:
@@ -43,15 +49,19 @@ def _add_reasons() -> None:
     op.drop_index("audits_by_time", "cases")
     op.drop_column("cases", "models")
     op.drop_column("cases", "is_flag")
-    audit = sa.text("(reasons & 2) > 0")
-    op.create_index("audits_by_time", "cases", ["time"], sqlite_where=audit, postgresql_where=audit)
+    create_index("cases", "time", name="audits_by_time", where="(reasons & 2) > 0")
 
 
 def _turn_notes_into_events() -> None:
-    texts = dict.fromkeys(("kind", "by", "text"), sa.Text())
-    values = {"number": _NUMBER, "at": sa.BigInteger(), **texts}
-    _create("events", {"id": _NUMBER}, values, _of_a_case("events"), numbered=True)
-    op.create_index("events_by_number", "events", ["number"])
+    create_table(
+        "events",
+        key(NUMBER, "id", numbered=True),
+        required(NUMBER, "number"),
+        required(sa.BigInteger, "at"),
+        required(sa.Text, "kind", "by", "text"),
+        parent=CASE,
+    )
+    create_index("events", "number")
     op.execute(
         'INSERT INTO events (number, kind, "by", at, text) '
         """SELECT number, 'noted', "by", at, text FROM notes ORDER BY id"""
@@ -60,35 +70,32 @@ def _turn_notes_into_events() -> None:
 
 
 def _add_incident_state() -> None:
-    text, detector = sa.Text(), {"detector": sa.Text()}
     for name in ("flag_log", "flooding_log"):
-        _create(name, {"id": _NUMBER}, {"subject": text, "change": sa.LargeBinary()})
-        op.create_index(f"{name}_by_subject_id", name, ["subject", "id"])
-    _create("flag_subjects", {"number": _NUMBER, "subject": text}, {}, _of_a_case("flag_subjects"))
-    message = {"message": sa.LargeBinary()}
-    _create("outgoing_incidents", detector | {"updated_at": sa.Double(), "id": text}, message)
-    _create("delayed_incidents", detector | {"id": text}, {"subject": text, "due": sa.Double()})
-    _create("changed_flags", {"id": _NUMBER}, {"number": _NUMBER})
+        create_table(
+            name,
+            key(NUMBER, "id"),
+            required(sa.Text, "subject"),
+            required(sa.LargeBinary, "change"),
+        )
+        create_index(name, "subject", "id")
+    create_table("flag_subjects", key(NUMBER, "number"), key(sa.Text, "subject"), parent=CASE)
+    create_table(
+        "outgoing_incidents",
+        key(sa.Text, "detector"),
+        key(sa.Double, "updated_at"),
+        key(sa.Text, "id"),
+        required(sa.LargeBinary, "message"),
+    )
+    create_table(
+        "delayed_incidents",
+        key(sa.Text, "detector", "id"),
+        required(sa.Text, "subject"),
+        required(sa.Double, "due"),
+    )
+    create_table("changed_flags", key(NUMBER, "id"), required(NUMBER, "number"))
     now = int(time.time() * 1000)
     # A console may have read flags that the monitor had not reached.
     op.execute(
         f"INSERT INTO changed_flags SELECT {now * 1000} + number, number FROM cases "
         f"WHERE (reasons & 1) > 0 AND time > {now - 30 * 86_400_000}"
     )
-
-
-def _of_a_case(table: str) -> sa.ForeignKeyConstraint:
-    name = f"{table}_to_cases"
-    return sa.ForeignKeyConstraint(["number"], ["cases.number"], name, ondelete="CASCADE")
-
-
-def _create(
-    table: str, keys: _Columns, values: _Columns, *constraints: sa.Constraint, **options: Any
-) -> None:
-    numbered, kinds = options.pop("numbered", False), {**keys, **values}
-    columns = (
-        sa.Column(name, kind, nullable=False, autoincrement=numbered and name in keys)
-        for name, kind in kinds.items()
-    )
-    primary_key = sa.PrimaryKeyConstraint(*keys, name=f"{table}_key")
-    op.create_table(table, *columns, primary_key, *constraints, **options)
