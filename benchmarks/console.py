@@ -110,7 +110,7 @@ def print_times(times: dict[str, list[Time]]) -> None:
     for name, (first, *rest) in times.items():
         waits, cpu = zip(*rest, strict=True)
         figures = first.wall, *np.percentile(waits, [50, 95]), np.mean(cpu)
-        print(f"{name:40}" + "".join(f"{one * 1000:8.0f}" for one in figures))
+        print(f"{name:40}" + "".join(f"{seconds * 1000:8.0f}" for seconds in figures))
 
 
 def review_start(platform: Platform) -> Time:

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from harness.decisions import OneClassBatch
 from starter import CORPORA
-from upstander.measuring.decided import DecidedBatch
-from upstander.measuring.incidents.offline import IncidentFinder
+from upstander.measuring.audits import DecidedBatch
+from upstander.measuring.incidents.tracker import IncidentFinder
 from upstander.registry.loading import load_model
 from upstander.schemas.incident import Incident
 from upstander.schemas.post import Post
 from upstander.schemas.settings import IncidentSettings, Settings
-from upstander.trainer.reading import Layout, PostFile
+from upstander.trainer.reader import Layout, PostFile
 
 CONDA = Layout(
     text="utterance", id="Id", author="playerId", thread="matchId", time="chatTime",
@@ -30,12 +30,12 @@ def read(
 ) -> tuple[list[Post], list[bool]]:
     files = sorted(CORPORA.glob(pattern))
     batches = [
-        one
+        batch
         for file in files
-        for one in PostFile(file, layout, labelled=True, context=True).batches()
+        for batch in PostFile(file, layout, labelled=True, context=True).batches()
     ]
-    posts = [replace(post, text=plain(post.text)) for one in batches for post in one.posts]
-    return posts, [bool(classes) for one in batches for classes in one.labels]
+    posts = [replace(post, text=plain(post.text)) for batch in batches for post in batch.posts]
+    return posts, [bool(classes) for batch in batches for classes in batch.labels]
 
 
 def find(posts: Sequence[Post], judged: DecidedBatch) -> list[Incident]:
@@ -57,10 +57,12 @@ def compare(name: str, posts: list[Post], labels: list[bool]) -> None:
     print(f"\n{name}: {len(posts):,} posts, {len(abusive):,} rated abusive, {flags:,} flagged.\n")
     print("| kind | from flags | from labels | in both | posts in ours that are rated abusive |")
     print("|---|---|---|---|---|")
-    for kind in sorted({one.kind for one in ours + theirs}):
-        found, rated = ([one for one in side if one.kind == kind] for side in (ours, theirs))
-        both = sum(people(one) in set(map(people, rated)) for one in found)
-        held = [post for one in found for post in one.post_ids]
+    for kind in sorted({incident.kind for incident in ours + theirs}):
+        found, rated = (
+            [incident for incident in side if incident.kind == kind] for side in (ours, theirs)
+        )
+        both = sum(people(incident) in set(map(people, rated)) for incident in found)
+        held = [post for incident in found for post in incident.post_ids]
         share = f"{sum(post in abusive for post in held) / len(held):.0%}" if held else ""
         by_labels = ("", "") if kind == "flooding" else (len(rated), both)  # it needs no flags
         print(f"| {kind} | {len(found)} | {by_labels[0]} | {by_labels[1]} | {share} |")

@@ -13,17 +13,17 @@ from rich.table import Table
 from scipy.stats import norm
 
 from benchmarks.simulated_streams import SimulatedPlatform
+from harness.posts import posts_of
 from upstander.measuring.audits import audit_chances
-from upstander.measuring.case_records import CaseRecord, DecisionRecord
-from upstander.measuring.estimates import Interval
+from upstander.measuring.bands import CaseRecord, DecisionRecord
+from upstander.measuring.estimates import NO_GROUP, Interval, summarise_groups
 from upstander.measuring.figures import ConfusionMatrix
-from upstander.measuring.summary import NO_GROUP, summarise_groups
 from upstander.measuring.thresholds import ALL
 from upstander.measuring.verdicts import VerdictRecord
 from upstander.schemas.decision import Flag
 from upstander.schemas.policy import Policy
 from upstander.scoring.deciding import decide
-from upstander.scoring.policy.applying import AppliedPolicy
+from upstander.scoring.policy.applied import AppliedPolicy
 from upstander.scoring.results import Judgement
 from upstander.terminal import out
 
@@ -36,13 +36,14 @@ _CLASSES, _NOW = ("insult",), datetime.now(UTC)
 
 
 def judge(platform: SimulatedPlatform, scores, blocked, communities) -> Judgement:
-    own, strict = platform.score(norm.isf(platform.false_alarm_rate * np.array([1, 4]))).tolist()
+    usual, strict = platform.score(norm.isf(platform.false_alarm_rate * np.array([1, 4]))).tolist()
     sections = {"strict": {"insult": strict}, "insults off": {"insult": None}}
     policy = Policy(
         block=["zorblax"], communities={name: {"thresholds": sections[name]} for name in sections}
     )
-    texts, thresholds = np.where(blocked, "zorblax", "").tolist(), {"insult": own}
-    _, findings = AppliedPolicy(policy, _CLASSES, thresholds).read(texts, communities)
+    texts, thresholds = np.where(blocked, "zorblax", "").tolist(), {"insult": usual}
+    posts = posts_of(texts, None, communities)
+    _, findings = AppliedPolicy(policy, _CLASSES, thresholds).apply(posts)
     never = np.zeros(len(texts), dtype=bool)
     return Judgement(
         model="simulated",
@@ -97,7 +98,9 @@ def week(
         verdict = VerdictRecord(0, 0, 0, _CLASSES * abusive.item(row)) if reviewed[row] else None
         entries.append(CaseRecord(DecisionRecord.of(message), verdict))
 
-    together = (one._replace(decision=one.decision._replace(language=None)) for one in entries)
+    together = (
+        entry._replace(decision=entry.decision._replace(language=None)) for entry in entries
+    )
     whole = summarise_groups(together, "language")[NO_GROUP]
     yield ALL, ConfusionMatrix.of(abusive, flagged), whole.estimates[ALL]
     for by, names in groups.items():
@@ -127,7 +130,10 @@ def main() -> None:
     table = Table("group", *FIGURES, title="Truth covered (of the weeks that have an estimate)")
     for group in (ALL, *COMMUNITIES, *LANGUAGES):
         each = (found[group, figure] for figure in FIGURES)
-        table.add_row(group, *(f"{np.mean(one):.1%} ({len(one)})" if one else "" for one in each))
+        table.add_row(
+            group,
+            *(f"{np.mean(covered):.1%} ({len(covered)})" if covered else "" for covered in each),
+        )
     out.print(table)
 
 

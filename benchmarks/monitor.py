@@ -5,7 +5,7 @@ from harness.monitoring import unsettled_totals
 from harness.platform import Platform, eventually, real_services
 from starter import CORPORA
 from upstander.cases.store import open_database
-from upstander.measuring.summary import summarise
+from upstander.measuring.estimates import summarise
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.decision import Audit, Flag
 from upstander.streamer.monitor.app import monitored_topics

@@ -18,7 +18,7 @@ from harness.console import Client
 from harness.platform import Platform, eventually, real_services
 from harness.reviewing import ConsoleProcess, ticket
 from harness.services.postgres import run_postgres
-from upstander.cases.figures import current_estimates
+from upstander.cases.error_rates import current_estimates
 from upstander.cases.store import open_database
 from upstander.streamer import cluster
 from upstander.streamer.monitor.app import monitored_topics
@@ -69,7 +69,7 @@ def flag(draw: random.Random, at: float, target: int) -> dict:
 def week_of_flags(week: str, count: int, seed: int = 0) -> list[dict]:
     draw, start = random.Random(seed), time.time() - 594_000
     targets = (WEEKS[week](draw.random(), count) for _ in range(count))
-    return [flag(draw, start + 590_000 * n / count, one) for n, one in enumerate(targets)]
+    return [flag(draw, start + 590_000 * n / count, target) for n, target in enumerate(targets)]
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from benchmarks.measuring_sets import labelled_set, ordinary_tweets
 from harness.decisions import OneClassBatch
 from harness.posts import posts_of
 from starter import CORPORA
-from upstander.measuring.decided import DecidedBatch
+from upstander.measuring.audits import DecidedBatch
 from upstander.registry.loading import load_model
 from upstander.schemas.incident import Incident, IncidentKind
 from upstander.schemas.post import Post
@@ -117,12 +117,14 @@ def count_by_kind(stream: PlantedStream, judged: DecidedBatch, flags: int) -> Co
     incidents = find(stream.posts, judged)
     counts = Counter(posts=len(stream.posts), flags=flags)
     for episode in stream.episodes:
-        found = any(one.kind == episode.kind and episode.is_in(one) for one in incidents)
+        found = any(
+            incident.kind == episode.kind and episode.is_in(incident) for incident in incidents
+        )
         counts.update({f"planted {episode.kind}": 1, f"found {episode.kind}": found})
-    for one in incidents:
-        real = any(episode.is_in(one) for episode in stream.episodes)
-        counts.update({f"opened {one.kind}": 1, f"real {one.kind}": real})
-        counts.update(mutual=one.mutual, real_mutual=one.mutual and real)
+    for incident in incidents:
+        real = any(episode.is_in(incident) for episode in stream.episodes)
+        counts.update({f"opened {incident.kind}": 1, f"real {incident.kind}": real})
+        counts.update(mutual=incident.mutual, real_mutual=incident.mutual and real)
     return counts
 
 

@@ -12,11 +12,11 @@ import numpy as np
 from rich.table import Table
 
 from benchmarks.simulated_streams import SimulatedPlatform, stream
+from upstander.measuring.bands import together
 from upstander.measuring.figures import ConfusionMatrix
-from upstander.measuring.reports.periods import Period
-from upstander.measuring.reports.rates import FIGURES, USEFUL_WIDTH, rates_of
-from upstander.measuring.reports.report import make_report, together
+from upstander.measuring.periods import Period
 from upstander.measuring.thresholds import ALL
+from upstander.measuring.transparency_reports import FIGURES, USEFUL_WIDTH, make_report, rates_of
 from upstander.terminal import out
 
 # Each language's share of the posts, and how much of the model's skill it keeps.
@@ -70,7 +70,7 @@ def main() -> None:
     found = covered(options.periods, 100_000, 0.01, options.seed)
     table = Table("language", *FIGURES, title="Truth covered")
     for language in (ALL, *LANGUAGES):
-        table.add_row(language, *(f"{np.mean(found[language, one]):.1%}" for one in FIGURES))
+        table.add_row(language, *(f"{np.mean(found[language, figure]):.1%}" for figure in FIGURES))
     ratios = widths_after_advice(options.periods // 3, 100_000, 0.003, options.seed)
     low, middle, high = np.quantile(ratios, [0.1, 0.5, 0.9])
     out.print(

@@ -42,9 +42,9 @@ def stored_cases(count: int) -> Path:
         draft.unlink(missing_ok=True)
         with open_database(Settings(database=f"sqlite:///{draft}")) as database:
             print(f"Making {count:,} cases, once.", file=sys.stderr)
-            for some in chunks(_records(count, database.settings), 5_000):
+            for batch in chunks(_records(count, database.settings), 5_000):
                 with database.writing() as connection:
-                    apply_messages(connection, decode_messages(some, database.settings))
+                    apply_messages(connection, decode_messages(batch, database.settings))
         draft.replace(file)
     return file
 
@@ -81,7 +81,7 @@ def _records(count: int, settings: Settings) -> Iterator[Record]:
     for number, size in enumerate(sizes):
         start = now - 3_600 - made.draw.random() * 7 * _DAY
         flags = [made.flag(start + n, target=f"victim{number}") for n in range(size)]
-        yield from (record(settings, "flags", one) for one in flags)
+        yield from (record(settings, "flags", flag) for flag in flags)
         severity = "high" if size == MAX_LISTED else "medium"
         yield record(settings, "incidents", incident(f"i{number}", flags, severity=severity))
 
@@ -120,7 +120,9 @@ class MadeUpFlags:
             "decided_at": at,
             "model": "0123456789ab",
             "score": score,
-            "scores": {one: score if one == name else draw.random() / 4 for one in CLASSES},
+            "scores": {
+                class_: score if class_ == name else draw.random() / 4 for class_ in CLASSES
+            },
             "thresholds": dict.fromkeys(CLASSES, 0.5),
             "classes": [name],
             "evidence": [{"start": 0, "end": 4, "class": name}],

@@ -1,19 +1,22 @@
 """How much waits, and for how long. An audit counts as an audit, whether or not it was flagged."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from operator import itemgetter
 
 from sqlalchemy import BigInteger, Connection, cast, func, select
 
-from upstander.cases.columns import from_ms, label
+from upstander.cases.columns import SEPARATOR, from_ms, index_safe_name
 from upstander.cases.database import Database
-from upstander.cases.lanes import AUDITS, OTHER_FLAGS, URGENT_FLAGS, Lane
-from upstander.cases.model import Filter
+from upstander.cases.model import AUDITS, OTHER_FLAGS, URGENT_FLAGS, Filter, Lane
+from upstander.cases.statements import Values, upsert_rows
 from upstander.cases.tables import waiting, waiting_counts
 from upstander.schemas.policy import community_key
 
 MAX_CHOICES = 200
+_FACETS = {"class": "classes", "language": "language", "community": "community"}  # their columns
 _counts = waiting_counts.c
 
 
@@ -51,10 +54,10 @@ def backlog(database: Database) -> Backlog:
         counts = lane_counts(connection, Filter())
 
         def waiting_in(lanes: Iterable[Lane]) -> Waiting:
-            oldest, used = select(func.min(waiting.c.time)), [one for one in lanes if counts[one]]
-            times = [connection.scalar(oldest.where(waiting.c.lane == int(one))) for one in used]
-            first = min((from_ms(one) for one in times if one is not None), default=None)
-            return Waiting(sum(counts[one] for one in used), first)
+            used = [lane for lane in lanes if counts[lane]]
+            oldest = (select(func.min(waiting.c.time)).filter_by(lane=int(lane)) for lane in used)
+            times = [from_ms(time) for time in map(connection.scalar, oldest) if time is not None]
+            return Waiting(sum(counts[lane] for lane in used), min(times, default=None))
 
         return Backlog(*map(waiting_in, (URGENT_FLAGS, OTHER_FLAGS, AUDITS, [Lane.PASSED])))
 
@@ -64,29 +67,47 @@ def filter_choices(database: Database) -> FilterChoices:
     query = select(_counts.name, total).where(_counts["count"] > 0).group_by(_counts.name)
     query = query.order_by(total.desc(), _counts.name).limit(MAX_CHOICES)
     with database.reading() as connection:
-        return FilterChoices(
-            *(
-                dict(connection.execute(query.where(_counts.facet == facet)).all())
-                for facet in ("class", "language", "community")
-            )
-        )
+        found = (connection.execute(query.where(_counts.facet == facet)) for facet in _FACETS)
+        return FilterChoices(*(dict(rows.all()) for rows in found))
 
 
 def lane_counts(connection: Connection, only: Filter) -> dict[Lane, int]:
     """The most that each lane can hold for this filter."""
 
     def counted(facet: str, name: str) -> dict[Lane, int]:
-        query = select(_counts.lane, _counts["count"]).filter_by(facet=facet, name=label(name))
+        query = select(_counts.lane, _counts["count"]).filter_by(
+            facet=facet, name=index_safe_name(name)
+        )
         found = dict(connection.execute(query).all())
         return {lane: found.get(lane, 0) for lane in Lane}
 
     counts, community = counted("", ""), community_key(only.community or "")
-    for facet, name in (
-        ("class", only.class_),
-        ("language", only.language),
-        ("community", community),
-    ):
+    for facet, name in zip(_FACETS, (only.class_, only.language, community), strict=True):
         if name:
-            own = counted(facet, name)
-            counts |= {one: min(counts[one], own[one]) for one in (*URGENT_FLAGS, *OTHER_FLAGS)}
+            matching = counted(facet, name)
+            for lane in (*URGENT_FLAGS, *OTHER_FLAGS):
+                counts[lane] = min(counts[lane], matching[lane])
+    return counts
+
+
+def update_counts(connection: Connection, old: Collection[Values], new: Collection[Values]) -> None:
+    """Count out the `old` rows of `waiting`, and count in the `new`."""
+    counts = _count_rows(new)
+    counts.subtract(_count_rows(old))
+    steps = [
+        {"facet": facet, "name": name, "lane": lane, "count": count}
+        for (facet, name, lane), count in counts.items()
+        if count
+    ]
+    upsert_rows(connection, waiting_counts, steps, add=True)
+
+
+def _count_rows(rows: Collection[Values]) -> Counter[tuple[str, str, int]]:
+    """By facet, name and lane."""
+    counts = Counter({("", "", lane): n for lane, n in Counter(r["lane"] for r in rows).items()})
+    for facet, column in _FACETS.items():
+        for (value, lane), count in Counter(map(itemgetter(column, "lane"), rows)).items():
+            for name in value.split(SEPARATOR) if facet == "class" else [value]:
+                if name:
+                    counts[facet, name, lane] += count
     return counts

@@ -20,9 +20,8 @@ class Change:
 
 def record_change(database: Database, by: str, action: str, detail: str = "") -> None:
     """The log is kept for good, so `detail` must hold no post, and no author or target."""
-    with database.writing() as connection:
-        row = {"at": datetime.now(UTC), "by": by, "action": action, "detail": detail}
-        connection.execute(insert(changes), row)
+    row = {"at": datetime.now(UTC), "by": by, "action": action, "detail": detail}
+    database.write(insert(changes).values(row))
 
 
 def recent_changes(
@@ -32,5 +31,4 @@ def recent_changes(
     query = select(changes).order_by(changes.c.id.desc()).limit(limit)
     if before is not None:
         query = query.where(changes.c.id < min(max(before, 0), 2**62))
-    with database.reading() as connection:
-        return [Change(*row) for row in connection.execute(query)]
+    return [Change(*row) for row in database.rows(query)]

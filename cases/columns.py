@@ -2,6 +2,8 @@
 
 import re
 import time
+import unicodedata
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
@@ -9,7 +11,8 @@ from sqlalchemy import BigInteger, Dialect, Integer, MetaData, Text, TypeDecorat
 
 from upstander.schemas.digests import digest
 
-MAX_LABEL_LENGTH = 100
+_MAX_INDEXED_LENGTH = 100
+SEPARATOR = "\x1f"
 DAY_MS = 86_400_000
 
 metadata = MetaData(
@@ -33,16 +36,35 @@ def storable(text: str) -> str:
 
 
 @lru_cache(maxsize=4_096)
-def label(name: str | None) -> str:
+def index_safe_name(name: str | None) -> str:
     """A name that is short enough for an index. Long names stay distinct.
 
-    >>> label("kids"), len(label("x" * 1000)), label("x" * 1000) == label("x" * 999)
-    ('kids', 100, False)
+    >>> index_safe_name("kids"), len(index_safe_name("x" * 1000))
+    ('kids', 100)
+    >>> index_safe_name("x" * 1000) == index_safe_name("x" * 999)
+    False
     """
     name = storable(name or "")
-    if len(name) <= MAX_LABEL_LENGTH:
+    if len(name) <= _MAX_INDEXED_LENGTH:
         return name
-    return f"{name[: MAX_LABEL_LENGTH - 9]}…{digest(name)[:8]}"
+    return f"{name[: _MAX_INDEXED_LENGTH - 9]}…{digest(name)[:8]}"
+
+
+def delimited(names: Iterable[str]) -> str:
+    """Names in one string, which holds `delimited([name])` only if the name is among them."""
+    return SEPARATOR.join(["", *map(index_safe_name, names), ""])
+
+
+def search_form(text: str) -> str:
+    """What a search compares: the same for any letter case, and any form of a letter."""
+    if text.isascii() and "\0" not in text:
+        return text.lower()
+    return storable(unicodedata.normalize("NFKC", text).casefold())
+
+
+def loose_name(name: str) -> str:
+    """How `listings.words` holds a name."""
+    return SEPARATOR + search_form(name).strip().removeprefix("@") + SEPARATOR
 
 
 def now_ms() -> int:

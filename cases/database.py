@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from sqlalchemy import (
     URL,
     Connection,
     Engine,
+    Executable,
     StaticPool,
     create_engine,
     event,
@@ -66,6 +67,20 @@ class Database:
             else:
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_POSTGRES_LOCK})")
             yield connection
+
+    def scalar(self, query: Executable) -> Any:
+        """The first value that a query finds, or None."""
+        with self.reading() as connection:
+            return connection.scalar(query)
+
+    def rows(self, query: Executable) -> Sequence[Any]:
+        with self.reading() as connection:
+            return connection.execute(query).all()
+
+    def write(self, statement: Executable) -> int:
+        """Commit one statement, and return how many rows it changed."""
+        with self.writing() as connection:
+            return connection.execute(statement).rowcount
 
     def flush(self) -> None:
         """Make all that is committed outlast a power cut. PostgreSQL does so at each commit."""

@@ -7,15 +7,14 @@ Kafka has confirmed it, and is then stored for reviewers.
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any, Literal, TypeAlias
 
-from sqlalchemy import Connection, Executable, Select, delete, func, select
+from sqlalchemy import Connection, Executable, delete, exists, func, select
 
 from upstander.cases import tables
 from upstander.cases.database import Database
 from upstander.cases.imported_names import flag_key
-from upstander.cases.incident_rows import add_incidents, erasure_times
+from upstander.cases.incidents import add_incidents, erasure_times
 from upstander.cases.statements import among, chunks, delete_rows, id_at, insert_rows
 from upstander.cases.stored import read_verdict
 from upstander.cases.subject_log import LogCache, SubjectStates, people_by_subject
@@ -48,14 +47,11 @@ class Detector:
     def __init__(self, database: Database, name: DetectorName) -> None:
         self._database, self.name, self._cache = database, name, LogCache()
         settings = database.settings
-        self.rules, self._retention, self._log = {
-            "flags": (flag_rules(settings), FLAG_RETENTION, tables.flag_log),
-            "flooding": (
-                [flooding_rule(settings)],
-                flooding_retention(settings),
-                tables.flooding_log,
-            ),
-        }[name]
+        self.rules, self._retention = flag_rules(settings), FLAG_RETENTION
+        self._log = tables.flag_log
+        if name == "flooding":
+            self.rules, self._retention = (flooding_rule(settings),), flooding_retention(settings)
+            self._log = tables.flooding_log
 
     def add(self, posts: Sequence[Aimed], *, exempt: bool = False) -> None:
         """Take in posts. Any that are `exempt` count for nothing, however else they come."""
@@ -74,7 +70,7 @@ class Detector:
             _add(connection, tracker, *self._read_flags(connection, rows))
             return delete(changed).where(changed.c.id <= (rows[-1][0] if rows else 0))
 
-        if is_waiting := self._has(select(changed)):
+        if is_waiting := bool(self._database.scalar(select(exists(changed)))):
             self.track(take)
         return is_waiting
 
@@ -87,7 +83,7 @@ class Detector:
             tracker.send_delayed(list(map(tuple, incidents)))
             return delete(_delayed).where(*due)
 
-        if self._has(select(_delayed).where(*due)):
+        if self._database.scalar(select(exists().where(*due))):
             self.track(send_delayed)
         with self._database.reading() as connection:
             return self._outbox(connection, _INCIDENTS_AT_ONCE)
@@ -117,16 +113,12 @@ class Detector:
             names = people_by_subject(connection, self._log)
             keys = {key for key, name in names if name and digest(name) in times}
         for batch in chunks(keys, 100):
-            self.track(partial(_erase, batch, times))
+            self.track(lambda _, tracker: tracker.erase(batch, times))  # noqa: B023  # it runs now
         with self._database.writing() as connection:
-            naming = [
-                self._outbox_key(incident)
-                for incident in self._outbox(connection)
-                if names_any(
-                    [incident.target, *incident.authors], incident.first_at.timestamp(), times
-                )
-            ]
-            delete_rows(connection, _outbox, naming)
+            for incident in self._outbox(connection):
+                people = [incident.target, *incident.authors]
+                if names_any(people, incident.first_at.timestamp(), times):
+                    delete_rows(connection, _outbox, [self._outbox_key(incident)])
         return bool(keys)
 
     def expire(self) -> None:
@@ -171,14 +163,10 @@ class Detector:
     def _revision(self, connection: Connection) -> tuple[object, ...] | None:
         """It changes whenever another detector writes. None while somebody is being forgotten."""
         erasures = tables.erasures.c
-        if connection.scalar(select(erasures.name).where(erasures.pending).limit(1)):
-            return None
         parts = func.max(self._log.c.id), func.sum(erasures.at), func.min(tables.changed_flags.c.id)
-        return tuple(connection.scalar(select(part)) for part in parts)
-
-    def _has(self, rows: Select[Any]) -> bool:
-        with self._database.reading() as connection:
-            return bool(connection.scalar(select(rows.exists())))
+        revision = tuple(connection.scalar(select(part)) for part in parts)
+        # Asked last, so that no erasure can begin unseen between the two.
+        return None if connection.scalar(select(exists().where(erasures.pending))) else revision
 
     def _outbox(self, connection: Connection, most: int | None = None) -> list[Incident]:
         waiting = select(_outbox.c.message).filter_by(detector=self.name).order_by("updated_at")
@@ -210,14 +198,7 @@ class Detector:
 
 
 def has_unsent_incidents(database: Database) -> bool:
-    with database.reading() as connection:
-        return bool(connection.scalar(select(select(_outbox).exists() | select(_delayed).exists())))
-
-
-def _erase(
-    keys: list[str], times: Mapping[str, float], _: Connection, tracker: IncidentTracker
-) -> None:
-    tracker.erase(keys, times)
+    return bool(database.scalar(select(exists(_outbox) | exists(_delayed))))
 
 
 def _add(

@@ -10,9 +10,9 @@ from upstander.cases import tables
 from upstander.cases.columns import DAY_MS, now_ms
 from upstander.cases.database import Database
 from upstander.cases.detectors import Detector, DetectorName
-from upstander.cases.incident_rows import remove_incidents, requeue_by_number
+from upstander.cases.incidents import remove_incidents
 from upstander.cases.save import save, without_content
-from upstander.cases.statements import id_at
+from upstander.cases.statements import delete_by, id_at
 from upstander.cases.stored import Place, StoredCase
 from upstander.cases.totals import drop_old_buckets
 from upstander.schemas.records import RETENTION_DAYS, Partition
@@ -24,8 +24,7 @@ _cases = tables.cases.c
 def expire(database: Database, held: Mapping[Partition, range]) -> None:
     """`held` is what Kafka still has. All its verdicts must have been read first."""
     now = now_ms()
-    with database.reading() as connection:
-        store = connection.execute(select(tables.store)).one()
+    (store,) = database.rows(select(tables.store))
     oldest = now - int(store.reviewed_case_days * DAY_MS)
     oldest_unreviewed = now - RETENTION_DAYS * DAY_MS
     oldest_flag = min(oldest_unreviewed, now - int((store.horizon_seconds or 0) * 1000))
@@ -46,7 +45,7 @@ def expire(database: Database, held: Mapping[Partition, range]) -> None:
         # An incident names people, and is of no use once its unreviewed posts have gone.
         stale = tables.incidents.c.updated_at < oldest_unreviewed
         ids = connection.scalars(select(tables.incidents.c.id).where(stale)).all()
-        requeue_by_number(connection, remove_incidents(connection, ids))
+        remove_incidents(connection, ids)
         # A verdict's time is its sender's, and may be wrong, so it stays as long as its case does.
         given = tables.verdicts.c
         named = (select(key).where(key == given.names).exists() for key in (_cases.id, _cases.post))
@@ -67,5 +66,4 @@ def _clear(database: Database, *conditions: ColumnElement[bool], delete_rows: bo
                 return
             save(connection, [(old, replace(without_content(old), place=Place())) for old in found])
             if delete_rows:
-                numbers = [old.number for old in found]
-                connection.execute(delete(tables.cases).where(_cases.number.in_(numbers)))
+                delete_by(connection, _cases.number, (old.number for old in found))

@@ -4,21 +4,29 @@ import csv
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, fields
+from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TextIO
 
+from sqlalchemy import ColumnElement, func, select, tuple_
+
+from upstander.cases.columns import from_ms
 from upstander.cases.database import Database
-from upstander.cases.reviewed import all_reviewed, count_missing, edit_answers, reviewed_period
+from upstander.cases.stored import StoredCase
+from upstander.cases.tables import cases, edit_checks, verdicts
 from upstander.cases.totals import totals
-from upstander.measuring.reports.layouts import never_a_formula
 from upstander.measuring.sample_weights import SampleWeights
+from upstander.measuring.transparency_reports import never_a_formula
 from upstander.measuring.verdicts import VerdictRecord
 from upstander.schemas.classes import OTHER_ABUSE, class_key, classes_named
 from upstander.schemas.decision import StreamDecision
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import BLOCKED_TERM
 from upstander.schemas.post import FeatureValue
+
+_PAGE_SIZE = 500
+_IS_REVIEWED = cases.c.reviewed_at.is_not(None)
 
 
 @dataclass(frozen=True)
@@ -42,8 +50,9 @@ class ReviewedPosts:
 
     def __iter__(self) -> Iterator[ReviewedPost]:
         database = self._database
-        self.expired = count_missing(database)
-        weights = SampleWeights(totals(database, *reviewed_period(database)))
+        self.expired = _count_missing(database)
+        first = database.scalar(select(func.min(cases.c.time)).where(_IS_REVIEWED))
+        weights = SampleWeights(totals(database, from_ms(first or 0).date(), date.max))
         checks = edit_answers(database)
         for case in all_reviewed(database):
             assert case.verdict
@@ -59,6 +68,31 @@ class ReviewedPosts:
             else:
                 self.unchecked += meant is None
                 yield _row(case.decision, verdict, weights.of(case.record, verdict))
+
+
+def all_reviewed(database: Database, *conditions: ColumnElement[bool]) -> Iterator[StoredCase]:
+    """The latest verdict first, a page at a time, so that no transaction is long."""
+    keys = cases.c.reviewed_at, cases.c.number
+    query = select(cases).where(_IS_REVIEWED, *conditions).limit(_PAGE_SIZE)
+    page = query = query.order_by(*(key.desc() for key in keys))
+    while rows := database.rows(page):
+        yield from map(StoredCase.from_row, rows)
+        page = query.where(tuple_(*keys) < (rows[-1].reviewed_at, rows[-1].number))
+
+
+def edit_answers(database: Database) -> dict[tuple[int, int], bool]:
+    """Whether a verdict means its case's text, by the case's number and the verdict's time.
+
+    There is no answer where the post had left its topic before it was first checked.
+    """
+    return {(number, time): meant for number, time, meant in database.rows(select(edit_checks))}
+
+
+def _count_missing(database: Database) -> int:
+    """How many decisions have a verdict by id, but had left Kafka before they were stored."""
+    stored = select(cases.c.id).where(cases.c.id == verdicts.c.names).exists()
+    named = select(func.count(verdicts.c.names.distinct())).where(verdicts.c.kind == "case")
+    return int(database.scalar(named.where(~stored)))
 
 
 def _row(decision: StreamDecision, verdict: VerdictRecord, weight: float) -> ReviewedPost:

@@ -6,10 +6,10 @@ digest, after a mark that no id has. It takes its real names when a message give
 
 from collections.abc import Collection
 
-from sqlalchemy import Column, Connection, bindparam, select, update
+from sqlalchemy import Column, Connection, bindparam, delete, select, update
 
 from upstander.cases.columns import now_ms
-from upstander.cases.statements import among
+from upstander.cases.statements import among, insert_rows
 from upstander.cases.tables import cases, store, verdicts
 from upstander.measuring.incidents.records import decision_key
 from upstander.schemas.digests import shortened
@@ -35,7 +35,11 @@ def restore_names(connection: Connection, ids: Collection[str], posts: Collectio
     real_posts = {MARK + post_key(name): name for name in posts}
     _rename(connection, cases.c.id, real_ids)
     _rename(connection, cases.c.post, real_posts)
-    _rename(connection, verdicts.c.names, real_ids | real_posts)
+    # Kafka may have given a verdict under its real name while the import was adding it.
+    real = {old: new for old, new in (real_ids | real_posts).items() if old != new}
+    marked = delete(verdicts).where(among(connection, verdicts.c.names, real)).returning(verdicts)
+    renamed = [row._asdict() | {"names": real[row.names]} for row in connection.execute(marked)]
+    insert_rows(connection, verdicts, renamed)
 
 
 def _rename(connection: Connection, column: Column[str], names: dict[str, str]) -> None:

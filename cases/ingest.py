@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, func, select
 
 from upstander.cases import tables
-from upstander.cases.columns import label
+from upstander.cases.columns import index_safe_name
 from upstander.cases.database import Database
 from upstander.cases.erasure import add_erasures, without_forgotten
 from upstander.cases.imported_names import restore_names
-from upstander.cases.incident_rows import add_incidents
+from upstander.cases.incidents import add_incidents
 from upstander.cases.save import save
 from upstander.cases.statements import chunks
 from upstander.cases.stored import Place, StoredCase, StoredVerdict, load_by, plain_id
@@ -25,7 +25,7 @@ from upstander.cases.verdict_matching import (
     verdicts_naming,
     with_verdicts,
 )
-from upstander.measuring.case_records import DecisionRecord
+from upstander.measuring.bands import DecisionRecord
 from upstander.measuring.verdicts import Refusal, VerdictRecord
 from upstander.schemas.decision import Audit, Flag, Prediction, read_audit, read_flag
 from upstander.schemas.digests import digest
@@ -128,7 +128,9 @@ def _join(connection: Connection, decisions: list[StoredCase], named: list[Named
 
 def _verdict(verdict: Verdict, record: Record) -> NamedVerdict:
     place = record.timestamp, record.partition, record.offset
-    said = VerdictRecord(*place, tuple(verdict.classes), label(verdict.source), verdict.withdrawn)
+    said = VerdictRecord(
+        *place, tuple(verdict.classes), index_safe_name(verdict.source), verdict.withdrawn
+    )
     name = plain_id(verdict.id) if verdict.id else digest(verdict.post_id or "")
     return NamedVerdict(name, StoredVerdict(said, verdict.reviewer, by_id=bool(verdict.id)))
 
@@ -140,7 +142,7 @@ def _case(decision: Flag | Audit, record: Record) -> StoredCase:
     return StoredCase(
         id=plain_id(decision.id),
         post=digest(decision.post_id),
-        source=label(decision.source),
+        source=index_safe_name(decision.source),
         record=DecisionRecord.of(decision),
         is_flag=isinstance(decision, Flag),
         message=record.value,

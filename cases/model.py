@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from enum import IntFlag
+from enum import IntEnum, IntFlag
 from typing import Literal, TypeAlias
 
 from upstander.schemas.classes import abuse_among
@@ -21,6 +21,23 @@ class Reason(IntFlag):
 
     FLAG = 1
     AUDIT = 2
+
+
+class Lane(IntEnum):
+    """A part of the queue. These numbers are stored."""
+
+    HELP = 0
+    THREAT = 1
+    PASSED = 2
+    INCIDENT = 3
+    FLAG = 4
+    AUDIT = 5
+    URGENT_AUDIT = 6
+
+
+URGENT_FLAGS = (Lane.HELP, Lane.THREAT)
+OTHER_FLAGS = (Lane.INCIDENT, Lane.FLAG)
+AUDITS = (Lane.AUDIT, Lane.URGENT_AUDIT)
 
 
 @dataclass(frozen=True)

@@ -52,9 +52,8 @@ def advance(
 
 def record_gap(database: Database, until: int) -> None:
     """Kafka dropped decisions unread, so the totals are whole only after this time."""
-    with database.writing() as connection:
-        is_later = store.c.gap_until.is_(None) | (store.c.gap_until < until)
-        connection.execute(update(store).where(is_later).values(gap_until=until))
+    is_later = store.c.gap_until.is_(None) | (store.c.gap_until < until)
+    database.write(update(store).where(is_later).values(gap_until=until))
 
 
 def reset_topic(database: Database, topic: str) -> None:
@@ -77,18 +76,14 @@ def record_brokers(database: Database, *, recognised: bool) -> None:
 def take_lease(database: Database, monitor: str, seconds: float) -> bool:
     """Become or stay the monitor that reads, unless another is. This only saves repeated work."""
     now = now_ms()
-    is_free = (
-        store.c.monitor.is_(None) | (store.c.monitor == monitor) | (store.c.monitor_until < now)
-    )
+    is_free = store.c.monitor.is_(None) | (store.c.monitor_until < now)
     lease = {"monitor": monitor, "monitor_until": now + int(seconds * 1000)}
     statement = update(store).values(**lease, horizon_seconds=horizon(database.settings))
-    with database.writing() as connection:
-        return bool(connection.execute(statement.where(is_free)).rowcount)
+    return bool(database.write(statement.where(is_free | (store.c.monitor == monitor))))
 
 
 def has_monitor(database: Database) -> bool:
-    with database.reading() as connection:
-        return (connection.scalar(select(store.c.monitor_until)) or 0) > now_ms()
+    return bool(database.scalar(select(store.c.monitor_until > now_ms())))
 
 
 def _require_known_brokers(database: Database, connection: Connection) -> None:

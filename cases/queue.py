@@ -12,20 +12,31 @@ import random
 from collections.abc import Iterator
 
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, delete, select
+from sqlalchemy import ColumnElement, Connection, delete, select, union
 
 from upstander.cases.backlog import lane_counts
-from upstander.cases.claims import hold, holder, let_go, require_free, visible_case
-from upstander.cases.columns import label, now_ms
+from upstander.cases.columns import delimited, index_safe_name, now_ms
 from upstander.cases.database import Database
 from upstander.cases.history import record_event, write_note
-from upstander.cases.lanes import AUDITS, OTHER_FLAGS, URGENT_FLAGS, Lane, joined
-from upstander.cases.model import AlreadyReviewed, Case, Filter, Reviewer
+from upstander.cases.model import (
+    AUDITS,
+    OTHER_FLAGS,
+    URGENT_FLAGS,
+    AlreadyReviewed,
+    Case,
+    Filter,
+    HeldByAnother,
+    Lane,
+    NoSuchCase,
+    Reviewer,
+)
 from upstander.cases.save import save
 from upstander.cases.statements import upsert_rows
-from upstander.cases.stored import load, shown
+from upstander.cases.stored import StoredCase, load, plain_id, shown
 from upstander.cases.tables import cases, claims, skips, waiting
+from upstander.schemas.digests import digest
 from upstander.schemas.policy import community_key
+from upstander.schemas.settings import Settings
 
 AUDIT_SHARE = 1 / 3
 SKIP_HOURS = 8
@@ -52,7 +63,7 @@ def next_case(
             found = (_first(connection, reviewer, lane, only) for lane in wanted)
             if number := next(filter(None, found), None):
                 record_event(connection, number, "claimed", reviewer)
-        let_go(connection, reviewer)
+        release_claims(connection, reviewer)
         if number is None:
             return None
         hold(connection, database.settings, reviewer, number)
@@ -62,24 +73,21 @@ def next_case(
 def renew(database: Database, reviewer: Reviewer, case_id: str) -> None:
     """Keep a case while its page is open. This raises if it has gone to someone else."""
     with database.writing() as connection:
-        case = visible_case(connection, reviewer, case_id)
-        if case.verdict:
-            raise AlreadyReviewed(case.verdict.given())
-        require_free(connection, reviewer, case)
+        case = _open_case(connection, reviewer, case_id)
         hold(connection, database.settings, reviewer, case.number)
 
 
 def release(database: Database, reviewer: Reviewer) -> None:
     """Give back whatever this reviewer holds."""
     with database.writing() as connection:
-        let_go(connection, reviewer)
+        release_claims(connection, reviewer)
 
 
 def put_back(database: Database, reviewer: Reviewer, case_id: str) -> None:
     """Give back this case alone. An audit stays, or its reviewer could pick among them."""
     with database.writing() as connection:
         if not (case := visible_case(connection, reviewer, case_id)).blind:
-            let_go(connection, reviewer, case.number)
+            release_claims(connection, reviewer, case.number)
 
 
 def skip(database: Database, reviewer: Reviewer, case_id: str, note: str = "") -> None:
@@ -93,17 +101,13 @@ def skip(database: Database, reviewer: Reviewer, case_id: str, note: str = "") -
 
 def unskip(database: Database, reviewer: Reviewer) -> int:
     """Bring back all that this reviewer has skipped, and return how many those were."""
-    with database.writing() as connection:
-        return connection.execute(delete(skips).where(skips.c.holder == holder(reviewer))).rowcount
+    return database.write(delete(skips).where(skips.c.holder == holder(reviewer)))
 
 
 def pass_to_lead(database: Database, reviewer: Reviewer, case_id: str, note: str = "") -> None:
     """From now on the queue gives it to leads alone. An audit stays blind for them too."""
     with database.writing() as connection:
-        case = visible_case(connection, reviewer, case_id)
-        if case.verdict:
-            raise AlreadyReviewed(case.verdict.given())
-        require_free(connection, reviewer, case)
+        case = _open_case(connection, reviewer, case_id)
         write_note(connection, reviewer, case, note)
         record_event(connection, case.number, "passed", reviewer)
         save(connection, [(case, replace(case, passed_by=reviewer.name))])
@@ -115,10 +119,58 @@ def add_note(database: Database, reviewer: Reviewer, case_id: str, text: str) ->
         write_note(connection, reviewer, visible_case(connection, reviewer, case_id), text)
 
 
+def holder(reviewer: Reviewer) -> str:
+    return digest(f"{len(reviewer.session)} {reviewer.session}{reviewer.name}")
+
+
+def hold(connection: Connection, settings: Settings, reviewer: Reviewer, *numbers: int) -> None:
+    """Claim these cases. A claim is a lease: it runs out unless its holder renews it."""
+    until = now_ms() + int(settings.claim_seconds * 1000)
+    claim = {"holder": holder(reviewer), "until": until}
+    upsert_rows(connection, claims, [claim | {"number": number} for number in numbers])
+
+
+def release_claims(connection: Connection, reviewer: Reviewer, *numbers: int) -> None:
+    """Release the reviewer's claims on these cases or, if none is named, on all."""
+    which = [claims.c.number.in_(numbers)] if numbers else []
+    connection.execute(delete(claims).where(claims.c.holder == holder(reviewer), *which))
+
+
+def visible_case(connection: Connection, reviewer: Reviewer, case_id: str) -> StoredCase:
+    """To anyone whom the queue did not give it to, an audit that waits does not exist."""
+    for case in load(connection, cases.c.id == plain_id(case_id)):
+        held_by = select(claims.c.holder).where(claims.c.number == case.number)
+        if case.decision and (not case.blind or connection.scalar(held_by) == holder(reviewer)):
+            return case
+    raise NoSuchCase
+
+
+def require_free(connection: Connection, reviewer: Reviewer, case: StoredCase) -> None:
+    others = claims.c.holder != holder(reviewer), claims.c.until > now_ms()
+    if connection.scalar(select(claims.c.number).where(claims.c.number == case.number, *others)):
+        raise HeldByAnother
+
+
+def seen_audits(database: Database, reviewer: Reviewer) -> list[str]:
+    """The text of the one that they hold, and of those that they skipped."""
+    theirs = (select(t.c.number).filter_by(holder=holder(reviewer)) for t in (claims, skips))
+    with database.reading() as connection:
+        found = load(connection, cases.c.number.in_(union(*theirs)))
+    return [case.decision.text or "" for case in found if case.blind and case.decision]
+
+
+def _open_case(connection: Connection, reviewer: Reviewer, case_id: str) -> StoredCase:
+    case = visible_case(connection, reviewer, case_id)
+    if case.verdict:
+        raise AlreadyReviewed(case.verdict.given())
+    require_free(connection, reviewer, case)
+    return case
+
+
 def _leave(connection: Connection, reviewer: Reviewer, number: int) -> None:
     until = now_ms() + SKIP_HOURS * 3_600_000
     upsert_rows(connection, skips, [{"number": number, "holder": holder(reviewer), "until": until}])
-    let_go(connection, reviewer, number)
+    release_claims(connection, reviewer, number)
 
 
 def _held(connection: Connection, reviewer: Reviewer, only: Filter) -> int | None:
@@ -169,8 +221,8 @@ def _matching(lane: Lane, only: Filter) -> Iterator[ColumnElement[bool]]:
     if lane not in (*URGENT_FLAGS, *OTHER_FLAGS):
         return
     if only.class_:
-        yield waiting.c.classes.contains(joined([only.class_]), autoescape=True)
+        yield waiting.c.classes.contains(delimited([only.class_]), autoescape=True)
     if only.language:
-        yield waiting.c.language == label(only.language)
+        yield waiting.c.language == index_safe_name(only.language)
     if only.community:
-        yield waiting.c.community == label(community_key(only.community))
+        yield waiting.c.community == index_safe_name(community_key(only.community))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from upstander.schemas.classes import is_abuse
 from upstander.schemas.decision import Span
-from upstander.text.normalising import markdown, tags
+from upstander.text.normalising import markup
 from upstander.text.normalising.edits import Edit, apply
 
 _BLANK = re.compile(r"\s{3,}")
@@ -44,7 +44,7 @@ def readable(text: str, evidence: Iterable[Span] = (), most: int | None = None) 
         skipped = max(min(first, length) - _NEAR, 0)
         text = text[skipped : skipped + 2 * _NEAR]
     texts = [text]
-    steps = (tags.remove_tags, tags.decode_entities, markdown.replace_discord_forms, _close_gaps)
+    steps = (markup.remove_tags, markup.decode_entities, markup.replace_discord_forms, _close_gaps)
     history = [apply(step, texts, [0]) for step in steps]
     shown = texts[0] if texts[0].strip() else text
     origins = np.arange(len(shown))[:, None] + np.arange(2)

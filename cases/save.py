@@ -1,20 +1,19 @@
 """The one way in which a case changes: its row, and all that is derived from it, together."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
 from typing import TypeAlias
 
 from msgspec.structs import replace
-from sqlalchemy import Connection, Table, delete
+from sqlalchemy import Connection, Table
 
 from upstander.cases import tables
-from upstander.cases.columns import label, storable
-from upstander.cases.lanes import SEPARATOR, joined, requeue
+from upstander.cases.columns import delimited, index_safe_name, loose_name, search_form
+from upstander.cases.lanes import requeue
 from upstander.cases.model import Outcome
 from upstander.cases.statements import (
     Values,
-    chunks,
+    delete_by,
     delete_rows,
     insert_rows,
     new_ids,
@@ -40,29 +39,15 @@ def save(connection: Connection, changes: Iterable[Change]) -> None:
     records = ((old.case_record if old else None, new.case_record) for old, new in changed)
     update_totals(connection, records)
     _tell_incident_rules(connection, [(old, new) for old, new in changed if new.is_flag])
-    for table, finished in (
-        (tables.events, (case for case in known if not case.decision)),
-        (tables.claims, (case for case in known if case.verdict or not case.decision)),
-    ):
-        for numbers in chunks(case.number for case in finished):
-            connection.execute(delete(table).where(table.c.number.in_(numbers)))
+    cleared = [case.number for case in known if not case.decision]
+    judged = [case.number for case in known if case.verdict]
+    delete_by(connection, tables.events.c.number, cleared)
+    delete_by(connection, tables.claims.c.number, cleared + judged)
 
 
 def without_content(case: StoredCase) -> StoredCase:
     """All that the error rates need of a case, and no text or name."""
     return replace(case, message=None, decision=None, passed_by=None)
-
-
-def folded(text: str) -> str:
-    """What a search compares: the same for any letter case, and any form of a letter."""
-    if text.isascii() and "\0" not in text:
-        return text.lower()
-    return storable(unicodedata.normalize("NFKC", text).casefold())
-
-
-def loose_name(name: str) -> str:
-    """How `listings.words` holds a name."""
-    return SEPARATOR + folded(name).strip().removeprefix("@") + SEPARATOR
 
 
 def _tell_incident_rules(connection: Connection, flags: Sequence[Change]) -> None:
@@ -119,9 +104,9 @@ def _listing_rows(case: StoredCase) -> Iterator[Values]:
             "time": case.record.time,
             "number": case.number,
             "outcome": outcome,
-            "reviewer": label(reviewer),
-            "classes": joined(dict.fromkeys(classes)),
-            "language": label(case.record.language),
-            "community": label(case.record.community),
-            "words": folded(post.text or "") + names,
+            "reviewer": index_safe_name(reviewer),
+            "classes": delimited(dict.fromkeys(classes)),
+            "language": index_safe_name(case.record.language),
+            "community": index_safe_name(case.record.community),
+            "words": search_form(post.text or "") + names,
         }

@@ -4,23 +4,23 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
 from sqlalchemy import ColumnElement, Connection, Select, select, tuple_
 
-from upstander.cases.claims import visible_case
-from upstander.cases.columns import label, to_ms
+from upstander.cases.columns import delimited, index_safe_name, loose_name, search_form, to_ms
 from upstander.cases.database import Database
 from upstander.cases.history import history_of
 from upstander.cases.incidents import incident_of
-from upstander.cases.lanes import joined
 from upstander.cases.model import Case, Context, Event, Outcome, Reviewer
-from upstander.cases.save import folded, loose_name
-from upstander.cases.stored import shown, shown_by_number
+from upstander.cases.queue import visible_case
+from upstander.cases.stored import read_verdict, shown, shown_by_number
 from upstander.cases.tables import cases, listings, people
 from upstander.measuring.incidents.records import person
 from upstander.schemas.digests import digest
 from upstander.schemas.policy import community_key
 
+MAX_RECENT = 2_000
 MAX_WORDS = 20
 MAX_WORD_LENGTH = 1_000
 
@@ -57,6 +57,17 @@ def search(database: Database, query: Query, *, before: str | None = None, limit
         rows = connection.execute(found.limit(limit + 1)).all()
         page = shown_by_number(connection, [row.number for row in rows[:limit]])
     return Page(page, "{}_{}".format(*rows[limit - 1]) if len(rows) > limit else None)
+
+
+def recently_reviewed(database: Database, limit: int, *, by: str | None = None) -> list[Case]:
+    """The latest verdict first. With `by`, one reviewer's, among everyone's latest `MAX_RECENT`."""
+    kept = cases.c.reviewed_at.is_not(None), cases.c.message.is_not(None)
+    latest = select(cases.c.number, cases.c.verdict).where(*kept)
+    latest = latest.order_by(cases.c.reviewed_at.desc(), cases.c.number.desc())
+    with database.reading() as connection:
+        rows = connection.execute(latest.limit(limit if by is None else MAX_RECENT)).all()
+        theirs = (n for n, given in rows if by in (None, read_verdict(given).reviewer))
+        return shown_by_number(connection, list(islice(theirs, limit)))
 
 
 def warm_up_search(database: Database) -> None:
@@ -96,11 +107,12 @@ def _others(
 ) -> tuple[Case, ...]:
     if not name:
         return ()
-    own = select(cases.c.number).where(cases.c.id == case.id).scalar_subquery()
+    itself = select(cases.c.number).where(cases.c.id == case.id).scalar_subquery()
     listed = select(listings).filter_by(time=people.c.time, number=people.c.number).exists()
     query: Select[int] = (
         select(people.c.number)
-        .where(people.c.name == digest(name), people.c.role == role, people.c.number != own, listed)
+        .filter_by(name=digest(name), role=role)
+        .where(people.c.number != itself, listed)
         .order_by(people.c.time.desc(), people.c.number.desc())
     )
     return tuple(shown_by_number(connection, connection.scalars(query.limit(limit)).all()))
@@ -108,12 +120,12 @@ def _others(
 
 def _conditions(query: Query) -> Iterator[ColumnElement[bool]]:
     row = listings.c
-    for word in folded(query.words).split()[:MAX_WORDS]:
+    for word in search_form(query.words).split()[:MAX_WORDS]:
         yield row.words.contains(word[:MAX_WORD_LENGTH], autoescape=True)
     if query.person:
         yield row.words.contains(loose_name(query.person[:MAX_WORD_LENGTH]), autoescape=True)
     if query.class_:
-        yield row.classes.contains(joined([query.class_]), autoescape=True)
+        yield row.classes.contains(delimited([query.class_]), autoescape=True)
     for column, name in (
         (row.language, query.language),
         (row.community, community_key(query.community or "")),
@@ -121,7 +133,7 @@ def _conditions(query: Query) -> Iterator[ColumnElement[bool]]:
         (row.reviewer, query.reviewer),
     ):
         if name:
-            yield column == label(name)
+            yield column == index_safe_name(name)
     if query.since:
         yield row.time >= to_ms(query.since)
     if query.until:

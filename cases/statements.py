@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
 from sqlalchemy import (
+    Column,
     ColumnElement,
     Connection,
     Select,
@@ -35,8 +36,8 @@ _VALUES: Select[Any] = select(literal_column("value"))
 def chunks(items: Iterable[_T], size: int = 1_000) -> Iterator[list[_T]]:
     """Both databases limit the number of values in a statement."""
     rest = iter(items)
-    while some := list(islice(rest, size)):
-        yield some
+    while chunk := list(islice(rest, size)):
+        yield chunk
 
 
 def among(
@@ -78,6 +79,12 @@ def delete_rows(connection: Connection, table: Table, rows: Collection[Values]) 
         keys = list(table.primary_key)
         statement = delete(table).where(*(key == bindparam(key.name) for key in keys))
         connection.execute(statement, [{key.name: row[key.name] for key in keys} for row in rows])
+
+
+def delete_by(connection: Connection, column: Column[Any], keys: Iterable[str | int]) -> None:
+    """Delete the rows that have one of these in this column."""
+    if keys := list(keys):
+        connection.execute(delete(column.table).where(among(connection, column, keys)))
 
 
 def _insert(

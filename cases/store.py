@@ -30,13 +30,10 @@ def open_database(settings: Settings, *, or_temporary: bool = False) -> Iterator
         if not is_current:
             with database.writing() as connection:
                 _migrate(connection, settings, database.place)
-        with database.reading() as connection:
-            _require_prefix(connection, settings, database.place)
+        _require_prefix(database)
         if "reviewed_case_days" in settings.model_fields_set:
             # It is stored, or a command in a shell without the setting would delete cases early.
-            with database.writing() as connection:
-                days = settings.reviewed_case_days
-                connection.execute(update(store).values(reviewed_case_days=days))
+            database.write(update(store).values(reviewed_case_days=settings.reviewed_case_days))
         yield database
 
 
@@ -66,11 +63,11 @@ def _migrate(connection: Connection, settings: Settings, place: str) -> None:
         fill_recent_totals(connection)
 
 
-def _require_prefix(connection: Connection, settings: Settings, place: str) -> None:
-    if (prefix := connection.scalar(select(store.c.prefix))) != settings.prefix:
+def _require_prefix(database: Database) -> None:
+    if (prefix := database.scalar(select(store.c.prefix))) != (wanted := database.settings.prefix):
         raise UpstanderError(
-            f"The database at {place} holds the cases of the prefix {prefix!r}, not "
-            f"{settings.prefix!r}; check UPSTANDER_PREFIX, or give each prefix its own database."
+            f"The database at {database.place} holds the cases of the prefix {prefix!r}, not "
+            f"{wanted!r}; check UPSTANDER_PREFIX, or give each prefix its own database."
         )
 
 

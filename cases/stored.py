@@ -12,7 +12,7 @@ from upstander.cases.columns import from_ms, storable
 from upstander.cases.model import Case, Event, GivenVerdict, Reason
 from upstander.cases.statements import Values, among
 from upstander.cases.tables import cases, events
-from upstander.measuring.case_records import CaseRecord, DecisionRecord
+from upstander.measuring.bands import CaseRecord, DecisionRecord
 from upstander.measuring.verdicts import VerdictRecord
 from upstander.schemas.decision import Audit, Flag, read_audit, read_flag
 from upstander.schemas.digests import digest

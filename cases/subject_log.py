@@ -10,9 +10,9 @@ from typing import Any
 
 from cachetools import LRUCache
 from msgspec import Struct, msgpack
-from sqlalchemy import Connection, Table, delete, select
+from sqlalchemy import Connection, Table, select
 
-from upstander.cases.statements import among, insert_rows, new_ids
+from upstander.cases.statements import among, delete_by, insert_rows, new_ids
 from upstander.measuring.incidents.records import Subject
 from upstander.measuring.incidents.state import Change, SubjectState
 from upstander.schemas.incident import Incident
@@ -106,10 +106,7 @@ class SubjectStates:
             for row_id, (key, entry) in zip(new_ids(connection, table), entries, strict=False):
                 rows.append({"id": row_id, "subject": key, "change": entry})
                 self._logs[key].last_id = row_id
-            if restarted:
-                connection.execute(
-                    delete(table).where(among(connection, table.c.subject, restarted))
-                )
+            delete_by(connection, table.c.subject, restarted)
             insert_rows(connection, table, rows)
 
         return write

@@ -1,7 +1,7 @@
 """The store's tables. A change here needs a new revision in `migrations/versions`.
 
 Times are milliseconds since 1970. Ids and names that come from outside are stored as digests or
-as labels, so none is too long for an index. `save.py` derives `people`, `listings`, `waiting`,
+through `index_safe_name`. `save.py` derives `people`, `listings`, `waiting`,
 `waiting_counts`, `totals` and `recent_totals` from `cases`.
 """
 
@@ -18,8 +18,10 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    and_,
     false,
     literal_column,
+    select,
     text,
 )
 from sqlalchemy.types import TypeEngine
@@ -220,6 +222,23 @@ incident_posts = Table(
     Index(None, "post"),
     sqlite_with_rowid=False,
 )
+
+# An incident's cases are the flags of its posts that are aimed at its subject.
+POSTS_TO_CASES = incident_posts.join(cases, cases.c.post == incident_posts.c.post)
+IN_INCIDENT = and_(
+    incident_posts.c.incident == incidents.c.id,
+    IS_FLAG,
+    # Release 0.1.0 gave no source.
+    (cases.c.source == incident_posts.c.source)
+    | (cases.c.source == "")
+    | (incident_posts.c.source == ""),
+    select(people.c.number)
+    .where(people.c.name == incidents.c.subject, people.c.role == incidents.c.role)
+    .where(people.c.time == cases.c.time, people.c.number == cases.c.number)
+    .correlate_except(people)
+    .exists(),
+)
+INCIDENT_CASES = POSTS_TO_CASES.join(incidents, IN_INCIDENT)
 
 # The flags that are new or have a new verdict, until the incident rules have seen them.
 changed_flags = Table("changed_flags", metadata, _key("id", Number), _required("number", Number))

@@ -16,7 +16,6 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Table,
-    and_,
     cast,
     delete,
     false,
@@ -26,13 +25,12 @@ from sqlalchemy import (
 )
 
 from upstander.cases import tables
-from upstander.cases.columns import DAY_MS, from_ms, label
+from upstander.cases.columns import DAY_MS, from_ms, index_safe_name
 from upstander.cases.database import Database
 from upstander.cases.statements import chunks, upsert_rows
 from upstander.cases.stored import case_records
-from upstander.measuring.bands import BandSums
-from upstander.measuring.case_records import UNMATCHED, BandKey, CaseRecord, band_sums_of
-from upstander.measuring.summary import NO_GROUP
+from upstander.measuring.bands import UNMATCHED, BandKey, BandSums, CaseRecord, band_sums_of
+from upstander.measuring.estimates import NO_GROUP
 from upstander.measuring.thresholds import ALL
 from upstander.measuring.window import KEPT_SECONDS, buckets_of, covering
 
@@ -46,7 +44,7 @@ def totals(
     database: Database, since: date, until: date, *, language: str | None = None
 ) -> dict[BandKey, BandSums]:
     """What `measuring.summary.summarise` takes."""
-    found = _summed(database, since, until, _BAND_KEY, *_of_language(language))
+    found = _sum_by(database, _BAND_KEY, _in_period(since, until), *_of_language(language))
     return {BandKey(*key): sums for key, sums in found}
 
 
@@ -59,11 +57,11 @@ def daily_totals(
     language: str | None = None,
 ) -> dict[date, dict[BandKey, BandSums]]:
     """With `class_`, only as much as `summarise` needs for that class and for `ALL`."""
-    wanted = _of_language(language)
+    wanted = [_in_period(since, until), *_of_language(language)]
     if class_ is not None:
-        wanted.append(_sums.class_name.in_([ALL, UNMATCHED, label(class_)]))
+        wanted.append(_sums.class_name.in_([ALL, UNMATCHED, index_safe_name(class_)]))
     days: dict[int, dict[BandKey, BandSums]] = defaultdict(dict)
-    for (day, *key), sums in _summed(database, since, until, (_sums.day, *_BAND_KEY), *wanted):
+    for (day, *key), sums in _sum_by(database, (_sums.day, *_BAND_KEY), *wanted):
         days[day][BandKey(*key)] = sums
     return {_FIRST_DAY + timedelta(day): days[day] for day in sorted(days)}
 
@@ -72,9 +70,9 @@ def totals_by_language(
     database: Database, since: date, until: date
 ) -> dict[str, dict[int, BandSums]]:
     """Each language's bands of `ALL`, over all models: what `estimate` takes."""
-    wanted = _sums.grouping == "language", _sums.class_name == ALL
+    wanted = _in_period(since, until), _sums.grouping == "language", _sums.class_name == ALL
     groups: dict[str, dict[int, BandSums]] = defaultdict(dict)
-    for (name, band), sums in _summed(database, since, until, (_sums.name, _sums.band), *wanted):
+    for (name, band), sums in _sum_by(database, (_sums.name, _sums.band), *wanted):
         groups[name][band] = sums
     return dict(groups)
 
@@ -83,11 +81,11 @@ def window_totals(database: Database, window: range) -> dict[BandKey, BandSums]:
     """Like `totals`, for the seconds of `measuring.window.window_at`."""
     recent = tables.recent_totals.c
     buckets = (
-        and_(recent.width == run.step, recent.start >= run.start, recent.start < run.stop)
+        (recent.width == run.step) & recent.start.between(run.start, run.stop - 1)
         for run in covering(window)
     )
     keys = recent.model, recent.class_name, recent.band
-    found = _sum_by(database, tables.recent_totals, keys, or_(false(), *buckets))
+    found = _sum_by(database, keys, or_(false(), *buckets))
     return {BandKey(*key): sums for key, sums in found}
 
 
@@ -99,9 +97,8 @@ def posts_by_day(connection: Connection) -> dict[int, int]:
 
 def complete_since(database: Database) -> datetime | None:
     """From when the sums hold every decision, or None if they hold none."""
-    with database.reading() as connection:
-        first_day = connection.scalar(select(func.min(_sums.day)).where(*_EVERYTHING))
-        gap_until = connection.scalar(select(tables.store.c.gap_until))
+    first_day = database.scalar(select(func.min(_sums.day)).where(*_EVERYTHING))
+    gap_until = database.scalar(select(tables.store.c.gap_until))
     return None if first_day is None else from_ms(max(first_day * DAY_MS, gap_until or 0))
 
 
@@ -141,46 +138,35 @@ def drop_old_buckets(connection: Connection) -> None:
 
 def _terms(cases: Iterable[CaseRecord]) -> Iterator[tuple[Table, tuple[Any, ...], BandSums]]:
     """What these cases add to each row."""
-    now, by_second, alike = time.time(), defaultdict(list), defaultdict(list)
+    now, by_second = time.time(), defaultdict(list)
+    alike: dict[tuple[Any, ...], list[CaseRecord]] = defaultdict(list)
     for case in cases:
         by_second[case.decision.language, case.decision.time // 1000].append(case)
     for (language, second), group in by_second.items():
         alike[language, second // 86_400, buckets_of(second, now)] += group
     for (language, day, buckets), group in alike.items():
         for key, sums in band_sums_of(group):
-            model, class_ = label(key.model), label(key.class_)
-            for grouping, name in ("", ""), ("language", label(language or NO_GROUP)):
+            model, class_ = index_safe_name(key.model), index_safe_name(key.class_)
+            for grouping, name in ("", ""), ("language", index_safe_name(language or NO_GROUP)):
                 yield tables.totals, (grouping, class_, name, day, model, key.band), sums
             for bucket in buckets:
                 yield tables.recent_totals, (*bucket, model, class_, key.band), sums
 
 
 def _of_language(language: str | None) -> list[ColumnElement[bool]]:
-    return [
-        _sums.grouping == ("" if language is None else "language"),
-        _sums.name == label(language),
-    ]
+    grouping = "" if language is None else "language"
+    return [_sums.grouping == grouping, _sums.name == index_safe_name(language)]
 
 
-def _summed(
-    database: Database,
-    since: date,
-    until: date,
-    keys: tuple[ColumnElement[Any], ...],
-    *conditions: ColumnElement[bool],
-) -> list[tuple[tuple[Any, ...], BandSums]]:
-    days = _sums.day >= (since - _FIRST_DAY).days, _sums.day < (until - _FIRST_DAY).days
-    return _sum_by(database, tables.totals, keys, *conditions, *days)
+def _in_period(since: date, until: date) -> ColumnElement[bool]:
+    return _sums.day.between((since - _FIRST_DAY).days, (until - _FIRST_DAY).days - 1)
 
 
 def _sum_by(
-    database: Database,
-    table: Table,
-    keys: tuple[ColumnElement[Any], ...],
-    *conditions: ColumnElement[bool],
+    database: Database, keys: tuple[ColumnElement[Any], ...], *conditions: ColumnElement[bool]
 ) -> list[tuple[tuple[Any, ...], BandSums]]:
-    sums = (cast(func.sum(table.c[name]), BigInteger) for name in BandSums._fields)
-    query = select(*keys, *sums).where(*conditions, table.c.posts > 0).group_by(*keys)
-    with database.reading() as connection:
-        rows = connection.execute(query).all()
+    """The sums of the table that these columns are of, for each of their values."""
+    columns = keys[0].table.c
+    sums = (cast(func.sum(columns[name]), BigInteger) for name in BandSums._fields)
+    rows = database.rows(select(*keys, *sums).where(*conditions, columns.posts > 0).group_by(*keys))
     return [(row[: len(keys)], BandSums(*row[len(keys) :])) for row in rows]

@@ -13,18 +13,17 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Protocol
 
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from upstander.cases.claims import hold, holder, let_go, require_free, visible_case
 from upstander.cases.columns import now_ms, storable
 from upstander.cases.database import Database
 from upstander.cases.history import write_note
 from upstander.cases.ingest import apply_messages, decode_messages
 from upstander.cases.model import AlreadyReviewed, CaseRefused, GivenVerdict, Reviewer
+from upstander.cases.queue import hold, holder, release_claims, require_free, visible_case
 from upstander.cases.stored import StoredCase
 from upstander.cases.verdict_matching import verdicts_on
 from upstander.schemas.classes import calls_for_help
@@ -39,12 +38,6 @@ class VerdictTopic(Protocol):
 
     def send(self, verdicts: Sequence[Verdict], timestamp: int) -> list[Record]:
         """Return once Kafka has them all."""
-
-
-@dataclass(frozen=True)
-class _Planned:
-    case: StoredCase
-    verdict: Verdict
 
 
 class Verdicts:
@@ -79,7 +72,7 @@ class Verdicts:
                 require_free(connection, reviewer, case)
                 write_note(connection, reviewer, case, note)
                 hold(connection, self._database.settings, reviewer, case.number)
-            self._send([_Planned(case, verdict)])
+            self._send([case], [verdict])
 
     def give_all(
         self, reviewer: Reviewer, case_ids: Sequence[str], classes: Sequence[str]
@@ -90,18 +83,18 @@ class Verdicts:
         """
         with self._turns[holder(reviewer)]:
             self._topic.catch_up()
-            planned, done = [], []
+            cases, verdicts, done = [], [], []
             with self._database.writing() as connection:
                 for case in _free_cases(connection, reviewer, case_ids):
                     verdict = _verdict(case, reviewer.name, classes)
                     if _repeats(case, verdict):
                         done.append(case.id)
                     elif _may_share_a_verdict(case, reviewer):
-                        planned.append(_Planned(case, verdict))
-                numbers = (one.case.number for one in planned)
-                hold(connection, self._database.settings, reviewer, *numbers)
-            self._send(planned)
-            return [*done, *(one.case.id for one in planned)]
+                        cases.append(case)
+                        verdicts.append(verdict)
+                hold(connection, self._database.settings, reviewer, *(c.number for c in cases))
+            self._send(cases, verdicts)
+            return [*done, *(case.id for case in cases)]
 
     def undo(self, reviewer: Reviewer, case_ids: Sequence[str]) -> list[str]:
         """Take back those of these verdicts that are this reviewer's, and return their cases' ids.
@@ -112,31 +105,31 @@ class Verdicts:
         with self._turns[holder(reviewer)]:
             self._topic.catch_up()
             with self._database.writing() as connection:
-                planned = [
-                    _Planned(case, _reversal(connection, case, reviewer))
+                cases = [
+                    case
                     for case in _free_cases(connection, reviewer, case_ids)
                     if case.verdict and case.verdict.reviewer == storable(reviewer.name)
                 ]
-                if not planned:
+                if not (numbers := [case.number for case in cases]):
                     raise CaseRefused("There is no verdict of yours to undo.")
-                numbers = [one.case.number for one in planned]
-                if len(planned) == 1:
-                    let_go(connection, reviewer)
+                reversals = [_reversal(connection, case, reviewer) for case in cases]
+                if len(cases) == 1:
+                    release_claims(connection, reviewer)
                 hold(connection, self._database.settings, reviewer, *numbers)
-            self._send(planned)
-            if len(planned) > 1:
+            self._send(cases, reversals)
+            if len(cases) > 1:
                 with self._database.writing() as connection:
-                    let_go(connection, reviewer, *numbers)
-            return [one.case.id for one in planned]
+                    release_claims(connection, reviewer, *numbers)
+            return [case.id for case in cases]
 
-    def _send(self, planned: Sequence[_Planned]) -> None:
-        if not planned:
+    def _send(self, cases: Sequence[StoredCase], verdicts: Sequence[Verdict]) -> None:
+        if not cases:
             return
         # Verdicts go by their timestamps, and the last one's may be from a clock that runs ahead.
         with self._database.reading() as connection:
-            earlier = [given for one in planned for given in verdicts_on(connection, one.case)]
-        timestamp = max([now_ms(), *(one.record.time + 1 for one in earlier)])
-        records = self._topic.send([one.verdict for one in planned], timestamp)
+            earlier = [given for case in cases for given in verdicts_on(connection, case)]
+        timestamp = max([now_ms(), *(given.record.time + 1 for given in earlier)])
+        records = self._topic.send(verdicts, timestamp)
         with self._database.writing() as connection:
             apply_messages(connection, decode_messages(records, self._database.settings))
 
@@ -151,7 +144,7 @@ def _verdict(case: StoredCase, name: str | None, classes: Sequence[str] | None) 
             post_id=decision.post_id,
             source=decision.source,
             reviewer=name and storable(name),
-            classes=[storable(one) for one in classes or ()],
+            classes=list(map(storable, classes or ())),
             withdrawn=classes is None,
         )
     except ValidationError as error:
@@ -183,9 +176,9 @@ def _may_share_a_verdict(case: StoredCase, reviewer: Reviewer) -> bool:
 def _reversal(connection: Connection, case: StoredCase, reviewer: Reviewer) -> Verdict:
     """The verdict that the standing one replaced, or else a withdrawal."""
     stack: list[tuple[str | None, tuple[str, ...]]] = []
-    for one in verdicts_on(connection, case):
-        said = one.reviewer, one.record.classes
-        if one.record.withdrawn:
+    for record, name, _ in verdicts_on(connection, case):
+        said = name, record.classes
+        if record.withdrawn:
             stack.clear()
         elif said in stack[-2:]:  # a repeat, or an earlier undo
             del stack[stack.index(said, -2) + 1 :]

@@ -24,7 +24,12 @@ def fill(database, *, flags=(), audits=(), verdicts=(), incidents=(), forgotten=
     }
     settings = database.settings
     ingest_records(
-        database, (record(settings, name, one) for name, own in topics.items() for one in own)
+        database,
+        (
+            record(settings, name, message)
+            for name, messages in topics.items()
+            for message in messages
+        ),
     )
 
 
@@ -40,16 +45,16 @@ def record(settings, name, message, timestamp=None):
 
 def incident(name, flags, **more):
     """An open incident that holds these flags, which are dicts that share a target."""
-    times = [one["created_at"] for one in flags]
+    times = [flag["created_at"] for flag in flags]
     return {
         "id": name,
         "kind": "pile_on",
         "severity": "medium",
         "target": flags[0].get("target"),
         "thread": None if flags[0].get("target") else flags[0].get("thread"),
-        "authors": list(dict.fromkeys(one["author"] for one in flags)),
-        "post_ids": [one["post_id"] for one in flags],
-        "sources": [one.get("source") for one in flags],
+        "authors": list(dict.fromkeys(flag["author"] for flag in flags)),
+        "post_ids": [flag["post_id"] for flag in flags],
+        "sources": [flag.get("source") for flag in flags],
         "posts": len(flags),
         "first_at": min(times),
         "last_at": max(times),
@@ -67,7 +72,7 @@ class ListedVerdicts:
 
     @property
     def sent(self):
-        return [json.loads(one.value) for one in self.records]
+        return [json.loads(sent.value) for sent in self.records]
 
     def arrive(self, verdict):
         """From a platform's own tool. Nothing has indexed it yet."""
@@ -79,6 +84,8 @@ class ListedVerdicts:
         self._read = start + len(unread)
 
     def send(self, verdicts, timestamp):
-        new = [record(self.database.settings, "verdicts", one, timestamp) for one in verdicts]
+        new = [
+            record(self.database.settings, "verdicts", verdict, timestamp) for verdict in verdicts
+        ]
         self.records += new
         return new

@@ -21,7 +21,11 @@ def learn_from_verdicts(platform, base, rounds, labels, audit_rate):
     def moderate(posts):
         platform.send(posts)
         platform.drain(timeout=600)
-        waiting = {one["id"]: one for name in ("flags", "audits") for one in platform.read(name)}
+        waiting = {
+            decision["id"]: decision
+            for name in ("flags", "audits")
+            for decision in platform.read(name)
+        }
         verdicts = [
             {"id": name, "classes": list(labels[waiting[name]["post_id"]])}
             for name in waiting.keys() - reviewed

@@ -5,7 +5,7 @@ from sqlalchemy import select
 from harness.cases import fill
 from upstander.cases import tables
 from upstander.cases.detectors import Detector
-from upstander.cases.figures import current_window
+from upstander.cases.error_rates import current_window
 from upstander.cases.stored import load_by
 from upstander.cases.subject_log import LogCache, SubjectStates
 from upstander.cases.totals import window_totals

@@ -14,7 +14,7 @@ from confluent_kafka import Producer
 from confluent_kafka import admin as kafka_admin
 
 from harness.services.stack import run_stack
-from upstander.cases.figures import current_estimates
+from upstander.cases.error_rates import current_estimates
 from upstander.cases.store import open_database
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
@@ -100,7 +100,8 @@ class Platform:
         change = kafka_admin.AlterConfigOpType.SET
         wanted = {name.replace("_", "."): str(value) for name, value in config.items()}
         entries = [
-            kafka_admin.ConfigEntry(*one, incremental_operation=change) for one in wanted.items()
+            kafka_admin.ConfigEntry(*entry, incremental_operation=change)
+            for entry in wanted.items()
         ]
         resource, admin = (
             kafka_admin.ConfigResource("topic", topic, incremental_configs=entries),
@@ -129,7 +130,7 @@ class Platform:
         filters, admin = [kafka_admin.AclBindingFilter(*acl) for acl in acls], self.admin()
         for done in admin.create_acls([kafka_admin.AclBinding(*acl) for acl in acls]).values():
             done.result()
-        eventually(lambda: all(admin.describe_acls(one).result() for one in filters))
+        eventually(lambda: all(admin.describe_acls(acl).result() for acl in filters))
         try:
             yield
         finally:
@@ -192,7 +193,8 @@ class Platform:
         """The ids of the group's members. One that lost its session comes back under another."""
         group, admin = f"{self.settings.prefix}.{role}", self.admin()
         return {
-            one.member_id for one in admin.describe_consumer_groups([group])[group].result().members
+            member.member_id
+            for member in admin.describe_consumer_groups([group])[group].result().members
         }
 
     def drain(self, role="worker", topics=None, timeout=120):

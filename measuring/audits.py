@@ -1,11 +1,10 @@
 """Choosing posts for audit. Each post's chance and draw depend on that post alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-from upstander.measuring.decided import DecidedBatch
 
 # Multiples of the audit rate, far from a threshold and at it. They are kept this close so that
 # the rate stays about right whatever the model and the traffic.
@@ -14,6 +13,32 @@ FAR, NEAR = 0.85, 2.0
 FLAGGED = 6.0
 # A model with very low thresholds has all its traffic near them; that must not double the audits.
 LOWEST_SCALE = 0.15
+
+
+class DecidedBatch(Protocol):
+    """One model's scores for a batch of posts, and what was decided from them."""
+
+    @property
+    def classes(self) -> Sequence[str]: ...
+
+    @property
+    def post_thresholds(self) -> NDArray[np.float64]:
+        """Posts by classes: those of each post's community, with infinity where a class is off."""
+
+    @property
+    def scores(self) -> NDArray[np.floating]:
+        """Posts by classes."""
+
+    @property
+    def over(self) -> NDArray[np.bool_]:
+        """Posts by classes: whether that class flags that post."""
+
+    @property
+    def flagged(self) -> NDArray[np.bool_]:
+        """Whether any class, or a blocked term, flags each post."""
+
+    def predictions(self, rows: Iterable[int]) -> Iterator[dict[str, Any]]:
+        """These posts' `classes`, `scores` and `thresholds`, as their flags would give them."""
 
 
 def audit_chances(

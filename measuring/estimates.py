@@ -6,9 +6,11 @@ moderators work cannot bias the result. Each band's share has a Jeffreys posteri
 the bands are combined by simulation. A band with no reviewed audit gets its worst-case bounds.
 """
 
-from collections.abc import Container, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +19,19 @@ from upstander.measuring.bands import (
     FLAGGED,
     FLAGGED_WITH_AUDITS_OFF,
     UNFLAGGED,
+    UNMATCHED,
     WEIGHT_UNIT,
+    BandKey,
     Bands,
     BandSums,
+    CaseRecord,
+    sums_of_alike,
+    together,
 )
+from upstander.measuring.thresholds import ALL
 
+Grouping: TypeAlias = Literal["language", "community"]
+NO_GROUP = ""
 FIGURES = ("false_alarm_rate", "recall", "precision", "overturn_rate", "prevalence")
 MIN_VERDICTS = 10
 _DRAWS = 4_000
@@ -70,11 +80,8 @@ def estimate(bands: Bands, figures: Sequence[str] = FIGURES) -> dict[str, Interv
     def verdicts(members: Container[int]) -> int:
         return sum(sums.reviewed for at, sums in bands.items() if at in members)
 
-    every_flag, flagged, unflagged = (
-        simulate(_ANY_FLAGGED),
-        simulate(FLAGGED),
-        simulate(range(UNFLAGGED.start, FLAGGED.start)),
-    )
+    every_flag, flagged = simulate(_ANY_FLAGGED), simulate(FLAGGED)
+    unflagged = simulate(range(UNFLAGGED.start, FLAGGED.start))
     wanted: dict[str, _BandGroup] = {}
     if verdicts(_ANY_FLAGGED) >= MIN_VERDICTS and not every_flag.mostly_unknown:
         wanted |= {"precision": every_flag, "overturn_rate": every_flag}
@@ -85,8 +92,8 @@ def estimate(bands: Bands, figures: Sequence[str] = FIGURES) -> dict[str, Interv
         wanted |= {"false_alarm_rate": flagged, "prevalence": flagged, "accuracy": flagged}
         if BandSums.total(bands.values()).abusive >= MIN_VERDICTS:
             wanted["recall"] = flagged
-    intervals = {one: _interval(one, wanted[one], unflagged) for one in figures if one in wanted}
-    return {figure: found for figure, found in intervals.items() if found}
+    known = (figure for figure in figures if figure in wanted)
+    return {name: found for name in known if (found := _interval(name, wanted[name], unflagged))}
 
 
 def point_estimates(bands: Bands) -> dict[int, BandEstimate]:
@@ -101,6 +108,71 @@ def point_estimates(bands: Bands) -> dict[int, BandEstimate]:
         most = sums.abusive + posts - sums.reviewed
         points[at] = BandEstimate(posts, min(max(abusive, sums.abusive), most))
     return points
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Decisions, each counted once. An audited flag is among both the flags and the audits."""
+
+    flags: int = 0
+    audits: int = 0
+    verdicts: int = 0
+    audit_verdicts: int = 0
+
+    @classmethod
+    def of(cls, bands: Bands) -> "Counts":
+        total = BandSums.total(bands.values())
+        flags = sum(sums.posts for band, sums in bands.items() if band not in UNFLAGGED)
+        return cls(flags, total.audits, total.reviewed, total.reviewed_audits)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`estimates[class][figure]`, with `ALL` first. One with too few verdicts is absent."""
+
+    counts: Counts
+    estimates: dict[str, dict[str, Interval]]
+
+
+def summarise(totals: Mapping[BandKey, BandSums]) -> dict[str, Summary]:
+    """A summary for each model, and under `ALL`, for all of them together."""
+    entries: dict[str, list[tuple[BandKey, BandSums]]] = defaultdict(list)
+    for key, sums in sorted(totals.items()):
+        entries[key.model].append((key, sums))
+    each = {model: _summary(of_model) for model, of_model in entries.items()}
+    overall = next(iter(each.values())) if len(each) == 1 else _summary(sorted(totals.items()))
+    return {ALL: overall} | each
+
+
+def summarise_groups(cases: Iterable[CaseRecord], by: Grouping) -> dict[str, Summary]:
+    """A summary for each group, over all models, starting with the one that has most flags.
+
+    A post's chance of audit depends on that post alone, so a group's audits are a fair sample of
+    that group, and it is estimated just as the whole is.
+    """
+    alike: Counter[tuple[str, int, float | None, bool | None]] = Counter()
+    for decision, verdict in cases:
+        if (band := decision.bands[ALL]) is not None:
+            abusive = verdict.abusive if verdict else None
+            alike[getattr(decision, by) or NO_GROUP, band, decision.audit_chance, abusive] += 1
+    groups: dict[str, Bands] = defaultdict(dict)
+    for (name, band, chance, abusive), count in alike.items():
+        groups[name] = together(groups[name], {band: sums_of_alike(chance, abusive, count)})
+    summaries = {
+        name: Summary(Counts.of(bands), {ALL: estimate(bands)}) for name, bands in groups.items()
+    }
+    return dict(sorted(summaries.items(), key=lambda item: (-item[1].counts.flags, item[0])))
+
+
+def bands_by_class(entries: Iterable[tuple[BandKey, BandSums]]) -> dict[str, Bands]:
+    """The models' bands together, with `ALL` first. A class that can't be judged has none."""
+    classes: dict[str, Bands] = {ALL: {}}
+    for key, sums in entries:
+        classes[key.class_] = together(classes.get(key.class_, {}), {key.band: sums})
+    # Where moderators use other names than the model's, every class would look always wrong.
+    names = BandSums.total(classes.pop(UNMATCHED, {}).values())
+    comparable = names.abusive <= names.reviewed / 2
+    return {name: bands if comparable or name == ALL else {} for name, bands in classes.items()}
 
 
 def _size(band: int, sums: BandSums) -> float:
@@ -142,9 +214,7 @@ def _draw_size(band: int, sums: BandSums, random: np.random.Generator) -> NDArra
 def _draw_abusive(
     sums: BandSums, size: NDArray[np.int64], random: np.random.Generator
 ) -> NDArray[np.int64]:
-    effective_size = sums.weight**2 / (
-        sums.squared_weight * WEIGHT_UNIT
-    )  # Kish's effective sample size
+    effective_size = sums.weight**2 / (sums.squared_weight * WEIGHT_UNIT)  # Kish's
     found = effective_size * sums.abusive_weight / sums.weight
     share = random.beta(found + 0.5, effective_size - found + 0.5, _DRAWS)
     return sums.abusive_audits + random.binomial(size - sums.reviewed_audits, share)
@@ -152,9 +222,8 @@ def _draw_abusive(
 
 def _interval(figure: str, flagged: _BandGroup, unflagged: _BandGroup) -> Interval | None:
     above, below = flagged.point, unflagged.point
-    point = float(
-        _figure(figure, *np.array([above.posts, above.abusive, below.posts, below.abusive]))
-    )
+    counts = np.array([above.posts, above.abusive, below.posts, below.abusive])
+    point = float(_figure(figure, *counts))
     if np.isnan(point):
         return None
     corners = np.array(
@@ -178,11 +247,8 @@ def _figure(
     unflagged: NDArray[np.float64],
     false_negatives: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    posts, abusive, false_positives = (
-        flagged + unflagged,
-        true_positives + false_negatives,
-        flagged - true_positives,
-    )
+    posts, abusive = flagged + unflagged, true_positives + false_negatives
+    false_positives = flagged - true_positives
     part, whole = {
         "false_alarm_rate": (false_positives, posts - abusive),
         "recall": (true_positives, abusive),
@@ -193,3 +259,9 @@ def _figure(
     }[figure]
     with np.errstate(invalid="ignore"):
         return part / whole
+
+
+def _summary(entries: list[tuple[BandKey, BandSums]]) -> Summary:
+    classes = bands_by_class(entries)
+    estimates = {name: estimate(bands) for name, bands in classes.items()}
+    return Summary(Counts.of(classes[ALL]), estimates)

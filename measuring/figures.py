@@ -1,10 +1,18 @@
 """Error figures from labelled posts. A figure with nothing to divide by is None, never 0."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from operator import add
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from upstander.schemas.classes import is_abuse
+
+Figure: TypeAlias = Callable[[NDArray[np.float64]], float | None]  # of the rows, so weighted
+
+_DRAWS = 400
 
 
 def ratio(part: float, whole: float) -> float | None:
@@ -31,12 +39,7 @@ class ConfusionMatrix:
         return cls(true_positives, false_positives, false_negatives, true_negatives)
 
     def __add__(self, other: "ConfusionMatrix") -> "ConfusionMatrix":
-        return ConfusionMatrix(
-            self.true_positives + other.true_positives,
-            self.false_positives + other.false_positives,
-            self.false_negatives + other.false_negatives,
-            self.true_negatives + other.true_negatives,
-        )
+        return ConfusionMatrix(*map(add, vars(self).values(), vars(other).values()))
 
     @property
     def abusive(self) -> float:
@@ -154,3 +157,29 @@ def recall_at(
     abusive: ArrayLike, scores: ArrayLike, false_alarm_rate: float, weights: ArrayLike | None = None
 ) -> float | None:
     return ThresholdSweep.of(abusive, scores, weights).recall_at(false_alarm_rate)
+
+
+def any_abuse(marks: NDArray[np.bool_], classes: Sequence[str]) -> NDArray[np.bool_]:
+    """From flags or labels, as posts by classes: whether each post has one that is abuse."""
+    return np.asarray(marks[:, list(map(is_abuse, classes))].any(axis=1))
+
+
+def paired_interval(
+    before: Figure, after: Figure, weights: NDArray[np.float64], seed: int, level: float = 0.95
+) -> tuple[float, float] | None:
+    """A Poisson bootstrap of `after - before`. None where too many draws have no such figure.
+
+    >>> old, new = np.arange(100) < 50, np.arange(100) < 70
+    >>> means = [lambda w, rows=rows: np.average(rows, weights=w) for rows in (old, new)]
+    >>> [round(end, 1) for end in paired_interval(*means, np.ones(100), seed=0)]
+    [0.1, 0.3]
+    """
+    random, differences = np.random.default_rng(seed), []
+    for _ in range(_DRAWS):
+        drawn = weights * random.poisson(size=len(weights))
+        if (old := before(drawn)) is not None and (new := after(drawn)) is not None:
+            differences.append(new - old)
+    if len(differences) < level * _DRAWS:
+        return None
+    low, high = np.quantile(differences, [(1 - level) / 2, (1 + level) / 2]).tolist()
+    return low, high

@@ -4,8 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from upstander.measuring.bands import UNFLAGGED, WEIGHT_UNIT, BandSums
-from upstander.measuring.case_records import BandKey, CaseRecord, DecisionRecord
+from upstander.measuring.bands import (
+    UNFLAGGED,
+    WEIGHT_UNIT,
+    BandKey,
+    BandSums,
+    CaseRecord,
+    DecisionRecord,
+)
 from upstander.measuring.estimates import point_estimates
 from upstander.measuring.thresholds import ALL
 from upstander.measuring.verdicts import VerdictRecord

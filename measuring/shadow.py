@@ -46,8 +46,8 @@ def compare(audits: Sequence[ReviewedAudit], live: str, shadow: str) -> ShadowCo
         return None
     weights = np.array([audit.weight for audit in audits])
     predictions = [[audit.predictions[model] for audit in audits] for model in (live, shadow)]
-    flagged = [np.array([bool(abuse_among(one.classes)) for one in each]) for each in predictions]
-    ranks = [_ranks(each) for each in predictions]
+    flagged = [np.array([bool(abuse_among(p.classes)) for p in model]) for model in predictions]
+    ranks = list(map(_ranks, predictions))
 
     def gain(weight: NDArray[np.float64]) -> float:
         rate = weight[flagged[0] & ~abusive].sum() / weight[~abusive].sum()
@@ -68,7 +68,7 @@ def compare(audits: Sequence[ReviewedAudit], live: str, shadow: str) -> ShadowCo
 
 def _ranks(predictions: Sequence[Prediction]) -> NDArray[np.intp]:
     """1 for the posts that the model would flag first. Ties share a rank."""
-    at = np.array([positions(one.scores, one.thresholds, one.classes)[ALL] for one in predictions])
+    at = np.array([positions(p.scores, p.thresholds, p.classes)[ALL] for p in predictions])
     return np.unique(-at, return_inverse=True)[1] + 1
 
 
@@ -78,8 +78,5 @@ def _recall_at(
     true_positives = np.bincount(ranks, weight * abusive).cumsum()
     false_positives = np.bincount(ranks, weight * ~abusive).cumsum()
     slack = 1e-12  # so that rounding can't stop just short of a step in the curve
-    return float(
-        np.interp(
-            rate + slack, false_positives / false_positives[-1], true_positives / true_positives[-1]
-        )
-    )
+    curve = false_positives / false_positives[-1], true_positives / true_positives[-1]
+    return float(np.interp(rate + slack, *curve))

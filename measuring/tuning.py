@@ -7,8 +7,7 @@ from typing import Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.measuring.decided import any_abuse
-from upstander.measuring.figures import ConfusionMatrix
+from upstander.measuring.figures import ConfusionMatrix, any_abuse
 from upstander.measuring.thresholds import ALL, Target, ThresholdChoice, choose_thresholds
 from upstander.schemas.classes import abuse_among, calls_for_help, class_key, is_abuse
 from upstander.schemas.errors import UpstanderError
@@ -67,9 +66,10 @@ class TuningSample:
     ) -> dict[str, ConfusionMatrix]:
         """For `ALL` and each class that the labels name, on traffic with this base rate."""
         weights = np.ones(len(self.abusive)) if self.weights is None else self.weights
-        own = float(np.average(self.abusive, weights=weights))
-        if base_rate is not None and 0 < own < 1:
-            weights = weights * np.where(self.abusive, base_rate / own, (1 - base_rate) / (1 - own))
+        share = float(np.average(self.abusive, weights=weights))
+        if base_rate is not None and 0 < share < 1:
+            scales = np.where(self.abusive, base_rate / share, (1 - base_rate) / (1 - share))
+            weights = weights * scales
         over = decide(self.scores, self.classes, thresholds)
         found = {ALL: ConfusionMatrix.of(self.abusive, any_abuse(over, self.classes), weights)}
         for column, name in enumerate(self.classes):

@@ -129,7 +129,7 @@ def standing(flags: Sequence[PostRecord], overturned: Container[str]) -> list[Po
     """Of flags with one post id: a record for each topic's post, unless all its flags fell."""
     if len(flags) == 1:
         return [] if flags[0].id in overturned else [flags[0]]
-    known_source = next((one.source for one in sorted(flags, reverse=True) if one.source), "")
+    known_source = next((flag.source for flag in sorted(flags, reverse=True) if flag.source), "")
     posts = defaultdict(list)
     for flag in sorted(flags):
         if flag.id not in overturned:
@@ -158,5 +158,5 @@ def _confident_from(threshold: float) -> float:
 
 
 def _most_severe(flags: list[PostRecord]) -> PostRecord:
-    threat, confident = any(one.threat for one in flags), any(one.confident for one in flags)
+    threat, confident = any(flag.threat for flag in flags), any(flag.confident for flag in flags)
     return flags[0]._replace(threat=threat, confident=confident)

@@ -80,7 +80,7 @@ def severity(rule: Rule, episode: Sequence[PostRecord], *, threat: bool, mutual:
 def most_severe_first(incidents: Iterable[Incident]) -> list[Incident]:
     """By severity, and then by size."""
     order = ("high", "medium", "low")
-    return sorted(incidents, key=lambda one: (order.index(one.severity), -one.posts, one.id))
+    return sorted(incidents, key=lambda i: (order.index(i.severity), -i.posts, i.id))
 
 
 def first_distinct(values: Iterable[T], most: int) -> list[T]:

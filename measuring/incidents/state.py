@@ -1,18 +1,26 @@
 """All that is known of the posts aimed at one subject. It holds no text."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Iterator
 from datetime import UTC, datetime
+from heapq import nsmallest
+from itertools import chain
 from math import inf
 from typing import TypeAlias
 
 from msgspec import Struct
 
-from upstander.measuring.incidents.records import PostRecord, Retention, Subject
+from upstander.measuring.incidents.episodes import PostSeries
+from upstander.measuring.incidents.records import PostRecord, Retention, Subject, standing
 from upstander.measuring.incidents.rules import ABOUT_ONE_AUTHOR, Rule
-from upstander.measuring.incidents.slots import MAX_FROM_ONE_AUTHOR, TimeSlots, by_decision
-from upstander.measuring.incidents.standing import StandingPosts
 from upstander.schemas.incident import Incident
 
+MAX_KEPT = 20_000
+MAX_POSTDATED = 5_000
+MAX_FROM_ONE_AUTHOR = 50  # in a slot; no limit is lower
+_CLOCK_SLACK_SECONDS = 300
+
+_Slot: TypeAlias = dict[str, PostRecord]  # by id
 SeriesName: TypeAlias = tuple[str, str | None]  # a kind of incident, and its one author if any
 
 _NO_SUBJECT = Subject(None)
@@ -25,6 +33,120 @@ class Change(Struct, array_like=True, omit_defaults=True):
     incidents: list[Incident] = []  # likewise
     dropped: list[str] = []  # flags' ids
     overturned: dict[str, float | None] = {}  # when each flag was overturned, or None if it stands
+
+
+class TimeSlots:
+    """A subject's posts by slot of time.
+
+    A full slot keeps its earliest posts, and above `MAX_KEPT` the oldest slots go. Posts that are
+    dated in the future have room of their own, so that they can't take the place of the present's.
+    """
+
+    def __init__(self, retention: Retention, posts: Iterable[PostRecord]) -> None:
+        self._retention = retention
+        self._present: dict[float, _Slot] = defaultdict(dict)
+        self._postdated: dict[float, _Slot] = defaultdict(dict)
+        self.update((), posts)
+
+    def update(self, removed: Iterable[PostRecord], added: Iterable[PostRecord]) -> None:
+        for post in removed:
+            slots, number = self._place(post)
+            slots[number].pop(post.id, None)
+            if not slots[number]:
+                del slots[number]
+        for post in added:
+            slots, number = self._place(post)
+            slots[number][post.id] = post
+
+    def trim(self, added: Collection[PostRecord]) -> tuple[list[PostRecord], float | None]:
+        """Remove what these posts have left no room for. Return it, and any new cutoff time."""
+        surplus, cutoff = [], None
+        touched = (slots[number] for slots, number in map(self._place, added))
+        for slot in {id(slot): slot for slot in touched}.values():
+            if len(slot) > MAX_FROM_ONE_AUTHOR:
+                surplus += [slot.pop(post.id) for post in self._latecomers(slot)]
+        if (excess := sum(map(len, self._present.values())) - MAX_KEPT) > 0:
+            for number in sorted(self._present):
+                surplus += (slot := self._present.pop(number)).values()
+                cutoff = (number + 1) * self._retention.slot_seconds
+                if (excess := excess - len(slot)) <= 0:
+                    break
+        if (excess := sum(map(len, self._postdated.values())) - MAX_POSTDATED) > 0:
+            postdated = (post for slot in self._postdated.values() for post in slot.values())
+            self.update(oldest := nsmallest(excess, postdated, key=by_decision), ())
+            surplus += oldest
+        return surplus, cutoff
+
+    def _place(self, post: PostRecord) -> tuple[dict[float, _Slot], float]:
+        slots = self._postdated if post.seconds_ahead > _CLOCK_SLACK_SECONDS else self._present
+        return slots, post.at // self._retention.slot_seconds
+
+    def _latecomers(self, slot: _Slot) -> list[PostRecord]:
+        """All but a slot's earliest posts, with a cap for each author so that one can't fill it."""
+        late, room = [], self._retention.max_per_slot
+        by_author: dict[str | None, int] = {}
+        for post in sorted(slot.values()):
+            by_author[post.author] = count = by_author.get(post.author, 0) + 1
+            if room and (post.author is None or count <= MAX_FROM_ONE_AUTHOR):
+                room -= 1
+            else:
+                late.append(post)
+        return late
+
+
+class StandingPosts:
+    """The posts whose flags stand, by author and by series. An edited post counts once."""
+
+    def __init__(self, flags: Iterable[PostRecord], overturned: Container[str]) -> None:
+        self._overturned = overturned
+        self._posts: dict[str, tuple[list[PostRecord], list[PostRecord]]] = {}  # flags, standing
+        self._by_author: dict[str | None, dict[str, PostRecord]] = defaultdict(dict)
+        self._series: dict[str | None, dict[Rule, PostSeries]] = {}  # under None, the crowds'
+        self.update((), flags)
+
+    def update(self, removed: Iterable[PostRecord], added: Iterable[PostRecord]) -> None:
+        """A flag that was overturned or reinstated is both removed and added."""
+        for flag in removed:
+            self._posts[flag.post_id][0].remove(flag)
+            self._recount(flag.post_id)
+        for flag in added:
+            self._posts.setdefault(flag.post_id, ([], []))[0].append(flag)
+            self._recount(flag.post_id)
+
+    def by(self, author: str | None) -> Collection[PostRecord]:
+        return self._by_author.get(author, {}).values()
+
+    def series(self, rule: Rule, subject: Subject, author: str | None) -> PostSeries:
+        by_rule = self._series.setdefault(author, {})
+        if rule not in by_rule:
+            authors = [author] if author else filter(rule.takes, self._by_author)
+            posts = chain.from_iterable(map(self.by, authors))
+            by_rule[rule] = PostSeries(rule, subject, author, posts)
+        return by_rule[rule]
+
+    def _recount(self, post_id: str) -> None:
+        flags, counted = self._posts[post_id]
+        for post in counted:
+            del self._by_author[post.author][post.id]
+            for series in self._series_of(post):
+                series.remove(post)
+            if not self._by_author[post.author]:
+                del self._by_author[post.author]
+                if post.author:
+                    self._series.pop(post.author, None)
+        counted[:] = standing(flags, self._overturned)
+        for post in counted:
+            self._by_author[post.author][post.id] = post
+            for series in self._series_of(post):
+                series.add(post)
+        if not flags:
+            del self._posts[post_id]
+
+    def _series_of(self, post: PostRecord) -> Iterator[PostSeries]:
+        if post.author and post.author in self._series:
+            yield from self._series[post.author].values()
+        if None in self._series:
+            yield from (s for rule, s in self._series[None].items() if rule.takes(post.author))
 
 
 class SubjectState:
@@ -54,7 +176,7 @@ class SubjectState:
         return self._standing
 
     def all_incidents(self) -> Iterator[Incident]:
-        return (one for own in self.incidents.values() for one in own.values())
+        return (incident for series in self.incidents.values() for incident in series.values())
 
     def whole(self) -> Change:
         """The one change that would make this state from nothing."""
@@ -104,21 +226,19 @@ class SubjectState:
             self._standing.update(removed, added)
         for name, at in change.overturned.items():
             self._set_overturned(name, at)
-        for one in change.incidents:
-            self.incidents.setdefault(_series_name(one), {})[one.id] = one
+        for incident in change.incidents:
+            self.incidents.setdefault(_series_name(incident), {})[incident.id] = incident
 
     def expire(self, until: float) -> None:
         """Drop what was decided by this time. Every reader does so, so it need not be stored."""
         if until <= self._expired_until:
             return
         self._expired_until = until
-        if self.posts and (old := [one.id for one in self.posts.values() if one.seen_at <= until]):
+        if self.posts and (old := [p.id for p in self.posts.values() if p.seen_at <= until]):
             self.apply(Change(dropped=old))
         if self.incidents:
             instant = datetime.fromtimestamp(until, UTC)
-            self.replace_incidents(
-                [one for one in self.all_incidents() if one.updated_at > instant]
-            )
+            self.replace_incidents([i for i in self.all_incidents() if i.updated_at > instant])
 
     def replace_incidents(self, incidents: list[Incident]) -> None:
         self.incidents = {}
@@ -154,3 +274,7 @@ class SubjectState:
 def _series_name(incident: Incident) -> SeriesName:
     about_one_author = incident.kind in ABOUT_ONE_AUTHOR
     return incident.kind, incident.authors[0] if about_one_author else None
+
+
+def by_decision(record: PostRecord) -> tuple[float, float, bool, bool]:
+    return record.seen_at, record.at, record.threat, record.confident

@@ -1,5 +1,6 @@
-"""Updating each subject's state and incidents as posts and verdicts arrive."""
+"""Updating each subject's state and incidents as posts and verdicts arrive, live or from a file."""
 
+import time
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -8,12 +9,27 @@ from functools import partial
 from operator import attrgetter
 from typing import TypeAlias
 
-from upstander.measuring.incidents.ids import incidents_of
-from upstander.measuring.incidents.records import PostRecord, Retention, Subject
-from upstander.measuring.incidents.rules import FEWEST_REPLIES, Rule
+import numpy as np
+
+from upstander.measuring.audits import DecidedBatch
+from upstander.measuring.incidents.episodes import incidents_of
+from upstander.measuring.incidents.records import (
+    FLAG_RETENTION,
+    PostRecord,
+    Retention,
+    Subject,
+    flooding_retention,
+    person,
+    subjects_of,
+    threat_and_confidence,
+)
+from upstander.measuring.incidents.rules import FEWEST_REPLIES, Rule, flag_rules, flooding_rule
 from upstander.measuring.incidents.state import Change, SubjectState
+from upstander.schemas.classes import abuse_among
 from upstander.schemas.erasure import names_any
 from upstander.schemas.incident import Incident
+from upstander.schemas.post import Post
+from upstander.schemas.settings import IncidentSettings
 
 # A subject with this many posts is busy. Its incidents are sent again at most this often, unless
 # something `_URGENT` has changed.
@@ -42,9 +58,7 @@ class IncidentTracker:
         self._finds_mutual = any(rule.kind == "repeated_harassment" for rule in rules)
         # By subject and author: the times of the posts that changed.
         self._changed: dict[str, dict[str | None, list[float]]] = defaultdict(dict)
-        self.delayed: list[
-            tuple[str, str, float]
-        ] = []  # a subject's key, an id, and when it is due
+        self.delayed: list[tuple[str, str, float]] = []  # a subject's key, an id, and when due
 
     def add(self, new_posts: Mapping[Subject, Sequence[PostRecord]]) -> None:
         keys = [subject.key for subject in new_posts]
@@ -57,11 +71,9 @@ class IncidentTracker:
                 if len(state.posts) >= self._fewest or state.incidents:
                     self._mark_changed(key, change.posts)
                 if self._finds_mutual and subject.target and len(state.posts) >= FEWEST_REPLIES:
-                    replies += [
-                        (subject, one)
-                        for one in change.posts
-                        if state.count_by(one.author) >= FEWEST_REPLIES
-                    ]
+                    for post in change.posts:
+                        if state.count_by(post.author) >= FEWEST_REPLIES:
+                            replies.append((subject, post))
         self._mark_reverse_directions(replies)
 
     def set_overturned(self, statuses: Sequence[Status]) -> None:
@@ -79,20 +91,20 @@ class IncidentTracker:
 
     def _erase(self, key: str, state: SubjectState, forgotten: Mapping[str, float]) -> None:
         state.rewritten = True  # its log may still have posts of theirs that it has dropped
-        gone = [one for one in state.posts.values() if one.involves(state.subject, forgotten)]
-        state.apply(Change(dropped=[one.id for one in gone]))
-        erased = {one.author for one in gone}
-        for one in state.all_incidents():  # one can outlast its first posts
-            last = one.last_at.timestamp()
-            erased.update(name for name in one.authors if names_any([name], last, forgotten))
+        gone = [post for post in state.posts.values() if post.involves(state.subject, forgotten)]
+        state.apply(Change(dropped=[post.id for post in gone]))
+        erased = {post.author for post in gone}
+        for incident in state.all_incidents():  # it can outlast its first posts
+            last = incident.last_at.timestamp()
+            erased.update(name for name in incident.authors if names_any([name], last, forgotten))
         if not state.posts:
             state.subject, state.cutoff = Subject(None), None
         elif not erased:
             return
         incidents = [
-            one.model_copy(update={"authors": [a for a in one.authors if a not in erased]})
-            for one in state.all_incidents()
-            if one.status == "open" and (one.kind == "pile_on" or erased.isdisjoint(one.authors))
+            old.model_copy(update={"authors": [a for a in old.authors if a not in erased]})
+            for old in state.all_incidents()
+            if old.status == "open" and (old.kind == "pile_on" or erased.isdisjoint(old.authors))
         ]
         state.replace_incidents(incidents if state.posts else [])
         if state.posts:
@@ -138,11 +150,11 @@ class IncidentTracker:
     def _mark_both_ways(self, key: str, posts: Sequence[PostRecord]) -> None:
         self._mark_changed(key, posts)
         if self._finds_mutual and (subject := self._state(key).subject).target:
-            self._mark_reverse_directions([(subject, one) for one in posts])
+            self._mark_reverse_directions([(subject, post) for post in posts])
 
     def _mark_reverse_directions(self, posts: Iterable[tuple[Subject, PostRecord]]) -> None:
         """A flag from A to B can make B's incident against A mutual."""
-        sides = [(Subject(one.author).key, to.target, one.at) for to, one in posts if one.author]
+        sides = [(Subject(p.author).key, subject.target, p.at) for subject, p in posts if p.author]
         states = self._load([key for key, _, _ in sides])
         for key, author, at in sides:
             if ("repeated_harassment", author) in states[key].incidents:
@@ -157,7 +169,7 @@ class IncidentTracker:
                 for author, times in changed.items():
                     if author:
                         yield rule, author, times
-            elif times := [at for one in changed if rule.takes(one) for at in changed[one]]:
+            elif times := [at for name in changed if rule.takes(name) for at in changed[name]]:
                 yield rule, None, times
 
     def _update_incidents(
@@ -176,12 +188,9 @@ class IncidentTracker:
                 times_sent = {"opened_at": old.opened_at, "updated_at": old.updated_at}
                 if (new := new.model_copy(update=times_sent)) == old:
                     continue
-                if (
-                    may_wait
-                    and now < old.updated_at + UPDATE_DELAY
-                    and _URGENT(old) == _URGENT(new)
-                ):
-                    self.delayed.append((key, old.id, (old.updated_at + UPDATE_DELAY).timestamp()))
+                due = old.updated_at + UPDATE_DELAY
+                if may_wait and now < due and _URGENT(old) == _URGENT(new):
+                    self.delayed.append((key, old.id, due.timestamp()))
                     continue
                 new = new.model_copy(update={"updated_at": max(now, old.updated_at + _TICK)})
             changed.append(new)
@@ -199,3 +208,45 @@ def _can_affect(rule: Rule, times: Sequence[float], first: float, last: float) -
     """Whether a post at one of these times is close enough to change an incident."""
     place = bisect_left(times, first - rule.influence_seconds)
     return place < len(times) and times[place] <= last + 2 * rule.seconds
+
+
+class IncidentFinder:
+    """Posts with no time count as simultaneous, and are left out of the flooding rule."""
+
+    def __init__(self, settings: IncidentSettings, *, flooding: bool = False) -> None:
+        self._settings, self._flooding, self._now = settings, flooding, time.time()
+        self._flagged: dict[Subject, list[PostRecord]] = defaultdict(list)
+        self._all: dict[Subject, list[PostRecord]] = defaultdict(list)
+
+    def add(self, posts: Sequence[Post], judged: DecidedBatch) -> None:
+        """Take in posts that have ids, with their decisions. A call for help joins no incident."""
+        flagged = np.flatnonzero(judged.flagged).tolist()
+        decisions = dict(zip(flagged, judged.predictions(flagged), strict=True))
+        for row, post in enumerate(posts):
+            flag, floods = decisions.get(row), self._flooding and post.created_at is not None
+            if not (abuse_among(flag["classes"]) if flag else floods):
+                continue
+            author = person(post.author, self._settings)
+            at, name = post.created_at.timestamp() if post.created_at else 0.0, str(post.id)
+            record = PostRecord(at, name, name, author, self._now)
+            for subject in subjects_of(post, self._settings):
+                if flag:
+                    decided = flag["classes"], flag["scores"], flag["thresholds"]
+                    threat, confident = threat_and_confidence(*decided)
+                    flagged_record = record._replace(threat=threat, confident=confident)
+                    self._flagged[subject].append(flagged_record)
+                if floods and author:
+                    self._all[subject].append(record)
+
+    def incidents(self) -> list[Incident]:
+        rule, retention = flooding_rule(self._settings), flooding_retention(self._settings)
+        of_flags = self._find(self._flagged, flag_rules(self._settings), FLAG_RETENTION)
+        return of_flags + self._find(self._all, [rule], retention)
+
+    def _find(
+        self, posts: Mapping[Subject, list[PostRecord]], rules: Sequence[Rule], retention: Retention
+    ) -> list[Incident]:
+        states: dict[str, SubjectState] = defaultdict(SubjectState)
+        tracker = IncidentTracker(lambda _: states, rules, retention, self._now)
+        tracker.add(posts)
+        return tracker.changed_incidents()

@@ -12,7 +12,7 @@ from itertools import count
 from math import inf
 from secrets import token_hex
 
-from kafka import KafkaConsumer, KafkaProducer
+from kafka import KafkaProducer
 from kafka.errors import MessageSizeTooLargeError
 
 from upstander.cases import offsets
@@ -31,7 +31,7 @@ from upstander.streamer.monitor.metrics import IncidentCounter, MonitorMetrics
 from upstander.streamer.registry_backup.keeper import RegistryKeeper
 from upstander.streamer.shutdown import Shutdown
 from upstander.streamer.store.background import Background, Status
-from upstander.streamer.store.ingest import TOPICS, open_ingest
+from upstander.streamer.store.ingest import TOPICS, Ingest, open_ingest
 from upstander.streamer.topics import create_topics
 from upstander.streamer.webhooks.threads import sending_webhooks
 
@@ -99,10 +99,9 @@ class Monitor:
             def after_batch(done: int, total: int) -> None:
                 background.note_progress(done, total)
                 self._holds_lease()
+                is_due = done == total or next(batches) % _BATCHES_AT_ONCE == 0
                 # Before the import, incidents that Redis holds would open again.
-                if not self._must_import and (
-                    done == total or next(batches) % _BATCHES_AT_ONCE == 0
-                ):
+                if is_due and not self._must_import:
                     self._update_incidents(producer)
 
             while True:
@@ -120,12 +119,13 @@ class Monitor:
     def report_lag(self) -> None:
         """Tell Prometheus and the consumer group how far the store has read, until that fails."""
         settings, committed = self._settings, self._finished
-        group, topics = f"{settings.prefix}.monitor", monitored_topics(settings)
+        group = f"{settings.prefix}.monitor"
         # Uncommitted messages count too, so that an open transaction shows as a stall.
         with cluster.reader(settings, group, isolation_level="read_uncommitted") as consumer:
             while True:
-                is_up = self._background.status.problem is None
-                self.health.report(self._lag(consumer, topics), joined=is_up)
+                unread = Ingest(self._database, consumer).unread(_INPUTS)
+                lags = {key: Lag(span.start, len(span), 0) for key, span in unread.items()}
+                self.health.report(lags, joined=self._background.status.problem is None)
                 finished = self._finished
                 if finished != committed and cluster.commit(consumer, finished):
                     committed = finished
@@ -166,12 +166,3 @@ class Monitor:
                     log.error("%s refused an incident as too large.", topic)
             self._detector.confirm(outgoing)
             self._incidents.count(outgoing)
-
-    def _lag(self, consumer: KafkaConsumer, topics: list[str]) -> dict[Partition, Lag]:
-        with self._database.reading() as connection:
-            positions = offsets.positions(connection)
-        lags = {}
-        for partition, held in cluster.extents(consumer, topics).items():
-            position = max(held.start, positions.get(partition, offsets.Position()).next)
-            lags[partition] = Lag(position, max(held.stop - position, 0), 0)
-        return lags

@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry
 
@@ -17,12 +16,7 @@ from upstander.cases.database import DatabaseUnavailable
 from upstander.cases.detectors import Aimed, Detector
 from upstander.cases.redis_import import move_state
 from upstander.cases.store import open_database
-from upstander.measuring.incidents.records import (
-    Addressed,
-    PostRecord,
-    person,
-    subjects_of,
-)
+from upstander.measuring.incidents.records import Addressed, PostRecord, person, subjects_of
 from upstander.registry.redis_client import open_redis, redis_errors
 from upstander.schemas.classes import abuse_among
 from upstander.schemas.decision import read_flag
@@ -62,8 +56,8 @@ def run_flooding(settings: Settings) -> None:
     async def handle(batch: Batch, deliver: Deliver) -> None:
         of_flags = [record for record in batch.records if record.topic == flags]
         of_posts = [record for record in batch.records if record.topic != flags]
-        posts = _records_of(_posts(await decode_when_possible(of_posts, settings)), settings)
-        calls = _records_of(_calls_for_help(of_flags), settings)
+        posts = list(_posts(await decode_when_possible(of_posts, settings), settings))
+        calls = list(_calls_for_help(of_flags, settings))
         while True:
             try:
                 return await store_and_send(posts, calls, deliver)
@@ -87,34 +81,27 @@ def flooding_topics(settings: Settings) -> list[str]:
     return [*settings.all_post_topics, settings.topic("flags")]
 
 
-class _Posting(NamedTuple):
-    source: str
-    post_id: str
-    at: datetime
-    people: Addressed
-
-
-def _posts(decoded: Decoded) -> Iterator[_Posting]:
+def _posts(decoded: Decoded, settings: Settings) -> Iterator[Aimed]:
     """The worker writes the dead letters for the other messages."""
     for record, post in zip(decoded.records, decoded.posts, strict=True):
-        yield _Posting(record.topic, post_id(post, record), posted_at(post, record), post)
+        name, at = post_id(post, record), posted_at(post, record)
+        yield from _aimed(post, record.topic, name, at, settings)
 
 
-def _calls_for_help(records: Iterable[Record]) -> Iterator[_Posting]:
+def _calls_for_help(records: Iterable[Record], settings: Settings) -> Iterator[Aimed]:
     for record in records:
         with suppress(ValueError):  # the monitor reports an invalid flag
             flag = read_flag(record.value or b"")
             if not abuse_among(flag.classes):
-                yield _Posting(flag.source or "", flag.post_id, flag.created_at, flag)
+                yield from _aimed(flag, flag.source or "", flag.post_id, flag.created_at, settings)
 
 
-def _records_of(postings: Iterable[_Posting], settings: Settings) -> list[Aimed]:
-    now = time.time()
-    found: list[Aimed] = []
-    for source, name, at, people in postings:
-        if author := person(people.author, settings):
-            record = PostRecord(
-                at.timestamp(), name, f"{source} {name}", author, now, source=source
-            )
-            found += ((subject, record) for subject in subjects_of(people, settings))
-    return found
+def _aimed(
+    post: Addressed, source: str, name: str, at: datetime, settings: Settings
+) -> list[Aimed]:
+    """A post's record for each of its subjects. An anonymous post has none."""
+    if not (author := person(post.author, settings)):
+        return []
+    key = f"{source} {name}"
+    record = PostRecord(at.timestamp(), name, key, author, time.time(), source=source)
+    return [(subject, record) for subject in subjects_of(post, settings)]

@@ -9,13 +9,12 @@ from prometheus_client.registry import Collector
 
 from upstander.cases.database import Database
 from upstander.cases.detectors import Detector
-from upstander.cases.figures import current_window, refused_verdicts
+from upstander.cases.error_rates import current_window, refused_verdicts
 from upstander.cases.ingest import Messages
 from upstander.cases.offsets import has_monitor
 from upstander.cases.totals import window_totals
-from upstander.measuring.bands import BandSums
-from upstander.measuring.case_records import BandKey
-from upstander.measuring.summary import Summary, summarise
+from upstander.measuring.bands import BandKey, BandSums
+from upstander.measuring.estimates import Summary, summarise
 from upstander.measuring.thresholds import ALL
 from upstander.measuring.verdicts import Refusal
 from upstander.schemas.incident import Incident
@@ -55,8 +54,8 @@ class MonitorMetrics(Collector):
         self._summaries: Mapping[str, Summary] = {}
         self._totals: Mapping[BandKey, BandSums] = {}
 
-        def gauge(name: str, meaning: str) -> Gauge:
-            return Gauge(f"upstander_{name}", meaning, registry=self.registry)
+        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+            return Gauge(f"upstander_{name}", meaning, labels, registry=self.registry)
 
         def counter(name: str, meaning: str) -> Counter:
             return Counter(f"upstander_{name}", meaning, ["topic"], registry=self.registry)
@@ -72,12 +71,8 @@ class MonitorMetrics(Collector):
         for topic in _COUNTED_TOPICS:
             self._read.labels(topic)
             self._invalid.labels(topic)
-        self._refused = Gauge(
-            "upstander_refused_verdicts",
-            "Verdicts given in the window that match no decision.",
-            ["reason"],
-            registry=self.registry,
-        )
+        meaning = "Verdicts given in the window that match no decision."
+        self._refused = gauge("refused_verdicts", meaning, "reason")
         for reason in Refusal:
             self._refused.labels(reason)
         self.registry.register(self)
@@ -103,7 +98,7 @@ class MonitorMetrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         summaries = self._summaries
-        models = {model: one for model, one in summaries.items() if model != ALL}
+        models = {model: summary for model, summary in summaries.items() if model != ALL}
         for name, meaning in _COUNTS.items():
             counts = GaugeMetricFamily(f"upstander_window_{name}", meaning, labels=["model"])
             for model, summary in models.items():

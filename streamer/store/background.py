@@ -15,8 +15,8 @@ from upstander.cases.offsets import has_monitor
 from upstander.cases.search import warm_up_search
 from upstander.schemas.errors import UpstanderError
 from upstander.streamer.shutdown import where_raised
-from upstander.streamer.store.edits import check_edits
 from upstander.streamer.store.ingest import TOPICS, open_ingest
+from upstander.streamer.store.lookups import check_edits
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +91,7 @@ class Background:
                 while True:
                     monitored = has_monitor(self.database)
                     ingest.catch_up(unmonitored if monitored else names, self.note_progress)
-                    behind = ingest.count_unread(names) if monitored else 0
+                    behind = sum(map(len, ingest.unread(names).values())) if monitored else 0
                     self.status = Status(behind < 10 * BATCH_SIZE, behind)
                     self.pause(POLL_SECONDS)
 

@@ -4,15 +4,14 @@ import time
 from dataclasses import dataclass
 
 from upstander.cases.changes import record_change
-from upstander.cases.erasure import count_covered, holdings
+from upstander.cases.erasure import awaits_vacuum, count_covered, holdings
 from upstander.cases.store import open_database
-from upstander.cases.vacuum import awaits_vacuum
 from upstander.schemas.digests import digest
 from upstander.schemas.erasure import Erasure, erasures_in
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
 from upstander.streamer.store.ingest import Progress, no_progress, open_ingest
-from upstander.streamer.store.topic_reading import nameless_audits
+from upstander.streamer.store.lookups import nameless_audits
 
 
 @dataclass(frozen=True)

@@ -13,19 +13,18 @@ from kafka import KafkaConsumer
 from upstander.cases import offsets
 from upstander.cases.columns import now_ms
 from upstander.cases.database import Database
-from upstander.cases.erasure import finish_erasing
+from upstander.cases.erasure import finish_erasing, vacuum_if_due
 from upstander.cases.expiry import expire
 from upstander.cases.ingest import BATCH_SIZE, Messages, apply_messages, decode_messages
 from upstander.cases.offsets import Position
 from upstander.cases.redis_import import awaits_import, import_figures
 from upstander.cases.store import open_database
-from upstander.cases.vacuum import vacuum_if_due
 from upstander.registry.redis_client import open_redis, redis_errors
 from upstander.schemas.erasure import Erasure
 from upstander.schemas.records import Partition, Record
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
-from upstander.streamer.store.topic_reading import nameless_audits
+from upstander.streamer.store.lookups import nameless_audits
 from upstander.streamer.topics import create_topics
 
 log = logging.getLogger(__name__)
@@ -92,14 +91,17 @@ class Ingest:
                 for topic in topics:
                     for count in self._read({p: c for p, c in cursors.items() if p.topic == topic}):
                         progress(done := min(done + count, total), total)
+                if done < total:  # some offsets held no message
+                    progress(total, total)
                 return {partition: cursor.held for partition, cursor in cursors.items()}
             except _TopicRecreated as error:
                 offsets.reset_topic(self._database, *error.args)
                 log.warning("%s was recreated, so it is being read from its start.", *error.args)
 
-    def count_unread(self, names: Sequence[str] = TOPICS) -> int:
+    def unread(self, names: Sequence[str] = TOPICS) -> dict[Partition, range]:
+        """The offsets that Kafka holds and the store has yet to read."""
         cursors = self._cursors(list(map(self._settings.topic, names)))
-        return sum(len(cursor.unread) for cursor in cursors.values())
+        return {partition: cursor.unread for partition, cursor in cursors.items()}
 
     def tidy(self, names: Sequence[str] = TOPICS, progress: Progress = no_progress) -> None:
         """Catch up, delete what is no longer kept, and finish any erasure."""
@@ -183,9 +185,8 @@ class Ingest:
                 firsts[partition] = held[:1]
         if firsts:
             times = [record.timestamp for record in cluster.read(self._consumer, firsts)]
-            offsets.record_gap(
-                self._database, max(times) if len(times) == len(firsts) else now_ms()
-            )
+            until = max(times) if len(times) == len(firsts) else now_ms()
+            offsets.record_gap(self._database, until)
 
 
 @contextmanager

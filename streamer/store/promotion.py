@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from upstander.cases.figures import compare_shadow
+from upstander.cases.error_rates import compare_shadow
 from upstander.measuring.shadow import ShadowComparison
 from upstander.registry.promotion.checks import check_promotion
 from upstander.registry.promotion.losses import Finding
@@ -32,9 +32,8 @@ def promote_unless_worse(
     if state.live != candidate:
         checks = [check_promotion(registry, state, candidate)]
         if state.live:
-            checks.insert(
-                0, _check_verdicts(settings, registry, state.live, candidate, on_comparison)
-            )
+            by_verdicts = _check_verdicts(settings, registry, state.live, candidate, on_comparison)
+            checks.insert(0, by_verdicts)
         for check in checks:
             try:
                 for finding in check:

@@ -43,11 +43,9 @@ class KafkaVerdictTopic:
         topic = self._settings.topic("verdicts")
         values = [verdict.model_dump_json().encode() for verdict in verdicts]
         with self._connected() as (_, producer):
-            sending = [
-                producer.send(topic, value, (one.post_id or "").encode(), timestamp_ms=timestamp)
-                for one, value in zip(verdicts, values, strict=True)
-            ]
-            places = [one.get(_WAIT_SECONDS) for one in sending]
+            keys = ((verdict.post_id or "").encode() for verdict in verdicts)
+            sends = [producer.send(topic, v, next(keys), timestamp_ms=timestamp) for v in values]
+            places = [send.get(_WAIT_SECONDS) for send in sends]
         return [
             LocalRecord(topic, value, place.timestamp, place.partition, place.offset)
             for value, place in zip(values, places, strict=True)

@@ -22,7 +22,7 @@ from upstander.cases.model import Reviewer
 from upstander.cases.search import Query, search
 from upstander.cases.store import VERSION_TABLE, open_database
 from upstander.cases.totals import totals
-from upstander.measuring.case_records import BandKey
+from upstander.measuring.bands import BandKey
 from upstander.schemas.errors import NewerFormat, UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.streamer.services.process import free_port
@@ -83,7 +83,7 @@ def test_the_default_file_is_private_and_a_command_makes_none(tmp_path, monkeypa
     with open_database(Settings()) as database:
         fill(database, flags=[decision("p")])
         folder = default_file(Settings()).parent
-        modes = [stat.S_IMODE(one.stat().st_mode) for one in (folder, *folder.iterdir())]
+        modes = [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())]
         assert modes == [0o700, 0o600, 0o600, 0o600]
     with open_database(Settings(), or_temporary=True) as database:
         assert backlog(database).count == 1
@@ -93,7 +93,7 @@ def test_the_first_revision_s_database_opens_whole(tmp_path):
     with closing(sqlite3.connect(tmp_path / "old.sqlite")) as connection:
         connection.executescript(FROZEN.read_text())
     with open_database(Settings(database=f"sqlite:///{tmp_path}/old.sqlite")) as database:
-        cases = {one.post_id: one for one in search(database, Query("secret")).cases}
+        cases = {case.post_id: case for case in search(database, Query("secret")).cases}
         assert sorted(cases) == ["judged", "passed", "piled"]
         assert (cases["judged"].verdict.reviewer, cases["judged"].verdict.classes) == (
             "ann",
@@ -101,8 +101,10 @@ def test_the_first_revision_s_database_opens_whole(tmp_path):
         )
         assert [note.text for note in cases["passed"].notes] == ["Is this a joke?"]
         assert queue.next_case(database, Reviewer("bob"), audit_share=1).post_id == "drawn"
-        assert [(one.id, one.waiting) for one in open_incidents(database)] == [("pile", 2)]
-        assert [one.action for one in recent_changes(database)] == ["forgot a person"]
+        assert [(summary.id, summary.waiting) for summary in open_incidents(database)] == [
+            ("pile", 2)
+        ]
+        assert [change.action for change in recent_changes(database)] == ["forgot a person"]
         fill(database, flags=[decision("again", at=1_780_000_000, author="gone")])
         assert backlog(database).count == 3
         sums = totals(database, date.min, date.max)[BandKey("m1", "all", 8)]

@@ -51,7 +51,9 @@ def crowd(count, at, step=60, target="kim"):
 def contents(incidents):
     unordered = {"id", "supersedes", "opened_at", "updated_at"}
     return sorted(
-        one.model_dump_json(exclude=unordered) for one in incidents if one.status == "open"
+        incident.model_dump_json(exclude=unordered)
+        for incident in incidents
+        if incident.status == "open"
     )
 
 
@@ -67,17 +69,17 @@ def test_monitors_that_share_busy_subjects_find_what_one_pass_in_memory_does(dat
         )
         for number in range(700)
     ]
-    flags = posts + [one | {"id": f"edit of {one['id']}"} for one in posts[:200]]
+    flags = posts + [post | {"id": f"edit of {post['id']}"} for post in posts[:200]]
     overturned = draw.sample(flags, 90)
-    messages = [("flags", one) for one in flags + flags[:90]]
-    messages += [("verdicts", {"id": one["id"], "classes": []}) for one in overturned]
+    messages = [("flags", flag) for flag in flags + flags[:90]]
+    messages += [("verdicts", {"id": flag["id"], "classes": []}) for flag in overturned]
     draw.shuffle(messages)
 
-    def run_monitor(own):
+    def run_monitor(share):
         monitor = MonitorState(database)
-        for start in range(0, len(own), 8):
+        for start in range(0, len(share), 8):
             batch = defaultdict(list)
-            for kind, message in own[start : start + 8]:
+            for kind, message in share[start : start + 8]:
                 batch[kind].append(message)
             monitor.take(**batch)
 
@@ -86,7 +88,7 @@ def test_monitors_that_share_busy_subjects_find_what_one_pass_in_memory_does(dat
     restarted = MonitorState(database)
     sent = restarted.send()
     clock.now += 60
-    latest = {one.id: one for one in sent + restarted.send()}
+    latest = {incident.id: incident for incident in sent + restarted.send()}
 
     states, by_subject = defaultdict(SubjectState), defaultdict(list)
     for flag in (flag for flag in flags if flag not in overturned):
@@ -150,16 +152,20 @@ def test_a_busy_subject_s_incident_is_sent_seldom_unless_it_is_urgent(database, 
     monitor, flags = MonitorState(database), crowd(240, clock.now)
     monitor.take(flags=flags[:220])
     (opened,) = monitor.send()
-    for one in flags[220:]:
-        monitor.take(flags=[one])
+    for flag in flags[220:]:
+        monitor.take(flags=[flag])
         assert monitor.send() == []
     assert has_unsent_incidents(database)
 
     clock.now += 10
-    assert [(one.id, one.posts) for one in MonitorState(database).send()] == [(opened.id, 240)]
+    assert [(incident.id, incident.posts) for incident in MonitorState(database).send()] == [
+        (opened.id, 240)
+    ]
     assert not has_unsent_incidents(database)
     monitor.take(flags=[flags[-1] | {"id": f"again{n}", "post_id": str(n)} for n in range(2)])
-    assert [(one.kind, one.posts) for one in monitor.send()] == [("repeated_harassment", 3)]
+    assert [(incident.kind, incident.posts) for incident in monitor.send()] == [
+        ("repeated_harassment", 3)
+    ]
 
 
 def test_one_more_flag_for_a_busy_subject_writes_little(database, clock):

@@ -11,17 +11,17 @@ from harness.cases import record as as_record
 from harness.messages import call_for_help, decision, traffic
 from harness.monitoring import unsettled_totals, verdict_classes
 from upstander.cases.backlog import backlog
-from upstander.cases.expiry import expire
-from upstander.cases.figures import (
+from upstander.cases.error_rates import (
     audits_scored_by,
     compare_shadow,
     current_estimates,
     estimates_by,
 )
+from upstander.cases.expiry import expire
 from upstander.cases.ingest import ingest_records
 from upstander.cases.store import open_database
 from upstander.cases.totals import totals
-from upstander.measuring.summary import Counts, summarise
+from upstander.measuring.estimates import Counts, summarise
 
 DAY = 86_400
 
@@ -139,7 +139,9 @@ def test_a_late_verdict_counts_after_the_fine_sums_have_gone(database, clock):
 
 def test_verdicts_in_other_words_than_the_models_give_only_overall_figures(database, record):
     made = traffic(600)
-    verdicts = [one | {"classes": ["abusive"] * len(one["classes"])} for one in made.verdicts]
+    verdicts = [
+        verdict | {"classes": ["abusive"] * len(verdict["classes"])} for verdict in made.verdicts
+    ]
     record(flags=made.flags, audits=made.audits, verdicts=verdicts)
     estimates = summarise(unsettled_totals(database))["m1"].estimates
     assert (len(estimates["all"]), estimates["insult"]) == (5, {})
@@ -181,16 +183,16 @@ def test_a_confirmed_call_for_help_is_neither_abuse_nor_a_false_alarm(database, 
         verdicts=[{"id": post["id"], "classes": said} for post, said in posts],
     )
     summary = summarise(unsettled_totals(database))["m1"]
-    overall, own = (
+    overall, of_group = (
         {figure: found.estimate for figure, found in summary.estimates[name].items()}
         for name in ("all", "self_harm")
     )
     assert summary.counts.flags == 60
-    assert (overall["precision"], own["precision"]) == pytest.approx((18 / 20, 30 / 40))
+    assert (overall["precision"], of_group["precision"]) == pytest.approx((18 / 20, 30 / 40))
     if chance:
         assert overall["false_alarm_rate"] == pytest.approx(2 / 100)
         assert overall["prevalence"] == pytest.approx(18 / 118)
-        assert (overall["recall"], own["recall"]) == pytest.approx((1, 30 / 32))
+        assert (overall["recall"], of_group["recall"]) == pytest.approx((1, 30 / 32))
 
 
 def test_a_shadow_s_calls_for_help_are_not_its_false_alarms(database, record):

@@ -1,5 +1,6 @@
 """The store on real Kafka."""
 
+import json
 from contextlib import ExitStack
 from datetime import date
 
@@ -34,7 +35,7 @@ def totals_of_kafka(settings):
 
 
 def listed(database):
-    return sorted(one.post_id for one in search(database, Query()).cases)
+    return sorted(case.post_id for case in search(database, Query()).cases)
 
 
 @pytest.fixture
@@ -48,16 +49,16 @@ def test_two_consoles_count_each_message_once_through_an_outage(platform, postgr
     settings = platform.changed(database=postgres.url(postgres.new_database()))
     with ExitStack() as stack:
         databases = [stack.enter_context(open_database(settings)) for _ in range(2)]
-        statuses = [stack.enter_context(following(one)) for one in databases]
+        statuses = [stack.enter_context(following(database)) for database in databases]
         platform.send(made.flags, settings.topic("flags"))
         eventually(lambda: backlog(databases[0]).count)
         postgres.crash()
         made.send(platform)
         eventually(
-            lambda: all("Can't use the database" in (one().problem or "") for one in statuses)
+            lambda: all("Can't use the database" in (status().problem or "") for status in statuses)
         )
         postgres.start()
-        eventually(lambda: all(one().live for one in statuses))
+        eventually(lambda: all(status().live for status in statuses))
         assert totals(databases[0], *ALWAYS) == totals_of_kafka(settings)
 
 
@@ -70,6 +71,20 @@ def test_a_batch_that_fails_moves_no_offset(platform, stored, monkeypatch):
         assert listed(stored) == []
         ingest.catch_up()
     assert listed(stored) == ["a", "b"]
+
+
+def test_progress_reaches_its_total_though_some_offsets_hold_no_message(platform, stored):
+    """The monitor sends its incidents then, before it commits the offsets."""
+    producer = platform.producer(**{"transactional.id": platform.settings.prefix})
+    with open_ingest(stored) as ingest:
+        producer.init_transactions(120)
+        producer.begin_transaction()
+        producer.produce(platform.settings.topic("flags"), json.dumps(decision("p")))
+        producer.commit_transaction()
+        eventually(lambda: sum(map(len, ingest.unread().values())) == 2)  # with the marker
+        progress = []
+        ingest.catch_up(progress=lambda *counts: progress.append(counts))
+    assert (listed(stored), progress[-1]) == (["p"], (2, 2))
 
 
 def test_undo_leaves_the_monitor_as_if_no_verdict_had_been_given(platform, stored, store):
@@ -86,7 +101,7 @@ def test_undo_leaves_the_monitor_as_if_no_verdict_had_been_given(platform, store
     before = monitor()
     with open_ingest(stored) as ingest, open_verdicts(stored) as verdicts:
         ingest.catch_up()
-        ids = verdicts.give_all(ANN, [one["id"] for one in flags], [])
+        ids = verdicts.give_all(ANN, [flag["id"] for flag in flags], [])
         assert monitor() == (totals(stored, *ALWAYS), []) != before
         verdicts.undo(ANN, ids)
         assert monitor() == (totals(stored, *ALWAYS), [5]) == before
@@ -101,11 +116,11 @@ def test_with_kafka_down_no_verdict_is_confirmed(platform, stored, monkeypatch):
     with (
         open_database(down) as cut_off,
         following(cut_off) as status,
-        open_verdicts(cut_off) as own,
+        open_verdicts(cut_off) as verdicts,
     ):
         case = queue.next_case(cut_off, ANN)
         with pytest.raises(UpstanderError, match="Can't connect to Kafka"):
-            own.give(ANN, case.id, [])
+            verdicts.give(ANN, case.id, [])
         assert "Can't connect to Kafka" in eventually(lambda: status().problem)
     assert queue.next_case(stored, ANN) == case
 

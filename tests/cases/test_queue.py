@@ -20,8 +20,7 @@ from upstander.cases.model import (
     NoSuchCase,
     Reviewer,
 )
-from upstander.cases.reviewed import recently_reviewed
-from upstander.cases.search import Query, context, get_case, search
+from upstander.cases.search import Query, context, get_case, recently_reviewed, search
 from upstander.cases.store import open_database
 from upstander.cases.verdicts import Verdicts
 
@@ -64,12 +63,12 @@ def test_the_order_of_flags_and_what_filters_choose(database):
     fill(database, incidents=[dismissed])
     fill(database, incidents=incidents[:1])  # an older message, delivered again
     assert served(database)[2:4] == ["worse", "high"]
-    assert [one.id for one in open_incidents(database)] == ["b"]
+    assert [summary.id for summary in open_incidents(database)] == ["b"]
 
 
 def test_a_claim_keeps_others_off_until_it_runs_out(database, verdicts, topic, monkeypatch):
     fill(database, flags=[decision("first", 0.9), decision("second", 0.8)])
-    assert [queue.next_case(database, one).post_id for one in (ANN, BOB, ANN)] == [
+    assert [queue.next_case(database, who).post_id for who in (ANN, BOB, ANN)] == [
         "first",
         "second",
         "first",
@@ -91,15 +90,15 @@ def test_reviewers_on_separate_connections_never_share_a_post(database, topic):
     fill(database, flags=[decision(str(n), audited=n % 3 == 0) for n in range(24)])
 
     def work(name):
-        with open_database(database.settings) as own:
-            verdicts, seen = Verdicts(own, topic), []
-            while case := queue.next_case(own, Reviewer(name)):
+        with open_database(database.settings) as reopened:
+            verdicts, seen = Verdicts(reopened, topic), []
+            while case := queue.next_case(reopened, Reviewer(name)):
                 seen.append(case.post_id)
                 verdicts.give(Reviewer(name), case.id, [])
         return seen
 
     with ThreadPoolExecutor() as pool:
-        seen = [name for own in pool.map(work, "abcd") for name in own]
+        seen = [name for taken in pool.map(work, "abcd") for name in taken]
     assert sorted(map(int, seen)) == list(range(24))
     assert (len(topic.sent), backlog(database).count) == (24, 0)
 
@@ -110,12 +109,12 @@ def test_a_passed_post_goes_to_leads_alone_with_its_note(database):
     assert served(database, BOB) == ["threat", "easy"]
     assert served(database, LEAD) == ["threat", "hard", "easy"]
     case = get_case(database, LEAD, "id-hard")
-    assert (case.passed_by, [(one.by, one.text) for one in case.notes]) == (
+    assert (case.passed_by, [(note.by, note.text) for note in case.notes]) == (
         "ann",
         [("ann", "a joke? \ufffd")],
     )
     waits = backlog(database)
-    assert [one.count for one in (waits.urgent, waits.flags, waits.passed)] == [1, 1, 1]
+    assert [lane.count for lane in (waits.urgent, waits.flags, waits.passed)] == [1, 1, 1]
     assert waits.passed.oldest.timestamp() == pytest.approx(case.decision.decided_at.timestamp())
     with pytest.raises(CaseRefused, match="up to 10,000"):
         queue.add_note(database, ANN, "id-hard", "x" * 10_001)
@@ -125,9 +124,11 @@ def everything_but_the_queue(database):
     """All that a lead can find out without being given an audit."""
     listed = search(database, Query()).cases
     return {
-        "search": [search(database, one).cases for one in (Query("secret"), Query(person="zed"))],
-        "context": [context(database, one) for one in listed],
-        "incidents": [get_incident(database, one.id) for one in open_incidents(database)],
+        "search": [
+            search(database, query).cases for query in (Query("secret"), Query(person="zed"))
+        ],
+        "context": [context(database, case) for case in listed],
+        "incidents": [get_incident(database, summary.id) for summary in open_incidents(database)],
         "alone": get_incident(database, "alone"),
         "counts": (backlog(database), filter_choices(database), holdings(database, "zed")),
     }
@@ -147,7 +148,7 @@ def test_nothing_tells_a_flagged_audit_from_an_unflagged_one(database, copy_of_m
     with open_database(type(settings)(database=copy_of_migrated(folder))) as other:
         fill(other, flags=others, audits=[unflagged], incidents=[incident("pile", others)])
         assert everything_but_the_queue(database) == everything_but_the_queue(other)
-        given = [queue.next_case(one, ANN, Filter("threat", "de")) for one in (database, other)]
+        given = [queue.next_case(store, ANN, Filter("threat", "de")) for store in (database, other)]
     assert given[0] == given[1]
     assert (given[0].blind, context(database, given[0])) == (True, Context())
 
@@ -184,8 +185,8 @@ def test_an_audited_threat_comes_soon_but_not_at_a_turn_of_its_own(database):
     fill(database, flags=[threat("drawn-threat", audited=True)])
     after = turns()
     assert "drawn-threat" in after
-    assert ["drawn" in one for one in after] == ["drawn" in one for one in before]
-    assert 0 < sum("drawn" in one for one in after) < 12
+    assert ["drawn" in name for name in after] == ["drawn" in name for name in before]
+    assert 0 < sum("drawn" in name for name in after) < 12
 
 
 def test_a_verdict_never_silently_replaces_another(database, verdicts, topic):
@@ -215,11 +216,11 @@ def test_a_verdict_never_silently_replaces_another(database, verdicts, topic):
 def test_undo_brings_the_post_back_to_its_reviewer(database, verdicts):
     fill(database, flags=[decision("first", 0.9), decision("second", 0.8)])
     verdicts.give(ANN, queue.next_case(database, ANN).id, ["insult"])
-    assert [one.post_id for one in recently_reviewed(database, 5, by="ann")] == ["first"]
+    assert [case.post_id for case in recently_reviewed(database, 5, by="ann")] == ["first"]
     assert recently_reviewed(database, 5, by="bob") == []
     queue.next_case(database, ANN)
     assert verdicts.undo(ANN, ["id-first"]) == ["id-first"]
-    assert [queue.next_case(database, one).post_id for one in (BOB, ANN)] == ["second", "first"]
+    assert [queue.next_case(database, who).post_id for who in (BOB, ANN)] == ["second", "first"]
 
 
 @pytest.mark.parametrize("kafka_has_it", [True, False])
@@ -238,7 +239,7 @@ def test_a_crash_while_sending_loses_and_repeats_nothing(database, verdicts, top
     assert queue.next_case(database, BOB) is None
 
     Verdicts(database, topic).give(ANN, "id-p", ["insult"], "why")
-    assert [(one["reviewer"], one["classes"]) for one in topic.sent] == [("ann", ["insult"])]
+    assert [(sent["reviewer"], sent["classes"]) for sent in topic.sent] == [("ann", ["insult"])]
     assert len(get_case(database, ANN, "id-p").notes) == 1
 
 
@@ -248,7 +249,7 @@ def test_one_verdict_for_an_incident_leaves_out_what_needs_its_own(database, ver
     fill(database, flags=flags, verdicts=[{"id": "id-judged"}], incidents=[incident("i", flags)])
     queue.renew(database, BOB, "id-held")
     queue.pass_to_lead(database, BOB, "id-passed")
-    ids = [one.id for one in get_incident(database, "i").cases]
+    ids = [case.id for case in get_incident(database, "i").cases]
 
     done = verdicts.give_all(ANN, ids, ["insult"])
     assert done == verdicts.give_all(ANN, ids, ["insult"]) == ["id-a", "id-b"]

@@ -9,9 +9,15 @@ from sqlalchemy import func, select
 
 from harness.cases import fill, incident, record
 from harness.messages import decision
-from upstander.cases import erasure, queue, tables, vacuum
+from upstander.cases import erasure, queue, tables
 from upstander.cases.backlog import backlog
-from upstander.cases.erasure import continue_erasing, finish_erasing, holdings
+from upstander.cases.erasure import (
+    awaits_vacuum,
+    continue_erasing,
+    finish_erasing,
+    holdings,
+    vacuum_if_due,
+)
 from upstander.cases.expiry import expire
 from upstander.cases.incidents import open_incidents
 from upstander.cases.ingest import ingest_records
@@ -19,7 +25,6 @@ from upstander.cases.model import Reviewer
 from upstander.cases.search import Query, context, get_case, search
 from upstander.cases.store import open_database
 from upstander.cases.totals import daily_totals, totals
-from upstander.cases.vacuum import awaits_vacuum, vacuum_if_due
 from upstander.schemas.decision import Flag
 from upstander.schemas.digests import digest
 from upstander.schemas.records import Partition
@@ -29,7 +34,7 @@ ANN, ALWAYS, DAY = Reviewer("ann"), (date.min, date.max), 86_400
 
 
 def found(database, *words, **more):
-    return [one.post_id for one in search(database, Query(*words, **more)).cases]
+    return [case.post_id for case in search(database, Query(*words, **more)).cases]
 
 
 def test_a_day_ends_at_midnight_utc(database):
@@ -45,8 +50,8 @@ def test_a_day_ends_at_midnight_utc(database):
     def flags_a_day(*period, **more):
         days = daily_totals(database, *period, class_="threat", **more)
         return {
-            day.day: sum(sums.posts for key, sums in own.items() if key.class_ != "all")
-            for day, own in days.items()
+            day.day: sum(sums.posts for key, sums in of_day.items() if key.class_ != "all")
+            for day, of_day in days.items()
         }
 
     assert flags_a_day(*ALWAYS) == {1: 1, 2: 2}
@@ -79,12 +84,15 @@ def test_search_and_context(database):
 
     first = search(database, Query(), limit=2)
     rest = search(database, Query(), before=first.next, limit=2)
-    assert ([one.post_id for one in first.cases + rest.cases], rest.next) == (["c", "b", "a"], None)
+    assert ([case.post_id for case in first.cases + rest.cases], rest.next) == (
+        ["c", "b", "a"],
+        None,
+    )
     assert search(database, Query(), before="9" * 99 + "_x", limit=2) == first
 
     around = {name: context(database, get_case(database, ANN, f"id-{name}")) for name in "ab"}
-    assert [one.post_id for one in around["a"].by_author + around["a"].in_thread] == ["b", "c"]
-    assert [one.post_id for one in around["b"].to_target] == ["c"]
+    assert [case.post_id for case in around["a"].by_author + around["a"].in_thread] == ["b", "c"]
+    assert [case.post_id for case in around["b"].to_target] == ["c"]
 
 
 def test_hostile_messages_are_kept_as_they_came_or_skipped(database, verdicts, topic):
@@ -111,7 +119,7 @@ def test_hostile_messages_are_kept_as_they_came_or_skipped(database, verdicts, t
     assert (case.text, case.decision.author) == ("a\0b", odd["author"])
     assert context(database, case).incident.incident.target == odd["target"]
     verdicts.give(reviewer, case.id, classes[:1], "\udfff")
-    assert [one["id"] for one in topic.sent] == [odd["id"]]
+    assert [sent["id"] for sent in topic.sent] == [odd["id"]]
     assert backlog(database).count == 0
 
 
@@ -126,10 +134,10 @@ def test_forgetting_leaves_no_trace_and_changes_no_rate(database):
     hers = posts("zorblax", 60, author="Quillon", target="kim")
     hers += posts("zorblax-to", 20, author="bob", other_targets=["Quillon"], target="max")
     others = posts("other", 80, author="bob", target="kim")
-    mixed = [one for pair in zip(hers, others, strict=True) for one in pair]
+    mixed = [flag for pair in zip(hers, others, strict=True) for flag in pair]
     incidents = [incident("shared", mixed[:8]), incident("own", hers[:3])]
     fill(database, flags=mixed, incidents=incidents)
-    fill(database, verdicts=[{"id": one["id"], "classes": ["insult"]} for one in mixed[::3]])
+    fill(database, verdicts=[{"id": flag["id"], "classes": ["insult"]} for flag in mixed[::3]])
     queue.add_note(database, ANN, hers[1]["id"], "zorblax again")
     assert holdings(database, "quillon").similar_names == ["Quillon"]
     before = totals(database, *ALWAYS)
@@ -141,11 +149,11 @@ def test_forgetting_leaves_no_trace_and_changes_no_rate(database):
 
     assert totals(database, *ALWAYS) == before
     assert found(database, "zorblax") == []
-    assert [one.incident.authors for one in open_incidents(database)] == [["bob"]]
-    assert backlog(database).count == len([one for one in others if one not in mixed[::3]])
+    assert [summary.incident.authors for summary in open_incidents(database)] == [["bob"]]
+    assert backlog(database).count == len([flag for flag in others if flag not in mixed[::3]])
     with database.reading() as connection:
         everything = [
-            connection.execute(select(one)).all() for one in tables.metadata.sorted_tables
+            connection.execute(select(table)).all() for table in tables.metadata.sorted_tables
         ]
     kept = repr([[tuple(row) for row in rows] for rows in everything]).encode()
     if database.is_sqlite:
@@ -178,7 +186,7 @@ def test_a_command_without_the_setting_keeps_cases_for_as_long_as_was_last_set(d
 def test_what_expires_leaves_the_rates_as_they_were(database, monkeypatch, days, texts, rows):
     at, settings = time.time() - 9, database.settings
     old = [decision("judged", at=at), decision("dropped"), decision("drawn", audited=True)]
-    records = [record(settings, "flags", one) for one in [*old, decision("new")]]
+    records = [record(settings, "flags", flag) for flag in [*old, decision("new")]]
     ingest_records(database, records)
     fill(database, verdicts=[{"id": "id-judged"}])
     queue.add_note(database, ANN, "id-dropped", "a note")
@@ -218,7 +226,7 @@ def test_a_large_erasure_goes_in_steps_that_any_process_can_finish(database, mon
 
 @pytest.mark.parametrize("then", ["the reviewer leaves", "a day passes"])
 def test_a_large_file_is_not_rewritten_under_a_reviewer(tmp_path, monkeypatch, then):
-    monkeypatch.setattr(vacuum, "SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr(erasure, "SMALL_FILE_BYTES", 0)
     with open_database(Settings(database=f"sqlite:///{tmp_path}/cases")) as database:
         hers = decision("a", author="Quillon", text="zorblax " * 9_000)
         fill(database, flags=[hers, decision("b")])
@@ -227,7 +235,7 @@ def test_a_large_file_is_not_rewritten_under_a_reviewer(tmp_path, monkeypatch, t
         case = queue.next_case(database, ANN)
         vacuum_if_due(database)
         assert awaits_vacuum(database)
-        assert not any(b"zorblax" in one.read_bytes() for one in tmp_path.iterdir())
+        assert not any(b"zorblax" in path.read_bytes() for path in tmp_path.iterdir())
         size = (tmp_path / "cases").stat().st_size
 
         if then == "a day passes":

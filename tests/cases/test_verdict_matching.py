@@ -7,8 +7,8 @@ import pytest
 
 from harness.messages import call_for_help, decision
 from harness.monitoring import MonitorState, open_incidents, unsettled_totals, verdict_classes
-from upstander.cases.figures import refused_verdicts
-from upstander.measuring.summary import summarise
+from upstander.cases.error_rates import refused_verdicts
+from upstander.measuring.estimates import summarise
 from upstander.measuring.verdicts import Refusal
 
 DAY = 86_400
@@ -24,7 +24,10 @@ class Joined(MonitorState):
 
     def incidents(self):
         found = open_incidents(self.database)
-        return sorted((one.target, *zip(one.sources, one.post_ids, strict=True)) for one in found)
+        return sorted(
+            (incident.target, *zip(incident.sources, incident.post_ids, strict=True))
+            for incident in found
+        )
 
     def totals(self):
         return unsettled_totals(self.database)
@@ -36,8 +39,8 @@ def joined(database):
 
 
 def flag(source, post_id, age=60, edit="", **more):
-    own = {"id": f"{source}{post_id}{edit}", "source": source, "target": "kim"}
-    return decision(post_id, at=time.time() - age, **own | more)
+    fields = {"id": f"{source}{post_id}{edit}", "source": source, "target": "kim"}
+    return decision(post_id, at=time.time() - age, **fields | more)
 
 
 def verdict(age=0, classes=(), **names):
@@ -106,7 +109,7 @@ def test_a_flag_counts_for_each_of_its_targets(joined):
 
 def test_a_verdict_of_none_is_a_false_alarm(joined):
     flags = [flag("chat", str(n), chance=0) for n in range(12)]
-    joined.take(flags=flags, verdicts=[verdict(0, ["None"], id=one["id"]) for one in flags])
+    joined.take(flags=flags, verdicts=[verdict(0, ["None"], id=flag["id"]) for flag in flags])
     assert summarise(joined.totals())["all"].estimates["all"]["precision"].estimate == 0
     assert joined.incidents() == []
 

@@ -22,7 +22,7 @@ from harness.monitoring import MonitorState, all_that_is_stored, open_incidents
 from upstander import Moderator
 from upstander.cases.detectors import Detector
 from upstander.cases.erasure import finish_erasing
-from upstander.cases.figures import compare_shadow, current_estimates
+from upstander.cases.error_rates import compare_shadow, current_estimates
 from upstander.cases.redis_import import move_state
 from upstander.cli import build_app
 from upstander.registry.loading import load_model
@@ -207,5 +207,7 @@ def imported(redis, database):
 
 
 def incident_of_u2(state):
-    (incident,) = (one for one in open_incidents(state.database) if one.target == "u2")
+    (incident,) = (
+        incident for incident in open_incidents(state.database) if incident.target == "u2"
+    )
     return incident

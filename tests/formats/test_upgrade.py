@@ -20,7 +20,7 @@ from pydantic import SecretStr
 from harness.dumps import as_bytes, read_lines, restore_redis
 from harness.monitoring import MonitorState, all_that_is_stored, tracked_incidents
 from harness.platform import Platform
-from upstander.cases import figures, queue, redis_import
+from upstander.cases import error_rates, queue, redis_import
 from upstander.cases.backlog import backlog
 from upstander.cases.changes import recent_changes
 from upstander.cases.database import Database
@@ -31,7 +31,7 @@ from upstander.cases.redis_import import awaits_import, move_state
 from upstander.cases.search import get_case, history
 from upstander.cases.store import open_database
 from upstander.cases.totals import totals
-from upstander.measuring.summary import summarise
+from upstander.measuring.estimates import summarise
 from upstander.registry.redis_client import open_redis
 from upstander.streamer import cluster
 from upstander.streamer.store.ingest import open_ingest
@@ -111,16 +111,18 @@ def assert_same_summaries(found, expected):
 
 def assert_same_figures(database, expected):
     for settled, suffix in (True, ""), (False, "_unsettled"):
-        found = figures.current_estimates(database, settled=settled)
+        found = error_rates.current_estimates(database, settled=settled)
         assert_same_summaries(found, expected[f"estimates{suffix}"])
         for by in ("language", "community"):
-            found = figures.estimates_by(database, by, settled=settled)
+            found = error_rates.estimates_by(database, by, settled=settled)
             assert_same_summaries(found, expected[f"estimates_by_{by}{suffix}"])
-    assert figures.refused_verdicts(database) == expected["estimates"]["all"]["refused_verdicts"]
-    comparison = figures.compare_shadow(database, RESULTS["live"], RESULTS["shadow_model"])
+    assert (
+        error_rates.refused_verdicts(database) == expected["estimates"]["all"]["refused_verdicts"]
+    )
+    comparison = error_rates.compare_shadow(database, RESULTS["live"], RESULTS["shadow_model"])
     assert comparison.verdicts == expected["shadow"]["verdicts"]
     assert comparison.gain.estimate == pytest.approx(expected["shadow"]["gain"]["estimate"])
-    weights = [audit.weight for audit in figures.audits_scored_by(database, RESULTS["live"])]
+    weights = [audit.weight for audit in error_rates.audits_scored_by(database, RESULTS["live"])]
     assert sorted(weights) == pytest.approx(sorted(a["weight"] for a in expected["tuning_audits"]))
 
 
@@ -191,7 +193,33 @@ def test_an_upgrade_that_is_killed_at_every_step_loses_nothing(platform, monkeyp
         assert_nothing_was_lost(platform, database)
 
 
-def test_flags_that_a_console_has_counted_and_deleted_are_not_counted_again(platform):
+def while_importing(monkeypatch, action):
+    """Do this once, after an import has seen what the store lacks and before it writes."""
+    read_ledger = redis_import._read_ledger
+
+    def read_then_act(*arguments):
+        monkeypatch.setattr(redis_import, "_read_ledger", read_ledger)
+        found = read_ledger(*arguments)
+        action()
+        return found
+
+    monkeypatch.setattr(redis_import, "_read_ledger", read_then_act)
+
+
+def test_a_command_that_imports_while_the_monitor_reads_kafka_counts_nothing_twice(
+    platform, monkeypatch
+):
+    with open_database(platform.settings) as database, open_ingest(database) as ingest:
+        while_importing(monkeypatch, ingest.catch_up)
+        redis_import.import_figures(database, open_redis(platform.settings))
+        assert start_monitor(database) == []
+        assert_nothing_was_lost(platform, database)
+
+
+@pytest.mark.parametrize("two_at_once", [False, True])
+def test_flags_that_a_console_has_counted_and_deleted_are_not_counted_again(
+    platform, monkeypatch, two_at_once
+):
     restore_console(platform)
     with closing(sqlite3.connect(platform.folder / "cases")) as connection, connection:
         connection.execute("PRAGMA foreign_keys = ON")
@@ -199,8 +227,11 @@ def test_flags_that_a_console_has_counted_and_deleted_are_not_counted_again(plat
         assert deleted.rowcount > 20
     keep_in_kafka(platform, 0)
     with open_database(platform.settings) as database:
+        if two_at_once:
+            redis = open_redis(platform.settings)
+            while_importing(monkeypatch, lambda: redis_import.import_figures(database, redis))
         start_monitor(database)
-        assert_same_summaries(figures.current_estimates(database), RESULTS["estimates"])
+        assert_same_summaries(error_rates.current_estimates(database), RESULTS["estimates"])
         assert_same_summaries(summarise(totals(database, date.min, date.max)), RESULTS["totals"])
 
 

@@ -10,8 +10,7 @@ import pytest
 from harness.decisions import OneClassBatch
 from harness.messages import decision
 from upstander.measuring.audits import audit_chances, draw_audits
-from upstander.measuring.bands import BandSums
-from upstander.measuring.case_records import CaseRecord, DecisionRecord, band_sums_of
+from upstander.measuring.bands import BandSums, CaseRecord, DecisionRecord, band_sums_of
 from upstander.measuring.estimates import estimate
 from upstander.measuring.thresholds import ALL
 from upstander.measuring.verdicts import VerdictRecord
@@ -86,7 +85,7 @@ def test_auditing_unreadable_posts_more_often_leaves_the_estimates_unbiased():
     unreadable = np.arange(posts) < posts // 10
     abusive = random.random(posts) < np.where(unreadable, 0.27, 0.03)
     chance = audit_chances(0.005, OneClassBatch.of(np.zeros(posts)), at_least=50 * unreadable)
-    alike = []  # the ledger's sums for one audit of each kind, and that kind's posts
+    alike = []  # the store's sums for one audit of each kind, and that kind's posts
     for unread, bad in product([False, True], repeat=2):
         rows = (unreadable == unread) & (abusive == bad)
         audit = read_audit(
@@ -95,7 +94,7 @@ def test_auditing_unreadable_posts_more_often_leaves_the_estimates_unbiased():
             ).encode()
         )
         entry = CaseRecord(DecisionRecord.of(audit), VerdictRecord(0, 0, 0, ("insult",) * bad))
-        alike.append((rows, *next(one for one in band_sums_of([entry]) if one[0].class_ == ALL)))
+        alike.append((rows, *next(pair for pair in band_sums_of([entry]) if pair[0].class_ == ALL)))
     found = []
     for _ in range(400):
         drawn, bands = random.random(posts) < chance, defaultdict(list)
@@ -105,5 +104,5 @@ def test_auditing_unreadable_posts_more_often_leaves_the_estimates_unbiased():
             estimate({at: BandSums.total(each) for at, each in bands.items()})["prevalence"]
         )
     truth = abusive.mean()
-    assert np.mean([one.estimate for one in found]) == pytest.approx(truth, rel=0.03)
-    assert np.mean([one.low < truth < one.high for one in found]) > 0.92
+    assert np.mean([interval.estimate for interval in found]) == pytest.approx(truth, rel=0.03)
+    assert np.mean([interval.low < truth < interval.high for interval in found]) > 0.92

@@ -66,5 +66,5 @@ def test_each_threshold_of_a_sweep_gives_the_counts_beside_it(rows):
     abusive, scores = map(np.array, zip(*rows, strict=True))
     sweep = ThresholdSweep.of(abusive, scores)
     outcomes = [ConfusionMatrix.of(abusive, scores >= threshold) for threshold in sweep.thresholds]
-    assert [one.true_positives for one in outcomes] == sweep.true_positives.tolist()
-    assert [one.false_positives for one in outcomes] == sweep.false_positives.tolist()
+    assert [outcome.true_positives for outcome in outcomes] == sweep.true_positives.tolist()
+    assert [outcome.false_positives for outcome in outcomes] == sweep.false_positives.tolist()

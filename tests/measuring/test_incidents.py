@@ -8,15 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.decisions import OneClassBatch
-from upstander.measuring.incidents import slots
-from upstander.measuring.incidents.offline import IncidentFinder
+from upstander.measuring.incidents.episodes import PostSeries
 from upstander.measuring.incidents.records import FLAG_RETENTION, PostRecord, Subject
 from upstander.measuring.incidents.rules import flag_rules
-from upstander.measuring.incidents.series import PostSeries
 from upstander.measuring.incidents.state import SubjectState
-from upstander.measuring.incidents.tracker import IncidentTracker
-from upstander.schemas.incident_settings import DAY, HOUR, IncidentSettings
+from upstander.measuring.incidents.tracker import IncidentFinder, IncidentTracker
 from upstander.schemas.post import Post
+from upstander.schemas.settings import DAY, HOUR, IncidentSettings
 
 NOW = 1_800_000_000.0
 VICTIM = Subject("victim")
@@ -38,7 +36,7 @@ class TrackedStream:
         tracker = IncidentTracker(lambda _: self.states, rules, FLAG_RETENTION, self.now)
         change(tracker)
         sent = tracker.changed_incidents()
-        self.latest |= {one.id: one for one in sent}
+        self.latest |= {incident.id: incident for incident in sent}
         return sent
 
     def add(self, *flags):
@@ -54,8 +52,8 @@ class TrackedStream:
 
     def open(self):
         unordered = {"id", "supersedes", "opened_at", "updated_at"}
-        found = (one for one in self.latest.values() if one.status == "open")
-        return sorted(one.model_dump_json(exclude=unordered) for one in found)
+        found = (incident for incident in self.latest.values() if incident.status == "open")
+        return sorted(incident.model_dump_json(exclude=unordered) for incident in found)
 
 
 @pytest.fixture
@@ -116,15 +114,15 @@ def test_trading_insults_is_mutual_and_one_retort_is_not(stream):
     assert stream.add(flag(5, "victim", Subject("bully"))) == []
     (mutual,) = stream.add(retort := flag(6, "victim", Subject("bully")))
     assert (mutual.authors, mutual.mutual, mutual.severity) == (["bully"], True, "low")
-    assert [one.mutual for one in stream.overturn(retort)] == [False]
+    assert [incident.mutual for incident in stream.overturn(retort)] == [False]
 
 
 def test_an_overturned_flag_leaves_and_a_later_verdict_brings_it_back(stream):
     flags = [flag(n) for n in range(4)]
     (opened,) = stream.add(*flags)
-    assert [(one.id, one.posts, one.status) for one in stream.overturn(flags[0])] == [
-        (opened.id, 3, "open")
-    ]
+    assert [
+        (incident.id, incident.posts, incident.status) for incident in stream.overturn(flags[0])
+    ] == [(opened.id, 3, "open")]
     (dismissed,) = stream.overturn(flags[1])
     assert (dismissed.status, dismissed.post_ids) == ("dismissed", opened.post_ids[2:])
     assert stream.overturn(flags[1]) == []
@@ -136,7 +134,9 @@ def test_a_post_edited_after_it_was_cleared_counts_again(stream):
     flags = [flag(n) for n in range(3)]
     stream.add(*flags)
     stream.overturn(flags[0])
-    assert [one.status for one in stream.add(flag(0, id="edit", seen_at=NOW + 90))] == ["open"]
+    assert [incident.status for incident in stream.add(flag(0, id="edit", seen_at=NOW + 90))] == [
+        "open"
+    ]
 
 
 def test_a_late_post_joins_two_incidents_under_the_earlier_id(stream):
@@ -146,7 +146,10 @@ def test_a_late_post_joins_two_incidents_under_the_earlier_id(stream):
     assert (joined.id, joined.supersedes, joined.posts) == (earlier.id, [later.id], 7)
     assert (absorbed.id, absorbed.status) == (later.id, "superseded")
 
-    parted = {(one.id, one.status, one.posts, *one.supersedes) for one in stream.overturn(bridge)}
+    parted = {
+        (incident.id, incident.status, incident.posts, *incident.supersedes)
+        for incident in stream.overturn(bridge)
+    }
     assert parted == {(earlier.id, "open", 3), (later.id, "open", 3)}
 
 
@@ -154,12 +157,12 @@ def test_old_posts_expire_without_sending_a_message(stream):
     stream.add(*(flag(n) for n in range(3)))
     stream.now += FLAG_RETENTION.seconds + 1
     assert stream.add(flag(40 * DAY, seen_at=stream.now)) == []
-    (state,) = (one for one in stream.states.values() if one.posts)
+    (state,) = (state for state in stream.states.values() if state.posts)
     assert (len(state.posts), state.incidents) == (1, {})
 
 
 def test_a_busy_subject_s_state_is_bounded_and_is_the_same_in_any_order(monkeypatch):
-    monkeypatch.setattr(slots, "MAX_KEPT", 1_000)
+    monkeypatch.setattr("upstander.measuring.incidents.state.MAX_KEPT", 1_000)
     flags = [flag(n * 7, "loud" if n % 2 else f"a{n}") for n in range(6_000)]
     kept = []
     for order in (flags, flags[::-1], flags[::3] + flags[1::3] + flags[2::3]):
@@ -172,11 +175,11 @@ def test_a_busy_subject_s_state_is_bounded_and_is_the_same_in_any_order(monkeypa
 
 
 def test_flags_dated_in_the_future_take_no_room_from_the_present(stream, monkeypatch):
-    monkeypatch.setattr(slots, "MAX_KEPT", 100)
-    monkeypatch.setattr(slots, "MAX_POSTDATED", 300)
+    monkeypatch.setattr("upstander.measuring.incidents.state.MAX_KEPT", 100)
+    monkeypatch.setattr("upstander.measuring.incidents.state.MAX_POSTDATED", 300)
     stream.add(*(flag(NOW + 400 * DAY + n * DAY, f"a{n}") for n in range(500)))
     assert len(stream.states[VICTIM.key].posts) == 300
-    assert [one.posts for one in stream.add(*(flag(NOW - n) for n in range(3)))] == [3]
+    assert [incident.posts for incident in stream.add(*(flag(NOW - n) for n in range(3)))] == [3]
 
 
 def test_a_crowd_cannot_fill_the_coming_days_or_set_what_is_usual_in_them(stream):
@@ -184,7 +187,7 @@ def test_a_crowd_cannot_fill_the_coming_days_or_set_what_is_usual_in_them(stream
     stream.add(*(flag(at, f"a{n}") for n, at in enumerate(coming)))
     stream.now = later = NOW + 6 * DAY + 60
     attack = [flag(later - n, f"b{n}", seen_at=later) for n in range(4)]
-    assert any("b0" in one.post_ids[-1] for one in stream.add(*attack))
+    assert any("b0" in incident.post_ids[-1] for incident in stream.add(*attack))
 
 
 def test_a_cutoff_that_the_released_monitor_left_in_the_future_is_lifted(stream):
@@ -210,7 +213,7 @@ people = st.sampled_from(["a", "b", "c", "d", "e", "f", None])
 times = st.integers(0, 12).map(lambda n: n * HOUR) | st.integers(0, 12).map(lambda n: n * 2 * DAY)
 subjects = st.sampled_from([Subject("a"), Subject("b"), Subject(None, "thread")])
 flags = st.builds(flag, times, people, subjects, confident=st.booleans()).filter(
-    lambda one: one[0].target != one[1].author
+    lambda pair: pair[0].target != pair[1].author
 )
 
 
@@ -219,29 +222,29 @@ def test_order_repeats_and_batching_change_nothing(flags, data):
     overturned = data.draw(st.lists(st.sampled_from(flags), max_size=5))
     at_once, piecemeal = TrackedStream(), TrackedStream()
     at_once.add(*flags)
-    for one in overturned:
-        at_once.overturn(one)
-    for one in data.draw(st.permutations(flags + flags[:5])):
-        piecemeal.add(one)
-        if one in overturned:
-            piecemeal.overturn(one)
+    for fallen in overturned:
+        at_once.overturn(fallen)
+    for fallen in data.draw(st.permutations(flags + flags[:5])):
+        piecemeal.add(fallen)
+        if fallen in overturned:
+            piecemeal.overturn(fallen)
     assert piecemeal.open() == at_once.open()
 
 
 def episodes_by_definition(rule, subject, posts):
     """Every window is counted from nothing."""
     crowd = not rule.about_one_author
-    posts = sorted(one for one in posts if one.confident or subject.target or not crowd)
+    posts = sorted(post for post in posts if post.confident or subject.target or not crowd)
 
-    def count(some):
-        return len(set(map(rule.counted, some)))
+    def count(members):
+        return len(set(map(rule.counted, members)))
 
     runs = []
     for place, last in enumerate(posts):
-        window = [one for one in posts[: place + 1] if last.at - one.at <= rule.seconds]
+        window = [post for post in posts[: place + 1] if last.at - post.at <= rule.seconds]
         number = window[0].at // rule.seconds
         before = [
-            count(one for one in posts if one.at // rule.seconds == number - back)
+            count(post for post in posts if post.at // rule.seconds == number - back)
             for back in range(1, 13)
         ]
         if count(window) >= rule.limit_for(subject) + 2 * crowd * sorted(before)[-4]:

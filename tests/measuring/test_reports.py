@@ -9,10 +9,8 @@ import pytest
 
 from benchmarks.reports import covered, widths_after_advice
 from upstander.measuring.bands import FLAGGED, FLAGGED_WITH_AUDITS_OFF, BandSums
-from upstander.measuring.reports.layouts import write_report
-from upstander.measuring.reports.periods import Period, read_period
-from upstander.measuring.reports.rates import FIGURES, rates_of
-from upstander.measuring.reports.report import make_report
+from upstander.measuring.periods import Period, read_period
+from upstander.measuring.transparency_reports import FIGURES, make_report, rates_of, write_report
 from upstander.schemas.errors import UpstanderError
 
 TODAY = date(2026, 6, 15)

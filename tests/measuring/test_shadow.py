@@ -27,11 +27,11 @@ def audits(live, shadow, posts=600, seed=0):
     ]
 
 
-def good(abusive, shared, own):
+def good(abusive, shared, private):
     return 3 * abusive + shared - 2
 
 
-def poor(abusive, shared, own):
+def poor(abusive, shared, private):
     return abusive + shared - 2
 
 
@@ -57,19 +57,19 @@ def test_the_same_ranking_is_no_worse_whatever_its_threshold(shift):
 
 
 def test_an_equally_good_model_is_seldom_refused():
-    def noisy(abusive, shared, own):
-        return 3 * abusive + 0.8 * shared + 0.6 * own - 2
+    def noisy(abusive, shared, private):
+        return 3 * abusive + 0.8 * shared + 0.6 * private - 2
 
     found = [compare(audits(noisy, noisy, 300, seed), "live", "shadow") for seed in range(40)]
-    assert sum(one.worse for one in found) <= 4
+    assert sum(comparison.worse for comparison in found) <= 4
 
 
 def test_a_blocked_term_is_a_flag_for_both_models_whatever_they_scored():
     found = audits(good, good)
     for audit in found[::3]:
-        for one in audit.predictions.values():
-            one.classes.append("blocked_term")
-            one.scores["blocked_term"] = one.thresholds["blocked_term"] = 1.0
+        for prediction in audit.predictions.values():
+            prediction.classes.append("blocked_term")
+            prediction.scores["blocked_term"] = prediction.thresholds["blocked_term"] = 1.0
     comparison = compare(found, "live", "shadow")
     assert comparison.live == comparison.shadow
     assert comparison.live.false_alarm_rate > 0.25

@@ -12,7 +12,7 @@ from harness.monitoring import MonitorState, all_that_is_stored, open_incidents
 from harness.platform import eventually
 from harness.posts import posts_of
 from upstander.cases.store import open_database
-from upstander.measuring.incidents.offline import IncidentFinder
+from upstander.measuring.incidents.tracker import IncidentFinder
 from upstander.registry.loading import load_model
 from upstander.schemas.incident import Incident
 from upstander.schemas.policy import Policy
@@ -41,18 +41,21 @@ EPISODES = [
     *(post(f"m{n}", n * 600 + 3, *["rival-x", "rival-y"][:: (-1) ** n]) for n in range(8)),
     *(post(f"k{n}", n * 100 + 4, f"friend-{n}", "victim-ben", KIND[0]) for n in range(40)),
 ]
-EPISODES.sort(key=lambda one: one["created_at"])
+EPISODES.sort(key=lambda post: post["created_at"])
 
 
 def open_by_id(incidents):
-    timeless = (one.model_dump(exclude={"sources", "opened_at", "updated_at"}) for one in incidents)
-    return {one["id"]: one for one in timeless if one["status"] == "open"}
+    timeless = (
+        incident.model_dump(exclude={"sources", "opened_at", "updated_at"})
+        for incident in incidents
+    )
+    return {incident["id"]: incident for incident in timeless if incident["status"] == "open"}
 
 
 def offline(posts, settings, **options):
     finder = IncidentFinder(settings, **options)
     judged = load_model(settings, "starter-fast").judge(posts_of(post["text"] for post in posts))
-    finder.add([read_post(one) for one in posts], judged)
+    finder.add([read_post(post) for post in posts], judged)
     return open_by_id(finder.incidents())
 
 
@@ -60,9 +63,10 @@ def announced(platform):
     platform.drain()
     platform.drain_monitor()
     messages = sorted(
-        map(Incident.model_validate, platform.read("incidents")), key=lambda one: one.updated_at
+        map(Incident.model_validate, platform.read("incidents")),
+        key=lambda incident: incident.updated_at,
     )
-    return open_by_id({one.id: one for one in messages}.values())
+    return open_by_id({incident.id: incident for incident in messages}.values())
 
 
 @contextmanager
@@ -84,7 +88,7 @@ def running(platform):
 
 def test_killing_the_monitor_mid_episode_gives_the_same_incidents(running):
     expected = offline(EPISODES, running.settings)
-    assert sorted((one["kind"], one["mutual"]) for one in expected.values()) == [
+    assert sorted((incident["kind"], incident["mutual"]) for incident in expected.values()) == [
         ("anonymous_burst", False),
         ("pile_on", False),
         ("repeated_harassment", False),
@@ -115,12 +119,12 @@ def test_overturned_flags_leave_whenever_the_verdict_comes(running):
     assert announced(running) == {}
     running.send(EPISODES)
     announced(running)
-    (flag,) = (one for one in running.read("flags") if one["post_id"] == "p3")
+    (flag,) = (flag for flag in running.read("flags") if flag["post_id"] == "p3")
     running.send(
         [{"id": flag["id"], "classes": []}, {"post_id": "p4", "classes": ["insult"]}], verdicts
     )
 
-    not_overturned = [one for one in EPISODES if one["id"] not in ("r0", "p3")]
+    not_overturned = [post for post in EPISODES if post["id"] not in ("r0", "p3")]
     assert announced(running) == offline(not_overturned, running.settings)
     assert monitor.metric("upstander_incidents_total") == 5
 
@@ -134,7 +138,7 @@ def test_forgotten_people_stay_out_through_redelivery_and_rebuild(running, store
     for name in people:
         forget(running.settings, name)
 
-    others = [one for one in EPISODES if not {one["author"], one["target"]} & set(people)]
+    others = [post for post in EPISODES if not {post["author"], post["target"]} & set(people)]
     expected = offline(others, running.settings)
     running.send(EPISODES)
     announced(running)
@@ -146,7 +150,9 @@ def test_forgotten_people_stay_out_through_redelivery_and_rebuild(running, store
 
     now = time.time() + 1 - START
     running.send(post(f"new{n}", now + n, people[0], "victim-ben") for n in range(3))
-    assert ["new0", "new1", "new2"] in [one["post_ids"] for one in announced(running).values()]
+    assert ["new0", "new1", "new2"] in [
+        incident["post_ids"] for incident in announced(running).values()
+    ]
 
 
 def test_flooding_needs_no_flag_and_no_worker(platform):
@@ -155,9 +161,9 @@ def test_flooding_needs_no_flag_and_no_worker(platform):
     platform.send([*burst[::-1], b"not a post", *chat, *burst[:3]])
     platform.start("flooding")
     platform.drain("flooding")
-    latest = {one["id"]: Incident(**one) for one in platform.read("incidents")}
+    latest = {message["id"]: Incident(**message) for message in platform.read("incidents")}
     assert open_by_id(latest.values()) == offline(burst + chat, platform.settings, flooding=True)
-    assert [(one.kind, one.authors, one.posts) for one in latest.values()] == [
+    assert [(incident.kind, incident.authors, incident.posts) for incident in latest.values()] == [
         ("flooding", ["pest"], 15)
     ]
 
@@ -179,7 +185,7 @@ def test_calls_for_help_join_no_incident_of_any_kind(platform, first):
     assert sum(flag["classes"] == ["self_harm"] for flag in platform.read("flags")) == len(calls)
     found = announced(platform)
     assert found == offline(calls + insults, platform.settings, flooding=True)
-    assert sorted((one["kind"], one["authors"]) for one in found.values()) == [
+    assert sorted((incident["kind"], incident["authors"]) for incident in found.values()) == [
         ("flooding", ["bully-anna"]),
         ("repeated_harassment", ["bully-anna"]),
     ]
@@ -197,9 +203,9 @@ def test_a_file_s_incidents_follow_the_policy(settings):
         for n in range(12)
     ]
     finder = IncidentFinder(settings)
-    communities = [one.community for one in posts]
+    communities = [post.community for post in posts]
     finder.add(posts, model.judge(posts_of([post.text for post in posts], communities=communities)))
-    assert sorted(one.thread for one in finder.incidents()) == ["chat", "game"]
+    assert sorted(incident.thread for incident in finder.incidents()) == ["chat", "game"]
 
 
 def test_no_call_for_help_opens_an_incident(store, help_class):

@@ -10,7 +10,7 @@ from harness.messages import decision, traffic
 from harness.platform import eventually
 from harness.services.postgres import run_postgres
 from harness.services.redis import run_redis
-from upstander.measuring.summary import Counts
+from upstander.measuring.estimates import Counts
 from upstander.streamer.services.process import free_port
 
 STARTING_AT_ZERO = {
@@ -22,7 +22,8 @@ STARTING_AT_ZERO = {
 
 def counts(*streams):
     flags, audits, verdicts = (
-        sum(len(getattr(one, kind)) for one in streams) for kind in ("flags", "audits", "verdicts")
+        sum(len(getattr(stream, kind)) for stream in streams)
+        for kind in ("flags", "audits", "verdicts")
     )
     return Counts(flags, audits, verdicts, audits)
 
@@ -42,8 +43,8 @@ def test_gauges_are_absent_until_verdicts_come_and_bad_messages_are_only_counted
     platform.send(made.audits, topic("audits"))
     eventually(lambda: monitor.metric("upstander_window_audits") == len(made.audits))
     assert gauges(monitor) == {}
-    zeros = [one for one in monitor.samples() if one.name in STARTING_AT_ZERO]
-    assert [one.value for one in zeros] == [0] * 8
+    zeros = [sample for sample in monitor.samples() if sample.name in STARTING_AT_ZERO]
+    assert [sample.value for sample in zeros] == [0] * 8
 
     bad = [b"\xff", b"[]", {"post_id": "p1", "class": "a secret"}, None]
     platform.send([*bad, {"id": "typo"}, *made.verdicts], topic("verdicts"))
@@ -69,7 +70,9 @@ def test_a_killed_monitor_and_a_second_one_change_no_count(platform):
     assert platform.estimates()["all"].counts == counts(made)
     for monitor in pair:
         eventually(
-            lambda one=monitor: one.metric("upstander_window_verdicts") == len(made.verdicts)
+            lambda monitor=monitor: (
+                monitor.metric("upstander_window_verdicts") == len(made.verdicts)
+            )
         )
     eventually(lambda: gauges(pair[0]) == gauges(pair[1]) != {})
 

@@ -1,17 +1,31 @@
-"""Which runs of posts meet a rule. The answer depends only on the set of posts."""
+"""Which runs of posts meet a rule, and the incident that each is.
+
+The runs depend only on the set of posts. An incident keeps its id as its run grows and shrinks.
+"""
 
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import count
 from math import inf
 from operator import attrgetter
 from typing import NamedTuple
 
 from upstander.measuring.incidents.records import PostRecord, Subject
-from upstander.measuring.incidents.rules import BASELINE_WINDOWS, Rule
+from upstander.measuring.incidents.rules import (
+    BASELINE_WINDOWS,
+    Rule,
+    first_distinct,
+    is_mutual,
+    severity,
+)
+from upstander.schemas.digests import digest
+from upstander.schemas.incident import MAX_LISTED, Incident
 from upstander.schemas.settings import DAY
 
 _BASELINE_RANK = 3  # the fourth busiest: above the daily peak, and not raised by one attack
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _TIME = attrgetter("at")
 
 
@@ -143,3 +157,103 @@ def _tally(counts: dict[Hashable, int], key: Hashable, step: int) -> None:
 
 def _places(posts: list[PostRecord], episode: Episode) -> slice:
     return slice(bisect_left(posts, episode.first), bisect_right(posts, episode.last))
+
+
+def incidents_of(
+    series: PostSeries,
+    replies: Sequence[PostRecord],
+    known: Iterable[Incident],
+    now: datetime,
+    is_affected: Callable[[float, float], bool],
+) -> Iterator[Incident]:
+    """The current incidents in a series, given those that were published before.
+
+    1. An episode takes the id of the earliest known incident within a window of it, and supersedes
+       any others. With none, its id comes from its people and the window in which it starts.
+    2. A known incident that no episode takes is dismissed.
+
+    `replies` are what the target sent in return. Any incident is left out unless `is_affected` by
+    its first and last times, as they were or as they are: it changed only as old posts expired.
+    """
+    found = series.episodes()
+    current = (incident for incident in known if incident.status != "superseded")
+    waiting = sorted(current, key=attrgetter("first_at"))
+    matches: list[list[Incident]] = [[] for _ in found]
+    for incident in waiting:
+        times = _times(incident)
+        gaps = [_gap(times, episode) for episode in found]
+        if gaps and min(gaps) <= series.rule.seconds:
+            matches[gaps.index(min(gaps))].append(incident)
+        elif is_affected(*times):
+            yield _dismissed(series, incident)
+
+    used = {incident.id for incident in waiting}
+    ids = [
+        matched[0].id if matched else _new_id(series, episode, used)
+        for episode, matched in zip(found, matches, strict=True)
+    ]
+    for name, episode, matched in zip(ids, found, matches, strict=True):
+        touched = [incident for incident in matched if is_affected(*_times(incident))]
+        if is_affected(episode.first.at, episode.last.at) or (touched and touched[0].id == name):
+            absorbed = {past for old in matched for past in (old.id, *old.supersedes)}
+            yield _describe(series, replies, name, episode, sorted(absorbed - set(ids)), now)
+        superseded = (incident for incident in touched if incident.id != name)
+        yield from (old.model_copy(update={"status": "superseded"}) for old in superseded)
+
+
+def _times(incident: Incident) -> tuple[float, float]:
+    return incident.first_at.timestamp(), incident.last_at.timestamp()
+
+
+def _gap(times: tuple[float, float], episode: Episode) -> float:
+    """The seconds between the two; 0 where they overlap."""
+    return max(times[0] - episode.last.at, episode.first.at - times[1], 0)
+
+
+def _new_id(series: PostSeries, episode: Episode, used: Collection[str]) -> str:
+    window = int(episode.first.at // series.rule.seconds)
+    seed = f"{series.rule.kind} {digest(series.subject.name)} {window}"
+    candidates = (digest(f"{seed} {attempt} {series.author or ''}") for attempt in count())
+    return next(name for name in candidates if name not in used)
+
+
+def _describe(
+    series: PostSeries,
+    replies: Sequence[PostRecord],
+    name: str,
+    episode: Episode,
+    supersedes: list[str],
+    now: datetime,
+) -> Incident:
+    posts = series.posts_of(episode)
+    mutual = is_mutual(series.rule, posts, replies)
+    return Incident(
+        id=name,
+        kind=series.rule.kind,
+        severity=severity(series.rule, posts, threat=series.has_threat(episode), mutual=mutual),
+        mutual=mutual,
+        target=series.subject.target,
+        thread=series.subject.thread,
+        first_at=_EPOCH + timedelta(seconds=episode.first.at),
+        last_at=_EPOCH + timedelta(seconds=episode.last.at),
+        supersedes=supersedes,
+        opened_at=now,
+        updated_at=now,
+        **_members(series, posts),
+    )
+
+
+def _dismissed(series: PostSeries, incident: Incident) -> Incident:
+    first, last = _times(incident)
+    left = series.posts_between(first - 1e-3, last + 1e-3)
+    return incident.model_copy(update={"status": "dismissed", **_members(series, left)})
+
+
+def _members(series: PostSeries, posts: Sequence[PostRecord]) -> dict[str, object]:
+    named = (post.author for post in posts if post.author)
+    return {
+        "authors": [series.author] if series.author else first_distinct(named, MAX_LISTED),
+        "post_ids": [post.post_id for post in posts[:MAX_LISTED]],
+        "sources": [post.source or None for post in posts[:MAX_LISTED]],
+        "posts": len(posts),
+    }
