@@ -29,8 +29,8 @@ from upstander.cases import tables
 from upstander.cases.database import Database
 from upstander.cases.erasure import holdings
 from upstander.cases.store import open_database
-from upstander.streamer.services.apps import environment
-from upstander.web.console.access.roles import Role
+from upstander.streamer.processes import environment
+from upstander.web.console.access.accounts import Role
 
 ROUNDS, VERDICTS_A_ROUND = 5, 60
 Request = Callable[[], httpx.Response]

@@ -267,13 +267,12 @@ def _import_ledger(database: Database, state: RedisState) -> None:
         if missing or any(name.startswith(MARK) for name, _ in named):
             until = now_ms() + max(KEPT_SECONDS.values()) * 1000
             connection.execute(update(store).values(imported_names_until=until))
-    arrived: set[str] = set()  # since the ledger was read, from Kafka or from another import
+    arrived: dict[str, str] = {}  # ids by key, of the cases stored since the ledger was read
     for batch in chunks(missing, BATCH_SIZE):
         with database.writing() as connection:
             later = select(cases.c.id, cases.c.number).where(cases.c.number > last)
             for name, number in connection.execute(later):
-                arrived.add(flag_key(name))
-                last = max(last, number)
+                arrived[flag_key(name)], last = name, max(last, number)
             new = [case for case in batch if flag_key(case.id) not in arrived]
             apply_messages(connection, Messages(decisions=new))
             counted = []
@@ -283,6 +282,9 @@ def _import_ledger(database: Database, state: RedisState) -> None:
                     if flag_key(case.id) not in arrived:
                         counted.append((case.case_record, None))
             update_totals(connection, counted, only=totals)
+    if any(not name.startswith(MARK) for name in arrived.values()):  # so verdicts have real names
+        with database.reading() as connection:
+            _, named = _read_ledger(connection, state)
     for given in chunks(named, BATCH_SIZE):
         with database.writing() as connection:
             apply_messages(connection, Messages(verdicts=given))

@@ -18,9 +18,9 @@ from upstander.cases.error_rates import current_estimates
 from upstander.cases.store import open_database
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
-from upstander.streamer.doctor.kafka_checks import kafka_checks
+from upstander.streamer.checks import kafka_checks
 from upstander.streamer.monitor.app import monitored_topics
-from upstander.streamer.services.apps import AppProcess, environment
+from upstander.streamer.processes import AppProcess, environment
 from upstander.streamer.topics import create_topics, our_topics
 
 USER, PASSWORD = "moderation", "correct-horse-battery"

@@ -8,6 +8,7 @@ import gc
 import logging
 import time
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from math import inf
 from secrets import token_hex
@@ -25,15 +26,14 @@ from upstander.schemas.errors import UpstanderError
 from upstander.schemas.records import Partition
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
-from upstander.streamer.endpoint import Health, serve_endpoint
-from upstander.streamer.lag import Lag
+from upstander.streamer.backup import RegistryKeeper
+from upstander.streamer.health import Health, Lag, serve_endpoint
 from upstander.streamer.monitor.metrics import IncidentCounter, MonitorMetrics
-from upstander.streamer.registry_backup.keeper import RegistryKeeper
 from upstander.streamer.shutdown import Shutdown
-from upstander.streamer.store.background import Background, Status
+from upstander.streamer.store.background import RETRY_SECONDS, Background, Status
 from upstander.streamer.store.ingest import TOPICS, Ingest, open_ingest
 from upstander.streamer.topics import create_topics
-from upstander.streamer.webhooks.threads import sending_webhooks
+from upstander.streamer.webhooks.sender import sending_webhooks
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +67,16 @@ def run_monitor(settings: Settings) -> None:
             RegistryKeeper(settings).running(registry),
             serve_endpoint(settings, "monitor", registry, health),
         ):
-            background.repeat(monitor.read, 0, on_error)
-            background.repeat(monitor.report_lag, 0, lambda _: health.report(None, joined=False))
-            background.repeat(monitor.refresh_gauges, 0, lambda _: monitor.metrics.up.set(0))
+            repeat = partial(background.repeat, seconds=0, retry_seconds=RETRY_SECONDS)
+            repeat("Reading Kafka", monitor.read, on_error=on_error)
+            repeat(
+                "Measuring lag",
+                monitor.report_lag,
+                on_error=lambda _: health.report(None, joined=False),
+            )
+            repeat(
+                "Estimating", monitor.refresh_gauges, on_error=lambda _: monitor.metrics.up.set(0)
+            )
             background.keep_tidy(_INPUTS)
             if failure := shutdown.requested.result():
                 raise failure

@@ -1,11 +1,8 @@
 """Keeping a store up to date and tidy, on threads that wait out any outage."""
 
-import logging
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Self
 
 from upstander.cases.columns import DAY_MS, now_ms
 from upstander.cases.database import Database
@@ -17,11 +14,10 @@ from upstander.schemas.errors import UpstanderError
 from upstander.streamer.shutdown import where_raised
 from upstander.streamer.store.ingest import TOPICS, open_ingest
 from upstander.streamer.store.lookups import check_edits
-
-log = logging.getLogger(__name__)
+from upstander.streamer.threads import Threads
 
 POLL_SECONDS = 0.5
-_RETRY_SECONDS = 2
+RETRY_SECONDS = 2
 _TIDY_SECONDS = 600
 _EDIT_CHECK_SECONDS = 6 * 3600  # each check may read days of the post topics
 _EDIT_CHECK_DAYS = 7  # how far back the first one looks: what Kafka keeps by default
@@ -38,49 +34,17 @@ class _Stopped(Exception):
     pass
 
 
-class Background:
-    """Jobs on threads of their own, until the block ends. Stopping one midway loses nothing."""
+class Background(Threads):
+    """A store's jobs. Stopping one midway loses nothing."""
 
     def __init__(self, database: Database) -> None:
+        super().__init__()
         self.database, self.status = database, Status()
-        self._stopping = threading.Event()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stopping.set()
 
     def pause(self, seconds: float = 0) -> None:
         """For a job to call now and then. It ends the job if the block has ended."""
-        if self._stopping.wait(seconds):
+        if self.stopping.wait(seconds):
             raise _Stopped
-
-    def repeat(
-        self,
-        job: Callable[[], object],
-        seconds: float,
-        on_error: Callable[[Exception], None] | None = None,
-    ) -> None:
-        """Run a job again and again, with this pause. A lasting failure is logged once."""
-
-        def run() -> None:
-            logged = None
-            while not self._stopping.is_set():
-                try:
-                    job()
-                    logged, pause = None, seconds
-                except Exception as error:
-                    if self._stopping.is_set():
-                        return
-                    if (problem := _problem(error)) != logged:
-                        log.warning("%s Trying again until it works.", logged := problem)
-                    if on_error:
-                        on_error(error)
-                    pause = max(_RETRY_SECONDS, min(seconds, _TIDY_SECONDS))
-                self._stopping.wait(pause)
-
-        threading.Thread(target=run, daemon=True).start()
 
     def follow(self, names: Sequence[str]) -> None:
         """Read these topics, but for those that a monitor is reading into the same database."""
@@ -95,7 +59,7 @@ class Background:
                     self.status = Status(behind < 10 * BATCH_SIZE, behind)
                     self.pause(POLL_SECONDS)
 
-        self.repeat(read, 0, self.note_problem)
+        self.repeat("Reading Kafka", read, 0, RETRY_SECONDS, self.note_problem)
 
     def keep_tidy(self, names: Sequence[str]) -> None:
         """Finish each erasure, and delete what has expired once these topics have been read."""
@@ -105,8 +69,8 @@ class Background:
             with open_ingest(self.database, names) as ingest:
                 ingest.tidy(names)
 
-        self.repeat(tidy, _TIDY_SECONDS)
-        self.repeat(lambda: finish_erasing(self.database), POLL_SECONDS)
+        self.repeat("Deleting old cases", tidy, _TIDY_SECONDS, _TIDY_SECONDS)
+        self.repeat("Erasing", lambda: finish_erasing(self.database), POLL_SECONDS, RETRY_SECONDS)
 
     def wait_until_live(self) -> None:
         while not self.status.live:
@@ -118,7 +82,9 @@ class Background:
             self.status = Status(self.status.live and behind < 10 * BATCH_SIZE, behind)
 
     def note_problem(self, error: Exception) -> None:
-        self.status = Status(problem=_problem(error))
+        # Another error's words could quote a post.
+        unknown = f"Updating the database failed with {where_raised(error)}."
+        self.status = Status(problem=str(error) if isinstance(error, UpstanderError) else unknown)
 
 
 @contextmanager
@@ -136,13 +102,8 @@ def following(database: Database) -> Iterator[Callable[[], Status]]:
     with Background(database) as background:
         background.follow(TOPICS)
         background.keep_tidy(TOPICS)
-        background.repeat(check_new_verdicts, _EDIT_CHECK_SECONDS)
-        background.repeat(lambda: warm_up_search(database), _TIDY_SECONDS)
+        background.repeat("Checking edits", check_new_verdicts, _EDIT_CHECK_SECONDS, _TIDY_SECONDS)
+        background.repeat(
+            "Searching", lambda: warm_up_search(database), _TIDY_SECONDS, _TIDY_SECONDS
+        )
         yield lambda: background.status
-
-
-def _problem(error: Exception) -> str:
-    """Another error's words could quote a post."""
-    if isinstance(error, UpstanderError):
-        return str(error)
-    return f"Updating the database failed with {where_raised(error)}."

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 
 from upstander.cases.error_rates import compare_shadow
 from upstander.measuring.shadow import ShadowComparison
-from upstander.registry.promotion.checks import check_promotion
-from upstander.registry.promotion.losses import Finding
+from upstander.registry.promotion_checks import Finding, check_promotion
 from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings

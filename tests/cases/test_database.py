@@ -25,7 +25,7 @@ from upstander.cases.totals import totals
 from upstander.measuring.bands import BandKey
 from upstander.schemas.errors import NewerFormat, UpstanderError
 from upstander.schemas.settings import Settings
-from upstander.streamer.services.process import free_port
+from upstander.streamer.processes import free_port
 
 FROZEN = Path(__file__).parents[1] / "formats" / "cases" / "0001.sql"
 

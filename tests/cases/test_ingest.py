@@ -21,7 +21,7 @@ from upstander.cases.totals import complete_since, totals
 from upstander.schemas.errors import UpstanderError
 from upstander.streamer import cluster
 from upstander.streamer.monitor.app import monitored_topics
-from upstander.streamer.services.process import free_port
+from upstander.streamer.processes import free_port
 from upstander.streamer.store.background import following
 from upstander.streamer.store.ingest import caught_up, open_ingest
 from upstander.streamer.store.verdict_topic import open_verdicts

@@ -18,7 +18,7 @@ from upstander.registry.store import Registry
 from upstander.schemas.policy import Policy
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.streamer import cluster
-from upstander.streamer.registry_backup.keeper import RegistryKeeper
+from upstander.streamer.backup import RegistryKeeper
 from upstander.streamer.topics import create_topics
 
 RELEASE = Path(__file__).with_name("6738a08")

@@ -67,9 +67,9 @@ def test_an_equally_good_model_is_seldom_refused():
 def test_a_blocked_term_is_a_flag_for_both_models_whatever_they_scored():
     found = audits(good, good)
     for audit in found[::3]:
-        for prediction in audit.predictions.values():
-            prediction.classes.append("blocked_term")
-            prediction.scores["blocked_term"] = prediction.thresholds["blocked_term"] = 1.0
+        for said in audit.predictions.values():
+            said.classes.append("blocked_term")
+            said.scores["blocked_term"] = said.thresholds["blocked_term"] = 1.0
     comparison = compare(found, "live", "shadow")
     assert comparison.live == comparison.shadow
     assert comparison.live.false_alarm_rate > 0.25

@@ -11,7 +11,7 @@ from harness.platform import eventually
 from harness.services.postgres import run_postgres
 from harness.services.redis import run_redis
 from upstander.measuring.estimates import Counts
-from upstander.streamer.services.process import free_port
+from upstander.streamer.processes import free_port
 
 STARTING_AT_ZERO = {
     "upstander_incidents_total",
