@@ -16,8 +16,8 @@ from upstander.measuring.estimates import Grouping, Summary, summarise, summaris
 from upstander.measuring.periods import DAY, Period
 from upstander.measuring.sample_weights import ReviewedAudit, reviewed_audits
 from upstander.measuring.shadow import ShadowComparison, compare
+from upstander.measuring.thresholds import TuningSample
 from upstander.measuring.transparency_reports import Report, make_report
-from upstander.measuring.tuning import TuningSample
 from upstander.measuring.verdicts import Refusal
 from upstander.measuring.window import window_at
 from upstander.schemas.errors import UpstanderError

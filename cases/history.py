@@ -1,11 +1,15 @@
-"""A case's history. Kafka's messages give part of it, and `events` holds what reviewers did."""
+"""What people did: each case's history, and the console's log of who changed what."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from sqlalchemy import Connection, insert, select
 
 from upstander.cases.columns import from_ms, now_ms
+from upstander.cases.database import Database
 from upstander.cases.model import CaseRefused, Event, EventKind, Reviewer
 from upstander.cases.stored import StoredCase, load
-from upstander.cases.tables import cases, events
+from upstander.cases.tables import cases, changes, events
 from upstander.cases.verdict_matching import verdicts_on
 
 MAX_NOTE_LENGTH = 10_000
@@ -28,7 +32,7 @@ def write_note(connection: Connection, reviewer: Reviewer, case: StoredCase, tex
 
 
 def history_of(connection: Connection, case: StoredCase) -> list[Event]:
-    """All that has happened to a case, oldest first."""
+    """All that has happened to a case, oldest first, from Kafka's messages and from `events`."""
     later = cases.c.post == case.post, cases.c.source == case.source
     # An edit that waits as an audit must not show.
     edits = [v for v in load(connection, *later, cases.c.time > case.record.time) if not v.blind]
@@ -40,3 +44,28 @@ def history_of(connection: Connection, case: StoredCase) -> list[Event]:
         history.append(Event(kind, from_ms(record.time), reviewer, classes=record.classes))
     history.sort(key=lambda event: event.at)
     return [Event("opened", from_ms(case.record.time)), *history]
+
+
+@dataclass(frozen=True)
+class Change:
+    id: int
+    at: datetime
+    by: str
+    action: str
+    detail: str
+
+
+def record_change(database: Database, by: str, action: str, detail: str = "") -> None:
+    """The log is kept for good, so `detail` must hold no post, and no author or target."""
+    row = {"at": datetime.now(UTC), "by": by, "action": action, "detail": detail}
+    database.write(insert(changes).values(row))
+
+
+def recent_changes(
+    database: Database, *, before: int | None = None, limit: int = 50
+) -> list[Change]:
+    """Newest first. `before` is the id of the last change on the page before."""
+    query = select(changes).order_by(changes.c.id.desc()).limit(limit)
+    if before is not None:
+        query = query.where(changes.c.id < min(max(before, 0), 2**62))
+    return [Change(*row) for row in database.rows(query)]

@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from upstander.cases.changes import record_change
 from upstander.cases.erasure import awaits_vacuum, count_covered, holdings
+from upstander.cases.history import record_change
 from upstander.cases.store import open_database
 from upstander.schemas.digests import digest
 from upstander.schemas.erasure import Erasure, erasures_in

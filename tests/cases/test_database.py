@@ -14,9 +14,9 @@ from harness.cases import fill
 from harness.messages import decision
 from upstander.cases import queue
 from upstander.cases.backlog import backlog
-from upstander.cases.changes import recent_changes
 from upstander.cases.columns import metadata
 from upstander.cases.database import default_file
+from upstander.cases.history import recent_changes
 from upstander.cases.incidents import open_incidents
 from upstander.cases.model import Reviewer
 from upstander.cases.search import Query, search

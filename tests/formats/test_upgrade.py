@@ -22,9 +22,9 @@ from harness.monitoring import MonitorState, all_that_is_stored, tracked_inciden
 from harness.platform import Platform
 from upstander.cases import error_rates, queue, redis_import
 from upstander.cases.backlog import backlog
-from upstander.cases.changes import recent_changes
 from upstander.cases.database import Database
 from upstander.cases.detectors import Detector
+from upstander.cases.history import recent_changes
 from upstander.cases.incidents import open_incidents
 from upstander.cases.model import Reviewer
 from upstander.cases.redis_import import awaits_import, move_state

@@ -4,8 +4,13 @@ from scipy.special import expit
 
 from benchmarks.error_rates import target_exceeded
 from upstander.measuring.figures import ConfusionMatrix
-from upstander.measuring.thresholds import Target, choose_thresholds, false_alarms_allowed
-from upstander.measuring.tuning import TuningSample, tune
+from upstander.measuring.thresholds import (
+    Target,
+    TuningSample,
+    choose_thresholds,
+    false_alarms_allowed,
+    tune,
+)
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.deciding import decide
 
