@@ -180,7 +180,7 @@ class Detector:
         self, connection: Connection, rows: Sequence[Any]
     ) -> tuple[list[Aimed], list[Status]]:
         links = defaultdict(list)
-        if gone := [row.number for row in rows if not row.message]:
+        if gone := [number for _, number, _, message, _ in rows if not message]:
             theirs = among(connection, tables.flag_subjects.c.number, gone)
             for number, subject in connection.execute(select(tables.flag_subjects).where(theirs)):
                 links[number].append(subject)
@@ -193,7 +193,8 @@ class Detector:
                 subjects = [subject.key for subject, _ in aimed]
                 posts += aimed
             overturned = bool(verdict) and not read_verdict(verdict).record.abusive
-            statuses += [(subject, key, overturned) for subject in subjects]
+            for subject_key in subjects:
+                statuses.append((subject_key, key, overturned))
         return posts, statuses
 
 

@@ -132,8 +132,11 @@ def without_forgotten(connection: Connection, cases: Sequence[StoredCase]) -> li
     """The same cases, with the text and names gone from those that an erasure covers."""
     people = (name for case in cases if case.decision for name in people_in(case.decision))
     times, column = erasure_times(connection, people), tables.erased_audits.c.id
-    nameless = among(connection, column, (c.id for c in cases if c.audit and not c.source))
-    audits = set(connection.scalars(select(column).where(nameless)))
+    nameless = [case.id for case in cases if case.audit and not case.source]
+    erased = select(column).where(among(connection, column, nameless))
+    audits = set(connection.scalars(erased) if nameless else ())
+    if not (times or audits):
+        return list(cases)
     return [
         replace(without_content(case), forgotten=True) if _is_covered(case, times, audits) else case
         for case in cases

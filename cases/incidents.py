@@ -126,7 +126,7 @@ def add_incidents(connection: Connection, messages: Sequence[Incident]) -> None:
     }
     posts = {post for _, post, _ in old ^ new} | {post for name, post, _ in new if name in reranked}
     moved = select(cases.c.number).where(among(connection, cases.c.post, posts))
-    requeue_by_number(connection, _unreviewed(connection, moved))
+    requeue_by_number(connection, _unreviewed(connection, moved) if posts else ())
 
 
 def erase_from_incidents(connection: Connection, times: Mapping[str, float]) -> int:
