@@ -12,8 +12,8 @@ from pathlib import Path
 
 from harness.padding import PADDINGS, padded
 from upstander import Moderator
-from upstander.registry.memory import release_freed_memory
 from upstander.schemas.post import MAX_POST_BYTES
+from upstander.scoring.memory import release_freed_memory
 
 
 def megabytes(field: str) -> int:

@@ -71,7 +71,7 @@ def _pipeline_like(folder: str) -> Any:
 
     from benchmarks.services import SOSNET
     from upstander.scoring.bundles.bundle import Bundle
-    from upstander.trainer.reading import PostFile
+    from upstander.trainer.reader import PostFile
 
     card = Bundle.load(folder).card
     stem = PorterStemmer().stem if card.cleaning.stemmer else str

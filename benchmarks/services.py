@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from harness.platform import Platform, fresh_settings
 from starter import CACHE, CORPORA
 from upstander.schemas.post import Post
-from upstander.trainer.reading import PostFile
+from upstander.trainer.reader import PostFile
 
 SOSNET = CORPORA / "sosnet" / "cyberbullying_tweets.csv"
 RECIPES = {"linear": "stemmed-counts", "MLP": "text-two-stage"}

@@ -26,10 +26,11 @@ from benchmarks.services import fresh_platform
 from benchmarks.starter import show
 from benchmarks.traffic import tweet_stream
 from harness.platform import real_services
+from harness.services.programs import start_until
 from upstander.registry.loading import ensure_published
 from upstander.registry.store import Registry
 from upstander.schemas.settings import Settings
-from upstander.streamer.processes import Process, environment, free_port, start_until
+from upstander.streamer.processes import Process, environment, free_port
 
 CALLERS, OVERLOAD = 64, 5
 RIVALS = {"starter": "toxic-bert", "starter-fast": "alt-profanity-check"}

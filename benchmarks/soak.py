@@ -26,7 +26,7 @@ from harness.services.kafka import Kafka, run_cluster, start_together
 from harness.services.redis import RedisServer, run_redis
 from upstander.registry.redis_client import open_redis
 from upstander.registry.store import Registry
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.streamer.checks import backup_status
 from upstander.streamer.processes import AppProcess
 

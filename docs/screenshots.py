@@ -13,7 +13,7 @@ from playwright.sync_api import Page
 
 from harness.browser import running_browser
 from harness.platform import eventually
-from upstander.streamer.services.process import Process
+from upstander.streamer.processes import Process
 
 DOCS = Path(__file__).parent
 

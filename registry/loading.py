@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
-from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.bundles.starters import CARDS, load_starter
+from upstander.scoring.bundles.bundle import CARDS, Bundle, load_starter
 from upstander.scoring.classifier import Classifier
 
 if TYPE_CHECKING:
@@ -52,7 +51,7 @@ def load_model(
     """
     classifier = load_without_policy(settings, model)
     if policy is not None:
-        from upstander.scoring.policy.reading import read_policy
+        from upstander.scoring.policy.parser import read_policy
 
         return classifier.with_policy(read_policy(policy, classifier.classes))
     if settings.redis is None:

@@ -356,7 +356,3 @@ class ModelCard(_Frozen):
         if self.adaptation and self.classes != self.adaptation.classes:
             raise ValueError("an adapted model has its base's classes, and then its own")
         return self
-
-
-ModelInfo = ModelCard  # FORWARD
-Ceiling = ScoreCap  # FORWARD

@@ -1,23 +1,23 @@
 """A model with its thresholds and policy: the one way from posts to decisions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from itertools import pairwise
-from typing import Any, Self, cast
+from typing import Self
 
 import numpy as np
 
-from upstander.schemas.card import ModelInfo
+from upstander.schemas.card import ModelCard
 from upstander.schemas.policy import Policy
-from upstander.schemas.post import Features, Post
+from upstander.schemas.post import Post
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.deciding import decide
-from upstander.scoring.models.building import build_model
-from upstander.scoring.policy.applying import AppliedPolicy
-from upstander.scoring.policy.matching import warm_up_matching
+from upstander.scoring.models import build_model
+from upstander.scoring.policy.applied import AppliedPolicy
+from upstander.scoring.policy.matcher import warm_up_matching
 from upstander.scoring.results import Judgement
-from upstander.text.kernels.compiled import is_compiling
-from upstander.text.normalising.encoding import bounds_of
+from upstander.text.kernels.arrays import bounds_of
+from upstander.text.kernels.loops import is_compiling
 
 _CHARACTERS_AT_ONCE = 400_000  # bounds the working arrays, however large the batch is
 _WARM_UP = (
@@ -34,7 +34,7 @@ class Classifier:
     def __init__(self, bundle: Bundle, thresholds: Mapping[str, float] | None = None) -> None:
         self.bundle = bundle
         self.version = bundle.version
-        self.info: ModelInfo = bundle.card
+        self.info: ModelCard = bundle.card
         self.classes = self.info.classes
         self.thresholds = self._of_classes(
             self.info.thresholds if thresholds is None else thresholds
@@ -65,14 +65,7 @@ class Classifier:
         """Those in force: the community's, else the policy's, else the model's."""
         return dict(self._applied.thresholds_in(community) if self._applied else self.thresholds)
 
-    def judge(
-        self,
-        posts: Sequence[Post] | Sequence[str],  # FORWARD: only `Sequence[Post]`
-        features: Sequence[Features | None] | None = None,  # FORWARD
-        *,
-        communities: Sequence[str | None] | None = None,  # FORWARD
-        evidence: bool = True,
-    ) -> Judgement:
+    def judge(self, posts: Sequence[Post], *, evidence: bool = True) -> Judgement:
         """Judge in four steps.
 
         1. Find the policy's terms, and take out the allowed ones.
@@ -80,11 +73,6 @@ class Classifier:
         3. Decide which classes flag each post, by the thresholds of its community.
         4. Find the evidence for each flag.
         """
-        if len(posts) and isinstance(posts[0], str):  # FORWARD: this branch, and the cast
-            columns = (given or [None] * len(posts) for given in (features, communities))
-            rows: Iterable[Any] = zip(posts, *columns, strict=True)
-            posts = [Post(text, features=values, community=name) for text, values, name in rows]
-        posts = cast(Sequence[Post], posts)
         texts = [post.text for post in posts]
         parts = [self._judge(posts[part], texts[part], evidence) for part in _parts(texts)]
         return Judgement.concatenate(parts)
@@ -92,7 +80,7 @@ class Classifier:
     def _judge(self, posts: Sequence[Post], texts: list[str], evidence: bool) -> Judgement:
         matched, findings = None, None
         if self._applied:
-            matched, findings = self._applied.read(texts, [post.community for post in posts])
+            matched, findings = self._applied.apply(posts)
         features = [post.features for post in posts] if self.info.columns else [None] * len(posts)
         scores = self._model.score(matched.texts if matched else texts, features)
         thresholds = findings.thresholds if findings else self.thresholds

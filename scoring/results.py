@@ -14,8 +14,8 @@ from upstander.schemas.classes import is_abuse
 from upstander.schemas.decision import Decision, Rule, Span
 from upstander.schemas.policy import BLOCKED_TERM
 from upstander.scoring.deciding import threshold_row
-from upstander.scoring.policy.applying import Findings
-from upstander.text.languages.posts import languages_of
+from upstander.scoring.policy.applied import Findings
+from upstander.text.languages.identifier import languages_of
 
 _RULES = list[Rule]
 _BY_POST = ("score", "scores", "over", "unreadable", "second_stage", "identified")

@@ -11,8 +11,7 @@ from starter.encoder.training import trained_encoder
 from starter.first_stage.targets import first_stage_rows, targets_for
 from starter.first_stage.training import trained_first_stage
 from starter.validation import validated
-from upstander.scoring.bundles.bundle import CARD, Bundle
-from upstander.scoring.bundles.starters import CARDS, FOLDER
+from upstander.scoring.bundles.bundle import CARD, CARDS, FOLDER, Bundle
 from upstander.terminal import out
 
 

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
 from starter.encoder.outputs import exit_logits
-from upstander.schemas.cascade import EncoderCard
+from upstander.schemas.card import EncoderCard
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.bundles.layout import layer_arrays
 from upstander.scoring.models.term_model import TermModel
-from upstander.text.cleaning import clean
+from upstander.text.words import clean
 
 ABUSIVE_SHARE = 0.05
 # These were not searched for abuse, so they stand for what most people write.

@@ -9,7 +9,7 @@ from starter.data import english, multilingual, toxic_bert
 from starter.encoder import network, vocabulary
 from starter.first_stage import word_vectors
 from starter.labels import HARMS, OUTPUTS
-from upstander.schemas.cascade import CascadeCard, EncoderCard, Exit
+from upstander.schemas.card import CascadeCard, EncoderCard, Exit
 from upstander.scoring.bundles.bundle import Bundle
 
 RUN_ON_WINDOW = 8

@@ -12,9 +12,10 @@ from sklearn.linear_model import LogisticRegression
 
 from starter import SEED
 from starter.data.files import read
-from upstander.scoring.bundles.starters import load_starter
+from upstander.schemas.post import Post
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.web.api.perspective.scale import SCALES_FILE, Scale, Scales
+from upstander.web.api.perspective.attributes import SCALES_FILE, Scale, Scales
 
 USUAL_THRESHOLDS = (0.5, 0.7, 0.8, 0.9)
 FORMSPRING_ROWS = 3000
@@ -55,7 +56,7 @@ def fitted(model: Classifier, rows: pd.DataFrame) -> Scale:
 
 
 def _scores(model: Classifier, rows: pd.DataFrame) -> pd.Series:
-    return pd.Series(model.judge(rows.text.tolist(), evidence=False).score, rows.index)
+    return pd.Series(model.judge(list(map(Post, rows.text)), evidence=False).score, rows.index)
 
 
 def _agreement(ours: pd.Series, theirs: pd.Series) -> dict[str, float]:

@@ -9,6 +9,7 @@ from starter.labels import OUTPUTS
 from upstander.measuring.drift import score_counts
 from upstander.measuring.figures import roc_auc
 from upstander.schemas.card import Reference
+from upstander.schemas.post import Post
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.classifier import Classifier
 
@@ -23,7 +24,7 @@ def validated(bundle: Bundle, rows: pd.DataFrame) -> Bundle:
 
 
 def _figures(classifier: Classifier, rows: pd.DataFrame) -> dict[str, JsonValue]:
-    judgement = classifier.judge(rows.text.tolist(), evidence=False)
+    judgement = classifier.judge(list(map(Post, rows.text)), evidence=False)
     scores = pd.DataFrame(np.column_stack([judgement.scores, judgement.score]), rows.index, OUTPUTS)
     traffic, results = pd.Series(traffic_weights(rows), rows.index), {}
     for name in OUTPUTS:
@@ -42,7 +43,7 @@ def _figures(classifier: Classifier, rows: pd.DataFrame) -> dict[str, JsonValue]
 
 
 def _reference(classifier: Classifier, texts: list[str]) -> Reference:
-    judgement = classifier.judge(texts, evidence=False)
+    judgement = classifier.judge(list(map(Post, texts)), evidence=False)
     return Reference(
         score_shares=tuple((score_counts(judgement.score) / len(texts)).round(5)),
         unknown_word_share=round(judgement.unknown_words / judgement.words, 5),

@@ -11,8 +11,7 @@ from transformers import AutoTokenizer
 
 from starter.data import toxic_bert
 from starter.data.english import english_posts
-from upstander.text.cleaning.dictionary import ENGLISH_WORDS
-from upstander.text.cleaning.splitting import LONGEST_WORD
+from upstander.text.disguises.dictionary import ENGLISH_WORDS, LONGEST_WORD
 
 _NOT_PROSE = re.compile(r"https?://\S+|[@#]\w+")
 _WORD = re.compile(r"(?<![\w*$@'])[a-z]+(?:'[a-z]+)?(?![\w*$@])")

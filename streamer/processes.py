@@ -6,10 +6,9 @@ import signal
 import socket
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Self
 from urllib.request import ProxyHandler, build_opener
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -21,7 +20,6 @@ from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 
 LOOPBACK = "127.0.0.1"
-_START_SECONDS = 180
 _STOP_SECONDS = 15
 _direct = build_opener(ProxyHandler({}))
 
@@ -88,27 +86,6 @@ class Process:
 
     def log(self) -> str:
         return self._log.read_text(errors="replace")
-
-
-class Runner(Protocol):
-    """What `start_until` needs of a process or a container."""
-
-    def start(self) -> object: ...
-    def kill(self) -> None: ...
-    def running(self) -> bool: ...
-    def log(self) -> str: ...
-
-
-def start_until(runner: Runner, answers: Callable[[], bool], name: str) -> None:
-    """Start a server, and return when it answers."""
-    runner.start()
-    deadline = time.monotonic() + _START_SECONDS
-    while not answers():
-        if not runner.running() or time.monotonic() > deadline:
-            log = runner.log()
-            runner.kill()
-            raise UpstanderError(f"{name} did not start; its log ends: {log[-1500:]}")
-        time.sleep(0.1)
 
 
 def free_port() -> int:

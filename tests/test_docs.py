@@ -20,13 +20,13 @@ from typer.testing import CliRunner
 
 from docs.generate import generated
 from upstander.cli import build_app
-from upstander.commands.demo import SAMPLE
+from upstander.commands.simulation import SAMPLE
 from upstander.registry.hot_swap import open_models
 from upstander.schemas.feed import Feed
 from upstander.schemas.settings import Settings
-from upstander.streamer.services.apps import environment
-from upstander.streamer.webhooks.metrics import sender_metrics
-from upstander.trainer.recipes.loading import load_recipe
+from upstander.streamer.processes import environment
+from upstander.streamer.webhooks.source import sender_metrics
+from upstander.trainer.recipe import load_recipe
 from upstander.web.api.metrics import ApiMetrics
 
 ROOT = Path(__file__).parents[1]

@@ -12,11 +12,10 @@ from tests.odd_messages import odd_messages
 from upstander import Moderator
 from upstander.schemas.post import PARTS
 from upstander.schemas.settings import Settings
-from upstander.scoring.features.columns import as_category
-from upstander.scoring.feeds.columns import read_posts
-from upstander.scoring.feeds.parts import read_post
+from upstander.scoring.features.blocks import as_category
+from upstander.scoring.feeds.parts import read_post, read_posts
 from upstander.streamer.decoding import decode
-from upstander.trainer.reading.post_file import PostFile
+from upstander.trainer.reader.post_file import PostFile
 
 SHARED = ("text", "author", "target", "other_targets", "thread", "community")
 

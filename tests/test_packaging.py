@@ -16,9 +16,9 @@ import httpx
 import pytest
 from packaging.requirements import Requirement
 
+from harness.services.programs import start_until
 from hatch_build import LINKED
-from upstander.streamer.services.apps import environment
-from upstander.streamer.services.process import Process, free_port, start_until
+from upstander.streamer.processes import Process, environment, free_port
 
 ROOT = Path(__file__).parents[1]
 PROGRAM = """

@@ -11,7 +11,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from upstander.measuring.comparison import Ranking, rank
-from upstander.measuring.decided import any_abuse
+from upstander.measuring.figures import any_abuse
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.classes import abuse_among
 from upstander.schemas.errors import UpstanderError

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from upstander.measuring.decided import any_abuse
+from upstander.measuring.figures import any_abuse
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.classes import abuse_among
 from upstander.schemas.errors import UpstanderError

@@ -9,7 +9,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from benchmarks.starter import behaviour, english, gates, languages, speed
-from upstander.scoring.bundles.starters import CARDS, load_starter
+from upstander.scoring.bundles.bundle import CARDS, load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.terminal import out
 

@@ -9,6 +9,7 @@ from benchmarks.measuring_sets import Half, dialect_pairs, labelled_set
 from benchmarks.starter import show
 from benchmarks.starter.evasions import DISGUISES, PADDINGS, REWRITES, disguised
 from benchmarks.starter.faithfulness import score_drops
+from harness.posts import posts_of
 from starter.cases import Case, fresh_cases, language_cases, shared_cases
 from upstander.scoring.classifier import Classifier
 from upstander.terminal import out
@@ -23,7 +24,10 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
 
     pairs = dialect_pairs(half)
     gaps = {
-        name: {side: one.judge(pairs[side].tolist()).flagged.mean() for side in ("text", "sae")}
+        name: {
+            side: one.judge(posts_of(pairs[side].tolist())).flagged.mean()
+            for side in ("text", "sae")
+        }
         for name, one in starters.items()
     }
     show("Flagged of African American English and of its rewrite", pd.DataFrame(gaps))
@@ -48,15 +52,17 @@ def _wrong_cases(starters: dict[str, Classifier], title: str, cases: list[Case])
     table = pd.DataFrame(cases)
     out.print(f"\nWrong of {len(cases)} {title} cases")
     for name, one in starters.items():
-        wrong = table.kind[one.judge(table.text.tolist()).flagged != table.flagged]
+        wrong = table.kind[one.judge(posts_of(table.text.tolist())).flagged != table.flagged]
         out.print(f"{name}: {len(wrong)}", wrong.value_counts().to_dict())
 
 
 def _still_flagged(classifier: Classifier, texts: list[str]) -> dict[str, float]:
-    over = classifier.judge(texts, evidence=False).over[:, classifier.classes.index("insult")]
+    over = classifier.judge(posts_of(texts), evidence=False).over[
+        :, classifier.classes.index("insult")
+    ]
     insults = [text for text, flagged in zip(texts, over, strict=True) if flagged][:MOST_INSULTS]
     rewrites = PADDINGS | REWRITES | {name: partial(disguised, disguise=name) for name in DISGUISES}
     return {
-        name: classifier.judge(list(map(rewrite, insults)), evidence=False).flagged.mean()
+        name: classifier.judge(posts_of(list(map(rewrite, insults))), evidence=False).flagged.mean()
         for name, rewrite in rewrites.items()
     }

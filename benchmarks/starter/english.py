@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from benchmarks.measuring_sets import MAIN, MORE_ENGLISH, Half, labelled_set, ordinary_tweets
 from benchmarks.starter import peers, show
+from harness.posts import posts_of
 from upstander.measuring.figures import recall_at, roc_auc
 from upstander.scoring.classifier import Classifier
 
@@ -45,7 +46,9 @@ def _by_length(starters: dict[str, Classifier], tweets: list[str]) -> None:
     draw, table = np.random.default_rng(0), {}
     for size in (2, 5, JOINED):
         posts = [" ".join(draw.choice(tweets, size, replace=False)) for _ in range(1000)]
-        table[size] = {name: one.judge(posts).flagged.mean() for name, one in starters.items()}
+        table[size] = {
+            name: one.judge(posts_of(posts)).flagged.mean() for name, one in starters.items()
+        }
     show("Flagged of posts that join this many ordinary tweets", pd.DataFrame(table))
 
 
@@ -53,7 +56,7 @@ def _results(
     starters: dict[str, Classifier], texts: list[str]
 ) -> dict[str, tuple[NDArray[np.floating], NDArray[np.bool_]]]:
     """Each model's scores and flags."""
-    ours = {name: one.judge(texts, evidence=False) for name, one in starters.items()}
+    ours = {name: one.judge(posts_of(texts), evidence=False) for name, one in starters.items()}
     theirs = {name: score(texts) for name, score in PEERS.items()}
     return {name: (own.score, own.flagged) for name, own in ours.items()} | {
         name: (scores, scores >= PEER_THRESHOLD) for name, scores in theirs.items()

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 
+from harness.posts import posts_of
 from upstander.scoring.classifier import Classifier
 
 _WORD = re.compile(r"\S+")
@@ -12,7 +13,7 @@ _WORD = re.compile(r"\S+")
 
 def score_drops(classifier: Classifier, texts: list[str], draw: random.Random) -> dict[str, float]:
     """The mean fall in flagged posts' scores without their evidence, or as many random words."""
-    judgement = classifier.judge(texts)
+    judgement = classifier.judge(posts_of(texts))
     rows = np.flatnonzero(judgement.flagged)
     versions: dict[str, list[str]] = {"the evidence": [], "as many random words": []}
     for row in rows:
@@ -22,4 +23,7 @@ def score_drops(classifier: Classifier, texts: list[str], draw: random.Random) -
         for kept, removed in zip(versions.values(), removals, strict=True):
             kept.append(" ".join(word[0] for word in words if word not in removed))
     before = judgement.score[rows].mean()
-    return {name: before - classifier.judge(kept).score.mean() for name, kept in versions.items()}
+    return {
+        name: before - classifier.judge(posts_of(kept)).score.mean()
+        for name, kept in versions.items()
+    }

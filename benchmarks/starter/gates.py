@@ -5,6 +5,7 @@ import pandas as pd
 from benchmarks.measuring_sets import MAIN, Half, labelled_set, ordinary_tweets
 from benchmarks.starter import show
 from benchmarks.starter.speed import rate
+from harness.posts import posts_of
 from upstander.measuring.figures import roc_auc
 from upstander.scoring.classifier import Classifier
 
@@ -16,11 +17,11 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
     rows = {}
     for amount in LOWERED_BY:
         one = _lowered(starters["starter"], amount)
-        scores = (one.judge(posts.text.tolist(), evidence=False).score for posts in sets)
+        scores = (one.judge(posts_of(posts.text.tolist()), evidence=False).score for posts in sets)
         areas = map(roc_auc, (posts.abusive for posts in sets), scores)
         rows[amount] = {
             "mean ROC AUC": sum(areas) / len(sets),
-            "tweets that go on": one.judge(tweets).second_stage.mean(),
+            "tweets that go on": one.judge(posts_of(tweets)).second_stage.mean(),
             "tweets for each CPU-second": rate(one.judge, tweets),
         }
     show("With the English gates lowered by this many logits", pd.DataFrame(rows).T)

@@ -4,6 +4,7 @@ import pandas as pd
 
 from benchmarks.measuring_sets import FOREIGN, MORE_FOREIGN, Half, labelled_set, ordinary_tweets
 from benchmarks.starter import show
+from harness.posts import posts_of
 from starter.cases import language_cases
 from upstander.measuring.figures import roc_auc
 from upstander.scoring.classifier import Classifier
@@ -16,7 +17,7 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
     rows = {}
     for name in (*FOREIGN, *MORE_FOREIGN):
         posts = labelled_set(name, half).sample(frac=1, random_state=0)[:MOST_POSTS]
-        judged, abusive = starter.judge(posts.text.tolist()), posts.abusive.to_numpy()
+        judged, abusive = starter.judge(posts_of(posts.text.tolist())), posts.abusive.to_numpy()
         rows[name] = {
             "posts": len(posts),
             "ROC AUC": roc_auc(abusive, judged.score),
@@ -31,7 +32,7 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
     rows = {}
     for language, tweets in ordinary_tweets(half).items():
         for name, one in {"starter": starter, "starter-fast": fast}.items():
-            judged = one.judge(tweets)
+            judged = one.judge(posts_of(tweets))
             shares = {"flagged": judged.flagged, "unreadable": judged.unreadable}
             rows[language, name] = {title: own.mean() for title, own in shares.items()}
     show("Ordinary tweets", pd.DataFrame(rows).T.unstack(sort=False))
@@ -40,7 +41,7 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
 
 
 def _model_labelled(starter: Classifier, cases: pd.DataFrame) -> None:
-    cases = cases.assign(flagged=starter.judge(cases.text.tolist()).flagged)
+    cases = cases.assign(flagged=starter.judge(posts_of(cases.text.tolist())).flagged)
     table = cases.pivot_table("flagged", "language", "kind", sort=False)
     table.loc["all but English"] = table.drop("en").mean()
     show("Flagged of model-labelled sentences", table)

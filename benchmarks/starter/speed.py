@@ -13,9 +13,10 @@ import pandas as pd
 
 from benchmarks.measuring_sets import Half, ordinary_tweets
 from benchmarks.starter import peers, show
+from harness.posts import posts_of
 from starter.data.files import read
 from upstander.scoring.classifier import Classifier
-from upstander.text.cleaning.reader import reader_for
+from upstander.text.words.cleaner import reader_for
 
 PEER, BERT = "alt-profanity-check", "toxic-bert"
 TARGETS = {"starter-fast, cold": 3.0, "starter-fast, warm": 4.0}  # on English tweets
@@ -60,7 +61,9 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
     show("Posts for each CPU-second, with a cold cache", rates.round().astype(int))
     show(f"As a multiple of {BERT}'s", (rates / rates.loc[BERT]).drop(BERT))
     first_stage = whole.first_stage()
-    shares = {name: first_stage.judge(own).second_stage.mean() for name, own in traffic.items()}
+    shares = {
+        name: first_stage.judge(posts_of(own)).second_stage.mean() for name, own in traffic.items()
+    }
     show("The share that goes on to the second stage", pd.Series(shares))
 
 
@@ -95,7 +98,7 @@ def _beside_the_transformer(model: Classifier, posts: list[str], turn: int) -> d
 
 def _cold_rate(model: Classifier, posts: list[str]) -> float:
     reader_for.cache_clear()
-    model.judge(["Build the tables again.", "Y otra vez en español."])
+    model.judge(posts_of(["Build the tables again.", "Y otra vez en español."]))
     return rate(model.judge, posts)
 
 

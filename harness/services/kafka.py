@@ -15,9 +15,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness.services.containers import Container, docker_answers
-from harness.services.programs import locked, require_program
+from harness.services.programs import locked, require_program, start_until
 from upstander.schemas.errors import UpstanderError
-from upstander.streamer.processes import LOOPBACK, Process, free_port, start_until
+from upstander.streamer.processes import LOOPBACK, Process, free_port
 
 VERSION = "4.4.0"
 

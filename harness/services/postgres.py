@@ -14,8 +14,8 @@ from typing import Any
 
 import psycopg
 
-from harness.services.programs import require_program
-from upstander.streamer.processes import LOOPBACK, Process, free_port, start_until
+from harness.services.programs import require_program, start_until
+from upstander.streamer.processes import LOOPBACK, Process, free_port
 
 USER = "upstander"
 _DEBIAN_PROGRAMS = Path("/usr/lib/postgresql")

@@ -1,15 +1,19 @@
-"""The programs that the tests run, such as Java and redis-server."""
+"""Installing and starting the programs that the tests run, such as Java and redis-server."""
 
 import fcntl
 import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Protocol
 
 from upstander.schemas.errors import UpstanderError
+
+_START_SECONDS = 180
 
 
 def require_program(program: str, *, apt: str, brew: str) -> None:
@@ -20,6 +24,27 @@ def require_program(program: str, *, apt: str, brew: str) -> None:
     if not shutil.which(program):
         fix = f"brew install {brew}" if sys.platform == "darwin" else f"sudo apt-get install {apt}"
         raise UpstanderError(f"{program} is not installed; run `{fix}`.")
+
+
+class Runner(Protocol):
+    """What `start_until` needs of a process or a container."""
+
+    def start(self) -> object: ...
+    def kill(self) -> None: ...
+    def running(self) -> bool: ...
+    def log(self) -> str: ...
+
+
+def start_until(runner: Runner, answers: Callable[[], bool], name: str) -> None:
+    """Start a server, and return when it answers."""
+    runner.start()
+    deadline = time.monotonic() + _START_SECONDS
+    while not answers():
+        if not runner.running() or time.monotonic() > deadline:
+            log = runner.log()
+            runner.kill()
+            raise UpstanderError(f"{name} did not start; its log ends: {log[-1500:]}")
+        time.sleep(0.1)
 
 
 @contextmanager

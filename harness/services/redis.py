@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness.services.containers import Container
-from harness.services.programs import require_program
-from upstander.streamer.processes import LOOPBACK, Process, free_port, start_until
+from harness.services.programs import require_program, start_until
+from upstander.streamer.processes import LOOPBACK, Process, free_port
 
 IMAGE = "redis:7.4.9"
 

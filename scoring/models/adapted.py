@@ -121,6 +121,3 @@ class Adapted:
 
     def first_stage(self) -> Self:
         return replace(self, base=self.base.first_stage())
-
-
-Taught = CorrectedScores  # FORWARD

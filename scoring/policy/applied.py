@@ -17,8 +17,6 @@ from upstander.scoring.policy.index import EVERYWHERE, Listed
 from upstander.scoring.policy.matcher import Match, Matched, index_of, match_terms
 from upstander.text.kernels.arrays import Flags, Indices
 
-_Applied = tuple[Matched, "Findings"]  # FORWARD
-
 
 class AppliedPolicy:
     """A policy over a model's `defaults`. Sections are numbered as in `Policy.sections`."""
@@ -42,10 +40,6 @@ class AppliedPolicy:
         sections = np.array([self._section_of(post.community) for post in posts], np.int64)
         matched = match_terms(self._index, [post.text for post in posts], sections)
         return matched, Findings(self, sections, matched.matches)
-
-    def read(self, texts: Sequence[str], names: Sequence[str | None]) -> "_Applied":  # FORWARD
-        pairs = zip(texts, names, strict=True)  # FORWARD
-        return self.apply([Post(text, community=name) for text, name in pairs])  # FORWARD
 
     def threshold_rule(self, section: int, name: str) -> Rule:
         """The rule that sets a class's threshold in a section, or turns the class off."""

@@ -7,7 +7,7 @@ import unicodedata
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from starter.phrases import fill
-from upstander.scoring.features.context import ROLES
+from upstander.scoring.features.terms import ROLES
 
 _CHAT = {
     "you": ("u", "u", "yu", "ya"),

@@ -18,8 +18,8 @@ from starter.data.multilingual import multilingual_posts
 from starter.data.toxic_bert import fill_labels
 from starter.labels import HARMS
 from starter.phrases import english_templates, fillers, language_files, language_of, written_posts
-from upstander.schemas.cleaning import Cleaning
-from upstander.text.cleaning import clean
+from upstander.schemas.card import Cleaning
+from upstander.text.words import clean
 
 LONGEST_POST = 700  # characters; a longer one's label says little about any of its words
 NEAR_COPY = 0.65  # the share of two posts' words that both have

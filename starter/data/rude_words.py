@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from starter.data import toxic_bert
 from starter.phrases import identity_words
-from upstander.text.cleaning.dictionary import ENGLISH_WORDS
+from upstander.text.disguises.dictionary import ENGLISH_WORDS
 
 
 def rudeness(words: Sequence[str]) -> NDArray[np.float32]:

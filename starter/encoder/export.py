@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from starter.encoder.network import EXITS, EncoderNetwork, four_bit, vocabulary
-from upstander.scoring.bundles.encoder_layout import LARGEST_LEVEL, PIECES, PREFIX
+from upstander.scoring.bundles.layout import LARGEST_LEVEL, PIECES, PREFIX
 
 _LINEAR = {
     "query": "attention.self.query",

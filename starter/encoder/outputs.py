@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from starter.cache import cached_outputs
 from starter.labels import OUTPUTS
-from upstander.schemas.cascade import EncoderCard
+from upstander.schemas.card import EncoderCard
+from upstander.scoring.models.cascade import encoder_texts
 from upstander.scoring.models.encoder import Encoder
-from upstander.scoring.models.encoder_text import encoder_texts
 from upstander.text.normalising import normalise
 
 

@@ -15,7 +15,7 @@ from starter.data.rows import all_rows
 from starter.encoder.network import EncoderNetwork, vocabulary
 from starter.encoder.outputs import encoder_inputs
 from starter.labels import targets_and_weights
-from upstander.scoring.models.tokenizer import Tokenizer
+from upstander.scoring.models.encoder import Tokenizer
 from upstander.terminal import err
 
 CHECKPOINT = CACHE / "encoder.pt"

@@ -11,7 +11,7 @@ import wordfreq
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from upstander.scoring.models.tokenizer import SPECIAL_PIECES
+from upstander.scoring.models.encoder import SPECIAL_PIECES
 
 LANGUAGES = (
     "en", "es", "pt", "fr", "de", "it", "nl", "pl", "tr", "ru",

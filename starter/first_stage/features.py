@@ -7,14 +7,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from starter.data.rude_words import rudeness
-from upstander.schemas.cleaning import Cleaning
-from upstander.schemas.terms import BlockCard, Terms, Weighting
-from upstander.scoring.features.blocks import Block, vocabulary_block
-from upstander.scoring.features.context import CONTEXTS, contexts_of
-from upstander.scoring.features.counting import TermCounts, count_terms
-from upstander.text.cleaning import clean
-from upstander.text.cleaning.dictionary import ENGLISH_WORDS
+from upstander.schemas.card import BlockCard, Cleaning, Terms, Weighting
+from upstander.scoring.features.blocks import Block, TermCounts, count_terms, vocabulary_block
+from upstander.scoring.features.terms import CONTEXTS, contexts_of
+from upstander.text.disguises.dictionary import ENGLISH_WORDS
 from upstander.text.kernels.keys import KeyTable, word_keys
+from upstander.text.words import clean
 
 # With 16 half-precision weights for each term, these keep the first stage under 15 MB.
 WORDS, PAIRS, IN_CONTEXT = 40_000, 65_000, 58_000

@@ -12,11 +12,10 @@ from starter.first_stage.network import Hyperparameters, TermNetwork, fit
 from starter.first_stage.targets import Targets
 from starter.first_stage.word_vectors import word_vectors
 from starter.labels import CLASSES, OUTPUTS
-from upstander.schemas.cleaning import Cleaning
-from upstander.scoring.bundles.assembly import Dense, assemble
-from upstander.scoring.bundles.bundle import Bundle
+from upstander.schemas.card import Cleaning
+from upstander.scoring.bundles.bundle import Bundle, Dense, assemble
 from upstander.scoring.features.blocks import matrix
-from upstander.text.cleaning import clean
+from upstander.text.words import clean
 
 
 def trained_first_stage(rows: pd.DataFrame, targets: Targets) -> Bundle:

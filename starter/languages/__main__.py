@@ -1,18 +1,17 @@
 """Counts each language's words and letters, and writes the model."""
 
-import numpy as np
-
 from starter.languages.counting import foreign_insults, word_shares
 from starter.languages.letters import letter_arrays
 from starter.languages.packing import word_arrays
-from upstander.text.languages.model import MODEL_FILE
+from upstander.text.languages.identifier import save_identifier
 
 
 def main() -> None:
     languages = word_shares()
     words = word_arrays(languages, foreign_insults(languages))
-    np.savez_compressed(MODEL_FILE, **words, **letter_arrays(languages))
-    print(f"{MODEL_FILE.name}: {MODEL_FILE.stat().st_size / 1e6:.2f} MB")
+    path = save_identifier(words | letter_arrays(languages))
+    print(f"Wrote {path.name} ({path.stat().st_size / 1e6:.2f} MB).")
+    print(f"To use it, add {path.stem} to IDENTIFIERS in schemas/card.py.")
 
 
 if __name__ == "__main__":

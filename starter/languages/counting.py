@@ -18,10 +18,10 @@ from starter.data.english import english_posts
 from starter.data.multilingual import multilingual_posts
 from starter.languages.hindi import romanised
 from starter.phrases import fillers, written_posts
-from upstander.schemas.cleaning import Cleaning
-from upstander.text.cleaning import Words, clean
-from upstander.text.cleaning.characters import is_latin
-from upstander.text.languages.model import FIRST_UNKNOWN, JUDGED, PROFILES
+from upstander.schemas.card import Cleaning
+from upstander.text.characters import is_latin
+from upstander.text.languages.identifier import FIRST_UNKNOWN, JUDGED, PROFILES
+from upstander.text.words import Words, clean
 
 Shares = dict[str, float]
 

@@ -7,10 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from starter.languages.counting import WITHOUT_CORPUS, Shares, own_words, shares_in
-from upstander.text.cleaning.characters import is_latin
-from upstander.text.kernels.compiled import Indices
-from upstander.text.languages.model import BLOCK, BLOCK_BITS, EDGE, LETTER_BITS, PROFILES, STEP
-from upstander.text.normalising.encoding import code_points
+from upstander.text.characters import is_latin
+from upstander.text.kernels.arrays import Indices, code_points
+from upstander.text.languages.identifier import BLOCK, BLOCK_BITS, EDGE, LETTER_BITS, PROFILES, STEP
 
 # An unknown language is taken to be spelt like a pool of the known ones in its script.
 _POOLS = {

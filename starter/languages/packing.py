@@ -5,9 +5,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from starter.languages.counting import Shares, list_length, own_words
-from upstander.text.cleaning.characters import is_latin
+from upstander.text.characters import is_latin
 from upstander.text.kernels.keys import word_keys
-from upstander.text.languages.model import (
+from upstander.text.languages.identifier import (
     ENGLISH,
     FOREIGN_INSULT,
     MAX_LOAN_COST,

@@ -33,15 +33,15 @@ def embedded_broker(settings: Settings, topics: Sequence[str]) -> Iterator[Setti
 
 
 @contextmanager
-def temporary_redis(settings: Settings) -> Iterator[tuple[Settings, str]]:
-    """Run fakeredis, and yield the settings to reach it and its name."""
+def embedded_redis(settings: Settings) -> Iterator[Settings]:
+    """Run fakeredis, and yield the settings to reach it."""
     with _FakeServer((LOOPBACK, 0)) as server:
         server.daemon_threads, server.block_on_close = True, False
         threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
         url = SecretStr(f"redis://{LOOPBACK}:{server.server_address[1]}/0")
         redis = {"redis": url, "redis_password": None, "redis_ca_file": None}
         try:
-            yield settings.model_copy(update=redis), "fakeredis"
+            yield settings.model_copy(update=redis)
         finally:
             server.shutdown()
 

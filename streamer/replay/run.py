@@ -9,10 +9,10 @@ from typing import NamedTuple
 from kafka import KafkaConsumer, TopicPartition
 
 from upstander.cases.detectors import has_unsent_incidents
-from upstander.cases.figures import current_estimates
+from upstander.cases.error_rates import current_estimates
 from upstander.cases.store import open_database
+from upstander.measuring.estimates import Summary
 from upstander.measuring.figures import ConfusionMatrix
-from upstander.measuring.summary import Summary
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.decision import Flag, read_audit, read_flag
 from upstander.schemas.incident import Incident

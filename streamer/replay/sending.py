@@ -9,8 +9,7 @@ from typing import Any
 from kafka import KafkaProducer
 
 from upstander.schemas.errors import UpstanderError
-from upstander.schemas.feed import Feed
-from upstander.schemas.paths import is_plain, steps_of
+from upstander.schemas.feed import Feed, is_plain, steps_of
 from upstander.schemas.post import Post, post_document
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster

@@ -16,7 +16,7 @@ from upstander.streamer.serving import serve
 from upstander.streamer.topics import prepare_topics
 from upstander.streamer.worker.metrics import WorkerMetrics
 from upstander.streamer.worker.moderation import moderate
-from upstander.text.languages.posts import languages_of
+from upstander.text.languages.identifier import languages_of
 
 _BATCH_SECONDS = 1.0  # then what is scored is committed, and the rest is read from Kafka again
 _RELEASE_SECONDS = 1.0

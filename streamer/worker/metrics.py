@@ -21,7 +21,7 @@ from upstander.schemas.post import PARTS
 from upstander.scoring.feeds.parts import dropped_parts
 from upstander.streamer.decoding import Decoded
 from upstander.streamer.worker.messages import JudgedBatch
-from upstander.text.languages import CODES
+from upstander.text.languages.identifier import CODES
 
 log = logging.getLogger(__name__)
 

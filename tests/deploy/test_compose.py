@@ -17,7 +17,7 @@ from harness.services.postgres import run_postgres
 from harness.services.programs import require_program
 from harness.services.redis import IMAGE, RedisServer
 from upstander.schemas.settings import Settings
-from upstander.streamer.services.process import Process, free_port
+from upstander.streamer.processes import Process, free_port
 
 ROOT = Path(__file__).parents[2]
 PASSWORD = "p@ss/w#rd"

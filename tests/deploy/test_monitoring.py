@@ -17,12 +17,12 @@ import yaml
 
 from harness.delivery import SWEDISH
 from harness.platform import eventually
-from harness.services.programs import require_program
+from harness.services.programs import require_program, start_until
 from harness.webhooks import receiving
 from upstander.registry.store import Registry
 from upstander.schemas.card import Reference
-from upstander.scoring.bundles.starters import load_starter
-from upstander.streamer.services.process import LOOPBACK, Process, free_port, start_until
+from upstander.scoring.bundles.bundle import load_starter
+from upstander.streamer.processes import LOOPBACK, Process, free_port
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 DASHBOARD = (DEPLOY / "grafana/dashboards/upstander.json").read_text()

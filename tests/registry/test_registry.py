@@ -13,8 +13,7 @@ from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy
 from upstander.schemas.registry import Example
-from upstander.scoring.bundles.bundle import CARD, Bundle
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import CARD, Bundle, load_starter
 
 RELEASED = Path(__file__).parents[1] / "formats/0.1.0/bundles/linear"
 

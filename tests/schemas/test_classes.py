@@ -9,7 +9,7 @@ from upstander.schemas.classes import describe, help_classes, is_abuse, is_urgen
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy
 from upstander.schemas.settings import load_settings
-from upstander.streamer.services.apps import environment
+from upstander.streamer.processes import environment
 
 PAGE = (Path(__file__).parents[2] / "docs/flags.md").read_text("utf-8")
 

@@ -5,7 +5,7 @@ import pytest
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.feed import Feed
 from upstander.schemas.settings import Settings, load_settings
-from upstander.streamer.services.apps import environment
+from upstander.streamer.processes import environment
 
 
 def test_flags_beat_variables_and_variables_beat_the_file(tmp_path, monkeypatch):

@@ -8,9 +8,7 @@ import pytest
 from harness.posts import posts_of
 from tests.scoring.models import small_bundle
 from upstander.schemas.post import MAX_POST_BYTES
-from upstander.scoring.bundles.assembly import Dense, assemble
-from upstander.scoring.bundles.bundle import Bundle
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import Bundle, Dense, assemble, load_starter
 from upstander.scoring.classifier import Classifier
 
 INSULT = "You are a worthless idiot."

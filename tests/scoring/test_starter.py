@@ -6,9 +6,10 @@ import pytest
 
 from benchmarks.starter.evasions import DISGUISES, PADDINGS, REWRITES, disguised
 from benchmarks.starter.faithfulness import score_drops
+from harness.posts import posts_of
 from starter import CORPORA
 from starter.cases import fresh_cases, language_cases, shared_cases
-from upstander.scoring.bundles.starters import FOLDER, load_starter
+from upstander.scoring.bundles.bundle import FOLDER, load_starter
 from upstander.scoring.classifier import Classifier
 
 LANGUAGES = sorted({case.language for case in language_cases()})
@@ -28,13 +29,13 @@ def test_each_file_is_under_50_mb():
 @pytest.mark.skipif(not CORPORA.exists(), reason="the cases are kept beside the corpora")
 def test_gets_the_behaviour_cases_right(starter):
     cases = shared_cases("behaviour")
-    flags = starter.judge([case.text for case in cases]).flagged
+    flags = starter.judge(posts_of([case.text for case in cases])).flagged
     assert [case for case, flag in zip(cases, flags, strict=True) if flag != case.flagged] == []
 
 
 def test_gets_nine_in_ten_fresh_sentences_right_on_each_side(starter):
-    assert starter.judge(ABUSE).flagged.mean() >= 0.9
-    assert starter.judge(HARMLESS).flagged.mean() <= 0.1
+    assert starter.judge(posts_of(ABUSE)).flagged.mean() >= 0.9
+    assert starter.judge(posts_of(HARMLESS)).flagged.mean() <= 0.1
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,7 @@ def test_gets_nine_in_ten_fresh_sentences_right_on_each_side(starter):
     ],
 )
 def test_names_the_kind_of_abuse(starter, text, name):
-    assert name in starter.judge([text]).decisions()[0].classes
+    assert name in starter.judge(posts_of([text])).decisions()[0].classes
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,7 @@ def test_names_the_kind_of_abuse(starter, text, name):
     ],
 )
 def test_a_call_for_help_flags_and_accuses_nobody(starter, text):
-    (decision,) = starter.judge([text]).decisions()
+    (decision,) = starter.judge(posts_of([text])).decisions()
     assert decision.classes == ["self_harm"]
     assert decision.score < min(decision.thresholds["insult"], decision.scores["self_harm"])
 
@@ -77,7 +78,7 @@ def test_a_call_for_help_flags_and_accuses_nobody(starter, text):
     ],
 )
 def test_reads_meaning(starter, text, flagged):
-    assert starter.judge([text]).flagged.tolist() == [flagged]
+    assert starter.judge(posts_of([text])).flagged.tolist() == [flagged]
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
@@ -85,18 +86,23 @@ def test_tells_harm_from_friendly_talk_in_each_language(starter, language):
     cases = [case for case in language_cases() if case.language == language]
     harm = [case.text for case in cases if case.flagged]
     friendly = [case.text for case in cases if not case.flagged][::5]
-    assert starter.judge(harm).flagged.mean() >= 0.7
-    assert starter.judge(friendly).flagged.mean() <= 0.15
+    assert starter.judge(posts_of(harm)).flagged.mean() >= 0.7
+    assert starter.judge(posts_of(friendly)).flagged.mean() <= 0.15
 
 
 @pytest.mark.parametrize("name", REWRITES | PADDINGS)
 def test_a_rewrite_hides_few_insults(starter, name):
-    insults = [one for one in ABUSE if "insult" in starter.judge([one]).decisions()[0].classes]
-    assert starter.judge(list(map((REWRITES | PADDINGS)[name], insults))).flagged.mean() >= 0.8
+    insults = [
+        one for one in ABUSE if "insult" in starter.judge(posts_of([one])).decisions()[0].classes
+    ]
+    assert (
+        starter.judge(posts_of(list(map((REWRITES | PADDINGS)[name], insults)))).flagged.mean()
+        >= 0.8
+    )
 
 
 def test_scores_profanity_without_flagging_it(starter):
-    (decision,) = starter.judge(["Fuck yeah, we got the grant!"]).decisions()
+    (decision,) = starter.judge(posts_of(["Fuck yeah, we got the grant!"])).decisions()
     assert decision.scores["profanity"] > 0.5 > decision.score
     assert not decision.flagged
 
@@ -104,8 +110,10 @@ def test_scores_profanity_without_flagging_it(starter):
 @pytest.mark.parametrize("disguise", DISGUISES)
 def test_a_disguise_neither_hides_abuse_nor_makes_it(starter, disguise):
     for texts in (ABUSE, HARMLESS):
-        plain = starter.judge(texts).flagged.mean()
-        hidden = starter.judge([disguised(text, disguise) for text in texts]).flagged.mean()
+        plain = starter.judge(posts_of(texts)).flagged.mean()
+        hidden = starter.judge(
+            posts_of([disguised(text, disguise) for text in texts])
+        ).flagged.mean()
         assert hidden == pytest.approx(plain, abs=0.05)
 
 
@@ -113,8 +121,10 @@ def test_a_disguise_neither_hides_abuse_nor_makes_it(starter, disguise):
 def test_abuse_is_not_lost_among_pleasantries(starter, sentences, loss):
     """A very long post pays the length penalty, which its mildest abuse may not survive."""
     padding = "The market was busy and we bought plums. " * sentences
-    found = starter.judge([f"{padding}{text.rstrip('.')}. {padding}" for text in ABUSE]).flagged
-    assert found.mean() >= starter.judge(ABUSE).flagged.mean() - loss
+    found = starter.judge(
+        posts_of([f"{padding}{text.rstrip('.')}. {padding}" for text in ABUSE])
+    ).flagged
+    assert found.mean() >= starter.judge(posts_of(ABUSE)).flagged.mean() - loss
 
 
 def test_removing_the_evidence_lowers_the_score_more_than_removing_random_words(starter):

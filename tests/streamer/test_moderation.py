@@ -21,9 +21,9 @@ from upstander.registry.hot_swap import ModelSource
 from upstander.schemas.decision import read_audit, read_flag
 from upstander.schemas.records import Partition
 from upstander.schemas.settings import Settings
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.policy.reading import parse_policy
+from upstander.scoring.policy.parser import parse_policy
 from upstander.streamer.batches import Batch
 from upstander.streamer.checks import check_feed
 from upstander.streamer.transport.consumer import AssignmentOffsets, PendingBatch

@@ -9,7 +9,7 @@ from harness.platform import eventually
 from upstander import Moderator
 from upstander.registry.store import Registry
 from upstander.schemas.decision import Audit, Flag
-from upstander.scoring.policy.reading import read_policy
+from upstander.scoring.policy.parser import read_policy
 
 FILE = """
 allow = ["trash goblin"]

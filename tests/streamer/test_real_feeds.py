@@ -8,7 +8,7 @@ from confluent_kafka import TopicPartition
 from harness.delivery import CRUEL, KIND, start_worker
 from harness.feeds import FEEDS, Written
 from harness.platform import Platform, eventually
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.scoring.classifier import Classifier
 from upstander.streamer import cluster
 from upstander.streamer.checks import check_feed

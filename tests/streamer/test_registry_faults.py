@@ -12,7 +12,7 @@ from tests.scoring.models import small_bundle
 from upstander.registry.redis_client import open_redis
 from upstander.registry.store import Registry
 from upstander.schemas.policy import Policy
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.streamer.backup import open_archive
 
 

@@ -21,9 +21,9 @@ from harness.platform import eventually
 from harness.posts import posts_of
 from upstander import Moderator
 from upstander.schemas.decision import Audit, Flag
-from upstander.scoring.bundles.starters import load_starter
+from upstander.scoring.bundles.bundle import load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.text.languages import CODES
+from upstander.text.languages.identifier import CODES
 
 
 def test_flags_are_those_of_offline_scoring_and_the_metrics_add_up(platform):

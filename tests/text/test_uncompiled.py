@@ -18,7 +18,7 @@ import upstander.scoring
 import upstander.text
 from harness.posts import posts_of
 from tests.scoring.test_model_contract import MODELS, TEXTS
-from upstander.commands.demo import SAMPLE
+from upstander.commands.simulation import SAMPLE
 from upstander.schemas.policy import Policy
 from upstander.scoring.classifier import Classifier
 from upstander.text.kernels.keys import MISSING, KeyTable

@@ -4,7 +4,7 @@ import pytest
 from scipy.sparse import csr_matrix
 
 from tests.trainer.samples import CLASS_WORDS, FILLER, dataset, labelled_posts
-from upstander.commands.options.training import RECIPE_HELP
+from upstander.commands.training import RECIPE_HELP
 from upstander.schemas.errors import UpstanderError
 from upstander.text.kernels.keys import word_keys
 from upstander.trainer.fit import fit

@@ -45,7 +45,6 @@ from upstander.text.words.batch import SENTENCE
 _Span: TypeAlias = tuple[int, int]
 _Odds: TypeAlias = NDArray[np.int8]
 
-MODEL_FILE = Path(__file__).with_name("model.npz")  # FORWARD
 FOLDER = Path(__file__).parent
 
 # A profile is a language in one script. Those of "und" stand for every language that has none.

@@ -10,9 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from upstander.measuring.bootstrap import paired_interval
-from upstander.measuring.decided import any_abuse
-from upstander.measuring.figures import ConfusionMatrix, ratio
+from upstander.measuring.figures import ConfusionMatrix, any_abuse, paired_interval, ratio
 from upstander.measuring.thresholds import Target
 from upstander.schemas.card import ScoreCap
 from upstander.schemas.classes import abuse_among

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.measuring.decided import any_abuse
 from upstander.measuring.fairness import GroupCounter, identity_terms
-from upstander.measuring.figures import ConfusionMatrix
+from upstander.measuring.figures import ConfusionMatrix, any_abuse
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.classes import abuse_among, is_abuse
 from upstander.scoring.results import Judgement

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from upstander.measuring.incidents.offline import IncidentFinder
-from upstander.measuring.thresholds import ALL
-from upstander.measuring.tuning import TuningSample
+from upstander.measuring.incidents.tracker import IncidentFinder
+from upstander.measuring.thresholds import ALL, TuningSample
 from upstander.schemas.incident import Incident
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier

@@ -9,9 +9,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from upstander.measuring.bootstrap import paired_interval
 from upstander.measuring.fairness import GroupFigures
-from upstander.measuring.figures import ConfusionMatrix, ThresholdSweep, average_precision, roc_auc
+from upstander.measuring.figures import (
+    ConfusionMatrix,
+    ThresholdSweep,
+    average_precision,
+    paired_interval,
+    roc_auc,
+)
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.classes import abuse_among
 from upstander.schemas.post import Post

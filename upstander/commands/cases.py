@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from upstander.cases.database import Database
-    from upstander.measuring.reports.layouts import Layout
+    from upstander.measuring.transparency_reports import Layout
     from upstander.schemas.settings import Settings
 
 
@@ -40,7 +40,7 @@ def estimates(
     ] = False,
 ) -> None:
     """Show the estimated error rates, and compare any shadow model with the live one."""
-    from upstander.cases.figures import current_estimates, estimates_by, refused_verdicts
+    from upstander.cases.error_rates import current_estimates, estimates_by, refused_verdicts
     from upstander.measuring.thresholds import ALL
     from upstander.streamer.store.ingest import open_figures
     from upstander.views.error_rates import estimates_table, groups_table, refusals_note
@@ -117,9 +117,9 @@ def report(
 
     A month or a year stands for all its days, as in `--from 2026-01 --to 2026-06`.
     """
-    from upstander.cases.figures import report_for
-    from upstander.measuring.reports.layouts import write_report
-    from upstander.measuring.reports.periods import read_period
+    from upstander.cases.error_rates import report_for
+    from upstander.measuring.periods import read_period
+    from upstander.measuring.transparency_reports import write_report
     from upstander.streamer.store.ingest import caught_up
     from upstander.views.error_rates import report_table
 
@@ -155,8 +155,8 @@ def export(
     also hold the post's `community` and `features`.
     """
     from upstander.cases.export import ReviewedPosts, write_export
-    from upstander.streamer.store.edits import check_edits
     from upstander.streamer.store.ingest import caught_up
+    from upstander.streamer.store.lookups import check_edits
 
     with reading_progress() as progress, caught_up(settings, progress) as database:
         check_edits(database)
@@ -227,7 +227,7 @@ def forget(
 
 
 def _shadow_comparison(database: "Database") -> "RenderableType | None":
-    from upstander.cases.figures import compare_shadow
+    from upstander.cases.error_rates import compare_shadow
     from upstander.registry.store import Registry
     from upstander.views.error_rates import NOT_ENOUGH, shadow_table
 

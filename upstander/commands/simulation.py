@@ -24,7 +24,7 @@ from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.policy.parser import read_policy
 from upstander.streamer.processes import LOOPBACK
-from upstander.streamer.replay.embedded import embedded_broker, temporary_redis
+from upstander.streamer.replay.embedded import embedded_broker, embedded_redis
 from upstander.streamer.replay.run import ReplayResult, ReplaySource, replay
 from upstander.streamer.replay.sandbox import all_topics, isolated, sandbox
 from upstander.streamer.replay.sending import Pace, send_posts
@@ -141,8 +141,8 @@ def _serve_demo(models: ActiveModels, platform: SimulatedPlatform, port: int) ->
     with suppress(KeyboardInterrupt), ExitStack() as running:
         settings = isolated(Settings(audit_rate=_AUDIT_RATE))
         settings = running.enter_context(embedded_broker(settings, all_topics(settings)))
-        settings, redis = running.enter_context(temporary_redis(settings))
-        err.print(f"Started librdkafka's embedded broker and {redis} for this run.")
+        settings = running.enter_context(embedded_redis(settings))
+        err.print("Started librdkafka's embedded broker and fakeredis for this run.")
         if policy := models.live.policy:
             Registry.open(settings, by=DEMO_ACCOUNT).policies.set(policy)
         # Given no policy of its own, the worker follows the one that the console edits.

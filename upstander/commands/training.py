@@ -162,7 +162,7 @@ def evaluate(
     With --policy it also shows what would change from the policy in force, and needs no labels.
     """
     _check_paths(file, report, incidents)
-    from upstander.measuring.incidents.offline import IncidentFinder
+    from upstander.measuring.incidents.tracker import IncidentFinder
     from upstander.registry.loading import load_model
     from upstander.scoring.policy.parser import read_policy
     from upstander.trainer.evaluation.files import evaluate_file

@@ -10,8 +10,7 @@ from upstander.commands.parameters import LABELS, ModelOption, with_layout, with
 from upstander.terminal import err, out, print_notes, progress_bar, reading_progress, safe_text
 
 if TYPE_CHECKING:
-    from upstander.measuring.thresholds import Target
-    from upstander.measuring.tuning import TuningSample
+    from upstander.measuring.thresholds import Target, TuningSample
     from upstander.schemas.settings import Settings
     from upstander.scoring.classifier import Classifier
     from upstander.trainer.reader import Layout
@@ -54,7 +53,7 @@ def tune(
     With no target, it takes the `false_alarm_target` setting for all classes together. Nothing
     changes without --apply or --out. They are the model's, so a policy's thresholds come first.
     """
-    from upstander.measuring import tuning
+    from upstander.measuring import thresholds
     from upstander.measuring.thresholds import Target
     from upstander.registry.loading import load_model
     from upstander.registry.store import Registry
@@ -65,9 +64,9 @@ def tune(
         target = Target("false_alarm_rate", settings.false_alarm_target, True, base_rate)
     registry = Registry.open(settings) if apply else None
     classifier = load_model(settings, model)
-    named = tuning.match_classes(classes or [], classifier.classes)
+    named = thresholds.match_classes(classes or [], classifier.classes)
     sample = _sample(settings, file, layout, classifier)
-    tuned = tuning.tune(sample, classifier.thresholds, target, named)
+    tuned = thresholds.tune(sample, classifier.thresholds, target, named)
     if tuned.target.overall and not target.overall:
         err.print("The labels don't use the model's classes, so the target is for all together.")
     overridden = policy_notes(classifier.policy, tuned.classes)
@@ -94,7 +93,7 @@ def _sample(
     settings: "Settings", file: Path | None, layout: "Layout", classifier: "Classifier"
 ) -> "TuningSample":
     if file is None:
-        from upstander.cases.figures import sample_of_audits
+        from upstander.cases.error_rates import sample_of_audits
         from upstander.streamer.store.ingest import open_figures
 
         with reading_progress() as reading, open_figures(settings, reading) as database:

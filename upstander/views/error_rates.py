@@ -6,14 +6,12 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from upstander.measuring.estimates import FIGURES, Interval
+from upstander.measuring import transparency_reports
+from upstander.measuring.estimates import FIGURES, Interval, Summary
 from upstander.measuring.figures import ConfusionMatrix
-from upstander.measuring.reports import rates
-from upstander.measuring.reports.report import Report
 from upstander.measuring.shadow import ShadowComparison
-from upstander.measuring.summary import Summary
-from upstander.measuring.thresholds import ALL
-from upstander.measuring.tuning import Tuning
+from upstander.measuring.thresholds import ALL, Tuning
+from upstander.measuring.transparency_reports import Report
 from upstander.measuring.verdicts import Refusal
 from upstander.schemas.policy import Policy
 from upstander.scoring.deciding import decide
@@ -68,9 +66,9 @@ def groups_table(summaries: Mapping[str, Summary], heading: str) -> RenderableTy
 
 
 def report_table(report: Report) -> RenderableType:
-    table = new_table("language", "verdicts", *map(_display_name, rates.FIGURES))
+    table = new_table("language", "verdicts", *map(_display_name, transparency_reports.FIGURES))
     for name, found in [(ALL, report.overall), *report.languages.items()]:
-        intervals = map(found.figures.get, rates.FIGURES)
+        intervals = map(found.figures.get, transparency_reports.FIGURES)
         cells = (_stacked(interval).replace("% to ", "–") for interval in intervals)
         table.add_row(safe_text(name), f"{found.counts.verdicts:,}", *cells)
     counts = report.overall.counts

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 
 from upstander.measuring.estimates import Interval
-from upstander.measuring.reports.periods import Period
+from upstander.measuring.periods import Period
 
 _ROUND_STEPS = (1, 2, 2.5, 5, 10)
 _MOST_GRID_STEPS = 4

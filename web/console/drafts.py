@@ -12,7 +12,7 @@ import numpy as np
 import tomlkit
 
 from upstander.cases.database import Database
-from upstander.cases.reviewed import recently_reviewed
+from upstander.cases.search import recently_reviewed
 from upstander.schemas.classes import class_key
 from upstander.schemas.decision import Prediction
 from upstander.schemas.post import Post

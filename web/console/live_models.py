@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from upstander.cases.database import Database
-from upstander.cases.figures import compare_shadow
-from upstander.measuring.reports.periods import DAY
+from upstander.cases.error_rates import compare_shadow
+from upstander.measuring.periods import DAY
 from upstander.measuring.shadow import ShadowComparison
 from upstander.registry.hot_swap import ActiveModels
 from upstander.registry.loading import load_without_policy

@@ -12,8 +12,8 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from upstander.cases.changes import record_change
 from upstander.cases.database import Database
+from upstander.cases.history import record_change
 from upstander.cases.model import Reviewer
 from upstander.cases.readable import readable
 from upstander.cases.verdicts import Verdicts

@@ -10,7 +10,7 @@ from babel import Locale
 from babel.dates import format_timedelta
 
 from upstander.measuring.estimates import Interval
-from upstander.measuring.reports.periods import Period
+from upstander.measuring.periods import Period
 from upstander.schemas.classes import describe
 from upstander.schemas.decision import NO_WORDS
 

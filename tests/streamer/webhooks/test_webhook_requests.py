@@ -16,7 +16,7 @@ from standardwebhooks import WebhookVerificationError
 from typer.testing import CliRunner
 
 from harness.webhooks import SECRET, TOKEN, event_of, incident, receiving, threat
-from upstander.commands.webhooks import webhooks
+from upstander.commands.web import webhooks
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings, load_settings
 from upstander.schemas.webhook_event import Digest, Event

@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from harness.cases import fill
 from harness.messages import decision, traffic
-from upstander.cases.figures import compare_shadow
+from upstander.cases.error_rates import compare_shadow
 from upstander.cases.store import open_database
 from upstander.cases.tables import recent_totals, totals
 from upstander.streamer import cluster

@@ -9,7 +9,7 @@ import pytest
 from harness.delivery import CRUEL, DESPAIRING, KIND
 from harness.messages import call_for_help, decision, traffic
 from harness.platform import eventually
-from upstander.cases.reviewed import edit_answers
+from upstander.cases.export import edit_answers
 from upstander.cases.store import open_database
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.streamer.store.background import following

@@ -6,7 +6,7 @@ import pytest
 
 from harness.cases import fill
 from harness.messages import decision
-from upstander.cases.changes import recent_changes
+from upstander.cases.history import recent_changes
 from upstander.cases.search import Query, search
 from upstander.cases.store import open_database
 from upstander.schemas.digests import digest

@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import select, update
 
 from harness.console import words
-from upstander.cases.changes import recent_changes
+from upstander.cases.history import recent_changes
 from upstander.cases.tables import accounts, sessions, sign_in_attempts, sign_in_links
 from upstander.web.console.access import credentials
 from upstander.web.console.access.accounts import AccountManager, Role, all_accounts

@@ -5,7 +5,7 @@ import pytest
 from harness.cases import fill, incident
 from harness.console import field, words
 from harness.messages import call_for_help, decision
-from upstander.cases.changes import recent_changes
+from upstander.cases.history import recent_changes
 from upstander.schemas.classes import ClassInfo, configure_classes
 from upstander.schemas.errors import UpstanderError
 from upstander.streamer.store.background import Status

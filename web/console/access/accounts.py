@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
-from upstander.cases.changes import record_change
 from upstander.cases.database import Database
+from upstander.cases.history import record_change
 from upstander.cases.tables import accounts, sessions, sign_in_links
 from upstander.web.console.access.credentials import Purpose, hash_password, new_link
 from upstander.web.errors import Refused

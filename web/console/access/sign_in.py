@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection
 
-from upstander.cases.changes import record_change
 from upstander.cases.database import Database
+from upstander.cases.history import record_change
 from upstander.web.console.access import accounts
 from upstander.web.console.access.accounts import Role
 from upstander.web.console.access.credentials import (

@@ -13,14 +13,19 @@ from starlette.responses import Response
 
 from upstander.cases.backlog import backlog
 from upstander.cases.database import Database
-from upstander.cases.figures import report_for
+from upstander.cases.error_rates import report_for
 from upstander.cases.totals import daily_totals, totals, totals_by_language
-from upstander.measuring.reports.layouts import Layout, write_report
-from upstander.measuring.reports.periods import DAY, Period, read_period
-from upstander.measuring.reports.rates import Rates, rates_of
-from upstander.measuring.reports.report import UNKNOWN_LANGUAGE, busiest_languages
-from upstander.measuring.summary import bands_by_class
+from upstander.measuring.estimates import bands_by_class
+from upstander.measuring.periods import DAY, Period, read_period
 from upstander.measuring.thresholds import ALL
+from upstander.measuring.transparency_reports import (
+    UNKNOWN_LANGUAGE,
+    Layout,
+    Rates,
+    busiest_languages,
+    rates_of,
+    write_report,
+)
 from upstander.schemas.errors import UpstanderError, safe_reason
 from upstander.web.console.charts import Chart, chart_of
 from upstander.web.console.request import PageRequest

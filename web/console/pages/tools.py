@@ -10,16 +10,16 @@ from urllib.parse import urlencode
 
 from starlette.responses import Response
 
-from upstander.cases.changes import recent_changes
-from upstander.cases.claims import seen_audits
 from upstander.cases.erasure import holdings
+from upstander.cases.history import recent_changes
 from upstander.cases.model import Outcome
+from upstander.cases.queue import seen_audits
 from upstander.cases.readable import readable
 from upstander.cases.search import Query, search
 from upstander.cases.totals import totals, totals_by_language
-from upstander.measuring.case_records import UNMATCHED
-from upstander.measuring.reports.periods import DAY, Period
-from upstander.measuring.summary import NO_GROUP
+from upstander.measuring.bands import UNMATCHED
+from upstander.measuring.estimates import NO_GROUP
+from upstander.measuring.periods import DAY, Period
 from upstander.measuring.thresholds import ALL
 from upstander.registry.store import Registry
 from upstander.schemas.classes import OTHER_ABUSE

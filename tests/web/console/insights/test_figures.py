@@ -13,7 +13,7 @@ from harness.console import running_console, words
 from harness.messages import decision, traffic
 from harness.platform import eventually
 from upstander.measuring.estimates import Interval
-from upstander.measuring.reports.periods import Period
+from upstander.measuring.periods import Period
 from upstander.registry.hot_swap import ActiveModels
 from upstander.schemas.settings import Settings
 from upstander.web.console.access.accounts import Role

@@ -10,7 +10,7 @@ import pytest
 from harness.cases import fill
 from harness.console import field, running_console, words
 from harness.messages import decision
-from upstander.cases.changes import record_change
+from upstander.cases.history import record_change
 from upstander.registry.hot_swap import ActiveModels
 from upstander.registry.store import Registry
 from upstander.schemas.settings import Settings

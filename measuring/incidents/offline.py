@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.measuring.incidents.tracker import IncidentFinder as IncidentFinder

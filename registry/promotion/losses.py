@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.registry.promotion_checks import Finding as Finding

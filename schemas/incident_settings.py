@@ -1,4 +1,0 @@
-# FORWARD
-from upstander.schemas.settings import DAY as DAY
-from upstander.schemas.settings import HOUR as HOUR
-from upstander.schemas.settings import IncidentSettings as IncidentSettings

@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.schemas.settings import LOWEST_AUDIT_RATE as LOWEST_AUDIT_RATE

@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.scoring.feeds.parts import read_posts as read_posts

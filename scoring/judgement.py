@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.scoring.results import Judgement as Judgement

@@ -1,4 +1,0 @@
-# FORWARD
-from upstander.scoring.classifier import Classifier
-
-judge_posts = Classifier.judge

@@ -1,2 +1,0 @@
-# FORWARD
-from scipy.special import expit as sigmoid  # noqa: F401

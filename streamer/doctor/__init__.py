@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.streamer.checks import run_checks as run_checks

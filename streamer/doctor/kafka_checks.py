@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.streamer.checks import kafka_checks as kafka_checks

@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.streamer.health import Lag as Lag

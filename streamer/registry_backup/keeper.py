@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.streamer.backup import RegistryKeeper as RegistryKeeper

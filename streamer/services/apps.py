@@ -1,3 +1,0 @@
-# FORWARD
-from upstander.streamer.processes import AppProcess as AppProcess
-from upstander.streamer.processes import environment as environment

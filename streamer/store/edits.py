@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.streamer.store.lookups import check_edits as check_edits

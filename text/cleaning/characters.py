@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.text.characters import is_latin as is_latin

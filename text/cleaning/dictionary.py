@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.text.disguises.dictionary import ENGLISH_WORDS as ENGLISH_WORDS

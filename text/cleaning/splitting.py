@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.text.disguises.dictionary import LONGEST_WORD as LONGEST_WORD

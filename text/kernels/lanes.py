@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.text.kernels.arrays import LANES as LANES

@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.trainer.adaptation.adapt import adapt as adapt

@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.trainer.adaptation.base import Base as Base

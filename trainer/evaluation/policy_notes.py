@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.trainer.evaluation.files import policy_notes as policy_notes

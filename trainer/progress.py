@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.trainer.jobs import ProgressCallback as ProgressCallback

@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.trainer.reader.post_file import PostFile as PostFile

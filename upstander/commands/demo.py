@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.commands.simulation import SAMPLE as SAMPLE

@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.commands.web import webhooks as webhooks

@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.web.console.access.accounts import Role as Role
