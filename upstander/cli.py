@@ -1,59 +1,79 @@
 """The command line: it registers the commands, and prints each error as one sentence."""
 
-import atexit
+import ast
 import gc
 import logging
 import os
 import sys
+from collections.abc import Container
+from functools import cache
+from importlib import import_module
+from importlib.resources import files
 from io import TextIOWrapper
 from typing import Annotated
 
-import typer
+from typer import Exit, Option, Typer
 
-from upstander.commands.cases import estimates, export, forget, report, review
-from upstander.commands.parameters import Command, Commands
-from upstander.commands.posts import demo, replay, score
-from upstander.commands.registry import models, policy
-from upstander.commands.stream import dead_letters, doctor, flooding, monitor, topics, worker
-from upstander.commands.training import compare, evaluate, train
-from upstander.commands.tune import tune
-from upstander.commands.web import console, serve, users, webhooks
+from upstander.commands.parameters import Commands
 from upstander.schemas.errors import UpstanderError
 from upstander.terminal import err, out, safe_text
 
-_PANELS: dict[str, tuple[Command | Commands, ...]] = {
-    "Try it": (demo, score),
-    "Models": (train, evaluate, compare, tune, models, policy),
-    "The stream": (topics, worker, monitor, flooding, replay, doctor, dead_letters),
-    "HTTP": (serve, webhooks),
-    "Moderation": (console, users, review, estimates, report, export, forget),
-}
+# In the order of the help: a heading, a module in `commands/`, and its commands.
+_COMMANDS = (
+    ("Try it", "simulation", ["demo"]),
+    ("Try it", "score", ["score"]),
+    ("Models", "training", ["train", "evaluate", "compare"]),
+    ("Models", "tune", ["tune"]),
+    ("Models", "registry", ["models", "policy"]),
+    ("The stream", "processes", ["worker", "monitor", "flooding"]),
+    ("The stream", "simulation", ["replay"]),
+    ("The stream", "stream", ["doctor", "dead_letters", "topics"]),
+    ("HTTP", "processes", ["serve"]),
+    ("HTTP", "webhooks", ["webhooks"]),
+    ("Moderation", "processes", ["console"]),
+    ("Moderation", "review", ["review"]),
+    ("Moderation", "cases", ["estimates", "report", "export", "forget"]),
+    ("Moderation", "users", ["users"]),
+)
 
 
-def build_app() -> typer.Typer:
+def build_app(wanted: Container[str] | None = None) -> Typer:
+    """Register the commands. Importing is slow, so any that is not `wanted` is only listed."""
     app = Commands(
-        help="Flags bullying and abuse in a Kafka stream, and measures how often it is wrong.",
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode="markdown",
+        _options, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
     )
-    app.callback()(_global_options)
-    for panel, commands in _PANELS.items():
-        for command in commands:
+    for panel, module, functions in _COMMANDS:
+        for function in functions:
+            name = function.replace("_", "-")
+            if wanted is not None and name not in wanted:
+                about = _docstrings(module)[function]
+                app.command(name, help=about, rich_help_panel=panel)(lambda: None)
+                continue
+            command = getattr(import_module(f"upstander.commands.{module}"), function)
             if isinstance(command, Commands):
-                app.add_typer(command, rich_help_panel=panel)
+                app.add_typer(command, name=name, rich_help_panel=panel)
             else:
-                app.command(rich_help_panel=panel)(command)
+                app.command(name, rich_help_panel=panel)(command)
     return app
+
+
+@cache
+def _docstrings(module: str) -> dict[str, str | None]:
+    """Read those of a module's functions from its source, without running it."""
+    nodes = ast.parse(files("upstander.commands").joinpath(f"{module}.py").read_bytes()).body
+    return {node.name: ast.get_docstring(node) for node in nodes if type(node) is ast.FunctionDef}
 
 
 def main() -> None:
     _configure_logging()
-    _start_and_end_quickly()
+    gc.set_threshold(50_000)  # importing makes many objects, and little garbage
+    # Idle BLAS threads spin for 2 to this power of cycles. By default, that is 0.1 s on each core.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack some of a post's characters
         sys.stdout.reconfigure(errors="backslashreplace")
+    words = [word for word in sys.argv[1:] if not word.startswith("-")]
     try:
-        build_app()(prog_name="upstander")
+        build_app(wanted=words[:1])(prog_name="upstander")
     except UpstanderError as error:
         err.print(safe_text(str(error)))
         sys.exit(1)
@@ -64,29 +84,15 @@ def _print_version(wanted: bool) -> None:
         from importlib.metadata import version
 
         out.print(f"upstander {version('upstander')}")
-        raise typer.Exit
+        raise Exit
 
 
-def _global_options(
+def _options(
     version: Annotated[
-        bool,
-        typer.Option("--version", help="Show the version and exit.", callback=_print_version),
+        bool, Option("--version", help="Show the version and exit.", callback=_print_version)
     ] = False,
 ) -> None:
-    pass
-
-
-def _start_and_end_quickly() -> None:
-    gc.set_threshold(50_000)  # importing makes many objects, and little garbage
-    atexit.register(_skip_the_last_collection)
-    # Idle BLAS threads spin for 2 to this power of cycles. By default, that is 0.1 s on each core.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
-
-
-def _skip_the_last_collection() -> None:
-    """It takes up to 0.1 s. Without it, though, the training libraries print warnings of leaks."""
-    if sys.modules.keys().isdisjoint({"sklearn", "torch"}):
-        gc.freeze()
+    """Flags bullying and abuse in a Kafka stream, and measures how often it is wrong."""
 
 
 def _configure_logging() -> None:

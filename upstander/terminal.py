@@ -13,7 +13,6 @@ from rich.table import Column, Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from upstander.trainer.jobs import ProgressCallback
     from upstander.trainer.report.tables import ResultTable
 
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -84,7 +83,7 @@ def _result_table(result: "ResultTable", between_header_words: str) -> Table:
 
 
 @contextmanager
-def progress_bar() -> Iterator["ProgressCallback"]:
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     """A bar on a terminal. In a log, a line for each stage."""
     columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
     # Rich would otherwise send what is printed meanwhile to the bar's own stream.

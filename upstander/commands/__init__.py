@@ -1,1 +1,1 @@
-"""The commands, by topic. Each imports its heavy libraries only when it runs."""
+"""The commands, by topic. `cli.py` imports only the module of the command that is run."""

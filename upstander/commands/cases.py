@@ -1,4 +1,4 @@
-"""The commands that use the stored cases: their figures, review, export and forgetting."""
+"""The commands that use the stored cases: their figures, export and forgetting."""
 
 import json
 import sys
@@ -6,19 +6,26 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import typer
+from rich.console import RenderableType
+from typer import Argument, Option
 
+from upstander.cases import error_rates
+from upstander.cases.database import Database, default_file
+from upstander.cases.export import ReviewedPosts, write_export
+from upstander.measuring.periods import read_period
+from upstander.measuring.thresholds import ALL
+from upstander.measuring.transparency_reports import Layout, write_report
+from upstander.registry.store import Registry
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.registry import user_and_host
+from upstander.schemas.settings import Settings
+from upstander.streamer.store import forgetting
+from upstander.streamer.store.ingest import caught_up, open_figures
+from upstander.streamer.store.lookups import check_edits
 from upstander.terminal import err, out, reading_progress, safe_text
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-
-    from upstander.cases.database import Database
-    from upstander.measuring.transparency_reports import Layout
-    from upstander.schemas.settings import Settings
+from upstander.views import error_rates as views
 
 
 class Grouping(StrEnum):
@@ -27,30 +34,24 @@ class Grouping(StrEnum):
 
 
 def estimates(
-    settings: "Settings",
+    settings: Settings,
     unsettled: Annotated[
-        bool, typer.Option("--unsettled", help="Also count decisions newer than settle_seconds.")
+        bool, Option("--unsettled", help="Also count decisions newer than settle_seconds.")
     ] = False,
     by: Annotated[
-        Grouping | None,
-        typer.Option(help="Give the overall figures for each language or community."),
+        Grouping | None, Option(help="Give the overall figures for each language or community.")
     ] = None,
     as_json: Annotated[
-        bool, typer.Option("--json", help="Print one JSON object, keyed by model, or as --by says.")
+        bool, Option("--json", help="Print one JSON object, keyed by model, or as --by says.")
     ] = False,
 ) -> None:
     """Show the estimated error rates, and compare any shadow model with the live one."""
-    from upstander.cases.error_rates import current_estimates, estimates_by, refused_verdicts
-    from upstander.measuring.thresholds import ALL
-    from upstander.streamer.store.ingest import open_figures
-    from upstander.views.error_rates import estimates_table, groups_table, refusals_note
-
     with reading_progress() as progress, open_figures(settings, progress) as database:
         if by:
-            summaries = estimates_by(database, by.value, settled=not unsettled)
+            summaries = error_rates.estimates_by(database, by.value, settled=not unsettled)
         else:
-            summaries = current_estimates(database, settled=not unsettled)
-        refused = refused_verdicts(database)
+            summaries = error_rates.current_estimates(database, settled=not unsettled)
+        refused = error_rates.refused_verdicts(database)
         shadow = None if by or as_json else _shadow_comparison(database)
     if as_json:
         found = {name: asdict(summary) for name, summary in summaries.items()}
@@ -64,76 +65,48 @@ def estimates(
             + ("." if unsettled else ", or pass --unsettled to count the newest too.")
         )
     elif by:
-        out.print(groups_table(summaries, by.value), soft_wrap=False)
+        out.print(views.groups_table(summaries, by.value), soft_wrap=False)
     else:
         for model, summary in summaries.items():
             if model != ALL or len(summaries) > 2:
                 title = "All models" if model == ALL else f"Model {model}"
-                out.print(estimates_table(summary, title=title), "", soft_wrap=False)
+                out.print(views.estimates_table(summary, title=title), "", soft_wrap=False)
         if shadow:
             out.print(shadow, soft_wrap=False)
     if any(refused.values()):
-        err.print(refusals_note(refused))
-
-
-def review(
-    settings: "Settings",
-    audits: Annotated[bool, typer.Option(help="Review the random audits.")] = True,
-    flags: Annotated[
-        bool, typer.Option(help="Review the flags: those in incidents first, then by score.")
-    ] = True,
-    by: Annotated[
-        str | None, typer.Option(help="The reviewer's name in the verdicts. Default: USER@HOST.")
-    ] = None,
-) -> None:
-    """Review posts in the terminal, and write the verdicts.
-
-    People who may need help and threats come first, then audits, then the other flags. An audit is
-    shown without the model's scores, which would bias the verdict. Each verdict is saved as it is
-    given, so stop whenever you like.
-    """
-    from upstander.commands.review import review_cases
-
-    review_cases(settings, by, audits=audits, flags=flags)
+        err.print(views.refusals_note(refused))
 
 
 def report(
-    settings: "Settings",
+    settings: Settings,
     first: Annotated[
-        str,
-        typer.Option("--from", metavar="DATE", help="The first day, such as 2026-01-01, in UTC."),
+        str, Option("--from", metavar="DATE", help="The first day, such as 2026-01-01, in UTC.")
     ],
     last: Annotated[
-        str, typer.Option("--to", metavar="DATE", help="The last day, which is included.")
+        str, Option("--to", metavar="DATE", help="The last day, which is included.")
     ] = "today",
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print a row for each language.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_csv: Annotated[bool, Option("--csv", help="Print a row for each language.")] = False,
     as_dsa: Annotated[
-        bool, typer.Option("--dsa", help="Print CSV in the layout of the EU's DSA reports.")
+        bool, Option("--dsa", help="Print CSV in the layout of the EU's DSA reports.")
     ] = False,
-    service: Annotated[str, typer.Option(help="Your service's name, for --dsa.")] = "",
+    service: Annotated[str, Option(help="Your service's name, for --dsa.")] = "",
 ) -> None:
     """Give a period's accuracy, precision, recall and false-alarm rate, overall and by language.
 
     A month or a year stands for all its days, as in `--from 2026-01 --to 2026-06`.
     """
-    from upstander.cases.error_rates import report_for
-    from upstander.measuring.periods import read_period
-    from upstander.measuring.transparency_reports import write_report
-    from upstander.streamer.store.ingest import caught_up
-    from upstander.views.error_rates import report_table
-
     asked: dict[Layout, bool] = {"json": as_json, "csv": as_csv and not as_dsa, "dsa": as_dsa}
     layouts = [layout for layout in asked if asked[layout]]
     if len(layouts) > 1:
         raise UpstanderError("Give only one of --json, --csv and --dsa.")
     period = read_period(first, last, datetime.now(UTC).date())
     with reading_progress() as progress, caught_up(settings, progress) as database:
-        found = report_for(database, period)
+        found = error_rates.report_for(database, period)
     if layouts:
         sys.stdout.buffer.write(write_report(found, layouts[0], service).encode(errors="replace"))
     else:
-        out.print(report_table(found), soft_wrap=False)
+        out.print(views.report_table(found), soft_wrap=False)
     for note in found.notes:
         err.print(note)
     if database.is_temporary and found.kept_since and period.start < found.kept_since:
@@ -143,10 +116,9 @@ def report(
 
 
 def export(
-    settings: "Settings",
+    settings: Settings,
     file: Annotated[
-        Path,
-        typer.Argument(metavar="FILE", help="The file to write. Its name ends in .jsonl or .csv."),
+        Path, Argument(metavar="FILE", help="The file to write. Its name ends in .jsonl or .csv.")
     ],
 ) -> None:
     """Write every reviewed post that is kept to a file that `train` accepts.
@@ -154,10 +126,6 @@ def export(
     Each row's `sample_weight` says how many posts of the real traffic it stands for. Rows
     also hold the post's `community` and `features`.
     """
-    from upstander.cases.export import ReviewedPosts, write_export
-    from upstander.streamer.store.ingest import caught_up
-    from upstander.streamer.store.lookups import check_edits
-
     with reading_progress() as progress, caught_up(settings, progress) as database:
         check_edits(database)
         posts = ReviewedPosts(database)
@@ -189,19 +157,15 @@ def export(
 
 
 def forget(
-    settings: "Settings",
+    settings: Settings,
     user: Annotated[
-        str, typer.Argument(help="The person's id, as it appears in posts' author or target field.")
+        str, Argument(help="The person's id, as it appears in posts' author or target field.")
     ],
 ) -> None:
     """Erase a person's posts so far, and those to them, from the cases and the incidents.
 
     No redelivery or rebuild brings them back. The id must match exactly, letter case included.
     """
-    from upstander.cases.database import default_file
-    from upstander.schemas.registry import user_and_host
-    from upstander.streamer.store import forgetting
-
     with reading_progress() as progress:
         erased = forgetting.forget(settings, user, by=user_and_host(), progress=progress)
     if count := erased.decisions:
@@ -226,14 +190,10 @@ def forget(
         out.print(safe_text(f"{file} holds cases too. If nothing uses it now, delete it."))
 
 
-def _shadow_comparison(database: "Database") -> "RenderableType | None":
-    from upstander.cases.error_rates import compare_shadow
-    from upstander.registry.store import Registry
-    from upstander.views.error_rates import NOT_ENOUGH, shadow_table
-
+def _shadow_comparison(database: Database) -> RenderableType | None:
     state = Registry.open(database.settings).state() if database.settings.redis else None
     if not (state and state.live and state.shadow):
         return None
-    if comparison := compare_shadow(database, state.live, state.shadow):
-        return shadow_table(comparison, state.live, state.shadow)
-    return f"The shadow {state.shadow}: {NOT_ENOUGH}."
+    if comparison := error_rates.compare_shadow(database, state.live, state.shadow):
+        return views.shadow_table(comparison, state.live, state.shadow)
+    return f"The shadow {state.shadow}: {views.NOT_ENOUGH}."

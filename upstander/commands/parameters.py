@@ -1,11 +1,14 @@
-"""The parameters that commands share: settings, the model, a file's layout and a rate's goal."""
+"""The parameters that commands share: settings, the model, a file's layout and a rate's goal.
+
+`upstander --help` imports this, so what is slow to import waits until a command runs.
+"""
 
 from collections.abc import Callable
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, cast
 
-import typer
+from typer import BadParameter, Option, Typer
 
 from upstander.schemas.errors import UpstanderError
 
@@ -14,19 +17,18 @@ if TYPE_CHECKING:
     from upstander.schemas.settings import Settings
     from upstander.trainer.reader import Layout
 
-CONSOLE_PORT = 8080  # here, since `--help` shows it and the settings are slow to load
+CONSOLE_PORT = 8080
 
 ModelOption = Annotated[
     str | None,
-    typer.Option(
+    Option(
         metavar="MODEL",
         help="A folder, a published version, `starter` or `starter-fast`. Defaults to the "
         "registry's live model if Redis is configured, and otherwise to the starter.",
     ),
 ]
 PolicyOption = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="A policy to apply, in place of the registry's."),
+    Path | None, Option(metavar="FILE", help="A policy to apply, in place of the registry's.")
 ]
 
 Command: TypeAlias = Callable[..., None]
@@ -55,7 +57,7 @@ TIMES: Flags = {
     "day_first": ("--day-first/--month-first", bool, "How to read a date such as 01/02/2026."),
 }
 FEATURES: Flags = {
-    "features": ("--feature-columns", list[str], "Extra input columns: a,b,c or q1..q9 or *."),
+    "features": ("--feature-columns", list[str], "Extra input columns: a,b,c or q1..q9 or *.")
 }
 GROUPS: Flags = {"group": ("--group-column", str, "The column of each row's group.")}
 
@@ -86,11 +88,11 @@ _GOAL: Flags = {
 _SHARES = ("--false-alarm-rate", "--recall", "--precision", "--base-rate")
 
 
-class Commands(typer.Typer):
-    """A group of commands. Each has a parameter `settings`, which flags fill."""
+class Commands(Typer):
+    """Makes a function a group of commands. Each has a parameter `settings`, which flags fill."""
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(no_args_is_help=True, **options)
+    def __init__(self, callback: Command, **options: Any) -> None:
+        super().__init__(callback=callback, no_args_is_help=True, **options)
 
     def command(self, *arguments: Any, **options: Any) -> Callable[[Command], Any]:
         register = super().command(*arguments, **options)
@@ -133,17 +135,16 @@ def _with_flags(
 def _parameter(name: str, panel: str, flag: str, kind: Any, about: str) -> Parameter:
     envvar = "UPSTANDER_CONFIG" if flag == "--config" else None
     parsing: dict[str, Any] = {"parser": _share, "metavar": "SHARE"} if flag in _SHARES else {}
-    option = typer.Option(flag, help=about, rich_help_panel=panel, envvar=envvar, **parsing)
-    return Parameter(
-        name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
-    )
+    option = Option(flag, help=about, rich_help_panel=panel, envvar=envvar, **parsing)
+    annotation: Any = Annotated[kind | None, option]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 def _share(text: str) -> float:
     try:
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
-        raise typer.BadParameter("write a share as 0.01 or as 1%") from None
+        raise BadParameter("write a share as 0.01 or as 1%") from None
 
 
 def _settings(**given: Any) -> "Settings":

@@ -6,53 +6,53 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from upstander.commands.parameters import FEATURES, LABELS, Commands, with_layout
+from upstander.registry.loading import ensure_published, local_bundle
+from upstander.registry.policies import unused_thresholds_note
+from upstander.registry.promotion_checks import Finding
+from upstander.registry.store import Registry
+from upstander.schemas.classes import class_key, classes_named
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.policy import Policy
+from upstander.schemas.registry import Example, RegistryState
+from upstander.schemas.settings import Settings
+from upstander.scoring.bundles.bundle import load_starter
+from upstander.scoring.policy.parser import read_policy
 from upstander.terminal import err, first_few, new_table, out, print_notes, safe_text
-
-if TYPE_CHECKING:
-    from upstander.registry.promotion_checks import Finding
-    from upstander.registry.store import Registry
-    from upstander.schemas.policy import Policy
-    from upstander.schemas.registry import Example, RegistryState
-    from upstander.schemas.settings import Settings
-    from upstander.trainer.reader import Layout
-
-models = Commands(name="models", help="Publish models to Redis, and choose the live one.")
+from upstander.trainer.reader import Layout, PostFile
+from upstander.views.error_rates import print_comparison
 
 _MODEL_HELP = "A folder, a published version, `starter` or `starter-fast`."
-ModelArgument = Annotated[str, typer.Argument(help=_MODEL_HELP)]
-By = Annotated[
-    str | None, typer.Option(help="The name to record in the history. Defaults to user@host.")
-]
+ModelArgument = Annotated[str, Argument(help=_MODEL_HELP)]
+By = Annotated[str | None, Option(help="The name to record in the history. Defaults to user@host.")]
 
-policy = Commands(
-    name="policy", help="Set the live policy: allowed terms, blocked terms and thresholds."
-)
 
 _POSTS_SHOWN = 3
 _POST_LENGTH = 160
 
 
-@models.command()
-def publish(settings: "Settings", model: ModelArgument, by: By = None) -> None:
-    """Store a model, and print its version. Workers take it only once it is promoted."""
-    from upstander.registry.loading import local_bundle
+@Commands
+def models() -> None:
+    """Publish models to Redis, and choose the live one."""
 
-    registry = _open_registry(settings, by)
+
+@models.command()
+def publish(settings: Settings, model: ModelArgument, by: By = None) -> None:
+    """Store a model, and print its version. Workers take it only once it is promoted."""
+    registry = Registry.open(settings, by)
     bundle = local_bundle(model) or registry.fetch(model)
     registry.publish(bundle)
     out.print(bundle.version)
 
 
 @models.command("list")
-def list_models(settings: "Settings") -> None:
+def list_models(settings: Settings) -> None:
     """Show the published models, each with its own thresholds."""
-    state = _open_registry(settings).state()
+    state = Registry.open(settings).state()
     if not state.models:
         err.print("No model is published; start with `upstander models promote starter`.")
     roles = {state.shadow: "shadow", state.live: "live"}
@@ -66,13 +66,13 @@ def list_models(settings: "Settings") -> None:
 
 @models.command()
 def promote(
-    settings: "Settings",
+    settings: Settings,
     model: ModelArgument,
     force: Annotated[
-        bool, typer.Option("--force", help="Promote it even if the checks find a loss.")
+        bool, Option("--force", help="Promote it even if the checks find a loss.")
     ] = False,
     if_none: Annotated[
-        bool, typer.Option("--if-none", help="Promote it only if no model is live yet.")
+        bool, Option("--if-none", help="Promote it only if no model is live yet.")
     ] = False,
     by: By = None,
 ) -> None:
@@ -81,17 +81,17 @@ def promote(
     It is refused if it drops a class, gets clear cases or pinned examples wrong that the live
     model gets right, or misses more abuse by the verdicts.
     """
-    registry = _open_registry(settings, by)
+    registry = Registry.open(settings, by)
     if if_none:
         if live := registry.state().live:
             out.print(f"{live} stays live.")
         else:
-            out.print(f"{registry.promote(_published(registry, model), if_none=True)} is live.")
+            live = registry.promote(ensure_published(registry, model), if_none=True)
+            out.print(f"{live} is live.")
         return
-    from upstander.streamer.store.promotion import promote_unless_worse
-    from upstander.views.error_rates import print_comparison
+    from upstander.streamer.store.promotion import promote_unless_worse  # slow to import
 
-    version = _published(registry, model)
+    version = ensure_published(registry, model)
     show = partial(print_comparison, version)
     promote_unless_worse(
         settings, registry, version, force=force, on_finding=_print_finding, on_comparison=show
@@ -101,39 +101,37 @@ def promote(
 
 @models.command()
 def shadow(
-    settings: "Settings",
-    model: Annotated[str | None, typer.Argument(help=_MODEL_HELP)] = None,
-    off: Annotated[bool, typer.Option("--off", help="Stop the shadow.")] = False,
+    settings: Settings,
+    model: Annotated[str | None, Argument(help=_MODEL_HELP)] = None,
+    off: Annotated[bool, Option("--off", help="Stop the shadow.")] = False,
     by: By = None,
 ) -> None:
     """Have a model score the live traffic and flag nothing, so that verdicts compare the two."""
     if bool(model) == off:
         raise UpstanderError("Give either a model or --off.")
-    registry = _open_registry(settings, by)
-    version = _published(registry, model) if model else None
+    registry = Registry.open(settings, by)
+    version = ensure_published(registry, model) if model else None
     registry.shadow(version)
     out.print(f"{version} is the shadow." if version else "There is no shadow.")
 
 
 @models.command()
-def rollback(settings: "Settings", by: By = None) -> None:
+def rollback(settings: Settings, by: By = None) -> None:
     """Go back to the model that was live before, with the thresholds that it had."""
-    registry = _open_registry(settings, by)
+    registry = Registry.open(settings, by)
     out.print(f"{registry.rollback()} is live.")
     _note_unused_thresholds(registry)
 
 
 @models.command()
 def thresholds(
-    settings: "Settings",
+    settings: Settings,
     changes: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="CLASS=VALUE...", help="The changes, such as insult=0.8 or threat=off."
-        ),
+        Argument(metavar="CLASS=VALUE...", help="The changes, such as insult=0.8 or threat=off."),
     ] = None,
     model: Annotated[
-        str | None, typer.Option(help="The model to change. Defaults to the live one.")
+        str | None, Option(help="The model to change. Defaults to the live one.")
     ] = None,
     by: By = None,
 ) -> None:
@@ -141,8 +139,8 @@ def thresholds(
 
     Where the policy has a threshold for a class, that one holds instead, and this says so.
     """
-    registry = _open_registry(settings, by)
-    version = _published(registry, model) if model else registry.live()
+    registry = Registry.open(settings, by)
+    version = ensure_published(registry, model) if model else registry.live()
     if changes:
         registry.set_thresholds(version, dict(map(_parse_change, changes)))
     published = registry.state().models[version]
@@ -153,42 +151,40 @@ def thresholds(
 
 
 @models.command()
-def history(settings: "Settings") -> None:
+def history(settings: Settings) -> None:
     """Show who changed what, and when."""
-    changes = _open_registry(settings).history()
+    changes = Registry.open(settings).history()
     rows = ((row.at, (row.by, row.action, row.model or "", row.detail)) for row in changes)
     _print_history(("who", "did", "model", ""), rows)
 
 
 @models.command()
 def remove(
-    settings: "Settings",
-    version: Annotated[str, typer.Argument(help="A published version.")],
+    settings: Settings,
+    version: Annotated[str, Argument(help="A published version.")],
     by: By = None,
 ) -> None:
     """Delete a model that is neither live nor the shadow. It can't be rolled back to."""
-    _open_registry(settings, by).remove(version)
+    Registry.open(settings, by).remove(version)
     out.print(f"{version} is removed.")
 
 
 @models.command()
 @with_layout(LABELS, FEATURES)
 def pin(
-    settings: "Settings",
-    layout: "Layout",
-    text: Annotated[str | None, typer.Argument(help="One post.")] = None,
+    settings: Settings,
+    layout: Layout,
+    text: Annotated[str | None, Argument(help="One post.")] = None,
     labels: Annotated[
         list[str] | None,
-        typer.Option("--as", metavar="CLASS", help="Its class, `abusive` for any, or `harmless`."),
+        Option("--as", metavar="CLASS", help="Its class, `abusive` for any, or `harmless`."),
     ] = None,
-    community: Annotated[str | None, typer.Option(help="Its community.")] = None,
-    file: Annotated[Path | None, typer.Option(help="A file of posts, with labels or --as.")] = None,
+    community: Annotated[str | None, Option(help="Its community.")] = None,
+    file: Annotated[Path | None, Option(help="A file of posts, with labels or --as.")] = None,
     by: By = None,
 ) -> None:
     """Pin posts with their right answers. `promote` refuses a model that gets one newly wrong."""
-    from upstander.schemas.registry import Example
-
-    registry = _open_registry(settings, by)
+    registry = Registry.open(settings, by)
     classes = _classes(labels, registry.state()) if labels else None
     if file and not text:
         examples = _examples_in(file, layout, classes, community)
@@ -204,13 +200,13 @@ def pin(
 
 @models.command()
 def pins(
-    settings: "Settings",
+    settings: Settings,
     as_json: Annotated[
-        bool, typer.Option("--json", help="Print JSON Lines, which `pin --file` reads.")
+        bool, Option("--json", help="Print JSON Lines, which `pin --file` reads.")
     ] = False,
 ) -> None:
     """List the pinned examples."""
-    if not (examples := _open_registry(settings).pins.examples()):
+    if not (examples := Registry.open(settings).pins.examples()):
         err.print("Nothing is pinned; add examples with `upstander models pin`.")
     for name, example in examples.items():
         if as_json:
@@ -223,25 +219,26 @@ def pins(
 
 @models.command()
 def unpin(
-    settings: "Settings",
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="As `models pins` shows them.")],
+    settings: Settings,
+    ids: Annotated[list[str], Argument(metavar="ID...", help="As `models pins` shows them.")],
     by: By = None,
 ) -> None:
     """Remove pinned examples."""
-    _open_registry(settings, by).pins.remove(ids)
+    Registry.open(settings, by).pins.remove(ids)
     out.print(f"Unpinned {len(set(ids)):,}.")
+
+
+@Commands
+def policy() -> None:
+    """Set the live policy: allowed terms, blocked terms and thresholds."""
 
 
 @policy.command("set")
 def set_policy(
-    settings: "Settings",
-    file: Annotated[Path, typer.Argument(help="A policy, in TOML.")],
-    by: By = None,
+    settings: Settings, file: Annotated[Path, Argument(help="A policy, in TOML.")], by: By = None
 ) -> None:
     """Check a file and make it the live policy. Workers take it within a second."""
-    from upstander.scoring.policy.parser import read_policy
-
-    registry = _open_registry(settings, by)
+    registry = Registry.open(settings, by)
     rules = read_policy(file, _known_classes(registry.state()))
     registry.policies.set(rules)
     out.print(f"The policy {rules.version} is live.")
@@ -249,13 +246,13 @@ def set_policy(
 
 @policy.command()
 def show(
-    settings: "Settings",
+    settings: Settings,
     version: Annotated[
-        str | None, typer.Argument(help="An earlier policy's version. Defaults to the live one.")
+        str | None, Argument(help="An earlier policy's version. Defaults to the live one.")
     ] = None,
 ) -> None:
     """Print a policy's file as it was written."""
-    policies = _open_registry(settings).policies
+    policies = Registry.open(settings).policies
     changes = [change for change in policies.history() if version in (None, change.policy)]
     if version and not changes:
         raise UpstanderError(
@@ -273,36 +270,28 @@ def show(
 
 
 @policy.command("rollback")
-def policy_rollback(settings: "Settings", by: By = None) -> None:
+def policy_rollback(settings: Settings, by: By = None) -> None:
     """Go back to the policy that was live before, or to none."""
-    registry = _open_registry(settings, by)
+    registry = Registry.open(settings, by)
     earlier = registry.policies.rollback()
     out.print(f"The policy {earlier.version} is live." if earlier else "No policy is live.")
     _note_unused_thresholds(registry)
 
 
 @policy.command("history")
-def policy_history(settings: "Settings") -> None:
+def policy_history(settings: Settings) -> None:
     """Show who changed the policy, and when."""
-    changes = _open_registry(settings).policies.history()
+    changes = Registry.open(settings).policies.history()
     rows = ((change.at, (change.by, change.action, change.policy or "none")) for change in changes)
     _print_history(("who", "did", "policy"), rows)
 
 
-def _known_classes(state: "RegistryState") -> list[str]:
+def _known_classes(state: RegistryState) -> list[str]:
     """The live model's. With none, workers name their models, so any that they may have."""
     if state.live:
         return list(state.models[state.live].classes)
-    from upstander.scoring.bundles.bundle import load_starter
-
     published = (name for model in state.models.values() for name in model.classes)
     return list(dict.fromkeys([*load_starter("starter-fast").card.classes, *published]))
-
-
-def _published(registry: "Registry", model: str) -> str:
-    from upstander.registry.loading import ensure_published
-
-    return ensure_published(registry, model)
 
 
 def _parse_change(change: str) -> tuple[str, float | None]:
@@ -313,10 +302,8 @@ def _parse_change(change: str) -> tuple[str, float | None]:
         raise UpstanderError(f"Can't read {change!r}; write CLASS=0.8, or CLASS=off.") from None
 
 
-def _classes(labels: list[str], state: "RegistryState") -> tuple[str, ...]:
+def _classes(labels: list[str], state: RegistryState) -> tuple[str, ...]:
     known = [name for model in state.models.values() for name in model.classes]
-    from upstander.schemas.classes import class_key, classes_named
-
     classes = classes_named(name for label in labels for name in label.split(","))
     for name in classes:
         # A misspelt "harmless" would otherwise pin the post as abuse.
@@ -327,12 +314,9 @@ def _classes(labels: list[str], state: "RegistryState") -> tuple[str, ...]:
 
 
 def _examples_in(
-    path: Path, layout: "Layout", classes: tuple[str, ...] | None, community: str | None
-) -> list["Example"]:
+    path: Path, layout: Layout, classes: tuple[str, ...] | None, community: str | None
+) -> list[Example]:
     """With `classes`, every row has those, and the file needs no labels."""
-    from upstander.schemas.registry import Example
-    from upstander.trainer.reader import PostFile
-
     file = PostFile(path, layout, labelled=classes is None)
     examples = [
         Example(
@@ -348,16 +332,8 @@ def _examples_in(
     return examples
 
 
-def _open_registry(settings: "Settings", by: str | None = None) -> "Registry":
-    from upstander.registry.store import Registry
-
-    return Registry.open(settings, by)
-
-
-def _note_unused_thresholds(registry: "Registry") -> None:
+def _note_unused_thresholds(registry: Registry) -> None:
     """After a rollback, which is never refused: say if the policy no longer fits the live model."""
-    from upstander.registry.policies import unused_thresholds_note
-
     state = registry.state()
     if state.live:
         classes = state.models[state.live].classes
@@ -370,7 +346,7 @@ def _threshold_text(name: str, thresholds: Mapping[str, float | None]) -> str:
     return f"{name}=off" if threshold is None else f"{name}={threshold:.4g}"
 
 
-def _print_overrides(policy: "Policy", classes: Sequence[str]) -> None:
+def _print_overrides(policy: Policy, classes: Sequence[str]) -> None:
     """Say which of a model's thresholds the policy overrides, and where."""
     sections = {where: rules.thresholds_for(classes) for where, rules in policy.sections.items()}
     for name in classes:
@@ -383,7 +359,7 @@ def _print_overrides(policy: "Policy", classes: Sequence[str]) -> None:
             err.print(safe_text(f"The policy overrides {name}: {first_few(places)}."))
 
 
-def _print_finding(finding: "Finding") -> None:
+def _print_finding(finding: Finding) -> None:
     err.print(safe_text(f"{'Loss' if finding.is_loss else 'Note'}: {finding.sentence}"))
     for post in finding.posts[:_POSTS_SHOWN]:
         err.print(safe_text(f"    {post[:_POST_LENGTH]}{'…' * (len(post) > _POST_LENGTH)}"))

@@ -1,21 +1,23 @@
-"""Reviewing cases in a terminal, one at a time, until the reviewer stops."""
+"""`upstander review`: cases in a terminal, one at a time, until the reviewer stops."""
 
 import re
 import secrets
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import Annotated, Literal
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
+from typer import Option
 
 from upstander.cases import queue, search
 from upstander.cases.backlog import backlog
 from upstander.cases.database import Database
 from upstander.cases.incidents import open_incidents
 from upstander.cases.model import Case, CaseRefused, Context, Reviewer
+from upstander.cases.readable import readable
 from upstander.cases.store import open_database
 from upstander.cases.verdicts import Verdicts
 from upstander.schemas.classes import OTHER_ABUSE, calls_for_help, class_key
@@ -29,12 +31,25 @@ from upstander.views.decisions import EVIDENCE_STYLES, highlighted, incident_lin
 
 _INCIDENTS_LISTED = 10
 _CONTEXT_SHOWN = 3
-
 _EXCERPT_LENGTH = 60
 
 
-def review_cases(settings: Settings, by: str | None, *, audits: bool, flags: bool) -> None:
+def review(
+    settings: Settings,
+    audits: Annotated[bool, Option(help="Review the random audits.")] = True,
+    flags: Annotated[
+        bool, Option(help="Review the flags: those in incidents first, then by score.")
+    ] = True,
+    by: Annotated[
+        str | None, Option(help="The reviewer's name in the verdicts. Default: USER@HOST.")
+    ] = None,
+) -> None:
+    """Review posts in the terminal, and write the verdicts.
 
+    People who may need help and threats come first, then audits, then the other flags. An audit is
+    shown without the model's scores, which would bias the verdict. Each verdict is saved as it is
+    given, so stop whenever you like.
+    """
     reviewer = Reviewer(by or user_and_host(), session=secrets.token_hex())
     given: list[str] = []
     with (
@@ -59,7 +74,6 @@ def review_cases(settings: Settings, by: str | None, *, audits: bool, flags: boo
 
 
 def _introduce(database: Database, *, audits: bool) -> None:
-
     if incidents := open_incidents(database, limit=_INCIDENTS_LISTED):
         out.print("The worst open incidents:", style="bold")
         out.print(*(incident_line(summary.incident) for summary in incidents), sep="\n")
@@ -141,8 +155,6 @@ def _body(case: Case, context: Context) -> RenderableType:
 def _as_read(text: str, evidence: Sequence[Span] = ()) -> Text:
     if "<" not in text and "&" not in text:
         return highlighted(text, evidence)
-    from upstander.cases.readable import readable  # slow to import
-
     pieces = readable(text, evidence).pieces
     return Text.assemble(
         *((visible(piece.text), EVIDENCE_STYLES.get(piece.mark or "", "")) for piece in pieces)

@@ -1,19 +1,30 @@
-"""What `replay` and `demo` run: a file's posts, sent through processes started for the purpose."""
+"""`replay` and `demo`: a file's posts, sent through processes started for the purpose."""
 
 import os
 import signal
 import sys
 import threading
 import webbrowser
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
 
 from upstander.cases.ingest import ingest_records
 from upstander.cases.store import open_database
+from upstander.commands.parameters import (
+    LABELS,
+    PEOPLE,
+    TIMES,
+    ModelOption,
+    PolicyOption,
+    with_layout,
+)
 from upstander.measuring.thresholds import ALL
 from upstander.registry.hot_swap import ActiveModels
 from upstander.registry.loading import load_model, load_without_policy
@@ -24,8 +35,8 @@ from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.policy.parser import read_policy
 from upstander.streamer.processes import LOOPBACK
+from upstander.streamer.replay import run
 from upstander.streamer.replay.embedded import embedded_broker, embedded_redis
-from upstander.streamer.replay.run import ReplayResult, ReplaySource, replay
 from upstander.streamer.replay.sandbox import all_topics, isolated, sandbox
 from upstander.streamer.replay.sending import Pace, send_posts
 from upstander.streamer.replay.simulated_platform import SimulatedPlatform
@@ -38,58 +49,106 @@ from upstander.views.error_rates import estimates_table
 SAMPLE = Path(__file__).parents[1] / "sample" / "model-labelled-posts.csv"
 _DEMO_SECONDS = 5
 _MOST_CONSOLE_POSTS = 1_000
-
 _AUDIT_RATE = 0.02
 
 
-def replay_file(
+@with_layout(LABELS, PEOPLE, TIMES)
+def replay(
     settings: Settings,
     layout: Layout,
-    file: Path,
-    model: str | None,
-    policy: Path | None,
-    pace: Pace,
-    *,
-    flooding: bool,
-    live: bool,
+    file: Annotated[Path, Argument(help="A file of posts, with or without labels.")],
+    rate: Annotated[float | None, Option(min=0.001, help="Send this many posts a second.")] = None,
+    speed: Annotated[
+        float | None,
+        Option(min=0.001, help="Follow the file's timestamps, this many times as fast."),
+    ] = None,
+    flooding: Annotated[bool, Option("--flooding", help="Look for flooding too.")] = False,
+    live: Annotated[
+        bool, Option("--live", help="Send to the real post topic. Moderators will see the flags.")
+    ] = False,
+    model: ModelOption = None,
+    policy: PolicyOption = None,
 ) -> None:
-    """Send posts to a worker and a monitor started for them, or else to the `live` ones."""
+    """Send a file's posts through Kafka, with a worker and a monitor of their own.
+
+    With labels, it also sends verdicts and prints the estimates beside the true rates. Its topics,
+    groups and keys have a prefix of their own, and are deleted when it ends.
+    """
+    if rate and speed:
+        raise UpstanderError("Give --rate or --speed, not both.")
+    if live and flooding:
+        raise UpstanderError(
+            "--live only feeds the post topic; run `upstander flooding` beside it."
+        )
+    if live and policy:
+        raise UpstanderError("With --live, the running workers' policy applies; drop --policy.")
     if live and not model and settings.redis and not Registry.open(settings).state().live:
         model = "starter-fast"  # here a model only says which extra columns to send
     classifier = load_model(settings, model, policy=policy)
     posts = _open_posts(file, layout, classifier, labels=not live)
-    if pace.speed and not posts.time_column:
+    if speed and not posts.time_column:
         raise UpstanderError("--speed needs the posts' times; name them with --time-column.")
     if live:
-        require_post_topics(settings)
-    else:
-        _prepare_replay(settings := isolated(settings))
+        _send_live(settings, posts, Pace(rate, speed))
+        return
+    _prepare_replay(settings := isolated(settings))
+    with _sending_progress(posts) as advance:
+        done = run.replay(
+            settings,
+            classifier,
+            _source_of(posts),
+            Pace(rate, speed),
+            flooding=flooding,
+            on_flag=lambda _: None,
+            on_progress=advance,
+        )
+    _print_replay(done, by_class=len(classifier.thresholds) > 1)
+
+
+def _send_live(settings: Settings, posts: PostFile, pace: Pace) -> None:
+    require_post_topics(settings)
+    with _sending_progress(posts) as advance:
+        sent = send_posts(settings, _source_of(posts).posts(), pace, advance)
+    out.print(safe_text(f"Sent {sent:,} posts to {settings.post_topics[0]}."))
+
+
+@contextmanager
+def _sending_progress(posts: PostFile) -> Iterator[Callable[[int], None]]:
+    """Show how many posts are sent, and then the notes that reading their file has made."""
     with progress_bar() as show:
-
-        def advance(sent: int) -> None:
-            show("Sending posts", sent, posts.rows)
-
-        source = _source_of(posts)
-        if live:
-            sent = send_posts(settings, source.posts(), pace, advance)
-        else:
-            done = replay(
-                settings,
-                classifier,
-                source,
-                pace,
-                flooding=flooding,
-                on_flag=lambda _: None,
-                on_progress=advance,
-            )
+        yield lambda sent: show("Sending posts", sent, posts.rows)
     print_notes(posts.notes)
-    if live:
-        out.print(safe_text(f"Sent {sent:,} posts to {settings.post_topics[0]}."))
+
+
+@with_layout(LABELS, PEOPLE, TIMES)
+def demo(
+    settings: Settings,
+    layout: Layout,
+    file: Annotated[
+        Path | None, Option("--input", help="Your own posts, in place of the sample.")
+    ] = None,
+    model: Annotated[
+        str, Option(help="A folder, a version, `starter` or `starter-fast`.")
+    ] = "starter",
+    console: Annotated[
+        bool, Option("--console", help="Open the moderators' web pages, until Ctrl-C.")
+    ] = False,
+    port: Annotated[
+        int, Option(min=0, max=65535, help="The port for --console. 0 is any free one.")
+    ] = 0,
+) -> None:
+    """Watch the whole flow: posts, flags, verdicts, incidents and error rates.
+
+    It starts a broker of its own unless you name yours, and leaves nothing behind.
+    With --console it always uses its own.
+    """
+    if console:
+        _console_demo(settings, layout, file, model, port)
     else:
-        _print_replay(done, by_class=len(classifier.thresholds) > 1)
+        _terminal_demo(settings, layout, file, model)
 
 
-def terminal_demo(settings: Settings, layout: Layout, file: Path | None, model: str) -> None:
+def _terminal_demo(settings: Settings, layout: Layout, file: Path | None, model: str) -> None:
     """Replay the sample or a file within a few seconds, and print each flag as it comes."""
     classifier = load_model(settings, model)
     posts = _open_posts(file or SAMPLE, layout, classifier)
@@ -101,7 +160,7 @@ def terminal_demo(settings: Settings, layout: Layout, file: Path | None, model: 
             settings = services.enter_context(embedded_broker(settings, all_topics(settings)))
             err.print("Kafka: librdkafka's embedded broker, started for this run.")
         _prepare_replay(settings)
-        done = replay(
+        done = run.replay(
             settings,
             classifier,
             _source_of(posts),
@@ -115,7 +174,7 @@ def terminal_demo(settings: Settings, layout: Layout, file: Path | None, model: 
     err.print("\nTo review posts as a moderator would, run `upstander demo --console`.")
 
 
-def console_demo(
+def _console_demo(
     settings: Settings, layout: Layout, file: Path | None, model: str, port: int
 ) -> None:
     """Run a whole deployment on embedded services, with the console, until Ctrl-C."""
@@ -177,7 +236,7 @@ def _open_posts(file: Path, layout: Layout, model: Classifier, *, labels: bool =
     return PostFile.for_model(file, layout, model.info, labelled=labelled, context=True)
 
 
-def _source_of(file: PostFile) -> ReplaySource:
+def _source_of(file: PostFile) -> run.ReplaySource:
     def posts() -> Iterator[Post]:
         for batch in file.batches():
             yield from batch.posts
@@ -186,7 +245,7 @@ def _source_of(file: PostFile) -> ReplaySource:
         for batch in file.batches():
             yield from zip(batch.posts, batch.labels, strict=True)
 
-    return ReplaySource(file.rows, posts, labelled if file.labels else None)
+    return run.ReplaySource(file.rows, posts, labelled if file.labels else None)
 
 
 def _prepare_replay(settings: Settings) -> None:
@@ -200,7 +259,7 @@ def _interrupt_on_hangup_or_termination() -> None:
         signal.signal(ending, signal.default_int_handler)
 
 
-def _print_replay(done: ReplayResult, *, by_class: bool) -> None:
+def _print_replay(done: run.ReplayResult, *, by_class: bool) -> None:
     out.print(f"\n{done.posts:,} posts, {done.flags:,} flags, {done.dead_letters:,} dead letters.")
     if done.calls_for_help:
         out.print(f"In {done.calls_for_help:,} of the flags, the writer may need help.")

@@ -1,4 +1,7 @@
-"""The commands that learn from a labelled file, or measure on one: train, evaluate, compare."""
+"""The commands that learn from a labelled file, or measure on one: train, evaluate, compare.
+
+What needs scikit-learn or Matplotlib is imported where it is used, since each takes a second.
+"""
 
 import json
 import math
@@ -7,7 +10,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Option
 
 from upstander.commands.parameters import (
     FEATURES,
@@ -20,29 +23,35 @@ from upstander.commands.parameters import (
     with_layout,
     with_target,
 )
+from upstander.measuring.incidents.tracker import IncidentFinder
+from upstander.measuring.thresholds import Target
+from upstander.registry.loading import load_model, load_without_policy
 from upstander.schemas.errors import UpstanderError, import_extra
+from upstander.schemas.settings import Settings
+from upstander.scoring.bundles.bundle import CARDS
+from upstander.scoring.classifier import Classifier
+from upstander.scoring.policy.parser import read_policy
 from upstander.terminal import out, print_notes, print_tables, progress_bar, safe_text
+from upstander.trainer.adaptation.base import Base
+from upstander.trainer.evaluation.files import FileEvaluation, evaluate_file
+from upstander.trainer.reader import OWN_FEATURES, Layout
+from upstander.trainer.reader.formats import require_file
+from upstander.trainer.recipe import Recipe, load_recipe
+from upstander.trainer.report import tables
+from upstander.views.decisions import incident_summary
 
 if TYPE_CHECKING:
-    from upstander.measuring.thresholds import Target
-    from upstander.schemas.settings import Settings
-    from upstander.scoring.classifier import Classifier
-    from upstander.trainer.adaptation.base import Base
     from upstander.trainer.comparison import Entrant, Splitting
-    from upstander.trainer.evaluation.files import FileEvaluation
-    from upstander.trainer.reader import Layout
-    from upstander.trainer.recipe import Recipe
-
 LabelledFile = Annotated[
-    Path, typer.Argument(metavar="FILE", help="Labelled rows: CSV, JSON, Parquet or Excel.")
+    Path, Argument(metavar="FILE", help="Labelled rows: CSV, JSON, Parquet or Excel.")
 ]
-Seed = Annotated[int, typer.Option(min=0, max=2**30, help="The random seed.")]
+Seed = Annotated[int, Option(min=0, max=2**30, help="The random seed.")]
 AllowLeaks = Annotated[
-    bool, typer.Option("--allow-leaks", help="Continue even if input columns leak the label.")
+    bool, Option("--allow-leaks", help="Continue even if input columns leak the label.")
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as one JSON object.")]
+AsJson = Annotated[bool, Option("--json", help="Print the figures as one JSON object.")]
 Report = Annotated[
-    Path | None, typer.Option(metavar="HTML", help="Also write an HTML report. It quotes posts.")
+    Path | None, Option(metavar="HTML", help="Also write an HTML report. It quotes posts.")
 ]
 
 RECIPE_HELP = (
@@ -56,26 +65,25 @@ _DEFAULT_RECIPES = ["starter", "adapted", "default", "stemmed-counts", "stemmed-
 @with_layout(LABELS, FEATURES, GROUPS)
 @with_target
 def train(
-    settings: "Settings",
-    layout: "Layout",
-    target: "Target | None",
+    settings: Settings,
+    layout: Layout,
+    target: Target | None,
     file: LabelledFile,
-    folder: Annotated[Path, typer.Option("--out", metavar="DIR", help="Where to save the model.")],
+    folder: Annotated[Path, Option("--out", metavar="DIR", help="Where to save the model.")],
     base: Annotated[
         str | None,
-        typer.Option(
+        Option(
             metavar="MODEL",
             help="The model to build on: a folder, a published version or `starter-fast`. "
             "Defaults to the starter.",
         ),
     ] = None,
     recipe: Annotated[
-        str | None,
-        typer.Option(metavar="NAME_OR_TOML", help=f"Train from nothing. {RECIPE_HELP}"),
+        str | None, Option(metavar="NAME_OR_TOML", help=f"Train from nothing. {RECIPE_HELP}")
     ] = None,
     seed: Seed = 0,
     test_share: Annotated[
-        float, typer.Option(min=0.01, max=0.5, help="The share of rows held out for testing.")
+        float, Option(min=0.01, max=0.5, help="The share of rows held out for testing.")
     ] = 0.2,
     allow_leaks: AllowLeaks = False,
     report: Report = None,
@@ -88,11 +96,8 @@ def train(
     if base and recipe:
         raise UpstanderError("A --recipe trains from nothing, so it takes no --base; drop one.")
     _check_paths(file, report)
-    from upstander.scoring.classifier import Classifier
     from upstander.trainer import training
     from upstander.trainer.preparation import prepare
-    from upstander.trainer.recipe import load_recipe
-    from upstander.trainer.report import tables
 
     if any(path.is_file() for path in (folder, *folder.parents)):
         raise UpstanderError(
@@ -122,9 +127,8 @@ def train(
             model["base"] = verdict | asdict(trained.gain)
         print(json.dumps(model | evaluation.as_json() | evaluation.label_errors_json()))
     else:
-        print_tables(
-            [*tables.error_tables(evaluation, "test rows"), *tables.confusion_tables(evaluation)]
-        )
+        print_tables(tables.error_tables(evaluation, "test rows"))
+        print_tables(tables.confusion_tables(evaluation))
         print_tables(tables.fairness_tables(evaluation) if layout.group else ())
         print_tables([*tables.label_error_tables(evaluation.label_errors), *beside_base])
         out.print(safe_text(f"Saved model {bundle.version} in {folder}."))
@@ -132,41 +136,30 @@ def train(
         from upstander.trainer.report.pages import model_page
 
         notes = [*prepared.notes, *bundle.card.notes]
-        page = model_page(
-            Classifier(bundle),
-            evaluation,
-            trained.test.posts,
-            f"test rows of {file.name}",
-            notes,
-            beside_base,
-        )
+        posts, title = trained.test.posts, f"test rows of {file.name}"
+        page = model_page(Classifier(bundle), evaluation, posts, title, notes, beside_base)
         _write_output(report, page)
 
 
 @with_layout(LABELS, GROUPS, PEOPLE, TIMES)
 def evaluate(
-    settings: "Settings",
-    layout: "Layout",
+    settings: Settings,
+    layout: Layout,
     file: LabelledFile,
     model: ModelOption = None,
     policy: PolicyOption = None,
     report: Report = None,
     as_json: AsJson = False,
     incidents: Annotated[
-        Path | None, typer.Option(metavar="JSONL", help="Write the incidents that are found.")
+        Path | None, Option(metavar="JSONL", help="Write the incidents that are found.")
     ] = None,
-    flooding: Annotated[bool, typer.Option("--flooding", help="Look for flooding too.")] = False,
+    flooding: Annotated[bool, Option("--flooding", help="Look for flooding too.")] = False,
 ) -> None:
     """Measure a model on a labelled file: its error rates, overall and by group, and incidents.
 
     With --policy it also shows what would change from the policy in force, and needs no labels.
     """
     _check_paths(file, report, incidents)
-    from upstander.measuring.incidents.tracker import IncidentFinder
-    from upstander.registry.loading import load_model
-    from upstander.scoring.policy.parser import read_policy
-    from upstander.trainer.evaluation.files import evaluate_file
-
     classifier, before = load_model(settings, model), None
     if policy:
         before = classifier
@@ -196,10 +189,7 @@ def evaluate(
         _write_output(report, file_page(classifier, result, file.name))
 
 
-def _print_evaluation(result: "FileEvaluation") -> None:
-    from upstander.trainer.report import tables
-    from upstander.views.decisions import incident_summary
-
+def _print_evaluation(result: FileEvaluation) -> None:
     if evaluation := result.evaluation:
         print_tables([*tables.error_tables(evaluation), *tables.confusion_tables(evaluation)])
         print_tables(tables.fairness_tables(evaluation))
@@ -210,34 +200,32 @@ def _print_evaluation(result: "FileEvaluation") -> None:
 
 
 def _evaluation_json(
-    result: "FileEvaluation", classifier: "Classifier", before: "Classifier | None"
+    result: FileEvaluation, classifier: Classifier, before: Classifier | None
 ) -> dict[str, Any]:
-    shown = {"model": classifier.version, **_settings_json(classifier)}
+    shown: dict[str, Any] = {"model": classifier.version, **_settings_json(classifier)}
     if evaluation := result.evaluation:
         shown |= evaluation.as_json() | evaluation.fairness_json() | evaluation.label_errors_json()
     if before and result.changes:
-        shown["before"] = _settings_json(before) | (
-            result.before.as_json() if result.before else {}
-        )
+        figures = result.before.as_json() if result.before else {}
+        shown["before"] = _settings_json(before) | figures
         shown["changes"] = result.changes.as_json()
-    return shown | {
-        "incidents": [incident.model_dump(mode="json") for incident in result.incidents or ()]
-    }
+    shown["incidents"] = [incident.model_dump(mode="json") for incident in result.incidents or ()]
+    return shown
 
 
-def _settings_json(classifier: "Classifier") -> dict[str, Any]:
+def _settings_json(classifier: Classifier) -> dict[str, Any]:
     policy = classifier.policy.version if classifier.policy else None
     return {"policy": policy, "thresholds": classifier.thresholds_in()}
 
 
 @with_layout(LABELS, FEATURES, GROUPS, TIMES)
 def compare(
-    settings: "Settings",
-    layout: "Layout",
+    settings: Settings,
+    layout: Layout,
     file: LabelledFile,
     recipe: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             metavar="NAME_OR_TOML",
             help="Give two or more: starter or starter-fast as it is; adapted, which is "
             f"what `train` makes, or adapted:BASE; or a recipe. {RECIPE_HELP}",
@@ -245,14 +233,12 @@ def compare(
     ] = None,
     metric: Annotated[
         str,
-        typer.Option(
+        Option(
             help="Rank by average_precision, roc_auc, f1, accuracy or recall_at_1% (or 5%, 10%)."
         ),
     ] = "average_precision",
-    folds: Annotated[int, typer.Option(min=2, max=100, help="Folds in each repeat.")] = 5,
-    repeats: Annotated[
-        int, typer.Option(min=1, max=100, help="How often to repeat with new folds.")
-    ] = 3,
+    folds: Annotated[int, Option(min=2, max=100, help="Folds in each repeat.")] = 5,
+    repeats: Annotated[int, Option(min=1, max=100, help="How often to repeat with new folds.")] = 3,
     seed: Seed = 0,
     allow_leaks: AllowLeaks = False,
     report: Report = None,
@@ -266,8 +252,6 @@ def compare(
     _check_paths(file, report)
     from upstander.trainer import comparison
     from upstander.trainer.preparation import prepare
-    from upstander.trainer.recipe import load_recipe
-    from upstander.trainer.report.tables import comparison_tables
 
     if metric not in comparison.METRICS:
         raise UpstanderError(f"--metric is one of {', '.join(comparison.METRICS)}.")
@@ -305,7 +289,7 @@ def compare(
         tests = {"metric": metric, "friedman_p": result.ranking.friedman_p, "pairs": pairs}
         print(json.dumps({"verdict": result.recommendation, **tests, "folds": by_fold}))
     else:
-        print_tables(comparison_tables(result))
+        print_tables(tables.comparison_tables(result))
         out.print(safe_text(result.recommendation), style="bold")
     if report:
         from upstander.trainer.report.pages import comparison_page
@@ -313,11 +297,9 @@ def compare(
         _write_output(report, comparison_page(result, file.name, prepared.notes))
 
 
-def _entrants(settings: "Settings", names: list[str]) -> list["Entrant"]:
-    from upstander.scoring.bundles.bundle import CARDS
+def _entrants(settings: Settings, names: list[str]) -> list["Entrant"]:
     from upstander.trainer.adaptation.adapt import ADAPTED
     from upstander.trainer.comparison import Entrant
-    from upstander.trainer.recipe import load_recipe
 
     base_named, entrants = cache(partial(_load_base, settings)), []
     for name in names:
@@ -332,26 +314,18 @@ def _entrants(settings: "Settings", names: list[str]) -> list["Entrant"]:
     return entrants
 
 
-def _load_base(settings: "Settings", model: str) -> "Base":
+def _load_base(settings: Settings, model: str) -> Base:
     """Load a model to build on, with its thresholds in force and no policy."""
-    from upstander.registry.loading import load_without_policy
-    from upstander.trainer.adaptation.base import Base
-
     return Base(load_without_policy(settings, model))
 
 
-def _adapting_recipe() -> "Recipe":
+def _adapting_recipe() -> Recipe:
     """The recipe for a base: the default's terms, and any features that an export carries."""
-    from upstander.trainer.reader import OWN_FEATURES
-    from upstander.trainer.recipe import load_recipe
-
     return load_recipe("default").with_columns([OWN_FEATURES])
 
 
 def _check_paths(source: Path, report: Path | None, *outputs: Path | None) -> None:
     """Fail before the work on a bad path, or on an output that would overwrite the input."""
-    from upstander.trainer.reader.formats import require_file
-
     require_file(source)
     for path in filter(None, (report, *outputs)):
         if path.is_dir() or not path.parent.is_dir() or path.resolve() == source.resolve():

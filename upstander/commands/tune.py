@@ -1,30 +1,33 @@
-"""`upstander tune`"""
+"""`upstander tune`: thresholds for a goal, from a labelled file or from reviewed audits."""
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from upstander.commands.parameters import LABELS, ModelOption, with_layout, with_target
+from upstander.measuring import thresholds
+from upstander.measuring.thresholds import Target, TuningSample
+from upstander.registry.loading import load_model
+from upstander.registry.store import Registry
+from upstander.schemas.settings import Settings
+from upstander.scoring.classifier import Classifier
 from upstander.terminal import err, out, print_notes, progress_bar, reading_progress, safe_text
-
-if TYPE_CHECKING:
-    from upstander.measuring.thresholds import Target, TuningSample
-    from upstander.schemas.settings import Settings
-    from upstander.scoring.classifier import Classifier
-    from upstander.trainer.reader import Layout
+from upstander.trainer.evaluation.files import sample_of_file
+from upstander.trainer.reader import Layout
+from upstander.views.error_rates import policy_notes, print_tuning
 
 
 @with_layout(LABELS)
 @with_target
 def tune(
-    settings: "Settings",
-    layout: "Layout",
-    target: "Target | None",
+    settings: Settings,
+    layout: Layout,
+    target: Target | None,
     file: Annotated[
         Path | None,
-        typer.Argument(
+        Argument(
             metavar="FILE",
             help="Labelled posts that the model was not trained on. Defaults to reviewed audits.",
         ),
@@ -32,33 +35,23 @@ def tune(
     model: ModelOption = None,
     classes: Annotated[
         list[str] | None,
-        typer.Option(
-            "--class",
-            help="A class to tune; repeat for more. Defaults to all abuse that is on.",
+        Option(
+            "--class", help="A class to tune; repeat for more. Defaults to all abuse that is on."
         ),
     ] = None,
     apply: Annotated[
-        bool, typer.Option("--apply", help="Apply the thresholds to the model in the registry.")
+        bool, Option("--apply", help="Apply the thresholds to the model in the registry.")
     ] = False,
     save: Annotated[
-        Path | None,
-        typer.Option("--out", help="Save the model with the new thresholds to this folder."),
+        Path | None, Option("--out", help="Save the model with the new thresholds to this folder.")
     ] = None,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print the result as one JSON object.")
-    ] = False,
+    as_json: Annotated[bool, Option("--json", help="Print the result as one JSON object.")] = False,
 ) -> None:
     """Choose thresholds from a target, and show their effect on the error rates.
 
     With no target, it takes the `false_alarm_target` setting for all classes together. Nothing
     changes without --apply or --out. They are the model's, so a policy's thresholds come first.
     """
-    from upstander.measuring import thresholds
-    from upstander.measuring.thresholds import Target
-    from upstander.registry.loading import load_model
-    from upstander.registry.store import Registry
-    from upstander.views.error_rates import policy_notes, print_tuning
-
     if target is None or target.kind == "f1":
         base_rate = target.base_rate if target else None
         target = Target("false_alarm_rate", settings.false_alarm_target, True, base_rate)
@@ -90,16 +83,14 @@ def tune(
 
 
 def _sample(
-    settings: "Settings", file: Path | None, layout: "Layout", classifier: "Classifier"
-) -> "TuningSample":
-    if file is None:
+    settings: Settings, file: Path | None, layout: Layout, classifier: Classifier
+) -> TuningSample:
+    if file is None:  # the store is slow to import
         from upstander.cases.error_rates import sample_of_audits
         from upstander.streamer.store.ingest import open_figures
 
         with reading_progress() as reading, open_figures(settings, reading) as database:
             return sample_of_audits(database, classifier.version, classifier.classes)
-    from upstander.trainer.evaluation.files import sample_of_file
-
     with progress_bar() as progress:
         sample, notes = sample_of_file(file, layout, classifier, progress)
     print_notes(notes)

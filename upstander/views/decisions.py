@@ -19,6 +19,7 @@ from upstander.scoring.results import Judgement
 from upstander.terminal import out, safe_text, visible
 
 EVIDENCE_STYLES = {"abuse": "bold red underline", "help": "bold cyan underline"}
+_PASSED = "ok    ", "green"
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _SEVERITY_STYLES = {"high": "bold red", "medium": "yellow", "low": "cyan"}
 
@@ -32,18 +33,26 @@ def highlighted(text: str, evidence: Iterable[Span]) -> Text:
 
 
 def decision_line(text: str, decision: Decision | Flag) -> Text:
-    word, style = _outcome(decision)
+    figures = _figures(decision.score, decision.language)
     shown = highlighted(text, decision.evidence)
-    return Text.assemble((word, style), _figures(decision), shown, _reasons(decision))
+    return Text.assemble(_outcome(decision), figures, shown, _reasons(decision))
 
 
 def print_lines(posts: Sequence[Post], judged: Judgement) -> None:
     """Print what `score` shows a person. Rich is slow, so a pipe gets plain strings."""
-    texts, decisions = [post.text for post in posts], judged.decisions()
+    texts = [post.text for post in posts]
     if out.is_terminal:
-        out.print(Text("\n").join(map(decision_line, texts, decisions)))
-    else:
-        print("\n".join(map(_plain_line, texts, decisions)))
+        out.print(Text("\n").join(map(decision_line, texts, judged.decisions())))
+        return
+    # Most posts pass with nothing to explain, and a `Decision` for each would halve the speed.
+    outcomes, reasons = [_PASSED[0]] * len(texts), [""] * len(texts)
+    allowed = judged.findings.allowed if judged.findings else False
+    rows = (judged.flagged | judged.unreadable | allowed).nonzero()[0].tolist()
+    for row, decision in zip(rows, judged.decisions(rows), strict=True):
+        outcomes[row], reasons[row] = _outcome(decision)[0], _reasons(decision)
+    figures = map(_figures, judged.score.tolist(), judged.languages(range(len(texts))))
+    lines = map("".join, zip(outcomes, figures, map(visible, texts), reasons, strict=True))
+    print("\n".join(lines))
 
 
 def print_json_lines(posts: Sequence[Post], judged: Judgement) -> None:
@@ -91,15 +100,11 @@ def _outcome(decision: Decision | Flag) -> tuple[str, str]:
         return "flag  ", "bold red"
     if calls_for_help(decision.classes):
         return "help  ", "bold cyan"
-    return ("unread", "yellow") if decision.unreadable else ("ok    ", "green")
+    return ("unread", "yellow") if decision.unreadable else _PASSED
 
 
-def _plain_line(text: str, decision: Decision) -> str:
-    return f"{_outcome(decision)[0]}{_figures(decision)}{visible(text)}{_reasons(decision)}"
-
-
-def _figures(decision: Decision | Flag) -> str:
-    return visible(f" {decision.score:.2f}  {decision.language or '':3}  ")
+def _figures(score: float, language: str | None) -> str:
+    return visible(f" {score:.2f}  {language or '':3}  ")
 
 
 def _reasons(decision: Decision | Flag) -> str:
@@ -125,9 +130,8 @@ def incident_line(incident: Incident) -> Text:
     where = f"to {incident.target}" if incident.target else f"in {incident.thread}"
     kind = _display_name(incident.kind) + " (mutual)" * incident.mutual
     story = safe_text(f"{kind}: {incident.posts} posts from {who} {where}")
-    return Text.assemble(
-        (f"{incident.severity:6}", _SEVERITY_STYLES[incident.severity]), " ", story
-    )
+    severity = f"{incident.severity:6}", _SEVERITY_STYLES[incident.severity]
+    return Text.assemble(severity, " ", story)
 
 
 def incident_summary(incidents: Sequence[Incident], most: int = 10) -> RenderableType:
