@@ -26,6 +26,10 @@ _HARMLESS = re.compile(
     r"|ham|acceptable|appropriate|allowed|approved|none of these|false (positive|alarm)"
     rf"|no[nt]? ?(cyber ?)?({ABUSE_WORDS.pattern}|violat)[ \w]*)"
 )
+_ANY_ABUSE = re.compile(
+    "(is ?)?(abus(e|ive)|toxic(ity)?|(cyber ?)?bully(ing)?|harassment|offensive|harmful|unsafe"
+    "|inappropriate|violation|flagged|removed|rejected|bad)"
+)
 _NUMBER = re.compile(r"[-+]?[.,]?\d+([.,]\d+)*")
 _SEPARATORS = re.compile(r"[ _\-\u2010-\u2015]+")
 
@@ -127,6 +131,11 @@ def help_classes(classes: Iterable[str]) -> list[str]:
     for name in filterfalse(is_abuse, [*classes, SELF_HARM, *_configured]):
         spellings.setdefault(class_key(name), name)
     return list(spellings.values())
+
+
+def general_class(classes: Iterable[str]) -> str | None:
+    """Among these, the class for abuse of any kind, such as `toxic`, or a plain yes."""
+    return next((name for name in classes if _ANY_ABUSE.fullmatch(class_key(name))), None)
 
 
 def class_name(written: str) -> str:

@@ -1,6 +1,6 @@
 """Every setting, from flags, then `UPSTANDER_*` variables, then one TOML file.
 
-Those of connections and of webhooks are many, and have modules of their own.
+Those of connections and of webhooks are many, and have a module of their own.
 """
 
 import os
@@ -23,10 +23,9 @@ from pydantic import (
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from upstander.schemas.classes import ClassInfo, configure_classes
-from upstander.schemas.connection_settings import ConnectionSettings
+from upstander.schemas.connection_settings import ConnectionSettings, WebhookSettings
 from upstander.schemas.errors import UpstanderError, explain
 from upstander.schemas.feed import CommaList, Feed
-from upstander.schemas.webhook_settings import WebhookSettings
 
 HOUR, DAY = 3_600, 86_400
 LOWEST_AUDIT_RATE = 0.00001

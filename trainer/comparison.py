@@ -20,10 +20,8 @@ from upstander.scoring.classifier import Classifier
 from upstander.scoring.results import Judgement
 from upstander.trainer.adaptation.adapt import adapt
 from upstander.trainer.adaptation.base import Base
-from upstander.trainer.adaptation.correction import score_ahead
 from upstander.trainer.dataset import Dataset, Split, folds_in_time, grouped_folds, stratified_folds
-from upstander.trainer.evaluation.evaluator import Evaluator, evaluate
-from upstander.trainer.evaluation.results import FIGURE_NAMES, RECALLS, Evaluation
+from upstander.trainer.evaluation.evaluator import FIGURE_NAMES, RECALLS, Evaluator, evaluate
 from upstander.trainer.fit import FittedModel, fit, with_reference
 from upstander.trainer.jobs import ProgressCallback, cores, silent
 from upstander.trainer.models.catalogue import KINDS
@@ -76,7 +74,6 @@ class EntrantResult:
 @dataclass(frozen=True)
 class Comparison:
     entries: dict[str, EntrantResult]  # best first
-    evaluations: dict[str, Evaluation]
     metric: str
     ranking: Ranking
 
@@ -143,7 +140,7 @@ def compare(
         name = entrant.name + f" ({seen[entrant.name]})" * (seen[entrant.name] > 1)
         entries[name] = EntrantResult(entrant, Evaluator(data.classes))
         if entrant.recipe and entrant.base:
-            score_ahead(entrant.base, data, progress)
+            entrant.base.score_ahead(data, progress)
     splits = list(chain(*rounds))
     fits = [(place, entry) for place in range(len(splits)) for entry in entries.values()]
     jobs = (
@@ -169,9 +166,7 @@ def compare(
 
     test_to_train = float(np.mean([len(held) / len(rest) for rest, held in splits]))
     ranking = rank({name: entry.values(metric) for name, entry in entries.items()}, test_to_train)
-    ordered = {name: entries[name] for name in ranking.best_first}
-    evaluations = {name: entry.pooled.result() for name, entry in ordered.items()}
-    return Comparison(ordered, evaluations, metric, ranking)
+    return Comparison({name: entries[name] for name in ranking.best_first}, metric, ranking)
 
 
 class _FoldOutcome(NamedTuple):

@@ -13,25 +13,23 @@ from threadpoolctl import threadpool_limits
 from upstander.measuring.drift import score_counts
 from upstander.measuring.figures import average_precision, ratio
 from upstander.measuring.thresholds import Target, choose_thresholds
-from upstander.schemas.card import Output, Reference
+from upstander.schemas.card import Reference
 from upstander.schemas.classes import is_abuse
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import Post
-from upstander.scoring.bundles.bundle import Bundle, Dense, Trees, assemble
+from upstander.scoring.bundles.bundle import Bundle, Trees
 from upstander.scoring.bundles.trees import Forest
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.deciding import decide
 from upstander.scoring.results import Judgement
 from upstander.trainer.dataset import Dataset, hold_out, validation_splits
-from upstander.trainer.inputs import Inputs, fit_inputs
+from upstander.trainer.inputs import Inputs, training_inputs
 from upstander.trainer.jobs import ProgressCallback, silent
 from upstander.trainer.models.catalogue import KINDS
-from upstander.trainer.models.interface import FittedEstimator, TrainingSet, link
+from upstander.trainer.models.interface import FittedEstimator, link
 from upstander.trainer.recipe import Recipe
-from upstander.trainer.resampling import augment, balance
 
 _ROUNDING = 1e-3
-_VALIDATION_SHARE = 0.1
 _MIN_FOR_F1 = 10
 
 
@@ -50,18 +48,8 @@ class FittedModel:
         head = self.estimator.head
         if head is None:
             raise ValueError("A model that is made of its training rows has no bundle.")
-        if isinstance(head, Dense):
-            (weights, bias), *rest = head.layers
-            head = replace(head, layers=[(weights * self.inputs.scales[:, None], bias), *rest])
-        return assemble(
-            head,
-            self.inputs.blocks,
-            name=self.name,
-            classes=self.classes,
-            thresholds=self.thresholds,
-            cleaning=self.inputs.cleaning,
-            columns=self.inputs.columns,
-            notes=self.notes,
+        return self.inputs.bundle(
+            head, name=self.name, classes=self.classes, thresholds=self.thresholds, notes=self.notes
         )
 
     @cached_property
@@ -184,9 +172,9 @@ def _fit_each(
     seed: int,
     progress: ProgressCallback,
 ) -> Iterator[FittedModel]:
-    inputs, training_set = _prepare(recipe, data, seed, progress)
+    inputs, training_set = training_inputs(recipe, data, seed, progress)
     for settings in candidates:
-        estimator = KINDS[recipe.model.kind].fit_estimator(settings, training_set, seed, progress)
+        estimator = KINDS[recipe.model.kind].fit(settings, training_set, seed, progress)
         _check_head(estimator, training_set.matrix[:: max(len(training_set.strata) // 200, 1)])
         yield FittedModel(recipe.name, data.classes, inputs, estimator)
 
@@ -210,29 +198,3 @@ def _check_head(estimator: FittedEstimator, sample: csr_matrix) -> None:
             "A bundle would not score as this model does; remove the [model] settings that "
             "change its form, such as an activation, a booster or an objective."
         )
-
-
-def _prepare(
-    recipe: Recipe, data: Dataset, seed: int, progress: ProgressCallback
-) -> tuple[Inputs, TrainingSet]:
-    if (absent := data.absent_class) is not None:
-        raise UpstanderError(f"No {absent} row is left to train on in one split; add such rows.")
-    output: Output = "softmax" if len(data.classes) > 1 and data.exclusive else "sigmoid"
-    if recipe.balancing.drop_duplicates:
-        data = data.take(data.distinct_rows)
-    held = None
-    if KINDS[recipe.model.kind].needs_validation_set:
-        data, held = map(data.take, hold_out(data, _VALIDATION_SHARE, seed))
-    # The vocabulary comes before the variants, which would make any rare word look common.
-    inputs = fit_inputs(recipe, data, seed)
-
-    def training_set_of(rows: Dataset) -> TrainingSet:
-        weights = rows.weights / rows.weights.mean() if np.ptp(rows.weights) else None
-        return TrainingSet(inputs.matrix(rows.posts), rows.truth, rows.strata, weights, output)
-
-    if recipe.augmentation:
-        data = augment(recipe.augmentation, data, seed, progress)
-    training_set = balance(recipe.balancing, training_set_of(data), seed)
-    if held:
-        training_set = replace(training_set, validation=training_set_of(held))
-    return inputs, training_set

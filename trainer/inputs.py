@@ -1,10 +1,16 @@
-"""A model's inputs: a recipe's terms and columns, chosen and fitted on the training rows."""
+"""From training rows to the matrix that a model is fitted on.
+
+A recipe's terms and columns are chosen and fitted on those rows. It may also even out their
+classes, and add variants of their posts.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Final
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 from sklearn.feature_selection import chi2
@@ -12,6 +18,7 @@ from sklearn.feature_selection import chi2
 from upstander.schemas.card import CategoryColumn, Cleaning, Column, NumberColumn, Terms, Weighting
 from upstander.schemas.errors import UpstanderError, import_extra
 from upstander.schemas.post import FeatureValue, Post
+from upstander.scoring.bundles.bundle import Bundle, Dense, Trees, assemble
 from upstander.scoring.features.blocks import (
     Block,
     TermCounts,
@@ -25,13 +32,19 @@ from upstander.scoring.features.blocks import (
     vocabulary_block,
 )
 from upstander.text.words import Words, clean
-from upstander.trainer.dataset import Dataset
+from upstander.trainer.dataset import Dataset, hold_out
+from upstander.trainer.jobs import ProgressCallback
 from upstander.trainer.models.catalogue import KINDS
-from upstander.trainer.recipe import Columns, Feature, Recipe, Selection
+from upstander.trainer.models.interface import TrainingSet
+from upstander.trainer.recipe import Augmentation, Balancing, Columns, Feature, Recipe, Selection
 
 _MIN_ROWS_OF_A_VALUE = 3  # a rarer answer could identify someone
 _MAX_VALUES = 200
-_ROUNDS = 200
+_PAGERANK_ROUNDS = 200
+_VALIDATION_SHARE = 0.1
+_GAPS_AT_ONCE = 32
+_CONTEXT_WORDS = 20  # on either side of the gap
+_WORDS_FOR_A_GAP = 20
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,41 @@ class Inputs:
         inputs.data *= self.scales[inputs.indices]
         inputs.eliminate_zeros()  # XGBoost tells a stored zero from an absent one; serving doesn't
         return inputs
+
+    def bundle(self, head: Dense | Trees, base: Bundle | None = None, **card_fields: Any) -> Bundle:
+        """Pack these inputs with a head that was fitted on their matrix."""
+        if isinstance(head, Dense):
+            (weights, bias), *rest = head.layers
+            head = replace(head, layers=[(weights * self.scales[:, None], bias), *rest])
+        card_fields |= {"cleaning": self.cleaning, "columns": self.columns}
+        return assemble(head, self.blocks, base, **card_fields)
+
+
+def training_inputs(
+    recipe: Recipe, data: Dataset, seed: int, progress: ProgressCallback
+) -> tuple[Inputs, TrainingSet]:
+    """Fit the recipe's inputs to the rows, and give their matrix, resampled as it says."""
+    if (absent := data.absent_class) is not None:
+        raise UpstanderError(f"No {absent} row is left to train on in one split; add such rows.")
+    output: Final = "softmax" if len(data.classes) > 1 and data.exclusive else "sigmoid"
+    if recipe.balancing.drop_duplicates:
+        data = data.take(data.distinct_rows)
+    held = None
+    if KINDS[recipe.model.kind].needs_validation_set:
+        data, held = map(data.take, hold_out(data, _VALIDATION_SHARE, seed))
+    # The vocabulary comes before the variants, which would make any rare word look common.
+    inputs = fit_inputs(recipe, data, seed)
+
+    def training_set_of(rows: Dataset) -> TrainingSet:
+        weights = rows.weights / rows.weights.mean() if np.ptp(rows.weights) else None
+        return TrainingSet(inputs.matrix(rows.posts), rows.truth, rows.strata, weights, output)
+
+    if recipe.augmentation:
+        data = augment(recipe.augmentation, data, seed, progress)
+    training_set = balance(recipe.balancing, training_set_of(data), seed)
+    if held:
+        training_set = replace(training_set, validation=training_set_of(held))
+    return inputs, training_set
 
 
 def fit_inputs(recipe: Recipe, data: Dataset, seed: int) -> Inputs:
@@ -156,7 +204,7 @@ def pagerank(
     teleport = teleport / teleport.sum()
     leaving = np.ravel(edges.sum(axis=1))
     rank: NDArray[np.float64] = teleport
-    for _ in range(_ROUNDS):
+    for _ in range(_PAGERANK_ROUNDS):
         walked = damping * (edges.T @ (rank / np.where(leaving > 0, leaving, 1)))
         rank = walked + (1 - walked.sum()) * teleport
     return rank
@@ -188,3 +236,102 @@ def _term_ranks(words: Words, seeds: NDArray[np.bool_] | None, damping: float) -
     rank = pagerank(edges, seeded.astype(float) if seeded.any() else np.ones(len(place)), damping)
     flow = damping * rank[first] * crossings / np.ravel(edges.sum(axis=1))[first]
     return dict(zip([*word_names, *pair_names], [*rank, *flow], strict=True))
+
+
+def balance(settings: Balancing, training_set: TrainingSet, seed: int) -> TrainingSet:
+    if settings.method == "none":
+        return training_set
+    if settings.method == "class-weights":
+        return replace(training_set, weights=training_set.row_weights(balanced=True))
+    if (training_set.truth.sum(axis=1) > 1).any() or training_set.weights is not None:
+        raise UpstanderError(
+            f"{settings.method} needs unweighted rows that are each in one class; "
+            'set balancing.method = "class-weights".'
+        )
+    if settings.method == "undersample":
+        sampler = import_extra("imblearn.under_sampling", "recipes").RandomUnderSampler()
+    else:
+        library = import_extra("imblearn.over_sampling", "recipes")
+        neighbours = min(settings.neighbours, int(np.bincount(training_set.strata).min()) - 1)
+        sampler = (
+            library.SMOTE(k_neighbors=neighbours) if neighbours else library.RandomOverSampler()
+        )
+    matrix, strata = sampler.set_params(random_state=seed).fit_resample(
+        training_set.matrix, training_set.strata
+    )
+    matrix.eliminate_zeros()
+    truth = np.equal.outer(strata, np.arange(training_set.truth.shape[1]))
+    return replace(training_set, matrix=matrix, truth=truth, strata=strata)
+
+
+def augment(
+    settings: Augmentation, data: Dataset, seed: int, progress: ProgressCallback
+) -> Dataset:
+    """The rows, and then their copies, each with one word swapped, inserted or deleted."""
+    texts = data.texts * settings.copies
+    random = np.random.default_rng(seed)
+    posts = [text.split() for text in texts]
+    gaps: list[tuple[int, int, str]] = []  # a post, a place in it, and the word that was there
+    for row, words in enumerate(posts):
+        change = random.choice(["swap", "insert", "delete"]) if len(words) > 1 else "insert"
+        place = int(random.integers(len(words) + (change == "insert")))
+        old = "" if change == "insert" else words.pop(place)
+        if change != "delete":
+            gaps.append((row, place, old))
+
+    filler = _MaskFiller(settings)
+    gaps.sort(key=lambda gap: len(texts[gap[0]]))  # similar lengths need less padding
+    for start in range(0, len(gaps), _GAPS_AT_ONCE):
+        progress("Writing variants of posts", start, len(gaps))
+        batch = gaps[start : start + _GAPS_AT_ONCE]
+        sides = [(posts[row][:place], posts[row][place:]) for row, place, _ in batch]
+        for (row, place, old), candidates in zip(batch, filler.fill_gaps(sides), strict=True):
+            fresh = (word for word in candidates if word.isalpha() and word.lower() != old.lower())
+            posts[row].insert(place, next(fresh, old))
+    copies = data.take(np.arange(len(texts)) % len(data))
+    for row, words in enumerate(posts):
+        copies.posts[row] = structs.replace(copies.posts[row], text=" ".join(filter(None, words)))
+    return Dataset.concatenate([data, copies])
+
+
+class _MaskFiller:
+    def __init__(self, settings: Augmentation) -> None:
+        self._torch = import_extra("torch", "augment")
+        transformers = import_extra("transformers", "augment")
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        try:
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(settings.model)
+            self._model = transformers.AutoModelForMaskedLM.from_pretrained(
+                settings.model,
+                use_safetensors=True,
+                dtype="bfloat16" if settings.bfloat16 else "float32",
+            )
+        except (OSError, ValueError):
+            raise UpstanderError(
+                f"The masked language model {settings.model} can't be loaded; check its name and "
+                "the network, or give a folder with safetensors weights."
+            ) from None
+
+    def fill_gaps(self, sides: Sequence[tuple[list[str], list[str]]]) -> list[list[str]]:
+        """The likeliest words between each pair of sides."""
+        mask = self._tokenizer.mask_token
+        prompts = [
+            f"{self._without_masks(before[-_CONTEXT_WORDS:])[-200:]} {mask} "
+            f"{self._without_masks(after[:_CONTEXT_WORDS])[:200]}"
+            for before, after in sides
+        ]
+        batch = self._tokenizer(prompts, padding=True, truncation=True, return_tensors="pt")
+        gaps = (batch["input_ids"] == self._tokenizer.mask_token_id).int().argmax(dim=1)
+
+        def select_masked_states(_: Any, states: tuple[Any]) -> Any:
+            """Scoring the vocabulary at every place would cost as much as the rest of the model."""
+            return states[0][range(len(gaps)), gaps]
+
+        last = self._model.get_output_embeddings()
+        with last.register_forward_pre_hook(select_masked_states), self._torch.inference_mode():
+            likeliest = self._model(**batch).logits.topk(_WORDS_FOR_A_GAP).indices.tolist()
+        return [[self._tokenizer.decode([token]).strip() for token in row] for row in likeliest]
+
+    def _without_masks(self, words: list[str]) -> str:
+        return " ".join(words).replace(self._tokenizer.mask_token, "")

@@ -19,6 +19,7 @@ from upstander.trainer.dataset import Dataset, stratified_folds
 from upstander.trainer.inputs import fit_columns
 from upstander.trainer.reader import Layout, PostBatch, PostFile
 from upstander.trainer.reader.names import counted, listed
+from upstander.trainer.reader.post_file import NO_LABELS
 from upstander.trainer.recipe import Columns, Recipe
 
 _MIN_ROWS = 3  # one each to fit, to validate and to test
@@ -61,7 +62,7 @@ def prepare(
         known_classes=known_classes,
     )
     recipes = [
-        recipe.with_columns(file.columns_for(wanted))
+        recipe.with_columns(file.feature_columns.matching(wanted))
         for recipe, wanted in zip(recipes, patterns, strict=True)
     ]
     if any(not recipe.features and not recipe.columns.use for recipe in recipes):
@@ -91,7 +92,7 @@ def _usable_rows(data: Dataset, *, needs_text: bool) -> tuple[Dataset, list[str]
     """Leave out what can't be learned from, and say so. Refuses a file that leaves too little."""
     notes = []
     if not len(data):
-        raise UpstanderError("No row has a label; name the right column with --label-column.")
+        raise UpstanderError(NO_LABELS)
     if not data.abusive.any():
         raise UpstanderError("The file has a single class, harmless; add abusive rows.")
     if data.abusive.all():

@@ -11,8 +11,7 @@ from upstander.scoring.classifier import Classifier
 from upstander.trainer.adaptation.adapt import adapt
 from upstander.trainer.adaptation.base import Base
 from upstander.trainer.dataset import Dataset, hold_out
-from upstander.trainer.evaluation.evaluator import evaluate
-from upstander.trainer.evaluation.results import Evaluation, Gain, gain_over, shortlist
+from upstander.trainer.evaluation.evaluator import Evaluation, Gain, evaluate, gain_over, shortlist
 from upstander.trainer.fit import fit, with_reference
 from upstander.trainer.jobs import ProgressCallback, judge_on_all_cores, silent
 from upstander.trainer.models.catalogue import KINDS

@@ -11,7 +11,7 @@ from upstander.trainer.comparison import Entrant, compare, rounds_of_folds
 from upstander.trainer.dataset import hold_out
 from upstander.trainer.fit import fit
 from upstander.trainer.recipe import Recipe, load_recipe
-from upstander.trainer.report.shapley import explain, shapley_charts
+from upstander.trainer.report.charts import explain, shapley_charts
 from upstander.trainer.report.tables import ResultTable, figure, mean_and_deviation
 
 SEEDS = 5

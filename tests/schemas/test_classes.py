@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from upstander.schemas.classes import describe, help_classes, is_abuse, is_urgent
+from upstander.schemas.classes import describe, general_class, help_classes, is_abuse, is_urgent
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy
 from upstander.schemas.settings import load_settings
@@ -67,3 +67,8 @@ def test_a_wrong_row_is_refused(load, line):
 
 def test_a_policy_s_threshold_finds_its_class_however_it_is_spelt():
     assert Policy(thresholds={"Self-harm": 0.1}).thresholds_for(["self_harm"]) == {"self_harm": 0.1}
+
+
+def test_a_general_class_stands_for_abuse_of_any_kind():
+    assert general_class(["insult", "Is-Toxic", "abusive"]) == "Is-Toxic"
+    assert general_class(["insult", "severe_toxic", "self_harm"]) is None

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from upstander.schemas.verdict import Verdict
+from upstander.schemas.messages import Verdict
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from harness.delivery import KIND, SWEDISH
 from tests.trainer.samples import dataset, labelled_posts, posts_file, write_csv
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
-from upstander.trainer.evaluation.results import find_label_errors
+from upstander.trainer.evaluation.evaluator import find_label_errors
 from upstander.trainer.recipe import load_recipe
 from upstander.trainer.training import train
 

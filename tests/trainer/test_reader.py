@@ -215,7 +215,7 @@ def test_a_broken_cell_among_rich_text_is_named(opened):
     cells = ['{"text": "hi"}', '{"text": "you f', '{"text": "ho"}']
     file = opened(as_csv([["text"], *zip(cells)]))
     assert [post.text for post in posts_of(file)] == ["hi", cells[1], "ho"]
-    assert re.search(r"isn't JSON .* \(line 3\)", file.notes[0])
+    assert file.notes[0].endswith("where it isn't JSON like the others (line 3).")
 
 
 def test_replies_inside_posts_are_named_and_can_be_read(opened):

@@ -8,10 +8,9 @@ from upstander.commands.training import RECIPE_HELP
 from upstander.schemas.errors import UpstanderError
 from upstander.text.kernels.keys import word_keys
 from upstander.trainer.fit import fit
-from upstander.trainer.inputs import fit_inputs, pagerank
+from upstander.trainer.inputs import balance, fit_inputs, pagerank
 from upstander.trainer.models.interface import TrainingSet
 from upstander.trainer.recipe import SHIPPED, Balancing, load_recipe
-from upstander.trainer.resampling import balance
 
 DATA, UNSEEN = (dataset(labelled_posts(240, "binary", seed)) for seed in (0, 1))
 
@@ -139,7 +138,7 @@ def tiny_language_model(tmp_path):
 
 
 def test_augmentation_changes_one_word_and_makes_no_rare_word_common(tiny_language_model):
-    from upstander.trainer.resampling import augment
+    from upstander.trainer.inputs import augment
 
     augmentation = {"model": tiny_language_model, "copies": 3}
     recipe = load_recipe("stemmed-counts", augmentation=augmentation)

@@ -7,7 +7,7 @@ import numpy as np
 from tests.trainer.samples import dataset, labelled_posts, write_csv
 from upstander.trainer.fit import fit
 from upstander.trainer.recipe import load_recipe
-from upstander.trainer.report.shapley import TEXT, explain
+from upstander.trainer.report.charts import TEXT, explain
 
 MARKUP = '<script>alert(1)</script><img src="x" onerror="alert(1)"> $\\frac{$ {{7*7}}'
 

@@ -13,19 +13,17 @@ from threadpoolctl import threadpool_limits
 from upstander.measuring.figures import ConfusionMatrix, any_abuse, paired_interval, ratio
 from upstander.measuring.thresholds import Target
 from upstander.schemas.card import ScoreCap
-from upstander.schemas.classes import abuse_among
+from upstander.schemas.classes import abuse_among, general_class
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.models.adapted import logits_of
 from upstander.trainer.adaptation.base import Base
 from upstander.trainer.adaptation.correction import (
-    NO_CORRECTION,
     UncalibratedCorrection,
     Validation,
     fit_correction,
 )
-from upstander.trainer.adaptation.tasks import general_class, overruled_classes, unlabelled
 from upstander.trainer.dataset import Dataset, hold_out
-from upstander.trainer.evaluation.results import LabelError
+from upstander.trainer.evaluation.evaluator import LabelError
 from upstander.trainer.fit import thresholds_for
 from upstander.trainer.jobs import ProgressCallback, silent
 from upstander.trainer.reader.names import listed
@@ -59,16 +57,14 @@ def adapt(
     if target.kind == "false_alarm_rate":
         data, aside = map(data.take, hold_out(data, recipe.thresholds.validation, seed))
     with threadpool_limits(1):  # sums over several threads would vary with the machine
-        correction, shrinkages, validation = fit_correction(
-            recipe, base, data, aside, seed, progress
-        )
-    overruled = overruled_classes(data, base)
+        correction, improved, validation = fit_correction(recipe, base, data, aside, seed, progress)
+    overruled = base.overruled_classes(data)
     chosen, notes = _choose_thresholds(target, base, validation, overruled, seed)
 
     changed = {
         task: weights
         for task, weights in correction.weights.items()
-        if shrinkages[task] != NO_CORRECTION
+        if task in improved
         or any(chosen.get(name) != base.thresholds.get(name) for name in task.classes)
     }
     if changed:
@@ -146,7 +142,7 @@ def _decidable_scores(
     for place, name in enumerate(rows.classes):
         scores[:, place] = np.where(applies, scores[:, place], flags.get(name, False))
         if target.kind == "f1":
-            scores[unlabelled(rows, base, name), place] = 0
+            scores[base.unlabelled(rows, name), place] = 0
     if target.overall:
         for name in set(abuse_among(base.classes)) - set(rows.classes):
             scores[flags[name] & ~(applies & (name in overruled)), 0] = 1

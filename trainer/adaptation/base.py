@@ -1,21 +1,45 @@
-"""The model that training builds on."""
+"""The model that training builds on, and which classes, languages and rows a file teaches it."""
 
-from collections.abc import Hashable
+import tomllib
+from collections import Counter
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, replace
+from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from upstander.schemas.card import MOST_ADAPTATIONS
+from upstander.schemas.classes import general_class, is_urgent
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.deciding import decide
 from upstander.scoring.models.model import Scores
-from upstander.trainer.dataset import Dataset
+from upstander.trainer.dataset import Dataset, numbered
 from upstander.trainer.jobs import ProgressCallback, judge_on_all_cores, silent
+from upstander.trainer.reader import PostBatch
 
 _ROWS_AT_ONCE = 2000
+_OVERALL = -1  # the last of a base's outputs
+_LANGUAGE_SHARE = 0.05
+_ABUSIVE_ROWS_OF_A_LANGUAGE = 30
+_FLAGGED_ROWS_OF_A_CLASS = 10
+_SENTENCES = Path(__file__).with_name("rehearsal.toml")
+
+
+@dataclass(frozen=True)
+class Task:
+    """Classes that exclude each other, and are learnt together from one output of the base."""
+
+    classes: tuple[str, ...]
+    start: int
+
+    @property
+    def corrects_a_class(self) -> bool:
+        return self.start != _OVERALL
 
 
 class Base:
@@ -69,6 +93,74 @@ class Base:
     def flags(self, data: Dataset) -> NDArray[np.bool_]:
         """Whether the base flags each row, for each of its classes."""
         return decide(self.scores(data).by_class, self.classes, self.thresholds)
+
+    def tasks_of(self, data: Dataset) -> list[Task]:
+        """Group the file's classes. Each of the base's is alone, so that it can stay as it is."""
+        known = [Task((n,), self.classes.index(n)) for n in data.classes if n in self.classes]
+        is_new = ~np.isin(data.classes, self.classes)
+        new = tuple(name for name in data.classes if name not in self.classes)
+        together = len(new) > 1 and data.truth[:, is_new].sum(axis=1).max() <= 1
+        return known + [Task(names, _OVERALL) for names in ([new] if together else zip(new))]
+
+    def unlabelled(self, data: Dataset, name: str) -> NDArray[np.bool_]:
+        """Rows that say nothing of a class: the base flags them for it, and their label is another.
+
+        A moderator who marks a threat as an insult has not said that it is no threat.
+        """
+        if name not in self.classes:
+            return np.zeros(len(data), np.bool_)
+        named = data.truth[:, data.classes.index(name)]
+        return np.asarray(self.flags(data)[:, self.classes.index(name)] & data.abusive & ~named)
+
+    def languages_taught(self, data: Dataset) -> tuple[str, ...]:
+        codes = self.scores(data).languages
+        rows, abusive = Counter(codes.tolist()), Counter(codes[data.abusive].tolist())
+        return tuple(
+            code
+            for code, count in rows.most_common()
+            if count >= _LANGUAGE_SHARE * len(data) or abusive[code] >= _ABUSIVE_ROWS_OF_A_LANGUAGE
+        )
+
+    def overruled_classes(self, data: Dataset) -> list[str]:
+        """The base's classes that a general class speaks for, having judged enough of their flags.
+
+        An urgent class costs too much to miss, so only its own labels move it.
+        """
+        if general_class(data.classes) is None:
+            return []
+        judged = compress(self.classes, self.flags(data).sum(axis=0) >= _FLAGGED_ROWS_OF_A_CLASS)
+        return [name for name in judged if not is_urgent(name) and name not in data.classes]
+
+    def rehearsal_rows(self, classes: tuple[str, ...], languages: Collection[str]) -> Dataset:
+        """Clear sentences, such as friendly ones about groups of people, that must stay right.
+
+        They are those that the base gets right, labelled as it flags them. The sentences of one
+        frame count as duplicates of each other.
+        """
+        sentences = [
+            (frame, frame.format(group.strip()), part.get("abusive", False))
+            for name, part in tomllib.loads(_SENTENCES.read_text("utf-8")).items()
+            if name.partition("-")[0] in languages
+            for frame in part["frames"].splitlines()
+            for group in part["groups"].split(",")
+        ]
+        count, posts = len(sentences), [Post(text=text) for _, text, _ in sentences]
+        rows = Dataset.of(PostBatch(posts, [()] * count, [1.0] * count, [""] * count), classes)
+        abusive, flags = np.array([label for *_, label in sentences], np.bool_), self.flags(rows)
+        labels = dict(zip(self.classes, flags.T, strict=True))
+        if general := general_class(classes):
+            labels.setdefault(general, abusive)
+        rows = replace(
+            rows,
+            truth=np.column_stack([labels.get(name, np.zeros_like(abusive)) for name in classes]),
+            duplicate_ids=numbered(frame for frame, *_ in sentences),
+        )
+        return rows.take((flags.any(axis=1) == abusive) & (rows.abusive == abusive))
+
+    def score_ahead(self, data: Dataset, progress: ProgressCallback) -> None:
+        """Have the base score all that a fit to these rows, or to some of them, will ask of it."""
+        self.scores(data, progress)
+        self.rehearsal_rows(data.classes, self.languages_taught(data))
 
     def _key(self, post: Post) -> Hashable:
         features = post.features or {}

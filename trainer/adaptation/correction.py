@@ -1,39 +1,84 @@
-"""Fits a correction to a base model, and chooses by cross-validation how far to shrink it."""
+"""Fits a correction to a base model, and chooses by cross-validation how far to shrink it.
+
+It is a softmax regression that starts from the base's logits, and learns what they get wrong.
+scikit-learn has no offsets and no penalty for each input, so the loss is written here.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import filterfalse, product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
 from scipy.sparse import csr_matrix
+from scipy.special import log_softmax
 
 from upstander.schemas.card import Adaptation, ScoreCap
-from upstander.schemas.classes import is_abuse, is_urgent
-from upstander.scoring.bundles.bundle import Bundle, Dense, assemble
+from upstander.schemas.classes import general_class, is_abuse, is_urgent
+from upstander.scoring.bundles.bundle import Bundle, Dense
 from upstander.scoring.models.adapted import CorrectedScores, Correction, base_logits
-from upstander.trainer.adaptation.base import Base
-from upstander.trainer.adaptation.regression import Examples, Weights, fit_weights
-from upstander.trainer.adaptation.tasks import (
-    Task,
-    general_class,
-    languages_taught,
-    rehearsal_rows,
-    tasks_of,
-    unlabelled,
-)
+from upstander.trainer.adaptation.base import Base, Task
 from upstander.trainer.dataset import Dataset, validation_splits
-from upstander.trainer.evaluation.results import LabelError, find_label_errors
+from upstander.trainer.evaluation.evaluator import LabelError, find_label_errors
 from upstander.trainer.inputs import Inputs, fit_inputs
 from upstander.trainer.jobs import ProgressCallback, in_threads
+from upstander.trainer.models.nb_logistic import log_count_ratios
 from upstander.trainer.recipe import Recipe
+
+# The variances of the weights' priors. A term's is `variance` times its log-count ratio.
+_OF_BASE_LOGITS = 0.003  # times `variance`
+_OF_SLOPE = 0.05
+_OF_BIAS = 5.0
+_SOLVER = {"maxiter": 100, "ftol": 1e-4, "maxcor": 5}
 
 _VARIANCES = (1.0, 4.0)
 _SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
 _STANDARD_ERRORS = 1.28  # by which a correction must beat the base alone
 _ROWS_AT_FULL_REHEARSAL = 1000  # in a larger file, a rehearsed sentence weighs more than a row
 _WEIGHT_OF_INSULTS = 4  # among the sentences, since there are few
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows to fit on. `truth` is rows by classes, and each row is in one class at most."""
+
+    matrix: csr_matrix
+    base_logits: NDArray[np.float64]
+    truth: NDArray[np.bool_]
+    weights: NDArray[np.float64]
+    file_rows: int  # the rest are rehearsed sentences
+
+    @property
+    def outcomes(self) -> NDArray[np.bool_]:
+        """`truth`, with a last column for the rows in no class."""
+        return np.column_stack([self.truth, ~self.truth.any(axis=1)])
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Weights with a column for each class, which give its log odds against being in no class."""
+
+    of_inputs: NDArray[np.float64]
+    of_base_logits: NDArray[np.float64]
+    bias: NDArray[np.float64]
+
+    def towards(self, end: "Weights", share: float) -> "Weights":
+        pairs = zip(vars(self).values(), vars(end).values(), strict=True)
+        return Weights(*(first + share * (last - first) for first, last in pairs))
+
+    def copying(self, output: int) -> "Weights":
+        """Weights of the same shape, which give the logit of this output of the base."""
+        chosen = np.zeros_like(self.of_base_logits)
+        chosen[output] = 1
+        return Weights(np.zeros_like(self.of_inputs), chosen, np.zeros_like(self.bias))
+
+    def losses(self, examples: Examples) -> NDArray[np.float64]:
+        """Each row's weighted log loss."""
+        logits = examples.matrix @ self.of_inputs + examples.base_logits @ self.of_base_logits
+        logs = log_softmax(np.pad(logits + self.bias, ((0, 0), (0, 1))), axis=1)
+        return np.asarray(-logs[examples.outcomes] * examples.weights)
 
 
 @dataclass(frozen=True)
@@ -58,21 +103,19 @@ class UncalibratedCorrection:
 
     def bundle(self, **card_fields: Any) -> Bundle:
         base, inputs, fitted = self.base.classifier.bundle, self.inputs, self.weights.values()
-        weights = np.hstack([part.of_inputs for part in fitted]) * inputs.scales[:, None]
+        weights = np.hstack([part.of_inputs for part in fitted])
         bias = np.hstack([part.bias for part in fitted])
         bias += [self.shifts.get(name, 0) for name in self.classes]
         # The card lists the base's columns too, so that whoever scores a post passes them.
         named = {column.name for column in inputs.columns}
         inherited = tuple(column for column in base.card.columns if column.name not in named)
-        weights = np.pad(weights, ((0, sum(len(c.inputs) for c in inherited)), (0, 0)))
-        return assemble(
-            Dense([(weights, bias)], "sigmoid"),
-            inputs.blocks,
+        unused = (0, sum(len(column.inputs) for column in inherited))
+        columns, scales = inputs.columns + inherited, np.pad(inputs.scales, unused)
+        return replace(inputs, columns=columns, scales=scales).bundle(
+            Dense([(np.pad(weights, (unused, (0, 0))), bias)], "sigmoid"),
             base,
             adaptation=self._adaptation,
             classes=self._adaptation.classes,
-            cleaning=inputs.cleaning,
-            columns=inputs.columns + inherited,
             calls_for_help=self._calls_for_help,
             credits=base.card.credits,
             **card_fields,
@@ -108,14 +151,14 @@ class UncalibratedCorrection:
         )
 
 
-class Shrinkage(NamedTuple):
+class _Shrinkage(NamedTuple):
     """The variance of the weights' prior, and the share of the fitted correction that is used."""
 
     variance: float
     share: float
 
 
-NO_CORRECTION = Shrinkage(0.0, 0.0)
+_NO_CORRECTION = _Shrinkage(0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -152,17 +195,11 @@ class _Candidates:
     """Each task's weights, for each variance."""
 
     inputs: Inputs
-    weights: Mapping[Task, Mapping[float, Weights]]
+    weights: Mapping[tuple[Task, float], Weights]
 
-    def at(self, task: Task, shrinkage: Shrinkage) -> Weights:
-        by_variance = self.weights[task]
-        return by_variance[0].towards(by_variance[shrinkage.variance], shrinkage.share)
-
-
-def score_ahead(base: Base, data: Dataset, progress: ProgressCallback) -> None:
-    """Have the base score all that a fit to these rows, or to some of them, will ask of it."""
-    base.scores(data, progress)
-    rehearsal_rows(base, data.classes, languages_taught(data, base))
+    def at(self, task: Task, shrinkage: _Shrinkage) -> Weights:
+        scaled, corrected = self.weights[task, 0], self.weights[task, shrinkage.variance]
+        return scaled.towards(corrected, shrinkage.share)
 
 
 def fit_correction(
@@ -172,10 +209,13 @@ def fit_correction(
     aside: Dataset | None,
     seed: int,
     progress: ProgressCallback,
-) -> tuple[UncalibratedCorrection, Mapping[Task, Shrinkage], Validation]:
-    """Fit to all of `data`, and validate on the rows kept `aside`, or else on folds."""
-    tasks, languages = tasks_of(data, base), languages_taught(data, base)
-    sentences = rehearsal_rows(base, data.classes, languages)
+) -> tuple[UncalibratedCorrection, list[Task], Validation]:
+    """Fit to all of `data`, and validate on the rows kept `aside`, or else on folds.
+
+    It also gives the tasks for which a correction beats the base alone.
+    """
+    tasks, languages = base.tasks_of(data), base.languages_taught(data)
+    sentences = base.rehearsal_rows(data.classes, languages)
     splits = validation_splits(data, recipe.thresholds.validation, seed)
 
     def fit(
@@ -186,13 +226,10 @@ def fit_correction(
         matrix = inputs.matrix(both.posts)
         examples = {task: _examples(base, task, both, matrix, len(rows)) for task in tasks}
         jobs = [(task, variance) for task in tasks for variance in {0.0, *variances[task]}]
-        fits = in_threads(lambda job: fit_weights(examples[job[0]], job[0].start, job[1]), jobs)
-        weights: dict[Task, dict[float, Weights]] = {task: {} for task in tasks}
-        for (task, variance), fitted in zip(jobs, fits, strict=True):
-            weights[task][variance] = fitted
-        return _Candidates(inputs, weights)
+        fits = in_threads(lambda job: _fit_weights(examples[job[0]], job[0].start, job[1]), jobs)
+        return _Candidates(inputs, dict(zip(jobs, fits, strict=True)))
 
-    trials, candidates = [], [NO_CORRECTION, *map(Shrinkage._make, product(_VARIANCES, _SHARES))]
+    trials, candidates = [], [_NO_CORRECTION, *map(_Shrinkage._make, product(_VARIANCES, _SHARES))]
     losses: dict[Task, list[NDArray[np.float64]]] = {task: [] for task in tasks}
     for number, split in enumerate(splits):
         progress("Validating", number, len(splits))
@@ -209,7 +246,7 @@ def fit_correction(
     def shrunk(fitted: _Candidates) -> UncalibratedCorrection:
         weights = {task: fitted.at(task, shrinkages[task]) for task in tasks}
         for task in tasks:
-            if task.corrects_a_class and shrinkages[task] == NO_CORRECTION:  # not even scaled
+            if task.corrects_a_class and shrinkages[task] == _NO_CORRECTION:  # not even scaled
                 weights[task] = weights[task].copying(task.start)
         return UncalibratedCorrection(base, fitted.inputs, weights, languages)
 
@@ -218,7 +255,8 @@ def fit_correction(
     if aside:
         trials = [(final, aside, trials[0][2])]
     folds = [(shrunk(fitted), held, unseen) for fitted, held, unseen in trials]
-    return shrunk(final), shrinkages, Validation.of(folds)
+    improved = [task for task in tasks if shrinkages[task] != _NO_CORRECTION]
+    return shrunk(final), improved, Validation.of(folds)
 
 
 def _examples(base: Base, task: Task, rows: Dataset, matrix: csr_matrix, real: int) -> Examples:
@@ -227,7 +265,7 @@ def _examples(base: Base, task: Task, rows: Dataset, matrix: csr_matrix, real: i
     weights = np.sqrt(rows.weights) / np.sqrt(rows.weights[:real]).mean()
     weights[real:] = np.sqrt(real / _ROWS_AT_FULL_REHEARSAL)
     weights[real:][rows.abusive[real:]] *= _WEIGHT_OF_INSULTS
-    weights[unlabelled(rows, base, task.classes[0])] = 0
+    weights[base.unlabelled(rows, task.classes[0])] = 0
     # The sentences are there for their words. They must not teach that `identity_attack` is a
     # sign of harmlessness, so their logits get the usual gaps between outputs.
     logits = base_logits(base.scores(rows))
@@ -236,6 +274,43 @@ def _examples(base: Base, task: Task, rows: Dataset, matrix: csr_matrix, real: i
     truth = rows.truth[:, list(map(rows.classes.index, task.classes))]
     weights[real:] *= (truth.any(axis=1) == rows.abusive)[real:]  # an insult says nothing of spam
     return Examples(matrix, logits, truth, weights, real)
+
+
+def _fit_weights(examples: Examples, start: int, variance: float) -> Weights:
+    """Fit every class from the base's output `start`, which is only scaled if `variance` is 0."""
+    outcomes, weights = examples.outcomes, examples.weights[:, None].copy()
+    if not variance:  # with no terms to tell them by, the sentences would only bend the scale
+        weights[examples.file_rows :] = 0
+    matrix = examples.matrix if variance else examples.matrix[:, :0]
+    real = slice(examples.file_rows)
+    width, centre = matrix.shape[1], examples.base_logits[real].mean(axis=0)
+    centred = examples.base_logits - centre
+    dense = np.column_stack([centred, np.ones(len(centred))])
+    offsets = np.outer(examples.base_logits[:, start], [1] * examples.truth.shape[1] + [0])
+
+    # The solver works on weights over their priors' deviations, which all have the same penalty.
+    variances = np.full((dense.shape[1], outcomes.shape[1]), variance * _OF_BASE_LOGITS)
+    variances[start], variances[-1] = _OF_SLOPE, _OF_BIAS
+    ratios = np.nan_to_num(np.abs(log_count_ratios(matrix[real], outcomes[real])), nan=1)
+    deviations = np.sqrt(np.vstack([variance * ratios, variances]))
+
+    def loss_and_gradient(scaled: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        fitted = scaled.reshape(deviations.shape) * deviations
+        logs = log_softmax(
+            offsets + matrix @ np.float32(fitted[:width]) + dense @ fitted[width:], axis=1
+        )
+        errors = (np.exp(logs) - outcomes) * weights
+        gradient = np.vstack([matrix.T @ np.float32(errors), dense.T @ errors]) * deviations
+        return -(logs * weights)[outcomes].sum() + scaled @ scaled / 2, gradient.ravel() + scaled
+
+    zeros = np.zeros(deviations.size)
+    solved = minimize(loss_and_gradient, zeros, jac=True, method="L-BFGS-B", options=_SOLVER).x
+    fitted = solved.reshape(deviations.shape) * deviations
+    fitted = fitted[:, :-1] - fitted[:, -1:]
+    of_inputs = np.pad(fitted[:width], ((0, examples.matrix.shape[1] - width), (0, 0)))
+    of_base_logits, bias = fitted[width:-1], fitted[-1] - centre @ fitted[width:-1]
+    of_base_logits[start] += 1
+    return Weights(of_inputs, of_base_logits, bias)
 
 
 def _best(losses: NDArray[np.float64]) -> int:

@@ -9,12 +9,11 @@ import numpy as np
 
 from upstander.measuring.incidents.tracker import IncidentFinder
 from upstander.measuring.thresholds import ALL, TuningSample
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import Incident
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
 from upstander.scoring.policy_changes import PolicyChanges
-from upstander.trainer.evaluation.evaluator import Evaluator
-from upstander.trainer.evaluation.results import Evaluation
+from upstander.trainer.evaluation.evaluator import Evaluation, Evaluator
 from upstander.trainer.jobs import ProgressCallback, judge_on_all_cores
 from upstander.trainer.reader import Layout, PostFile
 

@@ -4,6 +4,7 @@ After Wang and Manning (2012). A term that points clearly to one side is penalis
 most where abusive rows are few. The scaling folds into the weights, so the model stays linear.
 """
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,23 +16,17 @@ from sklearn.linear_model import LogisticRegression
 from upstander.trainer.models.interface import Probabilities, link
 
 
+@dataclass(eq=False, repr=False)
 class NbLogisticRegression(BaseEstimator):  # type: ignore[misc]
     """`power` scales terms by their ratios, and `blend` adds the ratios to the fitted weights.
 
     With both at 0, this is plain one-against-rest regression.
     """
 
-    def __init__(
-        self,
-        C: float = 1.5,  # noqa: N803
-        power: float = 0.5,
-        blend: float = 0.5,
-        random_state: int = 0,
-    ) -> None:
-        self.C = C
-        self.power = power
-        self.blend = blend
-        self.random_state = random_state
+    C: float = 1.5
+    power: float = 0.5
+    blend: float = 0.5
+    random_state: int = 0
 
     def fit(
         self, matrix: csr_matrix, labels: NDArray[Any], sample_weight: NDArray[Any] | None = None

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.feeds.parts import NoText, read_post
 from upstander.trainer.layout import Layout
-from upstander.trainer.reader import names, numbers
-from upstander.trainer.reader.numbers import ValueColumn
+from upstander.trainer.reader import names
 from upstander.trainer.reader.records import FEATURES, parse_cell, text_inside
 from upstander.trainer.reader.table import Rows, Table, as_cell
-from upstander.trainer.reader.times import TimeColumns, with_other_half
+from upstander.trainer.reader.values import TimeColumns, ValueColumn, are_numbers, with_other_half
 
 # Twitter cuts `text` short, and keeps the whole of it in one of these.
 _WHOLE_TEXT = (
@@ -67,12 +66,9 @@ def find_text(
     whole = names.usual([c for c in texts if c != column], _WHOLE_TEXT, beside=column)
     note = ""
     if names.key(names.leaf(column)) != "text":
-        unread = [name for name in prose if name not in (column, *whole)]
         note = f"The text is in {names.listed([column])}."
-        if unread:
-            note += (
-                f" Sentences are also in {names.listed(unread)}; --text-column can join several."
-            )
+        if unread := names.listed(name for name in prose if name not in (column, *whole)):
+            note += f" Sentences are also in {unread}; --text-column can join several."
     return TextColumns([column], whole, table.messages, note)
 
 
@@ -82,7 +78,7 @@ def _likeliest(
     named = [column for column in sample if names.key(names.leaf(column)) in names.TEXT]
     named = names.usual(sample, names.TEXT) or names.shallowest(named)
     plainest = [column for column in named if names.key(names.leaf(column)) == "text"]
-    textual = [column for column in named if required and not numbers.are_numbers(sample[column])]
+    textual = [column for column in named if required and not are_numbers(sample[column])]
     candidates = plainest or [column for column in named if column in prose] or prose or textual
     if len(candidates) == 1:
         return candidates[0]
@@ -149,6 +145,7 @@ class ContextColumns:
 
     @property
     def has_targets(self) -> bool:
+        """Whether posts have a target or a thread."""
         return "target" in self.of_part or "thread" in self.of_part
 
     def read(self, rows: Rows) -> dict[str, list[object]]:
@@ -200,8 +197,8 @@ class FeatureColumns:
         plain = [c for c in table.columns if c not in table.objects and c != FEATURES]
         self._nested = {_name_of(c): c for c in plain if _name_of(c) != c}
         self._column_of = {_name_of(column): column for column in plain} | self._nested
-        self.names: list[str] = []
-        self.readers: dict[str, tuple[str, ValueColumn]] = {}  # by name: its column, and reader
+        self._names: list[str] = []
+        self.readers: dict[str, ValueColumn] = {}
 
     def matching(self, patterns: Sequence[str]) -> list[str]:
         """The names that these patterns ask for. The label's are never among them."""
@@ -214,23 +211,23 @@ class FeatureColumns:
             found += [name for name, c in columns if not _is_identifier(name, self._sample[c])]
         return [name for name in dict.fromkeys(found) if self._column_of[name] not in self._taken]
 
-    def use(self, wanted: Sequence[str]) -> None:
-        for name in wanted:
+    def use(self, wanted: Sequence[str], patterns: Sequence[str]) -> list[str]:
+        """Choose the columns to read, by name and by pattern, and give their names."""
+        self._names = list(dict.fromkeys([*wanted, *self.matching(patterns)]))
+        for name in self._names:
             column = self._column_of[names.find(list(self._column_of), _name_of(name))]
-            if name not in self.names:
-                self.names.append(name)
             if not (FEATURES in self._table.columns and self._nested.get(name) == column):
-                comma = self._table.decimal_comma_likely
-                self.readers[name] = column, ValueColumn(column, decimal_comma_likely=comma)
+                self.readers[name] = ValueColumn(self._table, column)
+        return self._names
 
     def read(self, rows: Rows) -> list[object]:
         held = rows.values(FEATURES)
-        if not self.names:
+        if not self._names:
             return held if self._table.messages else [v if type(v) is dict else None for v in held]
-        absent = dict.fromkeys(self.names)
+        absent = dict.fromkeys(self._names)
         features = [absent | (value if isinstance(value, dict) else {}) for value in held]
-        for name, (column, reader) in self.readers.items():
-            for of_post, value in zip(features, reader.read(rows.cells(column)), strict=True):
+        for name, reader in self.readers.items():
+            for of_post, value in zip(features, reader.read(rows), strict=True):
                 of_post[name] = value
         return list(features)
 
@@ -245,4 +242,4 @@ def _is_identifier(column: str, cells: Sequence[str]) -> bool:
         return True
     if column.casefold().endswith(("_id", " id", ".id")) or column.endswith("Id"):
         return True
-    return not numbers.are_numbers(cells) and len(set(cells)) > max(_MAX_CATEGORIES, len(cells) / 2)
+    return not are_numbers(cells) and len(set(cells)) > max(_MAX_CATEGORIES, len(cells) / 2)

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import filterfalse, islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import IO, cast
 
@@ -19,19 +19,15 @@ import chardet
 
 from upstander.schemas.errors import UpstanderError, import_extra
 from upstander.trainer.layout import Layout
-from upstander.trainer.reader import names
+from upstander.trainer.reader import names, records
 from upstander.trainer.reader.grids import Cells, has_usual_header, open_delimited, under_header
-from upstander.trainer.reader.json_files import MAX_CHARACTERS, is_json, open_json
-from upstander.trainer.reader.records import Record, of_records, with_json_cells
 from upstander.trainer.reader.table import Table, as_cell
 
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # 7-Zip, RAR, LZ4, gzip within another archive, and tar.
-_OTHER_ARCHIVES = re.compile(
-    rb'7z\xbc\xaf|Rar!\x1a|\x04"M\x18|\x1f\x8b|.{257}ustar[\0 ]', re.DOTALL
-)
-_OTHER_BINARIES = re.compile(rb"%PDF-|SQLite format|ARROW1|Obj\x01")
+_ARCHIVES = re.compile(rb'7z\xbc\xaf|Rar!\x1a|\x04"M\x18|\x1f\x8b|.{257}ustar[\0 ]', re.DOTALL)
+_BINARIES = re.compile(rb"%PDF-|SQLite format|ARROW1|Obj\x01")
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
@@ -61,15 +57,15 @@ def open_table(path: Path, layout: Layout) -> Table:
         with _open_bytes(path) as file:
             start = file.read(4096)
         if start.startswith(_PARQUET):
-            table = of_records(lambda: _parquet_records(path), layout.named)
+            table = records.of_records(lambda: _parquet_records(path), layout.named)
             return replace(table, place_is="record")
         if start.startswith(_WORKBOOKS):
             return _workbook(path, layout)
-        if _OTHER_ARCHIVES.match(start):
+        if _ARCHIVES.match(start):
             raise UpstanderError(
                 f"{path} is an archive of a kind that isn't read; unpack it first."
             )
-        if _OTHER_BINARIES.match(start):
+        if _BINARIES.match(start):
             raise UpstanderError(
                 f"{path} is in a format that isn't read; export it as CSV or JSON."
             )
@@ -79,13 +75,12 @@ def open_table(path: Path, layout: Layout) -> Table:
         raise UpstanderError(f"{path} can't be read ({reason}); check the file.") from None
 
 
-def _parquet_records(path: Path) -> Iterator[tuple[int, Record]]:
+def _parquet_records(path: Path) -> Iterator[tuple[int, records.Record]]:
     parquet = import_extra("pyarrow.parquet", "files")
     try:
         with _open_bytes(path) as file:
             batches = parquet.ParquetFile(file).iter_batches(batch_size=2048)
-            records = (record for batch in batches for record in batch.to_pylist())
-            yield from enumerate(records, start=1)
+            yield from enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1)
     except ValueError:
         raise UpstanderError(f"{path} is a damaged Parquet file; export it again.") from None
 
@@ -117,7 +112,7 @@ def _workbook(path: Path, layout: Layout) -> Table:
         for line, values in enumerate(sheets[chosen[0]].iter_rows(), start=1):
             yield line, [value if type(value) is str else as_cell(value) for value in values]
 
-    return with_json_cells(under_header(grid, layout.named), layout)
+    return records.with_json_cells(under_header(grid, layout.named), layout)
 
 
 def _open_bytes(path: Path) -> IO[bytes]:
@@ -164,13 +159,13 @@ def _text_file(path: Path, start: bytes, layout: Layout) -> Table:
         raise UpstanderError(f"'{encoding}' is not an encoding; try utf-8 or cp1252.") from None
     if _MARKUP.match(opening):
         raise UpstanderError(f"{path} is XML or HTML, which isn't read; export it as CSV or JSON.")
-    if is_json(opening, path.name):
-        return open_json(partial(_lines, path, json_encoding, "replace"), path.name, layout)
+    if records.is_json(opening, path.name):
+        return records.open_json(partial(_lines, path, json_encoding, "replace"), path.name, layout)
 
     lines = partial(_lines, path, encoding, "strict")
     top = list(islice((line for line in lines() if line.strip()), _SAMPLE_LINES))
     if ".txt" in path.name.lower() and not (layout.named or has_usual_header(top)):
-        table = of_records(partial(_post_on_each_line, lines), ())
+        table = records.of_records(partial(_post_on_each_line, lines), ())
     else:
         table = open_delimited(lines, top, layout)
     if is_certain:
@@ -191,10 +186,10 @@ def _detect_encoding(path: Path, start: bytes) -> str:
 def _lines(path: Path, encoding: str, errors: str) -> Iterator[str]:
     try:
         with io.TextIOWrapper(_open_bytes(path), encoding, errors, newline="") as file:
-            while line := file.readline(MAX_CHARACTERS):
-                if len(line) == MAX_CHARACTERS:
+            while line := file.readline(records.MAX_CHARACTERS):
+                if len(line) == records.MAX_CHARACTERS:
                     raise UpstanderError(
-                        f"{path} has a line of over {MAX_CHARACTERS:,} characters; "
+                        f"{path} has a line of over {records.MAX_CHARACTERS:,} characters; "
                         "save it with one record on each line."
                     )
                 yield line.removeprefix("\ufeff")  # files that were joined have several
@@ -204,6 +199,6 @@ def _lines(path: Path, encoding: str, errors: str) -> Iterator[str]:
         ) from None
 
 
-def _post_on_each_line(lines: Callable[[], Iterator[str]]) -> Iterator[tuple[int, Record]]:
+def _post_on_each_line(lines: Callable[[], Iterator[str]]) -> Iterator[tuple[int, records.Record]]:
     numbered = enumerate(map(str.strip, lines()), start=1)
     return ((number, {"text": text}) for number, text in numbered if text)

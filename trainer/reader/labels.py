@@ -7,15 +7,17 @@ import operator
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 from upstander.schemas.classes import ABUSE_WORDS, class_key, class_name, is_abuse, is_harmless
 from upstander.schemas.errors import UpstanderError
 from upstander.scoring.features.blocks import TRUTH
 from upstander.trainer.layout import Layout
-from upstander.trainer.reader import names, numbers
+from upstander.trainer.reader import names
 from upstander.trainer.reader.records import FEATURES, parse_cell
-from upstander.trainer.reader.table import as_cell
+from upstander.trainer.reader.table import Rows, as_cell, each_once
+from upstander.trainer.reader.values import is_fraction, is_missing, parse_number
 
 UNLABELLED = "-1"  # as in Jigsaw's and Hugging Face's test sets
 
@@ -41,7 +43,11 @@ class LabelReader(Protocol):
     description: str = ""  # for the user to check
     assumed: bool = False  # whether 0 was taken as harmless without any other evidence
 
-    def scan(self, rows: Iterable[tuple[str, ...]]) -> None: ...
+    def cells(self, rows: Rows) -> list[list[str]]:
+        """The cells of each of its columns."""
+        return [each_once(partial(_label_cell, column=c), rows.values(c)) for c in self.columns]
+
+    def scan(self, rows: Rows) -> None: ...
     def resolve(self) -> None:
         return  # a rule's meaning does not depend on the cells
 
@@ -81,13 +87,13 @@ class OneLabelColumn(LabelReader):
         self._spelling: dict[str, str] = {}
         self._classes_of: dict[str, tuple[str, ...]] = {}
 
-    def scan(self, rows: Iterable[tuple[str, ...]]) -> None:
-        for cell in sorted({cell for (cell,) in rows} - self._values.keys()):
-            if cell in self._benign or not numbers.is_missing(cell):
+    def scan(self, rows: Rows) -> None:
+        for cell in sorted(set(self.cells(rows)[0]) - self._values.keys()):
+            if cell in self._benign or not is_missing(cell):
                 self._values[cell] = list(map(self._value, _labels_in(cell)))
         seen = self._seen()
         unread = any(label.startswith("{") for cell in self._values for label in _labels_in(cell))
-        if unread or len(seen) > _MAX_CLASSES or any(map(numbers.is_fraction, seen)):
+        if unread or len(seen) > _MAX_CLASSES or any(map(is_fraction, seen)):
             raise UpstanderError(
                 f"The column {self.columns[0]!r} holds scores or free text, not classes; name "
                 f'another with --label-column, or pass --label-rule "{self.columns[0]} >= 0.5".'
@@ -109,15 +115,10 @@ class OneLabelColumn(LabelReader):
             cell: tuple(sorted({name_of[value] for value in values if value in name_of}))
             for cell, values in self._values.items()
         }
-        shown = {
-            label
-            for cell, classes in self._classes_of.items()
-            for label in _labels_in(cell) or [cell]
-            if not classes
-        }
-        self.description = (
-            f"In {self.columns[0]!r}, {names.listed(sorted(shown), 'or') or 'nothing'} is harmless."
-        )
+        harmless_cells = [cell for cell, classes in self._classes_of.items() if not classes]
+        shown = sorted({label for cell in harmless_cells for label in _labels_in(cell) or [cell]})
+        either = names.listed(shown, "or") or "nothing"
+        self.description = f"In {self.columns[0]!r}, {either} is harmless."
 
     def read(self, cells: tuple[str, ...]) -> tuple[str, ...] | None:
         return self._classes_of.get(cells[0])
@@ -133,7 +134,7 @@ class OneLabelColumn(LabelReader):
 
     def _split_joined_classes(self) -> None:
         """Read `insult, threat` as two classes, if one of them is also found alone."""
-        alone = {value for value in self._seen() if numbers.parse(value) is None}
+        alone = {value for value in self._seen() if parse_number(value) is None}
         for cell in self._values:
             parts = [part for part in _BETWEEN_CLASSES.split(cell) if part.strip()]
             if _labels_in(cell) == [cell] and alone.intersection(map(_key, parts)):
@@ -182,14 +183,14 @@ class LabelColumnPerClass(LabelReader):
         )
         self._answers: dict[str, str] = {}
 
-    def scan(self, rows: Iterable[tuple[str, ...]]) -> None:
-        for column, cells in zip(self.columns, zip(*rows, strict=True), strict=False):
+    def scan(self, rows: Rows) -> None:
+        for column, cells in zip(self.columns, self.cells(rows), strict=True):
             if not _is_yes_or_no(cells):
                 raise UpstanderError(
                     f"The label column {column!r} holds more than 1/0, yes/no or true/false; "
                     "name one column of classes, or pass --label-rule."
                 )
-            self._answers |= {c: canonical(c) for c in set(cells) if not numbers.is_missing(c)}
+            self._answers |= {c: canonical(c) for c in set(cells) if not is_missing(c)}
 
     def resolve(self) -> None:
         if self._harmless not in ("0", "1", UNLABELLED):
@@ -220,7 +221,7 @@ class LabelRule(LabelReader):
     def __init__(self, rule: str, columns: Sequence[str]) -> None:
         parts = _RULE.fullmatch(rule.strip())
         self._value = canonical(parts["value"].strip("'\"")) if parts else ""
-        if not parts or (parts["test"] in _ORDERINGS and numbers.parse(self._value) is None):
+        if not parts or (parts["test"] in _ORDERINGS and parse_number(self._value) is None):
             raise UpstanderError(
                 f"The label rule {rule!r} isn't understood; write it like "
                 '"score >= 0.5", "any of q1..q22 > 1" or "2 of ans1,ans2,ans3 = yes".'
@@ -234,9 +235,9 @@ class LabelRule(LabelReader):
         self._passes: dict[str, bool] = {}
         self._minus_ones: set[str] = set()
 
-    def scan(self, rows: Iterable[tuple[str, ...]]) -> None:
-        for cell in {cell for cells in rows for cell in cells} - self._passes.keys():
-            if not numbers.is_missing(cell):
+    def scan(self, rows: Rows) -> None:
+        for cell in {cell for cells in self.cells(rows) for cell in cells} - self._passes.keys():
+            if not is_missing(cell):
                 self._passes[cell] = self._passes_test(canonical(cell))
             if canonical(cell) == UNLABELLED:
                 self._minus_ones.add(cell)
@@ -251,7 +252,7 @@ class LabelRule(LabelReader):
     def _passes_test(self, value: str) -> bool:
         if self._test not in _ORDERINGS:
             return (value == self._value) != (self._test == "!=")
-        if numbers.parse(value) is None:
+        if parse_number(value) is None:
             raise UpstanderError(
                 f"The label rule compares numbers, but its columns hold {value[:30]!r}; "
                 "make that cell a number or empty."
@@ -262,16 +263,16 @@ class LabelRule(LabelReader):
 def canonical(cell: str) -> str:
     """One spelling for `Yes`, `TRUE` and `1.0`, and for any other value however it is typed."""
     name = class_name(cell)
-    readings = TRUTH.get(name), numbers.parse(cell), numbers.parse(cell, ","), numbers.parse(name)
+    readings = TRUTH.get(name), parse_number(cell), parse_number(cell, ","), parse_number(name)
     return next((f"{number:.15g}" for number in readings if number is not None), name)
 
 
 def _is_yes_or_no(cells: Iterable[str]) -> bool:
-    filled = (cell for cell in set(cells) if not numbers.is_missing(cell))
+    filled = (cell for cell in set(cells) if not is_missing(cell))
     return set(map(canonical, filled)) <= {"0", "1", UNLABELLED}
 
 
-def label_cell(value: object, column: str) -> str:
+def _label_cell(value: object, column: str) -> str:
     """A value as a cell. Of JSON only the labels are kept, since the rest differs in each row."""
     if isinstance(value, str) and (parsed := parse_cell(value.strip())) is not None:
         value = parsed
@@ -286,9 +287,9 @@ def label_cell(value: object, column: str) -> str:
 
 
 def _labels_in(cell: str) -> list[str]:
-    """The labels in a cell that `label_cell` made.
+    """The labels in a cell that `_label_cell` made.
 
-    >>> _labels_in(label_cell({"choices": ["Insult", "threat"]}, "label"))
+    >>> _labels_in(_label_cell({"choices": ["Insult", "threat"]}, "label"))
     ['Insult', 'threat']
     """
     listed = parse_cell(cell)
@@ -373,7 +374,7 @@ def _obvious_labels(sample: Mapping[str, Sequence[str]], text: str, *, alone: bo
 
 def _key(label: str) -> str:
     value = canonical(label)
-    return class_key(value) if numbers.parse(value) is None else value
+    return class_key(value) if parse_number(value) is None else value
 
 
 def _names_a_class(column: str) -> bool:

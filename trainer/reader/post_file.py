@@ -15,10 +15,12 @@ from upstander.trainer.layout import Layout
 from upstander.trainer.reader import names
 from upstander.trainer.reader.columns import ContextColumns, FeatureColumns, find_text
 from upstander.trainer.reader.formats import open_table
-from upstander.trainer.reader.labels import UNLABELLED, canonical, find_labels, label_cell
-from upstander.trainer.reader.numbers import WeightColumn
-from upstander.trainer.reader.table import ROWS_AT_ONCE, Rows, Tally, each_once
+from upstander.trainer.reader.labels import UNLABELLED, LabelReader, canonical, find_labels
+from upstander.trainer.reader.table import ROWS_AT_ONCE, Rows, Tally
+from upstander.trainer.reader.values import TimeColumns, ValueColumn, WeightColumn
 
+_Scanner = ValueColumn | TimeColumns | LabelReader
+NO_LABELS = "No row has a label; name the right column with --label-column."
 _TOTALS = ("total", "totals", "sum")
 _DAMAGE = {
     "text": "Some characters can't be read in {rows}; if the letters look wrong, pass --encoding",
@@ -62,13 +64,18 @@ class PostFile:
         self._text = find_text(table, sample, layout, required=needs_text)
         self.text_columns = text = self._text.columns if self._text else []
         self.labels = find_labels(sample, layout, text) if labelled else None
-        self._weight = WeightColumn(table, layout.weight)
+        usual = names.usual(table.columns, names.WEIGHT)[:1]
+        weight = [names.find(table.columns, layout.weight)] if layout.weight else usual
+        self._weight = WeightColumn(table, weight[0]) if weight else None
         self._group = names.find(table.columns, layout.group) if layout.group else None
-        taken = {*text, *(self.labels.columns if self.labels else ()), self._weight.column}
+        taken = {*text, *(self.labels.columns if self.labels else ()), *weight}
         first = "".join(text[:1])
         self._context = ContextColumns(table, sample, layout, first, taken, context=context)
-        self._features = FeatureColumns(table, sample, self._context.taken)
-        self._features.use([*features, *self._features.matching(layout.features)])
+        self.has_targets = self._context.has_targets
+        self.has_communities = "community" in self._context.of_part
+        self.time_column = self._context.times.columns[0] if self._context.times else None
+        self.feature_columns = FeatureColumns(table, sample, self._context.taken)
+        self.features = self.feature_columns.use(features, layout.features)
 
         self._tally = Tally(table.place_is)
         self._scan_rows()
@@ -80,6 +87,7 @@ class PostFile:
         known = {class_key(name): name for name in known_classes}
         classes = self.labels.classes if self.labels else ()
         self._spelling = {name: known.get(class_key(name), name) for name in classes}
+        self.classes = tuple(self._spelling.values())
         self._on_labels = self.labels.description if self.labels else ""
 
     @classmethod
@@ -108,9 +116,7 @@ class PostFile:
         try:
             file = opened(labelled=labelled is not False)
             if file.labels and not any(file.batches(ROWS_AT_ONCE)):
-                raise UpstanderError(
-                    "No row has a label; name the right column with --label-column."
-                )
+                raise UpstanderError(NO_LABELS)
         except UpstanderError as error:
             if labelled is not None or layout.labels or layout.benign or layout.label_rule:
                 raise
@@ -124,35 +130,10 @@ class PostFile:
         return sum(map(len, self._valid()))
 
     @property
-    def classes(self) -> tuple[str, ...]:
-        return tuple(self._spelling.values())
-
-    @property
-    def features(self) -> list[str]:
-        return self._features.names
-
-    @property
-    def has_targets(self) -> bool:
-        """Whether posts have a target or a thread."""
-        return self._context.has_targets
-
-    @property
-    def time_column(self) -> str | None:
-        return self._context.times.columns[0] if self._context.times else None
-
-    @property
-    def has_communities(self) -> bool:
-        return "community" in self._context.of_part
-
-    @property
     def notes(self) -> list[str]:
         """Notes for the user on how the file was read. They are complete after one full read."""
         text = self._text.note if self._text else ""
         return list(filter(None, [*self._table.notes, text, self._on_labels, *self._tally.notes()]))
-
-    def columns_for(self, patterns: Sequence[str]) -> list[str]:
-        """The feature columns that these patterns ask for."""
-        return self._features.matching(patterns)
 
     def batches(self, size: int = 2048, *, unlabelled: bool = False) -> Iterator[PostBatch]:
         """Read the posts, about `size` at a time.
@@ -166,7 +147,8 @@ class PostFile:
             if self.labels and not unlabelled:
                 batch.labels.extend([label for label in classes if label is not None])
             batch.posts.extend(self._posts(rows))
-            batch.weights.extend([1.0] * len(rows) if unlabelled else self._weight.read(rows))
+            weight = None if unlabelled else self._weight
+            batch.weights.extend(weight.weights(rows) if weight else [1.0] * len(rows))
             batch.groups.extend(rows.cells(self._group) if self._group else [""] * len(rows))
             if len(batch.posts) >= size:
                 yield batch
@@ -176,27 +158,21 @@ class PostFile:
 
     def _scan_rows(self) -> None:
         """Pass every cell to its column's reader, where its meaning depends on the whole column."""
-        valued = list(self._features.readers.values())
-        if self._weight.column:
-            valued.append((self._weight.column, self._weight.reader))
-        times, tally = self._context.times, Tally(self._table.place_is)
+        tally = Tally(self._table.place_is)
         if not any(self._valid(tally=tally)):
             advice = "The file has no rows under its header that can be read; export it again."
             raise UpstanderError(" ".join([advice, *tally.notes()]))
-        if not (valued or times or self.labels):
+        values = [*self.feature_columns.readers.values(), self._weight]
+        readers: list[_Scanner | None] = [*values, self._context.times, self.labels]
+        if not any(readers):
             return
         self.rows = 0
         for rows in self._valid():
             self.rows += len(rows)
-            for column, reader in valued:
-                reader.scan(dict.fromkeys(rows.cells(column)))
-            if times:
-                times.scan(rows)
-            if self.labels:
-                self.labels.scan(set(self._label_cells(rows)))
-        for column_reader in (*(reader for _, reader in valued), times, self.labels):
-            if column_reader:
-                column_reader.resolve()
+            for reader in filter(None, readers):
+                reader.scan(rows)
+        for reader in filter(None, readers):
+            reader.resolve()
 
     def _valid(self, size: int = ROWS_AT_ONCE, tally: Tally | None = None) -> Iterator[Rows]:
         """Runs of the rows that can be posts. What befell any row is added to the tally."""
@@ -224,15 +200,10 @@ class PostFile:
                     reasons[place] = "of totals"
         return reasons | dict(rows.faults)
 
-    def _label_cells(self, rows: Rows) -> list[tuple[str, ...]]:
-        columns = self.labels.columns if self.labels else ()
-        cells = (each_once(partial(label_cell, column=c), rows.values(c)) for c in columns)
-        return list(zip(*cells, strict=True))
-
     def _classes_of(self, rows: Rows) -> Sequence[tuple[str, ...] | None]:
         if not self.labels:
             return [()] * len(rows)
-        by_row, meanings, reasons = self._label_cells(rows), {}, {}
+        by_row, meanings, reasons = list(zip(*self.labels.cells(rows), strict=True)), {}, {}
         for cells in set(by_row):
             if (classes := self.labels.read(cells)) is not None:
                 meanings[cells] = tuple(self._spelling[name] for name in classes)
@@ -245,7 +216,7 @@ class PostFile:
         return list(map(meanings.get, by_row))
 
     def _posts(self, rows: Rows) -> list[Post]:
-        parts = self._context.read(rows) | {"features": self._features.read(rows)}
+        parts = self._context.read(rows) | {"features": self.feature_columns.read(rows)}
         posts = read_posts([text or "" for text in self._texts(rows)], parts)
         for post, number, place in zip(posts, rows.numbers, rows.places, strict=True):
             if not post.id:

@@ -8,11 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
+from upstander.trainer.evaluation.evaluator import FIGURE_NAMES, Evaluation, Mistake
 from upstander.trainer.evaluation.files import FileEvaluation
-from upstander.trainer.evaluation.results import FIGURE_NAMES, Evaluation, Mistake
-from upstander.trainer.report import tables
-from upstander.trainer.report.charts import Chart, curve_charts, folds_chart, sweep_chart
-from upstander.trainer.report.shapley import explain, shapley_charts
+from upstander.trainer.report import charts, tables
 
 if TYPE_CHECKING:  # it needs the training libraries, and `evaluate` does not
     from upstander.trainer.comparison import Comparison
@@ -37,7 +35,7 @@ def model_page(
         subtitle=f"Model {classifier.version}, on {evaluation.rows:,} {rows_are}",
         notes=notes,
         first=first,
-        curves=[*curve_charts(lines), sweep_chart(overall)],
+        curves=[*charts.curve_charts(lines), charts.sweep_chart(overall)],
         explanations=_explanations(classifier, posts),
     )
 
@@ -45,16 +43,16 @@ def model_page(
 def file_page(classifier: Classifier, result: FileEvaluation, source: str) -> str:
     changes, notes = tables.policy_tables(result), result.notes
     if evaluation := result.evaluation:
-        return model_page(
-            classifier, evaluation, result.sample, f"rows of {source}", notes, changes
-        )
+        rows_are = f"rows of {source}"
+        return model_page(classifier, evaluation, result.sample, rows_are, notes, changes)
     subtitle = f"Model {classifier.version}, on {source}"
     title = "What the policy would change"
     return _render(None, title=title, subtitle=subtitle, notes=notes, first=changes)
 
 
 def comparison_page(comparison: "Comparison", source: str, notes: Sequence[str]) -> str:
-    entries, evaluations = comparison.entries, comparison.evaluations
+    entries = comparison.entries
+    evaluations = {name: entry.pooled.result() for name, entry in entries.items()}
     best = next((name for name, entry in entries.items() if entry.servable), next(iter(entries)))
     by_fold = {name: entry.values(comparison.metric) for name, entry in entries.items()}
     last = entries[best].last
@@ -66,17 +64,19 @@ def comparison_page(comparison: "Comparison", source: str, notes: Sequence[str])
         recommendation=comparison.recommendation,
         comparison=tables.comparison_tables(comparison),
         overlays=[
-            folds_chart(by_fold, FIGURE_NAMES[comparison.metric]),
-            *curve_charts({name: result.outcomes[ALL] for name, result in evaluations.items()}),
+            charts.folds_chart(by_fold, FIGURE_NAMES[comparison.metric]),
+            *charts.curve_charts(
+                {name: result.outcomes[ALL] for name, result in evaluations.items()}
+            ),
         ],
         focus=best,
-        curves=[sweep_chart(evaluations[best].outcomes[ALL], alone=True)],
+        curves=[charts.sweep_chart(evaluations[best].outcomes[ALL], alone=True)],
         explanations=_explanations(Classifier(last[0]), last[1].posts) if last else [],
     )
 
 
-def _explanations(classifier: Classifier, posts: Sequence[Post]) -> list[Chart]:
-    return shapley_charts(explain(classifier, posts)) if classifier.info.columns else []
+def _explanations(model: Classifier, posts: Sequence[Post]) -> list[charts.Chart]:
+    return charts.shapley_charts(charts.explain(model, posts)) if model.info.columns else []
 
 
 def _render(evaluation: Evaluation | None, **values: Any) -> str:

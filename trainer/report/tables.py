@@ -10,8 +10,7 @@ import numpy as np
 from upstander.measuring.fairness import GroupFigures, Interval
 from upstander.measuring.thresholds import ALL
 from upstander.scoring.policy_changes import Change, PolicyChanges, busiest_first
-from upstander.trainer.evaluation.files import FileEvaluation
-from upstander.trainer.evaluation.results import (
+from upstander.trainer.evaluation.evaluator import (
     FIGURE_NAMES,
     HARMLESS,
     RECALLS,
@@ -19,6 +18,7 @@ from upstander.trainer.evaluation.results import (
     Gain,
     LabelError,
 )
+from upstander.trainer.evaluation.files import FileEvaluation
 
 if TYPE_CHECKING:  # it needs the training libraries, and `evaluate` does not
     from upstander.trainer.comparison import Comparison
@@ -71,11 +71,8 @@ def error_tables(evaluation: Evaluation, rows_are: str = "rows") -> list[ResultT
     if labels := evaluation.other_labels.items():
         rows = [[name, _count(cells.abusive), figure(cells.recall)] for name, cells in labels]
         note = "A flag of any class counts as catching these."
-        results.append(
-            ResultTable(
-                "Labels that the model has no class for", ["label", "posts", "recall"], rows, note
-            )
-        )
+        title = "Labels that the model has no class for"
+        results.append(ResultTable(title, ["label", "posts", "recall"], rows, note))
     return results
 
 
@@ -84,11 +81,8 @@ def confusion_tables(evaluation: Evaluation) -> list[ResultTable]:
         [name, *map(_count, astuple(outcomes.confusion))]
         for name, outcomes in evaluation.outcomes.items()
     ]
-    results = [
-        ResultTable(
-            "Confusion matrix", ["class", "caught", "false alarms", "missed", "passed"], rows
-        )
-    ]
+    header = ["class", "caught", "false alarms", "missed", "passed"]
+    results = [ResultTable("Confusion matrix", header, rows)]
     if evaluation.class_confusion is not None:
         names = [*list(evaluation.outcomes)[1:], "harmless"]
         rows = [
@@ -96,9 +90,8 @@ def confusion_tables(evaluation: Evaluation) -> list[ResultTable]:
             for name, row in zip(names, evaluation.class_confusion, strict=True)
         ]
         note = f"Accuracy {figure(evaluation.likeliest_accuracy)}, among the file's classes."
-        results.append(
-            ResultTable("Likeliest class (across) by true class", ["true", *names], rows, note)
-        )
+        title = "Likeliest class (across) by true class"
+        results.append(ResultTable(title, ["true", *names], rows, note))
     return results
 
 
