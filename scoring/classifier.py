@@ -7,25 +7,19 @@ from typing import Self
 
 import numpy as np
 
-from upstander.schemas.card import ModelCard
 from upstander.schemas.policy import Policy
 from upstander.schemas.post import Post
 from upstander.scoring.bundles.bundle import Bundle
 from upstander.scoring.deciding import decide
 from upstander.scoring.models import build_model
 from upstander.scoring.policy.applied import AppliedPolicy
-from upstander.scoring.policy.matcher import warm_up_matching
 from upstander.scoring.results import Judgement
 from upstander.text.kernels.arrays import bounds_of
 from upstander.text.kernels.loops import is_compiling
 
 _CHARACTERS_AT_ONCE = 400_000  # bounds the working arrays, however large the batch is
-_WARM_UP = (
-    "#warmup #2warmup",
-    "warmupnow",
-    "<b>Warm</b> up &amp; cafÃ©",
-    "Esto es una prueba. " * 20,
-)
+_WARM_UP = ("#warmup #2warmup", "warmupnow", "<b>Warm</b> up &amp; cafÃ©", "Es una prueba. " * 30)
+_WARM_UP_POLICY = Policy(allow=("up",), block=("café",))  # so that the first real one is quick
 
 
 class Classifier:
@@ -34,18 +28,17 @@ class Classifier:
     def __init__(self, bundle: Bundle, thresholds: Mapping[str, float] | None = None) -> None:
         self.bundle = bundle
         self.version = bundle.version
-        self.info: ModelCard = bundle.card
+        self.info = bundle.card
         self.classes = self.info.classes
-        self.thresholds = self._of_classes(
-            self.info.thresholds if thresholds is None else thresholds
-        )
+        thresholds = self.info.thresholds if thresholds is None else thresholds
+        self.thresholds = self._of_classes(thresholds)
         self.policy: Policy | None = None
         self._applied: AppliedPolicy | None = None
         self._model = build_model(bundle)
         if is_compiling():
             # Run every step now, so that no real post waits for one or meets a broken model.
-            self.with_thresholds(dict.fromkeys(self.classes, 0.0)).judge(list(map(Post, _WARM_UP)))
-            warm_up_matching()
+            flags_all = self._with(dict.fromkeys(self.classes, 0.0), _WARM_UP_POLICY)
+            flags_all.judge(list(map(Post, _WARM_UP)))
 
     def with_thresholds(self, thresholds: Mapping[str, float]) -> Self:
         """The same loaded model and policy, with other thresholds of the model's own."""
@@ -63,7 +56,8 @@ class Classifier:
 
     def thresholds_in(self, community: str | None = None) -> dict[str, float]:
         """Those in force: the community's, else the policy's, else the model's."""
-        return dict(self._applied.thresholds_in(community) if self._applied else self.thresholds)
+        policy = self._applied
+        return dict(policy.thresholds[policy.section_of(community)] if policy else self.thresholds)
 
     def judge(self, posts: Sequence[Post], *, evidence: bool = True) -> Judgement:
         """Judge in four steps.

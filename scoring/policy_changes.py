@@ -118,7 +118,8 @@ def _causes(before: Judgement, after: Judgement, row: int, classes: list[str]) -
 
 
 def _describe(rule: Rule) -> str:
-    """
+    """A rule in words.
+
     >>> _describe(Rule(kind="threshold", class_="insult", threshold=None, community="roast"))
     'insult off in roast'
     """

@@ -7,7 +7,6 @@ from itertools import accumulate, chain, compress, repeat, starmap
 from typing import Any
 
 import numpy as np
-from msgspec import convert
 from numpy.typing import NDArray
 
 from upstander.schemas.classes import is_abuse
@@ -17,7 +16,6 @@ from upstander.scoring.deciding import threshold_row
 from upstander.scoring.policy.applied import Findings
 from upstander.text.languages.identifier import languages_of
 
-_RULES = list[Rule]
 _BY_POST = ("score", "scores", "over", "unreadable", "second_stage", "identified")
 
 
@@ -130,7 +128,7 @@ class Judgement:
 
     def rules(self, row: int, classes: Sequence[str]) -> list[Rule]:
         """The rules for these classes in a post, flagged or not, and those of the terms in it."""
-        return convert(self.findings.rules(row, classes), _RULES) if self.findings else []
+        return self.findings.rules(row, classes) if self.findings else []
 
     def decisions(self, rows: Iterable[int] | None = None) -> list[Decision]:
         """The decisions for these posts, or for all."""

@@ -19,14 +19,14 @@ from numpy.typing import NDArray
 
 from upstander.schemas.card import BlockCard, CategoryColumn, Column, NumberColumn, Terms, Weighting
 from upstander.schemas.post import Features, FeatureValue
-from upstander.scoring.features.terms import Occurrences, occurrences_of, spell_terms
+from upstander.scoring.features.terms import occurrences_of, spell_terms
 from upstander.scoring.features.weighting import Found, Rows, Windows, weigh, windows_of
 from upstander.text.kernels.arrays import Flags, Floats, Indices, Keys
 from upstander.text.kernels.keys import MISSING, KeyTable, distinct_keys, word_keys
 from upstander.text.words import Words
 
+Sparse: TypeAlias = "scipy.sparse.csr_matrix"
 FEWEST_POSTS = 2  # a term from a single post could identify someone
-_Columns: TypeAlias = Sequence[int] | NDArray[Any]
 _POSTS_AT_ONCE = 4096
 _NO_FLOATS = np.empty(0, np.float32)
 TRUTH = {"yes": 1.0, "true": 1.0, "y": 1.0, "no": 0.0, "false": 0.0, "n": 0.0}
@@ -52,8 +52,9 @@ class Block:
             return Found((keys % np.uint64(self.card.size)).view(np.int64), owners, first)
         return Found(self._table.find(keys), owners, first)
 
-    def inputs(self, rows: Rows) -> scipy.sparse.csr_matrix:
-        weighed = _as_matrix(rows, self.card.size)
+    def inputs(self, rows: Rows) -> Sparse:
+        arrays, shape = rows[:3], (len(rows.first) - 1, self.card.size)
+        weighed = scipy.sparse.csr_matrix(arrays, shape).sorted_indices()
         return scipy.sparse.csr_matrix(weighed @ self.vectors) if self.card.dimensions else weighed
 
     @cached_property
@@ -76,9 +77,8 @@ def hashing_block(words: Words, terms: Terms, weighting: Weighting, buckets: int
 def vector_block(vocabulary: Sequence[str], vectors: NDArray[Any]) -> Block:
     """The mean of the vectors of a post's known words."""
     size, dimensions = vectors.shape
-    card = BlockCard(
-        terms=Terms(), weighting=Weighting(norm="l1"), size=size, dimensions=dimensions
-    )
+    mean = Weighting(norm="l1")
+    card = BlockCard(terms=Terms(), weighting=mean, size=size, dimensions=dimensions)
     return Block(card, word_keys(vocabulary), vectors=np.array(vectors, np.float32))
 
 
@@ -88,7 +88,7 @@ def find_all(words: Words, blocks: Sequence[Block]) -> tuple[list[Found], Flags]
         return [], np.ones(len(words.keys), np.bool_)
     leading = blocks[0].find(words)
     known = np.zeros(len(words.keys), np.bool_)
-    known[leading.owners[leading.columns != MISSING]] = True
+    known[leading.owners[leading.terms != MISSING]] = True
     rest = [block.find(words, known if block.card.fallback else None) for block in blocks[1:]]
     return [leading, *rest], known
 
@@ -100,9 +100,7 @@ def weigh_all(blocks: Sequence[Block], found: Sequence[Found], windows: Windows)
     ]
 
 
-def matrix(
-    words: Words, blocks: Sequence[Block], columns: NDArray[Any] | None = None
-) -> scipy.sparse.csr_matrix:
+def matrix(words: Words, blocks: Sequence[Block], columns: NDArray[Any] | None = None) -> Sparse:
     """A row for each whole post: the blocks side by side, and then the encoded columns."""
     parts = []
     for start, part in _batches(words):
@@ -114,9 +112,7 @@ def matrix(
     return scipy.sparse.vstack(parts, format="csr")
 
 
-def side_by_side(
-    blocks: Sequence[Block], rows: Sequence[Rows], columns: NDArray[Any]
-) -> scipy.sparse.csr_matrix:
+def side_by_side(blocks: Sequence[Block], rows: Sequence[Rows], columns: NDArray[Any]) -> Sparse:
     inputs = list(map(Block.inputs, blocks, rows))
     return scipy.sparse.hstack([*inputs, scipy.sparse.csr_matrix(columns)], "csr", np.float32)
 
@@ -137,34 +133,26 @@ class TermCounts:
     posts: Indices  # how many posts hold each term
 
     @cached_property
-    def matrix(self) -> scipy.sparse.csr_matrix:
+    def matrix(self) -> Sparse:
         """Posts by terms. It is large, and few ways of choosing terms need it."""
-        table, width = KeyTable(self.keys), len(self.keys)
-        parts = (
-            _counts(part, occurrences_of(part, self.terms), table)
-            for _, part in _batches(self.words)
-        )
-        return scipy.sparse.vstack([_as_matrix(rows, width) for rows in parts])
+        return matrix(self.words, [vocabulary_block(self, Weighting())])
 
-    def select(self, columns: _Columns) -> TermCounts:
+    def select(self, columns: Sequence[int] | NDArray[Any]) -> TermCounts:
         return replace(self, keys=self.keys[columns], posts=self.posts[columns])
 
-    def names(self, columns: _Columns | None = None) -> list[str]:
+    def names(self) -> list[str]:
         """The terms spelled out, with a space between the words of a run."""
-        return spell_terms(self.words, self.terms, *self.examples(columns))
+        return spell_terms(self.words, self.terms, *self.examples())
 
-    def examples(self, columns: _Columns | None = None) -> tuple[Indices, Indices]:
+    def examples(self) -> tuple[Indices, Indices]:
         """For each term, a word that has it, and the term's rank among that word's terms."""
-        keys = self.keys if columns is None else self.keys[columns]
-        table = KeyTable(keys)
-        places, ranks = np.zeros((2, len(keys)), np.int64)
+        block = vocabulary_block(self, Weighting())
+        places, ranks = np.zeros((2, len(self.keys)), np.int64)
         for start, part in _batches(self.words):
-            occurrences = occurrences_of(part, self.terms)
-            found = table.find(occurrences.keys)
-            hits = np.flatnonzero(found >= 0)
-            word = occurrences.owners[hits]
-            places[found[hits]] = self.words.first[start] + word
-            ranks[found[hits]] = hits - occurrences.first[word]
+            columns, owners, first = block.find(part)
+            hits = np.flatnonzero(columns != MISSING)
+            places[columns[hits]] = self.words.first[start] + owners[hits]
+            ranks[columns[hits]] = hits - first[owners[hits]]
         return places, ranks
 
 
@@ -175,9 +163,10 @@ def count_terms(words: Words, terms: Terms, min_posts: int = FEWEST_POSTS) -> Te
     original = _first_copies(words)
     parts = []
     for start, part in _batches(words):
-        occurrences = occurrences_of(part, terms)
-        keys = distinct_keys(occurrences.keys)
-        rows = _counts(part, occurrences, KeyTable(keys))
+        found = occurrences_of(part, terms)
+        keys = distinct_keys(found.terms)
+        found = found._replace(terms=KeyTable(keys).find(found.terms))
+        rows = weigh(found, windows_of(part, None), Weighting(), _NO_FLOATS)
         in_a_copy = (~original[start : start + len(part)]).repeat(np.diff(rows.first))
         posts = np.bincount(rows.columns, minlength=len(keys))
         parts.append((keys, posts, np.bincount(rows.columns[in_a_copy], minlength=len(keys))))
@@ -196,25 +185,13 @@ def _batches(words: Words) -> Iterator[tuple[int, Words]]:
         yield start, words.part(start, start + _POSTS_AT_ONCE)
 
 
-def _as_matrix(rows: Rows, width: int) -> scipy.sparse.csr_matrix:
-    arrays = rows.values, rows.columns, rows.first
-    return scipy.sparse.csr_matrix(arrays, (len(rows.first) - 1, width)).sorted_indices()
-
-
-def _counts(words: Words, occurrences: Occurrences, table: KeyTable) -> Rows:
-    found = Found(table.find(occurrences.keys), occurrences.owners, occurrences.first)
-    return weigh(found, windows_of(words, None), Weighting(), _NO_FLOATS)
-
-
 def _first_copies(words: Words) -> NDArray[np.bool_]:
     posts = (words.keys[start:end].tobytes() for start, end in pairwise(words.first.tolist()))
     firsts: dict[bytes, int] = {}
     return np.array([firsts.setdefault(post, row) == row for row, post in enumerate(posts)], bool)
 
 
-def column_matrix(
-    columns: Sequence[Column], features: Sequence[Features | None]
-) -> NDArray[np.float32]:
+def column_matrix(columns: Sequence[Column], features: Sequence[Features | None]) -> Floats:
     """One row for each post, and a column for each of the columns' `inputs`. It never raises."""
     if not columns:
         return np.empty((len(features), 0), np.float32)

@@ -4,16 +4,14 @@ A word's context is of whom it is said, and whether it is negated. That is what 
 loser" from "I am a loser" and from "you are not a loser". It is for English only.
 """
 
-from functools import cache
-from typing import NamedTuple
-
 import numpy as np
 
 from upstander.schemas.card import Terms
+from upstander.scoring.features.weighting import Found
 from upstander.text.kernels.arrays import Codes, Flags, Indices, Keys, Kinds
 from upstander.text.kernels.keys import SEED, KeyTable, extend, mix, word_keys
 from upstander.text.kernels.loops import between, compiled
-from upstander.text.words.batch import CLAUSE, SENTENCE, Words
+from upstander.text.words import CLAUSE, SENTENCE, Words
 
 _SPACE = np.uint32(ord(" "))
 # A word's context is one of the subjects, plus either or both of the flags.
@@ -38,17 +36,11 @@ ROLES = {
     }.items()
     for word in words.split()
 }
+_ROLE_WORDS = KeyTable(word_keys(ROLES))
+_ROLE_AT = np.array([*ROLES.values(), NOBODY], np.uint8)  # the last is that of a missing word
 
 
-class Occurrences(NamedTuple):
-    """The terms in reading order. A run of words belongs to its last word, shortest run first."""
-
-    keys: Keys
-    owners: Indices  # the word that each belongs to
-    first: Indices  # each word's first term, and then their number
-
-
-def occurrences_of(words: Words, terms: Terms, skipped: Flags | None = None) -> Occurrences:
+def occurrences_of(words: Words, terms: Terms, skipped: Flags | None = None) -> Found:
     if skipped is None:
         skipped = np.zeros(len(words.keys), np.bool_)
     if terms.unit == "word":
@@ -78,9 +70,7 @@ def spell_terms(words: Words, terms: Terms, places: Indices, ranks: Indices) -> 
 
 
 @compiled
-def _word_ngrams(
-    words: Keys, breaks: Kinds, skipped: Flags, shortest: int, longest: int
-) -> Occurrences:
+def _word_ngrams(words: Keys, breaks: Kinds, skipped: Flags, shortest: int, longest: int) -> Found:
     room = len(words) * (longest - shortest + 1) + 1
     keys, owners = np.empty(room, np.uint64), np.empty(room, np.int64)
     first = np.empty(len(words) + 1, np.int64)
@@ -96,13 +86,13 @@ def _word_ngrams(
             keys[count], owners[count] = key, word
             count += np.uint64((shortest <= size) & (size <= length) & (not skipped[word]))
         first[word + 1] = count
-    return Occurrences(keys[:count], owners[:count], first)
+    return Found(keys[:count], owners[:count], first)
 
 
 @compiled
 def _char_ngrams(
     letters: Codes, spellings: Indices, skipped: Flags, shortest: int, longest: int
-) -> Occurrences:
+) -> Found:
     room = widest = 0
     for word in range(len(spellings)):
         width = (spellings[word, 1] - spellings[word, 0] + 2) * (not skipped[word])
@@ -127,11 +117,11 @@ def _char_ngrams(
         first[word + 1] = count
     for term in between(0, first[-1]):  # by itself, this takes several at a time
         keys[term] = mix(keys[term])
-    return Occurrences(keys[:count], owners[:count], first)
+    return Found(keys[:count], owners[:count], first)
 
 
 @compiled
-def _in_context(words: Keys, contexts: Kinds, skipped: Flags) -> Occurrences:
+def _in_context(words: Keys, contexts: Kinds, skipped: Flags) -> Found:
     keys, owners = np.empty(len(words), np.uint64), np.empty(len(words), np.int64)
     first = np.empty(len(words) + 1, np.int64)
     count = first[0] = np.uint64(0)
@@ -139,24 +129,17 @@ def _in_context(words: Keys, contexts: Kinds, skipped: Flags) -> Occurrences:
         keys[count], owners[count] = mix(extend(words[word], np.uint32(contexts[word]))), word
         count += np.uint64((contexts[word] != NOBODY) & (not skipped[word]))
         first[word + 1] = count
-    return Occurrences(keys[:count], owners[:count], first)
+    return Found(keys[:count], owners[:count], first)
 
 
 def contexts_of(words: Words) -> Kinds:
-    table, roles = _roles()
-    return _follow(roles[table.find(words.keys)], words.breaks)
+    return _follow(_ROLE_AT[_ROLE_WORDS.find(words.keys)], words.breaks)
 
 
 def describe(context: int) -> str:
     subject = _SUBJECT_NAMES[context % NEGATED]
     flags = ("not" if context & NEGATED else "", "at you" if context & AIMED_AT_READER else "")
     return ", ".join(filter(None, (subject, *flags)))
-
-
-@cache
-def _roles() -> tuple[KeyTable, Kinds]:
-    """The last role is that of a missing word."""
-    return KeyTable(word_keys(ROLES)), np.array([*ROLES.values(), NOBODY], np.uint8)
 
 
 @compiled

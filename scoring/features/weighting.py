@@ -4,7 +4,7 @@ A window is a stretch of words that is scored. A post gets the highest score of 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from upstander.schemas.card import Weighting
 from upstander.text.kernels.arrays import Floats, Indices, Kinds
 from upstander.text.kernels.loops import between, compiled, inlined
-from upstander.text.words.batch import SENTENCE, Words
+from upstander.text.words import SENTENCE, Words
 
 _FEWEST_WORDS = 3  # a sentence with fewer words joins its neighbour
 _COUNT, _PRESENCE, _LOG, _LOG1P = range(4)
@@ -93,9 +93,9 @@ def highest(
 
 
 class Found(NamedTuple):
-    """Each occurrence's column in its block, or MISSING."""
+    """Terms in reading order. A run of words belongs to its last word, shortest run first."""
 
-    columns: Indices
+    terms: NDArray[Any]  # each one's key or, from a block, its column there or MISSING
     owners: Indices  # the word that each belongs to
     first: Indices  # each word's first occurrence, and then their number
 
@@ -112,7 +112,7 @@ class Rows(NamedTuple):
 
 def weigh(found: Found, windows: Windows, weighting: Weighting, idf: Floats) -> Rows:
     """Count each window's terms, and turn the counts into a model's inputs."""
-    rows = _count(found.columns, found.first, windows.starts, windows.ends)
+    rows = _count(found.terms, found.first, windows.starts, windows.ends)
     tf, norm = _TF[weighting.tf], _NORM[weighting.norm]
     _weigh(rows, windows.starts, windows.ends, tf, idf, norm, weighting.least_length)
     return rows

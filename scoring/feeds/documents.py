@@ -15,6 +15,7 @@ from upstander.schemas.feed import is_plain, steps_of
 
 _MAX_DEPTH = 100
 _MAX_DIGITS = 4_000  # Python refuses to convert a few more
+_FAILED = object()  # an expression's value for a type that it can't work on; no part accepts it
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|([\[{])|([\]}])', re.DOTALL)
 
 
@@ -49,10 +50,6 @@ def _without_deep_values(text: str) -> str:
         elif token[2] and (depth := depth - 1) == _MAX_DEPTH:
             start = token.end()
     return "".join(kept) + (text[start:] if depth <= _MAX_DEPTH else "")
-
-
-class _Failed:
-    """What an expression finds where it meets a type that it can't work on. No part accepts it."""
 
 
 @cache
@@ -92,7 +89,7 @@ def _evaluate(expression: Any, document: Any) -> Any:
     try:
         return expression.search(document, _OPTIONS)
     except Exception:  # jmespath lets Python's own errors through, as from `name > 1`
-        return _Failed()
+        return _FAILED
 
 
 class _OurFunctions(Functions):  # type: ignore[misc]

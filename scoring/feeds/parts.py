@@ -90,11 +90,7 @@ def dropped_parts(posts: Iterable[Post]) -> Counter[str]:
 
 def repair_text(text: str) -> str:
     """Replace half an emoji, which JSON can hold and UTF-8 can't, with U+FFFD."""
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def read_text(value: object) -> str | None:

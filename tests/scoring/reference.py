@@ -12,7 +12,7 @@ from upstander.text.characters import kind_of
 from upstander.text.disguises.dictionary import LEET, english
 from upstander.text.disguises.unmasker import Style
 from upstander.text.normalising import normalise
-from upstander.text.words.batch import CLAUSE, SENTENCE
+from upstander.text.words import CLAUSE, SENTENCE
 from upstander.text.words.cleaner import reader_for
 from upstander.text.words.version_1 import without_markup
 

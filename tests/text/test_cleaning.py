@@ -4,8 +4,7 @@ from pydantic import ValidationError
 
 from upstander.schemas.card import Cleaning
 from upstander.text.disguises.unmasker import Style
-from upstander.text.words import clean
-from upstander.text.words.batch import SENTENCE
+from upstander.text.words import SENTENCE, clean
 from upstander.text.words.prefilter import UNCHANGED_LETTERS
 from upstander.text.words.reader import WordReader
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upstander.text.kernels.arrays import Codes, Indices, Keys, code_points
-from upstander.text.kernels.keys import MISSING, SEED, KeyTable, extend, mix, place_of, word_keys
+from upstander.text.kernels.keys import MISSING, SEED, extend, mix, place_of, word_slots
 from upstander.text.kernels.loops import compiled
 
 # The commonest first. Models depend on it, so it changes only with the cleaning's version.
@@ -40,6 +40,7 @@ _STARRED = """
 """
 _RARITY_MARGIN = 5.0
 LONGEST_WORD = 16
+FEWEST_SPACED_LETTERS = 3  # of a word that is spelt out, as in "d i e"
 # What a word outside the dictionary costs, and each of its letters. A hashtag is often a name,
 # which must not be cut up into rude words, so there a long unknown word comes cheaper.
 UNKNOWN_COST, UNKNOWN_COST_IN_A_TAG = (7.0, 2.6), (10.0, 1.9)
@@ -57,7 +58,7 @@ class Splitter:
 
     def __init__(self, costs: Mapping[str, float]) -> None:
         self.costs = costs
-        self.lexicon = Lexicon(KeyTable(word_keys(costs)).slots, np.array([*costs.values()]))
+        self.lexicon = Lexicon(word_slots(costs), np.array([*costs.values()]))
 
     def cost(self, word: str) -> float:
         return self.costs.get(word) or UNKNOWN_COST[0] + UNKNOWN_COST[1] * len(word)
@@ -82,12 +83,7 @@ class Dictionary(Splitter):
             dict(zip(patterns.split(), rarest_first, strict=True))
             for patterns in (squeezed(lines), lines.translate(_STROKES), lines.translate(_VOWELS))
         )
-        self._starred: dict[int, list[str]] = {}  # by length
-        for word in filter(self.costs.__contains__, _STARRED.split()):
-            self._starred.setdefault(len(word), []).append(word)
-
-    def __len__(self) -> int:
-        return len(self.costs)
+        self._starred = [word for word in _STARRED.split() if word in self.costs]
 
     def __contains__(self, word: str) -> bool:
         return word in self.costs
@@ -120,25 +116,19 @@ class Dictionary(Splitter):
         if text.startswith("*") and text.endswith("*"):  # *emphasis*
             return None
         commonest = self._by_consonants.get(text.translate(_VOWELS), "")
-        fitting = (*self._starred.get(len(text), ()), *commonest.split())
-        return next((word for word in fitting if all(map(_may_stand_for, text, word))), None)
+        for word in (word for word in (*self._starred, commonest) if len(word) == len(text)):
+            if all(typed in (letter, "*") for typed, letter in zip(text, word, strict=True)):
+                return word
+        return None
 
 
 def is_quantity(typed: str) -> bool:
     return bool(_QUANTITY.fullmatch(typed))
 
 
-def _may_stand_for(typed: str, letter: str) -> bool:
-    return typed in (letter, "*")
-
-
 def unstretched(text: str) -> str:
     """Cut each run of a letter to two."""
-    return _STRETCH.sub(_twice, text) if len(text) > 2 else text
-
-
-def _twice(run: re.Match[str]) -> str:
-    return run[1] * 2
+    return _STRETCH.sub(lambda run: run[1] * 2, text) if len(text) > 2 else text
 
 
 def squeezed(text: str) -> str:

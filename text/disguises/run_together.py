@@ -5,16 +5,9 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from upstander.text import vocabulary
 from upstander.text.disguises.dictionary import LEET, Splitter, english
-from upstander.text.vocabulary import (
-    CHAT_WORDS,
-    DISTINCT_FUNCTION_WORDS,
-    FUNCTION_WORDS,
-    MISSPELT_RUDE_WORDS,
-    PLAINLY_RUDE_WORDS,
-    RUDE_WORDS,
-    SECOND_PERSON,
-)
+from upstander.text.vocabulary import FUNCTION_WORDS, PLAINLY_RUDE_WORDS, RUDE_WORDS, SECOND_PERSON
 
 SHORTEST_UNSPACED, SHORTEST, LONG, LONGEST_NAME = 3, 5, 12, 18
 KEYWORDS = sorted(SECOND_PERSON | RUDE_WORDS)  # every short phrase has one of these
@@ -39,7 +32,7 @@ _FAVOURED_COST = 5.0  # at most, for a rude word or a word of chat
 _UNUSUAL_PENALTY = 3.0
 # The most that a letter may cost, by the words that were found.
 _IF_SURELY_RUDE, _IF_RUDE_OR_ADDRESSED, _OTHERWISE = 3.6, 3.1, 2.5
-_SURELY_RUDE = PLAINLY_RUDE_WORDS | MISSPELT_RUDE_WORDS
+_SURELY_RUDE = PLAINLY_RUDE_WORDS | vocabulary.MISSPELT_RUDE_WORDS
 _RUDE_OR_ADDRESSED = RUDE_WORDS | SECOND_PERSON | {"u", "ur"}
 
 
@@ -49,6 +42,13 @@ class _Casing(NamedTuple):
     may_be_name: bool
     is_title: bool
     is_identifier: bool
+
+
+def _casing_of(typed: str, unspaced_post: bool) -> _Casing:
+    is_mixed = not (typed.islower() or typed.isupper())
+    # Sentences that were run together have capitals too, but far apart.
+    is_camel_case = bool(_IDENTIFIER.fullmatch(typed)) if unspaced_post else typed[0].islower()
+    return _Casing(is_mixed, typed.istitle(), "_" in typed or (is_mixed and is_camel_case))
 
 
 def separated(words: list[str], typed: str, unspaced_post: bool) -> list[str]:
@@ -62,14 +62,6 @@ def separated(words: list[str], typed: str, unspaced_post: bool) -> list[str]:
             casing = casing or _casing_of(typed, unspaced_post)
             result += _hidden_words(word, casing, unspaced_post) or [word]
     return result
-
-
-def _casing_of(typed: str, unspaced_post: bool) -> _Casing:
-    is_mixed = not (typed.islower() or typed.isupper())
-    # Sentences that were run together have capitals too, but far apart.
-    is_camel_case = bool(_IDENTIFIER.fullmatch(typed)) if unspaced_post else typed[0].islower()
-    is_identifier = "_" in typed or (is_mixed and is_camel_case)
-    return _Casing(is_mixed, typed.istitle(), is_identifier)
 
 
 def _hidden_words(word: str, casing: _Casing, unspaced_post: bool) -> list[str] | None:
@@ -114,7 +106,7 @@ def _chat_splitter() -> Splitter:
         word: cost if _is_usual(word) else cost + _UNUSUAL_PENALTY
         for word, cost in english().costs.items()
     }
-    for word in sorted(RUDE_WORDS | MISSPELT_RUDE_WORDS | CHAT_WORDS):
+    for word in sorted(RUDE_WORDS | vocabulary.MISSPELT_RUDE_WORDS | vocabulary.CHAT_WORDS):
         costs[word] = min(costs.get(word, math.inf), _FAVOURED_COST)
     return Splitter(costs)
 
@@ -149,7 +141,7 @@ def _is_phrase(parts: list[str], may_be_name: bool) -> bool:
     length = sum(map(len, parts))
     usual_share = sum(map(len, filter(_is_usual, parts))) / length
     functional = sum(part in FUNCTION_WORDS for part in parts)
-    distinct = sum(part in DISTINCT_FUNCTION_WORDS for part in parts)
+    distinct = sum(part in vocabulary.DISTINCT_FUNCTION_WORDS for part in parts)
     rude = sum(part in RUDE_WORDS for part in parts)
     plainly_rude = not PLAINLY_RUDE_WORDS.isdisjoint(parts)
     if length >= LONG and length > 2.2 * len(parts):

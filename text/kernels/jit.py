@@ -5,24 +5,22 @@ plain loops in place of these instructions a `starter-fast` worker loses a fifth
 lane is plain IEEE arithmetic on any processor.
 """
 
-import os
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
-from tempfile import TemporaryDirectory
+from pathlib import Path
 from typing import Any, TypeAlias, cast
 
 import numba
 from llvmlite import ir
 from numba import core
+from numba.core import caching
 
 from upstander.text.kernels import arrays
 from upstander.text.kernels.arrays import LANES
 
 # Numba's interface for extensions has no usable annotations.
 cgutils: Any = core.cgutils
-config: Any = numba.config
 extending: Any = numba.extending
 types: Any = numba.types
 
@@ -33,12 +31,12 @@ _MATRIX, _INDEX = types.float32[:, ::1], types.intp
 
 def cached(function: _Function, checksum: int) -> Any:
     """Compile, or load from the cache. Without fast-math, sums keep their order."""
-    _copy_read_only_cache()
     # Numba checks only a function's own file, and would keep stale copies of those that it calls.
     function.__qualname__ = f"{function.__name__}_{checksum:08x}"
-    with suppress(RuntimeError):  # there is nowhere to write a cache
-        return numba.njit(function, nogil=True, error_model="numpy", cache=True)
-    return numba.njit(function, nogil=True, error_model="numpy")
+    jitted: Any = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # there is no cache to read, and nowhere to write one
+        jitted._cache = _Cache(function)  # type: ignore[no-untyped-call]
+    return jitted
 
 
 def forced_inline(function: _Function) -> Any:
@@ -51,15 +49,21 @@ def allow_calls_to(wrapper: type) -> None:
     extending.typeof_impl.register(wrapper, lambda loop, _: types.Dispatcher(loop.jitted))
 
 
-@cache  # which also keeps the copy until the process ends
-def _copy_read_only_cache() -> TemporaryDirectory[str] | None:
-    """Numba reads NUMBA_CACHE_DIR only if it can write there, so give it a copy that it can."""
-    if config.CACHE_DIR and not os.access(config.CACHE_DIR, os.W_OK):
-        with suppress(OSError):  # there is no cache yet, or no temporary folder
-            copy = TemporaryDirectory(prefix="upstander-compiled-")
-            config.CACHE_DIR = shutil.copytree(config.CACHE_DIR, f"{copy.name}/loops")
-            return copy
-    return None
+class _NamedFolder(caching.UserProvidedCacheLocator):
+    def ensure_cache_path(self) -> None:
+        """Make the folder in NUMBA_CACHE_DIR. Numba would also insist on writing to it."""
+        Path(self.get_cache_path()).mkdir(parents=True, exist_ok=True)  # type: ignore[no-untyped-call]
+
+
+class _Cache(caching.FunctionCache):
+    """Numba's cache, changed to work on a disk that is read-only or full."""
+
+    class _impl_class(caching.CompileResultCacheImpl):  # noqa: N801
+        _locator_classes = [_NamedFolder, *caching.CacheImpl._locator_classes]  # noqa: RUF012
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # the loop is compiled again at the next start
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
 
 
 def _compiles(function: _Function, signature_of: _Function) -> Callable[[_Function], _Function]:

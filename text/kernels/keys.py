@@ -5,17 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from upstander.text.kernels.arrays import (
-    AHEAD,
-    LANES,
-    Codes,
-    Indices,
-    Keys,
-    aligned_zeros,
-    code_points,
-    least_difference,
-    prefetch,
-)
+from upstander.text.kernels import arrays
+from upstander.text.kernels.arrays import AHEAD, LANES, Codes, Indices, Keys
 from upstander.text.kernels.loops import compiled, inlined
 
 SEED = np.uint64(0xCBF29CE484222325)
@@ -47,7 +38,7 @@ def mix(key: _Key) -> _Key:
 
 def word_keys(words: Iterable[str]) -> Keys:
     """The keys that the cleaner gives to words that are already clean."""
-    letters = code_points("\n".join([*words, ""]))
+    letters = arrays.code_points("\n".join([*words, ""]))
     at = np.append(0, np.flatnonzero(letters == _NEWLINE) + 1)[:-1]
     keys, unfinished = np.full(len(at), SEED), np.arange(len(at))
     while len(unfinished := unfinished[letters[at[unfinished]] != _NEWLINE]):
@@ -72,7 +63,7 @@ class KeyTable:
 
     def __init__(self, keys: Keys) -> None:
         buckets = len(keys) // _KEYS_IN_A_BUCKET + 1
-        self.slots: Keys = aligned_zeros((buckets, LANES), np.uint64)
+        self.slots: Keys = arrays.aligned_zeros((buckets, LANES), np.uint64)
         places = np.arange(len(keys), dtype=np.uint64)
         order = np.sort(_bucket_of(self.slots, keys) << _PLACE_BITS | places)
         wanted, order = (order >> _PLACE_BITS).view(np.int64) * LANES, order & _PLACE_MASK
@@ -90,6 +81,11 @@ class KeyTable:
         return places_of(self.slots, keys)
 
 
+def word_slots(words: Iterable[str]) -> Keys:
+    """A table of these words, as `place_of` reads it."""
+    return KeyTable(word_keys(words)).slots
+
+
 @inlined
 def _bucket_of(slots: Keys, key: _Key) -> _Key:
     return (key & _LOW_HALF) * np.uint64(len(slots)) >> _HALF
@@ -100,7 +96,7 @@ def place_of(slots: Keys, key: np.uint64) -> int:
     bucket = _bucket_of(slots, key)
     while True:
         # Its own slot differs from its top bits by just its place, and any other by more.
-        least = least_difference(slots, bucket, key & ~_PLACE_MASK)
+        least = arrays.least_difference(slots, bucket, key & ~_PLACE_MASK)
         if not slots[bucket, LANES - 1] or least <= _PLACE_MASK:
             is_found = (least >> _PLACE_BITS) - _ONE >> _TOP_BITS  # a mask, as `if` mispredicts
             return int(np.int64(least & is_found)) - 1
@@ -111,6 +107,7 @@ def place_of(slots: Keys, key: np.uint64) -> int:
 def places_of(slots: Keys, keys: Keys) -> Indices:
     places = np.empty(len(keys), np.int64)
     for index in range(len(keys)):
-        prefetch(slots, _bucket_of(slots, keys[np.uint64(min(index + AHEAD, len(keys) - 1))]))
+        later = keys[np.uint64(min(index + AHEAD, len(keys) - 1))]
+        arrays.prefetch(slots, _bucket_of(slots, later))
         places[index] = place_of(slots, keys[index])
     return places

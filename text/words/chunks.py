@@ -20,16 +20,16 @@ from upstander.text.characters import (
     SYMBOL,
     plain_code,
 )
+from upstander.text.disguises.dictionary import FEWEST_SPACED_LETTERS
 from upstander.text.kernels.arrays import Codes, Flags, Indices, Keys, Kinds
 from upstander.text.kernels.keys import SEED, extend, mix
 from upstander.text.kernels.loops import between, compiled, inlined
-from upstander.text.words.batch import CLAUSE, SENTENCE
 
 # A PLAIN chunk is one word that needs only lower-casing. An IRREGULAR one may be in disguise, and
 # goes to Python, unless the prefilter reads it and makes it SIMPLE.
 LINK, MENTION, IRREGULAR, SIMPLE, PLAIN, NOTHING = range(6)
+CLAUSE, SENTENCE = 1, 2  # the breaks that may come before a chunk
 
-FEWEST_SPACED_LETTERS = 3
 WIDEST_SPACING = 4
 _LOWER = 0x20
 _AT, _UNDERSCORE, _NEWLINE, _COLON, _A, _H, _W = map(ord, "@_\n:ahw")

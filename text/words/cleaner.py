@@ -1,45 +1,72 @@
 """Cleans a batch. Compiled loops take the usual words, and only irregular ones reach Python."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
 from upstander.schemas.card import Cleaning
-from upstander.text.characters import (
-    DIGIT,
-    FIRST_FLAG_LETTER,
-    FOREIGN,
-    LAST_FLAG_LETTER,
-    LATIN,
-    kinds_of,
-    plain_code,
-)
+from upstander.text import characters
+from upstander.text.characters import DIGIT, FOREIGN, LATIN, kinds_of, plain_code
 from upstander.text.disguises.unmasker import Style
-from upstander.text.kernels.arrays import (
-    Codes,
-    Flags,
-    Indices,
-    Keys,
-    Kinds,
-    as_codes,
-    bounds_of,
-    code_points,
-)
+from upstander.text.kernels import arrays
+from upstander.text.kernels.arrays import Codes, Flags, Indices, Keys, Kinds
 from upstander.text.kernels.keys import SEED, KeyTable, distinct_keys, extend, mix
 from upstander.text.kernels.loops import between, compiled
 from upstander.text.normalising import normalise
-from upstander.text.words.batch import Words
 from upstander.text.words.chunks import IRREGULAR, LINK, MENTION, PLAIN, Chunks, cut
-from upstander.text.words.prefilter import mark_possible_disguises, read_simple_chunks
+from upstander.text.words.prefilter import (
+    english_tables,
+    mark_possible_disguises,
+    read_simple_chunks,
+)
 from upstander.text.words.reader import WordReader
 from upstander.text.words.version_1 import WordReaderV1
 
 _STYLES = [Style(*flags) for flags in product([False, True], repeat=3)]
+_BY_WORD = ("spellings", "spans", "keys", "breaks", "alphabetic")
 _SPACE = ord(" ")
 _LONGEST_UNIT = 3  # letters, as in "90min"
+
+
+@dataclass(frozen=True)
+class Words:
+    """A batch of cleaned posts. Each array but `letters` and `first` has an entry for each word."""
+
+    letters: Codes
+    spellings: Indices  # where it starts and ends in `letters`
+    spans: Indices  # where it starts and ends in its post's original text
+    keys: Keys
+    breaks: Kinds  # the break before it: 0, CLAUSE or SENTENCE
+    alphabetic: Flags  # not a number, an emoji, a link or a mention
+    first: Indices  # each post's first word, and then their number
+
+    def __len__(self) -> int:
+        """The number of posts."""
+        return len(self.first) - 1
+
+    def spell(self, words: Indices | slice = slice(None)) -> list[str]:
+        letters = self.letters.tobytes().decode("utf-32-le", "surrogatepass")
+        return [letters[span] for span in map(slice, *self.spellings[words].T.tolist())]
+
+    def lists(self) -> list[list[str]]:
+        words = self.spell()
+        return [words[start:end] for start, end in pairwise(self.first.tolist())]
+
+    def part(self, start: int, stop: int) -> "Words":
+        """The posts from `start` up to `stop`."""
+        first = self.first[start : stop + 1]
+        words = slice(first[0], first[-1])
+        by_word = {name: getattr(self, name)[words] for name in _BY_WORD}
+        return replace(self, **by_word, first=first - first[0])
+
+    def count_alphabetic(self, known: Flags) -> tuple[Indices, Indices]:
+        """How many alphabetic words each post has, and how many of those are not known."""
+        alphabetic = self.alphabetic.nonzero()[0].searchsorted(self.first)
+        unknown = (self.alphabetic & ~known).nonzero()[0].searchsorted(self.first)
+        return alphabetic[1:] - alphabetic[:-1], unknown[1:] - unknown[:-1]
 
 
 def clean(texts: Sequence[str], cleaning: Cleaning) -> Words:
@@ -72,8 +99,8 @@ def _read(texts: Sequence[str], cleaning: Cleaning, reader: WordReader) -> Words
     3. Put what it reads after the text, so that each chunk's words are a range of one array.
     4. Gather the words from those ranges.
     """
-    text, bounds = reader.joined(texts), bounds_of(texts)
-    codes = code_points(text)
+    text, bounds = reader.joined(texts), arrays.bounds_of(texts)
+    codes = arrays.code_points(text)
     chunks = cut(codes, kinds := kinds_of(codes), bounds)
 
     ranges, written, forms = chunks.spans.copy(), codes[:0], chunks.forms
@@ -82,9 +109,9 @@ def _read(texts: Sequence[str], cleaning: Cleaning, reader: WordReader) -> Words
         forms[forms == PLAIN] = IRREGULAR
     elif cleaning.language == "english" and cleaning.unmask:
         if cleaning.hashtags == "split":
-            written = read_simple_chunks(codes, kinds, chunks, ranges)
+            written = read_simple_chunks(codes, kinds, forms, ranges, english_tables())
         if cleaning.version > 1:
-            in_leet, unspaced = mark_possible_disguises(codes, kinds, chunks)
+            in_leet, unspaced = mark_possible_disguises(codes, kinds, chunks, english_tables())
 
     irregular = (forms == IRREGULAR).nonzero()[0]
     posts = chunks.first.searchsorted(irregular, "right") - 1
@@ -116,18 +143,13 @@ def _rewritten(words: Words, reader: WordReader, version: int) -> Words:
 
 def _as_lines(texts: list[str], offset: int) -> tuple[Codes, Indices]:
     """The texts as one array, and where each starts and ends if `offset` letters come before."""
-    codes, bounds = as_codes(texts)
+    codes, bounds = arrays.as_codes(texts)
     return codes, np.column_stack([bounds[:-1], bounds[1:] - 1]) + offset
 
 
 @compiled
 def _gather(
-    letters: Codes,
-    kinds: Kinds,
-    ranges: Indices,
-    chunks: Chunks,
-    bounds: Indices,
-    version: int,
+    letters: Codes, kinds: Kinds, ranges: Indices, chunks: Chunks, bounds: Indices, version: int
 ) -> tuple[Indices, Indices, Keys, Kinds, Flags, Indices]:
     """Lower-case the letters, and part each chunk's range into words at its spaces."""
     chunk_spans, forms, chunk_keys, chunk_breaks, first_chunks, _ = chunks
@@ -157,7 +179,7 @@ def _gather(
                 spans[count, 1] = chunk_spans[chunk, 1] - origin
                 keys[count], breaks[count] = key, pending_break
                 initial, kind = letters[np.uint64(start)], kinds[np.uint64(start)]
-                is_flag = FIRST_FLAG_LETTER <= initial <= LAST_FLAG_LETTER
+                is_flag = characters.FIRST_FLAG_LETTER <= initial <= characters.LAST_FLAG_LETTER
                 alphabetic[count] = (kind >= LATIN) & (not is_flag)
                 if kind == DIGIT and version > 1:  # "2个白痴" and "4seniors" are words
                     latin = foreign = 0

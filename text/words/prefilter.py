@@ -7,40 +7,17 @@
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from upstander.text.characters import APOSTROPHE, DASH, DIGIT, DOT, HASH, LATIN, plain_code
-from upstander.text.disguises import run_together
-from upstander.text.disguises.dictionary import (
-    LEET_CODES,
-    UNKNOWN_COST,
-    UNKNOWN_COST_IN_A_TAG,
-    Lexicon,
-    cuts_of,
-    english,
-)
+from upstander.text.disguises import dictionary, run_together
+from upstander.text.disguises.dictionary import LEET_CODES, Lexicon, cuts_of, english
 from upstander.text.kernels.arrays import Codes, Flags, Indices, Keys, Kinds
-from upstander.text.kernels.keys import (
-    MISSING,
-    SEED,
-    KeyTable,
-    extend,
-    mix,
-    place_of,
-    places_of,
-    word_keys,
-)
+from upstander.text.kernels.keys import MISSING, SEED, extend, mix, place_of, places_of, word_slots
 from upstander.text.kernels.loops import between, compiled, inlined
-from upstander.text.words.chunks import (
-    FEWEST_SPACED_LETTERS,
-    IRREGULAR,
-    MENTION,
-    PLAIN,
-    SIMPLE,
-    Chunks,
-    key_of,
-)
+from upstander.text.words.chunks import IRREGULAR, MENTION, PLAIN, SIMPLE, Chunks, key_of
 
 _AT, _SPACE, _I, _L, _X, _Z, _Q = map(ord, "@ ilxzq")
 _SHORTEST_PADDED = 3  # letters, as in "fat0"
@@ -62,21 +39,26 @@ for _first, _last in UNCHANGED_LETTERS:
     _IS_UNCHANGED[_first : _last + 1] = True
 
 
+class Tables(NamedTuple):
+    lexicon: Lexicon
+    ambiguous: Keys  # the dictionary with "i" for each "l", since a "1" may be either
+    keywords: Keys  # those of `run_together`, and then their beginnings
+
+
 @cache
-def _ambiguous_words() -> Keys:
-    """The dictionary with "i" for each "l", since a "1" may be either."""
-    return KeyTable(word_keys(word.replace("l", "i") for word in english().costs)).slots
-
-
-def read_simple_chunks(codes: Codes, kinds: Kinds, chunks: Chunks, ranges: Indices) -> Codes:
-    """Give the words of the simple chunks, to be put after `codes`, and point `ranges` at them."""
-    return _read(codes, kinds, chunks.forms, ranges, english().lexicon, _ambiguous_words())
+def english_tables() -> Tables:
+    keywords = run_together.KEYWORDS
+    beginnings = {word[:end] for word in keywords for end in range(1, len(word))}
+    ambiguous = word_slots(word.replace("l", "i") for word in english().costs)
+    return Tables(english().lexicon, ambiguous, word_slots([*keywords, *beginnings]))
 
 
 @compiled
-def _read(
-    codes: Codes, kinds: Kinds, forms: Kinds, ranges: Indices, lexicon: Lexicon, ambiguous: Keys
+def read_simple_chunks(
+    codes: Codes, kinds: Kinds, forms: Kinds, ranges: Indices, tables: Tables
 ) -> Codes:
+    """Give the words of the simple chunks, to be put after `codes`, and point `ranges` at them."""
+    lexicon, ambiguous, _ = tables
     written, size, known = np.empty(2 * len(codes), np.uint32), 0, lexicon.slots
     for chunk in range(len(forms)):
         if forms[chunk] != IRREGULAR:
@@ -90,32 +72,24 @@ def _read(
         if _is_simple(codes, kinds, start, end, is_tag, ambiguous):
             is_glued = is_tag and place_of(known, key_of(codes, kinds, start, end)) == MISSING
             forms[chunk], ranges[chunk, 0] = SIMPLE, len(codes) + size
-            size = _write(codes, kinds, start, end, is_glued, lexicon, written, size)
+            size += _write(codes[start:end], kinds[start:end], is_glued, lexicon, written[size:])
             ranges[chunk, 1] = len(codes) + size
     return written[:size]
 
 
 @compiled
-def _write(
-    codes: Codes,
-    kinds: Kinds,
-    start: int,
-    end: int,
-    is_glued: bool,
-    lexicon: Lexicon,
-    written: Codes,
-    size: int,
-) -> int:
-    """Add a simple chunk's words, each with a space after it, and give the new size."""
-    while start < end:
+def _write(codes: Codes, kinds: Kinds, is_glued: bool, lexicon: Lexicon, written: Codes) -> int:
+    """Write a simple chunk's words, each with a space after it, and give their size."""
+    start = size = 0
+    while start < len(codes):
         length = digits = 0
-        for at in between(start, end):
+        for at in between(start, len(codes)):
             if kinds[at] <= DASH:
                 break
             written[np.uint64(size + length)] = plain_code(codes[at], kinds[at])
             length, digits = length + 1, digits + (kinds[at] == DIGIT)
         if is_glued and digits < length:
-            cuts = cuts_of(written[size : size + length], lexicon, UNKNOWN_COST_IN_A_TAG)
+            cuts = cuts_of(written[size : size + length], lexicon, dictionary.UNKNOWN_COST_IN_A_TAG)
             for word in range(len(cuts) - 1):
                 for at in between(start + cuts[word], start + cuts[word + 1]):
                     written[np.uint64(size)], size = codes[at], size + 1
@@ -166,31 +140,19 @@ def _is_simple(
         stretched_across |= run > 2
     if stretched_across and not only_letters:  # models were trained with "hell-lo" as two words
         return False
-    is_spaced = pieces >= FEWEST_SPACED_LETTERS and end - start < 2 * pieces
+    is_spaced = pieces >= dictionary.FEWEST_SPACED_LETTERS and end - start < 2 * pieces
     return not is_spaced and (pieces == 1 or place_of(ambiguous, mix(whole)) == MISSING)
 
 
-@cache
-def _keywords() -> Keys:
-    """A table of the keywords of `run_together`, and then of their beginnings."""
-    words = run_together.KEYWORDS
-    beginnings = {word[:end] for word in words for end in range(1, len(word))}
-    return KeyTable(word_keys([*words, *beginnings])).slots
-
-
-def mark_possible_disguises(codes: Codes, kinds: Kinds, chunks: Chunks) -> tuple[Flags, Flags]:
+@compiled
+def mark_possible_disguises(
+    codes: Codes, kinds: Kinds, chunks: Chunks, tables: Tables
+) -> tuple[Flags, Flags]:
     """Send plain and simple chunks that may hide words to the reader.
 
     Returns which posts are in leet, and which have no spaces.
     """
-    return _mark(codes, kinds, chunks, english().lexicon, _keywords())
-
-
-@compiled
-def _mark(
-    codes: Codes, kinds: Kinds, chunks: Chunks, lexicon: Lexicon, keywords: Keys
-) -> tuple[Flags, Flags]:
-    spans, forms, first, known = chunks.spans, chunks.forms, chunks.first, lexicon.slots
+    spans, forms, first, known = chunks.spans, chunks.forms, chunks.first, tables.lexicon.slots
     places = places_of(known, chunks.keys)
     in_leet, unspaced = np.zeros(len(first) - 1, np.bool_), np.ones(len(first) - 1, np.bool_)
     for post in range(len(in_leet)):
@@ -205,18 +167,15 @@ def _mark(
             start, end, form = spans[chunk, 0], spans[chunk, 1], forms[chunk]
             if form == PLAIN:
                 is_unknown = (end - start >= shortest) & (places[chunk] == MISSING)
-                if is_unknown and (
-                    unspaced[post] or _may_hide_words(codes, kinds, start, end, lexicon, keywords)
-                ):
+                if is_unknown and (unspaced[post] or _may_hide(codes, kinds, start, end, tables)):
                     forms[chunk] = IRREGULAR
             elif form >= IRREGULAR and kinds[start] != HASH:
                 leet_weight += _leet_weight(codes, kinds, start, end, known)
                 while forms[chunk] == SIMPLE and start < end:  # each word of "well-known"
                     stop, is_known, is_padded = _word_at(codes, kinds, start, end, known)
                     is_unknown = stop - start >= shortest and not is_known
-                    if (is_padded or (is_unknown and unspaced[post])) or (
-                        is_unknown and _may_hide_words(codes, kinds, start, stop, lexicon, keywords)
-                    ):
+                    is_suspect = is_padded or (is_unknown and unspaced[post])
+                    if is_suspect or (is_unknown and _may_hide(codes, kinds, start, stop, tables)):
                         forms[chunk] = IRREGULAR
                     start = stop + 1
         in_leet[post] = leet_weight > 1 and 5 * leet_weight >= first[post + 1] - first[post]
@@ -275,9 +234,7 @@ def _leet_weight(codes: Codes, kinds: Kinds, start: int, end: int, known: Keys) 
 
 
 @compiled
-def _may_hide_words(
-    codes: Codes, kinds: Kinds, start: int, end: int, lexicon: Lexicon, keywords: Keys
-) -> bool:
+def _may_hide(codes: Codes, kinds: Kinds, start: int, end: int, tables: Tables) -> bool:
     """False only if `separated` would leave this word whole, in a post that has spaces."""
     initial, final = codes[start] | 0x20, codes[end - 1] | 0x20
     if end - start >= run_together.LONGEST_NAME or (initial in (_X, _Z, _Q) and initial == final):
@@ -289,10 +246,12 @@ def _may_hide_words(
         key = SEED
         for at in between(first, len(letters)):
             key = extend(key, LEET_CODES[letters[at]])
-            place = place_of(keywords, mix(key))
+            place = place_of(tables.keywords, mix(key))
             if place == MISSING:
                 break
             if place < _KEYWORD_COUNT:
                 return True
-    is_long = len(letters) >= run_together.LONG
-    return is_long and len(cuts_of(letters, lexicon, UNKNOWN_COST)) > run_together.FEWEST_PARTS
+    if len(letters) < run_together.LONG:
+        return False
+    cuts = cuts_of(letters, tables.lexicon, dictionary.UNKNOWN_COST)
+    return len(cuts) > run_together.FEWEST_PARTS

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import TypeAlias, TypeVarTuple
+from typing import TypeAlias, TypeVar, TypeVarTuple
 
 from upstander.schemas.card import Cleaning
 from upstander.text.characters import FLAG_LETTERS, is_emoji, unstyled
@@ -12,9 +12,9 @@ from upstander.text.disguises.unmasker import Style, Unmasker, lower_case, piece
 
 WordStep: TypeAlias = Callable[[str], str]  # turns a word into others, or into "" to drop it
 _Rest = TypeVarTuple("_Rest")
+_Result = TypeVar("_Result")
 
 LINK_MARK, MENTION_MARK = "@link", "@user"
-_CACHE_SIZE, _LONGEST_CACHED = 2**16, 40
 _FLAG = re.compile(f"([{FLAG_LETTERS}]{{2}})")
 _REPEATS = re.compile(r"(\D)\1+")
 _LONGEST_STEMMED = 40  # nothing longer is a word, and some stemmers take quadratic time
@@ -39,7 +39,7 @@ class WordReader:
         self.link = LINK_MARK if cleaning.links == "mark" else ""
         self.mention = MENTION_MARK if cleaning.mentions == "mark" else ""
         self.steps = _word_steps(cleaning)
-        self.read, self.rewrite = _cached(self._read), _cached(self._rewrite)
+        self.read, self.rewrite = cached_if_short(self._read), cached_if_short(self._rewrite)
         self._drops_hashtags = cleaning.hashtags == "drop"
         self._lower = lower_case(cleaning.language)
         self._unmasker = self._unmasker_class(cleaning.language) if cleaning.unmask else None
@@ -77,10 +77,12 @@ class WordReader:
         return " ".join(words)
 
 
-def _cached(function: Callable[[str, *_Rest], str]) -> Callable[[str, *_Rest], str]:
+def cached_if_short(
+    function: Callable[[str, *_Rest], _Result], size: int = 2**16, longest: int = 40
+) -> Callable[[str, *_Rest], _Result]:
     """Remember the results for the latest short texts, so that memory stays flat."""
-    cached: Callable[..., str] = lru_cache(_CACHE_SIZE)(function)
-    return lambda text, *rest: (cached if len(text) <= _LONGEST_CACHED else function)(text, *rest)
+    cached: Callable[..., _Result] = lru_cache(size)(function)
+    return lambda text, *rest: (cached if len(text) <= longest else function)(text, *rest)
 
 
 def _word_steps(cleaning: Cleaning) -> list[WordStep]:
@@ -123,7 +125,7 @@ def stop_words_of(cleaning: Cleaning) -> list[str]:
 
 
 def _stemmer(name: str) -> WordStep:
-    """Load a stemmer without scikit-learn, pandas and SciPy, on which nltk would spend 200 MB."""
+    """Load a stemmer without scikit-learn, pandas and SciPy, on which nltk would spend 130 MB."""
     hidden = [module for module in ("sklearn", "scipy.stats") if module not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None: "not installed"
     try:

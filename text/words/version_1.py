@@ -9,8 +9,7 @@ from itertools import pairwise
 
 from upstander.text.characters import is_latin, look_alike, unstyled_by_nfkc
 from upstander.text.disguises.dictionary import LEET, unstretched
-from upstander.text.disguises.scripts import in_latin_letters
-from upstander.text.disguises.unmasker import Style, Unmasker, has_spaced_letters
+from upstander.text.disguises.unmasker import Style, Unmasker, has_spaced_letters, in_latin_letters
 from upstander.text.kernels.arrays import bounds_of
 from upstander.text.normalising.markup import entity_character
 from upstander.text.words.reader import WordReader
@@ -31,10 +30,11 @@ class UnmaskerV1(Unmasker):
     def _is_spaced(self, text: str) -> bool:
         return has_spaced_letters(text)
 
-    def _in_one_script(self, text: str, latin: bool) -> str:
-        if latin and not text.isascii() and any(map(is_latin, text)):
-            return "".join(letter if is_latin(letter) else look_alike(letter) for letter in text)
-        return text
+    @staticmethod
+    def _in_one_script(word: str, latin_post: bool) -> str:
+        if latin_post and not word.isascii() and any(map(is_latin, word)):
+            return "".join(letter if is_latin(letter) else look_alike(letter) for letter in word)
+        return word
 
     def _find(self, text: str, latin: bool) -> str | None:
         return self._dictionary.find(in_latin_letters(text, latin))

@@ -11,7 +11,7 @@ from upstander.measuring.thresholds import ALL
 from upstander.schemas.decision import Rule
 from upstander.scoring.bundles.bundle import Bundle, load_starter
 from upstander.scoring.classifier import Classifier
-from upstander.scoring.policy.matcher import index_of
+from upstander.scoring.policy.applied import index_of
 from upstander.scoring.policy.parser import parse_policy
 from upstander.views.decisions import decision_line
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from upstander.schemas.policy import Policy
-from upstander.scoring.policy.index import TermIndex
-from upstander.scoring.policy.matcher import match_terms
+from upstander.scoring.policy.applied import match_terms
+from upstander.scoring.policy.terms import TermIndex
 
 
 def found(text, **lists):
