@@ -71,8 +71,7 @@ def cost() -> ResultTable:
         }.items():
             used = run_command("train", path, "--out", folder, "--recipe", "default")
             rows.append([name, f"{used.cpu_seconds:.0f}", f"{used.peak_gib:.2f}"])
-    note = "The target for ten times the rows is 150 CPU-seconds and 2.5 GiB."
-    return ResultTable("Cost of training", ["data", "CPU-seconds", "peak GiB"], rows, note)
+    return ResultTable("Cost of training", ["data", "CPU-seconds", "peak GiB"], rows)
 
 
 def _turkish(way: str, run: Trial, seed: int) -> float:
