@@ -11,7 +11,7 @@ from starter import CORPORA
 from upstander.measuring.audits import DecidedBatch
 from upstander.measuring.incidents.tracker import IncidentFinder
 from upstander.registry.loading import load_model
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import Incident
 from upstander.schemas.post import Post
 from upstander.schemas.settings import IncidentSettings, Settings
 from upstander.trainer.reader import Layout, PostFile

@@ -25,7 +25,7 @@ from harness.posts import posts_of
 from starter import CORPORA
 from upstander.measuring.audits import DecidedBatch
 from upstander.registry.loading import load_model
-from upstander.schemas.incident import Incident, IncidentKind
+from upstander.schemas.messages import Incident, IncidentKind
 from upstander.schemas.post import Post
 from upstander.schemas.settings import DAY, HOUR, Settings
 

@@ -23,7 +23,7 @@ from upstander.cases.columns import metadata
 from upstander.cases.ingest import apply_messages, decode_messages
 from upstander.cases.statements import chunks
 from upstander.cases.store import open_database
-from upstander.schemas.incident import MAX_LISTED
+from upstander.schemas.messages import MAX_LISTED
 from upstander.schemas.records import Record
 from upstander.schemas.settings import Settings
 

@@ -29,8 +29,7 @@ from upstander.measuring.incidents.rules import flag_rules, flooding_rule
 from upstander.measuring.incidents.tracker import IncidentTracker, Status
 from upstander.schemas.decision import read_flag
 from upstander.schemas.digests import digest
-from upstander.schemas.erasure import names_any
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import Incident, names_any
 
 DetectorName: TypeAlias = Literal["flags", "flooding"]
 _Step: TypeAlias = Callable[[Connection, IncidentTracker], Executable | None]

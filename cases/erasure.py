@@ -36,7 +36,7 @@ from upstander.cases.statements import among, chunks, delete_by, insert_rows, up
 from upstander.cases.stored import StoredCase, load_by, plain_id
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.digests import digest
-from upstander.schemas.erasure import Erasure, names_any, people_in
+from upstander.schemas.messages import Erasure, names_any, people_in
 
 _NEXT_TO_ERASE = select(tables.cases_to_erase).limit(400)
 _PAUSE_SECONDS = 0.01  # for any writer that waits

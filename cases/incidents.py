@@ -36,8 +36,7 @@ from upstander.cases.tables import (
     incidents,
 )
 from upstander.schemas.digests import digest
-from upstander.schemas.erasure import names_any
-from upstander.schemas.incident import Incident, Severity
+from upstander.schemas.messages import Incident, Severity, names_any
 
 _BLIND = IS_AUDIT & cases.c.verdict.is_(None)
 # An incident that has only waiting audits would point straight at them.

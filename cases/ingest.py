@@ -29,13 +29,11 @@ from upstander.measuring.bands import DecisionRecord
 from upstander.measuring.verdicts import Refusal, VerdictRecord
 from upstander.schemas.decision import Audit, Flag, Prediction, read_audit, read_flag
 from upstander.schemas.digests import digest
-from upstander.schemas.erasure import Erasure, erasures_in
 from upstander.schemas.errors import explain
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import Erasure, Incident, Verdict, erasures_in
 from upstander.schemas.post import MAX_NAME_LENGTH
 from upstander.schemas.records import Record
 from upstander.schemas.settings import LOWEST_AUDIT_RATE, Settings
-from upstander.schemas.verdict import Verdict
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from upstander.schemas.classes import abuse_among
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.errors import UpstanderError
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import Incident
 
 Outcome: TypeAlias = Literal["waiting", "abusive", "harmless"]
 EventKind: TypeAlias = Literal[

@@ -40,8 +40,7 @@ from upstander.measuring.verdicts import VerdictRecord, Version
 from upstander.measuring.window import KEPT_SECONDS
 from upstander.schemas.decision import Prediction
 from upstander.schemas.digests import digest, short_digest, shortened
-from upstander.schemas.erasure import Erasure
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import Erasure, Incident
 
 log = logging.getLogger(__name__)
 

@@ -23,7 +23,7 @@ from upstander.cases.stored import StoredCase
 from upstander.cases.totals import update_totals
 from upstander.measuring.incidents.records import Subject
 from upstander.schemas.digests import digest
-from upstander.schemas.erasure import people_in
+from upstander.schemas.messages import people_in
 
 Change: TypeAlias = tuple[StoredCase | None, StoredCase]
 

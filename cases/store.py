@@ -54,13 +54,16 @@ def _migrate(connection: Connection, settings: Settings, place: str) -> None:
     config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
     folder = Path(__file__).with_name("migrations")
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
-    command.upgrade(config, REVISION)
     if revision is None:
+        metadata.create_all(connection, checkfirst=False)
+        command.stamp(config, REVISION)
         days = settings.reviewed_case_days
         first = {"prefix": settings.prefix, "brokers": "", "reviewed_case_days": days}
         connection.execute(insert(store), first)
-    elif revision < "0003":
-        fill_recent_totals(connection)
+    elif revision < REVISION:
+        command.upgrade(config, REVISION)
+        if revision < "0003":
+            fill_recent_totals(connection)
 
 
 def _require_prefix(database: Database) -> None:

@@ -15,7 +15,7 @@ from sqlalchemy import Connection, Table, select
 from upstander.cases.statements import among, delete_by, insert_rows, new_ids
 from upstander.measuring.incidents.records import Subject
 from upstander.measuring.incidents.state import Change, SubjectState
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import Incident
 
 # Sizes are counted in posts, or what takes about as much room.
 _SMALL = 16

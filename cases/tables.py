@@ -1,4 +1,7 @@
-"""The store's tables. A change here needs a new revision in `migrations/versions`.
+"""The store's tables.
+
+A change here needs a new revision in `migrations/versions`. If an earlier revision creates the
+table from this file, first give that revision a copy of the table as it was.
 
 Times are milliseconds since 1970. Ids and names that come from outside are stored as digests or
 through `index_safe_name`. `save.py` derives `people`, `listings`, `waiting`,

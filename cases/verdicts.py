@@ -28,8 +28,8 @@ from upstander.cases.stored import StoredCase
 from upstander.cases.verdict_matching import verdicts_on
 from upstander.schemas.classes import calls_for_help
 from upstander.schemas.errors import explain
+from upstander.schemas.messages import Verdict
 from upstander.schemas.records import Record
-from upstander.schemas.verdict import Verdict
 
 
 class VerdictTopic(Protocol):

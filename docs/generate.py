@@ -9,14 +9,11 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from upstander.schemas.classes import ClassInfo
-from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.decision import Audit, Flag
 from upstander.schemas.feed import Feed
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import DeadLetter, Digest, Event, Incident, Verdict
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
-from upstander.schemas.verdict import Verdict
-from upstander.schemas.webhook_event import Digest, Event
 
 DOCS = Path(__file__).parent
 MESSAGES = {

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 from harness.messages import decision, prediction
-from upstander.schemas.webhook_settings import Webhook
+from upstander.schemas.connection_settings import Webhook
 from upstander.streamer.processes import LOOPBACK
 from upstander.streamer.webhooks.events import EventFilter
 

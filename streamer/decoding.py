@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-from upstander.schemas.dead_letter import Reason
 from upstander.schemas.errors import import_extra
+from upstander.schemas.messages import Reason
 from upstander.schemas.post import MAX_POST_BYTES, Post
 from upstander.schemas.records import Record
 from upstander.schemas.settings import Settings

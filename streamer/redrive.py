@@ -15,8 +15,8 @@ from kafka import KafkaConsumer
 from pydantic import ValidationError
 
 from upstander.registry.hot_swap import ModelSource
-from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.messages import DeadLetter
 from upstander.schemas.records import LocalRecord, Partition, Record
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier

@@ -21,7 +21,7 @@ from upstander.measuring.incidents.rules import (
     severity,
 )
 from upstander.schemas.digests import digest
-from upstander.schemas.incident import MAX_LISTED, Incident
+from upstander.schemas.messages import MAX_LISTED, Incident
 from upstander.schemas.settings import DAY
 
 _BASELINE_RANK = 3  # the fourth busiest: above the daily peak, and not raised by one attack

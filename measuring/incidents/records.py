@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from upstander.schemas.classes import abuse_among, is_urgent
 from upstander.schemas.decision import Flag, StreamDecision
 from upstander.schemas.digests import short_digest
-from upstander.schemas.erasure import names_any
+from upstander.schemas.messages import names_any
 from upstander.schemas.post import Post
 from upstander.schemas.settings import DAY, HOUR, IncidentSettings
 

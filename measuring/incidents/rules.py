@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 from upstander.measuring.incidents.records import PostRecord, Subject
-from upstander.schemas.incident import Incident, IncidentKind, Severity
+from upstander.schemas.messages import Incident, IncidentKind, Severity
 from upstander.schemas.settings import IncidentSettings
 
 T = TypeVar("T")

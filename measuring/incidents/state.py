@@ -13,7 +13,7 @@ from msgspec import Struct
 from upstander.measuring.incidents.episodes import PostSeries
 from upstander.measuring.incidents.records import PostRecord, Retention, Subject, standing
 from upstander.measuring.incidents.rules import ABOUT_ONE_AUTHOR, Rule
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import Incident
 
 MAX_KEPT = 20_000
 MAX_POSTDATED = 5_000

@@ -26,8 +26,7 @@ from upstander.measuring.incidents.records import (
 from upstander.measuring.incidents.rules import FEWEST_REPLIES, Rule, flag_rules, flooding_rule
 from upstander.measuring.incidents.state import Change, SubjectState
 from upstander.schemas.classes import abuse_among
-from upstander.schemas.erasure import names_any
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import Incident, names_any
 from upstander.schemas.post import Post
 from upstander.schemas.settings import IncidentSettings
 

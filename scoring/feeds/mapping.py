@@ -13,8 +13,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta, defstruct, json
 
-from upstander.schemas.dead_letter import Reason
 from upstander.schemas.feed import OPTIONAL_PARTS, Feed, is_plain, steps_of
+from upstander.schemas.messages import Reason
 from upstander.schemas.post import MAX_NAME_LENGTH, MAX_POST_BYTES, PARTS, FeatureValue, Post
 from upstander.scoring.feeds.documents import finder, follow, holds_null, load_json
 from upstander.scoring.feeds.parts import NAMES, NoText, read_name, read_post, read_time

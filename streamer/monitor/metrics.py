@@ -17,7 +17,7 @@ from upstander.measuring.bands import BandKey, BandSums
 from upstander.measuring.estimates import Summary, summarise
 from upstander.measuring.thresholds import ALL
 from upstander.measuring.verdicts import Refusal
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import Incident
 
 _COUNTED_TOPICS = ("flags", "audits", "verdicts")
 _FIGURES = {

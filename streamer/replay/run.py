@@ -15,7 +15,7 @@ from upstander.measuring.estimates import Summary
 from upstander.measuring.figures import ConfusionMatrix
 from upstander.measuring.thresholds import ALL
 from upstander.schemas.decision import Flag, read_audit, read_flag
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import Incident
 from upstander.schemas.post import Post
 from upstander.schemas.settings import Settings
 from upstander.scoring.classifier import Classifier

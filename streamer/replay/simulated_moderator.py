@@ -9,7 +9,7 @@ from upstander.measuring.thresholds import ALL
 from upstander.measuring.verdicts import VerdictRecord, classes_found
 from upstander.schemas.classes import abuse_among, calls_for_help
 from upstander.schemas.decision import Audit, Flag
-from upstander.schemas.verdict import Verdict
+from upstander.schemas.messages import Verdict
 
 _SHARE_OF_FLAGS_REVIEWED = 0.5
 

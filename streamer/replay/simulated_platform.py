@@ -19,10 +19,10 @@ from msgspec.structs import replace
 
 from upstander.registry.hot_swap import ActiveModels
 from upstander.schemas.classes import abuse_among, calls_for_help
+from upstander.schemas.messages import Verdict
 from upstander.schemas.post import Post
 from upstander.schemas.records import LocalRecord
 from upstander.schemas.settings import Settings
-from upstander.schemas.verdict import Verdict
 from upstander.streamer import cluster
 from upstander.streamer.replay.sending import encode, send_all
 from upstander.streamer.worker.messages import JudgedBatch, flags_and_audits

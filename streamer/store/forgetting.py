@@ -7,7 +7,7 @@ from upstander.cases.erasure import awaits_vacuum, count_covered, holdings
 from upstander.cases.history import record_change
 from upstander.cases.store import open_database
 from upstander.schemas.digests import digest
-from upstander.schemas.erasure import Erasure, erasures_in
+from upstander.schemas.messages import Erasure, erasures_in
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster
 from upstander.streamer.store.ingest import Progress, no_progress, open_ingest

@@ -20,7 +20,7 @@ from upstander.cases.offsets import Position
 from upstander.cases.redis_import import awaits_import, import_figures
 from upstander.cases.store import open_database
 from upstander.registry.redis_client import open_redis, redis_errors
-from upstander.schemas.erasure import Erasure
+from upstander.schemas.messages import Erasure
 from upstander.schemas.records import Partition, Record
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster

@@ -22,7 +22,7 @@ from upstander.cases.tables import cases, edit_checks, verdicts
 from upstander.measuring.verdicts import Refusal, VerdictRecord, Version, match_verdict
 from upstander.schemas.decision import Audit, Flag, read_audit, read_flag
 from upstander.schemas.digests import digest
-from upstander.schemas.erasure import names_any, people_in
+from upstander.schemas.messages import names_any, people_in
 from upstander.schemas.post import Post
 from upstander.schemas.records import Record
 from upstander.schemas.settings import Settings

@@ -9,8 +9,8 @@ from kafka import KafkaProducer
 from upstander.cases.database import Database
 from upstander.cases.verdicts import Verdicts
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.messages import Verdict
 from upstander.schemas.records import LocalRecord, Record
-from upstander.schemas.verdict import Verdict
 from upstander.streamer import cluster
 from upstander.streamer.store.ingest import Ingest, open_ingest
 

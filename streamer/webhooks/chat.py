@@ -7,9 +7,7 @@ from typing import Any
 import regex
 
 from upstander.schemas.classes import SELF_HARM, abuse_among, class_key, is_abuse
-from upstander.schemas.incident import MAX_LISTED, Incident
-from upstander.schemas.verdict import Verdict
-from upstander.schemas.webhook_event import Event, EventType, FlaggedPost
+from upstander.schemas.messages import MAX_LISTED, Event, EventType, FlaggedPost, Incident, Verdict
 
 MAX_LENGTH = 2_000  # Discord's limit; Slack's is higher
 

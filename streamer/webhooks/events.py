@@ -8,20 +8,20 @@ from uuid import uuid4
 from msgspec.structs import replace
 
 from upstander.schemas.classes import calls_for_help, class_key, is_urgent
+from upstander.schemas.connection_settings import EVERY_CLASS, Webhook
 from upstander.schemas.decision import Flag, read_flag
 from upstander.schemas.digests import digest
-from upstander.schemas.erasure import names_any
-from upstander.schemas.incident import Incident
-from upstander.schemas.records import Record
-from upstander.schemas.verdict import Verdict
-from upstander.schemas.webhook_event import (
+from upstander.schemas.messages import (
     MAX_TEXT_LENGTH,
     Digest,
     DigestData,
     Event,
     FlaggedPost,
+    Incident,
+    Verdict,
+    names_any,
 )
-from upstander.schemas.webhook_settings import EVERY_CLASS, Webhook
+from upstander.schemas.records import Record
 
 log = logging.getLogger(__name__)
 

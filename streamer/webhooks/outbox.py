@@ -18,9 +18,9 @@ from dataclasses import dataclass
 from itertools import accumulate, chain, takewhile
 from typing import get_args
 
+from upstander.schemas.connection_settings import Format
+from upstander.schemas.messages import Event, EventType
 from upstander.schemas.records import Partition
-from upstander.schemas.webhook_event import Event, EventType
-from upstander.schemas.webhook_settings import Format
 from upstander.streamer.webhooks.receiver import Answer
 
 BURST = 10

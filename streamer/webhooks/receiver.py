@@ -12,8 +12,8 @@ import httpx
 import standardwebhooks
 from pydantic_core import to_json
 
-from upstander.schemas.webhook_event import Event
-from upstander.schemas.webhook_settings import Webhook
+from upstander.schemas.connection_settings import Webhook
+from upstander.schemas.messages import Event
 from upstander.streamer.webhooks.chat import discord_message, slack_message
 from upstander.streamer.webhooks.events import payload_of
 

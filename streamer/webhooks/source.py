@@ -11,9 +11,8 @@ from cachetools import FIFOCache
 from kafka import KafkaConsumer
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from upstander.schemas.erasure import erasures_in
 from upstander.schemas.errors import explain
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import Incident, erasures_in
 from upstander.schemas.records import Partition, Record
 from upstander.schemas.settings import Settings
 from upstander.streamer import cluster

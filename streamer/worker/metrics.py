@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 from upstander.measuring.drift import RecentTraffic, score_counts
 from upstander.registry.hot_swap import ActiveModels, ModelSource, RegistryWatcher
 from upstander.schemas.card import SCORE_BINS
-from upstander.schemas.dead_letter import Reason
+from upstander.schemas.messages import Reason
 from upstander.schemas.policy import BLOCKED_TERM
 from upstander.schemas.post import PARTS
 from upstander.scoring.feeds.parts import dropped_parts

@@ -14,8 +14,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from upstander.registry.hot_swap import ActiveModels
-from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.messages import DeadLetter
 from upstander.schemas.post import MAX_POST_BYTES, Post
 from upstander.schemas.records import Record
 from upstander.schemas.settings import Settings

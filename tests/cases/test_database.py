@@ -35,12 +35,9 @@ def opening(**settings):
         return backlog(database).count
 
 
-def test_several_can_start_at_once_and_get_the_tables_that_the_code_expects(url):
+def test_several_can_start_at_once(url):
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(lambda _: opening(database=url), range(4))) == [0] * 4
-    with open_database(Settings(database=url)) as database, database.reading() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-        assert compare_metadata(context, metadata) == []
 
 
 def test_a_database_that_is_not_this_one_s_is_refused(database):
@@ -93,6 +90,9 @@ def test_the_first_revision_s_database_opens_whole(tmp_path):
     with closing(sqlite3.connect(tmp_path / "old.sqlite")) as connection:
         connection.executescript(FROZEN.read_text())
     with open_database(Settings(database=f"sqlite:///{tmp_path}/old.sqlite")) as database:
+        with database.reading() as connection:
+            context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+            assert compare_metadata(context, metadata) == []
         cases = {case.post_id: case for case in search(database, Query("secret")).cases}
         assert sorted(cases) == ["judged", "passed", "piled"]
         assert (cases["judged"].verdict.reviewer, cases["judged"].verdict.classes) == (

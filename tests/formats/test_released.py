@@ -28,12 +28,9 @@ from upstander.cli import build_app
 from upstander.registry.loading import load_model
 from upstander.registry.redis_client import open_redis
 from upstander.registry.store import Registry
-from upstander.schemas.dead_letter import DeadLetter
 from upstander.schemas.decision import read_audit, read_flag
 from upstander.schemas.digests import digest
-from upstander.schemas.erasure import Erasure
-from upstander.schemas.incident import Incident
-from upstander.schemas.verdict import Verdict
+from upstander.schemas.messages import DeadLetter, Erasure, Incident, Verdict
 from upstander.scoring.bundles.bundle import ARRAYS, CARD, Bundle
 from upstander.streamer.store.ingest import open_figures
 

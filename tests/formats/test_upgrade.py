@@ -7,21 +7,27 @@ import json
 import re
 import sqlite3
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict
 from datetime import date
 from itertools import count, takewhile
 from pathlib import Path
 
+import psycopg
 import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
 from confluent_kafka import TopicPartition
 from pydantic import SecretStr
+from sqlalchemy import MetaData, NullPool, create_engine, insert, select
 
 from harness.dumps import as_bytes, read_lines, restore_redis
 from harness.monitoring import MonitorState, all_that_is_stored, tracked_incidents
 from harness.platform import Platform
+from harness.services.postgres import run_postgres
 from upstander.cases import error_rates, queue, redis_import
 from upstander.cases.backlog import backlog
+from upstander.cases.columns import metadata
 from upstander.cases.database import Database
 from upstander.cases.detectors import Detector
 from upstander.cases.history import recent_changes
@@ -29,7 +35,7 @@ from upstander.cases.incidents import open_incidents
 from upstander.cases.model import Reviewer
 from upstander.cases.redis_import import awaits_import, move_state
 from upstander.cases.search import get_case, history
-from upstander.cases.store import open_database
+from upstander.cases.store import VERSION_TABLE, open_database
 from upstander.cases.totals import totals
 from upstander.measuring.estimates import summarise
 from upstander.registry.redis_client import open_redis
@@ -84,6 +90,21 @@ def restore_console(platform):
         connection.execute("UPDATE store SET prefix = ?", [prefix])
         for table in ("offsets", "cases"):
             connection.execute(f"UPDATE {table} SET topic = ? || substr(topic, 8)", [prefix])
+
+
+def move_console_to_postgresql(platform, server):
+    """Put its rows into the tables that the release made there."""
+    url, released = server.url(server.new_database()), MetaData()
+    with psycopg.connect(url) as connection:
+        connection.execute((SCENARIO / "0002-postgresql-schema.sql").read_text())
+    source = create_engine(f"sqlite:///{platform.folder}/cases", poolclass=NullPool)
+    target = create_engine(url.replace(":", "+psycopg:", 1), poolclass=NullPool)
+    released.reflect(source)
+    with source.connect() as reading, target.begin() as writing:
+        for table in released.sorted_tables:
+            if rows := reading.execute(select(table)).mappings().all():
+                writing.execute(insert(table), rows)
+    platform.settings = platform.changed(database=url)
 
 
 def start_monitor(database):
@@ -235,9 +256,27 @@ def test_flags_that_a_console_has_counted_and_deleted_are_not_counted_again(
         assert_same_summaries(summarise(totals(database, date.min, date.max)), RESULTS["totals"])
 
 
-def test_the_console_s_database_opens_whole(platform):
+@pytest.fixture(params=["sqlite", "postgresql"])
+def with_console(request, platform):
     restore_console(platform)
-    with open_database(platform.settings) as database:
+    with ExitStack() as stack:
+        if request.param == "postgresql":
+            move_console_to_postgresql(platform, stack.enter_context(run_postgres()))
+        yield platform
+
+
+def test_a_migrated_database_has_the_tables_of_a_new_one_and_loses_nothing(with_console):
+    keep_in_kafka(with_console, 0.5)
+    with open_database(with_console.settings) as database:
+        with database.reading() as connection:
+            context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+            assert compare_metadata(context, metadata) == []
+        assert start_monitor(database) == []
+        assert_nothing_was_lost(with_console, database)
+
+
+def test_the_console_s_database_opens_whole(with_console):
+    with open_database(with_console.settings) as database:
         start_monitor(database)
         assert_same_summaries(summarise(totals(database, date.min, date.max)), RESULTS["totals"])
         waiting = {lane: found["count"] for lane, found in asdict(backlog(database)).items()}

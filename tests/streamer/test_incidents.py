@@ -14,7 +14,7 @@ from harness.posts import posts_of
 from upstander.cases.store import open_database
 from upstander.measuring.incidents.tracker import IncidentFinder
 from upstander.registry.loading import load_model
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import Incident
 from upstander.schemas.policy import Policy
 from upstander.schemas.post import Post
 from upstander.scoring.feeds.parts import read_post

@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Argument, Exit
 
 from upstander.commands.parameters import Commands
+from upstander.schemas.connection_settings import Webhook
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
-from upstander.schemas.webhook_settings import Webhook
 from upstander.streamer.webhooks.events import trial_event
 from upstander.streamer.webhooks.receiver import Receiver
 from upstander.streamer.webhooks.sender import has_sender

@@ -13,7 +13,7 @@ from rich.text import Text
 from upstander.measuring.incidents.rules import most_severe_first
 from upstander.schemas.classes import abuse_among, calls_for_help, is_abuse
 from upstander.schemas.decision import NO_WORDS, Audit, Decision, Flag, Rule, Span
-from upstander.schemas.incident import Incident
+from upstander.schemas.messages import Incident
 from upstander.schemas.post import Post
 from upstander.scoring.results import Judgement
 from upstander.terminal import out, safe_text, visible

@@ -8,9 +8,9 @@ from contextlib import AsyncExitStack, suppress
 from pydantic_core import to_json
 
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.messages import Verdict
 from upstander.schemas.post import MAX_POST_BYTES, Post, post_document
 from upstander.schemas.settings import Settings
-from upstander.schemas.verdict import Verdict
 from upstander.streamer.batches import OutgoingMessage
 from upstander.streamer.topics import create_topics
 from upstander.streamer.transport.producer import RetryingProducer

@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 
 from upstander.schemas.decision import Decision
 from upstander.schemas.feed import Feed
+from upstander.schemas.messages import Verdict
 from upstander.schemas.post import Name, Post
-from upstander.schemas.verdict import Verdict
 from upstander.scoring.feeds.mapping import NotAPost, document_reader
 from upstander.scoring.feeds.parts import dropped_parts
 from upstander.streamer.worker.messages import decision_id

@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
+from upstander.schemas.messages import Event
 from upstander.schemas.records import Partition
-from upstander.schemas.webhook_event import Event
 from upstander.streamer.webhooks.outbox import MAX_BYTES, Entry, Outbox
 from upstander.streamer.webhooks.receiver import Answer
 

@@ -16,11 +16,11 @@ from standardwebhooks import WebhookVerificationError
 from typer.testing import CliRunner
 
 from harness.webhooks import SECRET, TOKEN, event_of, incident, receiving, threat
-from upstander.commands.web import webhooks
+from upstander.commands.webhooks import webhooks
+from upstander.schemas.connection_settings import Webhook
 from upstander.schemas.errors import UpstanderError
+from upstander.schemas.messages import Digest, Event
 from upstander.schemas.settings import Settings, load_settings
-from upstander.schemas.webhook_event import Digest, Event
-from upstander.schemas.webhook_settings import Webhook
 from upstander.streamer.replay.sandbox import isolated
 from upstander.streamer.webhooks.receiver import Receiver
 

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from harness.messages import call_for_help, decision
 from harness.platform import as_bytes, eventually
 from harness.webhooks import SECRET, TOKEN, incident, receiving, threat
-from upstander.commands.web import webhooks
+from upstander.commands.webhooks import webhooks
 from upstander.streamer import cluster
 from upstander.streamer.processes import environment
 from upstander.streamer.store.forgetting import forget

@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.schemas.messages import Verdict as Verdict

@@ -1,2 +1,0 @@
-# FORWARD
-from upstander.commands.webhooks import webhooks as webhooks
