@@ -1,5 +1,6 @@
 """Errors that a user can fix."""
 
+import traceback
 from importlib import import_module
 from types import ModuleType
 
@@ -27,6 +28,14 @@ def explain(error: ValueError) -> str:
 def safe_reason(error: Exception) -> str:
     """For a log. Only our own errors' words are known to hold no post and no secret."""
     return str(error) if isinstance(error, UpstanderError) else type(error).__name__
+
+
+def where_raised(error: BaseException) -> str:
+    """An unexpected error's type and location. Its message could quote a post."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return type(error).__name__ + (
+        f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
+    )
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -12,7 +12,7 @@ from kafka.admin import ConfigResource
 from upstander.registry.backup import check_backup
 from upstander.registry.loading import load_model
 from upstander.registry.store import Registry
-from upstander.schemas.errors import UpstanderError
+from upstander.schemas.errors import UpstanderError, where_raised
 from upstander.schemas.feed import OPTIONAL_PARTS
 from upstander.schemas.post import Post
 from upstander.schemas.records import Record
@@ -21,7 +21,6 @@ from upstander.scoring.feeds.parts import dropped_parts
 from upstander.streamer import cluster
 from upstander.streamer.backup import open_archive
 from upstander.streamer.decoding import decode
-from upstander.streamer.shutdown import where_raised
 from upstander.streamer.topics import (
     REPLICAS,
     forbidden_topics,

@@ -10,7 +10,7 @@ import faust
 from prometheus_client import CollectorRegistry
 
 from upstander.schemas.settings import Settings
-from upstander.streamer.batches import Deliver, Handler
+from upstander.streamer.batches import Handler
 from upstander.streamer.health import Health, serve_endpoint
 from upstander.streamer.shutdown import END_SECONDS, Shutdown
 from upstander.streamer.transport.consumer import BatchApp, BatchConsumer, BatchSchema, PendingBatch
@@ -55,7 +55,7 @@ async def _run(
         async for pending in stream.noack():
             try:
                 with health.handling():
-                    await _handle(pending, handler, producer.deliver)
+                    pending.acknowledge(await handler(pending.batch, producer.deliver) or ())
             except Exception as error:
                 shutdown.request(error)  # the batch is never finished, so no later one is fetched
 
@@ -87,7 +87,3 @@ async def _run(
     app_task.cancel()
     if failure:
         raise failure
-
-
-async def _handle(pending: PendingBatch, handler: Handler, deliver: Deliver) -> None:
-    pending.acknowledge(await handler(pending.batch, deliver) or ())

@@ -5,12 +5,11 @@ import os
 import signal
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
 
-from upstander.schemas.errors import UpstanderError
+from upstander.schemas.errors import UpstanderError, where_raised
 
 log = logging.getLogger(__name__)
 
@@ -44,14 +43,6 @@ class Shutdown:
         time.sleep(END_SECONDS)
         log.error("%s", error or f"The {self._role} was slow to stop; some work will be repeated.")
         os._exit(1 if error else 0)
-
-
-def where_raised(error: BaseException) -> str:
-    """An unexpected error's type and location. Its message could quote a post."""
-    frames = traceback.extract_tb(error.__traceback__)
-    return type(error).__name__ + (
-        f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
-    )
 
 
 def _without_details(role: str, cause: BaseException) -> UpstanderError:

@@ -6,8 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Self
 
-from upstander.schemas.errors import UpstanderError
-from upstander.streamer.shutdown import where_raised
+from upstander.schemas.errors import UpstanderError, where_raised
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,7 @@ from upstander.cases.erasure import finish_erasing
 from upstander.cases.ingest import BATCH_SIZE
 from upstander.cases.offsets import has_monitor
 from upstander.cases.search import warm_up_search
-from upstander.schemas.errors import UpstanderError
-from upstander.streamer.shutdown import where_raised
+from upstander.schemas.errors import UpstanderError, where_raised
 from upstander.streamer.store.ingest import TOPICS, open_ingest
 from upstander.streamer.store.lookups import check_edits
 from upstander.streamer.threads import Threads

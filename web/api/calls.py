@@ -21,11 +21,10 @@ from pydantic_core import to_json
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from upstander.schemas.errors import explain
+from upstander.schemas.errors import explain, where_raised
 from upstander.schemas.post import MAX_POST_BYTES
 from upstander.scoring.feeds.documents import load_json
 from upstander.scoring.feeds.parts import repair_text
-from upstander.streamer.shutdown import where_raised
 from upstander.web.api.batching import Scorer
 from upstander.web.api.intake import Intake
 from upstander.web.api.metrics import ApiMetrics

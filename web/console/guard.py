@@ -18,8 +18,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
 from upstander.cases.model import CaseRefused, NoSuchCase
-from upstander.schemas.errors import UpstanderError
-from upstander.streamer.shutdown import where_raised
+from upstander.schemas.errors import UpstanderError, where_raised
 from upstander.web.console.access.credentials import is_derived, new_token
 from upstander.web.console.access.sessions import find_session
 from upstander.web.console.request import Console, Page, PageRequest
