@@ -1,37 +1,31 @@
 """Why a request is refused. Each of the three APIs, and the console, words it in its own way."""
 
-from enum import StrEnum, auto
+from enum import StrEnum
+from typing import Self
 
 from upstander.schemas.errors import UpstanderError
 
 
 class Cause(StrEnum):
-    INVALID_REQUEST = auto()
-    MISSING_KEY = auto()
-    WRONG_KEY = auto()
-    NOT_LOCAL = auto()
-    NOT_FOUND = auto()
-    WRONG_METHOD = auto()
-    TOO_SLOW = auto()
-    TOO_LARGE = auto()
-    OVERLOADED = auto()
-    INTERNAL_ERROR = auto()
-    STREAM_UNAVAILABLE = auto()
+    # Each is a code for the caller, and has an HTTP status.
+    status: int
 
+    def __new__(cls, code: str, status: int) -> Self:
+        cause = str.__new__(cls, code)
+        cause._value_, cause.status = code, status
+        return cause
 
-STATUSES = {
-    Cause.INVALID_REQUEST: 400,
-    Cause.MISSING_KEY: 401,
-    Cause.WRONG_KEY: 401,
-    Cause.NOT_LOCAL: 403,
-    Cause.NOT_FOUND: 404,
-    Cause.WRONG_METHOD: 405,
-    Cause.TOO_SLOW: 408,
-    Cause.TOO_LARGE: 413,
-    Cause.OVERLOADED: 429,
-    Cause.INTERNAL_ERROR: 500,
-    Cause.STREAM_UNAVAILABLE: 503,
-}
+    INVALID_REQUEST = "invalid_request", 400
+    MISSING_KEY = "missing_key", 401
+    WRONG_KEY = "wrong_key", 401
+    NOT_LOCAL = "not_local", 403
+    NOT_FOUND = "not_found", 404
+    WRONG_METHOD = "wrong_method", 405
+    TOO_SLOW = "too_slow", 408
+    TOO_LARGE = "too_large", 413
+    OVERLOADED = "overloaded", 429
+    INTERNAL_ERROR = "internal_error", 500
+    STREAM_UNAVAILABLE = "stream_unavailable", 503
 
 
 class ApiError(Exception):
@@ -39,7 +33,7 @@ class ApiError(Exception):
 
     def __init__(self, message: str, cause: Cause = Cause.INVALID_REQUEST) -> None:
         super().__init__(message)
-        self.message, self.cause, self.status = message, cause, STATUSES[cause]
+        self.message, self.cause, self.status = message, cause, cause.status
 
 
 def overloaded() -> ApiError:

@@ -17,14 +17,8 @@ from typer import Argument, Option
 
 from upstander.cases.ingest import ingest_records
 from upstander.cases.store import open_database
-from upstander.commands.parameters import (
-    LABELS,
-    PEOPLE,
-    TIMES,
-    ModelOption,
-    PolicyOption,
-    with_layout,
-)
+from upstander.commands import parameters
+from upstander.commands.parameters import ModelOption, PolicyOption, with_layout
 from upstander.measuring.thresholds import ALL
 from upstander.registry.hot_swap import ActiveModels
 from upstander.registry.loading import load_model, load_without_policy
@@ -52,7 +46,7 @@ _MOST_CONSOLE_POSTS = 1_000
 _AUDIT_RATE = 0.02
 
 
-@with_layout(LABELS, PEOPLE, TIMES)
+@with_layout(parameters.LABELS, parameters.PEOPLE, parameters.TIMES)
 def replay(
     settings: Settings,
     layout: Layout,
@@ -120,7 +114,7 @@ def _sending_progress(posts: PostFile) -> Iterator[Callable[[int], None]]:
     print_notes(posts.notes)
 
 
-@with_layout(LABELS, PEOPLE, TIMES)
+@with_layout(parameters.LABELS, parameters.PEOPLE, parameters.TIMES)
 def demo(
     settings: Settings,
     layout: Layout,

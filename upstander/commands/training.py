@@ -12,17 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from upstander.commands.parameters import (
-    FEATURES,
-    GROUPS,
-    LABELS,
-    PEOPLE,
-    TIMES,
-    ModelOption,
-    PolicyOption,
-    with_layout,
-    with_target,
-)
+from upstander.commands import parameters
+from upstander.commands.parameters import ModelOption, PolicyOption, with_layout, with_target
 from upstander.measuring.incidents.tracker import IncidentFinder
 from upstander.measuring.thresholds import Target
 from upstander.registry.loading import load_model, load_without_policy
@@ -62,7 +53,7 @@ RECIPE_HELP = (
 _DEFAULT_RECIPES = ["starter", "adapted", "default", "stemmed-counts", "stemmed-counts:naive-bayes"]
 
 
-@with_layout(LABELS, FEATURES, GROUPS)
+@with_layout(parameters.LABELS, parameters.FEATURES, parameters.GROUPS)
 @with_target
 def train(
     settings: Settings,
@@ -141,7 +132,7 @@ def train(
         _write_output(report, page)
 
 
-@with_layout(LABELS, GROUPS, PEOPLE, TIMES)
+@with_layout(parameters.LABELS, parameters.GROUPS, parameters.PEOPLE, parameters.TIMES)
 def evaluate(
     settings: Settings,
     layout: Layout,
@@ -218,7 +209,7 @@ def _settings_json(classifier: Classifier) -> dict[str, Any]:
     return {"policy": policy, "thresholds": classifier.thresholds_in()}
 
 
-@with_layout(LABELS, FEATURES, GROUPS, TIMES)
+@with_layout(parameters.LABELS, parameters.FEATURES, parameters.GROUPS, parameters.TIMES)
 def compare(
     settings: Settings,
     layout: Layout,

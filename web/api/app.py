@@ -23,12 +23,11 @@ from upstander.scoring.memory import share_one_heap
 from upstander.streamer.health import Health, serve_endpoint
 from upstander.web.api import native, openai
 from upstander.web.api.batching import Scorer
-from upstander.web.api.calls import Calls, Services, bearer_key, error_response
+from upstander.web.api.calls import Calls, Services, bearer_key
 from upstander.web.api.intake import Intake
 from upstander.web.api.metrics import ApiMetrics
 from upstander.web.api.openapi import openapi_document
 from upstander.web.api.perspective import comments
-from upstander.web.api.perspective.comments import discovery
 from upstander.web.errors import ApiError, Cause
 from upstander.web.server import is_local_request, is_loopback, run_server
 
@@ -84,13 +83,13 @@ def build_app(settings: Settings, source: ModelSource, metrics: ApiMetrics) -> S
     document, alive = JSONResponse(openapi_document(OPERATIONS)), PlainTextResponse("200 OK\n")
     routes = [
         *(Route(call.path, partial(calls.respond, call), methods=["POST"]) for call in OPERATIONS),
-        Route("/$discovery/rest", discovery),
+        Route("/$discovery/rest", comments.discovery),
         *(Route(path, document, methods=["GET"]) for path in ("/openapi.json", "/docs", "/")),
         *(Route(path, alive, methods=["GET"]) for path in ("/healthz", "/readyz")),
         Route("/metrics", exposition),
     ]
-    handlers = {HTTPException: _no_route, ApiError: _refused}
-    return Starlette(routes=routes, exception_handlers=handlers, lifespan=lifespan)  # type: ignore[arg-type]
+    handlers = dict.fromkeys((HTTPException, ApiError), _refuse)
+    return Starlette(routes=routes, exception_handlers=handlers, lifespan=lifespan)
 
 
 async def _keep_reporting(health: Health) -> None:
@@ -100,14 +99,13 @@ async def _keep_reporting(health: Health) -> None:
         await asyncio.sleep(5)
 
 
-async def _no_route(_: Request, error: HTTPException) -> Response:
+async def _refuse(_: Request, error: Exception) -> Response:
+    """Answer a request that reached no call, or that may not have the metrics."""
+    if isinstance(error, ApiError):
+        return native.DIALECT.refuse(error)
+    assert isinstance(error, HTTPException)
     cause = Cause.WRONG_METHOD if error.status_code == 405 else Cause.NOT_FOUND
-    response = error_response(
-        native.DIALECT, ApiError(f"{error.detail}; /openapi.json lists the calls.", cause)
-    )
+    refusal = ApiError(f"{error.detail}; /openapi.json lists the calls.", cause)
+    response = native.DIALECT.refuse(refusal)
     response.headers.update(error.headers or {})
     return response
-
-
-async def _refused(_: Request, error: ApiError) -> Response:
-    return error_response(native.DIALECT, error)

@@ -11,6 +11,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from hmac import compare_digest
 from typing import Annotated, Any, Generic, TypeAlias, TypeVar
@@ -70,21 +71,30 @@ class Dialect:
     error_type: Any
     security: str = "bearer"  # the OpenAPI scheme that describes `find_key`
 
+    def refuse(self, error: ApiError) -> Response:
+        return _json_response(*self.error_body(error))
+
 
 @dataclass(frozen=True)
 class Operation(Generic[_Call]):
     """A POST of JSON. `read` checks the parsed body, and `answer` acts on what it gives.
 
-    The docstring of `answer` is the call's description in the OpenAPI document.
+    The OpenAPI document takes the call's description and types from those of `answer`.
     """
 
     path: str
     dialect: Dialect
-    read: Callable[[Any], _Call]
     answer: Callable[[_Call, Services], Awaitable[object]]
-    request_type: Any
-    response_type: Any
     example: object
+    read: Callable[[Any], _Call] | None = None  # by default, pydantic validates the body
+
+    @property
+    def request_type(self) -> Any:
+        return next(iter(self.answer.__annotations__.values()))
+
+    @property
+    def response_type(self) -> Any:
+        return self.answer.__annotations__["return"]
 
     @property
     def name(self) -> str:
@@ -124,19 +134,15 @@ class Calls:
                     answer = await operation.answer(_read(operation, body), self._services)
                 else:
                     answer = await self._answer_large(operation, body, request)
-            response = Response(
-                to_json(answer, fallback=to_builtins), media_type="application/json"
-            )
+            response = _json_response(200, answer)
         except ApiError as error:
-            response = error_response(operation.dialect, error)
+            response = operation.dialect.refuse(error)
         except ClientDisconnect:
             response = Response(status_code=_CALLER_LEFT)
         except Exception as error:  # its message could quote a post, so that is not logged
             log.error("%s raised %s.", operation.path, where_raised(error))
-            failure = ApiError(
-                "The server failed on this request; see its log.", Cause.INTERNAL_ERROR
-            )
-            response = error_response(operation.dialect, failure)
+            message = "The server failed on this request; see its log."
+            response = operation.dialect.refuse(ApiError(message, Cause.INTERNAL_ERROR))
         seconds = time.perf_counter() - started
         self._metrics.count_request(operation.name, response.status_code, seconds)
         return response
@@ -194,14 +200,14 @@ class Calls:
             departure.cancel()
 
 
-def error_response(dialect: Dialect, error: ApiError) -> Response:
-    status, body = dialect.error_body(error)
-    return Response(to_json(body), status, _HEADERS.get(status), "application/json")
+def _json_response(status: int, body: object) -> Response:
+    encoded = to_json(body, fallback=to_builtins)
+    return Response(encoded, status, _HEADERS.get(status), "application/json")
 
 
 def _read(operation: Operation[Any], body: bytes) -> Any:
     try:
-        return operation.read(load_json(body))
+        return (operation.read or partial(validated, operation.request_type))(load_json(body))
     except json.JSONDecodeError as error:
         raise ApiError(f"The body is not JSON: {error}.") from None
 

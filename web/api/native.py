@@ -1,8 +1,9 @@
 """Our own API. Each call takes one item or a list of them, and answers in the same form."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeAlias, TypeVar
 
 from msgspec import Meta
 from msgspec.structs import asdict
@@ -15,22 +16,19 @@ from upstander.schemas.post import Name, Post
 from upstander.scoring.feeds.mapping import NotAPost, document_reader
 from upstander.scoring.feeds.parts import dropped_parts
 from upstander.streamer.worker.messages import decision_id
-from upstander.web.api.calls import (
-    BATCH_ITEMS,
-    Dialect,
-    Operation,
-    Services,
-    bearer_key,
-    check_batch,
-    validated,
-)
+from upstander.web.api import calls
+from upstander.web.api.calls import BATCH_ITEMS, Dialect, Operation, Services
 from upstander.web.errors import ApiError, Cause
 
 _Item = TypeVar("_Item")
+_OneOrList: TypeAlias = (
+    _Item | Annotated[list[_Item], Field(max_length=BATCH_ITEMS), Meta(max_length=BATCH_ITEMS)]
+)
 _read_document = document_reader(Feed())
+_read_verdict = partial(calls.validated, Verdict)
 
 
-class SubmittedPost(Post, kw_only=True):
+class SubmittedPost(Post, kw_only=True):  # only a description: any `Post` with an id is one
     """A post for the stream."""
 
     id: Annotated[
@@ -64,7 +62,7 @@ class Error(BaseModel):
     error: Problem
 
 
-async def _score(posts: Post | list[Post], services: Services) -> object:
+async def _score(posts: _OneOrList[Post], services: Services) -> _OneOrList[Decision]:
     """Judge a post, or a list of them.
 
     Nothing is stored, so this suits a draft that may never be published.
@@ -74,7 +72,9 @@ async def _score(posts: Post | list[Post], services: Services) -> object:
     return decisions if isinstance(posts, list) else decisions[0]
 
 
-async def _submit(posts: Post | list[Post], services: Services) -> object:
+async def _submit(
+    posts: _OneOrList[SubmittedPost], services: Services
+) -> _OneOrList[SubmittedDecision]:
     """Judge a published post, or a list of them, and put it into the stream.
 
     Workers then read it like any other post, for review, incidents and error rates. The answer
@@ -87,7 +87,7 @@ async def _submit(posts: Post | list[Post], services: Services) -> object:
     return answers if isinstance(posts, list) else answers[0]
 
 
-async def _record(verdicts: Verdict | list[Verdict], services: Services) -> Receipt:
+async def _record(verdicts: _OneOrList[Verdict], services: Services) -> Receipt:
     """Put a moderator's verdict, or a list of them, into the stream.
 
     The answer comes once Kafka has it. After any failure it is safe to send it again.
@@ -107,10 +107,10 @@ def _submitted(topic: str, post: Post, decision: Decision) -> SubmittedDecision:
     )
 
 
-def _read_each(read: Callable[[Any], _Item], document: Any) -> _Item | list[_Item]:
+def _read_each(read: Callable[[Any], _Item], document: Any) -> _OneOrList[_Item]:
     if not isinstance(document, list):
         return read(document)
-    check_batch(document)
+    calls.check_batch(document)
     items: list[_Item] = []
     try:
         for item in document:
@@ -120,16 +120,14 @@ def _read_each(read: Callable[[Any], _Item], document: Any) -> _Item | list[_Ite
     return items
 
 
-def _as_list(items: _Item | list[_Item]) -> list[_Item]:
+def _as_list(items: _OneOrList[_Item]) -> list[_Item]:
     return items if isinstance(items, list) else [items]
 
 
 def _read_post(document: Any) -> Post:
-    try:
+    with suppress(NotAPost):
         if post := _read_document(document):
             return post
-    except NotAPost:
-        pass
     raise ApiError('A post is an object with a text, such as {"text": "Hello"}.')
 
 
@@ -143,37 +141,12 @@ def _error_body(error: ApiError) -> tuple[int, Error]:
     return error.status, Error(error=Problem(code=error.cause, message=error.message))
 
 
-def _one_or_list(item: Any) -> Any:
-    return item | Annotated[list[item], Field(max_length=BATCH_ITEMS), Meta(max_length=BATCH_ITEMS)]
-
-
-DIALECT = Dialect("Upstander", bearer_key, _error_body, Error)
+DIALECT = Dialect("Upstander", calls.bearer_key, _error_body, Error)
+_DRAFT = {"text": "You are a worthless idiot."}
+_POST = {"id": "41", "text": "Nobody likes you.", "author": "ann", "target": "bo"}
+_VERDICT = {"post_id": "41", "classes": ["insult"]}
 OPERATIONS: tuple[Operation[Any], ...] = (
-    Operation(
-        "/v1/score",
-        DIALECT,
-        partial(_read_each, _read_post),
-        _score,
-        request_type=_one_or_list(Post),
-        response_type=_one_or_list(Decision),
-        example={"text": "You are a worthless idiot."},
-    ),
-    Operation(
-        "/v1/posts",
-        DIALECT,
-        partial(_read_each, _read_post_with_id),
-        _submit,
-        request_type=_one_or_list(SubmittedPost),
-        response_type=_one_or_list(SubmittedDecision),
-        example={"id": "41", "text": "Nobody likes you.", "author": "ann", "target": "bo"},
-    ),
-    Operation(
-        "/v1/verdicts",
-        DIALECT,
-        partial(_read_each, partial(validated, Verdict)),
-        _record,
-        request_type=_one_or_list(Verdict),
-        response_type=Receipt,
-        example={"post_id": "41", "classes": ["insult"]},
-    ),
+    Operation("/v1/score", DIALECT, _score, _DRAFT, partial(_read_each, _read_post)),
+    Operation("/v1/posts", DIALECT, _submit, _POST, partial(_read_each, _read_post_with_id)),
+    Operation("/v1/verdicts", DIALECT, _record, _VERDICT, partial(_read_each, _read_verdict)),
 )

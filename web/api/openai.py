@@ -11,16 +11,8 @@ from typing_extensions import TypedDict
 from upstander.schemas.classes import OpenAICategory, describe
 from upstander.schemas.decision import Decision
 from upstander.schemas.post import Name, Post
-from upstander.web.api.calls import (
-    BATCH_ITEMS,
-    Dialect,
-    Operation,
-    Services,
-    Text,
-    bearer_key,
-    check_batch,
-    validated,
-)
+from upstander.web.api import calls
+from upstander.web.api.calls import BATCH_ITEMS, Dialect, Operation, Services, Text
 from upstander.web.errors import ApiError, Cause
 
 _THREATENING_HATE = "hate/threatening"  # no class is in it: it needs hate and a threat together
@@ -48,6 +40,14 @@ class ModerationRequest(BaseModel):
         except ValidationError:
             raise ValueError("send a string, a list of strings or a list of text parts") from None
 
+    def posts(self) -> list[Post]:
+        given: Sequence[str | TextPart] = (
+            [self.input] if isinstance(self.input, str) else self.input
+        )
+        parts = [item.text for item in given if isinstance(item, TextPart)]
+        texts = ["\n".join(parts)] if parts else list(map(str, given))
+        return [Post(text=text, community=self.community) for text in texts]
+
 
 class Moderation(TypedDict):
     flagged: bool
@@ -73,24 +73,18 @@ class OpenAIError(TypedDict):
     error: OpenAIProblem
 
 
-def _read(document: Any) -> list[Post]:
+def _read(document: Any) -> ModerationRequest:
     items = document.get("input") if isinstance(document, dict) else None
     if isinstance(items, list):
-        check_batch(items)
+        calls.check_batch(items)
         if not items:
             raise ApiError("input: The list is empty.")
         if any(isinstance(item, dict) and item.get("type") == "image_url" for item in items):
             raise ApiError("input: This server judges only text, and can't judge an image.")
-    request = validated(ModerationRequest, document)
-    given: Sequence[str | TextPart] = (
-        [request.input] if isinstance(request.input, str) else request.input
-    )
-    parts = [item.text for item in given if isinstance(item, TextPart)]
-    texts = ["\n".join(parts)] if parts else list(map(str, given))
-    return [Post(text=text, community=request.community) for text in texts]
+    return calls.validated(ModerationRequest, document)
 
 
-async def _moderate(posts: list[Post], services: Services) -> ModerationResponse:
+async def _moderate(request: ModerationRequest, services: Services) -> ModerationResponse:
     """Judge text in OpenAI's categories.
 
     `flagged` is our decision. A category that we don't judge scores 0, and is applied to no input
@@ -99,7 +93,7 @@ async def _moderate(posts: list[Post], services: Services) -> ModerationResponse
     model = services.scorer.live_model()
     if not model.info.reads_text:
         raise ApiError("The live model reads no text; call /v1/score with a post's features.")
-    decisions = await services.scorer.judge(model, posts)
+    decisions = await services.scorer.judge(model, request.posts())
     categories = _categories_of(model.classes)
     results = [_moderation(decision, categories) for decision in decisions]
     return {"id": f"modr-{uuid4().hex}", "model": f"upstander-{model.version}", "results": results}
@@ -146,12 +140,6 @@ def _error_body(error: ApiError) -> tuple[int, OpenAIError]:
     return error.status, {"error": problem}
 
 
-OPERATION = Operation(
-    "/v1/moderations",
-    Dialect("OpenAI", bearer_key, _error_body, OpenAIError),
-    _read,
-    _moderate,
-    request_type=ModerationRequest,
-    response_type=ModerationResponse,
-    example={"input": "You are a worthless idiot."},
-)
+_DIALECT = Dialect("OpenAI", calls.bearer_key, _error_body, OpenAIError)
+_EXAMPLE = {"input": "You are a worthless idiot."}
+OPERATION = Operation("/v1/moderations", _DIALECT, _moderate, _EXAMPLE, _read)

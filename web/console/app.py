@@ -118,9 +118,7 @@ def build_app(console: Console) -> Starlette:
             return PlainTextResponse("503 Service Unavailable\n", 503)
         return PlainTextResponse("200 OK\n")
 
-    pages = [
-        Route(page.path, partial(guard.respond, page), methods=[page.method]) for page in PAGES
-    ]
+    pages = [Route(page.path, partial(guard.respond, page), methods=page.methods) for page in PAGES]
     app = Starlette(
         routes=[
             *pages,

@@ -20,7 +20,7 @@ from starlette.responses import PlainTextResponse, Response
 from upstander.cases.model import CaseRefused, NoSuchCase
 from upstander.schemas.errors import UpstanderError, where_raised
 from upstander.web.console.access.credentials import is_derived, new_token
-from upstander.web.console.access.sessions import find_session
+from upstander.web.console.access.sessions import Session, find_session
 from upstander.web.console.request import Console, Page, PageRequest
 from upstander.web.errors import Refused
 
@@ -53,9 +53,7 @@ class Guard:
             response = await _admitted(page, request)
         except Exception as error:
             # The notice is left for later, since clearing it needs the database.
-            response = _failure(
-                replace(request, session=replace(request.session, notice=None)), error
-            )
+            response = _failure(replace(request, session=Session(request.account)), error)
         # Another site's form arrives without the cookie, and must not replace it.
         if not cookie and http.method == "GET" and "set-cookie" not in response.headers:
             site.set_token(http, response, request.token)
@@ -63,39 +61,50 @@ class Guard:
 
 
 async def _admitted(page: Page, request: PageRequest) -> Response:
+    is_post = request.http.method == "POST"
     if not request.account.role.covers(page.role):
         if request.is_signed_in:
             raise Refused("This page is for leads. If you need it, ask one of them.", 403)
-        then = urlencode({"then": request.http.scope["path"]}) if page.method == "GET" else ""
+        then = "" if is_post else urlencode({"then": request.path})
         return request.redirect(f"/sign-in?{then}".removesuffix("?"))
-    if page.method == "POST":
-        most = FORM_BYTES if request.is_signed_in else STRANGERS_FORM_BYTES
-        request = replace(request, form=QueryParams(await _body(request.http, most)))
-        if not request.console.site.is_same_origin(request.http):
-            raise Refused(_WRONG_ORIGIN, 403)
-        if not is_derived(request.form_text("csrf"), request.token, "csrf"):
-            raise Refused("That page was out of date. Reload it, and try again.", 403)
-    return await run_in_threadpool(page.answer, request)
+    if is_post and page.submit:
+        request = await _with_form(request)
+        try:
+            return await run_in_threadpool(page.submit, request)
+        except (Refused, CaseRefused) as error:
+            if not page.show:
+                raise
+            request = replace(request, refusal=_refusal(error))
+    assert page.show
+    return await run_in_threadpool(page.show, request)
 
 
-async def _body(http: Request, most: int) -> bytes:
-    body = bytearray()
+async def _with_form(request: PageRequest) -> PageRequest:
+    most, body = FORM_BYTES if request.is_signed_in else STRANGERS_FORM_BYTES, bytearray()
     try:
         async with asyncio.timeout(_FORM_SECONDS):
-            async for chunk in http.stream():
+            async for chunk in request.http.stream():
                 body += chunk
                 if len(body) > most:
                     raise Refused(f"That is too much to send: the most is {most:,} bytes.", 413)
     except (TimeoutError, ClientDisconnect):
         raise Refused("The form did not arrive. Check your connection, and retry.", 408) from None
-    return bytes(body)
+    request = replace(request, form=QueryParams(bytes(body)))
+    if not request.console.site.is_same_origin(request.http):
+        raise Refused(_WRONG_ORIGIN, 403)
+    if not is_derived(request.form_text("csrf"), request.token, "csrf"):
+        raise Refused("That page was out of date. Reload it, and try again.", 403)
+    return request
+
+
+def _refusal(error: Refused | CaseRefused) -> Refused:
+    status = 404 if isinstance(error, NoSuchCase) else 409
+    return error if isinstance(error, Refused) else Refused(str(error), status)
 
 
 def _failure(request: PageRequest, error: Exception) -> Response:
-    if isinstance(error, Refused):
-        return request.render("refused.html", error.status, status_code=error.status, reason=error)
-    if isinstance(error, CaseRefused):
-        status = 404 if isinstance(error, NoSuchCase) else 409
+    if isinstance(error, Refused | CaseRefused):
+        status = _refusal(error).status
         return request.render("refused.html", status, status_code=status, reason=error)
     if isinstance(error, UpstanderError):
         log.warning("%s", error)

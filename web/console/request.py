@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.datastructures import QueryParams
@@ -26,6 +26,7 @@ from upstander.web.console.access.credentials import derive
 from upstander.web.console.access.oidc import Provider
 from upstander.web.console.access.sessions import Session, Site, set_notice
 from upstander.web.console.live_models import LiveModels
+from upstander.web.errors import Refused
 
 STATIC_FOLDER = Path(__file__).with_name("static")
 
@@ -52,13 +53,20 @@ class Console:
 
 @dataclass(frozen=True)
 class Page:
-    """Only leads may use one, unless it says otherwise. `answer` runs on a thread."""
+    """An address. Only leads may use it, unless it says otherwise. Its functions run on a thread.
+
+    If `submit` refuses a form, `show` gives the page again, with the reason.
+    """
 
     path: str
-    answer: "Callable[[PageRequest], Response]"
-    method: Literal["GET", "POST"] = "GET"
+    show: "Callable[[PageRequest], Response] | None"
+    submit: "Callable[[PageRequest], Response] | None" = None
     role: Role = Role.LEAD
     menu: str | None = None  # its name in the navigation
+
+    @property
+    def methods(self) -> list[str]:
+        return ["GET"] * bool(self.show) + ["POST"] * bool(self.submit)
 
 
 @dataclass(frozen=True)
@@ -71,6 +79,7 @@ class PageRequest:
     token: str  # the cookie's, which a stranger has too
     session: Session = field(default_factory=Session)
     form: QueryParams = field(default_factory=QueryParams)
+    refusal: Refused | None = None  # of its form
 
     @property
     def settings(self) -> Settings:
@@ -95,6 +104,10 @@ class PageRequest:
     @property
     def query(self) -> QueryParams:
         return self.http.query_params
+
+    @property
+    def path(self) -> str:
+        return str(self.http.scope["path"])
 
     @property
     def path_id(self) -> str:
@@ -122,13 +135,14 @@ class PageRequest:
         return int(written) if written.isdecimal() else None
 
     def is_under(self, path: str) -> bool:
-        return f"{self.http.scope['path']}/".startswith(f"{path}/")
+        return f"{self.path}/".startswith(f"{path}/")
 
     def render(self, template: str, status: int = 200, **context: object) -> Response:
         """Every template shows a `notice` and a `problem`, if it is given them."""
         if self.session.notice:
             set_notice(self.store, self.token, None)
-        usual = {"request": self, "notice": self.session.notice, "problem": None}
+        usual = {"request": self, "notice": self.session.notice, "problem": self.refusal}
+        status = self.refusal.status if self.refusal else status
         return HTMLResponse(TEMPLATES.get_template(template).render(usual | context), status)
 
     def redirect(self, path: str, notice: str | None = None) -> Response:

@@ -51,8 +51,8 @@ def test_hostile_text_stays_text_everywhere(whole_console):
 
     asked = [step.request for answer in answers for step in (*answer.history, answer)]
     for page in PAGES:
-        paths = [sent.url.path for sent in asked if sent.method == page.method]
-        assert any(map(compile_path(page.path)[0].match, paths)), f"Add {page.path} to the tour."
+        methods = {sent.method for sent in asked if compile_path(page.path)[0].match(sent.url.path)}
+        assert methods >= set(page.methods), f"Add {page.path} to the tour."
 
     def of_type(media_type):
         return [

@@ -1,36 +1,38 @@
-"""Perspective's two calls, `comments:analyze` and `comments:suggestscore`, and their discovery."""
+"""Perspective's two calls, `comments:analyze` and `comments:suggestscore`, and their discovery.
+
+Its callers test for the errors' wording.
+"""
 
 import math
 import re
 from collections.abc import Sequence
-from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Annotated, Any, Literal, NotRequired
 
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
 from starlette.requests import Request
 from starlette.responses import JSONResponse
+from typing_extensions import TypedDict
 
 from upstander.schemas.decision import NO_WORDS, Decision
-from upstander.schemas.post import Post
+from upstander.schemas.post import Name, Post
 from upstander.scoring.classifier import Classifier
-from upstander.web.api.calls import Dialect, Operation, Services, bearer_key, validated
+from upstander.web.api.calls import Dialect, Operation, Services, Text, bearer_key
 from upstander.web.api.perspective.attributes import Attribute, attributes_of, plain_name
-from upstander.web.api.perspective.messages import (
-    COMMENT_BYTES,
-    AnalyzeCommentRequest,
-    AnalyzeCommentResponse,
-    AttributeParameters,
-    AttributeScores,
-    GoogleError,
-    PerspectiveError,
-    Score,
-    SpanScore,
-    SuggestCommentScoreRequest,
-    SuggestCommentScoreResponse,
-    error_body,
-    unsupported_language,
-)
-from upstander.web.errors import ApiError
+from upstander.web.errors import ApiError, Cause
+
+COMMENT_BYTES = 20_480
+
+_DETAIL_TYPE = "type.googleapis.com/google.commentanalyzer.v1alpha1.Error"
+_WRONG_KEY = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": "API_KEY_INVALID"}
+_CODES = {Cause.MISSING_KEY: 403, Cause.WRONG_KEY: 400}
+_STATUSES = {
+    403: "PERMISSION_DENIED",
+    408: "DEADLINE_EXCEEDED",
+    429: "RESOURCE_EXHAUSTED",
+    500: "INTERNAL",
+}
 
 MOST_SPANS = 100
 _SENTENCE_END = re.compile(r"""[.!?…]["'”’)\]]{0,3}\s+|[\n。！？؟।]+\s*""")
@@ -42,6 +44,94 @@ _QUERY_PARAMETERS = {
     "prettyPrint": {"type": "boolean", "location": "query"},
     "quotaUser": {"type": "string", "location": "query"},
 }
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+class _Message(BaseModel):
+    """As in any of Google's APIs, a name may be in snake_case, and null stands for not set."""
+
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
+
+
+class Comment(_Message):
+    text: Text | None = Field(None, description=f"At most {COMMENT_BYTES:,} bytes.")
+    type: Literal["TEXT_TYPE_UNSPECIFIED", "PLAIN_TEXT", "HTML"] | None = None
+
+
+class AttributeParameters(_Message):
+    score_type: Literal["SCORE_TYPE_UNSPECIFIED", "PROBABILITY"] | None = None
+    score_threshold: float | None = Field(
+        None, allow_inf_nan=False, description="A lower score is left out."
+    )
+
+
+class AnalyzeCommentRequest(_Message):
+    """`context`, `doNotStore` and `sessionId` are accepted, and change nothing."""
+
+    comment: Comment | None = None
+    requested_attributes: dict[Name, AttributeParameters | None] | None = Field(
+        None, max_length=100
+    )
+    languages: Annotated[list[Name] | None, Field(max_length=100), BeforeValidator(_as_list)] = None
+    span_annotations: bool | None = Field(None, description="Also score each sentence.")
+    drop_unsupported_attributes: bool | None = None
+    community_id: Name | None = Field(None, description="The community, for a policy's rules.")
+    client_token: Text | None = None
+
+
+class SuggestCommentScoreRequest(_Message):
+    """Its other fields are accepted, and not read."""
+
+    client_token: Text | None = None
+
+
+class Score(TypedDict):
+    value: float
+    type: Literal["PROBABILITY"]
+
+
+class SpanScore(TypedDict):
+    """`begin` and `end` count UTF-16 units."""
+
+    begin: int
+    end: int
+    score: Score
+
+
+class AttributeScores(TypedDict):
+    summaryScore: NotRequired[Score]
+    spanScores: NotRequired[list[SpanScore]]
+
+
+class SuggestCommentScoreResponse(TypedDict):
+    clientToken: NotRequired[str]
+
+
+class AnalyzeCommentResponse(TypedDict):
+    attributeScores: dict[str, AttributeScores]
+    languages: list[str]
+    detectedLanguages: list[str]
+    clientToken: NotRequired[str]
+
+
+class GoogleProblem(TypedDict):
+    code: int
+    message: str
+    status: str
+    details: list[dict[str, Any]]
+
+
+class GoogleError(TypedDict):
+    error: GoogleProblem
+
+
+class PerspectiveError(ApiError):
+    def __init__(self, error_type: str, message: str, **more: object) -> None:
+        super().__init__(message)
+        self.detail = {"@type": _DETAIL_TYPE, "errorType": error_type, **more}
 
 
 async def _analyze(request: AnalyzeCommentRequest, services: Services) -> AnalyzeCommentResponse:
@@ -61,7 +151,7 @@ async def _analyze(request: AnalyzeCommentRequest, services: Services) -> Analyz
     is_read = not request.languages and _was_read(whole)
     if attributes and not (is_read or _reads_any(model, languages)):
         if not request.drop_unsupported_attributes:
-            raise unsupported_language(next(iter(attributes)), languages)
+            raise _unsupported_language(next(iter(attributes)), languages)
         attributes = {}
 
     spans = list(zip(utf16_spans(pieces), of_pieces or [whole], strict=True))
@@ -145,35 +235,48 @@ def _scores(
     return scores
 
 
+def _unsupported_language(attribute: str, languages: Sequence[str]) -> ApiError:
+    return PerspectiveError(
+        "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
+        f"Attribute {attribute} does not support request languages: {', '.join(languages)}",
+        languageNotSupportedByAttributeError={
+            "detectedLanguages": languages,
+            "attribute": attribute,
+        },
+    )
+
+
+def _error_body(error: ApiError) -> tuple[int, GoogleError]:
+    code = _CODES.get(error.cause, error.status)
+    problem: GoogleProblem = {
+        "code": code,
+        "message": error.message,
+        "status": _STATUSES.get(code, "INVALID_ARGUMENT"),
+        "details": _details(error),
+    }
+    return code, {"error": problem}
+
+
+def _details(error: ApiError) -> list[dict[str, Any]]:
+    if isinstance(error, PerspectiveError):
+        return [error.detail]
+    if error.cause in (Cause.INVALID_REQUEST, Cause.TOO_LARGE):
+        return [{"@type": _DETAIL_TYPE, "errorType": "INVALID_REQUEST"}]
+    return [_WRONG_KEY] if error.cause is Cause.WRONG_KEY else []
+
+
 def _find_key(request: Request) -> str | None:
     in_url = request.query_params.get("key")
     return in_url or request.headers.get("x-goog-api-key") or bearer_key(request)
 
 
-_DIALECT = Dialect("Perspective", _find_key, error_body, GoogleError, security="key")
+_DIALECT = Dialect("Perspective", _find_key, _error_body, GoogleError, security="key")
 _COMMENT = {"text": "You are a worthless idiot."}
+_QUESTION = {"comment": _COMMENT, "requestedAttributes": {"TOXICITY": {}}}
+_SUGGESTION = {"comment": _COMMENT, "attributeScores": {"TOXICITY": {"summaryScore": {"value": 1}}}}
 OPERATIONS: tuple[Operation[Any], ...] = (
-    Operation(
-        "/v1alpha1/comments:analyze",
-        _DIALECT,
-        partial(validated, AnalyzeCommentRequest),
-        _analyze,
-        request_type=AnalyzeCommentRequest,
-        response_type=AnalyzeCommentResponse,
-        example={"comment": _COMMENT, "requestedAttributes": {"TOXICITY": {}}},
-    ),
-    Operation(
-        "/v1alpha1/comments:suggestscore",
-        _DIALECT,
-        partial(validated, SuggestCommentScoreRequest),
-        _suggest,
-        request_type=SuggestCommentScoreRequest,
-        response_type=SuggestCommentScoreResponse,
-        example={
-            "comment": _COMMENT,
-            "attributeScores": {"TOXICITY": {"summaryScore": {"value": 1}}},
-        },
-    ),
+    Operation("/v1alpha1/comments:analyze", _DIALECT, _analyze, _QUESTION),
+    Operation("/v1alpha1/comments:suggestscore", _DIALECT, _suggest, _SUGGESTION),
 )
 
 
@@ -207,11 +310,7 @@ async def discovery(request: Request) -> JSONResponse:
     """
     is_secure = request.headers.get("x-forwarded-proto", "").startswith("https")
     root = request.base_url.replace(scheme="https") if is_secure else request.base_url
-    return JSONResponse(_discovery_document(str(root)), headers={"Cache-Control": "no-store"})
-
-
-def _discovery_document(root: str) -> dict[str, Any]:
-    methods = {
+    methods: dict[str, Any] = {
         operation.name: {
             "id": f"commentanalyzer.comments.{operation.name}",
             "path": operation.path.removeprefix("/"),
@@ -223,12 +322,10 @@ def _discovery_document(root: str) -> dict[str, Any]:
         }
         for operation in OPERATIONS
     }
-    messages = [
-        kind.__name__
-        for operation in OPERATIONS
-        for kind in (operation.request_type, operation.response_type)
+    names = [
+        method[part]["$ref"] for method in methods.values() for part in ("request", "response")
     ]
-    return {
+    document = {
         "kind": "discovery#restDescription",
         "discoveryVersion": "v1",
         "id": "commentanalyzer:v1alpha1",
@@ -236,10 +333,11 @@ def _discovery_document(root: str) -> dict[str, Any]:
         "version": "v1alpha1",
         "title": "Upstander, in place of the Perspective API",
         "protocol": "rest",
-        "rootUrl": root,
-        "baseUrl": root,
+        "rootUrl": str(root),
+        "baseUrl": str(root),
         "servicePath": "",
         "parameters": _QUERY_PARAMETERS,
         "resources": {"comments": {"methods": methods}},
-        "schemas": {name: {"id": name, "type": "object", "properties": {}} for name in messages},
+        "schemas": {name: {"id": name, "type": "object", "properties": {}} for name in names},
     }
+    return JSONResponse(document, headers={"Cache-Control": "no-store"})

@@ -42,9 +42,8 @@ class Provider:
     async def sign_in_url(self, site: str, token: str) -> str:
         values = {name: derive(token, name) for name in ("state", "nonce", "code_verifier")}
         try:
-            return str(
-                (await self._client.create_authorization_url(site + CALLBACK, **values))["url"]
-            )
+            made = await self._client.create_authorization_url(site + CALLBACK, **values)
+            return str(made["url"])
         except Exception as error:
             raise _failure(error) from None
 
@@ -57,10 +56,8 @@ class Provider:
             )
             claims = await self._client.parse_id_token(granted, derive(token, "nonce"))
             if self._claim not in claims:  # some providers keep their ID tokens small
-                claims = {
-                    **claims,
-                    **await self._client.userinfo(token={**granted, "userinfo": claims}),
-                }
+                more = await self._client.userinfo(token={**granted, "userinfo": claims})
+                claims = {**claims, **more}
         except Exception as error:
             raise _failure(error) from None
         return Identity(self._name(claims), f"{claims['iss']} {claims['sub']}")

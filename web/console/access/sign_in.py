@@ -10,17 +10,9 @@ from sqlalchemy import Connection
 
 from upstander.cases.database import Database
 from upstander.cases.history import record_change
-from upstander.web.console.access import accounts
+from upstander.web.console.access import accounts, credentials
 from upstander.web.console.access.accounts import Role
-from upstander.web.console.access.credentials import (
-    Purpose,
-    count_attempt,
-    forgive_attempts,
-    hash_password,
-    is_password,
-    link_account,
-    use_link,
-)
+from upstander.web.console.access.credentials import Purpose
 from upstander.web.console.access.oidc import Identity
 from upstander.web.console.access.sessions import start_session
 from upstander.web.errors import Refused
@@ -34,7 +26,10 @@ def with_password(database: Database, typed_name: str, password: str, address: s
 
 
 def with_new_password(database: Database, name: str, old: str, new: str, address: str) -> str:
-    hashed, wrong = hash_password(new, name), Refused("That is not your current password.", 403)
+    hashed, wrong = (
+        credentials.hash_password(new, name),
+        Refused("That is not your current password.", 403),
+    )
     with _knowing_password(database, name, old, address, wrong) as connection:
         accounts.set_password(connection, name, hashed)
         token = start_session(connection, database.settings, name)
@@ -44,11 +39,13 @@ def with_new_password(database: Database, name: str, old: str, new: str, address
 
 def with_password_link(database: Database, code: str, password: str) -> str:
     with database.reading() as connection:
-        name = link_account(connection, Purpose.PASSWORD, code)
-    hashed = hash_password(password, name)
+        name = credentials.link_account(connection, Purpose.PASSWORD, code)
+    hashed = credentials.hash_password(password, name)
     with database.writing() as connection:
-        accounts.set_password(connection, use_link(connection, Purpose.PASSWORD, code), hashed)
-        forgive_attempts(connection, name)
+        accounts.set_password(
+            connection, credentials.use_link(connection, Purpose.PASSWORD, code), hashed
+        )
+        credentials.forgive_attempts(connection, name)
         token = start_session(connection, database.settings, name)
     record_change(database, name, "Chose a password")
     return token
@@ -57,10 +54,10 @@ def with_password_link(database: Database, code: str, password: str) -> str:
 def as_first_lead(database: Database, code: str, typed_name: str, password: str) -> str:
     name = accounts.account_name(typed_name)
     with database.reading() as connection:
-        link_account(connection, Purpose.FIRST_LEAD, code)
-    hashed = hash_password(password, name)
+        credentials.link_account(connection, Purpose.FIRST_LEAD, code)
+    hashed = credentials.hash_password(password, name)
     with database.writing() as connection:
-        use_link(connection, Purpose.FIRST_LEAD, code)
+        credentials.use_link(connection, Purpose.FIRST_LEAD, code)
         accounts.add_account(connection, name, Role.LEAD, hashed)
         token = start_session(connection, database.settings, name)
     record_change(database, name, "Became the first lead")
@@ -69,7 +66,7 @@ def as_first_lead(database: Database, code: str, typed_name: str, password: str)
 
 def with_demo_link(database: Database, code: str) -> str:
     with database.writing() as connection:
-        name = use_link(connection, Purpose.DEMO, code)
+        name = credentials.use_link(connection, Purpose.DEMO, code)
         return start_session(connection, database.settings, name)
 
 
@@ -90,14 +87,14 @@ def _knowing_password(
 ) -> Iterator[Connection]:
     """A transaction in which this is still the account's password."""
     with database.writing() as connection:
-        count_attempt(connection, name, address)
+        credentials.count_attempt(connection, name, address)
         hashed = _password_hash(connection, name)
-    if not is_password(password, hashed):
+    if not credentials.is_password(password, hashed):
         raise wrong
     with database.writing() as connection:
         if _password_hash(connection, name) != hashed:
             raise wrong
-        forgive_attempts(connection, name, address)
+        credentials.forgive_attempts(connection, name, address)
         yield connection
 
 

@@ -6,14 +6,7 @@ from anyio import from_thread
 from starlette.responses import Response
 
 from upstander.cases.queue import release
-from upstander.web.console.access import sign_in
-from upstander.web.console.access.accounts import (
-    AccountManager,
-    account_name,
-    all_accounts,
-    has_lead,
-    role_named,
-)
+from upstander.web.console.access import accounts, sign_in
 from upstander.web.console.access.credentials import LINK_DAYS, Purpose, new_token
 from upstander.web.console.access.oidc import Provider
 from upstander.web.console.access.sessions import end_session, find_session
@@ -34,20 +27,15 @@ def home(request: PageRequest) -> Response:
 
 
 def show_sign_in(request: PageRequest) -> Response:
-    if request.is_signed_in:
+    if request.is_signed_in and not request.refusal:
         return request.redirect(_destination(request))
     with request.store.reading() as connection:
-        return request.render("accounts/sign_in.html", is_new=not has_lead(connection))
+        return request.render("accounts/sign_in.html", is_new=not accounts.has_lead(connection))
 
 
 def check_password(request: PageRequest) -> Response:
     name, password = request.form_text("name"), request.form_text("password")
-    try:
-        token = sign_in.with_password(request.store, name, password, request.client_address)
-    except Refused as refused:
-        return request.render(
-            "accounts/sign_in.html", refused.status, problem=refused, is_new=False
-        )
+    token = sign_in.with_password(request.store, name, password, request.client_address)
     return _enter(request, token)
 
 
@@ -66,32 +54,28 @@ def start_single_sign_on(request: PageRequest) -> Response:
 
 
 def finish_single_sign_on(request: PageRequest) -> Response:
-    provider = _provider(request)
-    identity = from_thread.run(
-        provider.identity, request.site_address, request.token, request.query
-    )
+    provider, site = _provider(request), request.site_address
+    identity = from_thread.run(provider.identity, site, request.token, request.query)
     return _enter(request, sign_in.with_identity(request.store, identity))
 
 
-def show_link(purpose: Purpose, request: PageRequest) -> Response:
+def show_link(request: PageRequest) -> Response:
     """Show a link's form. Only the form uses the link up, so that a chat app's preview can't."""
-    if purpose is Purpose.DEMO and request.is_signed_in:
+    purpose = Purpose(request.path)
+    if purpose is Purpose.DEMO and request.is_signed_in and not request.refusal:
         return request.redirect(HOME)
     return request.render(_LINK_TEMPLATES[purpose])
 
 
-def use_link(purpose: Purpose, request: PageRequest) -> Response:
-    code = request.form_text("code").strip().rpartition("#")[2]
+def use_link(request: PageRequest) -> Response:
+    purpose, code = Purpose(request.path), request.form_text("code").strip().rpartition("#")[2]
     name, password = request.form_text("name"), request.form_text("password")
-    try:
-        if purpose is Purpose.DEMO:
-            return _enter(request, sign_in.with_demo_link(request.store, code))
-        if purpose is Purpose.FIRST_LEAD:
-            token = sign_in.as_first_lead(request.store, code, name, password)
-        else:
-            token = sign_in.with_password_link(request.store, code, password)
-    except Refused as refused:
-        return request.render(_LINK_TEMPLATES[purpose], refused.status, problem=refused)
+    if purpose is Purpose.DEMO:
+        return _enter(request, sign_in.with_demo_link(request.store, code))
+    if purpose is Purpose.FIRST_LEAD:
+        token = sign_in.as_first_lead(request.store, code, name, password)
+    else:
+        token = sign_in.with_password_link(request.store, code, password)
     name = find_session(request.store, token, is_use=False).account.name
     return _enter(request, token, f"Welcome. From now on, sign in as {name}.")
 
@@ -118,39 +102,26 @@ def show_profile(request: PageRequest) -> Response:
 
 def change_password(request: PageRequest) -> Response:
     old, new = request.form_text("current"), request.form_text("password")
-    try:
-        token = sign_in.with_new_password(
-            request.store, request.account.name, old, new, request.client_address
-        )
-    except Refused as refused:
-        return request.render("accounts/profile.html", refused.status, problem=refused)
+    name = request.account.name
+    token = sign_in.with_new_password(request.store, name, old, new, request.client_address)
     notice = "Your password is changed, and you are signed out everywhere else."
     return request.redirect_as(token, "/account", notice)
 
 
 def manage_accounts(request: PageRequest) -> Response:
-    try:
-        return _manage(request, account_name(request.form_text("name")))
-    except Refused as refused:
-        return list_accounts(request, refused.status, problem=refused)
-
-
-def _manage(request: PageRequest, name: str) -> Response:
-    manager, action = (
-        AccountManager(request.store, request.account.name),
-        request.form.get("action"),
-    )
+    manager = accounts.AccountManager(request.store, request.account.name)
+    name, action = accounts.account_name(request.form_text("name")), request.form.get("action")
     if action != "add" and name == request.account.name:  # so there is always a lead
         raise Refused("Only another lead can do that to your account.")
     match action:
         case "add":
-            if link := manager.add(name, role_named(request.form_text("role"))):
+            if link := manager.add(name, accounts.role_named(request.form_text("role"))):
                 return _with_link(request, name, link)
             return request.redirect("/accounts", f"{name} can now use single sign-on.")
         case "reset":
             return _with_link(request, name, manager.reset(name))
         case "role":
-            manager.set_role(name, role := role_named(request.form_text("role")))
+            manager.set_role(name, role := accounts.role_named(request.form_text("role")))
             return request.redirect("/accounts", f"{name} is now a {role}.")
         case "remove":
             manager.remove(name)
@@ -160,10 +131,11 @@ def _manage(request: PageRequest, name: str) -> Response:
 
 def _with_link(request: PageRequest, name: str, link: str) -> Response:
     """The link is shown this once, since only its digest is kept."""
-    return list_accounts(
-        request, link=request.site_address + link, link_name=name, link_days=LINK_DAYS
+    address = request.site_address + link
+    return list_accounts(request, link=address, link_name=name, link_days=LINK_DAYS)
+
+
+def list_accounts(request: PageRequest, **more: object) -> Response:
+    return request.render(
+        "accounts/all.html", accounts=accounts.all_accounts(request.store), **more
     )
-
-
-def list_accounts(request: PageRequest, status: int = 200, **more: object) -> Response:
-    return request.render("accounts/all.html", status, accounts=all_accounts(request.store), **more)

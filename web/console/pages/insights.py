@@ -15,17 +15,11 @@ from upstander.cases.backlog import backlog
 from upstander.cases.database import Database
 from upstander.cases.error_rates import report_for
 from upstander.cases.totals import daily_totals, totals, totals_by_language
+from upstander.measuring import transparency_reports
 from upstander.measuring.estimates import bands_by_class
 from upstander.measuring.periods import DAY, Period, read_period
 from upstander.measuring.thresholds import ALL
-from upstander.measuring.transparency_reports import (
-    UNKNOWN_LANGUAGE,
-    Layout,
-    Rates,
-    busiest_languages,
-    rates_of,
-    write_report,
-)
+from upstander.measuring.transparency_reports import Layout, Rates, rates_of
 from upstander.schemas.errors import UpstanderError, safe_reason
 from upstander.web.console.charts import Chart, chart_of
 from upstander.web.console.request import PageRequest
@@ -95,11 +89,15 @@ def show_overview(request: PageRequest) -> Response:
         if name != ALL and bands
     ]
     # The totals by language are for all abuse, so they would mislead under one class's charts.
-    spoken = busiest_languages(totals_by_language(store, *days)) if view.class_ == ALL else {}
+    spoken = (
+        transparency_reports.busiest_languages(totals_by_language(store, *days))
+        if view.class_ == ALL
+        else {}
+    )
     languages = [
         Row(
             language_name(code),
-            None if code == UNKNOWN_LANGUAGE else view.link(language=code),
+            None if code == transparency_reports.UNKNOWN_LANGUAGE else view.link(language=code),
             rates_of(bands),
         )
         for code, bands in islice(spoken.items(), _MOST_LANGUAGES)
@@ -180,7 +178,7 @@ def download_report(request: PageRequest) -> Response:
     report, service = report_for(request.store, period), request.query.get("service", "")
     name = f"upstander-{period.first}-to-{period.last}{_ENDINGS[layout]}"
     return Response(
-        write_report(report, cast(Layout, layout), service),
+        transparency_reports.write_report(report, cast(Layout, layout), service),
         media_type="application/json" if layout == "json" else "text/csv",
         headers={"Content-Disposition": f'attachment; filename="{name}"'},
     )

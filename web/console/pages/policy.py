@@ -13,19 +13,12 @@ from upstander.schemas.errors import UpstanderError
 from upstander.schemas.policy import Policy
 from upstander.schemas.registry import NEVER
 from upstander.scoring.policy.parser import parse_policy
-from upstander.web.console.drafts import (
-    THRESHOLD,
-    apply_form,
-    around_mistake,
-    difference,
-    preview,
-    reviewed_posts,
-)
+from upstander.web.console import drafts
 from upstander.web.console.request import PageRequest
 from upstander.web.errors import Refused
 
 _HISTORY_SHOWN = 20
-# The most cases and seconds for a preview. The thorough one is only made when asked for.
+# The most cases and seconds for a drafts.preview. The thorough one is only made when asked for.
 _QUICK, _THOROUGH = (1_000, 0.2), (10_000, 15)
 _EXAMPLE = """\
 # These words count for nothing.
@@ -84,11 +77,11 @@ def submit_draft(request: PageRequest, *, save: bool = False) -> Response:
         classes = request.console.models.live().classes
         try:
             policy = parse_policy(draft.text, classes, "Your draft")
-            if (text := apply_form(draft.text, draft.boxes, classes)) != draft.text:
+            if (text := drafts.apply_form(draft.text, draft.boxes, classes)) != draft.text:
                 draft = _Draft(text, draft.seen)
                 policy = parse_policy(text, classes, "Your draft")
         except UpstanderError as error:
-            mistake = around_mistake(draft.text, str(error))
+            mistake = drafts.around_mistake(draft.text, str(error))
             return _editor(request, draft, 400, problem=str(error), mistake=mistake)
         try:
             return (_save if save else _show_preview)(request, draft, policy)
@@ -106,11 +99,10 @@ def _show_preview(request: PageRequest, draft: _Draft, policy: Policy) -> Respon
     before = request.console.models.classifier(live)
     is_thorough = "thorough" in request.form
     most, seconds = _THOROUGH if is_thorough else _QUICK
-    found = preview(
-        reviewed_posts(request.store, most), before, before.with_policy(policy), seconds
-    )
+    cases = drafts.reviewed_posts(request.store, most)
+    found = drafts.preview(cases, before, before.with_policy(policy), seconds)
     has_more = not is_thorough and (found.out_of_time or found.posts == most)
-    lines = difference(live.text if live else "", draft.text)
+    lines = drafts.difference(live.text if live else "", draft.text)
     return _editor(request, draft, preview=found, has_more=has_more, difference=lines)
 
 
@@ -131,7 +123,7 @@ def _show_other_change(request: PageRequest, draft: _Draft) -> Response:
         _Draft(draft.text, last[0].at if last else NEVER),
         409,
         problem=f"{who} changed the policy while you were editing, so yours is not live.",
-        overtaken=difference(old.text if old else "", new.text if new else ""),
+        overtaken=drafts.difference(old.text if old else "", new.text if new else ""),
     )
 
 
@@ -145,7 +137,11 @@ def _editor(request: PageRequest, draft: _Draft, status: int = 200, **more: obje
 
 def _render(request: PageRequest, draft: _Draft, status: int, **more: object) -> Response:
     absent = dict.fromkeys(("is_live", "mistake", "overtaken", "preview", "history"))
-    typed = [name.removeprefix(THRESHOLD) for name in draft.boxes if name.startswith(THRESHOLD)]
+    typed = [
+        name.removeprefix(drafts.THRESHOLD)
+        for name in draft.boxes
+        if name.startswith(drafts.THRESHOLD)
+    ]
     usual = absent | {"thresholds": None, "classes": typed, "example": _EXAMPLE}
     return request.render("insights/policy.html", status, draft=draft, **usual | more)
 

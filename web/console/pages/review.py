@@ -30,9 +30,7 @@ from upstander.web.console.wording import count, verdict_words
 from upstander.web.errors import Refused
 
 _DIGITS = "123456789"
-
 _CONTEXT_POSTS = 3
-
 _PAGE_SIZE = 25
 
 
@@ -154,26 +152,20 @@ def _review_post(request: PageRequest, case_id: str) -> Outcome:
 def _classes(request: PageRequest, case: Case) -> list[str]:
     choices = choices_for([case])
     match request.form.get("action"):
-        case "harmless":
-            return []
+        case "harmless" | "several":
+            return _ticked_classes(request, [case])
         case "agree":
             return choices.checked(flagged_as(case))
-        case "several":
-            return choices.checked(request.form.getlist("classes"))
         case None:
             return choices.checked(request.form.getlist("verdict"))
     raise Refused("Choose a verdict.")
 
 
-def show_case(
-    request: PageRequest, status: int = 200, problem: Exception | None = None
-) -> Response:
+def show_case(request: PageRequest) -> Response:
     """One case, as found from another page. Here a verdict can be changed, knowingly."""
     case = _shown_case(request)
     return request.render(
         "review/case.html",
-        status,
-        problem=problem,
         case=case,
         choices=choices_for([case]),
         context=context(request.store, case),
@@ -185,29 +177,24 @@ def show_case(
 
 def change_case(request: PageRequest) -> Response:
     case = _shown_case(request)
-    try:
-        return request.redirect(f"/cases/{case.id}", _change_case(request, case))
-    except Refused as refused:
-        return show_case(request, refused.status, refused)
-    except CaseRefused as refused:
-        return show_case(request, 409, refused)
-
-
-def _change_case(request: PageRequest, case: Case) -> str:
-    if (action := request.form.get("action")) == "note":
+    if request.form.get("action") == "note":
         queue.add_note(request.store, request.reviewer, case.id, request.form_text("note"))
-        return "Your note is saved."
+        return request.redirect(f"/cases/{case.id}", "Your note is saved.")
     if case.verdict and request.form.get("standing") != _standing(case):
         raise AlreadyReviewed(case.verdict)  # since the page was shown
     if not _may_judge(request, case):
         raise Refused("Only a lead can decide this one.", 403)
-    chosen = request.form.getlist("classes")
-    classes = [] if action == "harmless" else choices_for([case]).checked(chosen)
+    classes = _ticked_classes(request, [case])
     request.console.verdicts.give(request.reviewer, case.id, classes, replacing=case.verdict)
     if case.verdict and case.verdict.reviewer != request.account.name:
         change = f"from {verdict_words(case.verdict.classes)} to {verdict_words(classes)}"
         request.record("Overruled a verdict", f"Case {case.id}, {change}")
-    return f"Saved as: {verdict_words(classes)}."
+    return request.redirect(f"/cases/{case.id}", f"Saved as: {verdict_words(classes)}.")
+
+
+def _ticked_classes(request: PageRequest, cases: Iterable[Case]) -> list[str]:
+    is_harmless = request.form.get("action") == "harmless"
+    return [] if is_harmless else choices_for(cases).checked(request.form.getlist("classes"))
 
 
 def _shown_case(request: PageRequest) -> Case:
@@ -238,14 +225,13 @@ def list_incidents(request: PageRequest) -> Response:
     )
 
 
-def show_incident(request: PageRequest, status: int = 200, **outcome: object) -> Response:
+def show_incident(request: PageRequest, **outcome: object) -> Response:
     details = _incident(request)
     flags = [case.decision for case in details.cases if isinstance(case.decision, Flag)]
     authors = Counter(dict.fromkeys(details.summary.incident.authors, 0))
     authors.update(flag.author for flag in flags if flag.author)
     return request.render(
         "review/incident.html",
-        status,
         summary=details.summary,
         cases=details.cases,
         open_ids={case.id for case in details.cases if _can_share_a_verdict(request, case)},
@@ -262,16 +248,12 @@ def judge_incident(request: PageRequest) -> Response:
     ids, action = [case.id for case in cases if case.id in ticked], request.form.get("action")
     verdicts, name = request.console.verdicts, f"Incident {request.path_id}"
     if not ids:
-        return show_incident(request, 400, problem="Tick at least one post.")
+        raise Refused("Tick at least one post.")
     if action == "undo":
         posts = count(len(verdicts.undo(request.reviewer, ids)), "post")
         request.record("Took back a verdict on an incident", f"{name}: {posts}")
         return show_incident(request, notice=f"Your verdict on {posts} is taken back.")
-    try:
-        chosen = request.form.getlist("classes")
-        classes = [] if action == "harmless" else choices_for(cases).checked(chosen)
-    except Refused as refused:
-        return show_incident(request, refused.status, problem=refused)
+    classes = _ticked_classes(request, cases)
     done = verdicts.give_all(request.reviewer, ids, classes)
     saved = f"{count(len(done), 'post')} as: {verdict_words(classes)}"
     if done:

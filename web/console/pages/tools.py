@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import partial
 from heapq import merge
 from itertools import islice
-from typing import Any, NamedTuple, get_args
+from operator import attrgetter
+from typing import Any, get_args
 from urllib.parse import urlencode
 
 from starlette.responses import Response
 
 from upstander.cases.erasure import holdings
-from upstander.cases.history import recent_changes
+from upstander.cases.history import Change, recent_changes
 from upstander.cases.model import Outcome
 from upstander.cases.queue import seen_audits
 from upstander.cases.readable import readable
@@ -38,6 +38,7 @@ _LONGEST_SENTENCE = 20_000
 _SHINGLE = 5  # characters, since not every language has spaces
 
 _ENTRIES_A_PAGE = 50
+_TIME = attrgetter("at")
 _MODEL_ACTIONS = {
     "publish": "published the model {}",
     "promote": "made the model {} live",
@@ -70,40 +71,33 @@ def _search_choices(request: PageRequest) -> tuple[list[str], list[str]]:
     return [*sorted(classes), BLOCKED_TERM, OTHER_ABUSE], sorted(languages, key=language_name)
 
 
+def show_sentence_form(request: PageRequest, **result: object) -> Response:
+    typed = {"text": request.form_text("text"), "community": request.form_text("community").strip()}
+    context = {**typed, "longest": _LONGEST_SENTENCE, "decision": None, **result}
+    return request.render("insights/try.html", 200, **context)
+
+
 def try_sentence(request: PageRequest) -> Response:
     """Judge a typed post with the live model and policy."""
-    text = request.form_text("text")
-    community = request.form_text("community").strip()
-    page = partial(
-        request.render,
-        "insights/try.html",
-        text=text,
-        community=community,
-        longest=_LONGEST_SENTENCE,
-    )
-    if request.http.method != "POST":
-        return page(decision=None)
-    if problem := _sentence_problem(request, text):
-        return page(400, decision=None, problem=problem)
-    models = request.console.models
-    model = models.classifier(models.policy())
-    (decision,) = model.judge([Post(text, community=community or None)]).decisions()
-    return page(decision=decision, classes=model.classes, model=model.info.name)
+    text, community = request.form_text("text"), request.form_text("community").strip()
+    _check_sentence(request, text)
+    model = request.console.models.classifier(request.console.models.policy())
+    (found,) = model.judge([Post(text, community=community or None)]).decisions()
+    return show_sentence_form(request, decision=found, classes=model.classes, model=model.info.name)
 
 
-def _sentence_problem(request: PageRequest, text: str) -> str | None:
+def _check_sentence(request: PageRequest, text: str) -> None:
     if not text.strip():
-        return "Type a post to try."
+        raise Refused("Type a post to try.")
     if len(text) > _LONGEST_SENTENCE:
-        return f"Try at most {_LONGEST_SENTENCE:,} characters at a time."
+        raise Refused(f"Try at most {_LONGEST_SENTENCE:,} characters at a time.")
     tried = _shingles(text)
     for audit in map(_shingles, seen_audits(request.store, request.reviewer)):
         if len(tried & audit) > min(len(tried), len(audit)) / 2:
-            return (
+            raise Refused(
                 "That is much like an audit that you were shown, and its review is fair only "
                 "without the model's opinion. Try it once the audit has a verdict."
             )
-    return None
 
 
 def _shingles(text: str) -> set[str]:
@@ -124,9 +118,8 @@ def forget_person(request: PageRequest) -> Response:
         held = holdings(request.store, person)
         problem = "Nothing was erased; tick the box to confirm."
         return show_forget_form(request, person, 400, held=held, problem=problem)
-    return show_forget_form(
-        request, person, erased=forget(request.settings, person, by=request.account.name)
-    )
+    erased = forget(request.settings, person, by=request.account.name)
+    return show_forget_form(request, person, erased=erased)
 
 
 def _person(request: PageRequest) -> str:
@@ -144,33 +137,20 @@ def show_forget_form(
     return request.render("insights/forget.html", status, **context)
 
 
-class LogEntry(NamedTuple):
-    at: datetime
-    by: str
-    action: str
-    detail: str = ""
-    id: int | None = None  # in the console's log
-
-
 def show_log(request: PageRequest) -> Response:
     """Who changed what: the console's log, merged with the registry's history.
 
     A page goes on from an id in the console's log, and a count of the registry's entries.
     """
     before, left, missing = request.number("before"), request.number("left"), None
-    of_console = [
-        LogEntry(change.at, change.by, change.action, change.detail, change.id)
-        for change in recent_changes(request.store, before=before, limit=_ENTRIES_A_PAGE + 1)
-    ]
+    of_console = recent_changes(request.store, before=before, limit=_ENTRIES_A_PAGE + 1)
     try:
-        of_registry = sorted(_registry_entries(Registry.open(request.settings)))[:left]
+        of_registry = sorted(_registry_entries(Registry.open(request.settings)), key=_TIME)[:left]
     except UpstanderError as error:
         of_registry, missing = [], str(error)
-    newest_first = merge(
-        of_console, reversed(of_registry), key=lambda entry: entry.at, reverse=True
-    )
+    newest_first = merge(of_console, reversed(of_registry), key=_TIME, reverse=True)
     entries = list(islice(newest_first, _ENTRIES_A_PAGE))
-    ids = [entry.id for entry in entries if entry.id is not None]
+    ids = [entry.id for entry in entries if entry.id]
     place = {"before": min(ids, default=before), "left": len(of_registry) - len(entries) + len(ids)}
     older = urlencode({name: value for name, value in place.items() if value is not None})
     return request.render(
@@ -181,14 +161,15 @@ def show_log(request: PageRequest) -> Response:
     )
 
 
-def _registry_entries(registry: Registry) -> Iterator[LogEntry]:
+def _registry_entries(registry: Registry) -> Iterator[Change]:
+    """The registry's history in the form of the console's log. Each has the id 0."""
     for change in registry.history():
         if change.model:
             action = _MODEL_ACTIONS[change.action].format(change.model)
-            yield LogEntry(change.at, change.by, action, change.detail)
+            yield Change(0, change.at, change.by, action, change.detail)
         else:
-            yield LogEntry(change.at, change.by, "stopped the shadow model")
+            yield Change(0, change.at, change.by, "stopped the shadow model", "")
     for entry in registry.policies.history():
         policy = f"the policy {entry.policy}" if entry.policy else "having no policy"
         action = f"made {policy} live" if entry.action == "set" else f"went back to {policy}"
-        yield LogEntry(entry.at, entry.by, action)
+        yield Change(0, entry.at, entry.by, action, "")
