@@ -4,9 +4,8 @@ import json
 import sys
 from dataclasses import asdict
 from datetime import UTC, datetime
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from rich.console import RenderableType
 from typer import Argument, Option
@@ -28,18 +27,14 @@ from upstander.terminal import err, out, reading_progress, safe_text
 from upstander.views import error_rates as views
 
 
-class Grouping(StrEnum):
-    LANGUAGE = "language"
-    COMMUNITY = "community"
-
-
 def estimates(
     settings: Settings,
     unsettled: Annotated[
         bool, Option("--unsettled", help="Also count decisions newer than settle_seconds.")
     ] = False,
     by: Annotated[
-        Grouping | None, Option(help="Give the overall figures for each language or community.")
+        Literal["language", "community"] | None,
+        Option(help="Give the overall figures for each language or community."),
     ] = None,
     as_json: Annotated[
         bool, Option("--json", help="Print one JSON object, keyed by model, or as --by says.")
@@ -48,7 +43,7 @@ def estimates(
     """Show the estimated error rates, and compare any shadow model with the live one."""
     with reading_progress() as progress, open_figures(settings, progress) as database:
         if by:
-            summaries = error_rates.estimates_by(database, by.value, settled=not unsettled)
+            summaries = error_rates.estimates_by(database, by, settled=not unsettled)
         else:
             summaries = error_rates.current_estimates(database, settled=not unsettled)
         refused = error_rates.refused_verdicts(database)
@@ -65,7 +60,7 @@ def estimates(
             + ("." if unsettled else ", or pass --unsettled to count the newest too.")
         )
     elif by:
-        out.print(views.groups_table(summaries, by.value), soft_wrap=False)
+        out.print(views.groups_table(summaries, by), soft_wrap=False)
     else:
         for model, summary in summaries.items():
             if model != ALL or len(summaries) > 2:

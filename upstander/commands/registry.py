@@ -59,9 +59,8 @@ def list_models(settings: Settings) -> None:
     for version, model in state.models.items():
         limits = ", ".join(_threshold_text(name, model.thresholds) for name in model.classes)
         when = f"{model.published_at:%Y-%m-%d %H:%M}"
-        out.print(
-            safe_text(f"{version}  {roles.get(version, ''):6}  {when}  {model.name}  ({limits})")
-        )
+        role = roles.get(version, "")
+        out.print(safe_text(f"{version}  {role:6}  {when}  {model.name}  ({limits})"))
 
 
 @models.command()

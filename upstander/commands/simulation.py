@@ -41,7 +41,7 @@ from upstander.views.decisions import flag_line, incident_summary
 from upstander.views.error_rates import estimates_table
 
 SAMPLE = Path(__file__).parents[1] / "sample" / "model-labelled-posts.csv"
-_DEMO_SECONDS = 5
+_DEMO_SECONDS = 5  # in which the posts are replayed
 _MOST_CONSOLE_POSTS = 1_000
 _AUDIT_RATE = 0.02
 
@@ -138,12 +138,7 @@ def demo(
     """
     if console:
         _console_demo(settings, layout, file, model, port)
-    else:
-        _terminal_demo(settings, layout, file, model)
-
-
-def _terminal_demo(settings: Settings, layout: Layout, file: Path | None, model: str) -> None:
-    """Replay the sample or a file within a few seconds, and print each flag as it comes."""
+        return
     classifier = load_model(settings, model)
     posts = _open_posts(file or SAMPLE, layout, classifier)
     about = "posts" if file else "made-up, model-labelled posts"
@@ -215,13 +210,10 @@ def _serve_demo(models: ActiveModels, platform: SimulatedPlatform, port: int) ->
 def _open_link(link: str) -> None:
     out.print(f"The console is ready. This link signs you in, once:\n{link}")
     err.print("Press Ctrl-C to end the demo.")
-    if out.is_terminal and _has_desktop():
+    # With no desktop, a text browser would take over the terminal and spend the link.
+    has_desktop = sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
+    if out.is_terminal and has_desktop:
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-
-
-def _has_desktop() -> bool:
-    """Without one, a text browser would take over the terminal and spend the link."""
-    return sys.platform != "linux" or bool(os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"})
 
 
 def _open_posts(file: Path, layout: Layout, model: Classifier, *, labels: bool = True) -> PostFile:
@@ -232,8 +224,7 @@ def _open_posts(file: Path, layout: Layout, model: Classifier, *, labels: bool =
 
 def _source_of(file: PostFile) -> run.ReplaySource:
     def posts() -> Iterator[Post]:
-        for batch in file.batches():
-            yield from batch.posts
+        return (post for batch in file.batches() for post in batch.posts)
 
     def labelled() -> Iterator[tuple[Post, tuple[str, ...]]]:
         for batch in file.batches():

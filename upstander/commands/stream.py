@@ -77,11 +77,7 @@ def dead_letters(
     """List the messages that could not be moderated, or try them again after a fix."""
     if redrive:
         _redrive(settings, model, policy)
-    else:
-        _list_dead_letters(settings, as_json=as_json)
-
-
-def _list_dead_letters(settings: Settings, *, as_json: bool) -> None:
+        return
     reasons: Counter[str] = Counter()
     for letter in waiting_letters(settings):
         reasons[letter.reason if letter else "in a form that this release can't read"] += 1

@@ -11,12 +11,8 @@ from upstander.cases.store import open_database
 from upstander.commands.parameters import CONSOLE_PORT, Commands
 from upstander.schemas.settings import Settings
 from upstander.terminal import err, new_table, out
-from upstander.web.console.access.accounts import (
-    AccountManager,
-    account_name,
-    all_accounts,
-    role_named,
-)
+from upstander.web.console.access import accounts
+from upstander.web.console.access.accounts import AccountManager, account_name
 from upstander.web.console.access.credentials import LINK_DAYS
 
 _Name = Annotated[str, Argument(help="With single sign-on, the person's email address.")]
@@ -37,7 +33,7 @@ def add(
     ] = False,
 ) -> None:
     """Add an account, and print a one-time link at which its owner chooses a password."""
-    name, chosen = account_name(name), role_named(role)
+    name, chosen = account_name(name), accounts.role_named(role)
     password = sys.stdin.readline().rstrip("\r\n") if password_stdin else None
     with _manager(settings) as manager:
         link = manager.add(name, chosen, password)
@@ -50,12 +46,12 @@ def add(
 def list_accounts(settings: Settings) -> None:
     """List the accounts."""
     with _manager(settings) as manager:
-        accounts = all_accounts(manager.database)
-    if not accounts:
+        listed = accounts.all_accounts(manager.database)
+    if not listed:
         err.print(f"{manager.database.place} has no accounts; run `upstander users add NAME`.")
         return
     table = new_table("name", "role", "last signed in (UTC)", ruled=False)
-    for account in accounts:
+    for account in listed:
         last = f"{account.signed_in_at:%Y-%m-%d %H:%M}" if account.signed_in_at else "never"
         table.add_row(account.name, account.role.value, last)
     out.print(table)

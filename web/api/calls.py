@@ -43,11 +43,8 @@ _Call = TypeVar("_Call")
 _Model = TypeVar("_Model", bound=BaseModel)
 
 _CALLER_LEFT = 499  # nginx's status for it
-_HEADERS = {
-    401: {"WWW-Authenticate": "Bearer"},
-    429: {"Retry-After": "1"},
-    503: {"Retry-After": "1"},
-}
+_RETRY = {"Retry-After": "1"}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: _RETRY, 503: _RETRY}
 
 BODY_BYTES = MAX_POST_BYTES
 BODY_SECONDS = 10.0

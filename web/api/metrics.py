@@ -1,6 +1,7 @@
 """What the server tells Prometheus. Nothing that a caller sends becomes a label."""
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric
 from prometheus_client.registry import Collector
@@ -18,11 +19,9 @@ class ApiMetrics(Collector):
         self.registry = CollectorRegistry()
         self.health = Health(self.registry)
         self._source = source
-        self._requests = Counter(
-            "upstander_http_requests",
-            "Requests that were answered.",
-            ["route", "status"],
-            registry=self.registry,
+        counter = partial(Counter, registry=self.registry)
+        self._requests = counter(
+            "upstander_http_requests", "Requests that were answered.", ["route", "status"]
         )
         self._seconds = Histogram(
             "upstander_http_request_seconds",
@@ -31,11 +30,10 @@ class ApiMetrics(Collector):
             buckets=_SECONDS,
             registry=self.registry,
         )
-        posts = Counter(
+        posts = counter(
             "upstander_http_posts",
             "Posts that were judged, and sentences where span scores were asked for.",
             ["flagged"],
-            registry=self.registry,
         )
         self._flagged, self._unflagged = posts.labels("true"), posts.labels("false")
         self._waiting = Gauge(

@@ -120,13 +120,12 @@ def _moderation(decision: Decision, categories: dict[str, list[list[str]]]) -> M
         if groups:
             flags[name] = not any(map(flagged.isdisjoint, groups))
             scores[name] = min(max(map(decision.scores.__getitem__, group)) for group in groups)
+    input_types = {name: ["text"] if groups else [] for name, groups in categories.items()}
     return {
         "flagged": decision.flagged,
         "categories": flags,
         "category_scores": scores,
-        "category_applied_input_types": {
-            name: ["text"] if groups else [] for name, groups in categories.items()
-        },
+        "category_applied_input_types": input_types,
     }
 
 

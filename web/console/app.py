@@ -17,17 +17,17 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from upstander.cases.database import Database, DatabaseUnavailable
+from upstander.cases.database import DatabaseUnavailable
 from upstander.cases.readable import readable
 from upstander.cases.store import open_database
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.settings import Settings
 from upstander.streamer.store.background import following
 from upstander.streamer.store.verdict_topic import open_verdicts
+from upstander.web.console import guard
 from upstander.web.console.access.accounts import Role, account_row, add_account, has_lead
 from upstander.web.console.access.credentials import Purpose, new_link
 from upstander.web.console.access.oidc import Provider
-from upstander.web.console.guard import Guard
 from upstander.web.console.live_models import LiveModels
 from upstander.web.console.request import STATIC_FOLDER, Console, Page, PageRequest
 from upstander.web.console.routes import PAGES
@@ -82,7 +82,7 @@ def run_console(
             log.warning("UPSTANDER_CONSOLE_URL has no TLS, so the network can read passwords.")
 
         def on_listening(address: str) -> None:
-            if link := _demo_link(store) if demo else _first_link(store):
+            if link := _starting_link(console):
                 on_ready((settings.console_url or address) + link)
 
         readable("<p>This compiles what the first post would wait for.</p>")
@@ -91,23 +91,21 @@ def run_console(
         run_server(app, host, port, on_listening)
 
 
-def _first_link(store: Database) -> str | None:
-    with store.writing() as connection:
-        return None if has_lead(connection) else new_link(connection, Purpose.FIRST_LEAD)
-
-
-def _demo_link(store: Database) -> str:
-    with store.writing() as connection:
+def _starting_link(console: Console) -> str | None:
+    """Make a link that signs in to the demo, or that makes the first lead if there is none."""
+    with console.store.writing() as connection:
+        if not console.demo:
+            return None if has_lead(connection) else new_link(connection, Purpose.FIRST_LEAD)
         if not account_row(connection, DEMO_ACCOUNT):
             add_account(connection, DEMO_ACCOUNT, Role.LEAD)
         return new_link(connection, Purpose.DEMO, DEMO_ACCOUNT)
 
 
 def build_app(console: Console) -> Starlette:
-    guard = Guard(console, [page for page in PAGES if page.menu])
+    respond = partial(guard.respond, console)
 
     async def no_route(request: Request, _: Exception) -> Response:
-        return await guard.respond(Page("", _not_found, role=Role.STRANGER), request)
+        return await respond(Page("", _not_found, role=Role.STRANGER), request)
 
     def ready(_: Request) -> Response:
         """Kafka is not asked: while it is down, the pages are needed to say so."""
@@ -118,17 +116,16 @@ def build_app(console: Console) -> Starlette:
             return PlainTextResponse("503 Service Unavailable\n", 503)
         return PlainTextResponse("200 OK\n")
 
-    pages = [Route(page.path, partial(guard.respond, page), methods=page.methods) for page in PAGES]
     app = Starlette(
         routes=[
-            *pages,
+            *(Route(page.path, partial(respond, page), methods=page.methods) for page in PAGES),
             Mount("/static", _with_headers(StaticFiles(directory=STATIC_FOLDER), _KEPT_FOR_GOOD)),
             Route("/healthz", PlainTextResponse("200 OK\n"), methods=["GET"]),
             Route("/readyz", ready),
         ],
         middleware=[
             Middleware(_with_headers, _HEADERS | (_OVER_TLS if console.site.is_secure else {})),
-            Middleware(ProxyHeadersMiddleware, list(console.settings.console_proxies)),
+            Middleware(ProxyHeadersMiddleware, list(console.store.settings.console_proxies)),
         ],
         exception_handlers={HTTPException: no_route},
     )

@@ -140,9 +140,8 @@ def reviewed_posts(store: Database, most: int) -> Iterator[Reviewed]:
     """The reviewed cases that have a text, with the latest verdict first."""
     for case in recently_reviewed(store, most):
         if case.text is not None and case.decision and case.verdict:
-            post = Post(
-                case.text, case.id, community=case.community, features=case.decision.features
-            )
+            features = case.decision.features
+            post = Post(case.text, case.id, community=case.community, features=features)
             yield Reviewed(post, case.decision, bool(case.verdict.classes))
 
 
@@ -157,9 +156,8 @@ def preview(
             break
         for changes, needed in ((found.needed, True), (found.harmless, False)):
             if group := [case for case in batch if case.needed_a_flag is needed]:
-                changes.add(
-                    [case.post for case in group], _judge(before, group), _judge(after, group)
-                )
+                posts = [case.post for case in group]
+                changes.add(posts, _judge(before, group), _judge(after, group))
     return found
 
 

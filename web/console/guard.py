@@ -8,8 +8,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from urllib.parse import urlencode
 
 from starlette.concurrency import run_in_threadpool
@@ -22,12 +21,14 @@ from upstander.schemas.errors import UpstanderError, where_raised
 from upstander.web.console.access.credentials import is_derived, new_token
 from upstander.web.console.access.sessions import Session, find_session
 from upstander.web.console.request import Console, Page, PageRequest
+from upstander.web.console.routes import PAGES
 from upstander.web.errors import Refused
 
 log = logging.getLogger(__name__)
 
 FORM_BYTES, STRANGERS_FORM_BYTES = 2_000_000, 16_000
 _FORM_SECONDS = 30
+_MENU = [page for page in PAGES if page.menu]
 _WRONG_HOST = "This console does not answer at that name; set UPSTANDER_CONSOLE_URL to its address."
 _WRONG_ORIGIN = (
     "That form came from an address that the console does not know as its own. "
@@ -35,29 +36,24 @@ _WRONG_ORIGIN = (
 )
 
 
-@dataclass(frozen=True)
-class Guard:
-    console: Console
-    menu: Sequence[Page]
-
-    async def respond(self, page: Page, http: Request) -> Response:
-        site = self.console.site
-        if not site.serves(http):
-            return PlainTextResponse(_WRONG_HOST, 421)
-        cookie = site.token(http)
-        request = PageRequest(self.console, http, self.menu, cookie or new_token())
-        try:
-            is_use = "upstander-background" not in http.headers
-            session = await run_in_threadpool(find_session, request.store, cookie, is_use=is_use)
-            request = replace(request, session=session)
-            response = await _admitted(page, request)
-        except Exception as error:
-            # The notice is left for later, since clearing it needs the database.
-            response = _failure(replace(request, session=Session(request.account)), error)
-        # Another site's form arrives without the cookie, and must not replace it.
-        if not cookie and http.method == "GET" and "set-cookie" not in response.headers:
-            site.set_token(http, response, request.token)
-        return response
+async def respond(console: Console, page: Page, http: Request) -> Response:
+    site = console.site
+    if not site.serves(http):
+        return PlainTextResponse(_WRONG_HOST, 421)
+    cookie = site.token(http)
+    request = PageRequest(console, http, _MENU, cookie or new_token())
+    try:
+        is_use = "upstander-background" not in http.headers
+        session = await run_in_threadpool(find_session, request.store, cookie, is_use=is_use)
+        request = replace(request, session=session)
+        response = await _admitted(page, request)
+    except Exception as error:
+        # The notice is left for later, since clearing it needs the database.
+        response = _failure(replace(request, session=Session(request.account)), error)
+    # Another site's form arrives without the cookie, and must not replace it.
+    if not cookie and http.method == "GET" and "set-cookie" not in response.headers:
+        site.set_token(http, response, request.token)
+    return response
 
 
 async def _admitted(page: Page, request: PageRequest) -> Response:

@@ -87,9 +87,8 @@ class LiveModels:
         return latest if latest.done() else self._finished or latest
 
     def _is_stale(self, done: Future[Trial | None]) -> bool:
-        if done.exception() or not done.result():
-            return True
-        return time.monotonic() - self._started > _FRESH_SECONDS
+        is_old = time.monotonic() - self._started > _FRESH_SECONDS
+        return is_old or bool(done.exception()) or not done.result()
 
     def _compare(self, store: Database) -> Trial | None:
         if self._fixed:

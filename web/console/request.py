@@ -24,7 +24,7 @@ from upstander.web.console import wording
 from upstander.web.console.access.accounts import Account, Role
 from upstander.web.console.access.credentials import derive
 from upstander.web.console.access.oidc import Provider
-from upstander.web.console.access.sessions import Session, Site, set_notice
+from upstander.web.console.access.sessions import Session, Site, change_session
 from upstander.web.console.live_models import LiveModels
 from upstander.web.errors import Refused
 
@@ -43,12 +43,8 @@ class Console:
     demo: bool = False
 
     @property
-    def settings(self) -> Settings:
-        return self.store.settings
-
-    @property
     def site(self) -> Site:
-        return Site(self.settings.console_url)
+        return Site(self.store.settings.console_url)
 
 
 @dataclass(frozen=True)
@@ -83,7 +79,7 @@ class PageRequest:
 
     @property
     def settings(self) -> Settings:
-        return self.console.settings
+        return self.store.settings
 
     @property
     def store(self) -> Database:
@@ -140,14 +136,14 @@ class PageRequest:
     def render(self, template: str, status: int = 200, **context: object) -> Response:
         """Every template shows a `notice` and a `problem`, if it is given them."""
         if self.session.notice:
-            set_notice(self.store, self.token, None)
+            change_session(self.store, self.token, notice=None)
         usual = {"request": self, "notice": self.session.notice, "problem": self.refusal}
         status = self.refusal.status if self.refusal else status
         return HTMLResponse(TEMPLATES.get_template(template).render(usual | context), status)
 
     def redirect(self, path: str, notice: str | None = None) -> Response:
         if notice:
-            set_notice(self.store, self.token, notice)
+            change_session(self.store, self.token, notice=notice)
         return RedirectResponse(path, 303)
 
     def redirect_as(self, token: str, path: str, notice: str | None = None) -> Response:

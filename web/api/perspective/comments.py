@@ -236,13 +236,11 @@ def _scores(
 
 
 def _unsupported_language(attribute: str, languages: Sequence[str]) -> ApiError:
+    details = {"detectedLanguages": languages, "attribute": attribute}
     return PerspectiveError(
         "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
         f"Attribute {attribute} does not support request languages: {', '.join(languages)}",
-        languageNotSupportedByAttributeError={
-            "detectedLanguages": languages,
-            "attribute": attribute,
-        },
+        languageNotSupportedByAttributeError=details,
     )
 
 

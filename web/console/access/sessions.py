@@ -44,12 +44,8 @@ def find_session(database: Database, token: str, *, is_use: bool) -> Session:
         return Session()
     # Most requests then write nothing.
     if is_use and now - row.seen_at > timedelta(minutes=settings.console_idle_minutes) / 60:
-        _change(database, token, seen_at=now)
+        change_session(database, token, seen_at=now)
     return Session(Account.from_row(row), row.notice)
-
-
-def set_notice(database: Database, token: str, notice: str | None) -> None:
-    _change(database, token, notice=notice)
 
 
 def end_session(database: Database, token: str) -> None:
@@ -57,7 +53,7 @@ def end_session(database: Database, token: str) -> None:
         connection.execute(delete(sessions).filter_by(digest=digest(token)))
 
 
-def _change(database: Database, token: str, **columns: object) -> None:
+def change_session(database: Database, token: str, **columns: object) -> None:
     with database.writing() as connection:
         connection.execute(update(sessions).filter_by(digest=digest(token)).values(columns))
 

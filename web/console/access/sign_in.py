@@ -26,10 +26,8 @@ def with_password(database: Database, typed_name: str, password: str, address: s
 
 
 def with_new_password(database: Database, name: str, old: str, new: str, address: str) -> str:
-    hashed, wrong = (
-        credentials.hash_password(new, name),
-        Refused("That is not your current password.", 403),
-    )
+    hashed = credentials.hash_password(new, name)
+    wrong = Refused("That is not your current password.", 403)
     with _knowing_password(database, name, old, address, wrong) as connection:
         accounts.set_password(connection, name, hashed)
         token = start_session(connection, database.settings, name)
@@ -42,9 +40,8 @@ def with_password_link(database: Database, code: str, password: str) -> str:
         name = credentials.link_account(connection, Purpose.PASSWORD, code)
     hashed = credentials.hash_password(password, name)
     with database.writing() as connection:
-        accounts.set_password(
-            connection, credentials.use_link(connection, Purpose.PASSWORD, code), hashed
-        )
+        credentials.use_link(connection, Purpose.PASSWORD, code)
+        accounts.set_password(connection, name, hashed)
         credentials.forgive_attempts(connection, name)
         token = start_session(connection, database.settings, name)
     record_change(database, name, "Chose a password")

@@ -136,6 +136,5 @@ def _with_link(request: PageRequest, name: str, link: str) -> Response:
 
 
 def list_accounts(request: PageRequest, **more: object) -> Response:
-    return request.render(
-        "accounts/all.html", accounts=accounts.all_accounts(request.store), **more
-    )
+    listed = accounts.all_accounts(request.store)
+    return request.render("accounts/all.html", 200, accounts=listed, **more)

@@ -15,7 +15,7 @@ from upstander.cases.backlog import backlog
 from upstander.cases.database import Database
 from upstander.cases.error_rates import report_for
 from upstander.cases.totals import daily_totals, totals, totals_by_language
-from upstander.measuring import transparency_reports
+from upstander.measuring import transparency_reports as reports
 from upstander.measuring.estimates import bands_by_class
 from upstander.measuring.periods import DAY, Period, read_period
 from upstander.measuring.thresholds import ALL
@@ -90,16 +90,11 @@ def show_overview(request: PageRequest) -> Response:
     ]
     # The totals by language are for all abuse, so they would mislead under one class's charts.
     spoken = (
-        transparency_reports.busiest_languages(totals_by_language(store, *days))
-        if view.class_ == ALL
-        else {}
+        reports.busiest_languages(totals_by_language(store, *days)) if view.class_ == ALL else {}
     )
+    links = {code: view.link(language=code) for code in spoken.keys() - {reports.UNKNOWN_LANGUAGE}}
     languages = [
-        Row(
-            language_name(code),
-            None if code == transparency_reports.UNKNOWN_LANGUAGE else view.link(language=code),
-            rates_of(bands),
-        )
+        Row(language_name(code), links.get(code), rates_of(bands))
         for code, bands in islice(spoken.items(), _MOST_LANGUAGES)
     ]
     target = request.settings.false_alarm_target if view.class_ == ALL else None
@@ -123,9 +118,8 @@ def show_overview(request: PageRequest) -> Response:
 
 
 def _steps(store: Database, view: _View, period: Period) -> dict[Period, Rates]:
-    daily = daily_totals(
-        store, period.first, period.last + DAY, class_=view.class_, language=view.language
-    )
+    days = period.first, period.last + DAY
+    daily = daily_totals(store, *days, class_=view.class_, language=view.language)
     found = {}
     for step in period.steps(view.span.step_days):
         entries = (entry for day in step.days for entry in daily.get(day, {}).items())
@@ -178,7 +172,7 @@ def download_report(request: PageRequest) -> Response:
     report, service = report_for(request.store, period), request.query.get("service", "")
     name = f"upstander-{period.first}-to-{period.last}{_ENDINGS[layout]}"
     return Response(
-        transparency_reports.write_report(report, cast(Layout, layout), service),
+        reports.write_report(report, cast(Layout, layout), service),
         media_type="application/json" if layout == "json" else "text/csv",
         headers={"Content-Disposition": f'attachment; filename="{name}"'},
     )

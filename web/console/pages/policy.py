@@ -14,6 +14,7 @@ from upstander.schemas.policy import Policy
 from upstander.schemas.registry import NEVER
 from upstander.scoring.policy.parser import parse_policy
 from upstander.web.console import drafts
+from upstander.web.console.drafts import THRESHOLD
 from upstander.web.console.request import PageRequest
 from upstander.web.errors import Refused
 
@@ -137,11 +138,7 @@ def _editor(request: PageRequest, draft: _Draft, status: int = 200, **more: obje
 
 def _render(request: PageRequest, draft: _Draft, status: int, **more: object) -> Response:
     absent = dict.fromkeys(("is_live", "mistake", "overtaken", "preview", "history"))
-    typed = [
-        name.removeprefix(drafts.THRESHOLD)
-        for name in draft.boxes
-        if name.startswith(drafts.THRESHOLD)
-    ]
+    typed = [name.removeprefix(THRESHOLD) for name in draft.boxes if name.startswith(THRESHOLD)]
     usual = absent | {"thresholds": None, "classes": typed, "example": _EXAMPLE}
     return request.render("insights/policy.html", status, draft=draft, **usual | more)
 

@@ -7,6 +7,7 @@ audits are drawn by their ids, and flagged posts more often, so an id hints at t
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from starlette.responses import Response
 
@@ -34,14 +35,10 @@ _CONTEXT_POSTS = 3
 _PAGE_SIZE = 25
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     name: str
     key: str | None
-
-    @property
-    def meaning(self) -> str:
-        return describe(self.name).meaning
+    meaning: str
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,7 @@ def choices_for(cases: Iterable[Case]) -> Choices:
 def _with_keys(names: Sequence[str], keys: str) -> list[Choice]:
     """The first of them get a key each."""
     key_of = dict(zip(names, keys, strict=False))
-    return [Choice(name, key_of.get(name)) for name in names]
+    return [Choice(name, key_of.get(name), describe(name).meaning) for name in names]
 
 
 def flagged_as(case: Case) -> list[str]:
@@ -111,7 +108,7 @@ def review_post(request: PageRequest) -> Response:
     try:
         outcome = _review_post(request, unmask(request.form_text("case")))
     except CaseRefused as refused:
-        return next_post(request, Outcome(f"Not saved. {refused}", is_refusal=True))
+        outcome = Outcome(f"Not saved. {refused}", is_refusal=True)
     return next_post(request, outcome)
 
 
@@ -150,14 +147,13 @@ def _review_post(request: PageRequest, case_id: str) -> Outcome:
 
 
 def _classes(request: PageRequest, case: Case) -> list[str]:
-    choices = choices_for([case])
     match request.form.get("action"):
         case "harmless" | "several":
             return _ticked_classes(request, [case])
         case "agree":
-            return choices.checked(flagged_as(case))
+            return choices_for([case]).checked(flagged_as(case))
         case None:
-            return choices.checked(request.form.getlist("verdict"))
+            return choices_for([case]).checked(request.form.getlist("verdict"))
     raise Refused("Choose a verdict.")
 
 
@@ -217,12 +213,8 @@ def _standing(case: Case) -> str:
 def list_incidents(request: PageRequest) -> Response:
     number = request.number("page") or 1
     found = open_incidents(request.store, offset=(number - 1) * _PAGE_SIZE, limit=_PAGE_SIZE + 1)
-    return request.render(
-        "review/incidents.html",
-        summaries=found[:_PAGE_SIZE],
-        number=number,
-        has_more=len(found) > _PAGE_SIZE,
-    )
+    shown, more = found[:_PAGE_SIZE], len(found) > _PAGE_SIZE
+    return request.render("review/incidents.html", summaries=shown, number=number, has_more=more)
 
 
 def show_incident(request: PageRequest, **outcome: object) -> Response:
