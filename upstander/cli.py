@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Container
 from functools import cache
-from importlib import import_module
+from importlib import import_module, metadata
 from importlib.resources import files
 from io import TextIOWrapper
 from typing import Annotated
@@ -81,9 +81,7 @@ def main() -> None:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        out.print(f"upstander {version('upstander')}")
+        out.print(f"upstander {metadata.version('upstander')}")
         raise Exit
 
 

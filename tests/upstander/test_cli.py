@@ -7,9 +7,11 @@ from importlib.metadata import version
 
 import pytest
 from msgspec import to_builtins
+from typer.testing import CliRunner
 
 from harness.delivery import CRUEL, DESPAIRING, KIND, SWEDISH
 from upstander import Moderator
+from upstander.cli import build_app
 from upstander.streamer import cluster
 from upstander.streamer.processes import free_port
 
@@ -25,6 +27,11 @@ def test_help_imports_nothing_heavy():
     assert "typer" in imported
     heavy = {"numpy", "sklearn", "torch", "faust", "kafka", "redis", "numba", "pydantic_settings"}
     assert not imported & heavy
+
+
+def test_help_read_from_the_source_is_that_of_the_imported_commands(upstander):
+    imported = CliRunner().invoke(build_app(), ["--help"], prog_name="upstander")
+    assert upstander("--help") == (0, imported.output, "")
 
 
 def test_a_character_that_the_output_s_encoding_lacks_is_escaped(upstander):

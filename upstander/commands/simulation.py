@@ -83,7 +83,10 @@ def replay(
     if speed and not posts.time_column:
         raise UpstanderError("--speed needs the posts' times; name them with --time-column.")
     if live:
-        _send_live(settings, posts, Pace(rate, speed))
+        require_post_topics(settings)
+        with _sending_progress(posts) as advance:
+            sent = send_posts(settings, _source_of(posts).posts(), Pace(rate, speed), advance)
+        out.print(safe_text(f"Sent {sent:,} posts to {settings.post_topics[0]}."))
         return
     _prepare_replay(settings := isolated(settings))
     with _sending_progress(posts) as advance:
@@ -97,13 +100,6 @@ def replay(
             on_progress=advance,
         )
     _print_replay(done, by_class=len(classifier.thresholds) > 1)
-
-
-def _send_live(settings: Settings, posts: PostFile, pace: Pace) -> None:
-    require_post_topics(settings)
-    with _sending_progress(posts) as advance:
-        sent = send_posts(settings, _source_of(posts).posts(), pace, advance)
-    out.print(safe_text(f"Sent {sent:,} posts to {settings.post_topics[0]}."))
 
 
 @contextmanager

@@ -94,9 +94,8 @@ def outcomes_table(label: str, outcomes: Mapping[str, ConfusionMatrix]) -> Table
     table = new_table(label, "false-alarm rate", "recall", "precision", "flags per 1,000")
     for name, outcome in outcomes.items():
         shares = (outcome.false_alarm_rate, outcome.recall, outcome.precision)
-        table.add_row(
-            safe_text(name), *map(percent, shares), f"{(outcome.flag_rate or 0) * 1000:.1f}"
-        )
+        per_thousand = (outcome.flag_rate or 0) * 1000
+        table.add_row(safe_text(name), *map(percent, shares), f"{per_thousand:.1f}")
     return table
 
 

@@ -61,7 +61,7 @@ async def _admitted(page: Page, request: PageRequest) -> Response:
     if not request.account.role.covers(page.role):
         if request.is_signed_in:
             raise Refused("This page is for leads. If you need it, ask one of them.", 403)
-        then = "" if is_post else urlencode({"then": request.path})
+        then = "" if is_post else urlencode({"then": request.http.scope["path"]})
         return request.redirect(f"/sign-in?{then}".removesuffix("?"))
     if is_post and page.submit:
         request = await _with_form(request)

@@ -102,10 +102,6 @@ class PageRequest:
         return self.http.query_params
 
     @property
-    def path(self) -> str:
-        return str(self.http.scope["path"])
-
-    @property
     def path_id(self) -> str:
         return str(self.http.path_params["id"])
 
@@ -131,9 +127,9 @@ class PageRequest:
         return int(written) if written.isdecimal() else None
 
     def is_under(self, path: str) -> bool:
-        return f"{self.path}/".startswith(f"{path}/")
+        return f"{self.http.scope['path']}/".startswith(f"{path}/")
 
-    def render(self, template: str, status: int = 200, **context: object) -> Response:
+    def render(self, template: str, status: int = 200, /, **context: object) -> Response:
         """Every template shows a `notice` and a `problem`, if it is given them."""
         if self.session.notice:
             change_session(self.store, self.token, notice=None)

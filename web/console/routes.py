@@ -32,6 +32,11 @@ PAGES = (
     Page("/sign-in", accounts.show_sign_in, accounts.check_password, Role.STRANGER),
     Page("/sign-in/oidc", accounts.start_single_sign_on, None, Role.STRANGER),
     Page(CALLBACK, accounts.finish_single_sign_on, None, Role.STRANGER),
-    *(Page(path, accounts.show_link, accounts.use_link, Role.STRANGER) for path in Purpose),
+    *(
+        Page(
+            path, partial(accounts.show_link, path), partial(accounts.use_link, path), Role.STRANGER
+        )
+        for path in Purpose
+    ),
     Page("/sign-out", None, accounts.sign_out, Role.MODERATOR),
 )

@@ -34,6 +34,8 @@ _STATUSES = {
     500: "INTERNAL",
 }
 
+_ONE_AS_LIST = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
 MOST_SPANS = 100
 _SENTENCE_END = re.compile(r"""[.!?…]["'”’)\]]{0,3}\s+|[\n。！？؟।]+\s*""")
 
@@ -44,10 +46,6 @@ _QUERY_PARAMETERS = {
     "prettyPrint": {"type": "boolean", "location": "query"},
     "quotaUser": {"type": "string", "location": "query"},
 }
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 class _Message(BaseModel):
@@ -75,7 +73,7 @@ class AnalyzeCommentRequest(_Message):
     requested_attributes: dict[Name, AttributeParameters | None] | None = Field(
         None, max_length=100
     )
-    languages: Annotated[list[Name] | None, Field(max_length=100), BeforeValidator(_as_list)] = None
+    languages: Annotated[list[Name] | None, Field(max_length=100), _ONE_AS_LIST] = None
     span_annotations: bool | None = Field(None, description="Also score each sentence.")
     drop_unsupported_attributes: bool | None = None
     community_id: Name | None = Field(None, description="The community, for a policy's rules.")

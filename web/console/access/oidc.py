@@ -6,8 +6,7 @@ for a stranger, and a sign-in can only end in the browser in which it began.
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from upstander.schemas.errors import import_extra, safe_reason
 from upstander.schemas.settings import Settings
@@ -19,8 +18,7 @@ log = logging.getLogger(__name__)
 CALLBACK = "/sign-in/oidc/callback"
 
 
-@dataclass(frozen=True)
-class Identity:
+class Identity(NamedTuple):
     name: str
     subject: str  # never changes, and is never given to anybody else
 

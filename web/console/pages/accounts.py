@@ -59,16 +59,15 @@ def finish_single_sign_on(request: PageRequest) -> Response:
     return _enter(request, sign_in.with_identity(request.store, identity))
 
 
-def show_link(request: PageRequest) -> Response:
+def show_link(purpose: Purpose, request: PageRequest) -> Response:
     """Show a link's form. Only the form uses the link up, so that a chat app's preview can't."""
-    purpose = Purpose(request.path)
     if purpose is Purpose.DEMO and request.is_signed_in and not request.refusal:
         return request.redirect(HOME)
     return request.render(_LINK_TEMPLATES[purpose])
 
 
-def use_link(request: PageRequest) -> Response:
-    purpose, code = Purpose(request.path), request.form_text("code").strip().rpartition("#")[2]
+def use_link(purpose: Purpose, request: PageRequest) -> Response:
+    code = request.form_text("code").strip().rpartition("#")[2]
     name, password = request.form_text("name"), request.form_text("password")
     if purpose is Purpose.DEMO:
         return _enter(request, sign_in.with_demo_link(request.store, code))
@@ -137,4 +136,4 @@ def _with_link(request: PageRequest, name: str, link: str) -> Response:
 
 def list_accounts(request: PageRequest, **more: object) -> Response:
     listed = accounts.all_accounts(request.store)
-    return request.render("accounts/all.html", 200, accounts=listed, **more)
+    return request.render("accounts/all.html", accounts=listed, **more)

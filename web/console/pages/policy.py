@@ -85,7 +85,10 @@ def submit_draft(request: PageRequest, *, save: bool = False) -> Response:
             mistake = drafts.around_mistake(draft.text, str(error))
             return _editor(request, draft, 400, problem=str(error), mistake=mistake)
         try:
-            return (_save if save else _show_preview)(request, draft, policy)
+            if not save:
+                return _show_preview(request, draft, policy)
+            _policies(request).set(policy, seen=draft.seen)
+            return request.redirect("/policy", notice=f"The policy {policy.version} is live.")
         except PolicyChanged:
             return _show_other_change(request, draft)
     except UpstanderError as error:
@@ -107,21 +110,16 @@ def _show_preview(request: PageRequest, draft: _Draft, policy: Policy) -> Respon
     return _editor(request, draft, preview=found, has_more=has_more, difference=lines)
 
 
-def _save(request: PageRequest, draft: _Draft, policy: Policy) -> Response:
-    _policies(request).set(policy, seen=draft.seen)
-    return request.redirect("/policy", notice=f"The policy {policy.version} is live.")
-
-
 def _show_other_change(request: PageRequest, draft: _Draft) -> Response:
     """The draft then counts as starting from that change, which its writer has now been shown."""
     policies = _policies(request)
     history = policies.history()
-    base, last = next((entry for entry in history if entry.at == draft.seen), None), history[-1:]
-    old, new = (policies.fetch(entry) for entry in (base, next(iter(last), None)))
-    who = last[0].by if last else "Somebody"
+    base = next((entry for entry in history if entry.at == draft.seen), None)
+    last = history[-1] if history else None
+    old, new, who = policies.fetch(base), policies.fetch(last), last.by if last else "Somebody"
     return _editor(
         request,
-        _Draft(draft.text, last[0].at if last else NEVER),
+        _Draft(draft.text, last.at if last else NEVER),
         409,
         problem=f"{who} changed the policy while you were editing, so yours is not live.",
         overtaken=drafts.difference(old.text if old else "", new.text if new else ""),

@@ -56,25 +56,23 @@ def search_cases(request: PageRequest) -> Response:
     fields: dict[str, Any] = {**asked, "outcome": outcome}
     query = Query(**fields)
     found = search(request.store, query, before=request.form.get("before"), limit=_RESULTS_A_PAGE)
-    classes, languages = _search_choices(request)
-    return request.render(
-        "insights/search.html", asked=asked, found=found, classes=classes, languages=languages
-    )
+    return request.render("insights/search.html", asked=asked, found=found, **_choices(request))
 
 
-def _search_choices(request: PageRequest) -> tuple[list[str], list[str]]:
+def _choices(request: PageRequest) -> dict[str, list[str]]:
     """The classes and the languages of the last 90 days' decisions."""
     lately = Period.ending(datetime.now(UTC).date(), 90)
     days = lately.first, lately.last + DAY
     classes = {key.class_ for key in totals(request.store, *days)} - {ALL, UNMATCHED}
     languages = totals_by_language(request.store, *days).keys() - {NO_GROUP}
-    return [*sorted(classes), BLOCKED_TERM, OTHER_ABUSE], sorted(languages, key=language_name)
+    in_order = [*sorted(classes), BLOCKED_TERM, OTHER_ABUSE]
+    return {"classes": in_order, "languages": sorted(languages, key=language_name)}
 
 
 def show_sentence_form(request: PageRequest, **result: object) -> Response:
     typed = {"text": request.form_text("text"), "community": request.form_text("community").strip()}
     context = {**typed, "longest": _LONGEST_SENTENCE, "decision": None, **result}
-    return request.render("insights/try.html", 200, **context)
+    return request.render("insights/try.html", **context)
 
 
 def try_sentence(request: PageRequest) -> Response:
@@ -108,8 +106,7 @@ def _shingles(text: str) -> set[str]:
 
 def show_holdings(request: PageRequest) -> Response:
     """Show what is held of a person, and ask before it is erased."""
-    person = _person(request)
-    return show_forget_form(request, person, held=holdings(request.store, person))
+    return show_forget_form(request, held=holdings(request.store, _person(request)))
 
 
 def forget_person(request: PageRequest) -> Response:
@@ -117,9 +114,9 @@ def forget_person(request: PageRequest) -> Response:
     if not request.form.get("confirmed"):
         held = holdings(request.store, person)
         problem = "Nothing was erased; tick the box to confirm."
-        return show_forget_form(request, person, 400, held=held, problem=problem)
+        return show_forget_form(request, 400, held=held, problem=problem)
     erased = forget(request.settings, person, by=request.account.name)
-    return show_forget_form(request, person, erased=erased)
+    return show_forget_form(request, erased=erased)
 
 
 def _person(request: PageRequest) -> str:
@@ -130,10 +127,8 @@ def _person(request: PageRequest) -> str:
     return person
 
 
-def show_forget_form(
-    request: PageRequest, person: str = "", status: int = 200, **more: object
-) -> Response:
-    context = {"person": person, "held": None, "erased": None} | more
+def show_forget_form(request: PageRequest, status: int = 200, /, **more: object) -> Response:
+    context = {"person": request.form.get("person", ""), "held": None, "erased": None} | more
     return request.render("insights/forget.html", status, **context)
 
 
