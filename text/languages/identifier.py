@@ -24,12 +24,13 @@ from upstander.schemas.decision import NO_WORDS
 from upstander.schemas.errors import UpstanderError
 from upstander.text.kernels import arrays
 from upstander.text.kernels.arrays import Codes, Flags, Floats, Indices, Keys, Kinds
-from upstander.text.kernels.keys import MISSING, KeyTable, mix, place_of
+from upstander.text.kernels.keys import MISSING, KeyTable, mix, place_of, places_of
 from upstander.text.kernels.loops import between, compiled, inlined
 from upstander.text.normalising import normalise
 from upstander.text.normalising.passages import Passages, passages_of
 from upstander.text.words import SENTENCE, Words, split_words
 
+_Span: TypeAlias = tuple[int, int]
 _Odds: TypeAlias = NDArray[np.int8]
 
 FOLDER = Path(__file__).parent
@@ -53,6 +54,7 @@ FOREIGN_INSULT = 100  # the log odds of a word that alone keeps a post from bein
 EDGE = ord(" ")  # stands before a word's first letter and after its last
 LETTER_BITS, BLOCK_BITS = 21, 7
 BLOCK = 1 << 62  # marks the n-gram that stands for any rare letter of a Unicode block
+_LETTER = (1 << LETTER_BITS) - 1
 _PAIR = (1 << 2 * LETTER_BITS) - 1
 _TRIPLE = (1 << 3 * LETTER_BITS) - 1
 _HALF = np.uint64(32)
@@ -70,6 +72,7 @@ _DOUBTFUL_RUN = 9  # a run whose log odds add up to less is taken for English
 _NAME_WEIGHT = 0.5  # names and hashtags say less about the language around them
 
 _MOST_WORDS, _MOST_LETTERS = 512, 48
+_WORDS_AHEAD = 8  # whose listings are prefetched
 _CODES, _NO_WORDS = np.array(PROFILE_CODES), PROFILE_CODES.index(NO_WORDS)
 _ASCII, _ACCENTED, _OTHER_SCRIPT = range(3)
 _FIRST_IDEOGRAPH = 0x3400
@@ -223,11 +226,41 @@ def _find_plain_english(batch: _Batch, places: Indices, log_odds: _Odds) -> tupl
 
 
 @compiled
+def _telling_words(
+    batch: _Batch, places: Indices, posts: Indices, log_odds: _Odds
+) -> tuple[Indices, Indices, Indices]:
+    """The words that say something of these posts' languages.
+
+    Also gives each post's first, and the spellings of those whose letters are to be judged. Those
+    are looked up all at once, since word by word it takes a third longer to identify a post.
+    """
+    letters, spellings, _, _, alphabetic, first = batch
+    words, firsts = np.empty(len(places), np.int64), np.zeros(len(posts) + 1, np.int64)
+    spelt, count, spelt_count = np.empty((len(places), 2), np.int64), 0, 0
+    for index, post in enumerate(posts):
+        for word in between(first[post], min(first[post + 1], first[post] + _MOST_WORDS)):
+            start, end, place = spellings[word, 0], spellings[word, 1], places[word]
+            if alphabetic[word] and not _is_laughter(letters, start, end):
+                words[count], count = word, count + 1
+                spelt[spelt_count, 0] = start
+                spelt[spelt_count, 1] = min(end, start + _MOST_LETTERS)
+                spelt_count += (place == MISSING) | (log_odds[place] != ONLY_ENGLISH)
+        firsts[index + 1] = count
+    return words[:count], firsts, spelt[:spelt_count]
+
+
+@compiled
 def _classify(
     batch: _Batch, places: Indices, model: Identifier, posts: Indices, typed: Codes, bounds: Indices
 ) -> tuple[Indices, Flags]:
     """Each post's likeliest profile, and whether it is all English."""
-    letters, spellings, spans, breaks, alphabetic, first = batch
+    letters, spellings, spans, breaks, _, first = batch
+    words, firsts, spelt = _telling_words(batch, places, posts, model.log_odds)
+    rows, row = _letter_rows(model.gram_slots, letters, spelt), 0
+    listings = np.empty((len(words), 2), np.int32)  # a word that is MISSING has none
+    for n in range(len(words)):  # apart from the branches below, so that the reads overlap
+        place = places[words[n]]
+        listings[n, 0], listings[n, 1] = model.first[max(place, 0)], model.first[place + 1]
     profiles, all_english = np.empty(len(posts), np.int64), np.empty(len(posts), np.bool_)
     costs, totals = np.empty(WIDTH, np.float32), np.empty(WIDTH, np.float32)
     # How much better than English each profile fits the latest run of words, and the best run.
@@ -239,10 +272,12 @@ def _classify(
             raise ValueError("The words were cleaned from other texts.")
         # What is left unread can't be called English.
         foreign = first[post + 1] - first[post] > _MOST_WORDS
-        for word in between(first[post], min(first[post + 1], first[post] + _MOST_WORDS)):
+        for at in range(firsts[index], firsts[index + 1]):
+            later = listings[min(at + _WORDS_AHEAD, len(words) - 1), 0]
+            arrays.prefetch(model.profiles, later)
+            arrays.prefetch(model.costs, later)
+            word = np.uint64(words[at])
             start, end, place = spellings[word, 0], spellings[word, 1], places[word]
-            if not alphabetic[word] or _is_laughter(letters, start, end):
-                continue
             script = _script(letters, start, end)
             if script == _OTHER_SCRIPT:  # a lone letter is more often a symbol or part of a face
                 foreign |= end - start > 1 or letters[start] >= _FIRST_IDEOGRAPH
@@ -254,7 +289,9 @@ def _classify(
                 costs[ENGLISH] = 0
             else:
                 length = min(end - start, _MOST_LETTERS)
-                _word_costs(model, place, letters[start : start + length], costs)
+                listed = listings[at, 0], listings[at, 1]
+                _word_costs(model, listed, rows, (row, row + length + 1), costs)
+                row += length + 1
                 _cap_costs(costs, script, place != MISSING, length)
 
             initial = typed[bounds[index] + spans[word, 0]]
@@ -275,25 +312,44 @@ def _classify(
     return profiles, all_english
 
 
+@compiled
+def _letter_rows(slots: Keys, letters: Codes, spellings: Indices) -> Indices:
+    """The row of `gram_costs` for each letter of these words, and for the end of each."""
+    count = 0
+    for word in range(len(spellings)):
+        count += spellings[word, 1] - spellings[word, 0] + 1
+    grams, keys, count = np.empty(count, np.int64), np.empty(count, np.uint64), 0
+    for word in range(len(spellings)):
+        gram, end = EDGE << LETTER_BITS | EDGE, spellings[word, 1]
+        for at in range(spellings[word, 0], end + 1):
+            letter = int(np.int64(letters[np.uint64(at)])) if at < end else EDGE
+            gram = (gram << LETTER_BITS | letter) & _TRIPLE
+            grams[count], keys[count], count = gram, mix(np.uint64(gram)), count + 1
+    rows = places_of(slots, keys)
+    for at in range(count):
+        if rows[at] == MISSING:
+            letter = grams[at] & _LETTER
+            for shorter in (grams[at] & _PAIR, letter, BLOCK | letter >> BLOCK_BITS):
+                rows[at] = place_of(slots, mix(np.uint64(shorter)))
+                if rows[at] != MISSING:
+                    break
+    return rows
+
+
 @inlined
-def _word_costs(model: Identifier, place: int, letters: Codes, out: Floats) -> None:
-    """Write a word's cost in each profile: as it is listed there, or else by its letters."""
-    _, first, profiles, costs, gram_slots, gram_costs, unlisted, rarest = model
+def _word_costs(model: Identifier, listings: _Span, rows: Indices, run: _Span, out: Floats) -> None:
+    """Write a word's cost in each profile, by its listings and its run of the `_letter_rows`."""
+    _, _, profiles, costs, _, gram_costs, unlisted, rarest = model
     for profile in range(WIDTH):
         out[profile] = unlisted[profile]
-    gram = EDGE << LETTER_BITS | EDGE
-    for at in range(len(letters) + 1):
-        letter = int(np.int64(letters[at])) if at < len(letters) else EDGE
-        gram = (gram << LETTER_BITS | letter) & _TRIPLE
-        for ending in (gram, gram & _PAIR, letter, BLOCK | letter >> BLOCK_BITS):
-            row = place_of(gram_slots, mix(np.uint64(ending)))
-            if row != MISSING:
-                break
+    for at in range(run[0], run[1]):
+        arrays.prefetch(gram_costs, rows[min(at + arrays.AHEAD, len(rows) - 1)])
+        row = rows[at]
         for profile in range(WIDTH):
             out[profile] += STEP * np.float32(gram_costs[row, profile])
     for profile in range(WIDTH):
         out[profile] = max(out[profile], rarest[profile])
-    for listing in between(first[max(place, 0)], first[place + 1]):  # none if it is MISSING
+    for listing in between(listings[0], listings[1]):
         out[profiles[listing]] = STEP * np.float32(costs[listing])
 
 

@@ -7,7 +7,7 @@
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from upstander.text.kernels.keys import MISSING, SEED, extend, mix, place_of, pl
 from upstander.text.kernels.loops import between, compiled, inlined
 from upstander.text.words.chunks import IRREGULAR, MENTION, PLAIN, SIMPLE, Chunks, key_of
 
+Span: TypeAlias = tuple[int, int]
 _AT, _SPACE, _I, _L, _X, _Z, _Q = map(ord, "@ ilxzq")
 _SHORTEST_PADDED = 3  # letters, as in "fat0"
 _KEYWORD_COUNT = len(run_together.KEYWORDS)
@@ -72,30 +73,32 @@ def read_simple_chunks(
         if _is_simple(codes, kinds, start, end, is_tag, ambiguous):
             is_glued = is_tag and place_of(known, key_of(codes, kinds, start, end)) == MISSING
             forms[chunk], ranges[chunk, 0] = SIMPLE, len(codes) + size
-            size += _write(codes[start:end], kinds[start:end], is_glued, lexicon, written[size:])
+            size = _write(codes, kinds, (start, end), is_glued, lexicon, written, size)
             ranges[chunk, 1] = len(codes) + size
     return written[:size]
 
 
 @compiled
-def _write(codes: Codes, kinds: Kinds, is_glued: bool, lexicon: Lexicon, written: Codes) -> int:
-    """Write a simple chunk's words, each with a space after it, and give their size."""
-    start = size = 0
-    while start < len(codes):
+def _write(
+    codes: Codes, kinds: Kinds, span: Span, is_glued: bool, lexicon: Lexicon, out: Codes, size: int
+) -> int:
+    """Add a simple chunk's words, each with a space after it, and give the new size."""
+    start, end = span
+    while start < end:
         length = digits = 0
-        for at in between(start, len(codes)):
+        for at in between(start, end):
             if kinds[at] <= DASH:
                 break
-            written[np.uint64(size + length)] = plain_code(codes[at], kinds[at])
+            out[np.uint64(size + length)] = plain_code(codes[at], kinds[at])
             length, digits = length + 1, digits + (kinds[at] == DIGIT)
         if is_glued and digits < length:
-            cuts = cuts_of(written[size : size + length], lexicon, dictionary.UNKNOWN_COST_IN_A_TAG)
+            cuts = cuts_of(out[size : size + length], lexicon, dictionary.UNKNOWN_COST_IN_A_TAG)
             for word in range(len(cuts) - 1):
                 for at in between(start + cuts[word], start + cuts[word + 1]):
-                    written[np.uint64(size)], size = codes[at], size + 1
-                written[size], size = _SPACE, size + 1
+                    out[np.uint64(size)], size = codes[at], size + 1
+                out[size], size = _SPACE, size + 1
         else:
-            written[size + length], size = _SPACE, size + length + 1
+            out[size + length], size = _SPACE, size + length + 1
         start += length + 1
     return size
 
@@ -152,7 +155,8 @@ def mark_possible_disguises(
 
     Returns which posts are in leet, and which have no spaces.
     """
-    spans, forms, first, known = chunks.spans, chunks.forms, chunks.first, tables.lexicon.slots
+    lexicon, _, keywords = tables
+    spans, forms, first, known = chunks.spans, chunks.forms, chunks.first, lexicon.slots
     places = places_of(known, chunks.keys)
     in_leet, unspaced = np.zeros(len(first) - 1, np.bool_), np.ones(len(first) - 1, np.bool_)
     for post in range(len(in_leet)):
@@ -167,15 +171,18 @@ def mark_possible_disguises(
             start, end, form = spans[chunk, 0], spans[chunk, 1], forms[chunk]
             if form == PLAIN:
                 is_unknown = (end - start >= shortest) & (places[chunk] == MISSING)
-                if is_unknown and (unspaced[post] or _may_hide(codes, kinds, start, end, tables)):
+                if is_unknown and (
+                    unspaced[post] or _may_hide_words(codes, kinds, start, end, lexicon, keywords)
+                ):
                     forms[chunk] = IRREGULAR
             elif form >= IRREGULAR and kinds[start] != HASH:
                 leet_weight += _leet_weight(codes, kinds, start, end, known)
                 while forms[chunk] == SIMPLE and start < end:  # each word of "well-known"
                     stop, is_known, is_padded = _word_at(codes, kinds, start, end, known)
                     is_unknown = stop - start >= shortest and not is_known
-                    is_suspect = is_padded or (is_unknown and unspaced[post])
-                    if is_suspect or (is_unknown and _may_hide(codes, kinds, start, stop, tables)):
+                    if (is_padded or (is_unknown and unspaced[post])) or (
+                        is_unknown and _may_hide_words(codes, kinds, start, stop, lexicon, keywords)
+                    ):
                         forms[chunk] = IRREGULAR
                     start = stop + 1
         in_leet[post] = leet_weight > 1 and 5 * leet_weight >= first[post + 1] - first[post]
@@ -234,7 +241,9 @@ def _leet_weight(codes: Codes, kinds: Kinds, start: int, end: int, known: Keys) 
 
 
 @compiled
-def _may_hide(codes: Codes, kinds: Kinds, start: int, end: int, tables: Tables) -> bool:
+def _may_hide_words(
+    codes: Codes, kinds: Kinds, start: int, end: int, lexicon: Lexicon, keywords: Keys
+) -> bool:
     """False only if `separated` would leave this word whole, in a post that has spaces."""
     initial, final = codes[start] | 0x20, codes[end - 1] | 0x20
     if end - start >= run_together.LONGEST_NAME or (initial in (_X, _Z, _Q) and initial == final):
@@ -246,12 +255,11 @@ def _may_hide(codes: Codes, kinds: Kinds, start: int, end: int, tables: Tables) 
         key = SEED
         for at in between(first, len(letters)):
             key = extend(key, LEET_CODES[letters[at]])
-            place = place_of(tables.keywords, mix(key))
+            place = place_of(keywords, mix(key))
             if place == MISSING:
                 break
             if place < _KEYWORD_COUNT:
                 return True
     if len(letters) < run_together.LONG:
         return False
-    cuts = cuts_of(letters, tables.lexicon, dictionary.UNKNOWN_COST)
-    return len(cuts) > run_together.FEWEST_PARTS
+    return len(cuts_of(letters, lexicon, dictionary.UNKNOWN_COST)) > run_together.FEWEST_PARTS
