@@ -113,33 +113,38 @@ def review_until(is_done: Callable[[], bool], client: Client) -> list[float]:
     return waits
 
 
-def measure(running: Deployment, week: str, count: int) -> str:
+def _by_topic(flags: list[dict]) -> dict[str, list]:
     """The audited 1% of the flags also come as audits, and get verdicts."""
-    platform, flags = running.platform, week_of_flags(week, count + _FIRST)
-    settings = platform.settings
     audits = [flag | {"flagged": True} for flag in flags if flag["audited"]]
     verdicts = [{"id": a["id"], "classes": ["insult"] * (a["score"] > 0.6)} for a in audits]
     encoded = [json.dumps(flag).encode() for flag in flags]
+    return {"verdicts": verdicts, "audits": audits, "flags": encoded}
+
+
+def measure(running: Deployment, week: str, count: int) -> str:
+    platform, flags = running.platform, week_of_flags(week, count + _FIRST)
+    settings = platform.settings
+    first, rest = _by_topic(flags[:_FIRST]), _by_topic(flags[_FIRST:])
     del flags
-    platform.send(encoded[:_FIRST], settings.topic("flags"))
+    for name, sent in first.items():
+        platform.send(sent, settings.topic(name))
     monitor = platform.start("monitor")
-    platform.drain_monitor()
-    process, console = (
-        psutil.Process(monitor.pid),
-        ConsoleProcess(settings, platform.folder / "log"),
-    )
+    eventually(lambda: monitor.metric("upstander_window_verdicts"))  # so all of it has started
+    process = psutil.Process(monitor.pid)
+    console = ConsoleProcess(settings, platform.folder / "log")
     with console.start(), open_database(settings) as store, Client(console.address) as client:
         eventually(console.ready)
         client.sign_in_as(store, "ann").get("/review")
         before = cpu_seconds(process), running.server_seconds()
-        for name, sent in ("verdicts", verdicts), ("audits", audits), ("flags", encoded[_FIRST:]):
+        for name, sent in rest.items():
             platform.send(sent, settings.topic(name))
         with cluster.reader(settings, f"{settings.prefix}.monitor") as group:
             topics = monitored_topics(settings)
             waits = review_until(lambda: not any(cluster.unread(group, topics).values()), client)
         ours, servers = cpu_seconds(process) - before[0], running.server_seconds() - before[1]
         counts = current_estimates(store)["all"].counts
-    assert (counts.flags, counts.verdicts) == (count + _FIRST, len(verdicts))
+    assert counts.flags == count + _FIRST
+    assert counts.verdicts == len(first["verdicts"] + rest["verdicts"])
     next_post = " / ".join(f"{wait:.0f}" for wait in np.percentile(waits, [50, 95, 100]))
     return (
         f"| {week} | {count / ours:,.0f} | {count / (ours + servers):,.0f} | {next_post} "

@@ -140,7 +140,10 @@ def _engine(url: URL) -> tuple[Engine, str]:
             "writable file, as sqlite:////PATH, or to postgresql://USER:PASSWORD@HOST/NAME."
         ) from None
     options = {"timeout": _LOCK_SECONDS, "isolation_level": None}
-    engine = create_engine(url.set(database=str(file)), connect_args=options, hide_parameters=True)
+    # The connection that was used last has the most pages in its cache.
+    engine = create_engine(
+        url.set(database=str(file)), connect_args=options, hide_parameters=True, pool_use_lifo=True
+    )
     event.listen(engine, "connect", _prepare_sqlite)
     return engine, str(file)
 
@@ -172,7 +175,7 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.executescript(
         "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL; "
         # A batch changes thousands of pages, and the next ones change many of them again.
-        "PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 30000"
+        "PRAGMA page_size = 8192; PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 20000"
     )
     while True:
         try:

@@ -31,11 +31,12 @@ Change: TypeAlias = tuple[StoredCase | None, StoredCase]
 def save(connection: Connection, changes: Iterable[Change]) -> None:
     """Each change is a case as it was, or None if it is new, and the case as it is now."""
     changed = [(old, new) for old, new in changes if old != new]
-    upsert_rows(connection, tables.cases, (new.to_row() for _, new in changed))
+    known, added = [new for old, new in changed if old], [new for old, new in changed if not old]
+    upsert_rows(connection, tables.cases, map(StoredCase.to_row, known))
+    insert_rows(connection, tables.cases, map(StoredCase.to_row, added))
     _derive(connection, tables.people, _people_rows, changed)
     _derive(connection, tables.listings, _listing_rows, changed)
-    known = [new for old, new in changed if old]
-    requeue(connection, known, [new for old, new in changed if not old])
+    requeue(connection, known, added)
     records = ((old.case_record if old else None, new.case_record) for old, new in changed)
     update_totals(connection, records)
     _tell_incident_rules(connection, [(old, new) for old, new in changed if new.is_flag])

@@ -13,17 +13,22 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
 from sqlalchemy import (
+    JSON,
     Column,
     ColumnElement,
     Connection,
+    LargeBinary,
     Select,
     Table,
+    Text,
     any_,
     bindparam,
+    column,
     delete,
     func,
     literal_column,
     select,
+    text,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
@@ -90,11 +95,15 @@ def delete_by(connection: Connection, column: Column[Any], keys: Iterable[str | 
 def _insert(
     connection: Connection, table: Table, rows: Iterable[Values], on_conflict: _OnConflict
 ) -> None:
-    names = table.c.keys()
-    values = map(itemgetter(*names), rows)
-    # In the order of their keys, they touch each page of a large table only once.
-    if ordered := sorted(values if len(names) > 1 else zip(values), key=itemgetter(0)):
-        sql = _insert_sql(connection.dialect.name, table, on_conflict)
+    if not (rows := list(rows)):
+        return
+    sql, names = _insert_sql(connection.dialect.name, table, on_conflict), table.c.keys()
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(sql, (msgspec.json.encode(rows).decode(),))
+    else:
+        values = map(itemgetter(*names), rows)
+        # In the order of their keys, they touch each page of a large table only once.
+        ordered = sorted(values if len(names) > 1 else zip(values), key=itemgetter(0))
         connection.exec_driver_sql(sql, ordered)
 
 
@@ -102,6 +111,8 @@ def _insert(
 def _insert_sql(database: str, table: Table, on_conflict: _OnConflict) -> str:
     module, style = (sqlite, "qmark") if database == "sqlite" else (postgresql, "format")
     statement = module.insert(table).inline()
+    if module is postgresql:
+        statement = statement.from_select(table.c.keys(), _rows_in_json(table))
     if on_conflict == "keep":
         statement = statement.on_conflict_do_nothing()
     else:
@@ -112,3 +123,12 @@ def _insert_sql(database: str, table: Table, on_conflict: _OnConflict) -> str:
         }
         statement = statement.on_conflict_do_update(index_elements=table.primary_key, set_=values)
     return str(statement.compile(dialect=module.dialect(paramstyle=style)))
+
+
+def _rows_in_json(table: Table) -> Select[Any]:
+    """PostgreSQL takes all rows as one value, since a statement for each costs far more."""
+    binary = {c.name for c in table.c if isinstance(c.type, LargeBinary)}
+    columns = (column(c.name, Text if c.name in binary else c.type) for c in table.c)
+    given = func.json_to_recordset(bindparam("rows", type_=JSON)).table_valued(*columns)
+    fields = given.render_derived(with_types=True).c
+    return select(*(func.decode(f, text("'base64'")) if f.name in binary else f for f in fields))
