@@ -3,7 +3,6 @@
 import re
 import time
 import unicodedata
-from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
@@ -50,9 +49,10 @@ def index_safe_name(name: str | None) -> str:
     return f"{name[: _MAX_INDEXED_LENGTH - 9]}…{digest(name)[:8]}"
 
 
-def delimited(names: Iterable[str]) -> str:
-    """Names in one string, which holds `delimited([name])` only if the name is among them."""
-    return SEPARATOR.join(["", *map(index_safe_name, names), ""])
+@lru_cache(maxsize=4_096)
+def delimited(*names: str) -> str:
+    """Names in one string, which holds `delimited(name)` only if the name is among them."""
+    return SEPARATOR.join(["", *map(index_safe_name, dict.fromkeys(names)), ""])
 
 
 def search_form(text: str) -> str:

@@ -175,7 +175,8 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.executescript(
         "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL; "
         # A batch changes thousands of pages, and the next ones change many of them again.
-        "PRAGMA page_size = 8192; PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 20000"
+        "PRAGMA page_size = 16384; PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 10000; "
+        "PRAGMA mmap_size = 1000000000"  # any other connection's commit empties that cache
     )
     while True:
         try:

@@ -35,8 +35,8 @@ DetectorName: TypeAlias = Literal["flags", "flooding"]
 _Step: TypeAlias = Callable[[Connection, IncidentTracker], Executable | None]
 Aimed: TypeAlias = tuple[Subject, PostRecord]
 
-BATCH_SIZE = 6_000
-_INCIDENTS_AT_ONCE = 200  # reviewers wait while their flags move in the queue
+BATCH_SIZE = 8_000
+_INCIDENTS_AT_ONCE = 100  # reviewers wait while their flags move in the queue
 _outbox, _delayed = tables.outgoing_incidents, tables.delayed_incidents
 
 

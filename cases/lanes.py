@@ -70,7 +70,7 @@ def _row(
         "lane": int(lane),
         "rank": rank,
         "time": case.record.time,
-        "classes": "" if hidden else delimited(decision.classes)[:_MAX_CLASSES_LENGTH],
+        "classes": "" if hidden else delimited(*decision.classes)[:_MAX_CLASSES_LENGTH],
         "language": "" if hidden else index_safe_name(case.record.language),
         "community": "" if hidden else index_safe_name(case.record.community),
     }

@@ -221,7 +221,7 @@ def _matching(lane: Lane, only: Filter) -> Iterator[ColumnElement[bool]]:
     if lane not in (*URGENT_FLAGS, *OTHER_FLAGS):
         return
     if only.class_:
-        yield waiting.c.classes.contains(delimited([only.class_]), autoescape=True)
+        yield waiting.c.classes.contains(delimited(only.class_), autoescape=True)
     if only.language:
         yield waiting.c.language == index_safe_name(only.language)
     if only.community:

@@ -106,7 +106,7 @@ def _listing_rows(case: StoredCase) -> Iterator[Values]:
             "number": case.number,
             "outcome": outcome,
             "reviewer": index_safe_name(reviewer),
-            "classes": delimited(dict.fromkeys(classes)),
+            "classes": delimited(*classes),
             "language": index_safe_name(case.record.language),
             "community": index_safe_name(case.record.community),
             "words": search_form(post.text or "") + names,

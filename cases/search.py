@@ -125,7 +125,7 @@ def _conditions(query: Query) -> Iterator[ColumnElement[bool]]:
     if query.person:
         yield row.words.contains(loose_name(query.person[:MAX_WORD_LENGTH]), autoescape=True)
     if query.class_:
-        yield row.classes.contains(delimited([query.class_]), autoescape=True)
+        yield row.classes.contains(delimited(query.class_), autoescape=True)
     for column, name in (
         (row.language, query.language),
         (row.community, community_key(query.community or "")),

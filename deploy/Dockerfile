@@ -16,7 +16,7 @@ ENV PATH=/opt/upstander/bin:$PATH \
 USER 10001
 WORKDIR /home/upstander
 # Compile the scoring loops now, so that a container on a similar processor starts quickly,
-# even with a read-only root. It then copies them to /tmp, which must be writable.
+# even with a read-only root.
 RUN python -c "import upstander; upstander.Moderator.load()"
 ENTRYPOINT ["upstander"]
 CMD ["worker"]

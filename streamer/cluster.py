@@ -103,7 +103,9 @@ def read(consumer: KafkaConsumer, offsets: Mapping[Partition, range]) -> Iterato
             raise errors.KafkaTimeoutError
         for partition, records in found.items():
             yield from (record for record in records if record.offset in wanted.get(partition, ()))
-        wanted = {at: span for at, span in wanted.items() if consumer.position(at) < span.stop}
+        for at in wanted.keys() & found or list(wanted):
+            if consumer.position(at) >= wanted[at].stop:
+                del wanted[at]
 
 
 def read_topics(settings: ConnectionSettings, topics: Sequence[str]) -> Iterator[Record]:

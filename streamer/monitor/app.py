@@ -25,6 +25,7 @@ from upstander.registry.redis_client import open_redis, redis_errors
 from upstander.schemas.errors import UpstanderError
 from upstander.schemas.records import Partition
 from upstander.schemas.settings import Settings
+from upstander.scoring.memory import share_one_heap
 from upstander.streamer import cluster
 from upstander.streamer.backup import RegistryKeeper
 from upstander.streamer.health import Health, Lag, serve_endpoint
@@ -49,6 +50,7 @@ def monitored_topics(settings: Settings) -> list[str]:
 
 def run_monitor(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT. It waits out any outage that begins after it has started."""
+    share_one_heap()
     create_topics(settings, list(map(settings.topic, TOPICS)))
     with open_database(settings) as database, Background(database) as background:
         log.info("The cases are kept in %s.", database.place)
@@ -143,7 +145,7 @@ class Monitor:
         started, status = time.thread_time(), self._background.status
         is_filling = self._must_import or not (status.live or self.metrics.has_estimates)
         self.metrics.refresh(filling=is_filling)
-        self._background.pause(min(max(33 * (time.thread_time() - started), 1), 60))  # 3% of a core
+        self._background.pause(min(max(50 * (time.thread_time() - started), 1), 60))  # 2% of a core
 
     def release_lease(self) -> None:
         self._lease_checked = inf

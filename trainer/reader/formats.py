@@ -15,8 +15,6 @@ from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import IO, cast
 
-import chardet
-
 from upstander.schemas.errors import UpstanderError, import_extra
 from upstander.trainer.layout import Layout
 from upstander.trainer.reader import names, records
@@ -39,7 +37,6 @@ _BZIP2 = re.compile(rb"BZh[1-9]1AY")
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}  # a workbook is a zip archive too
 # Reddit's archives need it.
 _LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
-_ENCODINGS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC
 _MARKUP = re.compile(r"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
 _SAMPLE_LINES = 100
 
@@ -180,7 +177,12 @@ def _detect_encoding(path: Path, start: bytes) -> str:
         lines = filterfalse(bytes.isascii, iter(partial(file.readline, 2**20), b""))
         is_wide = b"\0" in start[:4]  # UTF-16 or UTF-32, whose bytes can't be split into lines
         sample = start if is_wide else b"".join(islice(lines, _SAMPLE_LINES))
-    return chardet.detect(sample, encoding_era=_ENCODINGS)["encoding"] or "utf-8"
+    from chardet import EncodingEra, detect  # slow to import, and most files are UTF-8
+
+    return (
+        detect(sample, encoding_era=EncodingEra.MODERN_WEB | EncodingEra.LEGACY_MAC)["encoding"]
+        or "utf-8"
+    )
 
 
 def _lines(path: Path, encoding: str, errors: str) -> Iterator[str]:
