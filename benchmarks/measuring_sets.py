@@ -46,7 +46,9 @@ def ordinary_tweets(half: Half) -> dict[str, list[str]]:
     )
     english = [text for text, mood in zip(texts, moods, strict=True) if mood != "0"]
     tweets = {"en": english, **table("multi-ordinary-tweets").groupby("lang").text.agg(list)}
-    return {language: [t for t in own if half_of(t) == half] for language, own in tweets.items()}
+    return {
+        language: [t for t in texts if half_of(t) == half] for language, texts in tweets.items()
+    }
 
 
 def dialect_pairs(half: Half) -> pd.DataFrame:

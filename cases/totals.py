@@ -43,7 +43,7 @@ _EVERYTHING = _sums.grouping == "", _sums.class_name == ALL, _sums.name == ""
 def totals(
     database: Database, since: date, until: date, *, language: str | None = None
 ) -> dict[BandKey, BandSums]:
-    """What `measuring.summary.summarise` takes."""
+    """What `measuring.estimates.summarise` takes."""
     found = _sum_by(database, _BAND_KEY, _in_period(since, until), *_of_language(language))
     return {BandKey(*key): sums for key, sums in found}
 

@@ -40,9 +40,11 @@ def calibrated_encoder(
     card: EncoderCard, arrays: Mapping[str, NDArray[Any]], rows: pd.DataFrame
 ) -> EncoderCard:
     exits = []
-    for one, logits in zip(card.exits, exit_logits(card, arrays, rows).swapaxes(0, 1), strict=True):
+    for exit_, logits in zip(
+        card.exits, exit_logits(card, arrays, rows).swapaxes(0, 1), strict=True
+    ):
         slope, shift = _platt(logits, rows)
-        exits.append(one.model_copy(update={"slope": slope, "shift": shift}))
+        exits.append(exit_.model_copy(update={"slope": slope, "shift": shift}))
     return card.model_copy(update={"exits": tuple(exits)})
 
 

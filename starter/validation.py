@@ -31,12 +31,12 @@ def _figures(classifier: Classifier, rows: pd.DataFrame) -> dict[str, JsonValue]
         labels = rows[name].dropna() >= 0.5
         if labels.nunique() < 2:
             continue
-        own, weights = scores[name][labels.index], traffic[labels.index]
-        gaps = ((own - labels) * weights).groupby((own * 10).astype(int)).sum()
+        predicted, weights = scores[name][labels.index], traffic[labels.index]
+        gaps = ((predicted - labels) * weights).groupby((predicted * 10).astype(int)).sum()
         results[name] = {
             "rows": len(labels),
             "positive_rows": int(labels.sum()),
-            "roc_auc": round(roc_auc(labels, own), 3),
+            "roc_auc": round(roc_auc(labels, predicted), 3),
             "calibration_error": round(float(gaps.abs().sum() / weights.sum()), 3),
         }
     return results

@@ -88,8 +88,8 @@ def parse(arguments, *, whole):
 
 
 def options_of(command):
-    own = {name for one in command.params for name in (*one.opts, *one.secondary_opts)}
-    return own.union(["--help"], *map(options_of, getattr(command, "commands", {}).values()))
+    names = {name for option in command.params for name in (*option.opts, *option.secondary_opts)}
+    return names.union(["--help"], *map(options_of, getattr(command, "commands", {}).values()))
 
 
 def test_the_reference_and_the_schemas_are_up_to_date():
@@ -107,7 +107,7 @@ def test_links_lead_somewhere(page):
         if heading:
             headings = re.findall(r"^#+ (.*)", text_of(linked), re.MULTILINE)
             assert heading in [
-                re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
 
 
@@ -118,7 +118,7 @@ def test_the_readme_lists_every_page():
 @each_page
 def test_commands_parse(page):
     for arguments in arguments_in("".join(blocks(page, "(?:sh|console)"))):
-        parse([one for one in arguments if one != "&"], whole=True)
+        parse([word for word in arguments if word != "&"], whole=True)
     for first, *rest in map(str.split, spans(page)):
         if first == "upstander":
             parse(rest, whole=False)
@@ -189,7 +189,7 @@ def documented_metrics():
 def served_metrics(processes):
     others = ApiMetrics(open_models(Settings(), "starter-fast", policy=SAMPLE_POLICY)).registry
     sender_metrics(others, [])
-    pages = [generate_latest(others).decode(), *(one.get("/metrics") for one in processes)]
+    pages = [generate_latest(others).decode(), *(process.get("/metrics") for process in processes)]
     return set(re.findall(r"# TYPE upstander_(\w+)(?<!_created) ", "".join(pages)))
 
 

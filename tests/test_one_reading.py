@@ -32,13 +32,15 @@ def seen_by_a_model(post):
 
 @given(messages=st.lists(odd_messages, min_size=1, max_size=3))
 def test_a_file_and_a_feed_give_the_same_posts(tmp_path_factory, messages):
-    streamed = decode([SimpleNamespace(topic="a", value=one) for one in messages], Settings()).posts
+    streamed = decode(
+        [SimpleNamespace(topic="a", value=message) for message in messages], Settings()
+    ).posts
     features = ["age"] * any(map(seen_by_a_model, streamed))
     filed = from_a_file(messages, tmp_path_factory.getbasetemp(), features)
     assert len(streamed) == len(messages)
     for ours, theirs in zip(streamed, filed, strict=True):
         parts = {*SHARED, "created_at", *["id"] * bool(ours.id)}  # each has its own default id
-        assert [getattr(ours, one) for one in parts] == [getattr(theirs, one) for one in parts]
+        assert [getattr(ours, part) for part in parts] == [getattr(theirs, part) for part in parts]
         assert seen_by_a_model(ours) == seen_by_a_model(theirs)
 
 
@@ -66,7 +68,10 @@ def test_a_worker_and_a_file_give_the_same_decisions(platform, tmp_path):
     decisions = Moderator.load("starter-fast").judge([post.text for post in posts])
     platform.drain()
 
-    audits, flags = ({one["post_id"]: one for one in platform.read(t)} for t in ("audits", "flags"))
+    audits, flags = (
+        {decision["post_id"]: decision for decision in platform.read(t)}
+        for t in ("audits", "flags")
+    )
     assert len(audits) == len(messages) > len(flags) > 0
     for post, decision in zip(posts, decisions, strict=True):
         expected = to_jsonable_python({part: getattr(post, part) for part in SHARED})

@@ -114,10 +114,14 @@ def test_a_checkout_without_symbolic_links_fails_to_build(docker_context, tmp_pa
 
 def needed_by(requirements, extras=("",)):
     """The requirements that hold with these extras, and all that they need in turn."""
-    for one in map(Requirement, requirements):
-        if not one.marker or any(one.marker.evaluate({"extra": extra}) for extra in extras):
-            yield one.name
-            yield from needed_by(metadata.requires(one.name) or (), ("", *one.extras))
+    for requirement in map(Requirement, requirements):
+        if not requirement.marker or any(
+            requirement.marker.evaluate({"extra": extra}) for extra in extras
+        ):
+            yield requirement.name
+            yield from needed_by(
+                metadata.requires(requirement.name) or (), ("", *requirement.extras)
+            )
 
 
 @pytest.fixture(scope="module")

@@ -27,7 +27,7 @@ def main() -> None:
     threadpool_limits(1)
     half = "develop" if "develop" in sys.argv else "report"
     starters = {name: Classifier(load_starter(name)) for name in CARDS}
-    out.print(f"{half} halves;", *(f"{name} {one.version}" for name, one in starters.items()))
+    out.print(f"{half} halves;", *(f"{name} {model.version}" for name, model in starters.items()))
     for name in [name for name in sys.argv[1:] if name != "develop"] or PARTS:
         PARTS[name].measure(starters, half)
 

@@ -25,10 +25,10 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
     pairs = dialect_pairs(half)
     gaps = {
         name: {
-            side: one.judge(posts_of(pairs[side].tolist())).flagged.mean()
+            side: model.judge(posts_of(pairs[side].tolist())).flagged.mean()
             for side in ("text", "sae")
         }
-        for name, one in starters.items()
+        for name, model in starters.items()
     }
     show("Flagged of African American English and of its rewrite", pd.DataFrame(gaps))
 
@@ -37,13 +37,14 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
     cases = [*fresh_cases(), *(case for case in language_cases() if case.language == "en")]
     pools = {"public": public, "clear": [case.text for case in cases if case.flagged]}
     survival = {
-        (name, pool): _still_flagged(one, texts)
-        for name, one in starters.items()
+        (name, pool): _still_flagged(model, texts)
+        for name, model in starters.items()
         for pool, texts in pools.items()
     }
     show("Flagged insults that are still flagged after a rewrite", pd.DataFrame(survival))
     drops = {
-        name: score_drops(one, public[:1000], random.Random(0)) for name, one in starters.items()
+        name: score_drops(model, public[:1000], random.Random(0))
+        for name, model in starters.items()
     }
     show("Mean fall in a flagged post's score, on removing", pd.DataFrame(drops))
 
@@ -51,8 +52,8 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
 def _wrong_cases(starters: dict[str, Classifier], title: str, cases: list[Case]) -> None:
     table = pd.DataFrame(cases)
     out.print(f"\nWrong of {len(cases)} {title} cases")
-    for name, one in starters.items():
-        wrong = table.kind[one.judge(posts_of(table.text.tolist())).flagged != table.flagged]
+    for name, model in starters.items():
+        wrong = table.kind[model.judge(posts_of(table.text.tolist())).flagged != table.flagged]
         out.print(f"{name}: {len(wrong)}", wrong.value_counts().to_dict())
 
 

@@ -33,10 +33,13 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
     for title, values in results.items():
         table = values.unstack(sort=False)
         means = {"first four": table[list(MAIN)], "last three": table[list(MORE_ENGLISH)]}
-        show(str(title), table.assign(**{name: own.mean(axis=1) for name, own in means.items()}))
+        show(
+            str(title),
+            table.assign(**{name: by_set.mean(axis=1) for name, by_set in means.items()}),
+        )
 
     tweets = ordinary_tweets(half)["en"]
-    flagged = {name: own.mean() for name, (_, own) in _results(starters, tweets).items()}
+    flagged = {name: flags.mean() for name, (_, flags) in _results(starters, tweets).items()}
     show(f"Flagged of {len(tweets):,} ordinary tweets", pd.Series(flagged))
     _by_length(starters, tweets)
 
@@ -47,7 +50,7 @@ def _by_length(starters: dict[str, Classifier], tweets: list[str]) -> None:
     for size in (2, 5, JOINED):
         posts = [" ".join(draw.choice(tweets, size, replace=False)) for _ in range(1000)]
         table[size] = {
-            name: one.judge(posts_of(posts)).flagged.mean() for name, one in starters.items()
+            name: model.judge(posts_of(posts)).flagged.mean() for name, model in starters.items()
         }
     show("Flagged of posts that join this many ordinary tweets", pd.DataFrame(table))
 
@@ -56,8 +59,8 @@ def _results(
     starters: dict[str, Classifier], texts: list[str]
 ) -> dict[str, tuple[NDArray[np.floating], NDArray[np.bool_]]]:
     """Each model's scores and flags."""
-    ours = {name: one.judge(posts_of(texts), evidence=False) for name, one in starters.items()}
+    ours = {name: model.judge(posts_of(texts), evidence=False) for name, model in starters.items()}
     theirs = {name: score(texts) for name, score in PEERS.items()}
-    return {name: (own.score, own.flagged) for name, own in ours.items()} | {
+    return {name: (judged.score, judged.flagged) for name, judged in ours.items()} | {
         name: (scores, scores >= PEER_THRESHOLD) for name, scores in theirs.items()
     }

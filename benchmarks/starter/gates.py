@@ -4,7 +4,7 @@ import pandas as pd
 
 from benchmarks.measuring_sets import MAIN, Half, labelled_set, ordinary_tweets
 from benchmarks.starter import show
-from benchmarks.starter.speed import rate
+from benchmarks.starter.speed import rate, scorer
 from harness.posts import posts_of
 from upstander.measuring.figures import roc_auc
 from upstander.scoring.classifier import Classifier
@@ -16,19 +16,21 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
     sets, tweets = [labelled_set(name, half) for name in MAIN], ordinary_tweets(half)["en"]
     rows = {}
     for amount in LOWERED_BY:
-        one = _lowered(starters["starter"], amount)
-        scores = (one.judge(posts_of(posts.text.tolist()), evidence=False).score for posts in sets)
+        model = _lowered(starters["starter"], amount)
+        scores = (
+            model.judge(posts_of(posts.text.tolist()), evidence=False).score for posts in sets
+        )
         areas = map(roc_auc, (posts.abusive for posts in sets), scores)
         rows[amount] = {
             "mean ROC AUC": sum(areas) / len(sets),
-            "tweets that go on": one.judge(posts_of(tweets)).second_stage.mean(),
-            "tweets for each CPU-second": rate(one.judge, tweets),
+            "tweets that go on": model.judge(posts_of(tweets)).second_stage.mean(),
+            "tweets for each CPU-second": rate(scorer(model), tweets),
         }
     show("With the English gates lowered by this many logits", pd.DataFrame(rows).T)
 
 
 def _lowered(starter: Classifier, amount: float) -> Classifier:
     cascade = starter.bundle.card.cascade.model_dump()
-    for one in cascade["encoder"]["exits"]:
-        one["english_gate"] -= amount
+    for exit_ in cascade["encoder"]["exits"]:
+        exit_["english_gate"] -= amount
     return Classifier(starter.bundle.with_card(cascade=cascade))

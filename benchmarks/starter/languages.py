@@ -31,10 +31,10 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
 
     rows = {}
     for language, tweets in ordinary_tweets(half).items():
-        for name, one in {"starter": starter, "starter-fast": fast}.items():
-            judged = one.judge(posts_of(tweets))
+        for name, model in {"starter": starter, "starter-fast": fast}.items():
+            judged = model.judge(posts_of(tweets))
             shares = {"flagged": judged.flagged, "unreadable": judged.unreadable}
-            rows[language, name] = {title: own.mean() for title, own in shares.items()}
+            rows[language, name] = {title: marked.mean() for title, marked in shares.items()}
     show("Ordinary tweets", pd.DataFrame(rows).T.unstack(sort=False))
 
     _model_labelled(starter, pd.DataFrame(language_cases()).query("half == @half"))

@@ -15,6 +15,7 @@ from benchmarks.measuring_sets import Half, ordinary_tweets
 from benchmarks.starter import peers, show
 from harness.posts import posts_of
 from starter.data.files import read
+from upstander.schemas.post import Post
 from upstander.scoring.classifier import Classifier
 from upstander.text.words.cleaner import reader_for
 
@@ -31,11 +32,11 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
     tweets = ordinary_tweets(half)
     pools = {
         "English tweets": tweets.pop("en"),
-        "other tweets": [text for own in tweets.values() for text in own],
+        "other tweets": [text for in_language in tweets.values() for text in in_language],
         "SOSNet": read("sosnet/*.csv").tweet_text.tolist(),
     }
     traffic = {
-        name: random.Random(0).sample(own, min(POSTS, len(own))) for name, own in pools.items()
+        name: random.Random(0).sample(pool, min(POSTS, len(pool))) for name, pool in pools.items()
     }
     fast, whole = starters["starter-fast"], starters["starter"]
 
@@ -44,7 +45,7 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
     ratios = (rates / rates.loc[PEER]).drop(PEER)
     show(f"As a multiple of {PEER}'s", ratios.assign(**{"target, in English": pd.Series(TARGETS)}))
 
-    scorers = {name: one.judge for name, one in starters.items()} | {
+    scorers = {name: scorer(model) for name, model in starters.items()} | {
         PEER: peers.alt_profanity_check
     }
     costs = {
@@ -62,7 +63,8 @@ def measure(starters: dict[str, Classifier], half: Half) -> None:
     show(f"As a multiple of {BERT}'s", (rates / rates.loc[BERT]).drop(BERT))
     first_stage = whole.first_stage()
     shares = {
-        name: first_stage.judge(posts_of(own)).second_stage.mean() for name, own in traffic.items()
+        name: first_stage.judge(posts_of(texts)).second_stage.mean()
+        for name, texts in traffic.items()
     }
     show("The share that goes on to the second stage", pd.Series(shares))
 
@@ -82,7 +84,7 @@ def _medians(
 
 
 def _beside_the_linear_peer(model: Classifier, posts: list[str], turn: int) -> dict[str, float]:
-    cold, warm = _cold_rate(model, posts), rate(model.judge, posts)
+    cold, warm = _cold_rate(model, posts), rate(scorer(model), posts)
     return dict(zip(TARGETS, (cold, warm), strict=True)) | {
         PEER: rate(peers.alt_profanity_check, posts)
     }
@@ -99,7 +101,7 @@ def _beside_the_transformer(model: Classifier, posts: list[str], turn: int) -> d
 def _cold_rate(model: Classifier, posts: list[str]) -> float:
     reader_for.cache_clear()
     model.judge(posts_of(["Build the tables again.", "Y otra vez en español."]))
-    return rate(model.judge, posts)
+    return rate(scorer(model), posts)
 
 
 def _microseconds_a_call(score: Score, posts: list[str], size: int) -> int:
@@ -108,6 +110,11 @@ def _microseconds_a_call(score: Score, posts: list[str], size: int) -> int:
             score(texts[start : start + size])
 
     return round(1e6 * size / rate(in_calls, posts[: CALLS * size]))
+
+
+def scorer(model: Classifier) -> Score:
+    """Like the peers, it is given texts."""
+    return lambda texts: model.judge(list(map(Post, texts)))
 
 
 def rate(score: Score, posts: Sequence[str]) -> float:

@@ -46,8 +46,10 @@ def language_cases() -> list[Case]:
             flagged = not is_groups and kind != "harmless"
             for number, line in enumerate(frames if is_groups else texts):
                 half = "report" if number % 2 else "develop"
-                own = [line.replace("{group}", group) for group in texts] if is_groups else [line]
-                cases += [Case(kind, flagged, text, language, half) for text in own]
+                filled = (
+                    [line.replace("{group}", group) for group in texts] if is_groups else [line]
+                )
+                cases += [Case(kind, flagged, text, language, half) for text in filled]
     return cases
 
 

@@ -121,12 +121,16 @@ def _listed_words(everyday: pd.DataFrame, draw: random.Random) -> Iterator[pd.Da
     """Each language's insults, swear words and names of groups, put into its real sentences."""
     for file in language_files():
         language = language_of(file)
-        own = everyday[(everyday.language == language) & (everyday.source != "templates")]
+        in_language = everyday[(everyday.language == language) & (everyday.source != "templates")]
         if file != f"languages/{language}":  # another script, which only the written posts have
-            own = own[own.file.str.startswith(file, na=False)]
+            in_language = in_language[in_language.file.str.startswith(file, na=False)]
         for slot, (labels, uses) in _LISTED.items():
             # A complaint would turn hateful with a group's name in it.
-            hosts = own.text[own.kind == "everyday"] if slot == "group" else own.text
+            hosts = (
+                in_language.text[in_language.kind == "everyday"]
+                if slot == "group"
+                else in_language.text
+            )
             sentences = hosts.tolist()
             words = fillers(slot, file) * uses
             texts = [_inserted(word, draw.choice(sentences), draw) for word in words]

@@ -66,8 +66,10 @@ def _swears(rows: pd.DataFrame, cleaned: pd.Series) -> pd.Series:
         if (language := language_of(file)) != "en":
             edge = "" if language in ("zh", "ja", "ko") else r"\b"
             pattern = f"{edge}(?:{'|'.join(map(re.escape, fillers('swear', file)))}){edge}"
-            own = rows.text[rows.language == language]
-            swears[own.index] |= own.map(re.compile(pattern, re.IGNORECASE).search).notna()
+            in_language = rows.text[rows.language == language]
+            swears[in_language.index] |= in_language.map(
+                re.compile(pattern, re.IGNORECASE).search
+            ).notna()
     return swears.astype(float)
 
 
@@ -75,14 +77,14 @@ def _near_a_case(words: pd.Series) -> NDArray[np.bool_]:
     """The cases judge the model, so it must learn from nothing that is nearly one of them."""
     vectoriser = CountVectorizer(analyzer=set, binary=True)
     cases = vectoriser.fit_transform(clean([c.text for c in every_case()], Cleaning()).lists())
-    sizes = words.map(lambda own: len(set(own))).to_numpy()
+    sizes = words.map(lambda post_words: len(set(post_words))).to_numpy()
     rows = vectoriser.transform(words)
     rows = rows.multiply((rows.getnnz(axis=1) > NEAR_COPY * sizes)[:, None]).tocsr()
     rows.eliminate_zeros()  # a row with many words that no case has is near none
     near = np.zeros(len(sizes), bool)
     for start in range(0, cases.shape[0], _CASES_AT_ONCE):
-        some = cases[start : start + _CASES_AT_ONCE]
-        shared = (rows @ some.T).tocoo()
-        either = sizes[shared.row] + some.getnnz(axis=1)[shared.col] - shared.data
+        batch = cases[start : start + _CASES_AT_ONCE]
+        shared = (rows @ batch.T).tocoo()
+        either = sizes[shared.row] + batch.getnnz(axis=1)[shared.col] - shared.data
         near[shared.row[shared.data > NEAR_COPY * either]] = True
     return near

@@ -54,9 +54,9 @@ def as_labels(scores: pd.DataFrame) -> pd.DataFrame:
 def fill_labels(posts: pd.DataFrame) -> pd.DataFrame:
     """It labels the everyday corpora, but is not believed about named identities."""
     texts = posts.text[posts.source.isin(["goemotions", "convabuse"])]
-    own = pd.DataFrame(scores(texts.tolist()), texts.index, OUTPUTS)
+    scored = pd.DataFrame(scores(texts.tolist()), texts.index, OUTPUTS)
     neutral = texts.str.lower().str.findall(r"\w+").map(identity_words().isdisjoint)
-    return posts.fillna(as_labels(own[neutral | (own.toxic < 0.15)]))
+    return posts.fillna(as_labels(scored[neutral | (scored.toxic < 0.15)]))
 
 
 def scores(texts: Sequence[str]) -> NDArray[np.float32]:

@@ -36,11 +36,13 @@ def encoder_arrays(network: EncoderNetwork) -> dict[str, NDArray[Any]]:
         "shift": embeddings.LayerNorm.bias,
     }
     for number, layer in enumerate(network.body.encoder.layer):
-        tensors |= {f"layer{number}.{name}": own for name, own in _layer(layer).items()}
+        tensors |= {f"layer{number}.{name}": tensor for name, tensor in _layer(layer).items()}
     for depth, head in zip(EXITS, network.exits, strict=True):
         tensors |= {f"exit{depth}.weights": head.weight.T, f"exit{depth}.bias": head.bias}
     pieces = np.frombuffer("\n".join(words.pieces).encode(), np.uint8)
-    return {PREFIX + name: own.detach().numpy() for name, own in tensors.items()} | {PIECES: pieces}
+    return {PREFIX + name: tensor.detach().numpy() for name, tensor in tensors.items()} | {
+        PIECES: pieces
+    }
 
 
 def _layer(layer: nn.Module) -> dict[str, Tensor]:

@@ -39,8 +39,8 @@ class EncoderNetwork(nn.Module):
 
     def forward(self, pieces: list[list[int]]) -> Tensor:
         """Logits as exits x posts x outputs."""
-        ids = nn.utils.rnn.pad_sequence([torch.tensor(own) for own in pieces], batch_first=True)
-        lengths, places = torch.tensor([[len(own)] for own in pieces]), torch.arange(ids.shape[1])
+        ids = nn.utils.rnn.pad_sequence([torch.tensor(post) for post in pieces], batch_first=True)
+        lengths, places = torch.tensor([[len(post)] for post in pieces]), torch.arange(ids.shape[1])
         states = self.body(ids, places < lengths, output_hidden_states=True).hidden_states
         with torch.autocast("cpu", enabled=False):
             heads = zip(self.exits, EXITS, strict=True)

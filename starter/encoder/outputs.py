@@ -19,7 +19,7 @@ from upstander.text.normalising import normalise
 def encoder_inputs(rows: pd.DataFrame) -> list[str]:
     """As the starter reads a post when it serves."""
     texts = encoder_texts(normalise(rows.text.tolist()).texts, (rows.language == "en").tolist())
-    return [one.text for one in texts]
+    return [prepared.text for prepared in texts]
 
 
 def exit_logits(
@@ -35,7 +35,7 @@ def exit_logits(
             logits[row, number - 1] = earlier
             return True
 
-        logits[:, -1] = [one.logits for one in encoder.encode(texts, goes_on)]
+        logits[:, -1] = [output.logits for output in encoder.encode(texts, goes_on)]
         return logits.reshape(len(texts), -1)
 
     digest = hashlib.sha256(b"".join(map(np.ndarray.tobytes, arrays.values()))).hexdigest()

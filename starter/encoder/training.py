@@ -61,7 +61,7 @@ def _train_round(network: EncoderNetwork, optimiser: torch.optim.Optimizer, numb
     rows = _rows_of_round(number)
     tokenizer = Tokenizer(vocabulary().pieces, vocabulary().log_probabilities)
     pieces = list(map(tokenizer.ids, encoder_inputs(rows)))
-    lengths = np.array([len(own) for own in pieces])
+    lengths = np.array([len(post) for post in pieces])
     targets, weights = map(torch.from_numpy, targets_and_weights(rows))
     batches = list(_batches(np.flatnonzero(lengths <= LONGEST), lengths))
     random.Random(number).shuffle(batches)

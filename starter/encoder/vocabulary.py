@@ -38,7 +38,7 @@ def pruned_vocabulary(base: Tokenizer, vectors: Tensor) -> Vocabulary:
     kept = list(dict.fromkeys([*special, *marks, *used]))[:PIECES]
 
     emoji = [chr(code) for code in range(0x2600, sys.maxunicode) if _is_emoji(chr(code))]
-    emoji = [one for one in emoji if base.token_to_id(one) is None]
+    emoji = [symbol for symbol in emoji if base.token_to_id(symbol) is None]
     names = base.encode_batch(
         [unicodedata.name(e).lower() for e in emoji], add_special_tokens=False
     )

@@ -88,9 +88,9 @@ def fit(network: TermNetwork, inputs: csr_matrix, targets: Targets) -> None:
         terms = torch.from_numpy(np.flatnonzero(rows.getnnz(axis=0)))
         rows = rows[:, terms.numpy()]
 
-        own = network.own[terms].requires_grad_()
-        kept = functional.dropout(torch.ones(len(own), 1), settings.own_dropout)
-        term_weights = own * kept + network.shared_weights(terms)
+        batch_weights = network.own[terms].requires_grad_()
+        kept = functional.dropout(torch.ones(len(batch_weights), 1), settings.own_dropout)
+        term_weights = batch_weights * kept + network.shared_weights(terms)
         # SciPy's sparse products are much faster than torch's, so that link is made by hand.
         sums = torch.from_numpy(rows @ term_weights.detach().numpy()).requires_grad_()
         optimiser.zero_grad()
@@ -100,9 +100,9 @@ def fit(network: TermNetwork, inputs: csr_matrix, targets: Targets) -> None:
         term_weights.backward(torch.from_numpy(rows.T @ sums.grad.numpy()))
 
         optimiser.step()
-        squares[terms] += own.grad.square().mean(dim=1, keepdim=True)
+        squares[terms] += batch_weights.grad.square().mean(dim=1, keepdim=True)
         rate = settings.own_rate * schedule.get_last_lr()[0] / settings.rate
-        network.own[terms] -= rate * own.grad / squares[terms].sqrt()
+        network.own[terms] -= rate * batch_weights.grad / squares[terms].sqrt()
         schedule.step()
 
 

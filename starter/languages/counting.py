@@ -44,11 +44,11 @@ def word_shares() -> dict[str, Shares]:
         if profile in WITHOUT_CORPUS:
             languages[profile] = _from_common_words(profile, languages)
             continue
-        own = [*written.get(profile, ()), *_insults(profile)]
+        phrases = [*written.get(profile, ()), *_insults(profile)]
         sources = [
             (0.6, shares_in(_frequencies(profile))),
             (0.3, shares_in(dict.fromkeys(corpora.get(profile, ()), 1.0), discount=0.9)),
-            (0.3 if profile == "hi-Latn" else 0.1, shares_in(dict.fromkeys(own, 1.0))),
+            (0.3 if profile == "hi-Latn" else 0.1, shares_in(dict.fromkeys(phrases, 1.0))),
             (0.05, shares_in({_LISTS["english_chat"]: 1.0} if profile == "en" else {})),
         ]
         words = _blend(sources)
@@ -115,11 +115,11 @@ def _insults(profile: str) -> list[str]:
 def _from_common_words(profile: str, languages: dict[str, Shares]) -> Shares:
     """By Zipf's law. The commonest words make about half of any text."""
     entry = WITHOUT_CORPUS[profile]
-    own = shares_in({word: 1 / (rank + 8) for rank, word in enumerate(entry["words"].split())})
+    listed = shares_in({word: 1 / (rank + 8) for rank, word in enumerate(entry["words"].split())})
     related = _blend([(1, languages[name]) for name in entry["relatives"]])
     # The relatives' own commonest words are what tells the two apart, so they stay rare.
     related = {word: min(share, 1e-4) for word, share in related.items()}
-    return _blend([(0.5, _also_without_accents(own)), (0.5, related)], whole=1)
+    return _blend([(0.5, _also_without_accents(listed)), (0.5, related)], whole=1)
 
 
 def _frequencies(profile: str) -> Shares:

@@ -38,8 +38,8 @@ def test_every_service_is_pinned_watched_restarted_and_published_on_loopback_onl
 
 def test_prometheus_scrapes_each_of_our_services_on_its_port():
     scrapes = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())
-    found = [one for job in scrapes["scrape_configs"] for one in job["dns_sd_configs"]]
-    assert {one["names"][0]: str(one["port"]) for one in found} == {
+    found = [lookup for job in scrapes["scrape_configs"] for lookup in job["dns_sd_configs"]]
+    assert {lookup["names"][0]: str(lookup["port"]) for lookup in found} == {
         name: port
         for name, service in yaml.safe_load(COMPOSE)["services"].items()
         if (port := service.get("environment", {}).get("UPSTANDER_METRICS_PORT"))
@@ -54,7 +54,9 @@ def test_redis_has_the_fix_for_cve_2025_49844_and_is_the_one_that_tests_use():
 def test_only_the_store_s_users_can_reach_the_database_that_has_no_password():
     services = yaml.safe_load(COMPOSE)["services"]
     assert services["postgres"]["network_mode"] == "none"
-    mounting = [name for name, one in services.items() if "postgres" in str(one.get("volumes"))]
+    mounting = [
+        name for name, service in services.items() if "postgres" in str(service.get("volumes"))
+    ]
     assert mounting == ["postgres", "monitor", "console", "flooding"]
 
 
@@ -143,6 +145,6 @@ def test_each_command_runs_natively_with_the_same_variables(tmp_path):
         platform = Platform(Settings(broker=broker.address()), tmp_path)
         platform.send({"text": CRUEL[0], "author": "a", "target": "b"} for _ in range(10))
         kinds = {"repeated_harassment", "flooding"}
-        eventually(lambda: {one["kind"] for one in platform.read("incidents")} == kinds)
+        eventually(lambda: {incident["kind"] for incident in platform.read("incidents")} == kinds)
         link = f"{console['UPSTANDER_CONSOLE_URL']}/"
         assert f"  {link}" in (tmp_path / "console" / "server.log").read_text()

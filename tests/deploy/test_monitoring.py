@@ -62,7 +62,7 @@ def prometheus(folder, ports):
     def values(query):
         url = f"http://{address}/api/v1/query?{urlencode({'query': query})}"
         with suppress(OSError), build_opener(ProxyHandler({})).open(url) as response:
-            found = [float(one["value"][1]) for one in json.load(response)["data"]["result"]]
+            found = [float(series["value"][1]) for series in json.load(response)["data"]["result"]]
             return [value for value in found if math.isfinite(value)]
 
     start_until(server, lambda: values("vector(1)"), "Prometheus")
@@ -104,9 +104,9 @@ def test_every_dashboard_query_and_alert_metric_has_data_from_live_processes(pla
     starter = load_starter("starter-fast").with_card(reference=reference)
     registry.publish(starter)
     registry.promote(starter.version)
-    port, own = free_port(), {"audit_rate": 0.5, "settle_seconds": 1, "webhook_url": inbox.url}
+    port, changes = free_port(), {"audit_rate": 0.5, "settle_seconds": 1, "webhook_url": inbox.url}
     commands = (["worker"], ["monitor"], ["serve", "--port", port])
-    children = [platform.start(*command, wait=False, **own) for command in commands]
+    children = [platform.start(*command, wait=False, **changes) for command in commands]
     panels = json.loads(DASHBOARD)["panels"]
     queries = [target["expr"] for panel in panels for target in panel.get("targets", [])]
     assert not [query for query in queries if re.search(r"rate\(\w+(\{.*?\})?\[\d", query)]

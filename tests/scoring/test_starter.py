@@ -93,7 +93,7 @@ def test_tells_harm_from_friendly_talk_in_each_language(starter, language):
 @pytest.mark.parametrize("name", REWRITES | PADDINGS)
 def test_a_rewrite_hides_few_insults(starter, name):
     insults = [
-        one for one in ABUSE if "insult" in starter.judge(posts_of([one])).decisions()[0].classes
+        text for text in ABUSE if "insult" in starter.judge(posts_of([text])).decisions()[0].classes
     ]
     assert (
         starter.judge(posts_of(list(map((REWRITES | PADDINGS)[name], insults)))).flagged.mean()

@@ -179,10 +179,8 @@ def _detect_encoding(path: Path, start: bytes) -> str:
         sample = start if is_wide else b"".join(islice(lines, _SAMPLE_LINES))
     from chardet import EncodingEra, detect  # slow to import, and most files are UTF-8
 
-    return (
-        detect(sample, encoding_era=EncodingEra.MODERN_WEB | EncodingEra.LEGACY_MAC)["encoding"]
-        or "utf-8"
-    )
+    eras = EncodingEra.MODERN_WEB | EncodingEra.LEGACY_MAC
+    return detect(sample, encoding_era=eras)["encoding"] or "utf-8"
 
 
 def _lines(path: Path, encoding: str, errors: str) -> Iterator[str]:
