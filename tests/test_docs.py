@@ -107,7 +107,7 @@ def test_links_lead_somewhere(page):
         if heading:
             headings = re.findall(r"^#+ (.*)", text_of(linked), re.MULTILINE)
             assert heading in [
-                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+                re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings
             ]
 
 
