@@ -25,7 +25,7 @@ PROGRAM = """
 import importlib.util, sys, upstander
 assert not importlib.util.find_spec("torch")
 assert upstander.__file__.startswith(sys.argv[1]), upstander.__file__
-from upstander.trainer.recipes import load_recipe
+from upstander.trainer.recipe import load_recipe
 load_recipe("default")
 kind, cruel = upstander.Moderator.load().judge(["What a lovely photo", "You worthless idiot"])
 assert cruel.flagged and not kind.flagged

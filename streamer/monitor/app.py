@@ -127,7 +127,7 @@ class Monitor:
 
     def report_lag(self) -> None:
         """Tell Prometheus and the consumer group how far the store has read, until that fails."""
-        settings, committed = self._settings, self._finished
+        settings, committed = self._settings, dict[Partition, int]()
         group = f"{settings.prefix}.monitor"
         # Uncommitted messages count too, so that an open transaction shows as a stall.
         with cluster.reader(settings, group, isolation_level="read_uncommitted") as consumer:

@@ -1,13 +1,13 @@
 """A worker with the fault that the suite exists to catch: it acknowledges before it delivers."""
 
 from upstander.cli import main
-from upstander.streamer import serving
+from upstander.streamer.transport.consumer import BatchSchema
 
 
-async def acknowledge_first(pending, handler, deliver):
-    pending.acknowledge()
-    await handler(pending.batch, deliver)
+def acknowledge_first(self, app, message, **_):
+    message.value.acknowledge()
+    return message.value
 
 
-serving._handle = acknowledge_first
+BatchSchema.loads_value = acknowledge_first
 main()
