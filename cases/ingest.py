@@ -37,7 +37,7 @@ from upstander.schemas.settings import LOWEST_AUDIT_RATE, Settings
 
 log = logging.getLogger(__name__)
 
-BATCH_SIZE = 2_000  # reviewers wait while one is stored
+BATCH_SIZE = 1_500  # reviewers wait while one is stored
 
 
 @dataclass(frozen=True)

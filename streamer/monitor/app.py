@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 _INPUTS = tuple(name for name in TOPICS if name != "incidents")
 _POLL_SECONDS = 0.2
 _LAG_SECONDS = 1
-_BATCHES_AT_ONCE = 4  # for the incident rules, which cost less for each flag in a larger batch
+_BATCHES_AT_ONCE = 5  # for the incident rules, which cost less for each flag in a larger batch
 
 
 def monitored_topics(settings: Settings) -> list[str]:

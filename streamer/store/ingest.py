@@ -75,7 +75,7 @@ class Ingest:
         # Larger batches cost less for each message, and nobody waits for a temporary database.
         self._batch_size = BATCH_SIZE * (10 if database.is_temporary else 1)
         if not database.is_sqlite:
-            self._batch_size //= 3  # PostgreSQL takes longer over a message, and less to commit
+            self._batch_size //= 4  # PostgreSQL takes longer over a message, and less to commit
         self.on_stored: Callable[[Messages], None] = lambda messages: None
         self.on_lost: Callable[[Partition, range], None] = lambda partition, lost: None
 
