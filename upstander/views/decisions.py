@@ -60,7 +60,9 @@ def print_json_lines(posts: Sequence[Post], judged: Judgement) -> None:
     pairs = zip(posts, judged.decisions(), strict=True)
     encoded = (msgspec.json.encode({"id": post.id, **asdict(decision)}) for post, decision in pairs)
     lines = b"\n".join([msgspec.json.format(line, indent=0) for line in encoded]).decode()
-    print(_NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], lines))
+    if not lines.isascii():
+        lines = _NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], lines)
+    print(lines)
 
 
 def describe_rule(rule: Rule) -> str:
