@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 from kafka import KafkaProducer
 
+from upstander.cases.columns import DAY_MS
 from upstander.cases.database import Database
 from upstander.cases.verdicts import Verdicts
 from upstander.schemas.errors import UpstanderError
@@ -46,9 +47,11 @@ class KafkaVerdictTopic:
             keys = ((verdict.post_id or "").encode() for verdict in verdicts)
             sends = [producer.send(topic, v, next(keys), timestamp_ms=timestamp) for v in values]
             places = [send.get(_WAIT_SECONDS) for send in sends]
+        # A topic may set its own times. The demo's broker keeps ours, but answers with one in 1970.
+        times = (place.timestamp if place.timestamp > DAY_MS else timestamp for place in places)
         return [
-            LocalRecord(topic, value, place.timestamp, place.partition, place.offset)
-            for value, place in zip(values, places, strict=True)
+            LocalRecord(topic, value, time, place.partition, place.offset)
+            for value, time, place in zip(values, times, places, strict=True)
         ]
 
     def close(self) -> None:
